@@ -1,0 +1,58 @@
+/* What the verbs share: options, messages, exit statuses and output. */
+#pragma once
+
+#include "launch/launch.h"
+#include "profile/error.h"
+#include "render/render.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+  PARSPAN_EXIT_USAGE = 2,
+  PARSPAN_EXIT_NOT_EXECUTABLE = 126,
+  PARSPAN_EXIT_NOT_FOUND = 127,
+};
+
+/* `argv` starts with the verb. Each returns the exit status. */
+int parspan_cmd_run(char **argv);
+int parspan_cmd_record(char **argv);
+int parspan_cmd_report(char **argv);
+int parspan_cmd_doctor(char **argv);
+
+/* Prints a message on standard error. */
+void parspan_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
+/* Prints the error, and returns the exit status that goes with it. */
+int parspan_complain(const GError *error);
+
+/* Parses a verb's options and returns its other arguments, or NULL. If `takes_command`, options
+ * end at the first of those. Frees the context. */
+GStrv parspan_cli_parse(GOptionContext *context, char **argv, bool takes_command, GError **error);
+
+typedef struct {
+  ParspanFormat format;
+  char *path; /* NULL: standard output */
+  gboolean all_rows;
+} ParspanOutput;
+
+void parspan_output_clear(ParspanOutput *output);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ParspanOutput, parspan_output_clear)
+
+enum {
+  PARSPAN_OFFER_PATH = 1,
+  PARSPAN_OFFER_ALL_ROWS = 2,
+};
+
+/* Adds --format, and the offered options. */
+void parspan_output_add_options(ParspanOutput *output, GOptionContext *context, unsigned offers);
+bool parspan_output_has_color(const ParspanOutput *output);
+gboolean parspan_output_write(const ParspanOutput *output, const char *text, GError **error);
+
+/* cmd-record.c: parses the record options, with whatever the context already has. */
+gboolean parspan_record_parse(GOptionContext *context, char **argv, ParspanLaunch *launch,
+                              GError **error);
+/* Returns the exit status, after saying whatever went wrong. */
+int parspan_record(const ParspanLaunch *launch, bool *recorded);
+
+/* cmd-report.c */
+gboolean parspan_report_print(const char *profile, const ParspanOutput *output, GError **error);

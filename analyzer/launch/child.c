@@ -1,0 +1,85 @@
+/* Runs the program with the signal handling and descriptors that it would have had without us. */
+#include "launch/steps.h"
+
+#include "format/arch.h"
+#include "profile/error.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+typedef struct {
+  sigset_t awaited;
+  sigset_t old_mask;
+  struct sigaction old_child_action;
+} Signals;
+
+static void take_signals(Signals *signals) {
+  static const int awaited[] = {SIGCHLD, SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
+                                SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH};
+  sigemptyset(&signals->awaited);
+  for (size_t i = 0; i < G_N_ELEMENTS(awaited); i++)
+    sigaddset(&signals->awaited, awaited[i]);
+  sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &signals->old_child_action);
+  sigprocmask(SIG_BLOCK, &signals->awaited, &signals->old_mask);
+}
+
+static void restore_signals(const Signals *signals) {
+  sigaction(SIGCHLD, &signals->old_child_action, NULL);
+  sigprocmask(SIG_SETMASK, &signals->old_mask, NULL);
+}
+
+static _Noreturn void become_program(const ParspanPlan *plan, char **environment,
+                                     const Signals *signals, int failure_pipe) {
+  restore_signals(signals);
+  if (plan->launch->output_to_stderr)
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+  execvpe(plan->program, plan->launch->command, environment);
+  int cause = errno;
+  _exit(write(failure_pipe, &cause, sizeof cause) < 0);
+}
+
+/* The terminal's signals go to the whole group, so the program has them already. */
+static int wait_for(pid_t child, const Signals *signals) {
+  int status = 0;
+  while (waitpid(child, &status, WNOHANG) == 0) {
+    siginfo_t info;
+    int number = sigwaitinfo(&signals->awaited, &info);
+    if (number > 0 && number != SIGCHLD && info.si_code != SI_KERNEL && info.si_pid != child)
+      kill(child, number);
+  }
+  /* What ended the program may still be pending here, and must not cost the profile. */
+  while (sigtimedwait(&signals->awaited, NULL, &(struct timespec){0}) > 0)
+    ;
+  return status;
+}
+
+gboolean parspan_plan_run(const ParspanPlan *plan, char **environment, ParspanOutcome *outcome,
+                          GError **error) {
+  int failure[2];
+  if (pipe2(failure, O_CLOEXEC) != 0)
+    return parspan_fail(error, PARSPAN_ERROR_FAILED, "cannot make a pipe: %s.", g_strerror(errno));
+  Signals signals;
+  take_signals(&signals);
+  uint64_t start_ns = parspan_clock_ns(CLOCK_MONOTONIC);
+  pid_t child = fork();
+  if (child == 0)
+    become_program(plan, environment, &signals, failure[1]);
+  int cause = child < 0 ? errno : 0;
+  close(failure[1]);
+  if (child > 0) {
+    outcome->ran = read(failure[0], &cause, sizeof cause) <= 0;
+    outcome->wait_status = wait_for(child, &signals);
+    outcome->elapsed_ns = parspan_clock_ns(CLOCK_MONOTONIC) - start_ns;
+  }
+  close(failure[0]);
+  restore_signals(&signals);
+  if (cause == ENOENT)
+    return parspan_fail(error, PARSPAN_ERROR_NOT_FOUND,
+                        "cannot run %s: the interpreter or loader that it names is missing.",
+                        plan->program);
+  return outcome->ran || parspan_fail(error, PARSPAN_ERROR_NOT_EXECUTABLE, "cannot run %s: %s.",
+                                      plan->program, g_strerror(cause));
+}

@@ -1,0 +1,118 @@
+/* The variables and links that bring the recorder into the program. */
+#include "launch/steps.h"
+
+#include "format/names.h"
+#include "launch/install.h"
+#include "profile/error.h"
+#include "record/machine.h"
+
+#include <errno.h>
+#include <glib/gstdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Under LD_AUDIT, glibc sizes static thread-local storage before it loads the program's libraries.
+ * This leaves room for an allocator's, and still fits the smallest thread stack. */
+#define AUDIT_TUNABLE "glibc.rtld.optional_static_tls=8192"
+
+gboolean parspan_plan_add_link(ParspanPlan *plan, const char *name, GError **error) {
+  g_autoptr(GError) cause = NULL;
+  if (!plan->links && !(plan->links = g_dir_make_tmp("parspan-XXXXXX", &cause)))
+    return parspan_fail(error, PARSPAN_ERROR_FAILED, "%s. Set TMPDIR to a writable folder.",
+                        cause->message);
+  g_autofree char *link = g_build_filename(plan->links, name, NULL);
+  return symlink(plan->runtime, link) == 0 ||
+         parspan_fail(error, PARSPAN_ERROR_FAILED,
+                      "cannot make the link %s: %s. Set TMPDIR to another folder.", link,
+                      g_strerror(errno));
+}
+
+void parspan_plan_remove_links(ParspanPlan *plan) {
+  g_autofree char *links = g_steal_pointer(&plan->links);
+  g_autoptr(GDir) listing = links ? g_dir_open(links, 0, NULL) : NULL;
+  for (const char *name; listing && (name = g_dir_read_name(listing));) {
+    g_autofree char *link = g_build_filename(links, name, NULL);
+    g_unlink(link);
+  }
+  if (links)
+    g_rmdir(links);
+}
+
+/* An empty entry in a search path would mean the current directory. */
+static GStrv add_to_list(GStrv environment, const char *name, const char *entry, bool first) {
+  const char *old = g_environ_getenv(environment, name);
+  g_autofree char *list = old && *old
+                              ? g_strjoin(":", first ? entry : old, first ? old : entry, NULL)
+                              : g_strdup(entry);
+  return g_environ_setenv(environment, name, list, TRUE);
+}
+
+GStrv parspan_plan_use_links(const ParspanPlan *plan, GStrv environment) {
+  return plan->links ? add_to_list(environment, "LD_LIBRARY_PATH", plan->links, true) : environment;
+}
+
+/* The loader splits LD_PRELOAD at spaces, so such a library goes by its bare name. */
+static gboolean load_library(GStrv *environment, const char *variable, const char *library,
+                             GError **error) {
+  g_autofree char *path = parspan_install_find(library, error);
+  if (!path)
+    return FALSE;
+  if (strchr(path, ':'))
+    return parspan_fail(error, PARSPAN_ERROR_FAILED,
+                        "the loader cannot take %s, whose path has a colon. Install it elsewhere.",
+                        path);
+  bool has_space = strchr(path, ' ');
+  g_autofree char *folder = g_path_get_dirname(path);
+  if (has_space)
+    *environment = add_to_list(*environment, "LD_LIBRARY_PATH", folder, false);
+  *environment = add_to_list(*environment, variable, has_space ? basename(path) : path, false);
+  return TRUE;
+}
+
+static GStrv set_threads(GStrv environment, uint32_t threads) {
+  if (threads) {
+    g_autofree char *count = g_strdup_printf("%u", threads);
+    environment = g_environ_setenv(environment, "OMP_NUM_THREADS", count, TRUE);
+  }
+  const char *asked = g_environ_getenv(environment, "OMP_NUM_THREADS");
+  uint64_t millicpus = 1000 * (asked ? g_ascii_strtoull(asked, NULL, 10) : 0);
+  ParspanMachine machine = parspan_machine_read("");
+  /* Threads that spin would take the CPUs from those with work to do. */
+  if (millicpus > 1000 * (uint64_t)machine.allowed_cpus ||
+      (machine.quota_millicpus && millicpus > machine.quota_millicpus))
+    environment = g_environ_setenv(environment, "OMP_WAIT_POLICY", "passive", FALSE);
+  return environment;
+}
+
+static GStrv set_swap(const ParspanPlan *plan, GStrv environment) {
+  if (plan->runtime)
+    environment = g_environ_setenv(environment, PARSPAN_ENV_RUNTIME, plan->runtime, TRUE);
+  if (!plan->uses_gnu && !plan->needs_audit)
+    return environment;
+  /* libgomp would have lived beside another runtime, and said nothing of deprecated calls. */
+  environment = g_environ_setenv(environment, "KMP_DUPLICATE_LIB_OK", "TRUE", FALSE);
+  return g_environ_setenv(environment, "KMP_WARNINGS", "false", FALSE);
+}
+
+GStrv parspan_plan_environment(const ParspanPlan *plan, GError **error) {
+  g_auto(GStrv) environment = parspan_plan_use_links(plan, g_get_environ());
+  if (!load_library(&environment, "LD_PRELOAD", PARSPAN_LIBRARY_WRAP, error) ||
+      !load_library(&environment, "LD_PRELOAD", PARSPAN_LIBRARY_OMPT, error))
+    return NULL;
+  if (plan->needs_audit && plan->runtime) {
+    if (!load_library(&environment, "LD_AUDIT", PARSPAN_LIBRARY_AUDIT, error))
+      return NULL;
+    environment = add_to_list(environment, "GLIBC_TUNABLES", AUDIT_TUNABLE, true);
+  }
+  const char *const settings[][2] = {
+      {PARSPAN_ENV_OUTPUT, plan->profile},
+      {PARSPAN_ENV_RUN_ID, plan->run_id},
+      {PARSPAN_ENV_CLOCK, parspan_clock_name(plan->launch->clock)},
+      {"OMP_TOOL", "enabled"},
+  };
+  for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
+    environment = g_environ_setenv(environment, settings[i][0], settings[i][1], TRUE);
+  /* AddressSanitizer otherwise refuses to start behind a preloaded library. */
+  environment = add_to_list(environment, "ASAN_OPTIONS", "verify_asan_link_order=0", true);
+  return set_swap(plan, set_threads(g_steal_pointer(&environment), plan->launch->threads));
+}

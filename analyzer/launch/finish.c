@@ -1,0 +1,82 @@
+/* Once the program has ended, makes its profile stand alone: names outlive a rebuild, and
+ * checksums cover the chunks that it was still writing. */
+#include "launch/steps.h"
+
+#include "format/writer.h"
+#include "profile/error.h"
+#include "profile/symbols.h"
+
+#include <glib/gstdio.h>
+#include <string.h>
+#include <sys/wait.h>
+
+/* A failure here costs only the stored names, which `report` can look up again. */
+static void store_names(ParspanWriter *writer, ParspanChunkHeader **chunk, ParspanPart *part) {
+  parspan_part_name_sites(part);
+  for (guint i = 1; i < part->sites->len; i++) {
+    const ParspanSourceName *name = &g_array_index(part->sites, ParspanRecordedSite, i).name;
+    if (name->file || name->function) /* the rest may get their debug files later */
+      parspan_writer_add_fact(writer, chunk, PARSPAN_RECORD_NAME,
+                              PARSPAN_FIELDS(PARSPAN_NUMBER(i), parspan_field_text(name->file),
+                                             PARSPAN_NUMBER(name->line),
+                                             parspan_field_text(name->function)));
+  }
+}
+
+static void complete_part(const ParspanPlan *plan, const ParspanOutcome *outcome,
+                          ParspanWriter *writer, ParspanPart *part) {
+  for (guint i = 0; i < part->unsealed->len; i++) {
+    const ParspanChunk *chunk = &g_array_index(part->unsealed, ParspanChunk, i);
+    const void *header = chunk->records - sizeof chunk->header;
+    parspan_writer_seal_at(writer, chunk->offset, parspan_chunk_checksum(header));
+  }
+  ParspanChunkHeader *chunk = NULL;
+  parspan_writer_add_fact(writer, &chunk, PARSPAN_RECORD_LAUNCH,
+                          PARSPAN_FIELDS(PARSPAN_NUMBER(outcome->elapsed_ns),
+                                         PARSPAN_NUMBER(outcome->wait_status),
+                                         PARSPAN_NUMBER(plan->launch->threads)));
+  store_names(writer, &chunk, part);
+  parspan_chunk_close(chunk);
+}
+
+/* Returns whether the part is worth keeping. One that a process still writes is left alone. */
+static bool finish_part(const ParspanPlan *plan, const ParspanOutcome *outcome, const char *path,
+                        GError **error) {
+  ParspanWriter writer;
+  bool is_ours = parspan_writer_reopen(&writer, path) == 0;
+  g_autoptr(ParspanPart) part = parspan_part_open(path, error);
+  bool wanted = part && parspan_part_uses_runtime(part);
+  if (!is_ours)
+    return wanted;
+  if (wanted)
+    complete_part(plan, outcome, &writer, part);
+  else if (part)
+    g_unlink(path);
+  parspan_writer_close(&writer);
+  return wanted;
+}
+
+gboolean parspan_plan_finish(const ParspanPlan *plan, const ParspanOutcome *outcome,
+                             GError **error) {
+  g_autoptr(GPtrArray) paths = parspan_profile_list(plan->profile, NULL);
+  if (!paths)
+    return parspan_fail(error, PARSPAN_ERROR_FAILED,
+                        "%s was removed while the program ran. Choose another path with -o.",
+                        plan->profile);
+  g_autoptr(GError) unreadable = NULL;
+  bool any = false;
+  for (guint i = 0; i < paths->len; i++)
+    any |= finish_part(plan, outcome, paths->pdata[i], unreadable ? NULL : &unreadable);
+  if (any)
+    return TRUE;
+  if (unreadable)
+    return parspan_fail(error, PARSPAN_ERROR_FAILED, "no profile was made: %s",
+                        unreadable->message);
+  return parspan_fail(
+      error, PARSPAN_ERROR_FAILED, "no profile was made: %s %s. %s", plan->launch->command[0],
+      outcome->wait_status ? "ended before it used OpenMP" : "never used OpenMP",
+      outcome->wait_status
+          ? "Check that it runs by itself."
+          : "Build it with -fopenmp and the shared runtime, and give it an input that reaches a "
+            "parallel region. A script that starts it must keep LD_PRELOAD and LD_AUDIT.");
+}

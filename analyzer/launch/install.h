@@ -1,0 +1,13 @@
+/* Finds the files that are installed beside this command. */
+#pragma once
+
+#include <glib.h>
+
+/* Each is named by its place in the build tree. */
+#define PARSPAN_LIBRARY_OMPT "ompt/libparspan-ompt.so"
+#define PARSPAN_LIBRARY_AUDIT "ompt/libparspan-audit.so"
+#define PARSPAN_LIBRARY_WRAP "libprof/wrap/libparspan-wrap.so"
+
+char *parspan_install_find(const char *library, GError **error);
+/* The real path of `chosen`, or if that is NULL, of the libomp found at build time. */
+char *parspan_install_runtime(const char *chosen, GError **error);

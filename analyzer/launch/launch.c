@@ -1,0 +1,60 @@
+#include "launch/steps.h"
+
+#include "format/folder.h"
+#include "profile/error.h"
+#include "record/counter.h"
+
+#include <errno.h>
+#include <string.h>
+
+void parspan_launch_clear(ParspanLaunch *launch) {
+  g_strfreev(launch->command);
+  g_free(launch->profile);
+  g_free(launch->runtime);
+}
+
+static void plan_clear(ParspanPlan *plan) {
+  parspan_plan_remove_links(plan);
+  g_free(plan->program);
+  g_free(plan->profile);
+  g_free(plan->runtime);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ParspanPlan, plan_clear)
+
+static gboolean check_clock(ParspanClock clock, GError **error) {
+  const char *why_not = clock == PARSPAN_CLOCK_CYCLES ? parspan_counter_probe().unusable : NULL;
+  return !why_not || parspan_fail(error, PARSPAN_ERROR_FAILED,
+                                  "cannot count cycles: %s. Use --clock cpu.", why_not);
+}
+
+/* The program may change its directory. ".." is left to the kernel, which knows about links. */
+static char *absolute_folder(const char *path) {
+  g_autofree char *here = g_get_current_dir();
+  char *folder = g_path_is_absolute(path) ? g_strdup(path) : g_build_filename(here, path, NULL);
+  for (size_t length = strlen(folder); length > 1 && folder[length - 1] == '/'; length--)
+    folder[length - 1] = '\0';
+  return folder;
+}
+
+gboolean parspan_launch(const ParspanLaunch *launch, ParspanOutcome *outcome, GError **error) {
+  char run_id[PARSPAN_RUN_ID_SIZE];
+  parspan_run_id_generate(run_id);
+  g_auto(ParspanPlan)
+      plan = {launch, .profile = absolute_folder(launch->profile), .run_id = run_id};
+  if (!check_clock(launch->clock, error) || !parspan_plan_inspect(&plan, error))
+    return FALSE;
+  g_auto(GStrv) environment = parspan_plan_environment(&plan, error);
+  if (!environment)
+    return FALSE;
+
+  ParspanClaim claim;
+  ParspanClaimStatus status = parspan_folder_claim(plan.profile, run_id, &claim);
+  if (status != PARSPAN_CLAIM_NEW)
+    return parspan_fail(error, PARSPAN_ERROR_FAILED,
+                        "cannot record to %s: %s. Choose another path with -o.", launch->profile,
+                        parspan_claim_explain(status, errno));
+  gboolean recorded = parspan_plan_run(&plan, environment, outcome, error) &&
+                      parspan_plan_finish(&plan, outcome, error);
+  parspan_folder_settle(plan.profile, &claim, recorded);
+  return recorded;
+}

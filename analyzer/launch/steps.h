@@ -1,0 +1,35 @@
+/* The steps of a launch, in their order. */
+#pragma once
+
+#include "launch/launch.h"
+
+typedef struct {
+  const ParspanLaunch *launch;
+  char *program; /* the file that will run */
+  char *profile; /* absolute */
+  char *run_id;
+  char *runtime;    /* the libomp that stands in for libgomp, or NULL if there is none */
+  char *links;      /* a temporary folder of links to it, or NULL */
+  bool uses_gnu;    /* the program is known to be linked to libgomp */
+  bool needs_audit; /* a libgomp may be loaded that no link can replace */
+} ParspanPlan;
+
+/* inspect.c: finds the program, and refuses one that cannot be recorded. */
+gboolean parspan_plan_inspect(ParspanPlan *plan, GError **error);
+
+/* environment.c */
+GStrv parspan_plan_environment(const ParspanPlan *plan, GError **error);
+/* Makes the runtime answer to `name`. */
+gboolean parspan_plan_add_link(ParspanPlan *plan, const char *name, GError **error);
+/* Takes an environment, and returns it with the links first on the loader's path. */
+GStrv parspan_plan_use_links(const ParspanPlan *plan, GStrv environment);
+void parspan_plan_remove_links(ParspanPlan *plan);
+
+/* child.c: runs the program to its end, passing signals on. */
+gboolean parspan_plan_run(const ParspanPlan *plan, char **environment, ParspanOutcome *outcome,
+                          GError **error);
+
+/* finish.c: stores names and checksums, and drops the parts of processes that used no runtime.
+ * Fails if that leaves none. */
+gboolean parspan_plan_finish(const ParspanPlan *plan, const ParspanOutcome *outcome,
+                             GError **error);

@@ -1,0 +1,46 @@
+#include "cli.h"
+
+#include "config.h"
+
+#include <locale.h>
+#include <string.h>
+
+static const struct {
+  const char *name;
+  int (*run)(char **argv);
+  const char *summary;
+} verbs[] = {
+    {"run", parspan_cmd_run, "record a program, then report"},
+    {"record", parspan_cmd_record, "run a program and store its profile"},
+    {"report", parspan_cmd_report, "show a profile's work, span and critical lines"},
+    {"doctor", parspan_cmd_doctor, "show what this machine can measure, and how to get more"},
+};
+
+static void print_usage(FILE *out) {
+  fputs("Usage: parspan VERB [OPTIONS]\n\nA work-span profiler for OpenMP programs.\n\n", out);
+  for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
+    fprintf(out, "  %-8s %s\n", verbs[i].name, verbs[i].summary);
+  fputs("\nStart with: parspan run -- PROGRAM ARGS...\nEach verb takes --help.\n", out);
+}
+
+int main(int argc, char **argv) {
+  setlocale(LC_CTYPE, ""); /* numbers keep their point, whatever the language */
+  if (argc < 2) {
+    print_usage(stderr);
+    return PARSPAN_EXIT_USAGE;
+  }
+  if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 ||
+      strcmp(argv[1], "help") == 0) {
+    print_usage(stdout);
+    return EXIT_SUCCESS;
+  }
+  if (strcmp(argv[1], "--version") == 0) {
+    puts("parspan " PARSPAN_VERSION);
+    return EXIT_SUCCESS;
+  }
+  for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
+    if (strcmp(argv[1], verbs[i].name) == 0)
+      return verbs[i].run(argv + 1);
+  parspan_say("there is no verb \"%s\". `parspan --help` lists them.", argv[1]);
+  return PARSPAN_EXIT_USAGE;
+}

@@ -1,0 +1,60 @@
+#include "render/json.h"
+
+static void add_text(JsonBuilder *json, const char *text) {
+  g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
+  /* JSON-GLib 1.6 writes this one control character unescaped. */
+  if (valid)
+    json_builder_add_string_value(json, g_strdelimit(valid, "\x1f", '?'));
+  else
+    json_builder_add_null_value(json);
+}
+
+JsonBuilder *parspan_json_begin(const char *schema, const GPtrArray *warnings) {
+  JsonBuilder *json = json_builder_begin_object(json_builder_new());
+  parspan_json_text(json, "schema", schema);
+  parspan_json_texts(json, "warnings", warnings ? (char **)warnings->pdata : NULL,
+                     warnings ? warnings->len : 0);
+  return json;
+}
+
+char *parspan_json_end(JsonBuilder *json) {
+  g_autoptr(JsonNode) root = json_builder_get_root(json_builder_end_object(json));
+  g_object_unref(json);
+  g_autofree char *text = json_to_string(root, TRUE);
+  return g_strconcat(text, "\n", NULL);
+}
+
+void parspan_json_text(JsonBuilder *json, const char *key, const char *text) {
+  add_text(json_builder_set_member_name(json, key), text);
+}
+
+void parspan_json_texts(JsonBuilder *json, const char *key, char *const *texts, guint count) {
+  parspan_json_begin_list(json, key);
+  for (guint i = 0; i < count; i++)
+    add_text(json, texts[i]);
+  json_builder_end_array(json);
+}
+
+void parspan_json_count(JsonBuilder *json, const char *key, uint64_t count) {
+  json_builder_add_int_value(json_builder_set_member_name(json, key),
+                             (gint64)MIN(count, INT64_MAX));
+}
+
+void parspan_json_known_count(JsonBuilder *json, const char *key, uint64_t count) {
+  if (count)
+    parspan_json_count(json, key, count);
+  else
+    parspan_json_text(json, key, NULL);
+}
+
+void parspan_json_ratio(JsonBuilder *json, const char *key, double ratio) {
+  json_builder_add_double_value(json_builder_set_member_name(json, key), ratio);
+}
+
+void parspan_json_flag(JsonBuilder *json, const char *key, bool flag) {
+  json_builder_add_boolean_value(json_builder_set_member_name(json, key), flag);
+}
+
+void parspan_json_begin_list(JsonBuilder *json, const char *key) {
+  json_builder_begin_array(json_builder_set_member_name(json, key));
+}

@@ -1,0 +1,47 @@
+/* Pieces for the text and CSV renderers. Users' names and paths pass through them as plain text. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define PARSPAN_COLUMNS 100
+
+typedef enum {
+  PARSPAN_FORMAT_TEXT,
+  PARSPAN_FORMAT_JSON,
+  PARSPAN_FORMAT_CSV,
+} ParspanFormat;
+
+/* A short string by value, so that it can stand in a call's arguments. */
+typedef struct {
+  char text[32];
+} ParspanFigure;
+
+/* Three significant digits: "81.2 ms", "2.72", "1,204", "48%". */
+ParspanFigure parspan_figure_time(uint64_t ns);
+ParspanFigure parspan_figure_ratio(double ratio);
+ParspanFigure parspan_figure_count(uint64_t count);
+ParspanFigure parspan_figure_percent(double share);
+
+#define PARSPAN_TIME(ns) (parspan_figure_time(ns).text)
+
+static inline double parspan_ratio(uint64_t part, uint64_t whole) {
+  return whole ? (double)part / (double)whole : 0;
+}
+
+static inline const char *parspan_plural(uint64_t count) {
+  return count == 1 ? "" : "s";
+}
+
+/* Valid UTF-8 with no control characters, which a terminal would act on. */
+char *parspan_text_printable(const char *text);
+/* Printable, and cut in the middle to at most `columns`. */
+char *parspan_text_fit(const char *text, size_t columns);
+/* Appends `lead` and a paragraph, whose further lines are indented to match. */
+void parspan_text_wrap(GString *out, const char *lead, const char *paragraph);
+/* The words as a shell would take them. */
+char *parspan_text_command(char *const *words);
+
+/* Appends one cell and `end`. NULL is an empty cell. */
+void parspan_csv_text(GString *out, const char *text, char end);

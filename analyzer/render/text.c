@@ -1,0 +1,60 @@
+#include "render/render.h"
+
+#include <string.h>
+
+#define ELLIPSIS "..."
+
+char *parspan_text_printable(const char *text) {
+  g_autofree char *valid = g_utf8_make_valid(text, -1);
+  GString *printable = g_string_new(NULL);
+  for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
+    gunichar character = g_utf8_get_char(at);
+    g_string_append_unichar(printable, g_unichar_iscntrl(character) ? '?' : character);
+  }
+  return g_string_free(printable, FALSE);
+}
+
+static size_t width_at(const char *at) {
+  return g_unichar_iswide(g_utf8_get_char(at)) ? 2 : 1;
+}
+
+/* The end of the longest start of `text` that fits. */
+static const char *advance(const char *text, size_t columns) {
+  for (; *text && width_at(text) <= columns; text = g_utf8_next_char(text))
+    columns -= width_at(text);
+  return text;
+}
+
+char *parspan_text_fit(const char *text, size_t columns) {
+  g_autofree char *printable = parspan_text_printable(text);
+  if (!*advance(printable, columns))
+    return g_steal_pointer(&printable);
+  size_t half = (columns - strlen(ELLIPSIS)) / 2;
+  const char *head_end = advance(printable, half);
+  const char *tail = head_end;
+  while (*advance(tail, half))
+    tail = g_utf8_next_char(tail);
+  return g_strdup_printf("%.*s" ELLIPSIS "%s", (int)(head_end - printable), printable, tail);
+}
+
+void parspan_text_wrap(GString *out, const char *lead, const char *paragraph) {
+  g_autofree char *printable = parspan_text_printable(paragraph);
+  int indent = (int)strlen(lead);
+  for (const char *line = printable; *line; lead = "") {
+    const char *end = advance(line, PARSPAN_COLUMNS - (size_t)indent);
+    const char *space = *end ? g_strrstr_len(line, end - line + 1, " ") : NULL;
+    end = space && space > line ? space : end;
+    g_string_append_printf(out, "%-*s%.*s\n", indent, lead, (int)(end - line), line);
+    line = end + strspn(end, " ");
+  }
+}
+
+char *parspan_text_command(char *const *words) {
+  GString *command = g_string_new(NULL);
+  for (; words && *words; words++) {
+    size_t plain = strspn(*words, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-+=./:,@%");
+    g_autofree char *word = plain && !(*words)[plain] ? g_strdup(*words) : g_shell_quote(*words);
+    g_string_append_printf(command, "%s%s", command->len ? " " : "", word);
+  }
+  return g_string_free(command, FALSE);
+}

@@ -1,0 +1,49 @@
+/* One table: the whole program, then its sites, then its locks. */
+#include "report/report.h"
+
+#include "format/names.h"
+#include "render/render.h"
+
+#include <inttypes.h>
+
+static void add_place(GString *csv, const char *record, const ParspanRow *row) {
+  const ParspanSite *site = row->site;
+  g_autofree char *place = parspan_row_describe(row);
+  g_string_append_printf(csv, "%s,", record);
+  parspan_csv_text(csv, site->name.file, ',');
+  if (site->name.line)
+    g_string_append_printf(csv, "%u", site->name.line);
+  g_string_append_c(csv, ',');
+  parspan_csv_text(csv, site->name.function, ',');
+  parspan_csv_text(csv, parspan_site_kind_name(site->kind), ',');
+  parspan_csv_text(csv, place, ',');
+}
+
+static void add_costs(GString *csv, const ParspanSiteCost *cost, ParspanBasis basis) {
+  g_string_append_printf(csv, "%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%.4f,%" PRIu64 ",%s,,\n",
+                         cost->instances, cost->work_ns, cost->span_ns,
+                         parspan_ratio(cost->work_ns, cost->span_ns), cost->critical_ns,
+                         parspan_basis_name(basis));
+}
+
+char *parspan_report_to_csv(const ParspanReport *report) {
+  GString *csv =
+      g_string_new("record,file,line,function,kind,place,count,work_ns,span_ns,parallelism,"
+                   "critical_ns,basis,held_ns,wait_ns\nprogram,,,,,,");
+  add_costs(
+      csv,
+      &(ParspanSiteCost){.instances = 1, .work_ns = report->work_ns, .span_ns = report->span_ns},
+      report->basis);
+  for (guint i = 0; i < report->rows->len; i++) {
+    const ParspanRow *row = report->rows->pdata[i];
+    add_place(csv, "site", row);
+    add_costs(csv, &row->cost, row->basis);
+  }
+  for (guint i = 0; i < report->locks->len; i++) {
+    const ParspanRow *row = report->locks->pdata[i];
+    add_place(csv, "lock", row);
+    g_string_append_printf(csv, "%" PRIu64 ",,,,,,%" PRIu64 ",%" PRIu64 "\n", row->facts.waits,
+                           row->facts.held_ns, row->facts.wait_ns);
+  }
+  return g_string_free(csv, FALSE);
+}

@@ -1,0 +1,108 @@
+#include "report/judge.h"
+
+/* A row matters from this share of the work or the span. */
+#define MATTERS 0.02
+#define CAPPED_SHARE 0.10
+#define BLOCKED_SHARE 0.10
+#define BLOCKED_FLOOR_NS 5000000
+#define SKEW 1.2
+/* Starting a task costs a few hundred nanoseconds, and a barrier on many cores some microseconds.
+ */
+#define FINE_TASK_NS 2000
+#define FINE_REGION_NS 100000
+#define FINE_COUNT 1000
+#define SHORT_OF_EXPECTED 0.7
+#define SHORTEST_JUDGED_RUN_NS 20000000
+
+bool parspan_row_matters(const ParspanReport *report, const ParspanRow *row) {
+  return parspan_ratio(row->cost.work_ns, report->work_ns) >= MATTERS ||
+         parspan_ratio(row->cost.critical_ns, report->span_ns) >= MATTERS;
+}
+
+const ParspanRow *parspan_judge_capped(const ParspanReport *report) {
+  const ParspanRow *worst = NULL;
+  uint64_t capped_ns = 0;
+  for (guint i = 0; i < report->rows->len; i++) {
+    const ParspanRow *row = report->rows->pdata[i];
+    if (row->own_basis != PARSPAN_BASIS_AS_SCHEDULED)
+      continue;
+    /* A loop's tasks and nested regions are lined up by its schedule too. */
+    capped_ns += row->facts.as_scheduled ? row->cost.span_ns : row->cost.critical_ns;
+    worst = worst ? worst : row;
+  }
+  return parspan_ratio(capped_ns, report->span_ns) >= CAPPED_SHARE ? worst : NULL;
+}
+
+static const ParspanRow *heaviest(const ParspanReport *report, bool (*is)(const ParspanRow *)) {
+  const ParspanRow *worst = NULL;
+  for (guint i = 0; i < report->rows->len; i++) {
+    const ParspanRow *row = report->rows->pdata[i];
+    if (is(row) && parspan_row_matters(report, row) &&
+        (!worst || row->cost.work_ns > worst->cost.work_ns))
+      worst = row;
+  }
+  return worst;
+}
+
+static bool is_skewed(const ParspanRow *row) {
+  return row->facts.mean_part_ns > 0 && row->facts.slowest_part_ns > SKEW * row->facts.mean_part_ns;
+}
+
+const ParspanRow *parspan_judge_skewed(const ParspanReport *report) {
+  return heaviest(report, is_skewed);
+}
+
+static bool is_unmodelled(const ParspanRow *row) {
+  return row->own_basis == PARSPAN_BASIS_LOWER_BOUND;
+}
+
+const ParspanRow *parspan_judge_unmodelled(const ParspanReport *report) {
+  return heaviest(report, is_unmodelled);
+}
+
+bool parspan_judge_blocks(const ParspanReport *report) {
+  return report->blocked_ns >= BLOCKED_FLOOR_NS &&
+         parspan_ratio(report->blocked_ns, report->blocked_span_ns) >= BLOCKED_SHARE;
+}
+
+bool parspan_judge_lock_bound(const ParspanReport *report) {
+  return report->totals.top_lock_held_ns > report->blocked_span_ns;
+}
+
+static uint64_t mean_if_fine(const ParspanReport *report, uint64_t count, uint64_t fine_ns) {
+  uint64_t mean_ns = count >= FINE_COUNT ? (report->work_ns - report->serial_ns) / count : fine_ns;
+  return mean_ns < fine_ns ? MAX(mean_ns, 1) : 0;
+}
+
+uint64_t parspan_judge_fine_tasks_ns(const ParspanReport *report) {
+  return mean_if_fine(report, report->totals.tasks + report->totals.pieces, FINE_TASK_NS);
+}
+
+uint64_t parspan_judge_fine_regions_ns(const ParspanReport *report) {
+  return mean_if_fine(report, report->totals.barriers, FINE_REGION_NS);
+}
+
+/* On one core the threads would sleep in turn, so their blocked time counts on both sides. */
+static uint64_t one_core_ns(const ParspanReport *report) {
+  bool in_work = report->part->clock == PARSPAN_CLOCK_WALL;
+  return report->work_ns + (in_work ? 0 : report->totals.blocked_ns);
+}
+
+double parspan_judge_ceiling(const ParspanReport *report) {
+  bool blocks = parspan_judge_blocks(report);
+  uint64_t least_ns = blocks ? report->blocked_span_ns : report->span_ns;
+  if (parspan_judge_lock_bound(report))
+    least_ns = report->totals.top_lock_held_ns;
+  return MAX(1, parspan_ratio(blocks ? one_core_ns(report) : report->work_ns, least_ns));
+}
+
+/* Any scheduler that keeps its threads busy ends within work / cores + span. */
+double parspan_judge_missed_speedup(const ParspanReport *report) {
+  double cores = MIN(MAX(report->totals.largest_team, 1), report->granted_cpus);
+  uint64_t path_ns = MAX(report->blocked_span_ns, report->totals.top_lock_held_ns);
+  double expected_ns =
+      (double)(one_core_ns(report) - MIN(path_ns, one_core_ns(report))) / cores + (double)path_ns;
+  bool missed = report->elapsed_ns >= SHORTEST_JUDGED_RUN_NS && expected_ns > 0 &&
+                expected_ns < SHORT_OF_EXPECTED * (double)report->elapsed_ns;
+  return missed ? (double)report->work_ns / expected_ns : 0;
+}

@@ -1,0 +1,34 @@
+/* The tests behind a report's verdict and warnings, so that the two agree. */
+#pragma once
+
+#include "render/render.h"
+#include "report/report.h"
+
+/* The machine that the verdict speaks of. */
+#define PARSPAN_MANY_CORES 64
+
+/* rows.c: fills in the rows, locks and path. */
+void parspan_report_add_rows(ParspanReport *report, const ParspanGraph *graph,
+                             const ParspanEvaluation *evaluation);
+/* verdict.c */
+void parspan_report_add_verdict(ParspanReport *report);
+/* warn-recording.c, warn-model.c and warn-run.c */
+void parspan_report_warn_of_recording(ParspanReport *report);
+void parspan_report_warn_of_model(ParspanReport *report);
+void parspan_report_warn_of_run(ParspanReport *report);
+void parspan_report_warn(ParspanReport *report, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* judge.c. Each of the first three gives the worst such row if it matters, or else NULL. */
+const ParspanRow *parspan_judge_capped(const ParspanReport *report);
+const ParspanRow *parspan_judge_skewed(const ParspanReport *report);
+const ParspanRow *parspan_judge_unmodelled(const ParspanReport *report);
+bool parspan_judge_blocks(const ParspanReport *report);
+bool parspan_judge_lock_bound(const ParspanReport *report);
+/* The mean work of a task or chunk, or between barriers, if that is too little; or else 0. */
+uint64_t parspan_judge_fine_tasks_ns(const ParspanReport *report);
+uint64_t parspan_judge_fine_regions_ns(const ParspanReport *report);
+/* The most that any number of cores can gain, given the span, blocking and the most-held lock. */
+double parspan_judge_ceiling(const ParspanReport *report);
+/* The speed-up that the run should have reached, if it fell far short of it; or else 0. */
+double parspan_judge_missed_speedup(const ParspanReport *report);
+bool parspan_row_matters(const ParspanReport *report, const ParspanRow *row);

@@ -1,0 +1,121 @@
+/* The sentence on what the figures mean. It names the first thing that holds the program back, and
+ * is hopeful only when nothing known speaks against it. */
+#include "report/judge.h"
+
+#include <string.h>
+
+#define SERIAL_PARALLELISM 1.5
+/* With this many times more parallelism than cores, the span costs at most a tenth. */
+#define AMPLE 10
+#define LONGEST_COMMAND 64
+
+#define RATIO(ratio) parspan_figure_ratio(ratio).text
+
+static char *blame_lock(const ParspanReport *report) {
+  g_autofree char *lock = parspan_row_describe(&report->all_rows[report->totals.top_lock_site]);
+  return g_strdup_printf("A lock limits this program: %s runs one thread at a time for %s, so no "
+                         "number of cores can make it more than %s times as fast as one.",
+                         lock, PARSPAN_TIME(report->totals.top_lock_held_ns),
+                         RATIO(report->ceiling));
+}
+
+static char *blame_blocking(const ParspanReport *report) {
+  return g_strdup_printf("The critical path spends %s asleep or waiting for I/O, so no number of "
+                         "cores can make this program more than %s times as fast as one.",
+                         PARSPAN_TIME(report->blocked_ns), RATIO(report->ceiling));
+}
+
+static char *blame_schedule(const ParspanReport *report, const ParspanRow *row) {
+  g_autofree char *place = parspan_row_describe(row);
+  uint32_t threads = MAX(row->facts.largest_team, 1);
+  return g_strdup_printf(
+      "This parallelism is capped by the team size: %s could be measured only as "
+      "it was divided among %u thread%s, so the program may have more.%s",
+      place, threads, parspan_plural(threads),
+      report->next_command ? " To lift the cap, on this same machine:" : "");
+}
+
+static char *blame_span(const ParspanReport *report) {
+  double ceiling = report->ceiling;
+  if (report->rows->len == 0)
+    return g_strdup("Nothing was recorded.");
+  const ParspanRow *top = report->rows->pdata[0];
+  g_autofree char *place = parspan_row_describe(top);
+  return g_strdup_printf(
+      "%so number of cores can make %s more than %s times as fast as one, and %s of the critical "
+      "path is %s.",
+      ceiling < SERIAL_PARALLELISM ? "This program is mostly serial: n" : "N",
+      ceiling < SERIAL_PARALLELISM ? "it" : "this program", RATIO(ceiling),
+      parspan_figure_percent(parspan_ratio(top->cost.critical_ns, report->span_ns)).text, place);
+}
+
+/* Why the ceiling is further off than it looks, or NULL. */
+static char *doubt(const ParspanReport *report) {
+  const ParspanRow *row;
+  uint64_t mean_ns;
+  if ((row = parspan_judge_skewed(report))) {
+    g_autofree char *place = parspan_row_describe(row);
+    return g_strdup_printf("it assumes equal iterations in %s, and they are not", place);
+  }
+  if ((mean_ns = parspan_judge_fine_tasks_ns(report)))
+    return g_strdup_printf(
+        "its tasks and chunks average only %s, about what it costs to schedule them",
+        PARSPAN_TIME(mean_ns));
+  if ((mean_ns = parspan_judge_fine_regions_ns(report)))
+    return g_strdup_printf("it has only %s of work between barriers, too little to share out",
+                           PARSPAN_TIME(mean_ns));
+  if (parspan_judge_missed_speedup(report) > 0)
+    return g_strdup("this run fell well short of what the span allows on its own threads");
+  return NULL;
+}
+
+static char *judge(const ParspanReport *report) {
+  const ParspanRow *row;
+  double ceiling = report->ceiling;
+  if (parspan_judge_lock_bound(report) && ceiling < AMPLE * PARSPAN_MANY_CORES)
+    return blame_lock(report);
+  if (parspan_judge_blocks(report) && ceiling < AMPLE * PARSPAN_MANY_CORES)
+    return blame_blocking(report);
+  if ((row = parspan_judge_unmodelled(report))) {
+    g_autofree char *place = parspan_row_describe(row);
+    return g_strdup_printf("This parallelism may be far too high: %s may wait for other threads in "
+                           "ways that are not modelled, so the span is only a lower bound.",
+                           place);
+  }
+  g_autofree char *reason = ceiling < SERIAL_PARALLELISM ? NULL : doubt(report);
+  if (reason)
+    return g_strdup_printf("Expect much less than this ceiling of %s times one core: %s.",
+                           RATIO(ceiling), reason);
+  if (ceiling < AMPLE * PARSPAN_MANY_CORES)
+    return blame_span(report);
+  return g_strdup_printf(
+      "The program's structure leaves enough parallelism for %d cores%s; memory "
+      "bandwidth and contention, which the span leaves out, may still limit it.",
+      PARSPAN_MANY_CORES,
+      report->basis == PARSPAN_BASIS_ESTIMATED ? ", if its loops' iterations are about equal" : "");
+}
+
+static char *command_with_more_threads(const ParspanReport *report) {
+  g_autofree char *command = parspan_text_command(report->part->command);
+  return g_strdup_printf("parspan run --threads %d -- %s", PARSPAN_MANY_CORES,
+                         strlen(command) <= LONGEST_COMMAND ? command : "PROGRAM ARGS...");
+}
+
+void parspan_report_add_verdict(ParspanReport *report) {
+  GString *verdict = g_string_new(
+      report->complete ? "" : "This profile is incomplete, and speaks only for what it holds. ");
+  const ParspanRow *capped = parspan_judge_capped(report);
+  if (capped && capped->facts.largest_team < PARSPAN_MANY_CORES)
+    report->next_command = command_with_more_threads(report);
+  /* These limits hold whatever the team size. */
+  if (!capped || parspan_judge_lock_bound(report) || parspan_judge_blocks(report) ||
+      parspan_judge_unmodelled(report)) {
+    g_autofree char *sentence = judge(report);
+    g_string_append_printf(verdict, "%s%s", sentence, capped ? " " : "");
+  }
+  if (capped) {
+    g_autofree char *sentence = blame_schedule(report, capped);
+    g_string_append(verdict, sentence);
+  }
+  report->verdict = g_string_free(verdict, FALSE);
+}

@@ -1,0 +1,159 @@
+/* Warnings about the recording itself: what is missing from it, and how it was made. */
+#include "report/judge.h"
+
+#include "format/names.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#define UNFOLLOWED_SHARE 0.05
+#define UNFOLLOWED_FLOOR_NS 10000000
+#define SHUTDOWN_NS 20000000
+
+#define INCOMPLETE(report, ...)                                                                    \
+  ((report)->complete = false, parspan_report_warn(report, __VA_ARGS__))
+
+static void warn_of_ending(ParspanReport *report) {
+  const ParspanPart *part = report->part;
+  const ParspanTotals *totals = &report->totals;
+  if (part->stop_errno)
+    INCOMPLETE(report, "Recording stopped after %s: %s. Remove the cause and record again.",
+               PARSPAN_TIME(report->elapsed_ns), g_strerror(part->stop_errno));
+  else if (part->damaged || totals->damaged)
+    INCOMPLETE(report, "The profile is cut off or damaged, and only what is whole was read. "
+                       "Record the program again.");
+  else if (!part->exited && part->launched && WIFSIGNALED(part->launch_status))
+    INCOMPLETE(report,
+               "The program was killed by signal %d (%s). What its threads did after their "
+               "last events is missing.",
+               WTERMSIG(part->launch_status), g_strsignal(WTERMSIG(part->launch_status)));
+  else if (!part->exited)
+    INCOMPLETE(report,
+               "The process is still running, was killed, or left through _exit() or exec(). "
+               "What its threads did after their last events is missing.");
+  else if (totals->unfinished_tasks)
+    INCOMPLETE(report, "The program exited inside a parallel region or with tasks unfinished. "
+                       "They count as far as they got.");
+  else if (totals->missing_events)
+    INCOMPLETE(report,
+               "%s events wait for others that the runtime never reported, so the span may "
+               "be too low. Try another build of libomp with --runtime.",
+               parspan_figure_count(totals->missing_events).text);
+  if (part->unknown_records + totals->unknown_events)
+    parspan_report_warn(report,
+                        "%s records of kinds that this parspan does not know were skipped. "
+                        "A newer parspan reads them.",
+                        parspan_figure_count(part->unknown_records + totals->unknown_events).text);
+}
+
+static void warn_of_library(ParspanReport *report, const ParspanRuntimeRow *runtime) {
+  const char *path = runtime->path;
+  ParspanLibrary library = parspan_library_classify(path);
+  if (library == PARSPAN_LIBRARY_OFFLOAD)
+    parspan_report_warn(report,
+                        "Offloaded target regions are not measured: time on the device is in "
+                        "neither work nor span.");
+  else if (library == PARSPAN_LIBRARY_TBB)
+    parspan_report_warn(report, "The program has %s loaded, whose tasks are not measured.", path);
+  /* With the wrappers, a runtime that ran any region has a notice of its own. */
+  else if (!report->part->preloaded && !runtime->observed)
+    parspan_report_warn(report,
+                        "The runtime %s was loaded, but not observed. Any regions that it ran "
+                        "count as serial code. Use `parspan record`.",
+                        path);
+}
+
+static void warn_of_notice(ParspanReport *report, const ParspanRecordedNotice *notice) {
+  switch (notice->code) {
+  case PARSPAN_NOTICE_RUNTIME_HIDDEN:
+    INCOMPLETE(report,
+               "The runtime %s ran parallel regions unobserved, and they count as serial code. "
+               "It reports to no tool, or to another one, or the program needs symbols that "
+               "libomp lacks. Build that code with clang.",
+               notice->text);
+    break;
+  case PARSPAN_NOTICE_RUNTIME_SWAPPED:
+    parspan_report_warn(report,
+                        "The runtime was swapped: this gcc program ran on LLVM's %s in place of "
+                        "libgomp. Work and span carry over; overhead and elapsed time may not.",
+                        basename(notice->text));
+    break;
+  case PARSPAN_NOTICE_RUNTIME_STOPPED:
+    if (parspan_part_ticks_to_ns(report->part, notice->number) + SHUTDOWN_NS < report->elapsed_ns)
+      INCOMPLETE(report,
+                 "The runtime stopped reporting after %s, as omp_pause_resource_all() makes it "
+                 "do. Any later regions count as serial code.",
+                 PARSPAN_TIME(parspan_part_ticks_to_ns(report->part, notice->number)));
+    break;
+  case PARSPAN_NOTICE_UNMEASURED:
+    parspan_report_warn(report, "Not modelled, so the span may be wrong: %s.", notice->text);
+    break;
+  case PARSPAN_NOTICE_NO_COUNTER:
+    if (notice->number == PARSPAN_CLOCK_CYCLES)
+      parspan_report_warn(report, "The cpu clock was used in place of cycles: %s.", notice->text);
+    break;
+  case PARSPAN_NOTICE_USER_CYCLES:
+    parspan_report_warn(report,
+                        "Cycles in the kernel were not counted, so strands with many page faults "
+                        "or system calls look too short. Compare with --clock cpu.");
+    break;
+  case PARSPAN_NOTICE_ORPHAN_TASKS:
+    parspan_report_warn(report,
+                        "Some tasks were created outside any parallel region. They run in order "
+                        "on any machine, and count as serial.");
+    break;
+  case PARSPAN_NOTICE_SITE_LIMIT:
+    parspan_report_warn(report,
+                        "The program has more than %u sites. The rest are shown as unknown.",
+                        PARSPAN_MAX_SITES - 1);
+    break;
+  default:
+    break;
+  }
+}
+
+static void warn_of_lines(ParspanReport *report) {
+  const GPtrArray *stale = report->part->stale_modules;
+  for (guint i = 0; i < stale->len; i++)
+    parspan_report_warn(report,
+                        "%s has changed or gone since the run, so its sites may have no lines. "
+                        "Record it again with `parspan record`, which stores them.",
+                        (const char *)stale->pdata[i]);
+  for (guint i = 0; !stale->len && i < report->rows->len; i++) {
+    const ParspanRow *row = report->rows->pdata[i];
+    if (row->site->module && !row->site->name.file && parspan_row_matters(report, row)) {
+      parspan_report_warn(report,
+                          "%s has no line information. To get lines, build it with -g or install "
+                          "its debug symbols (Debian: its -dbgsym package).",
+                          basename(row->site->module));
+      return;
+    }
+  }
+}
+
+void parspan_report_warn_of_recording(ParspanReport *report) {
+  const ParspanPart *part = report->part;
+  warn_of_ending(report);
+  for (guint i = 0; i < part->notices->len; i++)
+    warn_of_notice(report, &g_array_index(part->notices, ParspanRecordedNotice, i));
+  for (guint i = 0; i < report->runtimes->len; i++)
+    warn_of_library(report, &g_array_index(report->runtimes, ParspanRuntimeRow, i));
+  if (!part->preloaded)
+    parspan_report_warn(
+        report, "Recorded without `parspan record`, so these were not seen: the chunk sizes "
+                "of loops, POSIX locks, the order among the program's own threads, and some "
+                "pragmas' exact lines. If libomp aborts in a wait for mutexinoutset "
+                "dependences, set " PARSPAN_ENV_DEPENDENCES "=0.");
+  if (part->unfollowed_ns >= UNFOLLOWED_FLOOR_NS &&
+      parspan_ratio(part->unfollowed_ns, report->work_ns) >= UNFOLLOWED_SHARE)
+    parspan_report_warn(report,
+                        "Threads that could not be followed used %s of CPU time, which is in "
+                        "neither work nor span.",
+                        PARSPAN_TIME(part->unfollowed_ns));
+  if (parspan_ratio(report->totals.uncounted_ns, report->work_ns) >= UNFOLLOWED_SHARE)
+    parspan_report_warn(
+        report, "%s of the work ran without its cycle counter, and was taken from CPU time.",
+        PARSPAN_TIME(report->totals.uncounted_ns));
+  warn_of_lines(report);
+}

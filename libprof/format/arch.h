@@ -1,0 +1,62 @@
+/* What differs between processors, in C. The one piece of assembly is ompt/variadic.S. */
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+#define PARSPAN_NS_PER_S UINT64_C(1000000000)
+
+static inline uint64_t parspan_clock_ns(clockid_t clock) {
+  struct timespec now = {0};
+  clock_gettime(clock, &now);
+  return (uint64_t)now.tv_sec * PARSPAN_NS_PER_S + (uint64_t)now.tv_nsec;
+}
+
+#if defined(__x86_64__)
+
+#define PARSPAN_ARCH_HAS_RDPMC 1
+/* dlsym() can pick an older, incompatible version of the condition variable functions. */
+#define PARSPAN_ARCH_COND_VERSION "GLIBC_2.3.2"
+
+/* A tick is four counts of the time-stamp counter, which keeps most deltas to one byte. */
+static inline uint64_t parspan_arch_ticks(void) {
+  return __builtin_ia32_rdtsc() >> 2;
+}
+
+static inline uint64_t parspan_arch_rdpmc(uint32_t index) {
+  return __builtin_ia32_rdpmc((int)index);
+}
+
+#elif defined(__aarch64__)
+
+#define PARSPAN_ARCH_HAS_RDPMC 0
+#define PARSPAN_ARCH_COND_VERSION "GLIBC_2.17"
+
+static inline uint64_t parspan_arch_ticks(void) {
+  uint64_t ticks;
+  __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
+  return ticks;
+}
+
+static inline uint64_t parspan_arch_rdpmc(uint32_t index) {
+  return 0;
+}
+
+#else
+#error "parspan supports x86-64 and AArch64"
+#endif
+
+/* Reads both clocks at one moment: the tightest of a few tries, in case one is interrupted. */
+static inline void parspan_arch_anchor(uint64_t *ticks, uint64_t *ns) {
+  uint64_t tightest = 0;
+  for (int attempt = 0; attempt < 3; attempt++) {
+    uint64_t before = parspan_arch_ticks();
+    uint64_t now_ns = parspan_clock_ns(CLOCK_MONOTONIC_RAW);
+    uint64_t gap = parspan_arch_ticks() - before;
+    if (attempt == 0 || gap < tightest) {
+      tightest = gap;
+      *ticks = before + gap / 2;
+      *ns = now_ns;
+    }
+  }
+}

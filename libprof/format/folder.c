@@ -1,0 +1,194 @@
+#include "format/folder.h"
+
+#include "format/arch.h"
+#include "format/records.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define OLD ".old"
+#define OLDER ".old.replaced"
+
+typedef struct {
+  char text[PATH_MAX + NAME_MAX];
+} Path;
+
+static Path path_with(const char *path, const char *suffix) {
+  Path joined;
+  snprintf(joined.text, sizeof joined.text, "%s%s", path, suffix);
+  return joined;
+}
+
+static bool is_ours(const char *name) {
+  const char *suffix = strrchr(name, '.');
+  return strcmp(name, PARSPAN_MARKER) == 0 || (suffix && strcmp(suffix, PARSPAN_PART_SUFFIX) == 0);
+}
+
+static bool is_locked(int folder, const char *name) {
+  int fd = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (fd < 0)
+    return false;
+  bool locked = flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  close(fd);
+  return locked;
+}
+
+typedef struct {
+  bool exists;
+  bool foreign; /* replacing it would lose something that is not a profile */
+  bool live;
+  bool marked;
+} Survey;
+
+static Survey survey(const char *path) {
+  struct stat status;
+  Survey found = {.exists = lstat(path, &status) == 0};
+  DIR *folder = opendir(path);
+  if (!folder) {
+    found.foreign = found.exists;
+    return found;
+  }
+  bool empty = true;
+  for (struct dirent *entry; (entry = readdir(folder));) {
+    if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
+      continue;
+    empty = false;
+    found.marked |= strcmp(entry->d_name, PARSPAN_MARKER) == 0;
+    if (is_ours(entry->d_name))
+      found.live |= is_locked(dirfd(folder), entry->d_name);
+    else
+      found.foreign = true;
+  }
+  closedir(folder);
+  found.foreign |= !empty && !found.marked;
+  return found;
+}
+
+static void remove_our_files(const char *path) {
+  DIR *folder = opendir(path);
+  if (!folder)
+    return;
+  for (struct dirent *entry; (entry = readdir(folder));)
+    if (is_ours(entry->d_name))
+      unlinkat(dirfd(folder), entry->d_name, 0);
+  closedir(folder);
+}
+
+static void remove_profile(const char *path) {
+  if (!parspan_folder_is_profile(path))
+    return;
+  remove_our_files(path);
+  remove(path);
+}
+
+static bool belongs_to_run(const char *path, const char *run_id) {
+  char stored[PARSPAN_RUN_ID_SIZE] = "";
+  int fd = open(path_with(path, "/" PARSPAN_MARKER).text, O_RDONLY | O_CLOEXEC);
+  if (fd < 0)
+    return false;
+  bool same =
+      read(fd, stored, sizeof stored - 1) > 0 && strncmp(stored, run_id, sizeof stored - 1) == 0;
+  close(fd);
+  return same;
+}
+
+static bool move_previous(const char *path) {
+  Path old = path_with(path, OLD);
+  Path older = path_with(path, OLDER);
+  remove_profile(older.text);
+  if (rename(old.text, older.text) != 0 && errno != ENOENT)
+    return false;
+  if (rename(path, old.text) == 0)
+    return true;
+  int error = errno;
+  rename(older.text, old.text);
+  errno = error;
+  return false;
+}
+
+static ParspanClaimStatus mark(const char *path, const char *run_id, ParspanClaim *claim) {
+  claim->made_folder = mkdir(path, 0777) == 0;
+  if (!claim->made_folder && errno != EEXIST)
+    return PARSPAN_CLAIM_FAILED;
+  claim->marker_fd =
+      open(path_with(path, "/" PARSPAN_MARKER).text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (claim->marker_fd < 0)
+    return errno == EEXIST ? PARSPAN_CLAIM_BUSY : PARSPAN_CLAIM_FAILED;
+  flock(claim->marker_fd, LOCK_EX);
+  return write(claim->marker_fd, run_id, strlen(run_id)) < 0 ? PARSPAN_CLAIM_FAILED
+                                                             : PARSPAN_CLAIM_NEW;
+}
+
+void parspan_run_id_generate(char id[PARSPAN_RUN_ID_SIZE]) {
+  snprintf(id, PARSPAN_RUN_ID_SIZE, "%" PRIx64 "-%d", parspan_clock_ns(CLOCK_REALTIME), getpid());
+}
+
+bool parspan_folder_is_profile(const char *path) {
+  return access(path_with(path, "/" PARSPAN_MARKER).text, F_OK) == 0;
+}
+
+ParspanClaimStatus parspan_folder_claim(const char *path, const char *run_id, ParspanClaim *claim) {
+  *claim = (ParspanClaim){.marker_fd = -1};
+  if (belongs_to_run(path, run_id))
+    return PARSPAN_CLAIM_SHARED;
+  Survey current = survey(path);
+  if (current.live)
+    return PARSPAN_CLAIM_BUSY;
+  if (current.foreign)
+    return PARSPAN_CLAIM_FOREIGN;
+  if (current.marked) {
+    if (survey(path_with(path, OLD).text).foreign)
+      return PARSPAN_CLAIM_FOREIGN_OLD;
+    if (!move_previous(path))
+      return PARSPAN_CLAIM_FAILED;
+    claim->moved_previous = true;
+  }
+  ParspanClaimStatus status = mark(path, run_id, claim);
+  if (status == PARSPAN_CLAIM_FAILED) {
+    int error = errno;
+    parspan_folder_settle(path, claim, false);
+    errno = error;
+  }
+  return status;
+}
+
+void parspan_folder_settle(const char *path, ParspanClaim *claim, bool keep) {
+  if (!keep && claim->marker_fd >= 0)
+    remove_our_files(path);
+  if (!keep && claim->made_folder)
+    rmdir(path);
+  if (claim->moved_previous) {
+    Path old = path_with(path, OLD);
+    Path older = path_with(path, OLDER);
+    if (keep) {
+      remove_profile(older.text);
+      rmdir(older.text);
+    } else if (rename(old.text, path) == 0) {
+      rename(older.text, old.text);
+    }
+  }
+  if (claim->marker_fd >= 0)
+    close(claim->marker_fd);
+  claim->marker_fd = -1;
+}
+
+const char *parspan_claim_explain(ParspanClaimStatus status, int error) {
+  switch (status) {
+  case PARSPAN_CLAIM_BUSY:
+    return "another recording is still writing to it";
+  case PARSPAN_CLAIM_FOREIGN:
+    return "it holds something other than a profile";
+  case PARSPAN_CLAIM_FOREIGN_OLD:
+    return "its profile cannot be kept, since the same path with " OLD " holds something else";
+  default:
+    return strerror(error);
+  }
+}

@@ -1,0 +1,33 @@
+/* The profile's folder: whose it is, and keeping the one before it. */
+#pragma once
+
+#include <stdbool.h>
+
+/* The file that marks a folder as a profile. It holds the run ID. */
+#define PARSPAN_MARKER "parspan-run"
+#define PARSPAN_RUN_ID_SIZE 64
+
+typedef enum {
+  PARSPAN_CLAIM_NEW,         /* made for this run: settle it */
+  PARSPAN_CLAIM_SHARED,      /* already this run's */
+  PARSPAN_CLAIM_BUSY,        /* another run is still writing to it */
+  PARSPAN_CLAIM_FOREIGN,     /* holds something other than a profile */
+  PARSPAN_CLAIM_FOREIGN_OLD, /* PATH.old does */
+  PARSPAN_CLAIM_FAILED,      /* see errno */
+} ParspanClaimStatus;
+
+typedef struct {
+  bool made_folder;
+  bool moved_previous;
+  int marker_fd; /* locked until the claim is settled */
+} ParspanClaim;
+
+void parspan_run_id_generate(char id[PARSPAN_RUN_ID_SIZE]);
+bool parspan_folder_is_profile(const char *path);
+
+/* Makes `path`, which has no trailing slash, the profile of the run. */
+ParspanClaimStatus parspan_folder_claim(const char *path, const char *run_id, ParspanClaim *claim);
+/* Ends a new claim: drops the profile before the previous one, or else puts everything back. */
+void parspan_folder_settle(const char *path, ParspanClaim *claim, bool keep);
+/* The cause of a refused claim, in words. */
+const char *parspan_claim_explain(ParspanClaimStatus status, int error);

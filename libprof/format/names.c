@@ -1,0 +1,46 @@
+#include "format/names.h"
+
+#include <string.h>
+#include <strings.h>
+
+const char *parspan_clock_name(ParspanClock clock) {
+  static const char *const names[PARSPAN_N_CLOCKS] = {"auto", "cycles", "cpu", "wall"};
+  return names[clock];
+}
+
+bool parspan_clock_parse(const char *name, ParspanClock *clock) {
+  for (int i = 0; i < PARSPAN_N_CLOCKS; i++) {
+    if (strcasecmp(name, parspan_clock_name((ParspanClock)i)) == 0) {
+      *clock = (ParspanClock)i;
+      return true;
+    }
+  }
+  return false;
+}
+
+const char *parspan_site_kind_name(ParspanSiteKind kind) {
+  static const char *const names[PARSPAN_N_SITE_KINDS] = {
+      "unknown", "serial", "parallel", "task", "single", "masked", "loop",   "sections", "taskloop",
+      "teams",   "thread", "critical", "lock", "atomic", "mutex",  "rwlock", "wait"};
+  return names[kind];
+}
+
+ParspanLibrary parspan_library_classify(const char *path) {
+  static const struct {
+    const char *stem;
+    ParspanLibrary library;
+  } known[] = {
+      {"libgomp", PARSPAN_LIBRARY_GNU_OPENMP},   {"libomp", PARSPAN_LIBRARY_LLVM_OPENMP},
+      {"libomp5", PARSPAN_LIBRARY_LLVM_OPENMP},  {"libiomp5", PARSPAN_LIBRARY_LLVM_OPENMP},
+      {"libomptarget", PARSPAN_LIBRARY_OFFLOAD}, {"libtbb", PARSPAN_LIBRARY_TBB},
+      {"libstdc++", PARSPAN_LIBRARY_CXX},        {"libc++", PARSPAN_LIBRARY_CXX},
+  };
+  const char *name = basename(path);
+  size_t length = strcspn(name, ".-");
+  if (strstr(name, "-plugin-") || strstr(name, ".rtl."))
+    return PARSPAN_LIBRARY_OTHER;
+  for (size_t i = 0; i < sizeof known / sizeof *known; i++)
+    if (strlen(known[i].stem) == length && strncmp(name, known[i].stem, length) == 0)
+      return known[i].library;
+  return PARSPAN_LIBRARY_OTHER;
+}

@@ -1,0 +1,29 @@
+/* What users and scripts call the format's enumerations, and the variables that steer a run. */
+#pragma once
+
+#include "format/records.h"
+
+#include <stdbool.h>
+
+#define PARSPAN_DEFAULT_PROFILE "parspan.data"
+#define PARSPAN_ENV_OUTPUT "PARSPAN_OUTPUT"
+#define PARSPAN_ENV_CLOCK "PARSPAN_CLOCK"
+#define PARSPAN_ENV_RUN_ID "PARSPAN_RUN_ID"
+#define PARSPAN_ENV_RUNTIME "PARSPAN_RUNTIME"
+#define PARSPAN_ENV_DEPENDENCES "PARSPAN_DEPENDENCES"
+
+const char *parspan_clock_name(ParspanClock clock);
+bool parspan_clock_parse(const char *name, ParspanClock *clock);
+const char *parspan_site_kind_name(ParspanSiteKind kind);
+
+typedef enum {
+  PARSPAN_LIBRARY_OTHER,
+  PARSPAN_LIBRARY_GNU_OPENMP,
+  PARSPAN_LIBRARY_LLVM_OPENMP, /* Intel's too */
+  PARSPAN_LIBRARY_OFFLOAD,
+  PARSPAN_LIBRARY_TBB,
+  PARSPAN_LIBRARY_CXX,
+} ParspanLibrary;
+
+/* Tells a runtime by its file name, also when a wheel has renamed it to NAME-HASH.so. */
+ParspanLibrary parspan_library_classify(const char *path);

@@ -1,0 +1,175 @@
+/* The records on disk: one definition for writer and reader. docs/format.md describes them.
+ * Every number in this file is part of the format, so none may change or be reused. */
+#pragma once
+
+#include <assert.h>
+#include <stdint.h>
+
+#define PARSPAN_FORMAT_MAJOR 1
+#define PARSPAN_FORMAT_MINOR 0
+#define PARSPAN_PART_MAGIC "PARSPAN"
+#define PARSPAN_PART_SUFFIX ".part"
+#define PARSPAN_CHUNK_MAGIC 0x4b4e4843U
+
+/* The part's header and every chunk start at a multiple of this. */
+#define PARSPAN_BLOCK_SIZE 4096U
+#define PARSPAN_MAX_SITES 65536U
+#define PARSPAN_MAX_MODULES 1024U
+
+/* A task's ID is its number among those that its thread issued, above that thread's stream. */
+#define PARSPAN_STREAM_BITS 24
+#define PARSPAN_ID_BITS 60
+#define PARSPAN_ID_STEP (UINT64_C(1) << PARSPAN_STREAM_BITS)
+#define PARSPAN_ID_MASK ((UINT64_C(1) << PARSPAN_ID_BITS) - 1)
+#define PARSPAN_STREAM_FACTS 0U
+
+typedef struct {
+  char magic[8];
+  uint16_t major;
+  uint16_t minor;
+  uint32_t stop_errno; /* why the recorder gave up, or 0 */
+  uint64_t size;       /* bytes handed out, this header's block included */
+} ParspanPartHeader;
+static_assert(sizeof(ParspanPartHeader) == 24, "the part header is fixed");
+
+enum {
+  PARSPAN_CHUNK_CYCLES = 1
+};
+
+typedef struct {
+  uint64_t checksum; /* of the rest of the header and the records; 0 until sealed */
+  uint32_t magic;
+  uint32_t flags;
+  uint32_t size;   /* this header included */
+  uint32_t length; /* bytes of whole records after the header */
+  uint32_t stream;
+  uint32_t sequence;
+  uint64_t base_ticks; /* what the first delta counts from */
+  uint64_t last_id;    /* the thread's latest task ID */
+  uint64_t anchor_ticks;
+  uint64_t anchor_ns;
+  uint64_t rate_cycles; /* cycles and CPU time over the same stretches, for the mean rate */
+  uint64_t rate_ns;
+} ParspanChunkHeader;
+static_assert(sizeof(ParspanChunkHeader) == 80, "the chunk header is fixed");
+
+/* A tag's top two bits give its record's shape, so a reader can skip any kind. Shapes 0 to 2 are
+ * events: a time delta and that many operands. Shape 3 is a length and a list of fields. */
+#define PARSPAN_TAG_SHAPE(tag) ((unsigned)(tag) >> 6)
+#define PARSPAN_SHAPE_SIZED 3U
+
+typedef enum {
+  PARSPAN_EVENT_TICK = 0x01,
+  PARSPAN_EVENT_ROOT = 0x02,
+  PARSPAN_EVENT_BEGIN_LAST = 0x03,
+  PARSPAN_EVENT_END = 0x04,
+  PARSPAN_EVENT_SUSPEND = 0x05,
+  PARSPAN_EVENT_SPAWN_SIBLING = 0x06,
+  PARSPAN_EVENT_WAIT = 0x07,
+  PARSPAN_EVENT_MANAGE = 0x08,
+  PARSPAN_EVENT_RESUME = 0x09,
+  PARSPAN_EVENT_JOIN_CHILDREN = 0x0a,
+  PARSPAN_EVENT_OPEN_SCOPE = 0x0b,
+  PARSPAN_EVENT_JOIN_SCOPE = 0x0c,
+  PARSPAN_EVENT_BARRIER = 0x0d,
+  PARSPAN_EVENT_JOIN_BARRIER = 0x0e,
+  PARSPAN_EVENT_LEAVE_TEAM = 0x0f,
+  PARSPAN_EVENT_JOIN_TEAM = 0x10,
+  PARSPAN_EVENT_END_CONSTRUCT = 0x11,
+  PARSPAN_EVENT_END_BATCH = 0x12,
+  PARSPAN_EVENT_LOCK_WAIT = 0x13,
+
+  PARSPAN_EVENT_SPAWN = 0x40,        /* site */
+  PARSPAN_EVENT_CALL = 0x41,         /* site */
+  PARSPAN_EVENT_SPAWN_THREAD = 0x42, /* site */
+  PARSPAN_EVENT_BEGIN_OWN = 0x43,    /* how many IDs back */
+  PARSPAN_EVENT_BEGIN = 0x44,        /* ID */
+  PARSPAN_EVENT_DETACH = 0x45,       /* ID */
+  PARSPAN_EVENT_FULFIL = 0x46,       /* ID */
+  PARSPAN_EVENT_JOIN_THREAD = 0x47,  /* ID */
+  PARSPAN_EVENT_CONSTRUCT = 0x48,    /* site */
+  PARSPAN_EVENT_SOLO = 0x49,         /* site */
+  PARSPAN_EVENT_PIECE = 0x4a,        /* parts */
+  PARSPAN_EVENT_SHARE = 0x4b,        /* parts */
+  PARSPAN_EVENT_POST = 0x4c,         /* key */
+  PARSPAN_EVENT_AWAIT = 0x4d,        /* key */
+  PARSPAN_EVENT_UNLOCK = 0x4e,       /* address step */
+  PARSPAN_EVENT_OPAQUE_WAIT = 0x4f,  /* site */
+
+  PARSPAN_EVENT_FORK = 0x80,        /* site, ParspanTeamChoice */
+  PARSPAN_EVENT_ENTER_TEAM = 0x81,  /* ID, team size */
+  PARSPAN_EVENT_DEPEND = 0x82,      /* ParspanDependence, address step */
+  PARSPAN_EVENT_LOCK = 0x83,        /* site, address step */
+  PARSPAN_EVENT_LOCK_SHARED = 0x84, /* site, address step */
+  PARSPAN_EVENT_BATCH = 0x85, /* site, twice the parts in each task, plus 1 if they are serial */
+
+  PARSPAN_RECORD_CLOCK = 0xc0,    /* CPU ns, blocked ns, pause ticks */
+  PARSPAN_RECORD_PROCESS = 0xc1,  /* pid, clock, first tick, wrapped, 4 of the machine, command */
+  PARSPAN_RECORD_MODULE = 0xc2,   /* index, path, build ID, modification time */
+  PARSPAN_RECORD_SITE = 0xc3,     /* site, kind, call and body as (module, offset), location */
+  PARSPAN_RECORD_NAME = 0xc4,     /* site, file, line, function */
+  PARSPAN_RECORD_NOTICE = 0xc5,   /* ParspanNotice, number, text */
+  PARSPAN_RECORD_AFFINITY = 0xc6, /* stream, mask */
+  PARSPAN_RECORD_TAIL = 0xc7,     /* stream, tick of its last clock record, CPU ns since */
+  PARSPAN_RECORD_EXIT = 0xc8,     /* tick, unfollowed CPU ns, throttled ns */
+  PARSPAN_RECORD_LAUNCH = 0xc9,   /* elapsed ns, wait status, threads asked for */
+} ParspanTag;
+
+typedef enum {
+  PARSPAN_CLOCK_AUTO = 0,
+  PARSPAN_CLOCK_CYCLES = 1,
+  PARSPAN_CLOCK_CPU = 2,
+  PARSPAN_CLOCK_WALL = 3,
+  PARSPAN_N_CLOCKS
+} ParspanClock;
+
+typedef enum {
+  PARSPAN_SITE_UNKNOWN = 0,
+  PARSPAN_SITE_SERIAL = 1,
+  PARSPAN_SITE_PARALLEL = 2,
+  PARSPAN_SITE_TASK = 3,
+  PARSPAN_SITE_SINGLE = 4,
+  PARSPAN_SITE_MASKED = 5,
+  PARSPAN_SITE_LOOP = 6,
+  PARSPAN_SITE_SECTIONS = 7,
+  PARSPAN_SITE_TASKLOOP = 8,
+  PARSPAN_SITE_TEAMS = 9,
+  PARSPAN_SITE_THREAD = 10,
+  PARSPAN_SITE_CRITICAL = 11,
+  PARSPAN_SITE_LOCK = 12,
+  PARSPAN_SITE_ATOMIC = 13,
+  PARSPAN_SITE_MUTEX = 14,
+  PARSPAN_SITE_RWLOCK = 15,
+  PARSPAN_SITE_WAIT = 16,
+  PARSPAN_N_SITE_KINDS
+} ParspanSiteKind;
+
+/* Who chose a team's size. */
+typedef enum {
+  PARSPAN_TEAM_DEFAULT = 0, /* the runtime: it follows the machine */
+  PARSPAN_TEAM_SIZED = 1,   /* the program */
+  PARSPAN_TEAM_SERIAL = 2,  /* one thread on any machine */
+  PARSPAN_TEAM_UNSURE = 3,  /* the program asked for one thread, which was also the default */
+} ParspanTeamChoice;
+
+typedef enum {
+  PARSPAN_DEPEND_IN = 0,
+  PARSPAN_DEPEND_OUT = 1,
+  PARSPAN_DEPEND_MUTEX = 2,
+  PARSPAN_DEPEND_SET = 3,
+  PARSPAN_DEPEND_ALL = 4,
+} ParspanDependence;
+
+typedef enum {
+  PARSPAN_NOTICE_RUNTIME = 1,         /* text: a runtime that reports to us */
+  PARSPAN_NOTICE_RUNTIME_LOADED = 2,  /* text: a runtime in the process, observed or not */
+  PARSPAN_NOTICE_RUNTIME_HIDDEN = 3,  /* text: a runtime that ran regions without reporting */
+  PARSPAN_NOTICE_RUNTIME_SWAPPED = 4, /* text: the runtime that stood in for libgomp */
+  PARSPAN_NOTICE_RUNTIME_STOPPED = 5, /* number: the tick when it stopped reporting */
+  PARSPAN_NOTICE_UNMEASURED = 6,      /* text: a construct that is not modelled */
+  PARSPAN_NOTICE_NO_COUNTER = 7,      /* number: the clock asked for; text: why not cycles */
+  PARSPAN_NOTICE_USER_CYCLES = 8,     /* the counter leaves the kernel out */
+  PARSPAN_NOTICE_ORPHAN_TASKS = 9,    /* tasks outside any parallel region */
+  PARSPAN_NOTICE_SITE_LIMIT = 10,
+  PARSPAN_N_NOTICES
+} ParspanNotice;

@@ -1,0 +1,164 @@
+#include "format/writer.h"
+
+#include "format/arch.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static size_t whole_pages(size_t size) {
+  size_t page = (size_t)getpagesize();
+  return (size + page - 1) / page * page;
+}
+
+/* Writing the range first claims its disk space, so a full disk is an error here and no SIGBUS
+ * later. It also keeps the file system's page faults out of the program's strands. */
+static int write_zeros(int fd, uint64_t offset, size_t size) {
+  static char zeros[1 << 16];
+  struct rlimit limit;
+  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && offset + size > limit.rlim_cur)
+    return EFBIG; /* the write would raise SIGXFSZ */
+  while (size > 0) {
+    ssize_t done = pwrite(fd, zeros, size < sizeof zeros ? size : sizeof zeros, (off_t)offset);
+    if (done < 0 && errno != EINTR)
+      return errno;
+    if (done > 0) {
+      offset += (uint64_t)done;
+      size -= (size_t)done;
+    }
+  }
+  return 0;
+}
+
+static int map_range(int fd, uint64_t offset, size_t size, void **mapping) {
+  void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)offset);
+  if (memory == MAP_FAILED)
+    return errno;
+  madvise(memory, size, MADV_DONTFORK);
+  madvise(memory, size, MADV_POPULATE_WRITE);
+  *mapping = memory;
+  return 0;
+}
+
+/* The mapping keeps the open file, and so its lock, after the descriptor is closed. */
+static int lock_and_map_header(ParspanWriter *writer, int fd) {
+  if (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+    return EWOULDBLOCK;
+  return map_range(fd, 0, whole_pages(1), (void **)&writer->header);
+}
+
+/* A process that calls exec() keeps its ID, and IDs come round again. */
+static int open_new_part(ParspanWriter *writer, const char *folder) {
+  for (unsigned attempt = 0;; attempt++) {
+    int length = snprintf(writer->path, sizeof writer->path, "%s/%d-%u" PARSPAN_PART_SUFFIX, folder,
+                          getpid(), attempt);
+    if (length >= (int)sizeof writer->path) {
+      errno = ENAMETOOLONG;
+      return -1;
+    }
+    int fd = open(writer->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd >= 0 || errno != EEXIST)
+      return fd;
+  }
+}
+
+int parspan_writer_create(ParspanWriter *writer, const char *folder) {
+  int fd = open_new_part(writer, folder);
+  if (fd < 0)
+    return errno;
+  int error = write_zeros(fd, 0, whole_pages(1));
+  if (!error)
+    error = lock_and_map_header(writer, fd);
+  close(fd);
+  if (error) {
+    unlink(writer->path);
+    return error;
+  }
+  *writer->header = (ParspanPartHeader){PARSPAN_PART_MAGIC, PARSPAN_FORMAT_MAJOR,
+                                        PARSPAN_FORMAT_MINOR, 0, whole_pages(1)};
+  return 0;
+}
+
+int parspan_writer_reopen(ParspanWriter *writer, const char *path) {
+  if (snprintf(writer->path, sizeof writer->path, "%s", path) >= (int)sizeof writer->path)
+    return ENAMETOOLONG;
+  int fd = open(path, O_RDWR | O_CLOEXEC);
+  if (fd < 0)
+    return errno;
+  int error = lock_and_map_header(writer, fd);
+  close(fd);
+  return error;
+}
+
+int parspan_writer_add_chunk(ParspanWriter *writer, size_t size, const ParspanChunkHeader *fields,
+                             ParspanChunkHeader **chunk) {
+  int fd = open(writer->path, O_RDWR | O_CLOEXEC);
+  if (fd < 0)
+    return errno;
+  size = whole_pages(size);
+  uint64_t offset = __atomic_fetch_add(&writer->header->size, size, __ATOMIC_RELAXED);
+  int error = write_zeros(fd, offset, size);
+  if (!error)
+    error = map_range(fd, offset, size, (void **)chunk);
+  close(fd);
+  if (error)
+    return error;
+
+  ParspanChunkHeader header = *fields;
+  header.size = (uint32_t)size;
+  parspan_arch_anchor(&header.anchor_ticks, &header.anchor_ns);
+  **chunk = header;
+  __atomic_store_n(&(*chunk)->magic, PARSPAN_CHUNK_MAGIC, __ATOMIC_RELEASE);
+  return 0;
+}
+
+int parspan_writer_add_fact(ParspanWriter *writer, ParspanChunkHeader **chunk, uint8_t tag,
+                            const ParspanField *fields, size_t count) {
+  size_t needed = sizeof **chunk + parspan_record_room(fields, count);
+  if (!*chunk || (*chunk)->length + needed > (*chunk)->size) {
+    parspan_chunk_close(*chunk);
+    *chunk = NULL;
+    ParspanChunkHeader header = {.stream = PARSPAN_STREAM_FACTS};
+    int error = parspan_writer_add_chunk(writer, needed, &header, chunk);
+    if (error)
+      return error;
+  }
+  uint8_t *records = parspan_chunk_records(*chunk);
+  uint8_t *end = parspan_record_put(records + (*chunk)->length, tag, fields, count);
+  __atomic_store_n(&(*chunk)->length, (uint32_t)(end - records), __ATOMIC_RELEASE);
+  return 0;
+}
+
+int parspan_writer_seal_at(const ParspanWriter *writer, uint64_t offset, uint64_t checksum) {
+  int fd = open(writer->path, O_WRONLY | O_CLOEXEC);
+  if (fd < 0)
+    return errno;
+  int error = pwrite(fd, &checksum, sizeof checksum, (off_t)offset) < 0 ? errno : 0;
+  close(fd);
+  return error;
+}
+
+void parspan_writer_close(ParspanWriter *writer) {
+  munmap(writer->header, whole_pages(1));
+  writer->header = NULL;
+}
+
+uint64_t parspan_chunk_checksum(const ParspanChunkHeader *chunk) {
+  size_t skipped = sizeof chunk->checksum;
+  return XXH3_64bits((const uint8_t *)chunk + skipped, sizeof *chunk - skipped + chunk->length) | 1;
+}
+
+void parspan_chunk_close(ParspanChunkHeader *chunk) {
+  if (!chunk)
+    return;
+  chunk->checksum = parspan_chunk_checksum(chunk);
+  munmap(chunk, chunk->size);
+}

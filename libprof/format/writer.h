@@ -1,0 +1,38 @@
+/* Appends chunks to a part through shared mappings, so what was written outlives a kill.
+ * No descriptor stays open: the program may close any, or need them all. */
+#pragma once
+
+#include "format/encoding.h"
+#include "format/records.h"
+
+#include <limits.h>
+
+typedef struct {
+  char path[PATH_MAX];
+  ParspanPartHeader *header;
+} ParspanWriter;
+
+/* These return 0 or an errno value. */
+
+/* Makes a new part in `folder`, locked for as long as the process keeps it mapped. */
+int parspan_writer_create(ParspanWriter *writer, const char *folder);
+/* Opens a part that nobody is writing; EWOULDBLOCK if somebody is. */
+int parspan_writer_reopen(ParspanWriter *writer, const char *path);
+/* Maps a new chunk of at least `size` bytes with `fields` as its header. Thread-safe. */
+int parspan_writer_add_chunk(ParspanWriter *writer, size_t size, const ParspanChunkHeader *fields,
+                             ParspanChunkHeader **chunk);
+/* Adds a sized record to the facts chunk `*chunk`, which is replaced when NULL or full. */
+int parspan_writer_add_fact(ParspanWriter *writer, ParspanChunkHeader **chunk, uint8_t tag,
+                            const ParspanField *fields, size_t count);
+/* Stores the checksum of a chunk that its process left unsealed. */
+int parspan_writer_seal_at(const ParspanWriter *writer, uint64_t offset, uint64_t checksum);
+void parspan_writer_close(ParspanWriter *writer);
+
+static inline uint8_t *parspan_chunk_records(const ParspanChunkHeader *chunk) {
+  return (uint8_t *)(chunk + 1);
+}
+
+/* Never 0. */
+uint64_t parspan_chunk_checksum(const ParspanChunkHeader *chunk);
+/* Seals and unmaps; NULL is allowed. */
+void parspan_chunk_close(ParspanChunkHeader *chunk);

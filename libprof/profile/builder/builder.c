@@ -1,0 +1,217 @@
+/* Feeds each thread's chunks through the decoder, and the events to their handlers. */
+#include "profile/builder/state.h"
+
+#include "profile/error.h"
+
+#include <stdlib.h>
+
+/* How far one thread may get ahead of the others before they have a turn. */
+#define LEAD_NS 100000
+#define EVENTS_BETWEEN_REPORTS (1 << 20)
+/* No event is under two bytes, and none adds more than one of anything for each of its bytes. */
+#define MAX_EVENT_BYTES (UINT64_C(3) << 30)
+
+static GHashTable *table_new(GDestroyNotify free_value) {
+  return g_hash_table_new_full(NULL, NULL, NULL, free_value);
+}
+
+static void stream_free(void *data) {
+  Stream *stream = data;
+  g_queue_clear(&stream->chunks);
+  g_free(stream->accesses.at);
+  g_free(stream->locks.at);
+  g_free(stream);
+}
+
+ParspanBuilder *parspan_builder_new(const ParspanPart *part, const ParspanSites *sites) {
+  ParspanBuilder *builder = g_new(ParspanBuilder, 1);
+  *builder = (ParspanBuilder){.part = part,
+                              .sites = sites,
+                              .graph = parspan_graph_new(sites->count),
+                              .streams = table_new(stream_free),
+                              .sleepers = table_new(NULL),
+                              .unbegun = table_new(NULL),
+                              .detached = table_new(NULL),
+                              .fulfilled = table_new(NULL),
+                              .ended_threads = table_new(NULL),
+                              .teams = table_new(NULL),
+                              .locks = table_new(g_free)};
+  PARSPAN_VECTOR_PUSH(builder->cells, 0);
+  return builder;
+}
+
+static bool next_chunk(ParspanBuilder *builder, Stream *stream) {
+  builder->graph->totals.damaged |= stream->decoder.cursor.overrun;
+  const ParspanChunk *chunk = g_queue_pop_head(&stream->chunks);
+  if (!chunk)
+    return false;
+  parspan_decoder_start(&stream->decoder, chunk);
+  stream->last_id = chunk->header.last_id;
+  builder->bytes_read += chunk->header.length;
+  return true;
+}
+
+static inline void read_event(ParspanBuilder *builder, Stream *stream) {
+  do
+    stream->has_event = parspan_decoder_next(&stream->decoder, &stream->event);
+  while (!stream->has_event && next_chunk(builder, stream));
+  uint64_t event_ns = parspan_part_ticks_to_ns(builder->part, stream->event.ticks);
+  stream->event_ns = MAX(event_ns, stream->now_ns);
+}
+
+void parspan_builder_add_chunk(ParspanBuilder *builder, const ParspanChunk *chunk) {
+  Stream *stream = g_hash_table_lookup(builder->streams, as_key(chunk->header.stream));
+  if (!stream) {
+    stream = g_new0(Stream, 1);
+    stream->now_ns = parspan_part_ticks_to_ns(builder->part, chunk->header.base_ticks);
+    stream->asked_ns = stream->now_ns;
+    g_hash_table_insert(builder->streams, as_key(chunk->header.stream), stream);
+  }
+  g_queue_push_tail(&stream->chunks, (void *)chunk);
+  if (stream->has_event)
+    return;
+  read_event(builder, stream);
+  if (stream->has_event)
+    parspan_schedule_add(builder, stream);
+}
+
+/* Returns how many events it applied. */
+static uint64_t take_turn(ParspanBuilder *builder, Stream *stream, uint64_t budget, bool overrule) {
+  uint64_t applied = 0;
+  while (stream->has_event) {
+    if (applied > 0 &&
+        (applied >= budget || (builder->queue.count > 0 &&
+                               stream->event_ns > builder->queue.at[0]->event_ns + LEAD_NS))) {
+      parspan_schedule_add(builder, stream);
+      break;
+    }
+    if (!parspan_event_apply(builder, stream, overrule && applied == 0)) {
+      parspan_schedule_sleep(builder, stream);
+      break;
+    }
+    applied++;
+    read_event(builder, stream);
+  }
+  return applied;
+}
+
+bool parspan_builder_advance(ParspanBuilder *builder, uint64_t budget) {
+  for (Stream *stream; budget > 0 && (stream = parspan_schedule_take(builder));) {
+    uint64_t applied = take_turn(builder, stream, budget, false);
+    budget -= MIN(applied, budget);
+  }
+  return builder->queue.count > 0;
+}
+
+static void flush_ended_stream(void *number, void *stream, void *builder) {
+  if (!((Stream *)stream)->has_event)
+    parspan_stream_flush(builder, stream);
+}
+
+static void drain(ParspanBuilder *builder) {
+  for (;;) {
+    parspan_builder_advance(builder, UINT64_MAX);
+    g_hash_table_foreach(builder->streams, flush_ended_stream, builder);
+    if (builder->queue.count > 0)
+      continue;
+    Stream *stream = parspan_schedule_take_sleeper(builder);
+    if (!stream)
+      return;
+    builder->graph->totals.missing_events++;
+    take_turn(builder, stream, UINT64_MAX, true);
+  }
+}
+
+static void add_tail(ParspanBuilder *builder, const ParspanTail *tail) {
+  Stream *stream = g_hash_table_lookup(builder->streams, as_key(tail->stream));
+  if (!stream || stream->asked_ticks != tail->asked_ticks || !stream->top ||
+      stream->top->state != TASK_RUNNING || stream->wants_lock)
+    return;
+  uint64_t seen_ns = stream->now_ns - stream->asked_ns;
+  if (tail->cpu_ns > seen_ns)
+    parspan_task_charge(builder, stream->top, &(Interval){.cost_ns = tail->cpu_ns - seen_ns});
+}
+
+static void close_stream(void *number, void *value, void *data) {
+  ParspanBuilder *builder = data;
+  Stream *stream = value;
+  ParspanTotals *totals = &builder->graph->totals;
+  totals->threads++;
+  totals->unknown_events += stream->decoder.unknown_records;
+  totals->last_event_ns = MAX(totals->last_event_ns, stream->now_ns);
+  while (stream->top) {
+    Task *task = parspan_stream_pop(stream);
+    parspan_task_end_parts(builder, task);
+    if (task->is_main && task->state == TASK_RUNNING)
+      totals->final_strand = task->strand;
+    totals->unfinished_tasks += task->siblings || (task->extras && task->extras->forked);
+    parspan_task_free(builder, task);
+  }
+}
+
+static void drop_task(void *id, void *task, void *data) {
+  ParspanBuilder *builder = data;
+  builder->graph->totals.unfinished_tasks += !((Task *)task)->is_thread;
+  parspan_task_free(builder, task);
+}
+
+static void drop_team(void *id, void *team, void *builder) {
+  parspan_team_unref(builder, team);
+}
+
+static void builder_free(ParspanBuilder *builder) {
+  GHashTable *tables[] = {builder->streams,  builder->sleepers,     builder->unbegun,
+                          builder->detached, builder->fulfilled,    builder->teams,
+                          builder->locks,    builder->ended_threads};
+  for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+    g_hash_table_unref(tables[i]);
+  for (Gate *gate; (gate = builder->free_gates); g_free(gate))
+    builder->free_gates = gate->outer;
+  for (Task *task; (task = builder->free_tasks); g_free(task))
+    builder->free_tasks = task->below;
+  g_free(builder->queue.at);
+  g_free(builder->cells.at);
+  g_free(builder);
+}
+
+static int by_strand(const void *a, const void *b) {
+  uint32_t first = ((const ParspanNote *)a)->strand;
+  uint32_t second = ((const ParspanNote *)b)->strand;
+  return (first > second) - (first < second);
+}
+
+ParspanGraph *parspan_builder_finish(ParspanBuilder *builder) {
+  ParspanGraph *graph = builder->graph;
+  drain(builder);
+  for (guint i = 0; i < builder->part->tails->len; i++)
+    add_tail(builder, &g_array_index(builder->part->tails, ParspanTail, i));
+  g_hash_table_foreach(builder->streams, close_stream, builder);
+  g_hash_table_foreach(builder->unbegun, drop_task, builder);
+  g_hash_table_foreach(builder->detached, drop_task, builder);
+  g_hash_table_foreach(builder->teams, drop_team, builder);
+  builder_free(builder);
+  if (graph->notes.count)
+    qsort(graph->notes.at, graph->notes.count, sizeof *graph->notes.at, by_strand);
+  return graph;
+}
+
+ParspanGraph *parspan_graph_build(const ParspanPart *part, const ParspanSites *sites,
+                                  ParspanProgressFunc progress, void *data, GError **error) {
+  uint64_t total_bytes = 0;
+  for (guint i = 0; i < part->chunks->len; i++)
+    total_bytes += g_array_index(part->chunks, ParspanChunk, i).header.length;
+  if (total_bytes > MAX_EVENT_BYTES) {
+    g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_FAILED,
+                "%s has more than the 3 GiB of events that can be analysed. "
+                "Record a shorter run, or a smaller input.",
+                part->path);
+    return NULL;
+  }
+  ParspanBuilder *builder = parspan_builder_new(part, sites);
+  for (guint i = 0; i < part->chunks->len; i++)
+    parspan_builder_add_chunk(builder, &g_array_index(part->chunks, ParspanChunk, i));
+  while (parspan_builder_advance(builder, EVENTS_BETWEEN_REPORTS))
+    if (progress)
+      progress((double)builder->bytes_read / (double)total_bytes, data);
+  return parspan_builder_finish(builder);
+}

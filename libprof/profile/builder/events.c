@@ -1,0 +1,170 @@
+/* Applies one event: gives the time before it to whoever used it, then calls its handler. */
+#include "profile/builder/state.h"
+
+static void on_nothing(ParspanBuilder *builder, Stream *stream) {}
+
+static void on_wait(ParspanBuilder *builder, Stream *stream) {
+  stream->top->state = TASK_WAITING;
+}
+
+static void on_manage(ParspanBuilder *builder, Stream *stream) {
+  stream->top->state = TASK_MANAGING;
+}
+
+static void on_opaque_wait(ParspanBuilder *builder, Stream *stream) {
+  on_wait(builder, stream);
+  stream->opaque_site = site_operand(builder, stream);
+  builder->graph->facts[stream->opaque_site].waits++;
+  if (!stream->top->is_main) /* the main thread's node gets its site only later */
+    facts_of_node(builder, stream->top->node)->unmodelled = true;
+}
+
+typedef struct {
+  EventFunc *apply;
+  ReadyFunc *is_ready;
+  bool needs_no_task;
+} Handler;
+
+static const Handler handlers[256] = {
+    [PARSPAN_EVENT_TICK] = {on_nothing, NULL, true},
+    [PARSPAN_EVENT_ROOT] = {parspan_on_root, NULL, true},
+    [PARSPAN_EVENT_BEGIN_LAST] = {parspan_on_begin, parspan_begin_is_ready, true},
+    [PARSPAN_EVENT_BEGIN_OWN] = {parspan_on_begin, parspan_begin_is_ready, true},
+    [PARSPAN_EVENT_BEGIN] = {parspan_on_begin, parspan_begin_is_ready, true},
+    [PARSPAN_EVENT_ENTER_TEAM] = {parspan_on_enter_team, parspan_enter_is_ready, true},
+    [PARSPAN_EVENT_SPAWN] = {parspan_on_spawn},
+    [PARSPAN_EVENT_CALL] = {parspan_on_spawn},
+    [PARSPAN_EVENT_SPAWN_SIBLING] = {parspan_on_spawn_sibling},
+    [PARSPAN_EVENT_SPAWN_THREAD] = {parspan_on_spawn_thread},
+    [PARSPAN_EVENT_END] = {parspan_on_end},
+    [PARSPAN_EVENT_SUSPEND] = {parspan_on_suspend},
+    [PARSPAN_EVENT_DETACH] = {parspan_on_detach},
+    [PARSPAN_EVENT_FULFIL] = {parspan_on_fulfil},
+    [PARSPAN_EVENT_WAIT] = {on_wait},
+    [PARSPAN_EVENT_MANAGE] = {on_manage},
+    [PARSPAN_EVENT_OPAQUE_WAIT] = {on_opaque_wait},
+    [PARSPAN_EVENT_RESUME] = {parspan_on_resume, parspan_resume_is_ready},
+    [PARSPAN_EVENT_DEPEND] = {parspan_on_depend},
+    [PARSPAN_EVENT_JOIN_CHILDREN] = {parspan_on_join_children, parspan_children_are_ready},
+    [PARSPAN_EVENT_OPEN_SCOPE] = {parspan_on_open_scope},
+    [PARSPAN_EVENT_JOIN_SCOPE] = {parspan_on_join_scope, parspan_scope_is_ready},
+    [PARSPAN_EVENT_JOIN_THREAD] = {parspan_on_join_thread, parspan_thread_is_ready},
+    [PARSPAN_EVENT_BATCH] = {parspan_on_batch},
+    [PARSPAN_EVENT_END_BATCH] = {parspan_on_end_batch},
+    [PARSPAN_EVENT_FORK] = {parspan_on_fork},
+    [PARSPAN_EVENT_BARRIER] = {parspan_on_barrier},
+    [PARSPAN_EVENT_JOIN_BARRIER] = {parspan_on_join_barrier, parspan_barrier_is_ready},
+    [PARSPAN_EVENT_LEAVE_TEAM] = {parspan_on_leave_team},
+    [PARSPAN_EVENT_JOIN_TEAM] = {parspan_on_join_team, parspan_team_is_ready},
+    [PARSPAN_EVENT_CONSTRUCT] = {parspan_on_construct},
+    [PARSPAN_EVENT_SOLO] = {parspan_on_solo},
+    [PARSPAN_EVENT_PIECE] = {parspan_on_piece},
+    [PARSPAN_EVENT_SHARE] = {parspan_on_piece},
+    [PARSPAN_EVENT_END_CONSTRUCT] = {parspan_on_end_construct},
+    [PARSPAN_EVENT_POST] = {parspan_on_post},
+    [PARSPAN_EVENT_AWAIT] = {parspan_on_await, parspan_await_is_ready},
+    [PARSPAN_EVENT_LOCK_WAIT] = {on_nothing},
+    [PARSPAN_EVENT_LOCK] = {parspan_on_lock},
+    [PARSPAN_EVENT_LOCK_SHARED] = {parspan_on_lock},
+    [PARSPAN_EVENT_UNLOCK] = {parspan_on_unlock},
+};
+
+/* A clock record gives the CPU time since the one before. Any interval long enough to have been
+ * off the CPU ends in one, so the whole shortfall belongs to the last interval. */
+static Interval measure(ParspanBuilder *builder, Stream *stream) {
+  const ParspanEvent *event = &stream->event;
+  const ParspanPart *part = builder->part;
+  Interval interval = {.wall_ns = stream->event_ns - stream->now_ns};
+  stream->now_ns = stream->event_ns;
+  if (G_UNLIKELY(event->has_clock)) {
+    uint64_t stretch_ns = stream->event_ns - stream->asked_ns;
+    uint64_t absent_ns = stretch_ns > event->cpu_ns ? stretch_ns - event->cpu_ns : 0;
+    interval.absent_ns = MIN(absent_ns, interval.wall_ns);
+    interval.blocked_ns = MIN(event->blocked_ns, interval.absent_ns);
+    uint64_t resume_ns = parspan_part_ticks_to_ns(part, event->resume_ticks);
+    stream->asked_ticks = event->resume_ticks;
+    stream->asked_ns = stream->now_ns = MAX(resume_ns, stream->event_ns);
+  }
+  interval.cost_ns =
+      interval.wall_ns - (part->clock == PARSPAN_CLOCK_WALL ? 0 : interval.absent_ns);
+  if (G_UNLIKELY(part->clock == PARSPAN_CLOCK_CYCLES)) {
+    double counted_ns = (double)(event->cycles_plus_one - 1) * part->ns_per_cycle;
+    if (event->cycles_plus_one && part->ns_per_cycle > 0 && counted_ns < (double)INT64_MAX)
+      interval.cost_ns = (uint64_t)counted_ns;
+    else if (stream->top && stream->top->state == TASK_RUNNING)
+      builder->graph->totals.uncounted_ns += interval.cost_ns;
+  }
+  return interval;
+}
+
+/* A wait is idle until what it waited for is there, and the runtime's overhead from then on. */
+static void charge_wait(ParspanTotals *totals, const Stream *stream, const Interval *interval,
+                        uint64_t ready_ns) {
+  uint64_t late_ns = stream->event_ns > ready_ns ? stream->event_ns - ready_ns : 0;
+  uint64_t overhead_ns = interval->cost_ns;
+  if (late_ns < interval->wall_ns)
+    overhead_ns = (uint64_t)((double)overhead_ns * (double)late_ns / (double)interval->wall_ns);
+  totals->overhead_ns += overhead_ns;
+  totals->idle_ns += interval->wall_ns - MIN(overhead_ns, interval->wall_ns);
+}
+
+static void charge(ParspanBuilder *builder, Stream *stream, uint64_t ready_ns) {
+  ParspanTotals *totals = &builder->graph->totals;
+  Interval interval = measure(builder, stream);
+  uint8_t tag = stream->event.tag;
+  Task *task = stream->top;
+  /* A LOCK_WAIT that no LOCK follows was a failed test, or a nested lock taken again. */
+  bool waited =
+      stream->wants_lock && (tag == PARSPAN_EVENT_LOCK || tag == PARSPAN_EVENT_LOCK_SHARED);
+  stream->wants_lock = tag == PARSPAN_EVENT_LOCK_WAIT;
+  stream->lock_wait_ns = waited ? interval.wall_ns : 0;
+  if (G_UNLIKELY(stream->opaque_site)) {
+    builder->graph->facts[stream->opaque_site].wait_ns += interval.wall_ns;
+    stream->opaque_site = 0;
+  }
+  if (waited) {
+    totals->lock_wait_ns += interval.wall_ns;
+  } else if (!task || task->state == TASK_WAITING) {
+    charge_wait(totals, stream, &interval, ready_ns);
+  } else if (task->state == TASK_MANAGING || (tag == PARSPAN_EVENT_BEGIN_LAST && stream->fresh)) {
+    charge_wait(totals, stream, &interval, 0);
+  } else {
+    parspan_task_charge(builder, task, &interval);
+    task->ready_ns = stream->event_ns;
+  }
+}
+
+static bool issues_id(uint8_t tag) {
+  return tag == PARSPAN_EVENT_SPAWN || tag == PARSPAN_EVENT_CALL ||
+         tag == PARSPAN_EVENT_SPAWN_SIBLING || tag == PARSPAN_EVENT_SPAWN_THREAD ||
+         tag == PARSPAN_EVENT_SUSPEND || tag == PARSPAN_EVENT_FORK;
+}
+
+void parspan_stream_flush(ParspanBuilder *builder, Stream *stream) {
+  if (stream->accesses.count)
+    parspan_resolve_accesses(builder, stream);
+  if (stream->fresh)
+    parspan_publish_fresh(builder, stream);
+}
+
+bool parspan_event_apply(ParspanBuilder *builder, Stream *stream, bool overrule) {
+  uint8_t tag = stream->event.tag;
+  const Handler *handler = &handlers[tag];
+  if (G_UNLIKELY(stream->accesses.count) && tag != PARSPAN_EVENT_DEPEND)
+    parspan_resolve_accesses(builder, stream);
+  if (stream->fresh && tag != PARSPAN_EVENT_DEPEND && tag != PARSPAN_EVENT_BEGIN_LAST)
+    parspan_publish_fresh(builder, stream);
+
+  bool applies = handler->apply && (stream->top || handler->needs_no_task);
+  uint64_t ready_ns = applies && handler->is_ready ? 0 : UINT64_MAX;
+  if (applies && handler->is_ready && !handler->is_ready(builder, stream, &ready_ns) && !overrule)
+    return false;
+  charge(builder, stream, ready_ns);
+  if (applies)
+    handler->apply(builder, stream);
+  else if (!handler->apply)
+    builder->graph->totals.unknown_events++;
+  else if (issues_id(tag))
+    issue_id(stream); /* a worker between tasks may start a thread from a destructor */
+  return true;
+}

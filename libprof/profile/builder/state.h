@@ -1,0 +1,269 @@
+/* What the builder holds while it works: only what is live at its place in the run. */
+#pragma once
+
+#include "profile/builder/builder.h"
+#include "profile/decoder.h"
+
+/* A set of tasks that something waits for, and the last strands of those that have ended. */
+typedef struct Gate {
+  uint32_t references;
+  uint32_t pending;
+  uint32_t first_cell;
+  uint32_t last_cell;
+  uint64_t ready_ns;  /* when the latest of them ended */
+  bool watched;       /* a stream may be asleep on it */
+  bool abandoned;     /* its owner has ended, and will never wait */
+  struct Gate *outer; /* of a scope: the one around it. Links the free list too. */
+} Gate;
+
+typedef struct {
+  uint32_t strand;
+  uint32_t next;
+} Cell;
+
+typedef enum {
+  TASK_RUNNING,
+  TASK_WAITING,
+  TASK_MANAGING, /* the runtime is working for it */
+} TaskState;
+
+typedef struct Member Member;
+typedef struct Team Team;
+
+typedef struct {
+  uint32_t node;  /* 0: none */
+  uint64_t parts; /* in each task */
+  bool is_serial;
+} Batch;
+
+/* What few tasks need. */
+typedef struct {
+  GPtrArray *awaited;   /* Gate: its dependences, until it begins or its wait ends */
+  GPtrArray *announced; /* Gate: the groups of siblings that later ones may depend on */
+  GArray *exclusive;    /* uint64_t: its mutexinoutset addresses */
+  GHashTable *accesses; /* its children's dependences, by address */
+  Gate *all_memory;     /* the latest child that depends on everything */
+
+  uint64_t parts; /* above 1 while its strands stand for several independent parts */
+  GArray *estimate_notes;
+
+  Batch open_batch; /* the taskloop whose tasks it is creating */
+  Batch own_batch;  /* the one that it belongs to */
+
+  Member *member;
+  Team *forked;
+  bool has_joined; /* since a worksharing construct last looked */
+} Extras;
+
+typedef struct Task {
+  uint32_t strand; /* its latest; before it begins, the one that spawned it */
+  uint32_t note;   /* that strand's note, counting from 1 */
+  uint32_t node;   /* the owner of its strands now */
+  TaskState state;
+  bool started;
+  bool is_call; /* the task below it on the thread goes on from its end */
+  bool is_main; /* its strands are the program's serial code */
+  bool is_thread;
+  bool is_splitter;
+  bool shares_parents_home;
+  uint32_t open_scopes;
+  uint64_t id;
+  uint64_t ready_ns; /* when it was spawned, or later when it last ran */
+  uint64_t busy_ns;  /* its own cost and blocked time so far */
+  Gate *children;
+  Gate *siblings; /* its parent's `children` */
+  Gate *home;     /* the scope or barrier that joins it */
+  Gate *scope;    /* the one that joins the tasks it spawns now */
+  Extras *extras;
+  struct Task *below; /* on its thread's stack. Links the free list too. */
+} Task;
+
+typedef struct {
+  uint64_t address;
+  ParspanDependence type;
+} Access;
+
+typedef struct {
+  uint64_t address;
+  uint32_t site;
+  uint32_t depth;
+  bool shared;
+  const Task *holder; /* only compared */
+  uint64_t busy_ns;
+} HeldLock;
+
+/* The time between a thread's last event and this one. */
+typedef struct {
+  uint64_t wall_ns;
+  uint64_t cost_ns;
+  uint64_t absent_ns;
+  uint64_t blocked_ns; /* part of `absent_ns` */
+} Interval;
+
+typedef struct Stream {
+  ParspanDecoder decoder;
+  ParspanEvent event; /* the next to apply, where `has_event` */
+  bool has_event;
+  bool wants_lock;
+  uint32_t opaque_site; /* of the wait that it is in, if we cannot follow that */
+  uint64_t event_ns;
+  uint64_t now_ns;
+  uint64_t asked_ns; /* the start of the stretch that the next clock record covers */
+  uint64_t asked_ticks;
+  uint64_t last_id;
+  uint64_t lock_wait_ns; /* of the event being applied */
+  Task *top;
+  Task *fresh; /* just spawned: its dependences may follow, or it may begin at once */
+  GQueue chunks;
+  PARSPAN_VECTOR(Access) accesses;
+  PARSPAN_VECTOR(HeldLock) locks;
+  struct Stream *next_sleeper;
+} Stream;
+
+struct ParspanBuilder {
+  const ParspanPart *part;
+  const ParspanSites *sites;
+  ParspanGraph *graph;
+  uint64_t bytes_read;
+
+  GHashTable *streams;            /* by number */
+  GHashTable *sleepers;           /* Stream lists, by what they wait for */
+  PARSPAN_VECTOR(Stream *) queue; /* a heap, by the time of the next event */
+  uint64_t awaited_key;           /* set by a test of readiness that fails */
+
+  GHashTable *unbegun;       /* Task, by ID */
+  GHashTable *detached;      /* Task whose body has ended, by ID */
+  GHashTable *fulfilled;     /* strands that fulfilled an event early, by ID */
+  GHashTable *ended_threads; /* last strands, by ID */
+  GHashTable *teams;         /* Team that members have yet to enter, by ID */
+  GHashTable *locks;         /* totals, by address */
+
+  PARSPAN_VECTOR(Cell) cells; /* cell 0 ends a list */
+  uint32_t free_cell;
+  Gate *free_gates;
+  Task *free_tasks;
+};
+
+static inline void *as_key(uint64_t number) {
+  return GSIZE_TO_POINTER(number);
+}
+
+static inline ParspanSiteFacts *facts_of_node(const ParspanBuilder *builder, uint32_t node) {
+  return &builder->graph->facts[builder->graph->nodes.at[node].site];
+}
+
+static inline uint32_t site_operand(const ParspanBuilder *builder, const Stream *stream) {
+  return parspan_sites_find(builder->sites, stream->event.operands[0]);
+}
+
+static inline uint64_t issue_id(Stream *stream) {
+  return stream->last_id = (stream->last_id + PARSPAN_ID_STEP) & PARSPAN_ID_MASK;
+}
+
+/* A test of readiness gives false through this, or else true with `*ready_ns` set to when the
+ * event became possible. It may be repeated. A handler must cope if it is overruled. */
+static inline bool not_until(ParspanBuilder *builder, uint64_t key) {
+  builder->awaited_key = key;
+  return false;
+}
+
+typedef bool ReadyFunc(ParspanBuilder *builder, Stream *stream, uint64_t *ready_ns);
+typedef void EventFunc(ParspanBuilder *builder, Stream *stream);
+
+/* schedule.c */
+void parspan_schedule_add(ParspanBuilder *builder, Stream *stream);
+Stream *parspan_schedule_take(ParspanBuilder *builder);
+void parspan_schedule_sleep(ParspanBuilder *builder, Stream *stream);
+void parspan_schedule_wake(ParspanBuilder *builder, uint64_t key);
+/* The sleeper with the earliest event, or NULL. */
+Stream *parspan_schedule_take_sleeper(ParspanBuilder *builder);
+
+/* events.c: returns false if the event is not ready, unless `overrule`. */
+bool parspan_event_apply(ParspanBuilder *builder, Stream *stream, bool overrule);
+/* Deals with what the last spawn or wait left open, when no more events will come. */
+void parspan_stream_flush(ParspanBuilder *builder, Stream *stream);
+
+/* gates.c. NULL stands for a gate with nothing in it. */
+Gate *parspan_gate_new(ParspanBuilder *builder);
+/* Adds a pending task, and gives the reference that it is to hold. */
+Gate *parspan_gate_expect(Gate *gate);
+/* Ends a pending task and drops its reference. `strand` is 0 if it need not be joined here. */
+void parspan_gate_arrive(ParspanBuilder *builder, Gate *gate, uint32_t strand, uint64_t now_ns);
+void parspan_gate_add(ParspanBuilder *builder, Gate *gate, uint32_t strand);
+bool parspan_gate_is_open(ParspanBuilder *builder, Gate *gate, uint64_t *ready_ns);
+/* Joins the ended tasks to the newest strand, and forgets them. */
+void parspan_gate_join(ParspanBuilder *builder, Gate *gate);
+/* One strand that follows all the ended tasks, for a gate with several waiters. */
+uint32_t parspan_gate_collapse(ParspanBuilder *builder, Gate *gate);
+void parspan_gate_move(ParspanBuilder *builder, Gate *from, Gate *to);
+void parspan_gate_clear(ParspanBuilder *builder, Gate *gate);
+void parspan_gate_unref(ParspanBuilder *builder, Gate *gate);
+
+static inline Gate *parspan_gate_ref(Gate *gate) {
+  if (gate)
+    gate->references++;
+  return gate;
+}
+
+/* strands.c */
+Task *parspan_task_new(ParspanBuilder *builder, uint32_t previous, uint32_t node);
+void parspan_task_free(ParspanBuilder *builder, Task *task);
+Extras *parspan_task_extras(Task *task);
+/* Starts the task's next strand after `previous`, and sets it running. */
+void parspan_task_continue(ParspanBuilder *builder, Task *task, uint32_t previous);
+/* The same after its own last, for a strand that is about to get edges from elsewhere. */
+void parspan_task_join(ParspanBuilder *builder, Task *task);
+void parspan_task_charge(ParspanBuilder *builder, Task *task, const Interval *interval);
+/* The node under which the task's children go. `site` ends a stretch of serial code. */
+uint32_t parspan_task_branch(ParspanBuilder *builder, Task *task, uint32_t site);
+/* From here the task's strands stand for `parts` equal parts; 0 if their number is unknown. */
+void parspan_task_begin_parts(ParspanBuilder *builder, Task *task, uint64_t parts);
+/* Returns how many parts they turned out to stand for. */
+uint64_t parspan_task_end_parts(ParspanBuilder *builder, Task *task);
+
+static inline void parspan_stream_push(Stream *stream, Task *task) {
+  task->below = stream->top;
+  stream->top = task;
+}
+
+static inline Task *parspan_stream_pop(Stream *stream) {
+  Task *task = stream->top;
+  stream->top = task->below;
+  return task;
+}
+
+/* tasks.c */
+ReadyFunc parspan_begin_is_ready, parspan_children_are_ready, parspan_scope_is_ready,
+    parspan_thread_is_ready;
+EventFunc parspan_on_root, parspan_on_spawn, parspan_on_spawn_sibling, parspan_on_spawn_thread,
+    parspan_on_begin, parspan_on_suspend, parspan_on_end, parspan_on_detach, parspan_on_fulfil,
+    parspan_on_join_children, parspan_on_open_scope, parspan_on_join_scope, parspan_on_join_thread,
+    parspan_on_batch, parspan_on_end_batch, parspan_publish_fresh;
+
+/* dependences.c */
+ReadyFunc parspan_resume_is_ready;
+EventFunc parspan_on_depend, parspan_on_resume, parspan_resolve_accesses;
+bool parspan_awaited_are_ready(ParspanBuilder *builder, const Task *task, uint64_t *ready_ns);
+/* Starts the task's next strand after everything that it depends on. */
+void parspan_join_awaited(ParspanBuilder *builder, Task *task);
+void parspan_announce_end(ParspanBuilder *builder, Task *task, uint64_t now_ns);
+/* After a wait for all its children, no later one need depend on them. */
+void parspan_forget_accesses(ParspanBuilder *builder, Task *task);
+void parspan_dependences_free(ParspanBuilder *builder, Task *task);
+
+/* teams.c */
+ReadyFunc parspan_enter_is_ready, parspan_barrier_is_ready, parspan_team_is_ready;
+EventFunc parspan_on_fork, parspan_on_enter_team, parspan_on_barrier, parspan_on_join_barrier,
+    parspan_on_leave_team, parspan_on_join_team;
+void parspan_team_unref(ParspanBuilder *builder, Team *team);
+void parspan_member_free(ParspanBuilder *builder, Member *member);
+
+/* constructs.c */
+ReadyFunc parspan_await_is_ready;
+EventFunc parspan_on_construct, parspan_on_solo, parspan_on_piece, parspan_on_end_construct,
+    parspan_on_post, parspan_on_await;
+
+/* locks.c */
+EventFunc parspan_on_lock, parspan_on_unlock;
+void parspan_lock_add_hold(ParspanBuilder *builder, uint64_t address, uint32_t site,
+                           uint64_t held_ns);

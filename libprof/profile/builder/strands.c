@@ -1,0 +1,132 @@
+/* A live task's record, and the strands that it adds to the graph. */
+#include "profile/builder/state.h"
+
+/* Over a week, in strands of four seconds. Only a damaged profile has a longer interval. */
+#define LONGEST_INTERVAL_NS (UINT64_C(1) << 50)
+
+Task *parspan_task_new(ParspanBuilder *builder, uint32_t previous, uint32_t node) {
+  Task *task = builder->free_tasks;
+  if (task)
+    builder->free_tasks = task->below;
+  else
+    task = g_new(Task, 1);
+  *task = (Task){.strand = previous, .node = node};
+  return task;
+}
+
+Extras *parspan_task_extras(Task *task) {
+  if (!task->extras)
+    task->extras = g_new0(Extras, 1);
+  return task->extras;
+}
+
+void parspan_task_free(ParspanBuilder *builder, Task *task) {
+  if (G_UNLIKELY(task->extras)) {
+    parspan_dependences_free(builder, task);
+    parspan_member_free(builder, task->extras->member);
+    parspan_team_unref(builder, task->extras->forked);
+    g_clear_pointer(&task->extras->estimate_notes, g_array_unref);
+    g_free(task->extras);
+  }
+  parspan_gate_unref(builder, task->children);
+  parspan_gate_unref(builder, task->siblings);
+  parspan_gate_unref(builder, task->home);
+  parspan_gate_unref(builder, task->scope);
+  task->below = builder->free_tasks;
+  builder->free_tasks = task;
+}
+
+static ParspanNote *note_of(ParspanBuilder *builder, Task *task) {
+  if (!task->note)
+    task->note = 1 + PARSPAN_VECTOR_PUSH(builder->graph->notes, task->strand, 1);
+  return &builder->graph->notes.at[task->note - 1];
+}
+
+static void note_parts(ParspanBuilder *builder, Task *task) {
+  note_of(builder, task)->parts = task->extras->parts;
+  g_array_append_val(task->extras->estimate_notes, task->note);
+}
+
+void parspan_task_continue(ParspanBuilder *builder, Task *task, uint32_t previous) {
+  task->strand = parspan_graph_add_strand(builder->graph, previous, task->node);
+  task->note = 0;
+  task->state = TASK_RUNNING;
+  if (G_UNLIKELY(task->extras) && task->extras->parts > 1)
+    note_parts(builder, task);
+}
+
+void parspan_task_begin_parts(ParspanBuilder *builder, Task *task, uint64_t parts) {
+  if (parts == 0)
+    facts_of_node(builder, task->node)->as_scheduled = true;
+  if (parts <= 1)
+    return;
+  Extras *extras = parspan_task_extras(task);
+  extras->parts = parts;
+  if (!extras->estimate_notes)
+    extras->estimate_notes = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+}
+
+uint64_t parspan_task_end_parts(ParspanBuilder *builder, Task *task) {
+  uint64_t parts = task->extras ? task->extras->parts : 0;
+  if (parts <= 1)
+    return 1;
+  facts_of_node(builder, task->node)->estimated = true;
+  g_array_set_size(task->extras->estimate_notes, 0);
+  task->extras->parts = 0;
+  return parts;
+}
+
+/* Parts that wait for anything are no longer known to be equal and independent. */
+static void withdraw_estimate(ParspanBuilder *builder, Task *task) {
+  GArray *notes = task->extras->estimate_notes;
+  for (guint i = 0; i < notes->len; i++)
+    builder->graph->notes.at[g_array_index(notes, uint32_t, i) - 1].parts = 1;
+  g_array_set_size(notes, 0);
+  task->extras->parts = 0;
+  facts_of_node(builder, task->node)->as_scheduled = true;
+}
+
+void parspan_task_join(ParspanBuilder *builder, Task *task) {
+  if (G_UNLIKELY(task->extras)) {
+    if (task->extras->parts > 1)
+      withdraw_estimate(builder, task);
+    task->extras->has_joined = true;
+  }
+  parspan_task_continue(builder, task, task->strand);
+}
+
+void parspan_task_charge(ParspanBuilder *builder, Task *task, const Interval *interval) {
+  ParspanGraph *graph = builder->graph;
+  uint64_t cost_ns = interval->cost_ns;
+  task->busy_ns += cost_ns;
+  if (G_UNLIKELY(interval->absent_ns)) {
+    graph->totals.blocked_ns += interval->blocked_ns;
+    graph->totals.preempted_ns += interval->absent_ns - interval->blocked_ns;
+    if (interval->blocked_ns)
+      note_of(builder, task)->blocked_ns += interval->blocked_ns;
+    if (builder->part->clock != PARSPAN_CLOCK_WALL)
+      task->busy_ns += interval->blocked_ns;
+  }
+  if (G_UNLIKELY(cost_ns > LONGEST_INTERVAL_NS)) {
+    graph->totals.damaged = true;
+    return;
+  }
+  while (G_UNLIKELY(cost_ns > UINT32_MAX - graph->strands.at[task->strand].cost_ns)) {
+    cost_ns -= UINT32_MAX - graph->strands.at[task->strand].cost_ns;
+    graph->strands.at[task->strand].cost_ns = UINT32_MAX;
+    parspan_task_continue(builder, task, task->strand);
+  }
+  graph->strands.at[task->strand].cost_ns += (uint32_t)cost_ns;
+}
+
+uint32_t parspan_task_branch(ParspanBuilder *builder, Task *task, uint32_t site) {
+  if (!task->is_main)
+    return task->node;
+  if (site) {
+    ParspanGraph *graph = builder->graph;
+    uint32_t last = parspan_sites_serial_before(builder->sites, PARSPAN_SITE_INDEX_UNKNOWN);
+    graph->nodes.at[task->node].site = parspan_sites_serial_before(builder->sites, site);
+    task->node = parspan_graph_add_node(graph, 0, last, PARSPAN_NODE_FINISH);
+  }
+  return 0;
+}

@@ -1,0 +1,228 @@
+#include "profile/debuginfo.h"
+
+#include "profile/demangle.h"
+
+#include <dwarf.h>
+#include <elfutils/libdwfl.h>
+#include <glib/gstdio.h>
+#include <string.h>
+
+#define MAX_SCOPES 128
+
+struct ParspanDebugInfo {
+  Dwfl *session;
+  Dwfl_Module *module;
+};
+
+void parspan_debug_info_free(ParspanDebugInfo *info) {
+  if (info)
+    dwfl_end(info->session);
+  g_free(info);
+}
+
+static bool is_same_build(Dwfl_Module *module, const ParspanRecordedModule *recorded) {
+  const unsigned char *bits;
+  GElf_Addr address;
+  GStatBuf status;
+  int size = dwfl_module_build_id(module, &bits, &address);
+  if (g_bytes_get_size(recorded->build_id) == 0)
+    return g_stat(recorded->path, &status) == 0 &&
+           (uint64_t)status.st_mtime == recorded->modified_s;
+  return size > 0 && (size_t)size == g_bytes_get_size(recorded->build_id) &&
+         memcmp(bits, g_bytes_get_data(recorded->build_id, NULL), (size_t)size) == 0;
+}
+
+static ParspanDebugInfo *open_file(const char *path, const ParspanRecordedModule *recorded) {
+  static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_build_id_find_elf,
+                                           .find_debuginfo = dwfl_standard_find_debuginfo,
+                                           .section_address = dwfl_offline_section_address};
+  if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
+    return NULL;
+  ParspanDebugInfo *info = g_new0(ParspanDebugInfo, 1);
+  info->session = dwfl_begin(&callbacks);
+  info->module = dwfl_report_elf(info->session, path, path, -1, 0, true);
+  dwfl_report_end(info->session, NULL, NULL);
+  Dwarf_Addr bias;
+  if (info->module && dwfl_module_getelf(info->module, &bias) &&
+      is_same_build(info->module, recorded))
+    return info;
+  parspan_debug_info_free(info);
+  return NULL;
+}
+
+ParspanDebugInfo *parspan_debug_info_open(const ParspanRecordedModule *recorded) {
+  ParspanDebugInfo *info = open_file(recorded->path, recorded);
+  size_t size;
+  const uint8_t *id = g_bytes_get_data(recorded->build_id, &size);
+  if (info || size == 0)
+    return info;
+  g_autoptr(GString) path = g_string_new("/usr/lib/debug/.build-id/");
+  for (size_t i = 0; i < size; i++)
+    g_string_append_printf(path, i == 0 ? "%02x/" : "%02x", id[i]);
+  return open_file(g_string_append(path, ".debug")->str, recorded);
+}
+
+/* clang writes no address index, so the units are searched. `*address` becomes the unit's own. */
+static Dwarf_Die *find_unit(const ParspanDebugInfo *info, Dwarf_Addr *address) {
+  Dwarf_Addr bias;
+  for (Dwarf_Die *unit = NULL; (unit = dwfl_module_nextcu(info->module, unit, &bias));) {
+    if (dwarf_haspc(unit, *address - bias) > 0) {
+      *address -= bias;
+      return unit;
+    }
+  }
+  return NULL;
+}
+
+static const char *string_of(Dwarf_Die *die, unsigned name) {
+  Dwarf_Attribute attribute;
+  return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+static Dwarf_Word number_of(Dwarf_Die *die, unsigned name) {
+  Dwarf_Attribute attribute;
+  Dwarf_Word number = 0;
+  dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &number);
+  return number;
+}
+
+static char *function_name(Dwarf_Die *function) {
+  const char *linkage = string_of(function, DW_AT_linkage_name);
+  bool is_cxx = linkage && g_str_has_prefix(linkage, "_Z");
+  return parspan_symbol_tidy(is_cxx ? linkage : string_of(function, DW_AT_name));
+}
+
+static char *symbol_name(const ParspanDebugInfo *info, Dwarf_Addr address) {
+  GElf_Off offset;
+  GElf_Sym symbol;
+  const char *name =
+      dwfl_module_addrinfo(info->module, address, &offset, &symbol, NULL, NULL, NULL);
+  return name && offset < symbol.st_size ? parspan_symbol_tidy(name) : NULL;
+}
+
+typedef struct {
+  const char *file;
+  int line;
+  int best_line;
+  char *name;
+} Enclosing;
+
+static int consider_function(Dwarf_Die *function, void *data) {
+  Enclosing *search = data;
+  const char *file = dwarf_decl_file(function);
+  int line = 0;
+  dwarf_decl_line(function, &line);
+  if (!file || strcmp(file, search->file) != 0 || line > search->line || line <= search->best_line)
+    return DWARF_CB_OK;
+  char *name = function_name(function);
+  if (name) {
+    g_free(search->name);
+    search->name = name;
+    search->best_line = line;
+  }
+  return DWARF_CB_OK;
+}
+
+/* clang's outlined functions have no name of their own: take the last one that starts above. */
+static char *enclosing_function(Dwarf_Die *unit, const char *file, int line) {
+  Enclosing search = {file, line};
+  dwarf_getfuncs(unit, consider_function, &search, 0);
+  return search.name;
+}
+
+static ParspanSourceName make_name(Dwarf_Die *unit, const char *file, int line, char *function) {
+  if (!file || line <= 0)
+    return (ParspanSourceName){.function = function};
+  const char *folder = string_of(unit, DW_AT_comp_dir);
+  g_autofree char *joined =
+      g_path_is_absolute(file) || !folder ? g_strdup(file) : g_build_filename(folder, file, NULL);
+  return (ParspanSourceName){
+      g_path_is_absolute(joined) ? g_canonicalize_filename(joined, NULL) : g_strdup(file),
+      (uint32_t)line, function ? function : enclosing_function(unit, file, line)};
+}
+
+static bool holds_code_of_others(int tag) {
+  return tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_subprogram ||
+         tag == DW_TAG_lexical_block || tag == DW_TAG_class_type || tag == DW_TAG_structure_type;
+}
+
+/* The functions whose code holds `address`, outermost first. dwarf_getscopes() misses gcc's
+ * outlined functions, which are nested in a function whose own code lies elsewhere. */
+static size_t find_functions(Dwarf_Die *unit, Dwarf_Addr address, Dwarf_Die *functions) {
+  Dwarf_Die path[MAX_SCOPES];
+  size_t count = 0;
+  int floor = 0;
+  int depth = dwarf_child(unit, &path[0]) == 0 ? 0 : -1;
+  while (depth >= floor) {
+    Dwarf_Die *die = &path[depth];
+    int tag = dwarf_tag(die);
+    bool holds = dwarf_haspc(die, address) > 0;
+    if (holds && (tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine))
+      functions[count++] = *die;
+    floor = holds ? depth + 1 : floor;
+    if ((holds || holds_code_of_others(tag)) && depth + 1 < MAX_SCOPES &&
+        dwarf_child(die, &path[depth + 1]) == 0) {
+      depth++;
+      continue;
+    }
+    while (depth >= floor && dwarf_siblingof(&path[depth], &path[depth]) != 0)
+      depth--;
+  }
+  return count;
+}
+
+static bool is_system_header(const char *file) {
+  return !file || g_str_has_prefix(file, "/usr/include/") || g_str_has_prefix(file, "/usr/lib/") ||
+         strstr(file, "/include/c++/");
+}
+
+static const char *call_file(Dwarf_Die *unit, Dwarf_Die *inlined) {
+  Dwarf_Files *files;
+  return dwarf_getsrcfiles(unit, &files, NULL) == 0
+             ? dwarf_filesrc(files, number_of(inlined, DW_AT_call_file), NULL, NULL)
+             : NULL;
+}
+
+ParspanSourceName parspan_debug_info_name_call(ParspanDebugInfo *info, uint64_t offset) {
+  Dwarf_Addr address = offset - 1;
+  Dwarf_Die *unit = find_unit(info, &address);
+  Dwarf_Line *row = unit ? dwarf_getsrc_die(unit, address) : NULL;
+  if (!row)
+    return (ParspanSourceName){.function = symbol_name(info, offset - 1)};
+  const char *file = dwarf_linesrc(row, NULL, NULL);
+  int line = 0;
+  dwarf_lineno(row, &line);
+  Dwarf_Die functions[MAX_SCOPES];
+  size_t count = find_functions(unit, address, functions);
+  for (; count > 1 && is_system_header(file); count--) {
+    file = call_file(unit, &functions[count - 1]);
+    line = (int)number_of(&functions[count - 1], DW_AT_call_line);
+  }
+  char *function = count > 1 ? function_name(&functions[count - 1]) : symbol_name(info, offset - 1);
+  return make_name(unit, file, line, function);
+}
+
+/* Several rows may share the function's first address, and only the first is the pragma's. */
+static Dwarf_Line *first_row_at(Dwarf_Die *unit, Dwarf_Addr address) {
+  Dwarf_Lines *rows;
+  size_t count = 0;
+  dwarf_getsrclines(unit, &rows, &count);
+  for (size_t i = 0; i < count; i++) {
+    Dwarf_Line *row = dwarf_onesrcline(rows, i);
+    Dwarf_Addr start;
+    bool ends;
+    if (dwarf_lineaddr(row, &start) == 0 && start == address &&
+        dwarf_lineendsequence(row, &ends) == 0 && !ends)
+      return row;
+  }
+  return NULL;
+}
+
+ParspanSourceName parspan_debug_info_name_body(ParspanDebugInfo *info, uint64_t offset) {
+  Dwarf_Addr address = offset;
+  Dwarf_Die *unit = find_unit(info, &address);
+  Dwarf_Line *row = unit ? first_row_at(unit, address) : NULL;
+  int line = 0;
+  dwarf_lineno(row, &line);
+  return make_name(unit, dwarf_linesrc(row, NULL, NULL), line, symbol_name(info, offset));
+}

@@ -1,0 +1,16 @@
+/* One module's symbols and DWARF, from the file itself or a separate debug file. */
+#pragma once
+
+#include "profile/part.h"
+
+typedef struct ParspanDebugInfo ParspanDebugInfo;
+
+/* NULL if neither the module as it was in the run nor its debug file can be found. */
+ParspanDebugInfo *parspan_debug_info_open(const ParspanRecordedModule *recorded);
+/* NULL is allowed. */
+void parspan_debug_info_free(ParspanDebugInfo *info);
+
+/* The call that returns to `offset`, in the innermost function that is not from a system header. */
+ParspanSourceName parspan_debug_info_name_call(ParspanDebugInfo *info, uint64_t offset);
+/* The pragma whose outlined function starts at `offset`. */
+ParspanSourceName parspan_debug_info_name_body(ParspanDebugInfo *info, uint64_t offset);

@@ -1,0 +1,71 @@
+/* Decodes one chunk's events. Inline, since it runs several times for every task. */
+#pragma once
+
+#include "format/encoding.h"
+#include "profile/part.h"
+
+typedef struct {
+  uint8_t tag;
+  uint64_t operands[2]; /* an address step is already an address */
+  uint64_t ticks;
+  uint64_t cycles_plus_one; /* 0: not counted */
+
+  /* From the clock record before the event, where there is one. */
+  bool has_clock;
+  uint64_t cpu_ns;
+  uint64_t blocked_ns;
+  uint64_t resume_ticks; /* when the recorder went back to the program */
+} ParspanEvent;
+
+typedef struct {
+  ParspanCursor cursor;
+  uint64_t ticks;
+  uint64_t address;
+  bool has_cycles;
+  uint64_t unknown_records;
+} ParspanDecoder;
+
+static inline void parspan_decoder_start(ParspanDecoder *decoder, const ParspanChunk *chunk) {
+  decoder->cursor = (ParspanCursor){chunk->records, chunk->records + chunk->header.length, false};
+  decoder->ticks = chunk->header.base_ticks;
+  decoder->address = 0;
+  decoder->has_cycles = chunk->header.flags & PARSPAN_CHUNK_CYCLES;
+}
+
+static inline bool parspan_tag_has_address(uint8_t tag) {
+  return tag == PARSPAN_EVENT_UNLOCK ||
+         (tag >= PARSPAN_EVENT_DEPEND && tag <= PARSPAN_EVENT_LOCK_SHARED);
+}
+
+/* False at the end of the chunk, or with `cursor.overrun` set where a record is cut short. */
+static inline bool parspan_decoder_next(ParspanDecoder *decoder, ParspanEvent *event) {
+  ParspanCursor *cursor = &decoder->cursor;
+  uint64_t pause_ticks = 0;
+  event->has_clock = false;
+  while (cursor->at < cursor->end && !cursor->overrun) {
+    uint8_t tag = *cursor->at++;
+    unsigned shape = PARSPAN_TAG_SHAPE(tag);
+    if (G_UNLIKELY(shape == PARSPAN_SHAPE_SIZED)) {
+      ParspanCursor fields = parspan_cursor_bytes(cursor);
+      if (tag != PARSPAN_RECORD_CLOCK) {
+        decoder->unknown_records++;
+        continue;
+      }
+      event->has_clock = true;
+      event->cpu_ns = parspan_cursor_number(&fields);
+      event->blocked_ns = parspan_cursor_number(&fields);
+      pause_ticks = parspan_cursor_number(&fields);
+      continue;
+    }
+    event->tag = tag;
+    event->ticks = decoder->ticks + parspan_cursor_number(cursor);
+    event->resume_ticks = decoder->ticks = event->ticks + pause_ticks;
+    event->cycles_plus_one = decoder->has_cycles ? parspan_cursor_number(cursor) : 0;
+    for (unsigned i = 0; i < shape; i++)
+      event->operands[i] = parspan_cursor_number(cursor);
+    if (parspan_tag_has_address(tag))
+      event->operands[shape - 1] = decoder->address += parspan_unzigzag(event->operands[shape - 1]);
+    return !cursor->overrun;
+  }
+  return false;
+}

@@ -1,0 +1,44 @@
+/* The one evaluator: the longest path and each site's share, under whatever costs it is given. */
+#pragma once
+
+#include "profile/graph.h"
+
+/* Fills in the work and span costs of `count` strands from `first`. Calls come in order. */
+typedef void (*ParspanCostFunc)(const ParspanGraph *graph, void *data, uint32_t first,
+                                uint32_t count, uint64_t *work_ns, uint64_t *span_ns);
+
+/* The costs as recorded. `data` is a ParspanRecordedCosts, zeroed but for its option. */
+typedef struct {
+  bool add_blocking; /* blocked time counts towards the span */
+  uint32_t next_note;
+} ParspanRecordedCosts;
+
+void parspan_costs_recorded(const ParspanGraph *graph, void *data, uint32_t first, uint32_t count,
+                            uint64_t *work_ns, uint64_t *span_ns);
+
+typedef struct {
+  uint64_t instances;
+  uint64_t work_ns; /* over the instances that lie in no other, with their descendants */
+  uint64_t span_ns;
+  uint64_t own_strands;
+  uint64_t own_work_ns;
+  uint64_t critical_ns;
+} ParspanSiteCost;
+
+typedef struct {
+  uint32_t strand;
+  uint64_t span_ns;
+} ParspanStep;
+
+typedef struct {
+  uint64_t work_ns;
+  uint64_t span_ns;
+  ParspanSiteCost *sites;
+  PARSPAN_VECTOR(ParspanStep) path; /* the critical path, from its end backwards */
+} ParspanEvaluation;
+
+/* The path ends at strand `end`, or where that is 0, wherever makes it longest. */
+ParspanEvaluation *parspan_evaluate(const ParspanGraph *graph, ParspanCostFunc costs, void *data,
+                                    uint32_t end);
+void parspan_evaluation_free(ParspanEvaluation *evaluation);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanEvaluation, parspan_evaluation_free)

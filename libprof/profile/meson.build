@@ -1,0 +1,31 @@
+profile_lib = static_library(
+  'parspan-profile',
+  files(
+    'builder/builder.c',
+    'builder/constructs.c',
+    'builder/dependences.c',
+    'builder/events.c',
+    'builder/gates.c',
+    'builder/locks.c',
+    'builder/schedule.c',
+    'builder/strands.c',
+    'builder/tasks.c',
+    'builder/teams.c',
+    'debuginfo.c',
+    'demangle.c',
+    'evaluate.c',
+    'facts.c',
+    'graph.c',
+    'part.c',
+    'sites.c',
+    'symbols.c',
+  ),
+  dependencies: [glib, libdw, libstdcxx],
+  include_directories: includes,
+  link_with: format_lib,
+)
+profile_dep = declare_dependency(
+  link_with: profile_lib,
+  dependencies: glib,
+  include_directories: includes,
+)

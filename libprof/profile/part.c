@@ -1,0 +1,229 @@
+/* Finds a part's chunks, and trusts only those that check. */
+#include "profile/part.h"
+
+#include "format/folder.h"
+#include "format/writer.h"
+#include "profile/error.h"
+
+#include <string.h>
+
+#define RECORD_AGAIN "Record the program again."
+/* A tick is between a tenth of a nanosecond and a microsecond on any real machine. */
+#define SHORTEST_TICK_NS 0.1
+#define LONGEST_TICK_NS 1000.0
+
+static void clear_module(void *data) {
+  ParspanRecordedModule *module = data;
+  g_free(module->path);
+  g_clear_pointer(&module->build_id, g_bytes_unref);
+}
+
+void parspan_source_name_clear(ParspanSourceName *name) {
+  g_free(name->file);
+  g_free(name->function);
+  *name = (ParspanSourceName){0};
+}
+
+static void clear_site(void *data) {
+  ParspanRecordedSite *site = data;
+  g_free(site->location);
+  parspan_source_name_clear(&site->name);
+}
+
+static void clear_notice(void *data) {
+  g_free(((ParspanRecordedNotice *)data)->text);
+}
+
+static GArray *array_of(size_t size, GDestroyNotify clear) {
+  GArray *array = g_array_new(FALSE, TRUE, (guint)size);
+  g_array_set_clear_func(array, clear);
+  return array;
+}
+
+static ParspanPart *part_new(const char *path, GBytes *bytes) {
+  ParspanPart *part = g_new0(ParspanPart, 1);
+  part->path = g_strdup(path);
+  part->bytes = g_bytes_ref(bytes);
+  part->chunks = array_of(sizeof(ParspanChunk), NULL);
+  part->unsealed = array_of(sizeof(ParspanChunk), NULL);
+  part->modules = g_array_set_size(array_of(sizeof(ParspanRecordedModule), clear_module), 1);
+  part->sites = g_array_set_size(array_of(sizeof(ParspanRecordedSite), clear_site), 1);
+  part->notices = array_of(sizeof(ParspanRecordedNotice), clear_notice);
+  part->tails = array_of(sizeof(ParspanTail), NULL);
+  part->cpu_mask = g_byte_array_new();
+  part->stale_modules = g_ptr_array_new_with_free_func(g_free);
+  return part;
+}
+
+void parspan_part_free(ParspanPart *part) {
+  g_free(part->path);
+  g_bytes_unref(part->bytes);
+  g_array_unref(part->chunks);
+  g_array_unref(part->unsealed);
+  g_array_unref(part->modules);
+  g_array_unref(part->sites);
+  g_array_unref(part->notices);
+  g_array_unref(part->tails);
+  g_byte_array_unref(part->cpu_mask);
+  g_ptr_array_unref(part->stale_modules);
+  g_strfreev(part->command);
+  g_free(part);
+}
+
+/* Sums over the good chunks, for the rates of ticks and cycles. */
+typedef struct {
+  GHashTable *next_sequence; /* by stream */
+  ParspanChunkHeader earliest, latest;
+  double cycles, cycles_ns;
+} Scan;
+
+static bool chunk_checks(const ParspanChunk *chunk, const uint8_t *start, size_t room) {
+  const ParspanChunkHeader *header = &chunk->header;
+  return header->size >= PARSPAN_BLOCK_SIZE && header->size % PARSPAN_BLOCK_SIZE == 0 &&
+         header->length <= MIN(header->size, room) - sizeof *header &&
+         header->stream < PARSPAN_ID_STEP &&
+         (!header->checksum || header->checksum == parspan_chunk_checksum((const void *)start));
+}
+
+static void take_chunk(ParspanPart *part, Scan *scan, const ParspanChunk *chunk) {
+  const ParspanChunkHeader *header = &chunk->header;
+  if (!scan->earliest.magic || header->anchor_ticks < scan->earliest.anchor_ticks)
+    scan->earliest = *header;
+  if (header->anchor_ticks >= scan->latest.anchor_ticks)
+    scan->latest = *header;
+  scan->cycles += (double)header->rate_cycles;
+  scan->cycles_ns += (double)header->rate_ns;
+  if (!header->checksum)
+    g_array_append_vals(part->unsealed, chunk, 1);
+
+  void *stream = GUINT_TO_POINTER(header->stream);
+  if (header->stream == PARSPAN_STREAM_FACTS) {
+    parspan_part_read_facts(part, chunk);
+  } else if (header->sequence ==
+             GPOINTER_TO_UINT(g_hash_table_lookup(scan->next_sequence, stream))) {
+    g_hash_table_insert(scan->next_sequence, stream, GUINT_TO_POINTER(header->sequence + 1));
+    g_array_append_vals(part->chunks, chunk, 1);
+  } else {
+    part->damaged = true;
+  }
+}
+
+static bool is_blank(const uint8_t *bytes, size_t size) {
+  return bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0;
+}
+
+/* Blank blocks are space that was handed out just before a kill or a failed write. */
+static void scan_chunks(ParspanPart *part, Scan *scan, const uint8_t *data, size_t size) {
+  size_t offset = PARSPAN_BLOCK_SIZE;
+  while (offset + sizeof(ParspanChunkHeader) <= size) {
+    const uint8_t *start = data + offset;
+    ParspanChunk chunk = {*(const ParspanChunkHeader *)start, start + sizeof chunk.header, offset};
+    if (chunk.header.magic == PARSPAN_CHUNK_MAGIC && chunk_checks(&chunk, start, size - offset)) {
+      take_chunk(part, scan, &chunk);
+      offset += chunk.header.size;
+    } else {
+      part->damaged |= !is_blank(start, MIN(PARSPAN_BLOCK_SIZE, size - offset));
+      offset += PARSPAN_BLOCK_SIZE;
+    }
+  }
+}
+
+static bool fit_rates(ParspanPart *part, const Scan *scan) {
+  if (scan->latest.anchor_ticks == scan->earliest.anchor_ticks)
+    return false;
+  part->ns_per_tick = (double)(scan->latest.anchor_ns - scan->earliest.anchor_ns) /
+                      (double)(scan->latest.anchor_ticks - scan->earliest.anchor_ticks);
+  if (scan->cycles > 0 && scan->cycles_ns / scan->cycles <= LONGEST_TICK_NS)
+    part->ns_per_cycle = scan->cycles_ns / scan->cycles;
+  return part->ns_per_tick >= SHORTEST_TICK_NS && part->ns_per_tick <= LONGEST_TICK_NS;
+}
+
+static gboolean check_header(const char *path, const ParspanPartHeader *header, size_t size,
+                             GError **error) {
+  if (size < sizeof *header || memcmp(header->magic, PARSPAN_PART_MAGIC, sizeof header->magic) != 0)
+    return parspan_fail(error, PARSPAN_ERROR_FAILED, "%s is %s. " RECORD_AGAIN, path,
+                        size < sizeof *header ? "empty or cut off" : "damaged, or not a profile");
+  if (header->major != PARSPAN_FORMAT_MAJOR)
+    return parspan_fail(error, PARSPAN_ERROR_NEWER_FORMAT,
+                        "%s has format version %u.%u, and this parspan reads version %u. "
+                        "Read it with a newer parspan.",
+                        path, header->major, header->minor, PARSPAN_FORMAT_MAJOR);
+  return TRUE;
+}
+
+ParspanPart *parspan_part_read(const char *path, GBytes *bytes, GError **error) {
+  size_t size;
+  const uint8_t *data = g_bytes_get_data(bytes, &size);
+  const ParspanPartHeader *header = (const void *)data;
+  if (!check_header(path, header, size, error))
+    return NULL;
+
+  g_autoptr(ParspanPart) part = part_new(path, bytes);
+  g_autoptr(GHashTable) next_sequence = g_hash_table_new(NULL, NULL);
+  Scan scan = {.next_sequence = next_sequence};
+  part->stop_errno = (int)header->stop_errno;
+  part->damaged = header->size != size && !part->stop_errno;
+  scan_chunks(part, &scan, data, size);
+  if (!part->pid || !part->chunks->len || !fit_rates(part, &scan)) {
+    if (part->stop_errno)
+      g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_FAILED,
+                  "recording to %s stopped before its first events: %s. " RECORD_AGAIN, path,
+                  g_strerror(part->stop_errno));
+    else
+      g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_FAILED,
+                  "%s is cut off or damaged before its first events. " RECORD_AGAIN, path);
+    return NULL;
+  }
+  return g_steal_pointer(&part);
+}
+
+ParspanPart *parspan_part_open(const char *path, GError **error) {
+  g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, error);
+  if (!file)
+    return NULL;
+  g_autoptr(GBytes) bytes = g_mapped_file_get_bytes(file);
+  return parspan_part_read(path, bytes, error);
+}
+
+const ParspanRecordedNotice *parspan_part_find_notice(const ParspanPart *part, ParspanNotice code) {
+  for (guint i = 0; i < part->notices->len; i++)
+    if (g_array_index(part->notices, ParspanRecordedNotice, i).code == code)
+      return &g_array_index(part->notices, ParspanRecordedNotice, i);
+  return NULL;
+}
+
+bool parspan_part_uses_runtime(const ParspanPart *part) {
+  return parspan_part_find_notice(part, PARSPAN_NOTICE_RUNTIME) ||
+         parspan_part_find_notice(part, PARSPAN_NOTICE_RUNTIME_HIDDEN);
+}
+
+static int compare_paths(const void *a, const void *b) {
+  return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static const char *why_no_profile(const char *folder) {
+  if (!g_file_test(folder, G_FILE_TEST_EXISTS))
+    return "does not exist";
+  return g_file_test(folder, G_FILE_TEST_IS_DIR) ? "holds no profile" : "is not a profile's folder";
+}
+
+GPtrArray *parspan_profile_list(const char *folder, GError **error) {
+  g_autoptr(GError) cause = NULL;
+  g_autoptr(GDir) listing = g_dir_open(folder, 0, &cause);
+  if (g_error_matches(cause, G_FILE_ERROR, G_FILE_ERROR_ACCES)) {
+    g_propagate_error(error, g_steal_pointer(&cause));
+    return NULL;
+  }
+  if (!listing || !parspan_folder_is_profile(folder)) {
+    g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_FAILED,
+                "%s %s. Name a profile, or make one with `parspan record -- PROGRAM`.", folder,
+                why_no_profile(folder));
+    return NULL;
+  }
+  GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+  for (const char *name; (name = g_dir_read_name(listing));)
+    if (g_str_has_suffix(name, PARSPAN_PART_SUFFIX))
+      g_ptr_array_add(paths, g_build_filename(folder, name, NULL));
+  g_ptr_array_sort(paths, compare_paths);
+  return paths;
+}

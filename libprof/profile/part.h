@@ -1,0 +1,121 @@
+/* One process's part of a profile: its facts, and its chunks of events, checked but not decoded. */
+#pragma once
+
+#include "format/records.h"
+
+#include <glib.h>
+#include <stdbool.h>
+
+typedef struct {
+  ParspanChunkHeader header; /* a copy, since a live part's own keeps changing */
+  const uint8_t *records;
+  uint64_t offset;
+} ParspanChunk;
+
+typedef struct {
+  char *path;
+  GBytes *build_id;
+  uint64_t modified_s;
+} ParspanRecordedModule;
+
+typedef struct {
+  uint32_t module; /* 0: unknown */
+  uint64_t offset;
+} ParspanAddress;
+
+/* NULL and 0 stand for what is not known. */
+typedef struct {
+  char *file;
+  uint32_t line;
+  char *function;
+} ParspanSourceName;
+
+typedef struct {
+  ParspanSiteKind kind;
+  ParspanAddress call;
+  ParspanAddress body;
+  char *location;
+  bool named;
+  ParspanSourceName name;
+} ParspanRecordedSite;
+
+typedef struct {
+  ParspanNotice code;
+  uint64_t number;
+  char *text;
+} ParspanRecordedNotice;
+
+/* The CPU time that a thread used between its last clock record and the end of the process. */
+typedef struct {
+  uint32_t stream;
+  uint64_t asked_ticks;
+  uint64_t cpu_ns;
+} ParspanTail;
+
+typedef struct {
+  uint32_t hardware_threads;
+  uint32_t threads_per_core;
+  uint32_t allowed_cpus; /* when recording began */
+  uint32_t used_cpus;    /* in the union of the threads' own masks; 0 if none was recorded */
+  uint32_t quota_millicpus;
+  uint64_t throttled_ns;
+} ParspanGrant;
+
+typedef struct {
+  char *path;
+  GBytes *bytes;
+  GArray *chunks;   /* ParspanChunk of events: each stream's, up to its first gap */
+  GArray *unsealed; /* ParspanChunk of any stream */
+  GArray *modules;  /* ParspanRecordedModule, by index */
+  GArray *sites;    /* ParspanRecordedSite, by number */
+  GArray *notices;  /* ParspanRecordedNotice */
+  GArray *tails;    /* ParspanTail */
+  GByteArray *cpu_mask;
+  GPtrArray *stale_modules; /* paths that had changed when their names were looked up */
+
+  uint64_t pid; /* 0 until the process record is read */
+  GStrv command;
+  ParspanClock clock;
+  bool preloaded;
+  ParspanGrant grant;
+  uint64_t birth_ticks;
+  double ns_per_tick;
+  double ns_per_cycle; /* 0 without cycles */
+
+  bool exited;
+  uint64_t exit_ticks;
+  uint64_t unfollowed_ns;
+
+  bool launched;
+  uint64_t launch_elapsed_ns;
+  int launch_status;
+  uint32_t launch_threads;
+
+  bool damaged;
+  int stop_errno;
+  uint64_t unknown_records;
+} ParspanPart;
+
+ParspanPart *parspan_part_open(const char *path, GError **error);
+/* `bytes` must be aligned to 8. `path` is only for messages. */
+ParspanPart *parspan_part_read(const char *path, GBytes *bytes, GError **error);
+void parspan_part_free(ParspanPart *part);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanPart, parspan_part_free)
+
+/* The first notice with this code, or NULL. */
+const ParspanRecordedNotice *parspan_part_find_notice(const ParspanPart *part, ParspanNotice code);
+/* Whether an OpenMP runtime ran in the process, observed or not. */
+bool parspan_part_uses_runtime(const ParspanPart *part);
+
+/* The time since the process began. A damaged one is cut to a century, so sums stay defined. */
+static inline uint64_t parspan_part_ticks_to_ns(const ParspanPart *part, uint64_t ticks) {
+  double ns = (double)(int64_t)(ticks - part->birth_ticks) * part->ns_per_tick;
+  return (uint64_t)(int64_t)CLAMP(ns, 0, 3.2e18);
+}
+
+/* The paths of a profile's parts, sorted. It may have none. */
+GPtrArray *parspan_profile_list(const char *folder, GError **error);
+
+/* facts.c */
+void parspan_part_read_facts(ParspanPart *part, const ParspanChunk *chunk);
+void parspan_source_name_clear(ParspanSourceName *name);

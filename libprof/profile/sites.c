@@ -1,0 +1,52 @@
+#include "profile/sites.h"
+
+static ParspanSite describe(const ParspanPart *part, const ParspanRecordedSite *recorded) {
+  ParspanAddress address = recorded->body.module ? recorded->body : recorded->call;
+  return (ParspanSite){
+      .kind = recorded->kind,
+      .name = recorded->name,
+      .module = g_array_index(part->modules, ParspanRecordedModule, address.module).path,
+      .offset = address.offset,
+      .by_gcc = recorded->body.module && !recorded->location,
+  };
+}
+
+static char *identity(const ParspanSite *site) {
+  if (site->name.file && site->name.line)
+    return g_strdup_printf("%d line %u %s", site->kind, site->name.line, site->name.file);
+  return g_strdup_printf("%d at %" G_GUINT64_FORMAT " %s", site->kind, site->offset,
+                         site->module ? site->module : "");
+}
+
+ParspanSites *parspan_sites_new(const ParspanPart *part) {
+  ParspanSites *sites = g_new0(ParspanSites, 1);
+  sites->n_numbers = part->sites->len;
+  sites->by_number = g_new0(uint32_t, sites->n_numbers);
+  sites->at =
+      g_new0(ParspanSite, 2 * ((size_t)sites->n_numbers + PARSPAN_SITE_INDEX_FIRST_RECORDED));
+  sites->at[PARSPAN_SITE_INDEX_FOREIGN_THREAD].kind = PARSPAN_SITE_THREAD;
+
+  uint32_t count = PARSPAN_SITE_INDEX_FIRST_RECORDED;
+  g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+  for (uint32_t number = 1; number < sites->n_numbers; number++) {
+    ParspanSite site = describe(part, &g_array_index(part->sites, ParspanRecordedSite, number));
+    char *key = identity(&site);
+    uint32_t index = GPOINTER_TO_UINT(g_hash_table_lookup(seen, key));
+    if (!index) {
+      index = count++;
+      sites->at[index] = site;
+    }
+    g_hash_table_insert(seen, key, GUINT_TO_POINTER(index));
+    sites->by_number[number] = index;
+  }
+  for (uint32_t i = 0; i < count; i++)
+    sites->at[count + i] = (ParspanSite){.kind = PARSPAN_SITE_SERIAL, .before = i};
+  sites->count = 2 * count;
+  return sites;
+}
+
+void parspan_sites_free(ParspanSites *sites) {
+  g_free(sites->at);
+  g_free(sites->by_number);
+  g_free(sites);
+}

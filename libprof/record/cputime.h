@@ -1,0 +1,23 @@
+/* Asks the kernel how a thread spent a stretch of wall time: running, blocked or pre-empted. */
+#pragma once
+
+#include <stdint.h>
+
+/* The kernel's totals for one thread when it was last asked. All zero at the thread's birth. */
+typedef struct {
+  uint64_t cpu_ns;
+  uint64_t queued_ns;
+  long sleeps;
+} ParspanCpuTime;
+
+typedef struct {
+  uint64_t cpu_ns;
+  uint64_t blocked_ns;
+} ParspanStretch;
+
+/* Splits the `wall_ns` since the last call. */
+ParspanStretch parspan_cpu_time_advance(ParspanCpuTime *time, uint64_t wall_ns);
+/* Leaves the CPU time since the last call out of the next stretch. */
+void parspan_cpu_time_skip(ParspanCpuTime *time);
+/* The age of this process, never overstated: the kernel keeps it in hundredths of a second. */
+uint64_t parspan_process_age_ns(void);

@@ -1,0 +1,46 @@
+/* Manners for code that runs inside the user's process. */
+#pragma once
+
+#include <errno.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdbool.h>
+
+#define PARSPAN_EXPORT __attribute__((visibility("default")))
+#define PARSPAN_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+#define PARSPAN_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define PARSPAN_CALLER() __builtin_return_address(0)
+
+typedef struct {
+  int error;
+  int cancel_state;
+} ParspanVisit;
+
+static inline ParspanVisit parspan_visit_begin(void) {
+  ParspanVisit visit = {.error = errno};
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &visit.cancel_state);
+  return visit;
+}
+
+static inline void parspan_visit_end(const ParspanVisit *visit) {
+  pthread_setcancelstate(visit->cancel_state, NULL);
+  errno = visit->error;
+}
+
+/* Until the end of the block, our system calls neither change errno nor act on a cancellation. */
+#define PARSPAN_VISIT()                                                                            \
+  __attribute__((cleanup(parspan_visit_end), unused)) ParspanVisit visit = parspan_visit_begin()
+
+/* For cold paths. A POSIX mutex would come back to us through our own wrappers. */
+typedef struct {
+  bool held;
+} ParspanSpinLock;
+
+static inline void parspan_spin_lock(ParspanSpinLock *lock) {
+  while (__atomic_test_and_set(&lock->held, __ATOMIC_ACQUIRE))
+    sched_yield();
+}
+
+static inline void parspan_spin_unlock(ParspanSpinLock *lock) {
+  __atomic_clear(&lock->held, __ATOMIC_RELEASE);
+}

@@ -1,0 +1,15 @@
+# What `parspan doctor` shares with the recorder.
+probe_lib = static_library(
+  'parspan-probe',
+  files('counter.c', 'machine.c'),
+  include_directories: includes,
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+
+record_lib = shared_library(
+  'parspan-record',
+  files('cputime.c', 'facts.c', 'modules.c', 'process.c', 'sites.c', 'stream.c', 'thread.c'),
+  link_with: [format_lib, probe_lib],
+  kwargs: guest_library,
+)

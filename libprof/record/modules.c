@@ -1,0 +1,103 @@
+/* The objects loaded into the process, and which of them are runtimes. */
+#include "record/process.h"
+
+#include "format/names.h"
+
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_RUNTIMES 16
+
+static struct {
+  ParspanSpinLock lock;
+  size_t count;
+  ParspanModule modules[MAX_RUNTIMES];
+} runtimes;
+
+static size_t padded(size_t size) {
+  return (size + 3) & ~(size_t)3;
+}
+
+static void find_build_id(ParspanModule *module, const ElfW(Phdr) * segment) {
+  const uint8_t *at = (const uint8_t *)(module->bias + segment->p_vaddr);
+  const uint8_t *end = at + segment->p_memsz;
+  while (at + sizeof(ElfW(Nhdr)) <= end) {
+    const ElfW(Nhdr) *note = (const void *)at;
+    const uint8_t *name = at + sizeof *note;
+    const uint8_t *value = name + padded(note->n_namesz);
+    at = value + padded(note->n_descsz);
+    if (at <= end && note->n_type == NT_GNU_BUILD_ID && note->n_namesz == sizeof "GNU" &&
+        memcmp(name, "GNU", sizeof "GNU") == 0) {
+      module->build_id = value;
+      module->build_id_size = note->n_descsz;
+    }
+  }
+}
+
+typedef struct {
+  const void *address;
+  ParspanModule *module;
+} Search;
+
+static int visit_module(struct dl_phdr_info *info, size_t size, void *data) {
+  const Search *search = data;
+  ParspanModule module = {.start = UINTPTR_MAX, .bias = info->dlpi_addr, .name = info->dlpi_name};
+  for (size_t i = 0; i < info->dlpi_phnum; i++) {
+    const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
+    uintptr_t start = module.bias + segment->p_vaddr;
+    if (segment->p_type == PT_LOAD) {
+      module.start = start < module.start ? start : module.start;
+      module.end = start + segment->p_memsz > module.end ? start + segment->p_memsz : module.end;
+    }
+  }
+  if (!module.end || !parspan_module_holds(&module, search->address))
+    return 0;
+  for (size_t i = 0; i < info->dlpi_phnum; i++)
+    if (info->dlpi_phdr[i].p_type == PT_NOTE)
+      find_build_id(&module, &info->dlpi_phdr[i]);
+  *search->module = module;
+  return 1;
+}
+
+bool parspan_module_find(const void *address, ParspanModule *module) {
+  return address && dl_iterate_phdr(visit_module, &(Search){address, module});
+}
+
+void parspan_module_mark_runtime(const ParspanModule *module) {
+  parspan_spin_lock(&runtimes.lock);
+  if (runtimes.count < MAX_RUNTIMES) {
+    runtimes.modules[runtimes.count] = *module;
+    __atomic_store_n(&runtimes.count, runtimes.count + 1, __ATOMIC_RELEASE);
+  }
+  parspan_spin_unlock(&runtimes.lock);
+}
+
+bool parspan_address_is_in_runtime(const void *address) {
+  size_t count = __atomic_load_n(&runtimes.count, __ATOMIC_ACQUIRE);
+  for (size_t i = 0; i < count; i++)
+    if (parspan_module_holds(&runtimes.modules[i], address))
+      return true;
+  return false;
+}
+
+static int notice_runtime(struct dl_phdr_info *info, size_t size, void *data) {
+  ParspanLibrary library = parspan_library_classify(info->dlpi_name);
+  if (library != PARSPAN_LIBRARY_OTHER && library != PARSPAN_LIBRARY_CXX)
+    parspan_notice_module(PARSPAN_NOTICE_RUNTIME_LOADED, info->dlpi_name);
+  return 0;
+}
+
+void parspan_modules_notice_runtimes(void) {
+  dl_iterate_phdr(notice_runtime, NULL);
+}
+
+bool parspan_module_path(const char *name, char path[PATH_MAX]) {
+  return realpath(*name ? name : "/proc/self/exe", path) != NULL;
+}
+
+void parspan_notice_module(ParspanNotice notice, const char *name) {
+  PARSPAN_VISIT();
+  char path[PATH_MAX];
+  parspan_notice(notice, 0, parspan_module_path(name, path) ? path : name);
+}

@@ -1,0 +1,206 @@
+/* Starts and ends the recording of a process. */
+#include "record/process.h"
+
+#include "format/folder.h"
+#include "format/names.h"
+#include "record/machine.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Long enough to give the rate of ticks to a part in a thousand. */
+#define CALIBRATION_NS 50000
+
+ParspanProcess parspan_process;
+
+static ParspanSpinLock start_lock;
+static bool preloaded;
+static uint64_t throttled_before_ns;
+static char folder[PATH_MAX];
+static char run_id[PARSPAN_RUN_ID_SIZE];
+static ParspanClock asked_clock;
+static bool clock_is_known = true;
+
+/* When this library was loaded, or this process forked. */
+static struct {
+  uint64_t ticks;
+  uint64_t ns;
+  uint64_t cpu_ns;
+} arrival;
+
+static void note_arrival(void) {
+  parspan_arch_anchor(&arrival.ticks, &arrival.ns);
+  arrival.cpu_ns = parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
+/* A forked child has none of the parent's mappings. It gets a part of its own if it goes on to
+ * start a parallel region or a thread. */
+static void forget_parent(void) {
+  parspan_process = (ParspanProcess){0};
+  start_lock = (ParspanSpinLock){0};
+  parspan_threads_forget();
+  parspan_sites_forget();
+  parspan_facts_forget();
+  note_arrival();
+}
+
+/* Read at once, since the program may change its directory or its environment. */
+static void read_settings(void) {
+  const char *output = getenv(PARSPAN_ENV_OUTPUT);
+  const char *clock = getenv(PARSPAN_ENV_CLOCK);
+  const char *id = getenv(PARSPAN_ENV_RUN_ID);
+  output = output && *output ? output : PARSPAN_DEFAULT_PROFILE;
+  size_t length = 0;
+  if (*output != '/' && getcwd(folder, sizeof folder - 1)) {
+    length = strlen(folder);
+    folder[length++] = '/';
+  }
+  snprintf(folder + length, sizeof folder - length, "%s", output);
+  for (length = strlen(folder); length > 1 && folder[length - 1] == '/'; length--)
+    folder[length - 1] = '\0';
+  if (clock && *clock)
+    clock_is_known = parspan_clock_parse(clock, &asked_clock);
+  if (id && *id)
+    snprintf(run_id, sizeof run_id, "%s", id);
+  else
+    parspan_run_id_generate(run_id);
+}
+
+/* Another library's constructor may use OpenMP before ours has run. */
+__attribute__((constructor)) static void arrive(void) {
+  if (arrival.ns)
+    return;
+  PARSPAN_VISIT();
+  note_arrival();
+  read_settings();
+  parspan_threads_init();
+  pthread_atfork(NULL, NULL, forget_parent);
+}
+
+void parspan_process_mark_preloaded(void) {
+  preloaded = true;
+}
+
+bool parspan_process_is_preloaded(void) {
+  return preloaded;
+}
+
+static void calibrate(void) {
+  uint64_t ticks = 0;
+  uint64_t ns = 0;
+  do
+    parspan_arch_anchor(&ticks, &ns);
+  while (ns - arrival.ns < CALIBRATION_NS);
+  parspan_process.ticks_per_ns = (double)(ticks - arrival.ticks) / (double)(ns - arrival.ns);
+
+  uint64_t age_ns = ns - arrival.ns + arrival.cpu_ns;
+  uint64_t kernel_age_ns = preloaded ? 0 : parspan_process_age_ns();
+  age_ns = kernel_age_ns > age_ns ? kernel_age_ns : age_ns;
+  parspan_process.birth_ticks = ticks - (uint64_t)((double)age_ns * parspan_process.ticks_per_ns);
+}
+
+void parspan_process_find_birth(void) {
+  parspan_spin_lock(&start_lock);
+  arrive();
+  if (!parspan_process.birth_ticks)
+    calibrate();
+  parspan_spin_unlock(&start_lock);
+}
+
+static bool refuse(const char *cause, const char *remedy) {
+  dprintf(STDERR_FILENO, "parspan: not recording to %s: %s. %s\n", folder, cause, remedy);
+  return false;
+}
+
+static bool open_part(void) {
+  const char *remedy = "Set " PARSPAN_ENV_OUTPUT " to another path.";
+  if (!clock_is_known)
+    return refuse(PARSPAN_ENV_CLOCK " names no clock", "Set it to auto, cycles, cpu or wall.");
+  ParspanClaim claim;
+  ParspanClaimStatus status = parspan_folder_claim(folder, run_id, &claim);
+  /* Without the launcher, a process that starts while another records is part of its run. */
+  if (status > PARSPAN_CLAIM_BUSY)
+    return refuse(parspan_claim_explain(status, errno), remedy);
+  int error = parspan_writer_create(&parspan_process.writer, folder);
+  if (status == PARSPAN_CLAIM_NEW)
+    parspan_folder_settle(folder, &claim, !error);
+  return !error || refuse(strerror(error), remedy);
+}
+
+static void choose_clock(void) {
+  parspan_process.clock = asked_clock;
+  if (asked_clock != PARSPAN_CLOCK_AUTO && asked_clock != PARSPAN_CLOCK_CYCLES)
+    return;
+  ParspanCounterProbe probe = parspan_counter_probe();
+  const char *why_not = probe.unusable;
+  if (!why_not && asked_clock == PARSPAN_CLOCK_AUTO)
+    why_not = probe.inferior;
+  parspan_process.clock = why_not ? PARSPAN_CLOCK_CPU : PARSPAN_CLOCK_CYCLES;
+  parspan_process.kernel_cycles = probe.with_kernel;
+  if (why_not)
+    parspan_notice(PARSPAN_NOTICE_NO_COUNTER, asked_clock, why_not);
+  else if (!probe.with_kernel)
+    parspan_notice(PARSPAN_NOTICE_USER_CYCLES, 0, NULL);
+}
+
+static void describe_process(void) {
+  static char command[PARSPAN_TEXT_MAX];
+  size_t length = parspan_small_file_read("/proc/self/cmdline", command, sizeof command);
+  ParspanMachine machine = parspan_machine_read("");
+  throttled_before_ns = machine.throttled_ns;
+  parspan_fact(PARSPAN_RECORD_PROCESS,
+               PARSPAN_FIELDS(
+                   PARSPAN_NUMBER(getpid()), PARSPAN_NUMBER(parspan_process.clock),
+                   PARSPAN_NUMBER(parspan_process.birth_ticks), PARSPAN_NUMBER(preloaded),
+                   PARSPAN_NUMBER(machine.hardware_threads),
+                   PARSPAN_NUMBER(machine.threads_per_core), PARSPAN_NUMBER(machine.allowed_cpus),
+                   PARSPAN_NUMBER(machine.quota_millicpus), parspan_field_bytes(command, length)));
+}
+
+bool parspan_process_start(void) {
+  parspan_spin_lock(&start_lock);
+  if (parspan_process.state == PARSPAN_PROCESS_FRESH) {
+    parspan_process.state = open_part() ? PARSPAN_PROCESS_RECORDING : PARSPAN_PROCESS_STOPPED;
+    if (parspan_process_is_recording()) {
+      choose_clock();
+      describe_process();
+    }
+  }
+  parspan_spin_unlock(&start_lock);
+  return parspan_process_is_recording();
+}
+
+static bool stop(void) {
+  return __atomic_exchange_n(&parspan_process.state, PARSPAN_PROCESS_STOPPED, __ATOMIC_ACQ_REL) ==
+         PARSPAN_PROCESS_RECORDING;
+}
+
+void parspan_process_fail(int error) {
+  if (!stop())
+    return;
+  parspan_process.writer.header->stop_errno = (uint32_t)error;
+  dprintf(STDERR_FILENO,
+          "parspan: recording to %s stopped: %s. The program runs on; the profile is incomplete.\n",
+          folder, strerror(error));
+}
+
+__attribute__((destructor)) static void finish(void) {
+  if (!parspan_process_is_recording())
+    return;
+  PARSPAN_VISIT();
+  uint64_t ticks = parspan_arch_ticks();
+  uint64_t all_ns = parspan_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+  uint64_t followed_ns = parspan_threads_finish();
+  uint64_t throttled_ns = parspan_machine_read("").throttled_ns;
+  parspan_modules_notice_runtimes();
+  parspan_fact(PARSPAN_RECORD_EXIT,
+               PARSPAN_FIELDS(PARSPAN_NUMBER(ticks),
+                              PARSPAN_NUMBER(all_ns > followed_ns ? all_ns - followed_ns : 0),
+                              PARSPAN_NUMBER(throttled_ns > throttled_before_ns
+                                                 ? throttled_ns - throttled_before_ns
+                                                 : 0)));
+  stop();
+  parspan_facts_close();
+}

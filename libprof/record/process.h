@@ -1,0 +1,59 @@
+/* The recording as a whole, shared by the recorder's own files. */
+#pragma once
+
+#include "format/writer.h"
+#include "record/recorder.h"
+
+typedef enum {
+  PARSPAN_PROCESS_FRESH,
+  PARSPAN_PROCESS_RECORDING,
+  PARSPAN_PROCESS_STOPPED,
+} ParspanProcessState;
+
+/* Written once, under the start-up lock, except `state`. */
+typedef struct {
+  ParspanProcessState state;
+  ParspanWriter writer;
+  ParspanClock clock;
+  bool kernel_cycles;
+  double ticks_per_ns; /* rough: the reader fits the true rate to the chunks' anchors */
+  uint64_t birth_ticks;
+} ParspanProcess;
+
+extern ParspanProcess parspan_process;
+
+static inline bool parspan_process_is_recording(void) {
+  return __atomic_load_n(&parspan_process.state, __ATOMIC_ACQUIRE) == PARSPAN_PROCESS_RECORDING;
+}
+
+/* Sets the rate of ticks and the moment of birth, which a root needs before it can start. */
+void parspan_process_find_birth(void);
+/* Returns whether the process is being recorded. */
+bool parspan_process_start(void);
+/* Warns once, stops recording and marks the profile incomplete. */
+void parspan_process_fail(int error);
+
+/* facts.c */
+void parspan_fact(ParspanTag tag, const ParspanField *fields, size_t count);
+void parspan_facts_close(void);
+void parspan_facts_forget(void);
+
+/* sites.c */
+void parspan_sites_forget(void);
+
+/* modules.c */
+void parspan_modules_notice_runtimes(void);
+/* The real path of the module that the loader calls `name`. */
+bool parspan_module_path(const char *name, char path[PATH_MAX]);
+
+/* thread.c */
+void parspan_threads_init(void);
+/* Ends the calling thread, records the others' tails, and returns the CPU time of them all. */
+uint64_t parspan_threads_finish(void);
+void parspan_threads_forget(void);
+
+/* stream.c */
+void parspan_stream_init(ParspanThread *thread, uint64_t birth_ticks);
+/* Writes the first events of a root, whose life up to `now` was `prefix`. */
+void parspan_stream_begin_root(ParspanThread *thread, uint64_t now, ParspanStretch prefix);
+void parspan_stream_close(ParspanThread *thread);

@@ -1,0 +1,188 @@
+/* The recorder's interface to the runtime adapters. The hot path is inline, and touches only the
+ * calling thread's own state and the read-only site table. */
+#pragma once
+
+#include "format/arch.h"
+#include "format/encoding.h"
+#include "format/records.h"
+#include "record/counter.h"
+#include "record/cputime.h"
+#include "record/guest.h"
+
+/* The longest event, with the clock record that may stand before it. */
+#define PARSPAN_EVENT_ROOM 96
+
+typedef struct ParspanThread {
+  uint8_t *cursor;
+  uint8_t *limit; /* an event may start below this */
+  ParspanChunkHeader *chunk;
+  uint64_t last_ticks;
+  uint64_t long_ticks;   /* after an interval this long, ask the kernel for CPU time */
+  uint64_t expiry_ticks; /* and after this moment in any case */
+  uint64_t last_id;
+  uint64_t last_address;
+  bool counts_cycles;
+
+  uint32_t stream;
+  uint32_t chunks;
+  uint64_t asked_ticks;
+  ParspanCpuTime cpu;
+  ParspanCounter counter;
+  uint64_t stretch_cycles; /* since `asked_ticks`, where `stretch_counted` */
+  bool stretch_counted;
+  bool has_task; /* a root or user thread, whose life is a task */
+  clockid_t cpu_clock;
+  struct ParspanThread *next, *previous;
+
+  /* Events go here once recording has stopped, so the hot path needs no test for that. */
+  struct {
+    ParspanChunkHeader header;
+    uint8_t records[8 * PARSPAN_EVENT_ROOM];
+  } sink;
+} __attribute__((aligned(128))) ParspanThread;
+
+/* NULL in a thread that is not being recorded. */
+PARSPAN_EXPORT extern PARSPAN_THREAD_LOCAL ParspanThread *parspan_thread;
+
+/* Each of these starts the recording if need be, and returns the calling thread's state or NULL.
+ * A root runs the program's code, and all its CPU time so far counts. A worker has no task yet.
+ * A child begins the task that SPAWN_THREAD made, and ends it when the thread ends. */
+PARSPAN_EXPORT ParspanThread *parspan_thread_attach_root(void);
+PARSPAN_EXPORT ParspanThread *parspan_thread_attach_worker(void);
+PARSPAN_EXPORT ParspanThread *parspan_thread_attach_child(uint64_t id);
+PARSPAN_EXPORT void parspan_thread_record_affinity(const ParspanThread *thread);
+
+/* Called by a preloaded library's constructor: the process starts now, and has wrappers. */
+PARSPAN_EXPORT void parspan_process_mark_preloaded(void);
+PARSPAN_EXPORT bool parspan_process_is_preloaded(void);
+/* Records a notice, once for each code and text. */
+PARSPAN_EXPORT void parspan_notice(ParspanNotice notice, uint64_t number, const char *text);
+/* The same, with the real path of the module that the loader calls `name` as its text. */
+PARSPAN_EXPORT void parspan_notice_module(ParspanNotice notice, const char *name);
+
+/* The loaded object that holds an address. */
+typedef struct {
+  uintptr_t start;
+  uintptr_t end;
+  uintptr_t bias;
+  const char *name; /* the loader's; empty for the program itself */
+  const uint8_t *build_id;
+  size_t build_id_size;
+} ParspanModule;
+
+PARSPAN_EXPORT bool parspan_module_find(const void *address, ParspanModule *module);
+/* A runtime's own threads and locks are not the program's. */
+PARSPAN_EXPORT void parspan_module_mark_runtime(const ParspanModule *module);
+PARSPAN_EXPORT bool parspan_address_is_in_runtime(const void *address);
+
+static inline bool parspan_module_holds(const ParspanModule *module, const void *address) {
+  return (uintptr_t)address - module->start < module->end - module->start;
+}
+
+/* Where a construct stands in the program. Any member may be NULL. */
+typedef struct {
+  const void *call;     /* a return address */
+  const void *body;     /* the function that the compiler made of the construct */
+  const char *location; /* the compiler's ";file;function;line;column;;" */
+} ParspanPlace;
+
+typedef struct {
+  ParspanPlace place;
+  uint32_t kind;
+  uint32_t site; /* 0 while the slot is empty; written last */
+} ParspanSiteSlot;
+
+#define PARSPAN_SITE_SLOT_BITS 17
+PARSPAN_EXPORT extern ParspanSiteSlot parspan_site_slots[1 << PARSPAN_SITE_SLOT_BITS];
+PARSPAN_EXPORT uint32_t parspan_site_register(ParspanSiteKind kind, const ParspanPlace *place);
+
+/* The slot that holds a site, or the empty one where it belongs. */
+static inline ParspanSiteSlot *parspan_site_find(ParspanSiteKind kind, const ParspanPlace *place,
+                                                 uint32_t *site) {
+  uint64_t key = (uintptr_t)place->call + 3 * (uintptr_t)place->body + (uintptr_t)place->location;
+  size_t index = (key * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - PARSPAN_SITE_SLOT_BITS);
+  for (;; index = (index + 1) % (1 << PARSPAN_SITE_SLOT_BITS)) {
+    ParspanSiteSlot *slot = &parspan_site_slots[index];
+    *site = __atomic_load_n(&slot->site, __ATOMIC_ACQUIRE);
+    if (!*site || (slot->place.call == place->call && slot->place.body == place->body &&
+                   slot->place.location == place->location && slot->kind == kind))
+      return slot;
+  }
+}
+
+static inline uint32_t parspan_site(ParspanSiteKind kind, const ParspanPlace *place) {
+  uint32_t site;
+  parspan_site_find(kind, place, &site);
+  return PARSPAN_UNLIKELY(!site) ? parspan_site_register(kind, place) : site;
+}
+
+static inline uint32_t parspan_site_at(ParspanSiteKind kind, const void *call) {
+  return parspan_site(kind, &(ParspanPlace){.call = call});
+}
+
+/* Writes an event's tag and time where the inline path cannot. */
+PARSPAN_EXPORT uint8_t *parspan_event_open_slowly(ParspanThread *thread, ParspanTag tag,
+                                                  uint64_t now);
+
+static inline uint8_t *parspan_event_open_at(ParspanThread *thread, ParspanTag tag, uint64_t now) {
+  uint64_t delta = now - thread->last_ticks;
+  uint8_t *at = thread->cursor;
+  if (PARSPAN_UNLIKELY(delta > thread->long_ticks || now > thread->expiry_ticks ||
+                       at >= thread->limit || thread->counts_cycles))
+    return parspan_event_open_slowly(thread, tag, now);
+  thread->last_ticks = now;
+  *at++ = (uint8_t)tag;
+  return parspan_varint_put(at, delta);
+}
+
+static inline uint8_t *parspan_event_open(ParspanThread *thread, ParspanTag tag) {
+  return parspan_event_open_at(thread, tag, parspan_arch_ticks());
+}
+
+static inline void parspan_event_commit(ParspanThread *thread, uint8_t *end) {
+  ParspanChunkHeader *chunk = thread->chunk;
+  thread->cursor = end;
+  __atomic_store_n(&chunk->length, (uint32_t)(end - (uint8_t *)(chunk + 1)), __ATOMIC_RELEASE);
+}
+
+static inline void parspan_emit(ParspanThread *thread, ParspanTag tag) {
+  parspan_event_commit(thread, parspan_event_open(thread, tag));
+}
+
+static inline void parspan_emit1(ParspanThread *thread, ParspanTag tag, uint64_t operand) {
+  parspan_event_commit(thread, parspan_varint_put(parspan_event_open(thread, tag), operand));
+}
+
+static inline void parspan_emit2(ParspanThread *thread, ParspanTag tag, uint64_t first,
+                                 uint64_t second) {
+  uint8_t *at = parspan_varint_put(parspan_event_open(thread, tag), first);
+  parspan_event_commit(thread, parspan_varint_put(at, second));
+}
+
+/* For an event whose last operand is an address; `first` is left out of one-operand events. */
+static inline void parspan_emit_address(ParspanThread *thread, ParspanTag tag, uint64_t first,
+                                        uint64_t address) {
+  uint8_t *at = parspan_event_open(thread, tag);
+  if (PARSPAN_TAG_SHAPE(tag) == 2)
+    at = parspan_varint_put(at, first);
+  at = parspan_varint_put(at, parspan_zigzag(address - thread->last_address));
+  thread->last_address = address;
+  parspan_event_commit(thread, at);
+}
+
+/* Call after each event that issues an ID: SPAWN, SPAWN_SIBLING, SPAWN_THREAD, CALL, SUSPEND and
+ * FORK. The reader counts along, so the ID itself is not stored. */
+static inline uint64_t parspan_issue_id(ParspanThread *thread) {
+  thread->last_id = (thread->last_id + PARSPAN_ID_STEP) & PARSPAN_ID_MASK;
+  return thread->last_id;
+}
+
+static inline void parspan_emit_begin(ParspanThread *thread, uint64_t id) {
+  uint64_t back = (thread->last_id - id) & PARSPAN_ID_MASK;
+  if (back == 0)
+    parspan_emit(thread, PARSPAN_EVENT_BEGIN_LAST);
+  else if (back % PARSPAN_ID_STEP == 0)
+    parspan_emit1(thread, PARSPAN_EVENT_BEGIN_OWN, back / PARSPAN_ID_STEP);
+  else
+    parspan_emit1(thread, PARSPAN_EVENT_BEGIN, id);
+}

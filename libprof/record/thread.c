@@ -1,0 +1,159 @@
+/* Takes threads into the recording, and lets them go. */
+#include "record/process.h"
+
+#include "record/machine.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+PARSPAN_THREAD_LOCAL ParspanThread *parspan_thread;
+
+static pthread_key_t exit_key;
+
+static struct {
+  ParspanSpinLock lock;
+  ParspanThread *living;
+  uint32_t last_stream;
+  uint64_t ended_cpu_ns;
+} threads;
+
+static void enlist(ParspanThread *thread) {
+  parspan_spin_lock(&threads.lock);
+  thread->stream = ++threads.last_stream;
+  thread->next = threads.living;
+  if (thread->next)
+    thread->next->previous = thread;
+  threads.living = thread;
+  parspan_spin_unlock(&threads.lock);
+}
+
+static void delist(ParspanThread *thread) {
+  parspan_spin_lock(&threads.lock);
+  threads.ended_cpu_ns += parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+  *(thread->previous ? &thread->previous->next : &threads.living) = thread->next;
+  if (thread->next)
+    thread->next->previous = thread->previous;
+  parspan_spin_unlock(&threads.lock);
+}
+
+static void detach(ParspanTag last_event) {
+  ParspanThread *thread = parspan_thread;
+  parspan_emit(thread, last_event);
+  parspan_thread = NULL;
+  parspan_stream_close(thread);
+  parspan_counter_close(&thread->counter);
+  delist(thread);
+  munmap(thread, sizeof *thread);
+}
+
+static void on_thread_exit(void *unused) {
+  PARSPAN_VISIT();
+  if (parspan_thread)
+    detach(parspan_thread->has_task ? PARSPAN_EVENT_END : PARSPAN_EVENT_TICK);
+}
+
+/* The state is mapped, not allocated: the program's allocator may be what called us. */
+static ParspanThread *attach(uint64_t birth_ticks, ParspanCpuTime cpu) {
+  if (!parspan_process_start())
+    return NULL;
+  ParspanThread *thread =
+      mmap(NULL, sizeof *thread, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (thread == MAP_FAILED) {
+    parspan_process_fail(errno);
+    return NULL;
+  }
+  thread->cpu = cpu;
+  pthread_getcpuclockid(pthread_self(), &thread->cpu_clock);
+  pthread_setspecific(exit_key, thread);
+  enlist(thread);
+  if (thread->stream >= PARSPAN_ID_STEP)
+    parspan_process_fail(EOVERFLOW);
+  parspan_stream_init(thread, birth_ticks);
+  return parspan_thread = thread;
+}
+
+static bool needs_no_attaching(void) {
+  return parspan_thread ||
+         __atomic_load_n(&parspan_process.state, __ATOMIC_RELAXED) == PARSPAN_PROCESS_STOPPED;
+}
+
+ParspanThread *parspan_thread_attach_root(void) {
+  if (needs_no_attaching())
+    return parspan_thread;
+  PARSPAN_VISIT();
+  parspan_process_find_birth();
+  uint64_t now = parspan_arch_ticks();
+  double rate = parspan_process.ticks_per_ns;
+  /* Only the main thread's birth is known. Another is taken to have run without a break. */
+  uint64_t birth = gettid() == getpid()
+                       ? parspan_process.birth_ticks
+                       : now - (uint64_t)((double)parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID) * rate);
+  ParspanCpuTime cpu = {0};
+  ParspanStretch prefix = parspan_cpu_time_advance(&cpu, (uint64_t)((double)(now - birth) / rate));
+  ParspanThread *thread = attach(birth, cpu);
+  if (thread) {
+    thread->has_task = true;
+    parspan_stream_begin_root(thread, now, prefix);
+  }
+  return thread;
+}
+
+ParspanThread *parspan_thread_attach_worker(void) {
+  if (needs_no_attaching())
+    return parspan_thread;
+  PARSPAN_VISIT();
+  parspan_process_find_birth();
+  ParspanCpuTime cpu = {0};
+  parspan_cpu_time_skip(&cpu);
+  ParspanThread *thread = attach(parspan_arch_ticks(), cpu);
+  if (thread)
+    parspan_emit(thread, PARSPAN_EVENT_TICK);
+  return thread;
+}
+
+ParspanThread *parspan_thread_attach_child(uint64_t id) {
+  ParspanThread *thread = parspan_thread_attach_worker();
+  if (thread) {
+    thread->has_task = true;
+    parspan_thread_record_affinity(thread);
+    parspan_emit_begin(thread, id);
+  }
+  return thread;
+}
+
+void parspan_thread_record_affinity(const ParspanThread *thread) {
+  PARSPAN_VISIT();
+  ParspanCpuMask mask;
+  size_t size = parspan_affinity_read(&mask);
+  parspan_fact(PARSPAN_RECORD_AFFINITY,
+               PARSPAN_FIELDS(PARSPAN_NUMBER(thread->stream), parspan_field_bytes(&mask, size)));
+}
+
+void parspan_threads_init(void) {
+  pthread_key_create(&exit_key, on_thread_exit);
+}
+
+uint64_t parspan_threads_finish(void) {
+  if (parspan_thread) /* it may be inside any number of tasks, which exit() leaves open */
+    detach(PARSPAN_EVENT_TICK);
+  parspan_spin_lock(&threads.lock);
+  uint64_t total_ns = threads.ended_cpu_ns;
+  for (const ParspanThread *thread = threads.living; thread; thread = thread->next) {
+    /* The thread may be moving on. The reader drops a tail that later events overtook. */
+    uint64_t asked_ticks = __atomic_load_n(&thread->asked_ticks, __ATOMIC_RELAXED);
+    uint64_t asked_ns = __atomic_load_n(&thread->cpu.cpu_ns, __ATOMIC_RELAXED);
+    uint64_t cpu_ns = parspan_clock_ns(thread->cpu_clock);
+    total_ns += cpu_ns;
+    if (cpu_ns > asked_ns)
+      parspan_fact(PARSPAN_RECORD_TAIL,
+                   PARSPAN_FIELDS(PARSPAN_NUMBER(thread->stream), PARSPAN_NUMBER(asked_ticks),
+                                  PARSPAN_NUMBER(cpu_ns - asked_ns)));
+  }
+  parspan_spin_unlock(&threads.lock);
+  return total_ns;
+}
+
+void parspan_threads_forget(void) {
+  threads = (__typeof__(threads)){0};
+  parspan_thread = NULL;
+}

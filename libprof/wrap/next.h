@@ -1,0 +1,30 @@
+/* Finds the C library's own version of a function that we wrap. */
+#pragma once
+
+#include "record/recorder.h"
+
+#include <dlfcn.h>
+
+/* Looked up at first use: other libraries' constructors take locks before ours has run. */
+static inline void *parspan_next(void **cache, const char *name, const char *version) {
+  void *function = __atomic_load_n(cache, __ATOMIC_RELAXED);
+  if (PARSPAN_UNLIKELY(!function)) {
+    PARSPAN_VISIT();
+    function = version ? dlvsym(RTLD_NEXT, name, version) : dlsym(RTLD_NEXT, name);
+    __atomic_store_n(cache, function, __ATOMIC_RELAXED);
+  }
+  return function;
+}
+
+#define PARSPAN_NEXT_VERSION(name, version)                                                        \
+  ({                                                                                               \
+    static void *cache;                                                                            \
+    (__typeof__(name) *)parspan_next(&cache, #name, version);                                      \
+  })
+#define PARSPAN_NEXT(name) PARSPAN_NEXT_VERSION(name, NULL)
+
+/* The calling thread's state, if this call is the program's own and is being recorded. */
+static inline ParspanThread *parspan_thread_for(const void *caller) {
+  ParspanThread *thread = parspan_thread;
+  return thread && !parspan_address_is_in_runtime(caller) ? thread : NULL;
+}

@@ -1,0 +1,131 @@
+/* The program's own threads: creating one is a spawn, and joining it is a join. */
+#include "wrap/next.h"
+
+#include "format/names.h"
+
+#include <execinfo.h>
+#include <stdlib.h>
+
+#define BUCKETS 251
+#define MAX_FRAMES 4
+
+typedef struct {
+  void *(*routine)(void *);
+  void *argument;
+  uint64_t id;
+} Start;
+
+/* Which task a thread is. A detached thread's entry stays until its handle is used again. */
+typedef struct Handle {
+  pthread_t thread;
+  uint64_t id;
+  struct Handle *next;
+} Handle;
+
+static struct {
+  ParspanSpinLock lock;
+  Handle *buckets[BUCKETS];
+} handles;
+
+static void forget_handles(void) {
+  handles = (__typeof__(handles)){0};
+}
+
+__attribute__((constructor)) static void announce(void) {
+  parspan_process_mark_preloaded();
+  pthread_atfork(NULL, NULL, forget_handles);
+}
+
+/* Files `handle`, if any, for `thread`, and returns the ID that was filed for it before, or 0. */
+static uint64_t exchange_handle(pthread_t thread, Handle *handle) {
+  parspan_spin_lock(&handles.lock);
+  Handle **link = &handles.buckets[thread % BUCKETS];
+  while (*link && (*link)->thread != thread)
+    link = &(*link)->next;
+  Handle *old = *link;
+  *link = old ? old->next : NULL;
+  if (handle) {
+    handle->next = *link;
+    *link = handle;
+  }
+  parspan_spin_unlock(&handles.lock);
+  uint64_t id = old ? old->id : 0;
+  free(old);
+  return id;
+}
+
+/* The new thread files itself: its creator may be slower than whoever joins it. */
+static void *run_child(void *data) {
+  Start start = *(Start *)data;
+  free(data);
+  Handle *handle = malloc(sizeof *handle);
+  if (handle) {
+    *handle = (Handle){pthread_self(), start.id, NULL};
+    exchange_handle(handle->thread, handle);
+  }
+  parspan_thread_attach_child(start.id);
+  return start.routine(start.argument);
+}
+
+/* std::thread calls from inside the C++ library, where every thread would share one site. */
+static const void *program_caller(const void *caller) {
+  ParspanModule module;
+  if (!parspan_module_find(caller, &module) ||
+      parspan_library_classify(module.name) != PARSPAN_LIBRARY_CXX)
+    return caller;
+  void *frames[MAX_FRAMES];
+  int count = backtrace(frames, MAX_FRAMES);
+  for (int i = 0; i + 1 < count; i++)
+    if (frames[i] == caller)
+      return frames[i + 1];
+  return caller;
+}
+
+static Start *spawn(const void *caller, void *(*routine)(void *), void *argument) {
+  PARSPAN_VISIT();
+  ParspanThread *thread = parspan_thread_attach_root();
+  Start *start = thread ? malloc(sizeof *start) : NULL;
+  if (start) {
+    parspan_emit1(thread, PARSPAN_EVENT_SPAWN_THREAD,
+                  parspan_site_at(PARSPAN_SITE_THREAD, program_caller(caller)));
+    *start = (Start){routine, argument, parspan_issue_id(thread)};
+  }
+  return start;
+}
+
+PARSPAN_EXPORT int pthread_create(pthread_t *created, const pthread_attr_t *attributes,
+                                  void *(*routine)(void *), void *argument) {
+  Start *start = parspan_address_is_in_runtime((const void *)routine)
+                     ? NULL
+                     : spawn(PARSPAN_CALLER(), routine, argument);
+  int error = PARSPAN_NEXT(pthread_create)(created, attributes, start ? run_child : routine,
+                                           start ? start : argument);
+  if (error && start) {
+    parspan_emit_begin(parspan_thread, start->id);
+    parspan_emit(parspan_thread, PARSPAN_EVENT_END);
+    free(start);
+  }
+  return error;
+}
+
+static int end_join(ParspanThread *thread, pthread_t joined, int error) {
+  uint64_t id = error ? 0 : exchange_handle(joined, NULL);
+  if (thread && id)
+    parspan_emit1(thread, PARSPAN_EVENT_JOIN_THREAD, id);
+  else if (thread)
+    parspan_emit(thread, PARSPAN_EVENT_RESUME);
+  return error;
+}
+
+#define WRAP_JOIN(name, parameters, ...)                                                           \
+  PARSPAN_EXPORT int name parameters {                                                             \
+    ParspanThread *thread = parspan_thread;                                                        \
+    if (thread)                                                                                    \
+      parspan_emit(thread, PARSPAN_EVENT_WAIT);                                                    \
+    return end_join(thread, joined, PARSPAN_NEXT(name)(__VA_ARGS__));                              \
+  }
+
+WRAP_JOIN(pthread_join, (pthread_t joined, void **result), joined, result)
+WRAP_JOIN(pthread_tryjoin_np, (pthread_t joined, void **result), joined, result)
+WRAP_JOIN(pthread_timedjoin_np, (pthread_t joined, void **result, const struct timespec *until),
+          joined, result, until)

@@ -1,0 +1,74 @@
+project(
+  'parspan',
+  'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized', 'libdir=lib'],
+)
+
+cc = meson.get_compiler('c')
+fs = import('fs')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  cc.get_supported_arguments(
+    '-Wshadow',
+    '-Wformat=2',
+    '-Wstrict-prototypes',
+    # Callbacks have fixed signatures, and C zeroes the members that an initialiser leaves out.
+    '-Wno-unused-parameter',
+    '-Wno-missing-field-initializers',
+  ),
+  language: 'c',
+)
+
+includes = include_directories('libprof', '.')
+xxhash_headers = dependency('libxxhash').partial_dependency(compile_args: true, includes: true)
+glib = dependency('glib-2.0', version: '>= 2.68', include_type: 'system')
+json_glib = dependency('json-glib-1.0', include_type: 'system')
+libdw = dependency('libdw')
+libelf = dependency('libelf')
+libstdcxx = cc.find_library('stdc++') # for its demangler
+
+# LLVM's runtime and its tool header sit in clang's own folders, beside headers that must not
+# take the place of the compiler's.
+clang = find_program('clang')
+libomp = get_option('libomp')
+if libomp == ''
+  clang_resources = run_command(clang, '-print-resource-dir', check: true).stdout().strip()
+  foreach candidate : [
+    run_command(clang, '-print-file-name=libomp.so.5', check: true).stdout().strip(),
+    run_command(clang, '-print-file-name=libomp.so', check: true).stdout().strip(),
+    clang_resources / '../../libomp.so',
+  ]
+    if libomp == '' and fs.is_absolute(candidate) and fs.exists(candidate)
+      libomp = candidate
+    endif
+  endforeach
+endif
+assert(libomp != '', 'LLVM\'s libomp was not found: install it, or set -Dlibomp=PATH')
+ompt_headers = declare_dependency(
+  compile_args: [
+    '-idirafter' + run_command(clang, '-print-file-name=include', check: true).stdout().strip(),
+  ],
+)
+
+# The libraries that are loaded into the user's program. Their thread and exit handlers outlive
+# any dlclose(), and a lazy binding could need the loader's lock at a bad moment.
+guest_dir = get_option('libdir') / 'parspan'
+guest_library = {
+  'include_directories': includes,
+  'gnu_symbol_visibility': 'hidden',
+  'link_args': ['-Wl,-z,nodelete', '-Wl,-z,now'],
+  'install': true,
+  'install_dir': guest_dir,
+  'install_rpath': '$ORIGIN',
+}
+
+subdir('libprof/format')
+subdir('libprof/record')
+subdir('libprof/wrap')
+subdir('ompt')
+subdir('libprof/profile')
+subdir('analyzer')
+#REST

@@ -1,0 +1,26 @@
+/* The entry points that clang and Intel's compilers call. */
+#pragma once
+
+#include "loops.h"
+
+typedef struct {
+  int32_t reserved[4];
+  const char *source;
+} ParspanIdent;
+
+/* A call to an entry point. libomp makes such calls itself to serve gcc's entry points. */
+typedef struct {
+  ParspanRuntime *runtime;
+  ParspanPlace place;
+  bool by_program;
+} ParspanLlvmCall;
+
+/* The location record lies in the calling module, even where a tail call hides the caller. */
+static inline ParspanLlvmCall parspan_llvm_call(const ParspanIdent *ident, const void *caller) {
+  ParspanRuntime *runtime = parspan_runtime_for(PARSPAN_ABI_LLVM, ident ? ident : caller);
+  return (ParspanLlvmCall){runtime,
+                           {.call = caller, .location = ident ? ident->source : NULL},
+                           ident && !parspan_module_holds(&runtime->module, ident)};
+}
+
+#define PARSPAN_LLVM_CALL(ident) parspan_llvm_call(ident, PARSPAN_CALLER())

@@ -1,0 +1,33 @@
+abi_lib = static_library(
+  'parspan-abi',
+  'abi.c',
+  include_directories: includes,
+  link_with: format_lib,
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+
+ompt_lib = shared_library(
+  'parspan-ompt',
+  files(
+    'doacross.c',
+    'gnu-loops.c',
+    'gnu-tasks.c',
+    'llvm-loops.c',
+    'llvm-tasks.c',
+    'loops.c',
+    'mutexes.c',
+    'regions.c',
+    'runtime.c',
+    'tasks.c',
+    'tool.c',
+    'variadic.S',
+    'waits.c',
+    'worksharing.c',
+  ),
+  dependencies: ompt_headers,
+  link_with: [record_lib, format_lib],
+  kwargs: guest_library,
+)
+
+audit_lib = shared_library('parspan-audit', 'audit.c', link_with: abi_lib, kwargs: guest_library)
