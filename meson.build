@@ -71,4 +71,6 @@ subdir('libprof/wrap')
 subdir('ompt')
 subdir('libprof/profile')
 subdir('analyzer')
-#REST
+if get_option('tests')
+  subdir('tests/unit')
+endif

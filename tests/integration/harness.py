@@ -1,0 +1,102 @@
+"""Builds the test programs and drives an installed parspan.
+
+PARSPAN_TEST_PREFIX names the installation. PARSPAN_TEST_RUNTIMES may list more builds of libomp,
+separated by colons, beside those that Debian has installed.
+"""
+
+import atexit
+import functools
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+PREFIX = Path(os.environ["PARSPAN_TEST_PREFIX"]).resolve()
+PARSPAN = PREFIX / "bin" / "parspan"
+PROGRAMS = Path(__file__).resolve().parent.parent / "programs"
+SCRATCH = Path(tempfile.mkdtemp(prefix="parspan-tests-"))
+atexit.register(shutil.rmtree, SCRATCH, ignore_errors=True)
+MS = 1e6
+
+
+def other_runtimes():
+    listed = [Path(p) for p in os.environ.get("PARSPAN_TEST_RUNTIMES", "").split(":") if p]
+    return listed + sorted(Path("/usr/lib").glob("llvm-*/lib/libomp.so.5"))[1:]
+
+
+def new_folder():
+    return Path(tempfile.mkdtemp(dir=SCRATCH))
+
+
+def run(*argv, env=None, status=0, **options):
+    """Runs a command without the caller's OpenMP settings. `status=None` accepts any."""
+    clean = {k: v for k, v in os.environ.items() if not k.startswith(("OMP_", "KMP_", "PARSPAN_"))}
+    options = {"stdin": subprocess.DEVNULL, "timeout": 120, "cwd": SCRATCH} | options
+    done = subprocess.run(
+        [os.fspath(a) if isinstance(a, (Path, bytes)) else str(a) for a in argv],
+        env=clean | {k: str(v) for k, v in (env or {}).items()},
+        capture_output=True,
+        text=True,
+        errors="replace",
+        **options,
+    )
+    assert status is None or done.returncode == status, (argv, done.returncode, done.stderr)
+    return done
+
+
+@functools.cache
+def build(source, compiler="clang", *flags):
+    path = PROGRAMS / source
+    binary = new_folder() / path.stem
+    common = ["-O2", "-g", "-fopenmp", "-pthread", f"-I{PROGRAMS}"]
+    run(compiler, *common, path, *flags, "-o", binary, cwd=binary.parent)
+    return binary
+
+
+def record(*command, threads=2, options=(), **how):
+    folder = new_folder() / "profile"
+    run(PARSPAN, "record", "-o", folder, "--threads", threads, *options, "--", *command, **how)
+    return folder
+
+
+def report(folder):
+    return json.loads(run(PARSPAN, "report", "--format", "json", folder).stdout)
+
+
+def profile(*command, **how):
+    return report(record(*command, **how))
+
+
+def profile_without_launcher(*command, threads=2, env=None):
+    folder = new_folder() / "profile"
+    tool = next(PREFIX.rglob("libparspan-ompt.so"))
+    settings = {"OMP_TOOL_LIBRARIES": tool, "PARSPAN_OUTPUT": folder, "OMP_NUM_THREADS": threads}
+    run(*command, env=settings | (env or {}))
+    return report(folder)
+
+
+def is_near(got_ns, want_ms):
+    """Within 10%, plus 10 ms for starting the process and the runtime."""
+    return want_ms * 0.9 - 1 <= got_ns / MS <= want_ms * 1.1 + 10
+
+
+def assert_figures(result, work_ms, span_ms):
+    seen = (result["work_ns"] / MS, result["span_ns"] / MS, result.get("warnings"))
+    assert is_near(result["work_ns"], work_ms) and is_near(result["span_ns"], span_ms), seen
+
+
+def line_of(source, tag):
+    """The line that ends in the comment `@tag`."""
+    lines = (PROGRAMS / source).read_text().splitlines()
+    return next(n for n, text in enumerate(lines, 1) if text.endswith(f" @{tag}"))
+
+
+def rows_at(rows, source, tag):
+    line = line_of(source, tag)
+    return [r for r in rows if r["line"] == line and r["file"].endswith(source)]
+
+
+def warns(result, words):
+    return any(words in warning for warning in result["warnings"])

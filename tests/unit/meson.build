@@ -1,0 +1,1 @@
+# Tests of the analyser and the recorder's parts, on synthetic input.
