@@ -19,7 +19,8 @@ static void store_names(ParspanWriter *writer, ParspanChunkHeader **chunk, Parsp
       parspan_writer_add_fact(writer, chunk, PARSPAN_RECORD_NAME,
                               PARSPAN_FIELDS(PARSPAN_NUMBER(i), parspan_field_text(name->file),
                                              PARSPAN_NUMBER(name->line),
-                                             parspan_field_text(name->function)));
+                                             parspan_field_text(name->function),
+                                             PARSPAN_NUMBER(name->is_approximate)));
   }
 }
 

@@ -5,7 +5,8 @@
 #define CAPPED_SHARE 0.10
 #define BLOCKED_SHARE 0.10
 #define BLOCKED_FLOOR_NS 5000000
-#define SKEW 1.2
+#define SKEW 1.15
+#define SKEW_SHARE 0.10
 /* Starting a task costs a few hundred nanoseconds, and a barrier on many cores some microseconds.
  */
 #define FINE_TASK_NS 2000
@@ -49,7 +50,13 @@ static bool is_skewed(const ParspanRow *row) {
 }
 
 const ParspanRow *parspan_judge_skewed(const ParspanReport *report) {
-  return heaviest(report, is_skewed);
+  const ParspanRow *row = heaviest(report, is_skewed);
+  if (!row)
+    return NULL;
+  /* At worst, all the slowest thread's excess is one iteration. */
+  double excess_ns = (row->facts.slowest_part_ns / row->facts.mean_part_ns - 1) *
+                     (double)row->cost.own_work_ns / MAX(row->facts.largest_team, 1);
+  return excess_ns >= SKEW_SHARE * (double)report->span_ns ? row : NULL;
 }
 
 static bool is_unmodelled(const ParspanRow *row) {

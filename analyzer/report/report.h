@@ -84,7 +84,7 @@ void parspan_report_free(ParspanReport *report);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanReport, parspan_report_free)
 
 const char *parspan_basis_name(ParspanBasis basis);
-/* "file.c:12", or "function (module+0x1a2b)" where there is no line. */
+/* "file.c:12", or "module+0x1a2b" where there is no line. */
 char *parspan_site_where(const ParspanSite *site);
 /* "the task at file.c:12", "the serial code before file.c:9". */
 char *parspan_row_describe(const ParspanRow *row);

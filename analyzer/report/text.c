@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define RATIO(part, whole) parspan_figure_ratio(parspan_ratio(part, whole)).text
+#define LEAST_ROOM 7U
 #define SHOWN_SITES 10U
 #define SHOWN_OTHERS 5U
 /* A row with less than this share of both the span and the work is left for --all. */
@@ -23,12 +24,15 @@ static void heading(Page *page, const char *text) {
   g_string_append_printf(page->out, "\n%s%s%s\n", page->bold, text, page->plain);
 }
 
-/* Ends the line with as much of `text` as fits. */
-static void finish_line(Page *page, const char *text) {
+static size_t room_on_line(const Page *page) {
   const char *line = strrchr(page->out->str, '\n');
   size_t used = strlen(line ? line + 1 : page->out->str);
-  g_autofree char *fitted =
-      parspan_text_fit(text, PARSPAN_COLUMNS - MIN(used, PARSPAN_COLUMNS - 8));
+  return PARSPAN_COLUMNS - MIN(used, PARSPAN_COLUMNS - LEAST_ROOM);
+}
+
+/* Ends the line with as much of `text` as fits. */
+static void finish_line(Page *page, const char *text) {
+  g_autofree char *fitted = parspan_text_fit(text, room_on_line(page));
   g_string_append_printf(page->out, "%s\n", fitted);
 }
 
@@ -60,13 +64,20 @@ static void print_headline(Page *page) {
   }
 }
 
-static char *label(const ParspanRow *row) {
+/* The place comes first: the function gets only what room is left. */
+static void finish_row(Page *page, const ParspanRow *row) {
   const ParspanSite *site = row->before ? row->before : row->site;
-  if (site->kind == PARSPAN_SITE_SERIAL)
-    return g_strdup("at the end");
   g_autofree char *where = parspan_site_where(site);
-  const char *function = row->before ? NULL : site->name.function;
-  return g_strconcat(row->before ? "before " : "", where, function ? " " : NULL, function, NULL);
+  g_autofree char *place = site->kind == PARSPAN_SITE_SERIAL
+                               ? g_strdup("at the end")
+                               : g_strconcat(row->before ? "before " : "", where, NULL);
+  size_t room = room_on_line(page);
+  size_t used = strlen(place) + 1;
+  g_autofree char *function = site->name.function && !row->before && used + LEAST_ROOM <= room
+                                  ? parspan_text_fit(site->name.function, room - used)
+                                  : NULL;
+  g_autofree char *text = g_strjoin(" ", place, function, NULL);
+  finish_line(page, text);
 }
 
 static void print_more(Page *page, guint hidden) {
@@ -80,9 +91,7 @@ static void print_sites(Page *page) {
                                         "? span is a lower bound"};
   const ParspanReport *report = page->report;
   heading(page, "Critical path");
-  g_string_append(
-      page->out,
-      "  share  critical      work      span  parallelism       count  kind      site\n");
+  g_string_append(page->out, "  share critical     work parallelism      count kind     site\n");
   guint shown = 0;
   unsigned bases = 0;
   for (guint i = 0; i < report->rows->len && (page->all_rows || shown < SHOWN_SITES); i++) {
@@ -93,14 +102,12 @@ static void print_sites(Page *page) {
       continue;
     shown++;
     bases |= 1U << row->basis;
-    g_string_append_printf(page->out, "  %5s %9s %9s %9s %12s%c %10s  %-9s ",
-                           parspan_figure_percent(share).text, PARSPAN_TIME(row->cost.critical_ns),
-                           PARSPAN_TIME(row->cost.work_ns), PARSPAN_TIME(row->cost.span_ns),
-                           RATIO(row->cost.work_ns, row->cost.span_ns), marks[row->basis],
-                           parspan_figure_count(row->cost.instances).text,
-                           parspan_site_kind_name(row->site->kind));
-    g_autofree char *text = label(row);
-    finish_line(page, text);
+    g_string_append_printf(
+        page->out, "  %5s %8s %8s %11s%c%10s %-8s ", parspan_figure_percent(share).text,
+        PARSPAN_TIME(row->cost.critical_ns), PARSPAN_TIME(row->cost.work_ns),
+        RATIO(row->cost.work_ns, row->cost.span_ns), marks[row->basis],
+        parspan_figure_count(row->cost.instances).text, parspan_site_kind_name(row->site->kind));
+    finish_row(page, row);
   }
   print_more(page, report->rows->len - shown);
   for (unsigned basis = 1; basis < G_N_ELEMENTS(legends); basis++)
@@ -125,8 +132,7 @@ static void print_locks(Page *page) {
                            PARSPAN_TIME(row->facts.wait_ns),
                            parspan_figure_count(row->facts.waits).text,
                            parspan_site_kind_name(row->site->kind));
-    g_autofree char *text = label(row);
-    finish_line(page, text);
+    finish_row(page, row);
   }
   print_more(page, report->locks->len - shown);
   if (top_ns)

@@ -55,7 +55,7 @@ static char *doubt(const ParspanReport *report) {
   uint64_t mean_ns;
   if ((row = parspan_judge_skewed(report))) {
     g_autofree char *place = parspan_row_describe(row);
-    return g_strdup_printf("it assumes equal iterations in %s, and they are not", place);
+    return g_strdup_printf("the span assumes equal iterations in %s, and they are not", place);
   }
   if ((mean_ns = parspan_judge_fine_tasks_ns(report)))
     return g_strdup_printf(
@@ -83,11 +83,11 @@ static char *judge(const ParspanReport *report) {
                            place);
   }
   g_autofree char *reason = ceiling < SERIAL_PARALLELISM ? NULL : doubt(report);
+  g_autofree char *limit = blame_span(report);
   if (reason)
-    return g_strdup_printf("Expect much less than this ceiling of %s times one core: %s.",
-                           RATIO(ceiling), reason);
+    return g_strdup_printf("%s Expect much less than that: %s.", limit, reason);
   if (ceiling < AMPLE * PARSPAN_MANY_CORES)
-    return blame_span(report);
+    return g_steal_pointer(&limit);
   return g_strdup_printf(
       "The program's structure leaves enough parallelism for %d cores%s; memory "
       "bandwidth and contention, which the span leaves out, may still limit it.",

@@ -1,13 +1,12 @@
 /* Warnings about what the span assumes, or leaves out. */
 #include "report/judge.h"
 
-#define MAX_PER_KIND 3
 #define NOISE_SHARE 0.10
 
-static bool warn_of_schedule(ParspanReport *report, const ParspanRow *row, const char *place) {
+static void warn_of_schedule(ParspanReport *report, const ParspanRow *row, const char *place) {
   uint32_t threads = MAX(row->facts.largest_team, 1);
   if (row->own_basis != PARSPAN_BASIS_AS_SCHEDULED)
-    return false;
+    return;
   if (row->facts.team_choices & 1U << PARSPAN_TEAM_UNSURE)
     parspan_report_warn(report,
                         "The program asks for one thread in %s, so it counts as serial. If that "
@@ -26,10 +25,9 @@ static bool warn_of_schedule(ParspanReport *report, const ParspanRow *row, const
                         "The span of %s is as scheduled: a thread's pieces of it could not be told "
                         "apart, or waited for other work.",
                         place);
-  return true;
 }
 
-static bool warn_of_team_size(ParspanReport *report, const ParspanRow *row, const char *place) {
+static void warn_of_team_size(ParspanReport *report, const ParspanRow *row, const char *place) {
   uint8_t choices = row->facts.team_choices;
   if (choices == 1U << PARSPAN_TEAM_SERIAL)
     parspan_report_warn(report,
@@ -41,14 +39,11 @@ static bool warn_of_team_size(ParspanReport *report, const ParspanRow *row, cons
                         "The program sets the team size of %s itself, to %u here. It can use "
                         "more cores only if that number grows.",
                         place, row->facts.largest_team);
-  else
-    return false;
-  return true;
 }
 
-static bool warn_of_threads(ParspanReport *report, const ParspanRow *row, const char *place) {
+static void warn_of_threads(ParspanReport *report, const ParspanRow *row, const char *place) {
   if (row->own_basis != PARSPAN_BASIS_LOWER_BOUND)
-    return false;
+    return;
   parspan_report_warn(report,
                       "The synchronisation of %s is not modelled: %s. The span is a lower bound, "
                       "and any spinning counts as work.",
@@ -57,16 +52,26 @@ static bool warn_of_threads(ParspanReport *report, const ParspanRow *row, const 
                       : row->facts.unmodelled
                           ? "it waits on a condition variable, semaphore or barrier"
                           : "a thread's own code may spin or signal unseen");
-  return true;
 }
 
+/* Keeps the warning of the most critical row, and counts the others. */
 static void warn_of_rows(ParspanReport *report,
-                         bool (*warn)(ParspanReport *, const ParspanRow *, const char *)) {
-  for (guint i = 0, given = 0; i < report->rows->len && given < MAX_PER_KIND; i++) {
+                         void (*warn)(ParspanReport *, const ParspanRow *, const char *)) {
+  GPtrArray *warnings = report->warnings;
+  guint first = warnings->len;
+  for (guint i = 0; i < report->rows->len; i++) {
     const ParspanRow *row = report->rows->pdata[i];
     g_autofree char *place = parspan_row_describe(row);
-    given += parspan_row_matters(report, row) && warn(report, row, place);
+    if (parspan_row_matters(report, row))
+      warn(report, row, place);
   }
+  if (warnings->len <= first + 1)
+    return;
+  guint others = warnings->len - first - 1;
+  g_autofree char *warning = g_strdup(warnings->pdata[first]);
+  g_ptr_array_set_size(warnings, (gint)first);
+  parspan_report_warn(report, "%s The like holds for %u more site%s.", warning, others,
+                      parspan_plural(others));
 }
 
 static void warn_of_estimates(ParspanReport *report) {

@@ -122,6 +122,14 @@ static void warn_of_lines(ParspanReport *report) {
                         (const char *)stale->pdata[i]);
   for (guint i = 0; !stale->len && i < report->rows->len; i++) {
     const ParspanRow *row = report->rows->pdata[i];
+    if (row->site->name.is_approximate && parspan_row_matters(report, row)) {
+      g_autofree char *place = parspan_row_describe(row);
+      parspan_report_warn(report,
+                          "The line of %s may be only near its pragma, which was not found in the "
+                          "source. Keep the source in place, and use `parspan record`.",
+                          place);
+      return;
+    }
     if (row->site->module && !row->site->name.file && parspan_row_matters(report, row)) {
       parspan_report_warn(report,
                           "%s has no line information. To get lines, build it with -g or install "

@@ -107,7 +107,7 @@ typedef enum {
   PARSPAN_RECORD_PROCESS = 0xc1,  /* pid, clock, first tick, wrapped, 4 of the machine, command */
   PARSPAN_RECORD_MODULE = 0xc2,   /* index, path, build ID, modification time */
   PARSPAN_RECORD_SITE = 0xc3,     /* site, kind, call and body as (module, offset), location */
-  PARSPAN_RECORD_NAME = 0xc4,     /* site, file, line, function */
+  PARSPAN_RECORD_NAME = 0xc4,     /* site, file, line, function, approximate */
   PARSPAN_RECORD_NOTICE = 0xc5,   /* ParspanNotice, number, text */
   PARSPAN_RECORD_AFFINITY = 0xc6, /* stream, mask */
   PARSPAN_RECORD_TAIL = 0xc7,     /* stream, tick of its last clock record, CPU ns since */

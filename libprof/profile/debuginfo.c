@@ -86,6 +86,14 @@ static Dwarf_Word number_of(Dwarf_Die *die, unsigned name) {
   return number;
 }
 
+/* dwarf_decl_file() takes file 0, which DWARF 5 uses, to mean none. */
+static const char *file_of(Dwarf_Die *unit, Dwarf_Die *die, unsigned name) {
+  Dwarf_Files *files;
+  return dwarf_getsrcfiles(unit, &files, NULL) == 0
+             ? dwarf_filesrc(files, number_of(die, name), NULL, NULL)
+             : NULL;
+}
+
 static char *function_name(Dwarf_Die *function) {
   const char *linkage = string_of(function, DW_AT_linkage_name);
   bool is_cxx = linkage && g_str_has_prefix(linkage, "_Z");
@@ -101,6 +109,7 @@ static char *symbol_name(const ParspanDebugInfo *info, Dwarf_Addr address) {
 }
 
 typedef struct {
+  Dwarf_Die *unit;
   const char *file;
   int line;
   int best_line;
@@ -109,10 +118,11 @@ typedef struct {
 
 static int consider_function(Dwarf_Die *function, void *data) {
   Enclosing *search = data;
-  const char *file = dwarf_decl_file(function);
+  const char *file = file_of(search->unit, function, DW_AT_decl_file);
   int line = 0;
   dwarf_decl_line(function, &line);
-  if (!file || strcmp(file, search->file) != 0 || line > search->line || line <= search->best_line)
+  if (!file || strcmp(basename(file), basename(search->file)) != 0 || line > search->line ||
+      line <= search->best_line)
     return DWARF_CB_OK;
   char *name = function_name(function);
   if (name) {
@@ -125,7 +135,7 @@ static int consider_function(Dwarf_Die *function, void *data) {
 
 /* clang's outlined functions have no name of their own: take the last one that starts above. */
 static char *enclosing_function(Dwarf_Die *unit, const char *file, int line) {
-  Enclosing search = {file, line};
+  Enclosing search = {unit, file, line};
   dwarf_getfuncs(unit, consider_function, &search, 0);
   return search.name;
 }
@@ -176,30 +186,27 @@ static bool is_system_header(const char *file) {
          strstr(file, "/include/c++/");
 }
 
-static const char *call_file(Dwarf_Die *unit, Dwarf_Die *inlined) {
-  Dwarf_Files *files;
-  return dwarf_getsrcfiles(unit, &files, NULL) == 0
-             ? dwarf_filesrc(files, number_of(inlined, DW_AT_call_file), NULL, NULL)
-             : NULL;
-}
-
-ParspanSourceName parspan_debug_info_name_call(ParspanDebugInfo *info, uint64_t offset) {
+GArray *parspan_debug_info_name_call(ParspanDebugInfo *info, uint64_t offset) {
+  GArray *frames = g_array_new(FALSE, FALSE, sizeof(ParspanSourceName));
+  g_array_set_clear_func(frames, (GDestroyNotify)parspan_source_name_clear);
   Dwarf_Addr address = offset - 1;
   Dwarf_Die *unit = find_unit(info, &address);
   Dwarf_Line *row = unit ? dwarf_getsrc_die(unit, address) : NULL;
-  if (!row)
-    return (ParspanSourceName){.function = symbol_name(info, offset - 1)};
   const char *file = dwarf_linesrc(row, NULL, NULL);
   int line = 0;
   dwarf_lineno(row, &line);
   Dwarf_Die functions[MAX_SCOPES];
-  size_t count = find_functions(unit, address, functions);
-  for (; count > 1 && is_system_header(file); count--) {
-    file = call_file(unit, &functions[count - 1]);
-    line = (int)number_of(&functions[count - 1], DW_AT_call_line);
+  for (size_t count = row ? find_functions(unit, address, functions) : 0; count > 1; count--) {
+    Dwarf_Die *inlined = &functions[count - 1];
+    if (frames->len || !is_system_header(file)) {
+      ParspanSourceName frame = make_name(unit, file, line, function_name(inlined));
+      g_array_append_val(frames, frame);
+    }
+    file = file_of(unit, inlined, DW_AT_call_file);
+    line = (int)number_of(inlined, DW_AT_call_line);
   }
-  char *function = count > 1 ? function_name(&functions[count - 1]) : symbol_name(info, offset - 1);
-  return make_name(unit, file, line, function);
+  ParspanSourceName outermost = make_name(unit, file, line, symbol_name(info, offset - 1));
+  return g_array_append_val(frames, outermost);
 }
 
 /* Several rows may share the function's first address, and only the first is the pragma's. */

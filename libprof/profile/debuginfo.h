@@ -10,7 +10,8 @@ ParspanDebugInfo *parspan_debug_info_open(const ParspanRecordedModule *recorded)
 /* NULL is allowed. */
 void parspan_debug_info_free(ParspanDebugInfo *info);
 
-/* The call that returns to `offset`, in the innermost function that is not from a system header. */
-ParspanSourceName parspan_debug_info_name_call(ParspanDebugInfo *info, uint64_t offset);
+/* The call that returns to `offset`: a ParspanSourceName for each function that it was inlined
+ * through, innermost first, less any inner ones from system headers. There is at least one. */
+GArray *parspan_debug_info_name_call(ParspanDebugInfo *info, uint64_t offset);
 /* The pragma whose outlined function starts at `offset`. */
 ParspanSourceName parspan_debug_info_name_body(ParspanDebugInfo *info, uint64_t offset);

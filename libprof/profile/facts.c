@@ -95,6 +95,7 @@ static void read_name(ParspanPart *part, ParspanCursor *fields) {
   site->name.file = text(fields);
   site->name.line = small_number(fields);
   site->name.function = text(fields);
+  site->name.is_approximate = parspan_cursor_number(fields);
 }
 
 static void read_notice(ParspanPart *part, ParspanCursor *fields) {

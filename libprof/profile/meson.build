@@ -17,6 +17,7 @@ profile_lib = static_library(
     'facts.c',
     'graph.c',
     'part.c',
+    'pragmas.c',
     'sites.c',
     'symbols.c',
   ),

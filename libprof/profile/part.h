@@ -28,6 +28,7 @@ typedef struct {
   char *file;
   uint32_t line;
   char *function;
+  bool is_approximate; /* the line is near the pragma's, and may be another site's too */
 } ParspanSourceName;
 
 typedef struct {

@@ -12,7 +12,7 @@ static ParspanSite describe(const ParspanPart *part, const ParspanRecordedSite *
 }
 
 static char *identity(const ParspanSite *site) {
-  if (site->name.file && site->name.line)
+  if (site->name.file && !site->name.is_approximate)
     return g_strdup_printf("%d line %u %s", site->kind, site->name.line, site->name.file);
   return g_strdup_printf("%d at %" G_GUINT64_FORMAT " %s", site->kind, site->offset,
                          site->module ? site->module : "");

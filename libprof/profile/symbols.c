@@ -2,7 +2,9 @@
 
 #include "profile/debuginfo.h"
 #include "profile/demangle.h"
+#include "profile/pragmas.h"
 
+#include <glib/gstdio.h>
 #include <string.h>
 
 /* The compiler's own ";file;function;line;column;;", which clang fills in under -g.
@@ -24,7 +26,9 @@ static bool parse_location(const char *location, ParspanSourceName *name) {
 
 typedef struct {
   ParspanPart *part;
-  GHashTable *opened; /* ParspanDebugInfo or NULL, by module */
+  GHashTable *opened;  /* ParspanDebugInfo or NULL, by module */
+  GHashTable *sources; /* lines or NULL, by path */
+  GHashTable *claimed; /* the directives that calls have been matched to */
 } Modules;
 
 static ParspanDebugInfo *debug_info(Modules *modules, uint32_t index) {
@@ -40,18 +44,80 @@ static ParspanDebugInfo *debug_info(Modules *modules, uint32_t index) {
   return info;
 }
 
-static ParspanSourceName look_up(Modules *modules, const ParspanRecordedSite *site) {
+/* NULL unless the file is there, and no newer than the module that was built from it. */
+static char *const *source_lines(Modules *modules, const char *path, uint32_t module) {
+  void *lines = NULL;
+  if (!path || g_hash_table_lookup_extended(modules->sources, path, NULL, &lines))
+    return lines;
+  uint64_t built_s =
+      g_array_index(modules->part->modules, ParspanRecordedModule, module).modified_s;
+  GStatBuf status;
+  g_autofree char *text = NULL;
+  if (g_stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+      (uint64_t)status.st_mtime <= built_s && g_file_get_contents(path, &text, NULL, NULL))
+    lines = g_strsplit(text, "\n", -1);
+  g_hash_table_insert(modules->sources, g_strdup(path), lines);
+  return lines;
+}
+
+/* Sites are numbered as they first ran, so those of one function that lead to the same directive
+ * take it and the ones after it in turn. */
+static uint32_t find_pragma(Modules *modules, const ParspanRecordedSite *site,
+                            const ParspanSourceName *frame, const char *owner) {
+  char *const *lines = source_lines(modules, frame->file, site->call.module);
+  ParspanSiteKind kind = site->kind;
+  if (!lines)
+    return 0;
+  if (kind != PARSPAN_SITE_LOOP && kind != PARSPAN_SITE_SINGLE && kind != PARSPAN_SITE_SECTIONS)
+    return parspan_pragma_is_at(lines, frame->line, kind) ? frame->line : 0;
+  if (!modules->part->preloaded && parspan_pragma_is_at(lines, frame->line, kind))
+    return frame->line; /* it may be one of clang's static loops */
+  uint32_t first = parspan_pragma_find(lines, frame->line, 0, kind);
+  for (uint32_t line = first; line; line = parspan_pragma_find(lines, frame->line, line, kind))
+    if (g_hash_table_add(modules->claimed, g_strdup_printf("%s %u %s", frame->file, line, owner)))
+      return line;
+  return first;
+}
+
+/* Locks and threads are calls in the source, and have lines of their own. */
+static bool is_pragma(ParspanSiteKind kind) {
+  return kind >= PARSPAN_SITE_PARALLEL && kind <= PARSPAN_SITE_TEAMS;
+}
+
+static ParspanSourceName name_call(Modules *modules, ParspanDebugInfo *info,
+                                   const ParspanRecordedSite *site, bool wants_pragma) {
+  g_autoptr(GArray) frames = parspan_debug_info_name_call(info, site->call.offset);
+  ParspanSourceName *frame = &g_array_index(frames, ParspanSourceName, 0);
+  const char *owner = frame[frames->len - 1].function;
+  frame->is_approximate = wants_pragma && frame->line;
+  for (guint i = 0; wants_pragma && i < frames->len; i++) {
+    uint32_t line = find_pragma(modules, site, &frame[i], owner ? owner : "");
+    if (line) {
+      frame += i;
+      frame->line = line;
+      frame->is_approximate = false;
+      break;
+    }
+  }
+  ParspanSourceName name = *frame;
+  *frame = (ParspanSourceName){0};
+  return name;
+}
+
+static ParspanSourceName look_up(Modules *modules, const ParspanRecordedSite *site,
+                                 bool wants_pragma) {
   ParspanDebugInfo *body = debug_info(modules, site->body.module);
   if (body)
     return parspan_debug_info_name_body(body, site->body.offset);
   ParspanDebugInfo *call = debug_info(modules, site->call.module);
-  return call ? parspan_debug_info_name_call(call, site->call.offset) : (ParspanSourceName){0};
+  return call ? name_call(modules, call, site, wants_pragma) : (ParspanSourceName){0};
 }
 
 /* The location has the pragma's own line, but the file only as the compiler's command named it. */
 static void name_site(Modules *modules, ParspanRecordedSite *site) {
-  ParspanSourceName found = look_up(modules, site);
-  if (!parse_location(site->location, &site->name)) {
+  bool located = parse_location(site->location, &site->name);
+  ParspanSourceName found = look_up(modules, site, !located && is_pragma(site->kind));
+  if (!located) {
     site->name = found;
     return;
   }
@@ -67,7 +133,10 @@ static void name_site(Modules *modules, ParspanRecordedSite *site) {
 void parspan_part_name_sites(ParspanPart *part) {
   g_autoptr(GHashTable) opened =
       g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)parspan_debug_info_free);
-  Modules modules = {part, opened};
+  g_autoptr(GHashTable) sources =
+      g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_strfreev);
+  g_autoptr(GHashTable) claimed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+  Modules modules = {part, opened, sources, claimed};
   for (guint i = 1; i < part->sites->len; i++) {
     ParspanRecordedSite *site = &g_array_index(part->sites, ParspanRecordedSite, i);
     if (!site->named)

@@ -20,6 +20,8 @@ static bool preloaded;
 static uint64_t throttled_before_ns;
 static char folder[PATH_MAX];
 static char run_id[PARSPAN_RUN_ID_SIZE];
+static char command[PARSPAN_TEXT_MAX];
+static size_t command_length;
 static ParspanClock asked_clock;
 static bool clock_is_known = true;
 
@@ -46,7 +48,7 @@ static void forget_parent(void) {
   note_arrival();
 }
 
-/* Read at once, since the program may change its directory or its environment. */
+/* Read at once, since the program may change its directory, environment or arguments. */
 static void read_settings(void) {
   const char *output = getenv(PARSPAN_ENV_OUTPUT);
   const char *clock = getenv(PARSPAN_ENV_CLOCK);
@@ -60,6 +62,7 @@ static void read_settings(void) {
   snprintf(folder + length, sizeof folder - length, "%s", output);
   for (length = strlen(folder); length > 1 && folder[length - 1] == '/'; length--)
     folder[length - 1] = '\0';
+  command_length = parspan_small_file_read("/proc/self/cmdline", command, sizeof command);
   if (clock && *clock)
     clock_is_known = parspan_clock_parse(clock, &asked_clock);
   if (id && *id)
@@ -146,17 +149,16 @@ static void choose_clock(void) {
 }
 
 static void describe_process(void) {
-  static char command[PARSPAN_TEXT_MAX];
-  size_t length = parspan_small_file_read("/proc/self/cmdline", command, sizeof command);
   ParspanMachine machine = parspan_machine_read("");
   throttled_before_ns = machine.throttled_ns;
   parspan_fact(PARSPAN_RECORD_PROCESS,
-               PARSPAN_FIELDS(
-                   PARSPAN_NUMBER(getpid()), PARSPAN_NUMBER(parspan_process.clock),
-                   PARSPAN_NUMBER(parspan_process.birth_ticks), PARSPAN_NUMBER(preloaded),
-                   PARSPAN_NUMBER(machine.hardware_threads),
-                   PARSPAN_NUMBER(machine.threads_per_core), PARSPAN_NUMBER(machine.allowed_cpus),
-                   PARSPAN_NUMBER(machine.quota_millicpus), parspan_field_bytes(command, length)));
+               PARSPAN_FIELDS(PARSPAN_NUMBER(getpid()), PARSPAN_NUMBER(parspan_process.clock),
+                              PARSPAN_NUMBER(parspan_process.birth_ticks),
+                              PARSPAN_NUMBER(preloaded), PARSPAN_NUMBER(machine.hardware_threads),
+                              PARSPAN_NUMBER(machine.threads_per_core),
+                              PARSPAN_NUMBER(machine.allowed_cpus),
+                              PARSPAN_NUMBER(machine.quota_millicpus),
+                              parspan_field_bytes(command, command_length)));
 }
 
 bool parspan_process_start(void) {

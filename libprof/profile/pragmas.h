@@ -1,0 +1,15 @@
+/* Finds OpenMP directives in source text. gcc gives the calls that start a loop, a single or
+ * sections no line of their own, so they carry that of some statement before them. */
+#pragma once
+
+#include "format/records.h"
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* Lines count from 1. `lines` is a whole file's. */
+bool parspan_pragma_is_at(char *const *lines, uint32_t line, ParspanSiteKind kind);
+/* The directive whose statement is on `line`, or else the first after it in the same function.
+ * Only those below line `after` count. Returns 0 if there is none. */
+uint32_t parspan_pragma_find(char *const *lines, uint32_t line, uint32_t after,
+                             ParspanSiteKind kind);
