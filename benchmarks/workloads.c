@@ -1,0 +1,66 @@
+/* Workloads for overhead.py, from coarse to the finest that OpenMP can express. */
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+
+static long fib(int n, int cutoff) {
+  long a;
+  long b;
+  if (n < 2)
+    return n;
+  if (n <= cutoff)
+    return fib(n - 1, cutoff) + fib(n - 2, cutoff);
+#pragma omp task shared(a)
+  a = fib(n - 1, cutoff);
+#pragma omp task shared(b)
+  b = fib(n - 2, cutoff);
+#pragma omp taskwait
+  return a + b;
+}
+
+static long tasks(int n, int cutoff) {
+  long result = 0;
+#pragma omp parallel
+#pragma omp single
+  result = fib(n, cutoff);
+  return result;
+}
+
+static long regions(void) {
+  long sum = 0;
+  for (int step = 0; step < 5000; step++) {
+#pragma omp parallel for reduction(+ : sum)
+    for (int i = 0; i < 64; i++)
+      sum += fib(15, 15);
+  }
+  return sum;
+}
+
+static long locks(void) {
+  long sum = 0;
+#pragma omp parallel reduction(+ : sum)
+  {
+    pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    for (int i = 0; i < 5000000; i++) {
+      pthread_mutex_lock(&mutex);
+      sum += fib(i % 8, 8);
+      pthread_mutex_unlock(&mutex);
+    }
+  }
+  return sum;
+}
+
+int main(int argc, char **argv) {
+  const char *name = argc > 1 ? argv[1] : "";
+  if (strcmp(name, "coarse-tasks") == 0)
+    printf("%ld\n", tasks(43, 26));
+  else if (strcmp(name, "tiny-tasks") == 0)
+    printf("%ld\n", tasks(31, 0));
+  else if (strcmp(name, "regions") == 0)
+    printf("%ld\n", regions());
+  else if (strcmp(name, "locks") == 0)
+    printf("%ld\n", locks());
+  else
+    return 2;
+  return 0;
+}
