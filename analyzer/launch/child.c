@@ -17,11 +17,10 @@ typedef struct {
 } Signals;
 
 static void take_signals(Signals *signals) {
-  static const int awaited[] = {SIGCHLD, SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
-                                SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH};
-  sigemptyset(&signals->awaited);
-  for (size_t i = 0; i < G_N_ELEMENTS(awaited); i++)
-    sigaddset(&signals->awaited, awaited[i]);
+  static const int job_control[] = {SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT}; /* the shell waits on us */
+  sigfillset(&signals->awaited);
+  for (size_t i = 0; i < G_N_ELEMENTS(job_control); i++)
+    sigdelset(&signals->awaited, job_control[i]);
   sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &signals->old_child_action);
   sigprocmask(SIG_BLOCK, &signals->awaited, &signals->old_mask);
 }
