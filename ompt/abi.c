@@ -117,9 +117,16 @@ static bool defines(const Dynamic *elf, const char *name, const char *version) {
   const ElfW(Sym) * symbol;
   for (size_t i = 0; (symbol = symbol_at(elf, i)); i++)
     if (symbol->st_shndx != SHN_UNDEF && strcmp(string_at(elf, symbol->st_name), name) == 0 &&
-        strcmp(version_defined(elf, version_index(elf, i)), version) == 0)
+        (!version || strcmp(version_defined(elf, version_index(elf, i)), version) == 0))
       return true;
   return false;
+}
+
+bool parspan_abi_exports(const char *library, const char *name) {
+  Dynamic elf = dynamic_open(library);
+  bool found = defines(&elf, name, NULL);
+  munmap((void *)elf.file.start, elf.file.size);
+  return found;
 }
 
 size_t parspan_abi_find_missing(const char *object, const char *runtime, char *names, size_t size) {

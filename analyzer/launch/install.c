@@ -1,6 +1,7 @@
 #include "launch/install.h"
 
 #include "config.h"
+#include "ompt/abi.h"
 #include "profile/error.h"
 
 #include <errno.h>
@@ -28,13 +29,14 @@ char *parspan_install_find(const char *library, GError **error) {
 char *parspan_install_runtime(const char *chosen, GError **error) {
   const char *path = chosen ? chosen : PARSPAN_LIBOMP;
   char *real = realpath(path, NULL);
-  if (real && g_file_test(real, G_FILE_TEST_IS_REGULAR))
+  if (real && g_file_test(real, G_FILE_TEST_IS_REGULAR) &&
+      parspan_abi_exports(real, "__kmpc_fork_call"))
     return real;
   g_set_error(
       error, PARSPAN_ERROR, PARSPAN_ERROR_FAILED,
       "cannot use %s as the OpenMP runtime: %s. Install LLVM's libomp (Debian: libomp-dev), "
       "or name its library with --runtime.",
-      path, real ? "it is not a file" : g_strerror(errno));
+      path, real ? "it is not a build of libomp" : g_strerror(errno));
   free(real);
   return NULL;
 }
