@@ -27,13 +27,16 @@ static gboolean check_clock(ParspanClock clock, GError **error) {
                                   "cannot count cycles: %s. Use --clock cpu.", why_not);
 }
 
-/* The program may change its directory. ".." is left to the kernel, which knows about links. */
+/* The program may change its directory. ".." is left to the kernel, which knows about links.
+ * A link to another disk must not be renamed in place of the folder that it names. */
 static char *absolute_folder(const char *path) {
   g_autofree char *here = g_get_current_dir();
-  char *folder = g_path_is_absolute(path) ? g_strdup(path) : g_build_filename(here, path, NULL);
+  g_autofree char *folder =
+      g_path_is_absolute(path) ? g_strdup(path) : g_build_filename(here, path, NULL);
   for (size_t length = strlen(folder); length > 1 && folder[length - 1] == '/'; length--)
     folder[length - 1] = '\0';
-  return folder;
+  char *target = g_file_test(folder, G_FILE_TEST_IS_SYMLINK) ? realpath(folder, NULL) : NULL;
+  return target ? target : g_steal_pointer(&folder);
 }
 
 gboolean parspan_launch(const ParspanLaunch *launch, ParspanOutcome *outcome, GError **error) {
