@@ -62,8 +62,8 @@ static gboolean parse_format(const char *option, const char *value, void *data, 
 }
 
 void parspan_output_add_options(ParspanOutput *output, GOptionContext *context, unsigned offers) {
-  GOptionEntry entries[4] = {{"format", 0, 0, G_OPTION_ARG_CALLBACK, parse_format,
-                              "text (the default), json or csv", "FORMAT"}};
+  GOptionEntry entries[4] = {{"format", 0, G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK,
+                              parse_format, "text (the default), json or csv", "FORMAT"}};
   size_t count = 1;
   if (offers & PARSPAN_OFFER_PATH)
     entries[count++] = (GOptionEntry){
