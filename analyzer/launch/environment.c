@@ -11,9 +11,9 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Under LD_AUDIT, glibc sizes static thread-local storage before it loads the program's libraries.
- * This leaves room for an allocator's, and still fits the smallest thread stack. */
-#define AUDIT_TUNABLE "glibc.rtld.optional_static_tls=8192"
+/* For the libraries of programs that a script starts. It is enough for an allocator's thread-local
+ * storage, and still fits the smallest thread stack. */
+#define SPARE_TLS 8192
 
 gboolean parspan_plan_add_link(ParspanPlan *plan, const char *name, GError **error) {
   g_autoptr(GError) cause = NULL;
@@ -102,7 +102,9 @@ GStrv parspan_plan_environment(const ParspanPlan *plan, GError **error) {
   if (plan->needs_audit && plan->runtime) {
     if (!load_library(&environment, "LD_AUDIT", PARSPAN_LIBRARY_AUDIT, error))
       return NULL;
-    environment = add_to_list(environment, "GLIBC_TUNABLES", AUDIT_TUNABLE, true);
+    g_autofree char *room =
+        g_strdup_printf(PARSPAN_TLS_TUNABLE "=%" G_GUINT64_FORMAT, plan->library_tls + SPARE_TLS);
+    environment = add_to_list(environment, "GLIBC_TUNABLES", room, true);
   }
   const char *const settings[][2] = {
       {PARSPAN_ENV_OUTPUT, plan->profile},

@@ -10,6 +10,8 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#define LOADER_FAILURE 127
+
 /* A failure here costs only the stored names, which `report` can look up again. */
 static void store_names(ParspanWriter *writer, ParspanChunkHeader **chunk, ParspanPart *part) {
   parspan_part_name_sites(part);
@@ -57,6 +59,16 @@ static bool finish_part(const ParspanPlan *plan, const ParspanOutcome *outcome, 
   return wanted;
 }
 
+static const char *remedy(const ParspanPlan *plan, int wait_status) {
+  if (!wait_status)
+    return "Build it with -fopenmp and the shared runtime, and give it an input that reaches a "
+           "parallel region. A script that starts it must keep LD_PRELOAD and LD_AUDIT.";
+  if (plan->needs_audit && WIFEXITED(wait_status) && WEXITSTATUS(wait_status) == LOADER_FAILURE)
+    return "Check that it runs by itself. If the loader ran out of static TLS, set "
+           "GLIBC_TUNABLES=" PARSPAN_TLS_TUNABLE "=1000000.";
+  return "Check that it runs by itself.";
+}
+
 gboolean parspan_plan_finish(const ParspanPlan *plan, const ParspanOutcome *outcome,
                              GError **error) {
   g_autoptr(GPtrArray) paths = parspan_profile_list(plan->profile, NULL);
@@ -73,11 +85,8 @@ gboolean parspan_plan_finish(const ParspanPlan *plan, const ParspanOutcome *outc
   if (unreadable)
     return parspan_fail(error, PARSPAN_ERROR_FAILED, "no profile was made: %s",
                         unreadable->message);
-  return parspan_fail(
-      error, PARSPAN_ERROR_FAILED, "no profile was made: %s %s. %s", plan->launch->command[0],
-      outcome->wait_status ? "ended before it used OpenMP" : "never used OpenMP",
-      outcome->wait_status
-          ? "Check that it runs by itself."
-          : "Build it with -fopenmp and the shared runtime, and give it an input that reaches a "
-            "parallel region. A script that starts it must keep LD_PRELOAD and LD_AUDIT.");
+  return parspan_fail(error, PARSPAN_ERROR_FAILED, "no profile was made: %s %s. %s",
+                      plan->launch->command[0],
+                      outcome->wait_status ? "ended before it used OpenMP" : "never used OpenMP",
+                      remedy(plan, outcome->wait_status));
 }

@@ -95,6 +95,20 @@ static GPtrArray *list_libraries(const ParspanPlan *plan, const char *loader) {
   return paths;
 }
 
+static uint64_t thread_storage_size(const char *path) {
+  g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
+  if (!file)
+    return 0;
+  Elf *elf = elf_memory(g_mapped_file_get_contents(file), g_mapped_file_get_length(file));
+  uint64_t size = 0;
+  GElf_Phdr segment;
+  for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+    if (segment.p_type == PT_TLS)
+      size = segment.p_memsz + segment.p_align;
+  elf_end(elf);
+  return size;
+}
+
 static gboolean check_imports(const ParspanPlan *plan, const char *object, GError **error) {
   char names[200] = "";
   if (!parspan_abi_find_missing(object, plan->runtime, names, sizeof names))
@@ -103,8 +117,7 @@ static gboolean check_imports(const ParspanPlan *plan, const char *object, GErro
   return parspan_fail(
       error, PARSPAN_ERROR_FAILED,
       "cannot record %s: it needs %s from libgomp. libgomp cannot be observed, and %s, which "
-      "stands "
-      "in for it, lacks that.%s Build it with clang, or without what needs these symbols.",
+      "stands in for it, lacks that.%s Build it with clang, or without what needs these symbols.",
       object, names, plan->runtime, offloads ? " Offloaded target regions are not measured." : "");
 }
 
@@ -149,6 +162,8 @@ gboolean parspan_plan_inspect(ParspanPlan *plan, GError **error) {
                         "cannot record %s: it is a 32-bit program. Build it for 64 bits.",
                         plan->program);
   g_autoptr(GPtrArray) paths = loader ? list_libraries(plan, loader) : g_ptr_array_new();
+  for (guint i = 1; i < paths->len; i++)
+    plan->library_tls += thread_storage_size(paths->pdata[i]);
   if (chosen && !(parspan_plan_add_link(plan, "libomp.so.5", error) &&
                   parspan_plan_add_link(plan, "libomp.so", error)))
     return FALSE;

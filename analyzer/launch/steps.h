@@ -3,15 +3,20 @@
 
 #include "launch/launch.h"
 
+/* Under LD_AUDIT, glibc sizes static thread-local storage before it loads the program's libraries,
+ * and this setting leaves room for theirs. */
+#define PARSPAN_TLS_TUNABLE "glibc.rtld.optional_static_tls"
+
 typedef struct {
   const ParspanLaunch *launch;
   char *program; /* the file that will run */
   char *profile; /* absolute */
   char *run_id;
-  char *runtime;    /* the libomp that stands in for libgomp, or NULL if there is none */
-  char *links;      /* a temporary folder of links to it, or NULL */
-  bool uses_gnu;    /* the program is known to be linked to libgomp */
-  bool needs_audit; /* a libgomp may be loaded that no link can replace */
+  char *runtime;        /* the libomp that stands in for libgomp, or NULL if there is none */
+  char *links;          /* a temporary folder of links to it, or NULL */
+  bool uses_gnu;        /* the program is known to be linked to libgomp */
+  bool needs_audit;     /* a libgomp may be loaded that no link can replace */
+  uint64_t library_tls; /* bytes of thread-local storage in the libraries that it starts with */
 } ParspanPlan;
 
 /* inspect.c: finds the program, and refuses one that cannot be recorded. */
