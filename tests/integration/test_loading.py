@@ -1,0 +1,217 @@
+"""However the OpenMP code reaches a process, it is observed, or the report says that it was not."""
+
+import ctypes.util
+import json
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness import (
+    PARSPAN, PREFIX, PROGRAMS, assert_figures, build, is_near, new_folder, profile, report, rows_at,
+    run, warns,
+)
+
+compilers = pytest.mark.parametrize("compiler", ["clang", "gcc"])
+
+
+def plugin(compiler, *flags):
+    return build("plugin.c", compiler, "-shared", "-fPIC", *flags)
+
+
+def program(compiler, *flags):
+    return build("plugin.c", compiler, "-DWITH_MAIN", *flags)
+
+
+def host(*flags):
+    return build("plugin_host.c", "gcc", "-fno-openmp", *flags)
+
+
+def by_script(*command):
+    return ["sh", "-c", '"$@" && true', "sh", *command]
+
+
+def observe(*command, output="4\n", parspan=PARSPAN, **how):
+    folder = new_folder() / "profile"
+    done = run(parspan, "record", "-o", folder, "--threads", 2, "--", *command, **how)
+    assert (done.stdout, done.stderr) == (output, "")
+    return report(folder)
+
+
+def assert_tasks(result, calls=1):
+    sites = rows_at(result["sites"], "plugin.c", "task")
+    assert result["complete"], result["warnings"]
+    assert result["tasks"] == sum(site["count"] for site in sites) == 4 * calls
+    assert is_near(sum(site["work_ns"] for site in sites), 120 * calls)
+    assert is_near(sum(site["critical_ns"] for site in sites), 30 * calls)
+
+
+def bundle_libgomp(name, *flags):
+    """Builds plugin.c with DT_RPATH to its own libgomp, which takes a name of the same length."""
+    folder = new_folder()
+    original = Path(run("gcc", "-print-file-name=libgomp.so.1").stdout.strip())
+    binary = Path(shutil.copy(
+        build("plugin.c", "gcc", "-Wl,--disable-new-dtags,-rpath,$ORIGIN", *flags), folder))
+    for source, copy in [(original, folder / name), (binary, binary)]:
+        copy.write_bytes(source.read_bytes().replace(b"libgomp.so.1\0", name.encode() + b"\0"))
+    return binary
+
+
+def install_at(name):
+    prefix = new_folder() / name
+    libraries = next(PREFIX.rglob("libparspan-ompt.so")).parent
+    shutil.copytree(libraries, prefix / libraries.relative_to(PREFIX))
+    (prefix / "bin").mkdir()
+    return Path(shutil.copy(PARSPAN, prefix / "bin"))
+
+
+@compilers
+def test_swap_is_reported_for_gcc_only(compiler):
+    result = observe(program(compiler))
+    assert_figures(result, 120, 30)
+    (runtime,) = result["runtimes"]
+    assert runtime["observed"]
+    assert runtime["swapped"] == warns(result, "swapped") == (compiler == "gcc")
+
+
+@compilers
+def test_program_started_by_a_script(compiler):
+    result = observe(*by_script(program(compiler)))
+    assert_tasks(result)
+    assert len(result["processes"]) == 1
+
+
+def test_several_processes():
+    script = f"'{program('gcc')}' & '{program('clang')}' & '{host()}' \"$0\" \"$0\"; wait"
+    result = observe("sh", "-c", script, plugin("gcc"), output="4\n" * 4)
+    assert_tasks(result, calls=2)
+    assert warns(result, "3 processes")
+    for process, calls in zip(result["processes"], [2, 1, 1], strict=True):
+        assert_figures(process, 120 * calls, 30 * calls)
+
+
+@compilers
+def test_plugin(compiler):
+    assert_tasks(observe(host(), plugin(compiler)))
+
+
+@pytest.mark.parametrize("order", [["clang", "gcc"], ["gcc", "clang"]], ids=" then ".join)
+def test_plugins_of_both_compilers(order):
+    assert_tasks(observe(host(), *map(plugin, order), output="4\n4\n"), calls=2)
+
+
+def test_gcc_plugin_in_a_host_that_has_libomp():
+    both = build("plugin_host.c", "clang", "-Wl,--no-as-needed")
+    assert_tasks(observe(both, plugin("gcc")))
+
+
+def test_plugins_that_are_unloaded():
+    plugins = [plugin("gcc"), plugin("clang"), plugin("gcc")]
+    assert_tasks(observe(host("-DUNLOAD"), *plugins, output="4\n" * 3), calls=3)
+
+
+@compilers
+def test_region_in_a_plugins_constructor(compiler):
+    assert_tasks(observe(host(), plugin(compiler, "-DIN_CONSTRUCTOR")), calls=2)
+
+
+@compilers
+def test_region_in_a_linked_librarys_constructor(compiler):
+    linked = host("-Wl,--no-as-needed", plugin(compiler, "-DIN_CONSTRUCTOR"))
+    assert_tasks(observe(linked, output=""))
+
+
+@compilers
+def test_python_extension(compiler):
+    code = "import ctypes, sys; print(ctypes.CDLL(sys.argv[1]).plugin_run())"
+    assert_tasks(observe(sys.executable, "-c", code, plugin(compiler)))
+
+
+@pytest.mark.parametrize("name", ["libgomp.so.1", "libgomp-a.so"])
+def test_bundled_libgomp(name):
+    assert_tasks(observe(bundle_libgomp(name, "-DWITH_MAIN")))
+    assert_tasks(observe(host(), bundle_libgomp(name, "-shared", "-fPIC")))
+
+
+def test_plugin_that_needs_libgomp_runs_unobserved():
+    result = observe(host(), plugin("gcc", "-DNEEDS_LIBGOMP"))
+    assert not result["complete"] and warns(result, "unobserved")
+    assert [runtime["observed"] for runtime in result["runtimes"]] == [False]
+
+
+def test_plugin_that_needs_libgomp_beside_an_observed_one():
+    result = observe(host(), plugin("clang"), plugin("gcc", "-DNEEDS_LIBGOMP"), output="4\n4\n")
+    assert result["tasks"] == 4 and warns(result, "unobserved")
+
+
+def test_script_runs_a_program_that_needs_libgomp():
+    assert warns(observe(*by_script(program("gcc", "-DNEEDS_LIBGOMP"))), "unobserved")
+
+
+def with_storage(size):
+    library = build("plugin_tls.c", "gcc", "-shared", "-fPIC", "-fno-openmp", f"-DBYTES={size}")
+    return "-Wl,--no-as-needed", library
+
+
+def test_large_initial_exec_storage():
+    assert_tasks(observe(program("gcc", *with_storage(65536))))
+    assert_tasks(observe(host(*with_storage(65536)), plugin("gcc")))
+
+
+def test_allocator_sized_initial_exec_storage_behind_a_script():
+    assert_tasks(observe(*by_script(program("gcc", *with_storage(4096)))))
+
+
+def test_large_initial_exec_storage_behind_a_script_runs_or_gets_a_remedy():
+    command = by_script(program("gcc", *with_storage(65536)))
+    first = run(PARSPAN, "record", "-o", new_folder(), "--", *command, status=None)
+    remedy = re.findall(r"set (\w+)=(\S+)\.$", first.stderr) if first.returncode else []
+    assert_tasks(observe(*command, env=dict(remedy)))
+
+
+def test_users_own_preload_is_kept():
+    jemalloc = ctypes.util.find_library("jemalloc")
+    library = jemalloc or build("plugin_tls.c", "gcc", "-shared", "-fPIC")
+    script = ["sh", "-c", f"grep -q {Path(library).name} /proc/self/maps && \"$0\""]
+    assert_tasks(observe(*script, program("gcc"), env={"LD_PRELOAD": library}))
+
+
+def test_offloaded_region_is_named():
+    triple = run("clang", "-dumpmachine").stdout.strip()
+    binary = new_folder() / "target"
+    flags = ["-O2", "-fopenmp", f"-fopenmp-targets={triple}", "-o", binary]
+    libraries = Path(run("clang", "-print-resource-dir").stdout.strip()).parent.parent
+    env = {"LD_LIBRARY_PATH": libraries, "LIBRARY_PATH": libraries}
+    if run("clang", *flags, PROGRAMS / "behaviour_target.c", env=env, status=None).returncode:
+        pytest.skip("this clang cannot offload to the host")
+    assert warns(observe(binary, output="42\n", env=env), "target regions are not measured")
+
+
+@compilers
+def test_chosen_runtime_is_the_one_that_runs(compiler):
+    usual = profile(program("clang"))["runtimes"][0]["path"]
+    chosen = shutil.copy(usual, new_folder())
+    result = profile(program(compiler), options=["--runtime", chosen])
+    assert [os.path.samefile(runtime["path"], chosen) for runtime in result["runtimes"]] == [True]
+
+
+@pytest.mark.parametrize("name", ["moved", "with space"])
+def test_moved_installation(name):
+    moved = install_at(name)
+    link = new_folder() / "parspan"
+    link.symlink_to(moved)
+    assert_tasks(observe(*by_script(program("gcc")), parspan=link))
+    maps = run(link, "record", "-o", new_folder(), "cat", "/proc/self/maps", status=None).stdout
+    loaded = [line for line in maps.splitlines() if "libparspan" in line]
+    assert loaded and all(str(moved.parent.parent) in line for line in loaded)
+
+
+def test_installation_without_its_libraries():
+    moved = install_at("broken")
+    next(moved.parent.parent.rglob("libparspan-ompt.so")).unlink()
+    assert "is missing" in run(moved, "record", "--", program("clang"), status=1).stderr
+    checks = json.loads(run(moved, "doctor", "--format", "json", status=1).stdout)["checks"]
+    assert [check["name"] for check in checks if check["status"] == "broken"] == ["tool library"]
