@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -115,6 +116,11 @@ static bool move_previous(const char *path) {
 }
 
 static ParspanClaimStatus mark(const char *path, const char *run_id, ParspanClaim *claim) {
+  struct rlimit limit;
+  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < PARSPAN_RUN_ID_SIZE) {
+    errno = EFBIG; /* the write would raise SIGXFSZ */
+    return PARSPAN_CLAIM_FAILED;
+  }
   claim->made_folder = mkdir(path, 0777) == 0;
   if (!claim->made_folder && errno != EEXIST)
     return PARSPAN_CLAIM_FAILED;

@@ -1,6 +1,7 @@
 """Each mistake gets one message that names the cause, and costs the user nothing else."""
 
 import os
+import resource
 import shutil
 
 import pytest
@@ -133,6 +134,14 @@ def test_unusable_runtime(here, compiler, kind):
 def test_impossible_output_path(program, here, path):
     (here / "file").touch()
     assert f"cannot record to {path}" in refusal("record", "-o", path, program, "serial", cwd=here)
+
+
+def test_file_size_limit_of_zero(program, here):
+    def forbid_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+
+    assert "too large" in refusal("record", program, "serial", cwd=here, preexec_fn=forbid_files)
+    assert os.listdir(here) == []
 
 
 @unprivileged
