@@ -48,7 +48,9 @@ static GStrv add_to_list(GStrv environment, const char *name, const char *entry,
 }
 
 GStrv parspan_plan_use_links(const ParspanPlan *plan, GStrv environment) {
-  return plan->links ? add_to_list(environment, "LD_LIBRARY_PATH", plan->links, true) : environment;
+  /* TMPDIR may be relative, and the program may change its directory. */
+  g_autofree char *links = plan->links ? realpath(plan->links, NULL) : NULL;
+  return links ? add_to_list(environment, "LD_LIBRARY_PATH", links, true) : environment;
 }
 
 /* The loader splits LD_PRELOAD at spaces, so such a library goes by its bare name. */

@@ -221,6 +221,13 @@ def test_temporary_links_are_removed():
     assert os.listdir(temporary) == []
 
 
+def test_temporary_folder_may_be_relative():
+    program = build("behaviour.c", "gcc")
+    command = [program, "execs", "/bin/sh", "-c", 'cd / && "$0" tasks', program]
+    result = profile(*command, env={"TMPDIR": "."}, cwd=new_folder())
+    assert result["complete"] and result["tasks"] == 4
+
+
 def test_variables_stand_for_options(program, folder):
     settings = {"PARSPAN_OUTPUT": folder, "PARSPAN_THREADS": 3, "PARSPAN_CLOCK": "wall"}
     run(PARSPAN, "record", "--", program, "brief", env=settings)
