@@ -84,6 +84,12 @@ def test_program_started_by_a_script(compiler):
     assert len(result["processes"]) == 1
 
 
+def test_swapped_runtime_is_named_truly():
+    direct = observe(program("gcc"))["runtimes"]
+    assert observe(*by_script(program("gcc")))["runtimes"] == direct
+    assert "libgomp" not in direct[0]["path"]
+
+
 def test_several_processes():
     script = f"'{program('gcc')}' & '{program('clang')}' & '{host()}' \"$0\" \"$0\"; wait"
     result = observe("sh", "-c", script, plugin("gcc"), output="4\n" * 4)
