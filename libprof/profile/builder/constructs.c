@@ -64,6 +64,8 @@ void parspan_member_end_construct(ParspanBuilder *builder, Task *task) {
   update_echo(task, member, 0);
   if (member->construct && member->construct_parts)
     record_skew(builder, member);
+  if (!member->construct) /* what it waited for alone held no other thread up */
+    task->extras->has_joined = false;
   member->in_construct = false;
   member->construct = NULL;
   task->node = member->node;
