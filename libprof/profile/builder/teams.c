@@ -209,6 +209,7 @@ void parspan_on_join_barrier(ParspanBuilder *builder, Stream *stream) {
   if (!member)
     return;
   Phase *phase = member->phase;
+  parspan_member_end_construct(builder, task); /* a construct does not outlive its phase */
   parspan_task_continue(builder, task, phase_end(builder, phase));
   parspan_gate_clear(builder, task->children);
   parspan_forget_accesses(builder, task);
