@@ -97,6 +97,13 @@ static Interval measure(ParspanBuilder *builder, Stream *stream) {
   return interval;
 }
 
+static void add_interval(Interval *sum, Interval more) {
+  sum->wall_ns += more.wall_ns;
+  sum->cost_ns += more.cost_ns;
+  sum->absent_ns += more.absent_ns;
+  sum->blocked_ns += more.blocked_ns;
+}
+
 /* A wait is idle until what it waited for is there, and the runtime's overhead from then on. */
 static void charge_wait(ParspanTotals *totals, const Stream *stream, const Interval *interval,
                         uint64_t ready_ns) {
@@ -111,6 +118,10 @@ static void charge_wait(ParspanTotals *totals, const Stream *stream, const Inter
 static void charge(ParspanBuilder *builder, Stream *stream, uint64_t ready_ns) {
   ParspanTotals *totals = &builder->graph->totals;
   Interval interval = measure(builder, stream);
+  if (G_UNLIKELY(stream->skipped.wall_ns | stream->skipped.cost_ns)) {
+    add_interval(&interval, stream->skipped);
+    stream->skipped = (Interval){0};
+  }
   uint8_t tag = stream->event.tag;
   Task *task = stream->top;
   /* A LOCK_WAIT that no LOCK follows was a failed test, or a nested lock taken again. */
@@ -150,20 +161,23 @@ void parspan_stream_flush(ParspanBuilder *builder, Stream *stream) {
 bool parspan_event_apply(ParspanBuilder *builder, Stream *stream, bool overrule) {
   uint8_t tag = stream->event.tag;
   const Handler *handler = &handlers[tag];
+  if (G_UNLIKELY(!handler->apply)) { /* it must not part a spawn from its dependences */
+    builder->graph->totals.unknown_events++;
+    add_interval(&stream->skipped, measure(builder, stream));
+    return true;
+  }
   if (G_UNLIKELY(stream->accesses.count) && tag != PARSPAN_EVENT_DEPEND)
     parspan_resolve_accesses(builder, stream);
   if (stream->fresh && tag != PARSPAN_EVENT_DEPEND && tag != PARSPAN_EVENT_BEGIN_LAST)
     parspan_publish_fresh(builder, stream);
 
-  bool applies = handler->apply && (stream->top || handler->needs_no_task);
+  bool applies = stream->top || handler->needs_no_task;
   uint64_t ready_ns = applies && handler->is_ready ? 0 : UINT64_MAX;
   if (applies && handler->is_ready && !handler->is_ready(builder, stream, &ready_ns) && !overrule)
     return false;
   charge(builder, stream, ready_ns);
   if (applies)
     handler->apply(builder, stream);
-  else if (!handler->apply)
-    builder->graph->totals.unknown_events++;
   else if (issues_id(tag))
     issue_id(stream); /* a worker between tasks may start a thread from a destructor */
   return true;

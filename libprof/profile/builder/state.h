@@ -112,6 +112,7 @@ typedef struct Stream {
   uint64_t asked_ticks;
   uint64_t last_id;
   uint64_t lock_wait_ns; /* of the event being applied */
+  Interval skipped;      /* before events of unknown kinds, to be charged with the next */
   Task *top;
   Task *fresh; /* just spawned: its dependences may follow, or it may begin at once */
   GQueue chunks;
