@@ -1,1 +1,38 @@
 # Tests of the analyser and the recorder's parts, on synthetic input.
+support_lib = static_library(
+  'test-support',
+  files('oracle.c', 'player.c', 'program.c', 'script.c'),
+  dependencies: analysis_dep,
+)
+
+fakes = {'counter': ['-Wl,--wrap=clock_gettime', '-Wl,--wrap=syscall']}
+
+foreach name : [
+  'clocks',
+  'constructs',
+  'counter',
+  'demangle',
+  'evaluate',
+  'folder',
+  'machine',
+  'reader',
+  'render',
+  'schedules',
+  'verdict',
+]
+  test(
+    name,
+    executable(
+      'test-' + name,
+      'test-' + name + '.c',
+      dependencies: analysis_dep,
+      link_with: [support_lib, probe_lib],
+      link_args: fakes.get(name, []),
+    ),
+    # GLib's slice allocator would hide leaks from the sanitizer.
+    env: {'G_SLICE': 'always-malloc', 'UBSAN_OPTIONS': 'halt_on_error=1:print_stacktrace=1'},
+    protocol: 'tap',
+    suite: 'unit',
+    timeout: 300,
+  )
+endforeach

@@ -1,0 +1,84 @@
+/* Writes a real part in memory from each thread's events. A tick is a nanosecond. */
+#pragma once
+
+#include "format/encoding.h"
+#include "report/report.h"
+
+#define US UINT64_C(1000)
+#define MS UINT64_C(1000000)
+#define SCRIPT_BIRTH_TICKS (UINT64_C(1) << 40)
+
+/* Every script has one site of each kind, whose number and line are that kind. */
+#define SITE(kind) PARSPAN_SITE_##kind
+
+typedef struct Script Script;
+
+typedef struct {
+  Script *script;
+  uint32_t stream;
+  uint64_t now_ns; /* since the process began */
+  uint64_t last_id;
+  uint64_t cycles_plus_one; /* for the next event only */
+
+  GPtrArray *chunks; /* GByteArray, header first */
+  uint64_t written_ns;
+  uint64_t address;
+  uint64_t pause_ns;
+  bool has_clock; /* a clock record, which must share a chunk with its event */
+} Thread;
+
+/* The settings may change until the first event, and those of the process until the end. */
+struct Script {
+  ParspanClock clock;
+  size_t chunk_bytes; /* a chunk ends once it has this many */
+  bool sealed;
+  bool exits;
+  ParspanGrant grant;
+  uint64_t unfollowed_ns;
+
+  Thread *main;       /* has begun its root task */
+  GPtrArray *threads; /* Thread, by stream: the facts come first */
+};
+
+/* Under the cycles clock, a cycle is half a nanosecond. */
+Script *script_new(ParspanClock clock);
+void script_free(Script *script);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Script, script_free)
+
+Thread *script_add_thread(Script *script, uint64_t start_ns);
+void script_add_site(Script *script, uint32_t number, ParspanSiteKind kind, const char *file,
+                     uint32_t line);
+
+/* Writes an event `after_ns` later than the thread's last, and gives the thread's latest ID. */
+uint64_t thread_emit(Thread *thread, uint64_t after_ns, uint8_t tag, const uint64_t operands[2]);
+#define EMIT(thread, after_ns, tag, ...)                                                           \
+  thread_emit(thread, after_ns, PARSPAN_EVENT_##tag, (uint64_t[3]){0, __VA_ARGS__} + 1)
+
+void thread_record(Thread *thread, uint8_t tag, const ParspanField *fields, size_t count);
+/* The clock record for the next event. */
+void thread_clock(Thread *thread, uint64_t cpu_ns, uint64_t blocked_ns, uint64_t pause_ns);
+#define FACT(script, tag, ...)                                                                     \
+  thread_record((script)->threads->pdata[0], tag, PARSPAN_FIELDS(__VA_ARGS__))
+
+/* Forks a region from the main thread, and fills `team` with it and new workers. */
+void script_fork(Script *script, uint64_t after_ns, Thread **team, uint32_t size);
+/* Takes a team through its last barrier, at once, and joins it. */
+void script_join(Thread **team, uint32_t size);
+
+/* Each of these ends the process with the main thread's last event, so only one may be called. */
+GBytes *script_bytes(Script *script);
+ParspanPart *script_part(Script *script);
+ParspanReport *script_report(Script *script);
+
+/* The row of one of the sites that every script has. */
+const ParspanRow *report_row(const ParspanReport *report, ParspanSiteKind site);
+bool report_warns(const ParspanReport *report, const char *words);
+
+#define assert_figures(report, work, span)                                                         \
+  G_STMT_START {                                                                                   \
+    g_assert_cmpuint((report)->work_ns, ==, work);                                                 \
+    g_assert_cmpuint((report)->span_ns, ==, span);                                                 \
+  }                                                                                                \
+  G_STMT_END
+
+#define assert_contains(text, words) g_assert_cmpstr(strstr(text, words) ? words : text, ==, words)

@@ -1,0 +1,136 @@
+/* How a thread's time becomes work, blocking, overhead and idleness, under each clock. */
+#include "script.h"
+
+/* 2 ms on the CPU; then 10 ms of which 3 were on it, 4 asleep and 3 pre-empted. */
+static ParspanReport *report_absence(ParspanClock clock) {
+  g_autoptr(Script) script = script_new(clock);
+  EMIT(script->main, 2 * MS, TICK);
+  thread_clock(script->main, 5 * MS, 4 * MS, 0);
+  EMIT(script->main, 10 * MS, END);
+  ParspanReport *report = script_report(script);
+  g_assert_cmpuint(report->totals.blocked_ns, ==, 4 * MS);
+  g_assert_cmpuint(report->totals.preempted_ns, ==, 3 * MS);
+  g_assert_cmpuint(report->blocked_ns, ==, 4 * MS);
+  g_assert_cmpuint(report->elapsed_ns, ==, 12 * MS);
+  return report;
+}
+
+static void test_cpu(void) {
+  g_autoptr(ParspanReport) report = report_absence(PARSPAN_CLOCK_CPU);
+  assert_figures(report, 5 * MS, 5 * MS);
+  g_assert_cmpuint(report->blocked_span_ns, ==, 9 * MS);
+}
+
+static void test_wall(void) {
+  g_autoptr(ParspanReport) report = report_absence(PARSPAN_CLOCK_WALL);
+  assert_figures(report, 12 * MS, 12 * MS);
+  g_assert_cmpuint(report->blocked_span_ns, ==, 12 * MS);
+}
+
+static void test_cycles(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CYCLES);
+  script->main->cycles_plus_one = 6 * MS + 1;
+  EMIT(script->main, 4 * MS, TICK);
+  script->main->cycles_plus_one = 1;
+  EMIT(script->main, 1 * MS, END);
+  g_autoptr(ParspanReport) report = script_report(script);
+  assert_figures(report, 3 * MS, 3 * MS);
+  g_assert_cmpuint(report->totals.uncounted_ns, ==, 0);
+}
+
+static void test_uncounted_cycles(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CYCLES);
+  script->main->cycles_plus_one = 2 * MS + 1;
+  EMIT(script->main, 1 * MS, WAIT);
+  EMIT(script->main, 5 * MS, RESUME);
+  thread_clock(script->main, 8 * MS, 0, 0);
+  EMIT(script->main, 7 * MS, END);
+  g_autoptr(ParspanReport) report = script_report(script);
+  assert_figures(report, 3 * MS, 3 * MS);
+  g_assert_cmpuint(report->totals.uncounted_ns, ==, 2 * MS);
+  g_assert_true(report_warns(report, "2.00 ms of the work ran without its cycle counter"));
+}
+
+static void test_recorders_pause(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  script->chunk_bytes = 1;
+  thread_clock(script->main, 1 * MS, 0, 50 * MS);
+  EMIT(script->main, 1 * MS, TICK);
+  thread_clock(script->main, 2 * MS, 0, 0);
+  EMIT(script->main, 2 * MS, END);
+  g_autoptr(ParspanReport) report = script_report(script);
+  assert_figures(report, 3 * MS, 3 * MS);
+  g_assert_cmpuint(report->totals.preempted_ns, ==, 0);
+  g_assert_cmpuint(report->elapsed_ns, ==, 53 * MS);
+}
+
+static void test_clock_record_out_of_bounds(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  thread_clock(script->main, 9 * MS, 9 * MS, 0);
+  EMIT(script->main, 1 * MS, TICK);
+  EMIT(script->main, 2 * MS, TICK);
+  thread_clock(script->main, 0, 9 * MS, 0);
+  EMIT(script->main, 4 * MS, END);
+  g_autoptr(ParspanReport) report = script_report(script);
+  assert_figures(report, 3 * MS, 3 * MS);
+  g_assert_cmpuint(report->totals.blocked_ns, ==, 4 * MS);
+}
+
+static void test_tail(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  uint64_t id = EMIT(script->main, 1 * MS, SPAWN_THREAD, SITE(THREAD));
+  EMIT(script->main, 2 * MS, END);
+  Thread *helper = script_add_thread(script, 0);
+  thread_clock(helper, 0, 0, 0);
+  EMIT(helper, 1 * MS, BEGIN, id);
+  EMIT(helper, 10 * US, TICK);
+  FACT(script, PARSPAN_RECORD_TAIL, PARSPAN_NUMBER(helper->stream),
+       PARSPAN_NUMBER(SCRIPT_BIRTH_TICKS + 1 * MS), PARSPAN_NUMBER(4 * MS));
+  g_autoptr(ParspanReport) report = script_report(script);
+  assert_figures(report, 7 * MS, 5 * MS);
+}
+
+static void test_long_strands(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  EMIT(script->main, UINT32_MAX, SPAWN, SITE(TASK));
+  EMIT(script->main, 0, BEGIN_LAST);
+  EMIT(script->main, 3000 * MS, TICK);
+  EMIT(script->main, 3600000 * MS, END);
+  EMIT(script->main, 5000 * MS, WAIT);
+  EMIT(script->main, 0, JOIN_CHILDREN);
+  EMIT(script->main, 1, END);
+  g_autoptr(ParspanReport) report = script_report(script);
+  assert_figures(report, 3608000 * MS + UINT32_MAX + 1, 3603000 * MS + UINT32_MAX + 1);
+  g_assert_cmpuint(report_row(report, SITE(TASK))->cost.critical_ns, ==, 3603000 * MS);
+}
+
+static void test_overhead_and_idle(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  Thread *worker = script_add_thread(script, 0);
+  uint64_t id = EMIT(script->main, 1000, SPAWN, SITE(TASK));
+  EMIT(script->main, 100, MANAGE);
+  EMIT(script->main, 7, RESUME);
+  EMIT(script->main, 0, WAIT);
+  EMIT(worker, 2000, BEGIN, id); /* idle until the spawn, at 1,000 */
+  EMIT(worker, 1155, END);
+  EMIT(script->main, 4096, JOIN_CHILDREN); /* idle for the first half */
+  EMIT(script->main, 0, END);
+  g_autoptr(ParspanReport) report = script_report(script);
+  assert_figures(report, 2255, 2155);
+  g_assert_cmpuint(report->totals.overhead_ns, ==, 7 + 1000 + 2048);
+  g_assert_cmpuint(report->totals.idle_ns, ==, 1000 + 2048);
+}
+
+int main(int argc, char **argv) {
+  g_test_init(&argc, &argv, NULL);
+  g_test_add_func("/clocks/cpu", test_cpu);
+  g_test_add_func("/clocks/wall", test_wall);
+  g_test_add_func("/clocks/cycles", test_cycles);
+  g_test_add_func("/clocks/uncounted-cycles", test_uncounted_cycles);
+  g_test_add_func("/clocks/recorders-pause", test_recorders_pause);
+  g_test_add_func("/clocks/clock-record-out-of-bounds", test_clock_record_out_of_bounds);
+  g_test_add_func("/clocks/tail", test_tail);
+  g_test_add_func("/clocks/long-strands", test_long_strands);
+  g_test_add_func("/clocks/overhead-and-idle", test_overhead_and_idle);
+  return g_test_run();
+}

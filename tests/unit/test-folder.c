@@ -1,0 +1,113 @@
+/* Claiming a profile's folder never loses the previous profile, or anything that is not ours. */
+#include "files.h"
+
+#include "format/folder.h"
+#include "format/writer.h"
+
+#include <errno.h>
+
+static void assert_file(const char *path, const char *expected) {
+  g_autofree char *text = NULL;
+  g_file_get_contents(path, &text, NULL, NULL);
+  g_assert_cmpstr(text, ==, expected);
+}
+
+static void record(const char *run_id, bool keep) {
+  ParspanClaim claim;
+  g_assert_cmpint(parspan_folder_claim("out", run_id, &claim), ==, PARSPAN_CLAIM_NEW);
+  assert_file("out/1-0.part", NULL);
+  put_file("out/1-0.part", run_id);
+  parspan_folder_settle("out", &claim, keep);
+}
+
+static ParspanClaimStatus try_claim(const char *path, const char *run_id) {
+  ParspanClaim claim;
+  return parspan_folder_claim(path, run_id, &claim);
+}
+
+static void test_keeps_one_previous(void) {
+  enter_own_folder();
+  record("first", true);
+  record("second", true);
+  record("third", true);
+  g_assert_true(parspan_folder_is_profile("out"));
+  assert_file("out/1-0.part", "third");
+  assert_file("out.old/1-0.part", "second");
+  g_assert_false(g_file_test("out.old.replaced", G_FILE_TEST_EXISTS));
+}
+
+static void test_failed_run_changes_nothing(void) {
+  enter_own_folder();
+  record("failed", false);
+  g_assert_false(g_file_test("out", G_FILE_TEST_EXISTS));
+  record("first", true);
+  record("second", true);
+  record("failed", false);
+  assert_file("out/1-0.part", "second");
+  assert_file("out.old/1-0.part", "first");
+}
+
+static void test_users_empty_folder_stays(void) {
+  enter_own_folder();
+  g_assert_no_errno(g_mkdir_with_parents("out", 0700));
+  record("failed", false);
+  g_assert_no_errno(rmdir("out"));
+}
+
+static void test_shared_and_busy(void) {
+  enter_own_folder();
+  ParspanClaim claim;
+  g_assert_cmpint(parspan_folder_claim("out", "run", &claim), ==, PARSPAN_CLAIM_NEW);
+  g_assert_cmpint(try_claim("out", "run"), ==, PARSPAN_CLAIM_SHARED);
+  g_assert_cmpint(try_claim("out", "run2"), ==, PARSPAN_CLAIM_BUSY);
+  ParspanWriter writer;
+  g_assert_cmpint(parspan_writer_create(&writer, "out"), ==, 0);
+  parspan_folder_settle("out", &claim, true);
+  g_assert_cmpint(try_claim("out", "run2"), ==, PARSPAN_CLAIM_BUSY);
+  parspan_writer_close(&writer);
+  record("run2", true);
+}
+
+static void test_foreign(void) {
+  enter_own_folder();
+  put_file("file", "text");
+  put_file("downloads/film.part", "text");
+  g_assert_no_errno(symlink("nowhere", "link"));
+  record("first", true);
+  put_file("out/notes.txt", "text");
+  static const char *const paths[] = {"file", "downloads", "link", "out"};
+  for (size_t i = 0; i < G_N_ELEMENTS(paths); i++)
+    g_assert_cmpint(try_claim(paths[i], "second"), ==, PARSPAN_CLAIM_FOREIGN);
+  assert_file("downloads/film.part", "text");
+  assert_file("out/1-0.part", "first");
+  g_assert_no_errno(unlink("link"));
+}
+
+static void test_foreign_old(void) {
+  enter_own_folder();
+  record("first", true);
+  put_file("out.old/notes.txt", "text");
+  g_assert_cmpint(try_claim("out", "second"), ==, PARSPAN_CLAIM_FOREIGN_OLD);
+  assert_file("out/1-0.part", "first");
+  assert_file("out.old/notes.txt", "text");
+}
+
+static void test_missing_parent(void) {
+  enter_own_folder();
+  ParspanClaimStatus status = try_claim("missing/out", "run");
+  int error = errno;
+  g_assert_cmpint(status, ==, PARSPAN_CLAIM_FAILED);
+  g_assert_cmpint(error, ==, ENOENT);
+}
+
+int main(int argc, char **argv) {
+  g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+  g_test_add_func("/folder/keeps-one-previous", test_keeps_one_previous);
+  g_test_add_func("/folder/failed-run-changes-nothing", test_failed_run_changes_nothing);
+  g_test_add_func("/folder/users-empty-folder-stays", test_users_empty_folder_stays);
+  g_test_add_func("/folder/shared-and-busy", test_shared_and_busy);
+  g_test_add_func("/folder/foreign", test_foreign);
+  g_test_add_func("/folder/foreign-old", test_foreign_old);
+  g_test_add_func("/folder/missing-parent", test_missing_parent);
+  return g_test_run();
+}
