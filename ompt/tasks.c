@@ -136,6 +136,9 @@ static void on_task_schedule(ompt_data_t *prior, ompt_task_status_t status, ompt
   } else if (!thread) {
     return;
   } else if (status == ompt_task_switch || status == ompt_task_yield) {
+    /* The reader would take the time since the last spawn for that of starting its task. */
+    if (PARSPAN_UNLIKELY(status == ompt_task_yield))
+      parspan_emit(thread, PARSPAN_EVENT_TICK);
     on_switch(thread, prior, next);
   } else if (status == ompt_task_complete || status == ompt_task_cancel ||
              status == ompt_task_detach) {
