@@ -39,15 +39,27 @@ static ParspanLoop *start_loop(const ParspanRuntime *runtime, ParspanLoopSpec sp
 }
 
 /* `start` is NULL where gcc schedules a static loop itself, and calls only for its reductions. */
-#define WRAP_START(name, schedule, chunk, step, is_ordered, parameters, ...)                       \
+#define WRAP_START_WITH(name, schedule, chunk, step, is_ordered, parameters, fetch)                \
   PARSPAN_EXPORT bool name parameters {                                                            \
     ParspanRuntime *runtime = PARSPAN_GNU_RUNTIME();                                               \
     ParspanLoopSpec spec = {{.call = PARSPAN_CALLER()}, PARSPAN_SITE_LOOP, schedule,               \
                             (int64_t)(chunk),           (int64_t)(step),   is_ordered};            \
+    __auto_type real = PARSPAN_REAL(name, runtime);                                                \
     ParspanLoop *loop = start ? start_loop(runtime, spec) : NULL;                                  \
-    bool fetched = PARSPAN_REAL(name, runtime)(__VA_ARGS__);                                       \
+    bool fetched = fetch;                                                                          \
     return loop ? hand_over(loop, fetched, start, end) : fetched;                                  \
   }
+
+#define WRAP_START(name, schedule, chunk, step, is_ordered, parameters, ...)                       \
+  WRAP_START_WITH(name, schedule, chunk, step, is_ordered, parameters, real(__VA_ARGS__))
+
+/* libomp skips an unsigned loop that counts down, so it is told of an empty one instead. */
+#define WRAP_ULL_START(name, schedule, chunk, is_ordered, parameters, ...)                         \
+  WRAP_START_WITH(name, schedule, chunk, step, is_ordered, parameters,                             \
+                  up || !start || !parspan_gnu_is_emulated(runtime)                                \
+                      ? real(up, from, to, step, __VA_ARGS__)                                      \
+                      : real(up, from, from, step, __VA_ARGS__) ||                                 \
+                            parspan_gnu_start_downwards(runtime, &spec, from, to, start, end))
 
 #define WRAP_NEXT(name, Index)                                                                     \
   PARSPAN_EXPORT bool name(Index *start, Index *end) {                                             \
@@ -62,18 +74,17 @@ static ParspanLoop *start_loop(const ParspanRuntime *runtime, ParspanLoopSpec sp
   WRAP_START(GOMP_loop_##kind##_start, schedule, chunk, step, is_ordered,                          \
              (long from, long to, long step, long chunk, long *start, long *end), from, to, step,  \
              chunk, start, end)                                                                    \
-  WRAP_START(GOMP_loop_ull_##kind##_start, schedule, chunk, step, is_ordered,                      \
-             (bool up, Ull from, Ull to, Ull step, Ull chunk, Ull *start, Ull *end), up, from, to, \
-             step, chunk, start, end)                                                              \
+  WRAP_ULL_START(GOMP_loop_ull_##kind##_start, schedule, chunk, is_ordered,                        \
+                 (bool up, Ull from, Ull to, Ull step, Ull chunk, Ull *start, Ull *end), chunk,    \
+                 start, end)                                                                       \
   WRAP_NEXT(GOMP_loop_##kind##_next, long)                                                         \
   WRAP_NEXT(GOMP_loop_ull_##kind##_next, Ull)
 
 #define WRAP_RUNTIME(kind, is_ordered)                                                             \
   WRAP_START(GOMP_loop_##kind##_start, PARSPAN_SCHEDULE_RUNTIME, 0, step, is_ordered,              \
              (long from, long to, long step, long *start, long *end), from, to, step, start, end)  \
-  WRAP_START(GOMP_loop_ull_##kind##_start, PARSPAN_SCHEDULE_RUNTIME, 0, step, is_ordered,          \
-             (bool up, Ull from, Ull to, Ull step, Ull *start, Ull *end), up, from, to, step,      \
-             start, end)                                                                           \
+  WRAP_ULL_START(GOMP_loop_ull_##kind##_start, PARSPAN_SCHEDULE_RUNTIME, 0, is_ordered,            \
+                 (bool up, Ull from, Ull to, Ull step, Ull *start, Ull *end), start, end)          \
   WRAP_NEXT(GOMP_loop_##kind##_next, long)                                                         \
   WRAP_NEXT(GOMP_loop_ull_##kind##_next, Ull)
 
@@ -81,11 +92,12 @@ static ParspanLoop *start_loop(const ParspanRuntime *runtime, ParspanLoopSpec sp
   WRAP_START(GOMP_loop##kind##_start, schedule_of(number), chunk, step, is_ordered,                \
              (long from, long to, long step, long number, long chunk, long *start, long *end,      \
               void *reductions, void **memory),                                                    \
-             from, to, step, number, chunk, start, end, reductions, memory)                        \
-  WRAP_START(GOMP_loop_ull##kind##_start, schedule_of(number), chunk, step, is_ordered,            \
-             (bool up, Ull from, Ull to, Ull step, long number, Ull chunk, Ull *start, Ull *end,   \
-              void *reductions, void **memory),                                                    \
-             up, from, to, step, number, chunk, start, end, reductions, memory)
+             from, to, step, number, chunk, start, end, reductions,                                \
+             parspan_gnu_share(runtime, memory))                                                   \
+  WRAP_ULL_START(GOMP_loop_ull##kind##_start, schedule_of(number), chunk, is_ordered,              \
+                 (bool up, Ull from, Ull to, Ull step, long number, Ull chunk, Ull *start,         \
+                  Ull *end, void *reductions, void **memory),                                      \
+                 number, chunk, start, end, reductions, parspan_gnu_share(runtime, memory))
 
 #define WRAP_DOACROSS_CHUNKED(prefix, Index, kind, schedule)                                       \
   WRAP_START(prefix##kind##_start, schedule, chunk, 1, false,                                      \
@@ -101,7 +113,8 @@ static ParspanLoop *start_loop(const ParspanRuntime *runtime, ParspanLoopSpec sp
   WRAP_START(prefix##_start, schedule_of(number), chunk, 1, false,                                 \
              (unsigned depth, Index *counts, long number, Index chunk, Index *start, Index *end,   \
               void *reductions, void **memory),                                                    \
-             depth, counts, number, chunk, start, end, reductions, memory)
+             depth, counts, number, chunk, start, end, reductions,                                 \
+             parspan_gnu_share(runtime, memory))
 
 WRAP_CHUNKED(static, PARSPAN_SCHEDULE_STATIC, false)
 WRAP_CHUNKED(dynamic, PARSPAN_SCHEDULE_DYNAMIC, false)
@@ -176,7 +189,7 @@ static unsigned hand_over_section(ParspanLoop *loop, unsigned section) {
 
 WRAP_SECTIONS(GOMP_sections_start, (unsigned count), count)
 WRAP_SECTIONS(GOMP_sections2_start, (unsigned count, void *reductions, void **memory), count,
-              reductions, memory)
+              reductions, parspan_gnu_share(runtime, memory))
 
 PARSPAN_EXPORT unsigned GOMP_sections_next(void) {
   ParspanRuntime *runtime = PARSPAN_GNU_RUNTIME();

@@ -20,28 +20,14 @@ WRAP_REGION(void, GOMP_teams_reg, 0,
             (ParspanGnuBody body, void *data, unsigned teams, unsigned limit, unsigned flags), body,
             data, teams, limit, flags)
 
-#define WRAP_TASK(name, parameters, ...)                                                           \
-  PARSPAN_EXPORT void name parameters {                                                            \
-    ParspanRuntime *runtime = parspan_runtime_for(PARSPAN_ABI_GNU, (const void *)body);            \
-    parspan_omp.hints.task = (ParspanPlace){.call = PARSPAN_CALLER(), .body = (const void *)body}; \
-    PARSPAN_REAL(name, runtime)(__VA_ARGS__);                                                      \
-  }
-
 /* Older compilers pass fewer arguments, and `flags` then says that the rest are not to be read. */
-WRAP_TASK(GOMP_task,
-          (ParspanGnuBody body, void *data, void *copy, long size, long alignment, bool deferred,
-           unsigned flags, void **dependences, int priority, void *detach),
-          body, data, copy, size, alignment, deferred, flags, dependences, priority, detach)
-
-#define WRAP_TASKLOOP(name, Index)                                                                 \
-  WRAP_TASK(name,                                                                                  \
-            (ParspanGnuBody body, void *data, void *copy, long size, long alignment,               \
-             unsigned flags, unsigned long tasks, int priority, Index start, Index end,            \
-             Index step),                                                                          \
-            body, data, copy, size, alignment, flags, tasks, priority, start, end, step)
-
-WRAP_TASKLOOP(GOMP_taskloop, long)
-WRAP_TASKLOOP(GOMP_taskloop_ull, unsigned long long)
+PARSPAN_EXPORT void GOMP_task(ParspanGnuBody body, void *data, void *copy, long size,
+                              long alignment, bool deferred, unsigned flags, void **dependences,
+                              int priority, void *detach) {
+  ParspanRuntime *runtime = parspan_gnu_task(body, PARSPAN_CALLER());
+  PARSPAN_REAL(GOMP_task, runtime)
+  (body, data, copy, size, alignment, deferred, flags, dependences, priority, detach);
+}
 
 #define WRAP_LOCK(name, parameters, ...)                                                           \
   PARSPAN_EXPORT void name parameters {                                                            \
@@ -53,3 +39,15 @@ WRAP_TASKLOOP(GOMP_taskloop_ull, unsigned long long)
 WRAP_LOCK(GOMP_critical_start, (void))
 WRAP_LOCK(GOMP_critical_name_start, (void **name), name)
 WRAP_LOCK(GOMP_atomic_start, (void))
+
+/* OMPT shows only the barriers of a single with copyprivate. Its executor gets NULL at once. */
+PARSPAN_EXPORT void *GOMP_single_copy_start(void) {
+  ParspanRuntime *runtime = PARSPAN_GNU_RUNTIME();
+  ParspanThread *thread = runtime->observed ? parspan_omp_team_recorder() : NULL;
+  if (thread)
+    parspan_construct_begin(thread, parspan_site_at(PARSPAN_SITE_SINGLE, PARSPAN_CALLER()));
+  void *copied = PARSPAN_REAL(GOMP_single_copy_start, runtime)();
+  if (thread && !copied)
+    parspan_emit1(thread, PARSPAN_EVENT_PIECE, 1);
+  return copied;
+}

@@ -1,35 +1,23 @@
 /* Wrappers for clang's loops. */
 #include "llvm.h"
 
-/* libomp's schedule numbers. Ordered adds 32 and no-merge 128; the top bits are modifiers. */
-enum {
-  SCHEDULE_STATIC_CHUNKED = 33,
-  SCHEDULE_STATIC = 34,
-  SCHEDULE_DYNAMIC = 35,
-  SCHEDULE_RUNTIME = 37,
-  SCHEDULE_STATIC_STEAL = 44,
-  SCHEDULE_RUNTIME_SIMD = 47,
-  SCHEDULE_KIND_BITS = 31,
-  SCHEDULE_FIRST = 32,
-};
-
 static ParspanLoopSpec describe(const ParspanLlvmCall *call, int32_t schedule, int64_t step,
                                 int64_t chunk) {
   ParspanLoopSpec spec = {call->place, PARSPAN_SITE_LOOP, PARSPAN_SCHEDULE_GUIDED, chunk, step};
-  switch (SCHEDULE_FIRST + (schedule & SCHEDULE_KIND_BITS)) {
-  case SCHEDULE_STATIC:
+  switch (PARSPAN_LLVM_FIRST + (schedule & PARSPAN_LLVM_KIND_BITS)) {
+  case PARSPAN_LLVM_STATIC:
     spec.chunk = 0;
     spec.schedule = PARSPAN_SCHEDULE_STATIC;
     break;
-  case SCHEDULE_STATIC_CHUNKED:
+  case PARSPAN_LLVM_STATIC_CHUNKED:
     spec.schedule = PARSPAN_SCHEDULE_STATIC;
     break;
-  case SCHEDULE_DYNAMIC:
-  case SCHEDULE_STATIC_STEAL:
+  case PARSPAN_LLVM_DYNAMIC:
+  case PARSPAN_LLVM_STATIC_STEAL:
     spec.schedule = PARSPAN_SCHEDULE_DYNAMIC;
     break;
-  case SCHEDULE_RUNTIME:
-  case SCHEDULE_RUNTIME_SIMD:
+  case PARSPAN_LLVM_RUNTIME:
+  case PARSPAN_LLVM_RUNTIME_SIMD:
     spec.schedule = PARSPAN_SCHEDULE_RUNTIME;
     break;
   default:

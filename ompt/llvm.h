@@ -3,6 +3,20 @@
 
 #include "loops.h"
 
+/* libomp's schedule numbers. No-merge adds 128; the top bits are modifiers. */
+enum {
+  PARSPAN_LLVM_STATIC_CHUNKED = 33,
+  PARSPAN_LLVM_STATIC = 34,
+  PARSPAN_LLVM_DYNAMIC = 35,
+  PARSPAN_LLVM_GUIDED = 36,
+  PARSPAN_LLVM_RUNTIME = 37,
+  PARSPAN_LLVM_STATIC_STEAL = 44,
+  PARSPAN_LLVM_RUNTIME_SIMD = 47,
+  PARSPAN_LLVM_KIND_BITS = 31,
+  PARSPAN_LLVM_FIRST = 32,
+  PARSPAN_LLVM_ORDERED = 32,
+};
+
 typedef struct {
   int32_t reserved[4];
   const char *source;

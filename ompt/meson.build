@@ -12,6 +12,8 @@ ompt_lib = shared_library(
   files(
     'doacross.c',
     'gnu-loops.c',
+    'gnu-repairs.c',
+    'gnu-taskloops.c',
     'gnu-tasks.c',
     'llvm-loops.c',
     'llvm-tasks.c',

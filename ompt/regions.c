@@ -40,6 +40,7 @@ static void on_thread_end(ompt_data_t *thread_data) {
   parspan_omp.frame = NULL;
   for (ParspanFrame *inner; frame; frame = inner) {
     inner = frame->inner;
+    free(frame->team_memory);
     free(frame);
   }
 }

@@ -66,6 +66,8 @@ typedef struct ParspanFrame {
   bool forking; /* `forked` has begun, and this thread has not entered it yet */
   bool serial;
   bool in_barrier;
+  bool shares_memory; /* the barriers that it meets now are ours, not the program's */
+  void *team_memory;  /* the last block that this thread made for a team at this depth */
   unsigned size;
   unsigned index;
   uint64_t outer_task;

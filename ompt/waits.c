@@ -11,6 +11,10 @@ static void on_barrier(ParspanThread *thread, int kind, bool begins, const ompt_
   ParspanFrame *frame = parspan_omp.frame;
   if (!frame->outer)
     return;
+  if (frame->shares_memory) {
+    parspan_emit(thread, begins ? PARSPAN_EVENT_WAIT : PARSPAN_EVENT_RESUME);
+    return;
+  }
   frame->loop.open = false; /* a cancelled loop has no other end */
   frame->in_barrier = begins;
   /* A reduction combines inside an implementation barrier, so that one is reached at its end.
