@@ -1,0 +1,67 @@
+"""The compilers, team sizes and runtimes that OpenMP's constructs are tested with."""
+
+import functools
+import shutil
+from pathlib import Path
+from typing import NamedTuple, Optional
+
+import pytest
+
+import harness
+
+COMPILERS = ["clang", "gcc"]
+NEW_CLANG = "clang-19"
+
+
+class Setup(NamedTuple):
+    compiler: str
+    threads: int
+    runtime: Optional[Path] = None
+
+    def __str__(self):
+        runtime = f"-{self.runtime.parent.parent.name}" if self.runtime else ""
+        return f"{self.compiler}-{self.threads}{runtime}"
+
+    @property
+    def is_gnu(self):
+        return not self.compiler.startswith("clang")
+
+    def build(self, source):
+        if not shutil.which(self.compiler):
+            pytest.skip(f"{self.compiler} is not installed")
+        flags = borrowed_runtime(self.runtime) if self.compiler == NEW_CLANG else ()
+        return harness.build(source, self.compiler, *flags)
+
+    def profile(self, source, *arguments, env=None):
+        """The report of a run that ended well, and of which nothing went unrecorded."""
+        options = ("--runtime", self.runtime) if self.runtime else ()
+        result = harness.profile(
+            self.build(source), *arguments, threads=self.threads, options=options, env=env
+        )
+        assert result["complete"], result["warnings"]
+        return result
+
+
+@functools.cache
+def borrowed_runtime(runtime):
+    """Debian installs one clang's OpenMP files at a time, so another clang has to borrow them."""
+    headers = harness.run("clang", "-print-resource-dir").stdout.strip()
+    return f"-idirafter{headers}/include", f"-L{runtime.parent}", f"-Wl,-rpath,{runtime.parent}"
+
+
+def setups(compilers=COMPILERS, threads=(1, 2, 8), runtimes=(None,)):
+    """Runs a test once for each combination, which it gets as `setup`."""
+    every = [Setup(c, t, r) for r in runtimes for c in compilers for t in threads]
+    absent = pytest.mark.skip(reason="no other libomp; PARSPAN_TEST_RUNTIMES can name some")
+    return pytest.mark.parametrize("setup", every or [pytest.param(None, marks=absent)], ids=str)
+
+
+def site_of_kind(result, kind):
+    (site,) = [site for site in result["sites"] if site["kind"] == kind]
+    return site
+
+
+def row_at(rows, source, tag, kind=None):
+    found = [row for row in harness.rows_at(rows, source, tag) if kind in (None, row["kind"])]
+    assert len(found) == 1, (tag, [(row["kind"], row["file"], row["line"]) for row in rows])
+    return found[0]

@@ -1,0 +1,48 @@
+"""Random programs against an oracle. PARSPAN_TEST_SEEDS sets how many."""
+
+import functools
+import os
+
+import pytest
+
+import harness
+import random_openmp
+from openmp import COMPILERS, Setup
+from random_programs import Burn, Group, Region, Share, Task, Wait, generate
+from span_oracle import evaluate
+
+UNIT_MS = 10
+SEEDS = range(int(os.environ.get("PARSPAN_TEST_SEEDS", "18")))
+THREADS = (1, 2, 8)
+
+
+@functools.cache
+def source_file():
+    path = harness.new_folder() / "random.c"
+    path.write_text(random_openmp.source({f"seed{s}": generate(s) for s in SEEDS}, UNIT_MS))
+    return path
+
+
+@pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_program(seed, compiler):
+    work, span, tasks = evaluate(generate(seed))
+    setup = Setup(compiler, THREADS[seed % len(THREADS)])
+    result = setup.profile(source_file(), f"seed{seed}")
+    assert (result["tasks"], result["basis"]) == (tasks, "exact")
+    assert harness.is_near(result["work_ns"], work * UNIT_MS)
+    # A wrong edge moves the span by a whole unit, and starting the process only adds to it.
+    assert -0.3 < result["span_ns"] / harness.MS / UNIT_MS - span < 0.95
+
+
+@pytest.mark.parametrize(
+    "body, expected",
+    [
+        ([Task([Task([Burn(5)]), Burn(1)]), Wait(), Burn(2)], (8, 5, 2)),
+        ([Group([Task([Task([Burn(5)])])]), Burn(2)], (7, 7, 2)),
+        ([Task([Burn(1)], writes=(0,)), *[Task([Burn(2)], reads=(0,))] * 2], (5, 3, 3)),
+        ([Task([Burn(3)], reads=(0,)), Task([Burn(1)], False, writes=(0,)), Burn(1)], (5, 5, 2)),
+    ],
+)
+def test_oracle_on_known_programs(body, expected):
+    assert evaluate([Region([Share([body])])]) == expected
