@@ -81,10 +81,11 @@ static void step(Walk *walk, guint index) {
 
 /* Gives the end of the body, and raises `*scope_ns` to the end of all that it started. */
 static uint64_t run(Truth *truth, const GArray *body, uint64_t start_ns, uint64_t *scope_ns) {
-  g_autofree uint64_t *ends_ns = g_new0(uint64_t, body->len);
+  uint64_t *ends_ns = g_new0(uint64_t, body->len);
   Walk walk = {truth, body, ends_ns, .now_ns = start_ns, .phase_ns = start_ns};
   for (guint i = 0; i < body->len; i++)
     step(&walk, i);
+  g_free(ends_ns);
   raise_to(scope_ns, MAX(walk.now_ns, walk.scopes_ns[0]));
   return walk.now_ns;
 }

@@ -187,6 +187,7 @@ static void start_op(Player *player, Worker *worker, const Op *op) {
     spawn(player, worker, op);
     break;
   case OP_FULFIL:
+    g_assert(task->last_child);
     EMIT(thread, 0, FULFIL, task->last_child->event);
     meet(task->last_child);
     break;
