@@ -26,7 +26,6 @@ static ParspanClaimStatus try_claim(const char *path, const char *run_id) {
 }
 
 static void test_keeps_one_previous(void) {
-  enter_own_folder();
   record("first", true);
   record("second", true);
   record("third", true);
@@ -37,7 +36,6 @@ static void test_keeps_one_previous(void) {
 }
 
 static void test_failed_run_changes_nothing(void) {
-  enter_own_folder();
   record("failed", false);
   g_assert_false(g_file_test("out", G_FILE_TEST_EXISTS));
   record("first", true);
@@ -48,14 +46,12 @@ static void test_failed_run_changes_nothing(void) {
 }
 
 static void test_users_empty_folder_stays(void) {
-  enter_own_folder();
   g_assert_no_errno(g_mkdir_with_parents("out", 0700));
   record("failed", false);
   g_assert_no_errno(rmdir("out"));
 }
 
 static void test_shared_and_busy(void) {
-  enter_own_folder();
   ParspanClaim claim;
   g_assert_cmpint(parspan_folder_claim("out", "run", &claim), ==, PARSPAN_CLAIM_NEW);
   g_assert_cmpint(try_claim("out", "run"), ==, PARSPAN_CLAIM_SHARED);
@@ -69,7 +65,6 @@ static void test_shared_and_busy(void) {
 }
 
 static void test_foreign(void) {
-  enter_own_folder();
   put_file("file", "text");
   put_file("downloads/film.part", "text");
   g_assert_no_errno(symlink("nowhere", "link"));
@@ -80,11 +75,9 @@ static void test_foreign(void) {
     g_assert_cmpint(try_claim(paths[i], "second"), ==, PARSPAN_CLAIM_FOREIGN);
   assert_file("downloads/film.part", "text");
   assert_file("out/1-0.part", "first");
-  g_assert_no_errno(unlink("link"));
 }
 
 static void test_foreign_old(void) {
-  enter_own_folder();
   record("first", true);
   put_file("out.old/notes.txt", "text");
   g_assert_cmpint(try_claim("out", "second"), ==, PARSPAN_CLAIM_FOREIGN_OLD);
@@ -93,7 +86,6 @@ static void test_foreign_old(void) {
 }
 
 static void test_missing_parent(void) {
-  enter_own_folder();
   ParspanClaimStatus status = try_claim("missing/out", "run");
   int error = errno;
   g_assert_cmpint(status, ==, PARSPAN_CLAIM_FAILED);
@@ -101,13 +93,13 @@ static void test_missing_parent(void) {
 }
 
 int main(int argc, char **argv) {
-  g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
-  g_test_add_func("/folder/keeps-one-previous", test_keeps_one_previous);
-  g_test_add_func("/folder/failed-run-changes-nothing", test_failed_run_changes_nothing);
-  g_test_add_func("/folder/users-empty-folder-stays", test_users_empty_folder_stays);
-  g_test_add_func("/folder/shared-and-busy", test_shared_and_busy);
-  g_test_add_func("/folder/foreign", test_foreign);
-  g_test_add_func("/folder/foreign-old", test_foreign_old);
-  g_test_add_func("/folder/missing-parent", test_missing_parent);
+  g_test_init(&argc, &argv, NULL);
+  add_test_with_folder("/folder/keeps-one-previous", test_keeps_one_previous);
+  add_test_with_folder("/folder/failed-run-changes-nothing", test_failed_run_changes_nothing);
+  add_test_with_folder("/folder/users-empty-folder-stays", test_users_empty_folder_stays);
+  add_test_with_folder("/folder/shared-and-busy", test_shared_and_busy);
+  add_test_with_folder("/folder/foreign", test_foreign);
+  add_test_with_folder("/folder/foreign-old", test_foreign_old);
+  add_test_with_folder("/folder/missing-parent", test_missing_parent);
   return g_test_run();
 }

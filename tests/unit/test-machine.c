@@ -12,14 +12,12 @@ static void assert_quota(uint32_t millicpus, uint64_t throttled_ns) {
 }
 
 static void test_nothing_mounted(void) {
-  enter_own_folder();
   assert_quota(0, 0);
   g_assert_cmpuint(parspan_machine_read(".").threads_per_core, ==, 1);
   g_assert_cmpuint(parspan_machine_read(".").allowed_cpus, >=, 1);
 }
 
 static void test_version_2(void) {
-  enter_own_folder();
   put_file("proc/self/cgroup", "0::/job\n");
   put_file(CGROUP "job/cpu.max", "max 100000\n");
   put_file(CGROUP "job/cpu.stat", "usage_usec 9\nnr_throttled 3\nthrottled_usec 42\n");
@@ -29,7 +27,6 @@ static void test_version_2(void) {
 }
 
 static void test_version_1(void) {
-  enter_own_folder();
   put_file("proc/self/cgroup", "5:cpuset:/other\n4:cpuacct,cpu:/job\n0::/\n");
   put_file(CGROUP "cpu/other/cpu.cfs_quota_us", "1000\n");
   put_file(CGROUP "cpu/other/cpu.cfs_period_us", "50000\n");
@@ -42,7 +39,6 @@ static void test_version_1(void) {
 }
 
 static void test_tightest_ancestor(void) {
-  enter_own_folder();
   put_file("proc/self/cgroup", "0::/a/b:c/d\n");
   put_file(CGROUP "a/b:c/d/cpu.max", "800000 100000\n");
   put_file(CGROUP "a/b:c/d/cpu.stat", "throttled_usec 1\n");
@@ -53,14 +49,12 @@ static void test_tightest_ancestor(void) {
 }
 
 static void test_container_sees_only_its_own(void) {
-  enter_own_folder();
   put_file("proc/self/cgroup", "0::/on/the/host\n");
   put_file(CGROUP "cpu.max", "200000 100000\n");
   assert_quota(2000, 0);
 }
 
 static void test_malformed(void) {
-  enter_own_folder();
   put_file("proc/self/cgroup", "\nnonsense\n1:cpu\n0::/");
   put_file(CGROUP "cpu.max", "100000 0\n");
   assert_quota(0, 0);
@@ -69,19 +63,18 @@ static void test_malformed(void) {
 }
 
 static void test_threads_per_core(void) {
-  enter_own_folder();
   put_file("sys/devices/system/cpu/cpu0/topology/thread_siblings", "0000000c,00000003\n");
   g_assert_cmpuint(parspan_machine_read(".").threads_per_core, ==, 4);
 }
 
 int main(int argc, char **argv) {
-  g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
-  g_test_add_func("/machine/nothing-mounted", test_nothing_mounted);
-  g_test_add_func("/machine/cgroup-v2", test_version_2);
-  g_test_add_func("/machine/cgroup-v1", test_version_1);
-  g_test_add_func("/machine/tightest-ancestor", test_tightest_ancestor);
-  g_test_add_func("/machine/container", test_container_sees_only_its_own);
-  g_test_add_func("/machine/malformed", test_malformed);
-  g_test_add_func("/machine/threads-per-core", test_threads_per_core);
+  g_test_init(&argc, &argv, NULL);
+  add_test_with_folder("/machine/nothing-mounted", test_nothing_mounted);
+  add_test_with_folder("/machine/cgroup-v2", test_version_2);
+  add_test_with_folder("/machine/cgroup-v1", test_version_1);
+  add_test_with_folder("/machine/tightest-ancestor", test_tightest_ancestor);
+  add_test_with_folder("/machine/container", test_container_sees_only_its_own);
+  add_test_with_folder("/machine/malformed", test_malformed);
+  add_test_with_folder("/machine/threads-per-core", test_threads_per_core);
   return g_test_run();
 }

@@ -216,6 +216,7 @@ static const Case warned[] = {
 
 int main(int argc, char **argv) {
   g_test_init(&argc, &argv, NULL);
+  g_test_set_nonfatal_assertions();
   g_test_add_func("/verdict/scales-well", test_scales_well);
   g_test_add_func("/verdict/command-that-lifts-the-cap", test_command_that_lifts_the_cap);
   for (size_t i = 0; i < G_N_ELEMENTS(held_back); i++)
