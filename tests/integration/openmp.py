@@ -56,6 +56,22 @@ def setups(compilers=COMPILERS, threads=(1, 2, 8), runtimes=(None,)):
     return pytest.mark.parametrize("setup", every or [pytest.param(None, marks=absent)], ids=str)
 
 
+def parallel_figures(result, serial_ms):
+    """Work and span in nanoseconds, with `serial_ms` in place of the measured serial code. That
+    includes starting and ending the process, which on a busy machine can cost a whole strand."""
+    serial = [site for site in result["sites"] if site["kind"] == "serial"]
+    work = sum(site["own_work_ns"] for site in serial)
+    critical = sum(site["critical_ns"] for site in serial)
+    known = serial_ms * harness.MS
+    assert 0.9 * known <= critical and work <= known + 50 * harness.MS, serial
+    return result["work_ns"] - work + known, result["span_ns"] - critical + known
+
+
+def assert_figures(result, work_ms, span_ms, serial_ms=0):
+    work, span = parallel_figures(result, serial_ms)
+    harness.assert_figures(result | {"work_ns": work, "span_ns": span}, work_ms, span_ms)
+
+
 def site_of_kind(result, kind):
     (site,) = [site for site in result["sites"] if site["kind"] == kind]
     return site

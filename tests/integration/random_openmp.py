@@ -9,7 +9,7 @@ def block(statements):
 
 def statement(node):
     if isinstance(node, Burn):
-        return [f"burn({node.units} * UNIT_MS);"]
+        return [f"work({node.units});"]
     if isinstance(node, Wait):
         return ["#pragma omp taskwait"]
     if isinstance(node, Group):
@@ -38,7 +38,11 @@ def share(node):
 
 def source(programs, unit_ms):
     """One file that runs the program named by its argument."""
-    lines = ['#include "burn.h"', f"#define UNIT_MS {unit_ms}", f"int variables[{VARIABLES}];"]
+    lines = [
+        '#include "burn.h"',
+        f"int variables[{VARIABLES}];",
+        f"__attribute__((noinline)) static void work(int units) {{ burn(units * {unit_ms}); }}",
+    ]
     for name, program in programs.items():
         lines += [f"static void {name}(void)", *block(program)]
     cases = ", ".join(f"CASE({name})" for name in programs)

@@ -2,8 +2,8 @@
 
 import pytest
 
-from harness import assert_figures, is_near
-from openmp import row_at, setups
+from harness import is_near
+from openmp import assert_figures, row_at, setups
 
 SOURCE = "omp-dependences.c"
 

@@ -4,8 +4,8 @@ import functools
 
 import pytest
 
-from harness import MS, assert_figures, is_near
-from openmp import row_at, setups
+from harness import MS, is_near
+from openmp import assert_figures, row_at, setups
 
 CXX = "omp-language.cpp"
 FORTRAN = "omp-language.f90"

@@ -2,8 +2,8 @@
 
 import pytest
 
-from harness import MS, assert_figures, is_near, warns
-from openmp import row_at, setups
+from harness import MS, is_near, warns
+from openmp import assert_figures, row_at, setups
 
 SOURCE = "omp-locks.c"
 KINDS = {
@@ -55,7 +55,7 @@ def test_readers_do_not_bound_the_speedup(setup):
 @setups()
 def test_creating_and_joining_threads_are_edges(setup):
     result = setup.profile(SOURCE, "threads_with_regions")
-    assert_figures(result, 130, 60)
+    assert_figures(result, 120, 60, serial_ms=40)
     threads = row_at(result["sites"], SOURCE, "create")
     assert (threads["kind"], threads["count"]) == ("thread", 2)
 

@@ -7,7 +7,7 @@ import pytest
 
 import harness
 import random_openmp
-from openmp import COMPILERS, Setup
+from openmp import COMPILERS, Setup, parallel_figures
 from random_programs import Burn, Group, Region, Share, Task, Wait, generate
 from span_oracle import evaluate
 
@@ -26,13 +26,16 @@ def source_file():
 @pytest.mark.parametrize("compiler", COMPILERS)
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_program(seed, compiler):
-    work, span, tasks = evaluate(generate(seed))
+    program = generate(seed)
+    work, span, tasks = evaluate(program)
     setup = Setup(compiler, THREADS[seed % len(THREADS)])
     result = setup.profile(source_file(), f"seed{seed}")
     assert (result["tasks"], result["basis"]) == (tasks, "exact")
-    assert harness.is_near(result["work_ns"], work * UNIT_MS)
-    # A wrong edge moves the span by a whole unit, and starting the process only adds to it.
-    assert -0.3 < result["span_ns"] / harness.MS / UNIT_MS - span < 0.95
+    serial = sum(part.units for part in program if isinstance(part, Burn))
+    work_ns, span_ns = parallel_figures(result, serial * UNIT_MS)
+    assert harness.is_near(work_ns, work * UNIT_MS)
+    # A wrong edge moves the span by a whole unit.
+    assert span_ns / harness.MS / UNIT_MS == pytest.approx(span, abs=0.7)
 
 
 @pytest.mark.parametrize(

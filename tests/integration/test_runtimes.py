@@ -6,8 +6,8 @@ import test_dependences as dependences
 import test_locks as locks
 import test_tasks as tasks
 import test_worksharing as worksharing
-from harness import assert_figures, other_runtimes
-from openmp import NEW_CLANG, setups
+from harness import other_runtimes
+from openmp import NEW_CLANG, assert_figures, setups
 
 RUNTIMES = other_runtimes()
 CHECKS = {

@@ -2,8 +2,8 @@
 
 import pytest
 
-from harness import MS, assert_figures
-from openmp import setups, site_of_kind
+from harness import MS
+from openmp import assert_figures, setups, site_of_kind
 
 SOURCE = "omp-tasks.c"
 
@@ -18,7 +18,8 @@ FIGURES = {
     "untied": (110, 60, 4),
     "taskyield": (120, 40, 4),
     "task_reduction": (80, 40, 3),
-    "region_task_reduction": (80, 40, 3),
+    "region_task_reduction": (60, 20, 3),
+    "loop_task_reduction": (80, 40, 3),
     "taskloop_grainsize": (80, 40, 3),
     "taskloop_splitters": (100, 40, 200),
     "taskloop_nogroup": (80, 40, 200),

@@ -5,12 +5,12 @@ import shlex
 import pytest
 
 import harness
-from harness import MS, assert_figures, is_near, warns
-from openmp import row_at, setups, site_of_kind
+from harness import MS, is_near, warns
+from openmp import assert_figures, row_at, setups, site_of_kind
 
 SOURCE = "omp-worksharing.c"
 
-# Work and span in milliseconds.
+# Work, span and any serial code, in milliseconds.
 FIGURES = {
     "dynamic": (80, 20),
     "runtime": (80, 20),
@@ -23,7 +23,7 @@ FIGURES = {
     "doacross": (105, 65),
     "wavefront": (80, 60),
     "reduction": (80, 40),
-    "region_reduction": (80, 40),
+    "region_reduction": (80, 40, 20),
     "single_nowait": (80, 20),
     "copyprivate": (60, 40),
     "nested_active": (80, 20),
@@ -31,7 +31,6 @@ FIGURES = {
 }
 SAME_RESULTS = [
     "dynamic", "dynamic_chunks", "guided", "static_chunks", "ordered", "taskloop", "scan",
-    "conditional",
 ]
 
 
@@ -56,7 +55,7 @@ def check_estimate(setup, case, parts, env=None):
 def check_teams(setup, case):
     # libomp would otherwise allow no more teams and threads than there are cores.
     result = setup.profile(SOURCE, case, env={"KMP_TEAMS_THREAD_LIMIT": 16})
-    assert_figures(result, 60 if case == "distribute" else 100, 40)
+    assert_figures(result, 60 if case == "distribute" else 100, 40, serial_ms=20)
     assert site_of_kind(result, "teams")["count"] == 1
 
 
@@ -70,6 +69,12 @@ def test_worksharing(setup, case):
 @pytest.mark.parametrize("case", SAME_RESULTS)
 def test_loops_give_the_same_results(setup, case):
     check_same_results(setup, case)
+
+
+@setups(["gcc"])
+def test_conditional_lastprivate_gives_the_same_results(setup):
+    """clang 14's code for it sometimes loses the value, with or without a tool."""
+    check_same_results(setup, "conditional")
 
 
 @setups(threads=(1, 3))

@@ -12,7 +12,7 @@ static void follow(void) {
 }
 
 IN_SINGLE(early) {
-  omp_event_handle_t event;
+  omp_event_handle_t event = 0;
 #pragma omp task detach(event) depend(out : x)
   {
     omp_fulfill_event(event);
@@ -23,7 +23,7 @@ IN_SINGLE(early) {
 }
 
 IN_SINGLE(late) {
-  omp_event_handle_t event;
+  omp_event_handle_t event = 0;
 #pragma omp task detach(event) depend(out : x)
   burn(20);
 #pragma omp task
@@ -41,7 +41,7 @@ static void *fulfil(void *event) {
 }
 
 IN_SINGLE(foreign_thread) {
-  omp_event_handle_t event;
+  omp_event_handle_t event = 0;
   pthread_t thread;
 #pragma omp task detach(event) depend(out : x)
   burn(20);

@@ -114,13 +114,11 @@ static void *two_tasks(void *unused) {
   return NULL;
 }
 
-static void short_work(void) {
-  burn(10);
-}
+static void nothing(void) {}
 
 static void threads_with_regions(void) {
   burn(20);
-  run_threads(two_tasks, short_work);
+  run_threads(two_tasks, nothing);
   burn(20);
 }
 

@@ -101,6 +101,7 @@ __attribute__((noinline)) static void find_last(void) {
 }
 
 static void conditional(void) {
+  find_last();
 #pragma omp parallel
   find_last();
 }

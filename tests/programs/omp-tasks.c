@@ -136,7 +136,24 @@ static void region_task_reduction(void) {
     }
   }
   CHECK(sum == 6);
-  burn(20);
+}
+
+static void loop_task_reduction(void) {
+  int sum = 0;
+#pragma omp parallel
+  {
+#pragma omp for schedule(dynamic) reduction(task, + : sum)
+    for (int i = 1; i <= 3; i++) {
+#pragma omp task in_reduction(+ : sum)
+      {
+        burn(20);
+        sum += i;
+      }
+    }
+#pragma omp single
+    burn(20);
+  }
+  CHECK(sum == 6);
 }
 
 IN_SINGLE(taskloop_grainsize) {
@@ -239,7 +256,7 @@ static void cancel_region(void) {
 
 MAIN(CASE(if_false), CASE(final), CASE(taskwait_skips_grandchildren), CASE(taskgroup),
      CASE(barrier), CASE(throttled), CASE(untied), CASE(untied_if_false), CASE(untied_stress),
-     CASE(taskyield), CASE(task_reduction), CASE(region_task_reduction), CASE(taskloop_grainsize),
-     CASE(taskloop_splitters), CASE(taskloop_nogroup), CASE(taskloop_if_false),
-     CASE(taskloop_with_children), CASE(taskloop_unsized), CASE(cancel_taskgroup),
-     CASE(cancel_loop), CASE(cancel_region))
+     CASE(taskyield), CASE(task_reduction), CASE(region_task_reduction), CASE(loop_task_reduction),
+     CASE(taskloop_grainsize), CASE(taskloop_splitters), CASE(taskloop_nogroup),
+     CASE(taskloop_if_false), CASE(taskloop_with_children), CASE(taskloop_unsized),
+     CASE(cancel_taskgroup), CASE(cancel_loop), CASE(cancel_region))
