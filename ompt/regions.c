@@ -61,7 +61,7 @@ static ParspanTeamChoice team_choice(const ParspanRuntime *runtime, unsigned lev
  * Otherwise this changes nothing. */
 static ParspanThread *attach_for_first_region(const ParspanRuntime *runtime) {
   ParspanThread *thread = parspan_thread_attach_root();
-  parspan_notice_module(PARSPAN_NOTICE_RUNTIME, runtime->module.name);
+  parspan_notice_module(PARSPAN_NOTICE_RUNTIME, &runtime->module);
   return parspan_omp.frame || push_frame() ? thread : NULL;
 }
 

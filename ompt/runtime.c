@@ -131,7 +131,7 @@ void parspan_runtime_check(ParspanRuntime *runtime, ParspanAbi abi) {
   runtime->get_max_threads();
   parspan_thread_attach_root();
   if (!runtime->observed)
-    parspan_notice_module(PARSPAN_NOTICE_RUNTIME_HIDDEN, runtime->module.name);
+    parspan_notice_module(PARSPAN_NOTICE_RUNTIME_HIDDEN, &runtime->module);
   else if (abi == PARSPAN_ABI_GNU)
-    parspan_notice_module(PARSPAN_NOTICE_RUNTIME_SWAPPED, runtime->module.name);
+    parspan_notice_module(PARSPAN_NOTICE_RUNTIME_SWAPPED, &runtime->module);
 }

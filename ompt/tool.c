@@ -28,15 +28,15 @@ static int initialize(ompt_function_lookup_t lookup, int device, ompt_data_t *to
   runtime->observed = set && runtime->get_task_info && parspan_regions_register(set) &&
                       parspan_tasks_register(set) && parspan_waits_register(set);
   if (!runtime->observed) {
-    parspan_notice_module(PARSPAN_NOTICE_RUNTIME_HIDDEN, runtime->module.name);
+    parspan_notice_module(PARSPAN_NOTICE_RUNTIME_HIDDEN, &runtime->module);
     return 0;
   }
   parspan_worksharing_register(set);
   parspan_mutexes_register(set);
   pthread_atfork(NULL, NULL, forget_parent);
-  parspan_notice_module(PARSPAN_NOTICE_RUNTIME, runtime->module.name);
+  parspan_notice_module(PARSPAN_NOTICE_RUNTIME, &runtime->module);
   if (parspan_library_classify(runtime->module.name) == PARSPAN_LIBRARY_GNU_OPENMP)
-    parspan_notice_module(PARSPAN_NOTICE_RUNTIME_SWAPPED, runtime->module.name);
+    parspan_notice_module(PARSPAN_NOTICE_RUNTIME_SWAPPED, &runtime->module);
   return 1;
 }
 

@@ -74,14 +74,14 @@ static char *judge(const ParspanReport *report) {
   double ceiling = report->ceiling;
   if (parspan_judge_lock_bound(report) && ceiling < AMPLE * PARSPAN_MANY_CORES)
     return blame_lock(report);
-  if (parspan_judge_blocks(report) && ceiling < AMPLE * PARSPAN_MANY_CORES)
-    return blame_blocking(report);
   if ((row = parspan_judge_unmodelled(report))) {
     g_autofree char *place = parspan_row_describe(row);
     return g_strdup_printf("This parallelism may be far too high: %s may wait for other threads in "
                            "ways that are not modelled, so the span is only a lower bound.",
                            place);
   }
+  if (parspan_judge_blocks(report) && ceiling < AMPLE * PARSPAN_MANY_CORES)
+    return blame_blocking(report);
   g_autofree char *reason = ceiling < SERIAL_PARALLELISM ? NULL : doubt(report);
   g_autofree char *limit = blame_span(report);
   if (reason)

@@ -38,10 +38,16 @@ static int write_zeros(int fd, uint64_t offset, size_t size) {
   return 0;
 }
 
+/* Never 0, so that a failure cannot pass for success. */
+static int last_error(void) {
+  int error = errno;
+  return error ? error : EIO;
+}
+
 static int map_range(int fd, uint64_t offset, size_t size, void **mapping) {
   void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)offset);
   if (memory == MAP_FAILED)
-    return errno;
+    return last_error();
   madvise(memory, size, MADV_DONTFORK);
   madvise(memory, size, MADV_POPULATE_WRITE);
   *mapping = memory;
@@ -102,7 +108,7 @@ int parspan_writer_add_chunk(ParspanWriter *writer, size_t size, const ParspanCh
                              ParspanChunkHeader **chunk) {
   int fd = open(writer->path, O_RDWR | O_CLOEXEC);
   if (fd < 0)
-    return errno;
+    return last_error();
   size = whole_pages(size);
   uint64_t offset = __atomic_fetch_add(&writer->header->size, size, __ATOMIC_RELAXED);
   int error = write_zeros(fd, offset, size);

@@ -181,9 +181,11 @@ static size_t find_functions(Dwarf_Die *unit, Dwarf_Addr address, Dwarf_Die *fun
   return count;
 }
 
+/* clang spells some headers "/usr/bin/../lib/gcc/.../include/...". */
 static bool is_system_header(const char *file) {
-  return !file || g_str_has_prefix(file, "/usr/include/") || g_str_has_prefix(file, "/usr/lib/") ||
-         strstr(file, "/include/c++/");
+  g_autofree char *path = file ? g_canonicalize_filename(file, "/") : NULL;
+  return !path || g_str_has_prefix(path, "/usr/include/") || g_str_has_prefix(path, "/usr/lib/") ||
+         strstr(path, "/include/c++/");
 }
 
 GArray *parspan_debug_info_name_call(ParspanDebugInfo *info, uint64_t offset) {
@@ -232,4 +234,12 @@ ParspanSourceName parspan_debug_info_name_body(ParspanDebugInfo *info, uint64_t 
   int line = 0;
   dwarf_lineno(row, &line);
   return make_name(unit, dwarf_linesrc(row, NULL, NULL), line, symbol_name(info, offset));
+}
+
+ParspanSourceName parspan_debug_info_name_start(ParspanDebugInfo *info, uint64_t offset) {
+  GElf_Off inside;
+  GElf_Sym symbol;
+  return dwfl_module_addrinfo(info->module, offset - 1, &inside, &symbol, NULL, NULL, NULL)
+             ? parspan_debug_info_name_body(info, offset - 1 - inside)
+             : (ParspanSourceName){0};
 }

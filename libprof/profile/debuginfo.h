@@ -15,3 +15,5 @@ void parspan_debug_info_free(ParspanDebugInfo *info);
 GArray *parspan_debug_info_name_call(ParspanDebugInfo *info, uint64_t offset);
 /* The pragma whose outlined function starts at `offset`. */
 ParspanSourceName parspan_debug_info_name_body(ParspanDebugInfo *info, uint64_t offset);
+/* The first line of the function that makes the call that returns to `offset`. */
+ParspanSourceName parspan_debug_info_name_start(ParspanDebugInfo *info, uint64_t offset);

@@ -87,6 +87,10 @@ static bool is_pragma(ParspanSiteKind kind) {
 static ParspanSourceName name_call(Modules *modules, ParspanDebugInfo *info,
                                    const ParspanRecordedSite *site, bool wants_pragma) {
   g_autoptr(GArray) frames = parspan_debug_info_name_call(info, site->call.offset);
+  if (wants_pragma) { /* the call's line may even be from another file */
+    ParspanSourceName start = parspan_debug_info_name_start(info, site->call.offset);
+    g_array_append_val(frames, start);
+  }
   ParspanSourceName *frame = &g_array_index(frames, ParspanSourceName, 0);
   const char *owner = frame[frames->len - 1].function;
   frame->is_approximate = wants_pragma && frame->line;
@@ -107,10 +111,11 @@ static ParspanSourceName name_call(Modules *modules, ParspanDebugInfo *info,
 static ParspanSourceName look_up(Modules *modules, const ParspanRecordedSite *site,
                                  bool wants_pragma) {
   ParspanDebugInfo *body = debug_info(modules, site->body.module);
-  if (body)
-    return parspan_debug_info_name_body(body, site->body.offset);
   ParspanDebugInfo *call = debug_info(modules, site->call.module);
-  return call ? name_call(modules, call, site, wants_pragma) : (ParspanSourceName){0};
+  ParspanSourceName name =
+      body ? parspan_debug_info_name_body(body, site->body.offset) : (ParspanSourceName){0};
+  /* Without DWARF, clang's outlined functions have no name, but their callers do. */
+  return call && !name.file && !name.function ? name_call(modules, call, site, wants_pragma) : name;
 }
 
 /* The location has the pragma's own line, but the file only as the compiler's command named it. */

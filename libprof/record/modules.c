@@ -3,9 +3,12 @@
 
 #include "format/names.h"
 
+#include <fcntl.h>
 #include <link.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define MAX_RUNTIMES 16
 
@@ -40,8 +43,7 @@ typedef struct {
   ParspanModule *module;
 } Search;
 
-static int visit_module(struct dl_phdr_info *info, size_t size, void *data) {
-  const Search *search = data;
+static ParspanModule measure_module(const struct dl_phdr_info *info) {
   ParspanModule module = {.start = UINTPTR_MAX, .bias = info->dlpi_addr, .name = info->dlpi_name};
   for (size_t i = 0; i < info->dlpi_phnum; i++) {
     const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
@@ -51,6 +53,12 @@ static int visit_module(struct dl_phdr_info *info, size_t size, void *data) {
       module.end = start + segment->p_memsz > module.end ? start + segment->p_memsz : module.end;
     }
   }
+  return module;
+}
+
+static int visit_module(struct dl_phdr_info *info, size_t size, void *data) {
+  const Search *search = data;
+  ParspanModule module = measure_module(info);
   if (!module.end || !parspan_module_holds(&module, search->address))
     return 0;
   for (size_t i = 0; i < info->dlpi_phnum; i++)
@@ -83,8 +91,10 @@ bool parspan_address_is_in_runtime(const void *address) {
 
 static int notice_runtime(struct dl_phdr_info *info, size_t size, void *data) {
   ParspanLibrary library = parspan_library_classify(info->dlpi_name);
-  if (library != PARSPAN_LIBRARY_OTHER && library != PARSPAN_LIBRARY_CXX)
-    parspan_notice_module(PARSPAN_NOTICE_RUNTIME_LOADED, info->dlpi_name);
+  if (library != PARSPAN_LIBRARY_OTHER && library != PARSPAN_LIBRARY_CXX) {
+    ParspanModule module = measure_module(info);
+    parspan_notice_module(PARSPAN_NOTICE_RUNTIME_LOADED, &module);
+  }
   return 0;
 }
 
@@ -92,12 +102,46 @@ void parspan_modules_notice_runtimes(void) {
   dl_iterate_phdr(notice_runtime, NULL);
 }
 
-bool parspan_module_path(const char *name, char path[PATH_MAX]) {
-  return realpath(*name ? name : "/proc/self/exe", path) != NULL;
+/* A line is "START-END ... PATH", and only the path has a slash. */
+static bool take_mapped_path(const char *line, uintptr_t address, char path[PATH_MAX]) {
+  char *rest;
+  uintptr_t start = strtoull(line, &rest, 16);
+  const char *file = strchr(rest, '/');
+  if (address < start || !file || address >= strtoull(rest + 1, NULL, 16))
+    return false;
+  snprintf(path, PATH_MAX, "%s", file);
+  return true;
 }
 
-void parspan_notice_module(ParspanNotice notice, const char *name) {
+/* Read without stdio, whose allocations could come back to us through the lock wrappers. */
+static bool find_mapped_path(uintptr_t address, char path[PATH_MAX]) {
+  char line[PATH_MAX];
+  char block[1024];
+  size_t length = 0;
+  bool found = false;
+  int fd = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
+  for (ssize_t count; !found && fd >= 0 && (count = read(fd, block, sizeof block)) > 0;) {
+    for (ssize_t i = 0; !found && i < count; i++) {
+      line[length] = block[i] == '\n' ? '\0' : block[i];
+      found = block[i] == '\n' && take_mapped_path(line, address, path);
+      length = block[i] == '\n' ? 0 : length + (length + 1 < sizeof line);
+    }
+  }
+  if (fd >= 0)
+    close(fd);
+  return found;
+}
+
+/* Where LD_AUDIT put another file in libgomp's place, the loader still gives libgomp's name. */
+const char *parspan_module_path(const ParspanModule *module, char path[PATH_MAX]) {
+  bool found = parspan_library_classify(module->name) == PARSPAN_LIBRARY_GNU_OPENMP &&
+               find_mapped_path(module->start, path);
+  return found || realpath(*module->name ? module->name : "/proc/self/exe", path) ? path
+                                                                                  : module->name;
+}
+
+void parspan_notice_module(ParspanNotice notice, const ParspanModule *module) {
   PARSPAN_VISIT();
   char path[PATH_MAX];
-  parspan_notice(notice, 0, parspan_module_path(name, path) ? path : name);
+  parspan_notice(notice, 0, parspan_module_path(module, path));
 }

@@ -43,8 +43,8 @@ void parspan_sites_forget(void);
 
 /* modules.c */
 void parspan_modules_notice_runtimes(void);
-/* The real path of the module that the loader calls `name`. */
-bool parspan_module_path(const char *name, char path[PATH_MAX]);
+/* The module's real path, usually in `path`. */
+const char *parspan_module_path(const ParspanModule *module, char path[PATH_MAX]);
 
 /* thread.c */
 void parspan_threads_init(void);

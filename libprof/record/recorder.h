@@ -57,8 +57,6 @@ PARSPAN_EXPORT void parspan_process_mark_preloaded(void);
 PARSPAN_EXPORT bool parspan_process_is_preloaded(void);
 /* Records a notice, once for each code and text. */
 PARSPAN_EXPORT void parspan_notice(ParspanNotice notice, uint64_t number, const char *text);
-/* The same, with the real path of the module that the loader calls `name` as its text. */
-PARSPAN_EXPORT void parspan_notice_module(ParspanNotice notice, const char *name);
 
 /* The loaded object that holds an address. */
 typedef struct {
@@ -71,6 +69,8 @@ typedef struct {
 } ParspanModule;
 
 PARSPAN_EXPORT bool parspan_module_find(const void *address, ParspanModule *module);
+/* Records a notice whose text is the module's real path. */
+PARSPAN_EXPORT void parspan_notice_module(ParspanNotice notice, const ParspanModule *module);
 /* A runtime's own threads and locks are not the program's. */
 PARSPAN_EXPORT void parspan_module_mark_runtime(const ParspanModule *module);
 PARSPAN_EXPORT bool parspan_address_is_in_runtime(const void *address);

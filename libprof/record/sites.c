@@ -19,7 +19,7 @@ static struct {
 
 static void record_module(uint32_t index, const ParspanModule *module) {
   static char real_path[PATH_MAX];
-  const char *path = parspan_module_path(module->name, real_path) ? real_path : module->name;
+  const char *path = parspan_module_path(module, real_path);
   struct stat status = {0};
   stat(path, &status);
   parspan_fact(PARSPAN_RECORD_MODULE,
