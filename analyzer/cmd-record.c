@@ -40,18 +40,20 @@ gboolean parspan_record_parse(GOptionContext *context, char **argv, ParspanLaunc
       {"output", 'o', 0, G_OPTION_ARG_FILENAME, &launch->profile,
        "The profile's folder (" PARSPAN_DEFAULT_PROFILE ")", "PROFILE"},
       {"threads", 0, 0, G_OPTION_ARG_FILENAME, &threads,
-       "The team size, which may exceed the cores", "N"},
+       "The number of threads, which may exceed the cores", "N"},
       {"clock", 0, 0, G_OPTION_ARG_FILENAME, &clock, "auto (the default), cycles, cpu or wall",
        "CLOCK"},
       {"runtime", 0, 0, G_OPTION_ARG_FILENAME, &launch->runtime,
        "Run on this build of LLVM's libomp", "LIBRARY"},
+      {"split-reductions", 0, 0, G_OPTION_ARG_NONE, &launch->split_reductions,
+       "Split oneTBB's reductions and scans fully; sums may round differently"},
       {NULL},
   };
   g_option_context_add_main_entries(context, entries, NULL);
   launch->command = parspan_cli_parse(context, argv, true, error);
   if (!launch->command)
     return FALSE;
-  threads = or_variable(threads, "PARSPAN_THREADS");
+  threads = or_variable(threads, PARSPAN_ENV_THREADS);
   clock = or_variable(clock, PARSPAN_ENV_CLOCK);
   launch->runtime = or_variable(launch->runtime, PARSPAN_ENV_RUNTIME);
   launch->profile = or_variable(launch->profile, PARSPAN_ENV_OUTPUT);

@@ -17,7 +17,8 @@ static const struct {
 };
 
 static void print_usage(FILE *out) {
-  fputs("Usage: parspan VERB [OPTIONS]\n\nA work-span profiler for OpenMP programs.\n\n", out);
+  fputs("Usage: parspan VERB [OPTIONS]\n\nA work-span profiler for OpenMP and oneTBB programs.\n\n",
+        out);
   for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
     fprintf(out, "  %-8s %s\n", verbs[i].name, verbs[i].summary);
   fputs("\nStart with: parspan run -- PROGRAM ARGS...\nEach verb takes --help.\n", out);

@@ -227,7 +227,7 @@ static void wait_alone(int64_t first, ...) {
                                                                                                    \
   void *parspan_before_doacross##infix##_wait(long first, long second, long third,                 \
                                               const void *caller) {                                \
-    ParspanRuntime *runtime = parspan_runtime_for(PARSPAN_ABI_GNU, caller);                        \
+    ParspanRuntime *runtime = parspan_runtime_for(&parspan_gnu_abi, caller);                       \
     return is_alone(runtime) ? (void *)wait_alone                                                  \
                              : PARSPAN_REAL_ADDRESS(GOMP_doacross##infix##_wait, runtime);         \
   }

@@ -9,8 +9,8 @@ typedef void (*ParspanGnuBody)(void *data);
  * even where a tail call hides the caller, and its first line is the pragma's. */
 static inline ParspanRuntime *parspan_gnu_region(ParspanGnuBody body, unsigned team_size,
                                                  const void *caller) {
-  ParspanRuntime *runtime = parspan_runtime_for(PARSPAN_ABI_GNU, (const void *)body);
-  parspan_runtime_check(runtime, PARSPAN_ABI_GNU);
+  ParspanRuntime *runtime = parspan_runtime_for(&parspan_gnu_abi, (const void *)body);
+  parspan_runtime_check(runtime, &parspan_gnu_abi);
   if (runtime->observed) {
     parspan_omp.hints.region = (ParspanPlace){.call = caller, .body = (const void *)body};
     parspan_omp.hints.team_size = team_size;
@@ -20,10 +20,10 @@ static inline ParspanRuntime *parspan_gnu_region(ParspanGnuBody body, unsigned t
 
 static inline ParspanRuntime *parspan_gnu_task(ParspanGnuBody body, const void *caller) {
   parspan_omp.hints.task = (ParspanPlace){.call = caller, .body = (const void *)body};
-  return parspan_runtime_for(PARSPAN_ABI_GNU, (const void *)body);
+  return parspan_runtime_for(&parspan_gnu_abi, (const void *)body);
 }
 
-#define PARSPAN_GNU_RUNTIME() parspan_runtime_for(PARSPAN_ABI_GNU, PARSPAN_CALLER())
+#define PARSPAN_GNU_RUNTIME() parspan_runtime_for(&parspan_gnu_abi, PARSPAN_CALLER())
 
 /* gnu-repairs.c: what libomp gets wrong or leaves out when it stands in for libgomp. */
 bool parspan_gnu_is_emulated(const ParspanRuntime *runtime);

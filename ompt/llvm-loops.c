@@ -1,6 +1,8 @@
 /* Wrappers for clang's loops. */
 #include "llvm.h"
 
+// NOLINTBEGIN(bugprone-reserved-identifier): the names are the runtime's
+
 static ParspanLoopSpec describe(const ParspanLlvmCall *call, int32_t schedule, int64_t step,
                                 int64_t chunk) {
   ParspanLoopSpec spec = {call->place, PARSPAN_SITE_LOOP, PARSPAN_SCHEDULE_GUIDED, chunk, step};
@@ -107,3 +109,5 @@ PARSPAN_EXPORT void __kmpc_doacross_post(const ParspanIdent *ident, int32_t thre
   parspan_doacross_post(iteration);
   PARSPAN_REAL(__kmpc_doacross_post, PARSPAN_LLVM_CALL(ident).runtime)(ident, thread, iteration);
 }
+
+// NOLINTEND(bugprone-reserved-identifier)

@@ -2,6 +2,8 @@
  * pragma's own location, and passes the call on. */
 #include "llvm.h"
 
+// NOLINTBEGIN(bugprone-reserved-identifier): the names are the runtime's
+
 enum {
   DEPEND_INOUT = 0x3,
   DEPEND_MUTEX_OR_SET = 0xc,
@@ -20,7 +22,7 @@ static void hint(ParspanPlace *slot, const ParspanLlvmCall *call) {
 
 static void hint_region(ParspanLlvmCall *call, const void *body) {
   if (call->by_program)
-    parspan_runtime_check(call->runtime, PARSPAN_ABI_LLVM);
+    parspan_runtime_check(call->runtime, &parspan_llvm_abi);
   call->place.body = body;
   hint(&parspan_omp.hints.region, call);
 }
@@ -140,3 +142,5 @@ WRAP_BLOCK(void, __kmpc_critical, lock, (const ParspanIdent *ident, int32_t thre
 WRAP_BLOCK(void, __kmpc_critical_with_hint, lock,
            (const ParspanIdent *ident, int32_t thread, void *name, uint32_t advice), ident, thread,
            name, advice)
+
+// NOLINTEND(bugprone-reserved-identifier)

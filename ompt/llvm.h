@@ -31,7 +31,7 @@ typedef struct {
 
 /* The location record lies in the calling module, even where a tail call hides the caller. */
 static inline ParspanLlvmCall parspan_llvm_call(const ParspanIdent *ident, const void *caller) {
-  ParspanRuntime *runtime = parspan_runtime_for(PARSPAN_ABI_LLVM, ident ? ident : caller);
+  ParspanRuntime *runtime = parspan_runtime_for(&parspan_llvm_abi, ident ? ident : caller);
   return (ParspanLlvmCall){runtime,
                            {.call = caller, .location = ident ? ident->source : NULL},
                            ident && !parspan_module_holds(&runtime->module, ident)};

@@ -11,7 +11,7 @@ void parspan_loop_resolve(const ParspanRuntime *runtime, ParspanLoopSpec *spec) 
   if (spec->schedule == PARSPAN_SCHEDULE_RUNTIME) {
     unsigned kind;
     int chunk;
-    runtime->get_schedule(&kind, &chunk);
+    parspan_runtime_schedule(runtime, &kind, &chunk);
     kind &= SCHED_KIND_MASK;
     spec->chunk = chunk;
     spec->schedule = kind == SCHED_STATIC    ? PARSPAN_SCHEDULE_STATIC

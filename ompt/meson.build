@@ -11,16 +11,17 @@ ompt_lib = shared_library(
   'parspan-ompt',
   files(
     'doacross.c',
+    'entries.c',
     'gnu-loops.c',
     'gnu-repairs.c',
     'gnu-taskloops.c',
     'gnu-tasks.c',
     'llvm-loops.c',
     'llvm-tasks.c',
+    'lock-routines.c',
     'loops.c',
     'mutexes.c',
     'regions.c',
-    'runtime.c',
     'tasks.c',
     'tool.c',
     'variadic.S',
@@ -28,7 +29,7 @@ ompt_lib = shared_library(
     'worksharing.c',
   ),
   dependencies: ompt_headers,
-  link_with: [record_lib, format_lib],
+  link_with: [record_lib, runtime_lib, format_lib],
   kwargs: guest_library,
 )
 

@@ -48,9 +48,9 @@ static void on_thread_end(ompt_data_t *thread_data) {
 static ParspanTeamChoice team_choice(const ParspanRuntime *runtime, unsigned level,
                                      unsigned requested) {
   const ParspanHints *hints = &parspan_omp.hints;
-  if (hints->serialized || (int)level >= runtime->get_max_active_levels())
+  if (hints->serialized || (int)level >= parspan_runtime_max_active_levels(runtime))
     return PARSPAN_TEAM_SERIAL;
-  if ((requested == 1 || hints->team_size == 1) && runtime->get_max_threads() > 1)
+  if ((requested == 1 || hints->team_size == 1) && parspan_runtime_max_threads(runtime) > 1)
     return PARSPAN_TEAM_SERIAL;
   if (hints->team_size == 1)
     return PARSPAN_TEAM_UNSURE;

@@ -1,7 +1,7 @@
 /* What the OpenMP adapter knows about each thread, shared by the callbacks and the wrappers. */
 #pragma once
 
-#include "runtime.h"
+#include "entries.h"
 
 /* More than the seven loops that libomp lets a team have under way at once. */
 #define PARSPAN_TICKET_SLOTS 32

@@ -19,8 +19,8 @@ static uint64_t id_of(uint64_t word) {
 static const ompt_data_t *running_task(const void *runtime_address) {
   ompt_data_t *task = NULL;
   const ParspanRuntime *runtime = parspan_runtime_at(runtime_address);
-  if (runtime && runtime->get_task_info)
-    runtime->get_task_info(0, NULL, &task, NULL, NULL, NULL);
+  if (runtime && parspan_get_task_info[runtime->index])
+    parspan_get_task_info[runtime->index](0, NULL, &task, NULL, NULL, NULL);
   return task;
 }
 

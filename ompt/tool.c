@@ -24,9 +24,10 @@ static int initialize(ompt_function_lookup_t lookup, int device, ompt_data_t *to
   ompt_set_callback_t set = (ompt_set_callback_t)lookup("ompt_set_callback");
   if (!parspan_thread_attach_root() || !runtime)
     return 0;
-  runtime->get_task_info = (ompt_get_task_info_t)lookup("ompt_get_task_info");
-  runtime->observed = set && runtime->get_task_info && parspan_regions_register(set) &&
-                      parspan_tasks_register(set) && parspan_waits_register(set);
+  parspan_get_task_info[runtime->index] = (ompt_get_task_info_t)lookup("ompt_get_task_info");
+  runtime->observed = set && parspan_get_task_info[runtime->index] &&
+                      parspan_regions_register(set) && parspan_tasks_register(set) &&
+                      parspan_waits_register(set);
   if (!runtime->observed) {
     parspan_notice_module(PARSPAN_NOTICE_RUNTIME_HIDDEN, &runtime->module);
     return 0;

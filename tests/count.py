@@ -1,5 +1,6 @@
-"""Sums JUnit reports into one closing line. A report that is missing counts as a failure."""
+"""Prints the closing line, from Meson's log folder and pytest's JUnit report."""
 
+import json
 import sys
 from collections import Counter
 from pathlib import Path
@@ -12,12 +13,20 @@ def outcome(case):
     return "passed" if case.find("skipped") is None else "skipped"
 
 
-counts = Counter()
-for report in map(Path, sys.argv[1:]):
-    if report.exists():
-        counts.update(map(outcome, ElementTree.parse(report).iter("testcase")))
-    else:
-        counts["failed"] += 1
+def count(report):
+    if not report.exists():
+        return Counter(failed=1)
+    return Counter(map(outcome, ElementTree.parse(report).iter("testcase")))
+
+
+logs, integration = map(Path, sys.argv[1:])
+counts = count(logs / "testlog.junit.xml")
+# A test program that aborts leaves no failed case in the JUnit report.
+if (logs / "testlog.json").exists():
+    programs = [json.loads(line) for line in (logs / "testlog.json").read_text().splitlines()]
+    broken = sum(program["result"] not in ("OK", "SKIP") for program in programs)
+    counts["failed"] = max(counts["failed"], broken)
+counts += count(integration)
 skipped = f", {counts['skipped']} skipped" if counts["skipped"] else ""
 print(f"{counts['passed']} passed, {counts['failed']} failed{skipped}")
 sys.exit(1 if counts["failed"] else 0)

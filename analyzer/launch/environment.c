@@ -75,6 +75,7 @@ static GStrv set_threads(GStrv environment, uint32_t threads) {
   if (threads) {
     g_autofree char *count = g_strdup_printf("%u", threads);
     environment = g_environ_setenv(environment, "OMP_NUM_THREADS", count, TRUE);
+    environment = g_environ_setenv(environment, PARSPAN_ENV_THREADS, count, TRUE);
   }
   const char *asked = g_environ_getenv(environment, "OMP_NUM_THREADS");
   uint64_t millicpus = 1000 * (asked ? g_ascii_strtoull(asked, NULL, 10) : 0);
@@ -99,7 +100,8 @@ static GStrv set_swap(const ParspanPlan *plan, GStrv environment) {
 GStrv parspan_plan_environment(const ParspanPlan *plan, GError **error) {
   g_auto(GStrv) environment = parspan_plan_use_links(plan, g_get_environ());
   if (!load_library(&environment, "LD_PRELOAD", PARSPAN_LIBRARY_WRAP, error) ||
-      !load_library(&environment, "LD_PRELOAD", PARSPAN_LIBRARY_OMPT, error))
+      !load_library(&environment, "LD_PRELOAD", PARSPAN_LIBRARY_OMPT, error) ||
+      !load_library(&environment, "LD_PRELOAD", PARSPAN_LIBRARY_SHIM, error))
     return NULL;
   if (plan->needs_audit && plan->runtime) {
     if (!load_library(&environment, "LD_AUDIT", PARSPAN_LIBRARY_AUDIT, error))
@@ -116,6 +118,8 @@ GStrv parspan_plan_environment(const ParspanPlan *plan, GError **error) {
   };
   for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
     environment = g_environ_setenv(environment, settings[i][0], settings[i][1], TRUE);
+  if (plan->launch->split_reductions)
+    environment = g_environ_setenv(environment, PARSPAN_ENV_SPLIT_REDUCTIONS, "1", TRUE);
   /* AddressSanitizer otherwise refuses to start behind a preloaded library. */
   environment = add_to_list(environment, "ASAN_OPTIONS", "verify_asan_link_order=0", true);
   return set_swap(plan, set_threads(g_steal_pointer(&environment), plan->launch->threads));

@@ -17,12 +17,14 @@ static void store_names(ParspanWriter *writer, ParspanChunkHeader **chunk, Parsp
   parspan_part_name_sites(part);
   for (guint i = 1; i < part->sites->len; i++) {
     const ParspanSourceName *name = &g_array_index(part->sites, ParspanRecordedSite, i).name;
-    if (name->file || name->function) /* the rest may get their debug files later */
+    unsigned flags = (name->is_approximate ? PARSPAN_NAME_APPROXIMATE : 0) |
+                     (name->is_internal ? PARSPAN_NAME_INTERNAL : 0);
+    if (name->file || name->function || flags) /* the rest may get their debug files later */
       parspan_writer_add_fact(writer, chunk, PARSPAN_RECORD_NAME,
                               PARSPAN_FIELDS(PARSPAN_NUMBER(i), parspan_field_text(name->file),
                                              PARSPAN_NUMBER(name->line),
                                              parspan_field_text(name->function),
-                                             PARSPAN_NUMBER(name->is_approximate)));
+                                             PARSPAN_NUMBER(flags)));
   }
 }
 
@@ -61,8 +63,8 @@ static bool finish_part(const ParspanPlan *plan, const ParspanOutcome *outcome, 
 
 static const char *remedy(const ParspanPlan *plan, int wait_status) {
   if (!wait_status)
-    return "Build it with -fopenmp and the shared runtime, and give it an input that reaches a "
-           "parallel region. A script that starts it must keep LD_PRELOAD and LD_AUDIT.";
+    return "Build it with -fopenmp or -ltbb and the shared library, and give it an input that "
+           "reaches its parallel code. A script that starts it must keep LD_PRELOAD and LD_AUDIT.";
   if (plan->needs_audit && WIFEXITED(wait_status) && WEXITSTATUS(wait_status) == LOADER_FAILURE)
     return "Check that it runs by itself. If the loader ran out of static TLS, set "
            "GLIBC_TUNABLES=" PARSPAN_TLS_TUNABLE "=1000000.";
@@ -87,6 +89,7 @@ gboolean parspan_plan_finish(const ParspanPlan *plan, const ParspanOutcome *outc
                         unreadable->message);
   return parspan_fail(error, PARSPAN_ERROR_FAILED, "no profile was made: %s %s. %s",
                       plan->launch->command[0],
-                      outcome->wait_status ? "ended before it used OpenMP" : "never used OpenMP",
+                      outcome->wait_status ? "ended before it used OpenMP or oneTBB"
+                                           : "never used OpenMP or oneTBB",
                       remedy(plan, outcome->wait_status));
 }

@@ -31,8 +31,8 @@ static gboolean find_program(ParspanPlan *plan, GError **error) {
 typedef struct {
   bool is_elf;
   bool is_other_class;
-  bool holds_runtime;
-  char *loader; /* NULL in a static program */
+  const char *static_runtime; /* the name of one that it holds, or NULL */
+  char *loader;               /* NULL in a static program */
 } Binary;
 
 static bool contains(const Elf_Data *data, const char *text) {
@@ -40,7 +40,7 @@ static bool contains(const Elf_Data *data, const char *text) {
 }
 
 /* Each runtime has its own messages, stripped or not. */
-static bool holds_runtime(Elf *elf) {
+static const char *find_static_runtime(Elf *elf) {
   size_t names;
   elf_getshdrstrndx(elf, &names);
   GElf_Shdr header;
@@ -49,9 +49,11 @@ static bool holds_runtime(Elf *elf) {
         g_strcmp0(elf_strptr(elf, names, header.sh_name), ".rodata"))
       continue;
     const Elf_Data *data = elf_rawdata(section, NULL);
-    return contains(data, "\nlibgomp: ") || contains(data, " OMP library type: ");
+    if (contains(data, "\nlibgomp: ") || contains(data, " OMP library type: "))
+      return "OpenMP";
+    return contains(data, "TBB: INTERFACE VERSION") ? "TBB" : NULL;
   }
-  return false;
+  return NULL;
 }
 
 static Binary read_binary(const char *path) {
@@ -63,7 +65,7 @@ static Binary read_binary(const char *path) {
   Elf *elf = elf_memory(bytes, size);
   binary.is_elf = elf_kind(elf) == ELF_K_ELF;
   binary.is_other_class = binary.is_elf && gelf_getclass(elf) != ELFCLASS64;
-  binary.holds_runtime = binary.is_elf && holds_runtime(elf);
+  binary.static_runtime = binary.is_elf ? find_static_runtime(elf) : NULL;
   GElf_Phdr segment;
   for (int i = 0; binary.is_elf && !binary.loader && gelf_getphdr(elf, i, &segment); i++)
     if (segment.p_type == PT_INTERP && segment.p_offset < size)
@@ -169,13 +171,18 @@ gboolean parspan_plan_inspect(ParspanPlan *plan, GError **error) {
     return FALSE;
   if (lists(paths, PARSPAN_LIBRARY_GNU_OPENMP))
     return plan_swap(plan, loader, paths, error);
-  /* A script, or a host that will load its OpenMP code later. */
-  plan->needs_audit = !lists(paths, PARSPAN_LIBRARY_LLVM_OPENMP);
-  return !plan->needs_audit || !binary.holds_runtime ||
-         parspan_fail(
-             error, PARSPAN_ERROR_FAILED,
-             "cannot record %s: its OpenMP runtime is linked statically, where it cannot be "
-             "observed. Link it again with plain -fopenmp, without -static, -static-openmp "
-             "or libgomp.a.",
-             plan->program);
+  if (lists(paths, PARSPAN_LIBRARY_LLVM_OPENMP) || lists(paths, PARSPAN_LIBRARY_TBB))
+    return TRUE;
+  if (lists(paths, PARSPAN_LIBRARY_OLD_TBB))
+    return parspan_fail(error, PARSPAN_ERROR_FAILED,
+                        "cannot record %s: it uses libtbb.so.2, the TBB from before oneTBB. Build "
+                        "it with oneTBB 2021 or later.",
+                        plan->program);
+  plan->needs_audit = true; /* a script, or a host that will load its parallel code later */
+  return !binary.static_runtime ||
+         parspan_fail(error, PARSPAN_ERROR_FAILED,
+                      "cannot record %s: its %s runtime is linked statically, where it cannot be "
+                      "observed. Link it with the shared one: plain -fopenmp or -ltbb, without "
+                      "-static, -static-openmp or a .a file.",
+                      plan->program, binary.static_runtime);
 }

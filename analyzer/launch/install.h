@@ -6,6 +6,7 @@
 /* Each is named by its place in the build tree. */
 #define PARSPAN_LIBRARY_OMPT "ompt/libparspan-ompt.so"
 #define PARSPAN_LIBRARY_AUDIT "ompt/libparspan-audit.so"
+#define PARSPAN_LIBRARY_SHIM "tbb-shim/libparspan-tbb.so"
 #define PARSPAN_LIBRARY_WRAP "libprof/wrap/libparspan-wrap.so"
 
 char *parspan_install_find(const char *library, GError **error);

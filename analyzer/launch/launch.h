@@ -12,6 +12,7 @@ typedef struct {
   char *runtime;    /* NULL: the installed libomp, and only in place of libgomp */
   uint32_t threads; /* 0: the runtime's choice */
   ParspanClock clock;
+  gboolean split_reductions;
   bool output_to_stderr;
 } ParspanLaunch;
 

@@ -5,6 +5,8 @@
 #define CAPPED_SHARE 0.10
 #define BLOCKED_SHARE 0.10
 #define BLOCKED_FLOOR_NS 5000000
+#define UNFOLLOWED_SHARE 0.05
+#define UNFOLLOWED_FLOOR_NS 10000000
 #define SKEW 1.15
 #define SKEW_SHARE 0.10
 /* Starting a task costs a few hundred nanoseconds, and a barrier on many cores some microseconds.
@@ -67,6 +69,22 @@ const ParspanRow *parspan_judge_unmodelled(const ParspanReport *report) {
   return heaviest(report, is_unmodelled);
 }
 
+const ParspanRow *parspan_judge_opaque_wait(const ParspanReport *report) {
+  const ParspanRow *most = NULL;
+  for (uint32_t i = 0; i < report->sites->count; i++) {
+    const ParspanRow *row = &report->all_rows[i];
+    if (row->site->kind == PARSPAN_SITE_WAIT &&
+        row->facts.wait_ns > (most ? most->facts.wait_ns : 0))
+      most = row;
+  }
+  return most && parspan_ratio(most->facts.wait_ns, report->span_ns) >= BLOCKED_SHARE ? most : NULL;
+}
+
+bool parspan_judge_unfollowed(const ParspanReport *report) {
+  return report->part->unfollowed_ns >= UNFOLLOWED_FLOOR_NS &&
+         parspan_ratio(report->part->unfollowed_ns, report->work_ns) >= UNFOLLOWED_SHARE;
+}
+
 bool parspan_judge_blocks(const ParspanReport *report) {
   return report->blocked_ns >= BLOCKED_FLOOR_NS &&
          parspan_ratio(report->blocked_ns, report->blocked_span_ns) >= BLOCKED_SHARE;
@@ -105,7 +123,9 @@ double parspan_judge_ceiling(const ParspanReport *report) {
 
 /* Any scheduler that keeps its threads busy ends within work / cores + span. */
 double parspan_judge_missed_speedup(const ParspanReport *report) {
-  double cores = MIN(MAX(report->totals.largest_team, 1), report->granted_cpus);
+  const ParspanTotals *totals = &report->totals;
+  double cores =
+      MIN(totals->largest_team ? totals->largest_team : totals->threads, report->granted_cpus);
   uint64_t path_ns = MAX(report->blocked_span_ns, report->totals.top_lock_held_ns);
   double expected_ns =
       (double)(one_core_ns(report) - MIN(path_ns, one_core_ns(report))) / cores + (double)path_ns;

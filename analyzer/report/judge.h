@@ -18,10 +18,13 @@ void parspan_report_warn_of_model(ParspanReport *report);
 void parspan_report_warn_of_run(ParspanReport *report);
 void parspan_report_warn(ParspanReport *report, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* judge.c. Each of the first three gives the worst such row if it matters, or else NULL. */
+/* judge.c. Each that gives a row gives the worst such row if it matters, or else NULL. */
 const ParspanRow *parspan_judge_capped(const ParspanReport *report);
 const ParspanRow *parspan_judge_skewed(const ParspanReport *report);
 const ParspanRow *parspan_judge_unmodelled(const ParspanReport *report);
+/* The condition variable or the like that was waited on longest. */
+const ParspanRow *parspan_judge_opaque_wait(const ParspanReport *report);
+bool parspan_judge_unfollowed(const ParspanReport *report);
 bool parspan_judge_blocks(const ParspanReport *report);
 bool parspan_judge_lock_bound(const ParspanReport *report);
 /* The mean work of a task or chunk, or between barriers, if that is too little; or else 0. */

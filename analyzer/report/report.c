@@ -170,8 +170,10 @@ ParspanReport *parspan_report_profile(const char *folder, ParspanProgressFunc pr
   if (!top && unreadable)
     g_propagate_error(error, g_steal_pointer(&unreadable));
   else if (!top)
-    g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_FAILED,
-                "%s is empty: no process has used OpenMP in it. Record the program again.", folder);
+    g_set_error(
+        error, PARSPAN_ERROR, PARSPAN_ERROR_FAILED,
+        "%s is empty: no process has used OpenMP or oneTBB in it. Record the program again.",
+        folder);
   if (!top)
     return NULL;
 
@@ -183,7 +185,7 @@ ParspanReport *parspan_report_profile(const char *folder, ParspanProgressFunc pr
   if (processes->len > 1)
     parspan_report_warn(
         top,
-        "%u processes used OpenMP. The figures are those of process %" G_GUINT64_FORMAT
+        "%u processes were recorded. The figures are those of process %" G_GUINT64_FORMAT
         ", which did the most work; the order among processes is not modelled.",
         processes->len, top->part->pid);
   g_array_sort(processes, by_work);

@@ -61,7 +61,8 @@ static void judge_basis(ParspanRow *row) {
   bool is_team = (kind == PARSPAN_SITE_PARALLEL || kind == PARSPAN_SITE_TEAMS) &&
                  facts->team_choices != 1U << PARSPAN_TEAM_SERIAL;
   row->per_thread_ns = is_team ? row->cost.own_work_ns : 0;
-  if (facts->unmodelled || (kind == PARSPAN_SITE_THREAD && own_code_counts(row, 1)))
+  if (facts->unmodelled || facts->unjoined ||
+      (kind == PARSPAN_SITE_THREAD && own_code_counts(row, 1)))
     row->own_basis = PARSPAN_BASIS_LOWER_BOUND;
   else if (facts->as_scheduled || facts->team_choices & 1U << PARSPAN_TEAM_UNSURE ||
            (is_team && own_code_counts(row, facts->largest_team)))

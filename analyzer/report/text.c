@@ -44,8 +44,8 @@ static void figure(Page *page, const char *name, const char *value, const char *
 static void print_headline(Page *page) {
   static const char *const meanings[] = {
       [PARSPAN_BASIS_EXACT] = "work / span",
-      [PARSPAN_BASIS_ESTIMATED] = "work / span, estimated from trip counts",
-      [PARSPAN_BASIS_AS_SCHEDULED] = "work / span, as scheduled: capped by the team size",
+      [PARSPAN_BASIS_ESTIMATED] = "work / span, where the span is an estimate",
+      [PARSPAN_BASIS_AS_SCHEDULED] = "work / span, as scheduled: it follows the number of threads",
       [PARSPAN_BASIS_LOWER_BOUND] = "work / span, at most: the span is a lower bound",
   };
   const ParspanReport *report = page->report;

@@ -7,7 +7,7 @@
 #define SERIAL_PARALLELISM 1.5
 /* With this many times more parallelism than cores, the span costs at most a tenth. */
 #define AMPLE 10
-#define LONGEST_COMMAND 64
+#define LONGEST_COMMAND 50
 
 #define RATIO(ratio) parspan_figure_ratio(ratio).text
 
@@ -28,11 +28,16 @@ static char *blame_blocking(const ParspanReport *report) {
 static char *blame_schedule(const ParspanReport *report, const ParspanRow *row) {
   g_autofree char *place = parspan_row_describe(row);
   uint32_t threads = MAX(row->facts.largest_team, 1);
-  return g_strdup_printf(
-      "This parallelism is capped by the team size: %s could be measured only as "
-      "it was divided among %u thread%s, so the program may have more.%s",
-      place, threads, parspan_plural(threads),
-      report->next_command ? " To lift the cap, on this same machine:" : "");
+  if (row->facts.marks & 1U << PARSPAN_MARK_LAZY_SCAN)
+    return g_strdup_printf(
+        "This parallelism is capped by this run's stealing: %s is a scan, which is parallel only "
+        "where work is stolen. To lift the cap, on this same machine:",
+        place);
+  return g_strdup_printf("This parallelism is capped by the %s: %s could be measured only as it "
+                         "was divided among %u thread%s, so the program may have more.%s",
+                         row->facts.marks ? "partitioning" : "team size", place, threads,
+                         parspan_plural(threads),
+                         report->next_command ? " To lift the cap, on this same machine:" : "");
 }
 
 static char *blame_span(const ParspanReport *report) {
@@ -64,6 +69,12 @@ static char *doubt(const ParspanReport *report) {
   if ((mean_ns = parspan_judge_fine_regions_ns(report)))
     return g_strdup_printf("it has only %s of work between barriers, too little to share out",
                            PARSPAN_TIME(mean_ns));
+  if (parspan_judge_opaque_wait(report))
+    return g_strdup("the span leaves out what its threads waited for");
+  if (parspan_judge_unfollowed(report))
+    return g_strdup("it has busy threads that could not be followed");
+  if (parspan_part_find_notice(report->part, PARSPAN_NOTICE_UNMEASURED))
+    return g_strdup("it uses constructs that are not modelled");
   if (parspan_judge_missed_speedup(report) > 0)
     return g_strdup("this run fell well short of what the span allows on its own threads");
   return NULL;
@@ -85,7 +96,7 @@ static char *judge(const ParspanReport *report) {
   g_autofree char *reason = ceiling < SERIAL_PARALLELISM ? NULL : doubt(report);
   g_autofree char *limit = blame_span(report);
   if (reason)
-    return g_strdup_printf("%s Expect much less than that: %s.", limit, reason);
+    return g_strdup_printf("%s It may gain much less: %s.", limit, reason);
   if (ceiling < AMPLE * PARSPAN_MANY_CORES)
     return g_steal_pointer(&limit);
   return g_strdup_printf(
@@ -95,9 +106,10 @@ static char *judge(const ParspanReport *report) {
       report->basis == PARSPAN_BASIS_ESTIMATED ? ", if its loops' iterations are about equal" : "");
 }
 
-static char *command_with_more_threads(const ParspanReport *report) {
+static char *command_with_more_threads(const ParspanReport *report, bool is_scan) {
   g_autofree char *command = parspan_text_command(report->part->command);
-  return g_strdup_printf("parspan run --threads %d -- %s", PARSPAN_MANY_CORES,
+  return g_strdup_printf("parspan run --threads %d%s -- %s", PARSPAN_MANY_CORES,
+                         is_scan ? " --split-reductions" : "",
                          strlen(command) <= LONGEST_COMMAND ? command : "PROGRAM ARGS...");
 }
 
@@ -105,10 +117,11 @@ void parspan_report_add_verdict(ParspanReport *report) {
   GString *verdict = g_string_new(
       report->complete ? "" : "This profile is incomplete, and speaks only for what it holds. ");
   const ParspanRow *capped = parspan_judge_capped(report);
-  if (capped && capped->facts.largest_team < PARSPAN_MANY_CORES)
-    report->next_command = command_with_more_threads(report);
-  /* These limits hold whatever the team size. */
-  if (!capped || parspan_judge_lock_bound(report) || parspan_judge_blocks(report) ||
+  bool is_scan = capped && capped->facts.marks & 1U << PARSPAN_MARK_LAZY_SCAN;
+  if (is_scan || (capped && capped->facts.largest_team < PARSPAN_MANY_CORES))
+    report->next_command = command_with_more_threads(report, is_scan);
+  /* A cap that cannot be lifted further, and these limits, leave something to say. */
+  if (!report->next_command || parspan_judge_lock_bound(report) || parspan_judge_blocks(report) ||
       parspan_judge_unmodelled(report)) {
     g_autofree char *sentence = judge(report);
     g_string_append_printf(verdict, "%s%s", sentence, capped ? " " : "");

@@ -2,12 +2,20 @@
 #include "report/judge.h"
 
 #define NOISE_SHARE 0.10
+/* Among larger tasks, a strand that stands out is more likely real than an interrupt. */
+#define NOISY_TASK_NS 50000
 
 static void warn_of_schedule(ParspanReport *report, const ParspanRow *row, const char *place) {
   uint32_t threads = MAX(row->facts.largest_team, 1);
   if (row->own_basis != PARSPAN_BASIS_AS_SCHEDULED)
     return;
-  if (row->facts.team_choices & 1U << PARSPAN_TEAM_UNSURE)
+  if (row->facts.marks & 1U << PARSPAN_MARK_PARTITIONED)
+    parspan_report_warn(
+        report, "The span of %s holds for the pieces that its partitioner makes for %u thread%s.",
+        place, threads, parspan_plural(threads));
+  else if (row->facts.marks)
+    return;
+  else if (row->facts.team_choices & 1U << PARSPAN_TEAM_UNSURE)
     parspan_report_warn(report,
                         "The program asks for one thread in %s, so it counts as serial. If that "
                         "follows the team size, record with --threads 2 or more.",
@@ -41,17 +49,38 @@ static void warn_of_team_size(ParspanReport *report, const ParspanRow *row, cons
                         place, row->facts.largest_team);
 }
 
+static const char *why_unmodelled(const ParspanRow *row) {
+  if (row->site->kind == PARSPAN_SITE_GRAPH)
+    return "a flow graph shows only the message that happened to start each task";
+  if (row->facts.unjoined)
+    return "no wait that could be seen joins its tasks, as with enqueue()";
+  if (!row->site->module)
+    return "its creation and joining were not seen";
+  return row->facts.unmodelled ? "it waits on a condition variable, semaphore, barrier or queue"
+                               : "a thread's own code may spin or signal unseen";
+}
+
 static void warn_of_threads(ParspanReport *report, const ParspanRow *row, const char *place) {
-  if (row->own_basis != PARSPAN_BASIS_LOWER_BOUND)
-    return;
-  parspan_report_warn(report,
-                      "The synchronisation of %s is not modelled: %s. The span is a lower bound, "
-                      "and any spinning counts as work.",
-                      place,
-                      !row->site->module ? "its creation and joining were not seen"
-                      : row->facts.unmodelled
-                          ? "it waits on a condition variable, semaphore or barrier"
-                          : "a thread's own code may spin or signal unseen");
+  if (row->own_basis == PARSPAN_BASIS_LOWER_BOUND)
+    parspan_report_warn(report,
+                        "The synchronisation of %s is not modelled: %s. The span is a lower bound, "
+                        "and any spinning counts as work.",
+                        place, why_unmodelled(row));
+}
+
+static void warn_of_stealing(ParspanReport *report, const ParspanRow *row, const char *place) {
+  if (row->facts.marks & (1U << PARSPAN_MARK_LAZY_REDUCTION | 1U << PARSPAN_MARK_LAZY_SCAN))
+    parspan_report_warn(report,
+                        "In %s, partial results were made and combined only where this run stole "
+                        "work. On many cores there would be more: --split-reductions makes them "
+                        "all, which can change a floating-point sum.",
+                        place);
+}
+
+static void warn_of_order(ParspanReport *report, const ParspanRow *row, const char *place) {
+  if (row->facts.marks & 1U << PARSPAN_MARK_ONE_ORDER)
+    parspan_report_warn(
+        report, "The items of %s may pass in any order, and its span is for this run's.", place);
 }
 
 /* Keeps the warning of the most critical row, and counts the others. */
@@ -87,7 +116,7 @@ static void warn_of_estimates(ParspanReport *report) {
         parspan_figure_ratio(skewed->facts.slowest_part_ns / skewed->facts.mean_part_ns).text,
         PARSPAN_MANY_CORES);
   }
-  if (report->basis == PARSPAN_BASIS_ESTIMATED && report->totals.largest_team <= 1)
+  if (report->basis == PARSPAN_BASIS_ESTIMATED && report->totals.largest_team == 1)
     parspan_report_warn(report,
                         "The estimated spans assume equal iterations, which one thread cannot "
                         "check. Record with --threads %d.",
@@ -105,7 +134,9 @@ static void warn_of_grain(ParspanReport *report) {
   uint64_t noise_ns = 0;
   for (guint i = 0; i < report->rows->len; i++)
     noise_ns += ((const ParspanRow *)report->rows->pdata[i])->noise_ns;
-  if (parspan_ratio(noise_ns, report->span_ns) >= NOISE_SHARE)
+  uint64_t units = report->totals.tasks + report->totals.pieces;
+  if (units && (report->work_ns - report->serial_ns) / units < NOISY_TASK_NS &&
+      parspan_ratio(noise_ns, report->span_ns) >= NOISE_SHARE)
     parspan_report_warn(report,
                         "The span is at the noise floor: %s of it is in a few short strands that "
                         "took far longer than their like, as interrupts and page faults make them.",
@@ -114,14 +145,8 @@ static void warn_of_grain(ParspanReport *report) {
 
 /* Waits in the main thread, which has no row of its own to mark. */
 static void warn_of_waits(ParspanReport *report) {
-  const ParspanRow *most = NULL;
-  for (uint32_t i = 0; i < report->sites->count; i++) {
-    const ParspanRow *row = &report->all_rows[i];
-    if (row->site->kind == PARSPAN_SITE_WAIT &&
-        row->facts.wait_ns > (most ? most->facts.wait_ns : 0))
-      most = row;
-  }
-  if (!most || parspan_ratio(most->facts.wait_ns, report->span_ns) < NOISE_SHARE)
+  const ParspanRow *most = parspan_judge_opaque_wait(report);
+  if (!most)
     return;
   g_autofree char *where = parspan_site_where(most->site);
   parspan_report_warn(report,
@@ -134,6 +159,8 @@ void parspan_report_warn_of_model(ParspanReport *report) {
   warn_of_rows(report, warn_of_threads);
   warn_of_waits(report);
   warn_of_rows(report, warn_of_schedule);
+  warn_of_rows(report, warn_of_stealing);
+  warn_of_rows(report, warn_of_order);
   warn_of_rows(report, warn_of_team_size);
   warn_of_estimates(report);
   warn_of_grain(report);

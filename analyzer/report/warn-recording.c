@@ -7,8 +7,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#define UNFOLLOWED_SHARE 0.05
-#define UNFOLLOWED_FLOOR_NS 10000000
+#define UNCOUNTED_SHARE 0.05
 #define SHUTDOWN_NS 20000000
 
 #define INCOMPLETE(report, ...)                                                                    \
@@ -40,6 +39,10 @@ static void warn_of_ending(ParspanReport *report) {
                "%s events wait for others that the runtime never reported, so the span may "
                "be too low. Try another build of libomp with --runtime.",
                parspan_figure_count(totals->missing_events).text);
+  if (!part->exited && WIFSIGNALED(part->launch_status) &&
+      (WTERMSIG(part->launch_status) == SIGABRT || WTERMSIG(part->launch_status) == SIGSEGV))
+    parspan_report_warn(report, "If the program does not crash by itself, the OpenMP runtime may "
+                                "be at fault: record with a newer libomp, named by --runtime.");
   if (part->unknown_records + totals->unknown_events)
     parspan_report_warn(report,
                         "%s records of kinds that this parspan does not know were skipped. "
@@ -54,8 +57,11 @@ static void warn_of_library(ParspanReport *report, const ParspanRuntimeRow *runt
     parspan_report_warn(report,
                         "Offloaded target regions are not measured: time on the device is in "
                         "neither work nor span.");
-  else if (library == PARSPAN_LIBRARY_TBB)
-    parspan_report_warn(report, "The program has %s loaded, whose tasks are not measured.", path);
+  else if (library == PARSPAN_LIBRARY_OLD_TBB)
+    parspan_report_warn(report,
+                        "The program has the old %s loaded, whose tasks are not measured. Build it "
+                        "with oneTBB 2021 or later.",
+                        path);
   /* With the wrappers, a runtime that ran any region has a notice of its own. */
   else if (!report->part->preloaded && !runtime->observed)
     parspan_report_warn(report,
@@ -67,6 +73,13 @@ static void warn_of_library(ParspanReport *report, const ParspanRuntimeRow *runt
 static void warn_of_notice(ParspanReport *report, const ParspanRecordedNotice *notice) {
   switch (notice->code) {
   case PARSPAN_NOTICE_RUNTIME_HIDDEN:
+    if (parspan_library_classify(notice->text) == PARSPAN_LIBRARY_TBB) {
+      INCOMPLETE(report,
+                 "%s is not a version of oneTBB that this parspan knows, so its tasks were not "
+                 "measured. Use oneTBB 2021 or later, with libtbb.so.12.",
+                 notice->text);
+      break;
+    }
     INCOMPLETE(report,
                "The runtime %s ran parallel regions unobserved, and they count as serial code. "
                "It reports to no tool, or to another one, or the program needs symbols that "
@@ -147,19 +160,27 @@ void parspan_report_warn_of_recording(ParspanReport *report) {
     warn_of_notice(report, &g_array_index(part->notices, ParspanRecordedNotice, i));
   for (guint i = 0; i < report->runtimes->len; i++)
     warn_of_library(report, &g_array_index(report->runtimes, ParspanRuntimeRow, i));
-  if (!part->preloaded)
+  bool has_openmp = false;
+  for (guint i = 0; i < report->runtimes->len; i++) {
+    const ParspanRuntimeRow *runtime = &g_array_index(report->runtimes, ParspanRuntimeRow, i);
+    has_openmp |=
+        runtime->observed && parspan_library_classify(runtime->path) != PARSPAN_LIBRARY_TBB;
+  }
+  if (!part->preloaded && !has_openmp)
+    parspan_report_warn(report, "Recorded without `parspan record`, so POSIX locks and the order "
+                                "among the program's own threads were not seen.");
+  else if (!part->preloaded)
     parspan_report_warn(
         report, "Recorded without `parspan record`, so these were not seen: the chunk sizes "
                 "of loops, POSIX locks, the order among the program's own threads, and some "
                 "pragmas' exact lines. If libomp aborts in a wait for mutexinoutset "
                 "dependences, set " PARSPAN_ENV_DEPENDENCES "=0.");
-  if (part->unfollowed_ns >= UNFOLLOWED_FLOOR_NS &&
-      parspan_ratio(part->unfollowed_ns, report->work_ns) >= UNFOLLOWED_SHARE)
+  if (parspan_judge_unfollowed(report))
     parspan_report_warn(report,
                         "Threads that could not be followed used %s of CPU time, which is in "
                         "neither work nor span.",
                         PARSPAN_TIME(part->unfollowed_ns));
-  if (parspan_ratio(report->totals.uncounted_ns, report->work_ns) >= UNFOLLOWED_SHARE)
+  if (parspan_ratio(report->totals.uncounted_ns, report->work_ns) >= UNCOUNTED_SHARE)
     parspan_report_warn(
         report, "%s of the work ran without its cycle counter, and was taken from CPU time.",
         PARSPAN_TIME(report->totals.uncounted_ns));

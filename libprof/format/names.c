@@ -20,8 +20,9 @@ bool parspan_clock_parse(const char *name, ParspanClock *clock) {
 
 const char *parspan_site_kind_name(ParspanSiteKind kind) {
   static const char *const names[PARSPAN_N_SITE_KINDS] = {
-      "unknown", "serial", "parallel", "task", "single", "masked", "loop",   "sections", "taskloop",
-      "teams",   "thread", "critical", "lock", "atomic", "mutex",  "rwlock", "wait"};
+      "unknown",  "serial",   "parallel", "task",     "single",   "masked", "loop",
+      "sections", "taskloop", "teams",    "thread",   "critical", "lock",   "atomic",
+      "mutex",    "rwlock",   "wait",     "pipeline", "stage",    "graph"};
   return names[kind];
 }
 
@@ -39,6 +40,8 @@ ParspanLibrary parspan_library_classify(const char *path) {
   size_t length = strcspn(name, ".-");
   if (strstr(name, "-plugin-") || strstr(name, ".rtl."))
     return PARSPAN_LIBRARY_OTHER;
+  if (strcmp(name, "libtbb.so.2") == 0)
+    return PARSPAN_LIBRARY_OLD_TBB;
   for (size_t i = 0; i < sizeof known / sizeof *known; i++)
     if (strlen(known[i].stem) == length && strncmp(name, known[i].stem, length) == 0)
       return known[i].library;

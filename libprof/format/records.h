@@ -15,6 +15,7 @@
 #define PARSPAN_BLOCK_SIZE 4096U
 #define PARSPAN_MAX_SITES 65536U
 #define PARSPAN_MAX_MODULES 1024U
+#define PARSPAN_MAX_CALLERS 24U
 
 /* A task's ID is its number among those that its thread issued, above that thread's stream. */
 #define PARSPAN_STREAM_BITS 24
@@ -22,6 +23,16 @@
 #define PARSPAN_ID_STEP (UINT64_C(1) << PARSPAN_STREAM_BITS)
 #define PARSPAN_ID_MASK ((UINT64_C(1) << PARSPAN_ID_BITS) - 1)
 #define PARSPAN_STREAM_FACTS 0U
+
+/* An ID as a small number, where it is a recent one of the thread whose latest is `last_id`. */
+static inline uint64_t parspan_id_encode(uint64_t last_id, uint64_t id) {
+  uint64_t back = (last_id - id) & PARSPAN_ID_MASK;
+  return back % PARSPAN_ID_STEP == 0 ? 2 * (back / PARSPAN_ID_STEP) : 2 * id + 1;
+}
+
+static inline uint64_t parspan_id_decode(uint64_t last_id, uint64_t code) {
+  return code % 2 ? code / 2 : (last_id - code / 2 * PARSPAN_ID_STEP) & PARSPAN_ID_MASK;
+}
 
 typedef struct {
   char magic[8];
@@ -78,6 +89,7 @@ typedef enum {
   PARSPAN_EVENT_END_CONSTRUCT = 0x11,
   PARSPAN_EVENT_END_BATCH = 0x12,
   PARSPAN_EVENT_LOCK_WAIT = 0x13,
+  PARSPAN_EVENT_SPAWN_PART = 0x14,
 
   PARSPAN_EVENT_SPAWN = 0x40,        /* site */
   PARSPAN_EVENT_CALL = 0x41,         /* site */
@@ -95,19 +107,25 @@ typedef enum {
   PARSPAN_EVENT_AWAIT = 0x4d,        /* key */
   PARSPAN_EVENT_UNLOCK = 0x4e,       /* address step */
   PARSPAN_EVENT_OPAQUE_WAIT = 0x4f,  /* site */
+  PARSPAN_EVENT_SIGNAL = 0x50,       /* key */
+  PARSPAN_EVENT_RECEIVE = 0x51,      /* key */
 
   PARSPAN_EVENT_FORK = 0x80,        /* site, ParspanTeamChoice */
   PARSPAN_EVENT_ENTER_TEAM = 0x81,  /* ID, team size */
   PARSPAN_EVENT_DEPEND = 0x82,      /* ParspanDependence, address step */
   PARSPAN_EVENT_LOCK = 0x83,        /* site, address step */
   PARSPAN_EVENT_LOCK_SHARED = 0x84, /* site, address step */
-  PARSPAN_EVENT_BATCH = 0x85, /* site, twice the parts in each task, plus 1 if they are serial */
+  PARSPAN_EVENT_SPAWN_GROUP = 0x85, /* site, address step */
+  PARSPAN_EVENT_CONTINUE = 0x86,    /* parspan_id_encode(), address step */
+  PARSPAN_EVENT_BATCH = 0x87, /* site, twice the parts in each task, plus 1 if they are serial */
+  PARSPAN_EVENT_ADOPT = 0x88, /* site, key */
+  PARSPAN_EVENT_MARK = 0x89,  /* ParspanMark, threads */
 
   PARSPAN_RECORD_CLOCK = 0xc0,    /* CPU ns, blocked ns, pause ticks */
   PARSPAN_RECORD_PROCESS = 0xc1,  /* pid, clock, first tick, wrapped, 4 of the machine, command */
   PARSPAN_RECORD_MODULE = 0xc2,   /* index, path, build ID, modification time */
-  PARSPAN_RECORD_SITE = 0xc3,     /* site, kind, call and body as (module, offset), location */
-  PARSPAN_RECORD_NAME = 0xc4,     /* site, file, line, function, approximate */
+  PARSPAN_RECORD_SITE = 0xc3,     /* site, kind, call, body, location, callers */
+  PARSPAN_RECORD_NAME = 0xc4,     /* site, file, line, function, flags */
   PARSPAN_RECORD_NOTICE = 0xc5,   /* ParspanNotice, number, text */
   PARSPAN_RECORD_AFFINITY = 0xc6, /* stream, mask */
   PARSPAN_RECORD_TAIL = 0xc7,     /* stream, tick of its last clock record, CPU ns since */
@@ -141,8 +159,26 @@ typedef enum {
   PARSPAN_SITE_MUTEX = 14,
   PARSPAN_SITE_RWLOCK = 15,
   PARSPAN_SITE_WAIT = 16,
+  PARSPAN_SITE_PIPELINE = 17,
+  PARSPAN_SITE_STAGE = 18,
+  PARSPAN_SITE_GRAPH = 19,
   PARSPAN_N_SITE_KINDS
 } ParspanSiteKind;
+
+/* Why an algorithm's graph is this run's, and not simply the program's. */
+typedef enum {
+  PARSPAN_MARK_PARTITIONED = 0,    /* its pieces follow the number of threads */
+  PARSPAN_MARK_LAZY_REDUCTION = 1, /* it combines results only where work was stolen */
+  PARSPAN_MARK_LAZY_SCAN = 2,      /* it makes two passes only where work was stolen */
+  PARSPAN_MARK_ONE_ORDER = 3,      /* its items could have gone in other orders */
+  PARSPAN_N_MARKS
+} ParspanMark;
+
+/* Flags of a NAME record. */
+enum {
+  PARSPAN_NAME_APPROXIMATE = 1,
+  PARSPAN_NAME_INTERNAL = 2,
+};
 
 /* Who chose a team's size. */
 typedef enum {

@@ -108,6 +108,14 @@ static char *symbol_name(const ParspanDebugInfo *info, Dwarf_Addr address) {
   return name && offset < symbol.st_size ? parspan_symbol_tidy(name) : NULL;
 }
 
+/* clang spells some headers "/usr/bin/../lib/gcc/.../include/...". */
+bool parspan_is_system_header(const char *file) {
+  g_autofree char *path = file ? g_canonicalize_filename(file, "/") : NULL;
+  return !path || g_str_has_prefix(path, "/usr/include/") || g_str_has_prefix(path, "/usr/lib/") ||
+         strstr(path, "/include/c++/") || strstr(path, "/oneapi/tbb/") ||
+         strstr(path, "/oneapi/dpl/");
+}
+
 typedef struct {
   Dwarf_Die *unit;
   const char *file;
@@ -133,7 +141,8 @@ static int consider_function(Dwarf_Die *function, void *data) {
   return DWARF_CB_OK;
 }
 
-/* clang's outlined functions have no name of their own: take the last one that starts above. */
+/* Lambdas and clang's outlined functions have no name of their own: take the last one that starts
+ * above. */
 static char *enclosing_function(Dwarf_Die *unit, const char *file, int line) {
   Enclosing search = {unit, file, line};
   dwarf_getfuncs(unit, consider_function, &search, 0);
@@ -148,7 +157,8 @@ static ParspanSourceName make_name(Dwarf_Die *unit, const char *file, int line, 
       g_path_is_absolute(file) || !folder ? g_strdup(file) : g_build_filename(folder, file, NULL);
   return (ParspanSourceName){
       g_path_is_absolute(joined) ? g_canonicalize_filename(joined, NULL) : g_strdup(file),
-      (uint32_t)line, function ? function : enclosing_function(unit, file, line)};
+      (uint32_t)line,
+      function || parspan_is_system_header(file) ? function : enclosing_function(unit, file, line)};
 }
 
 static bool holds_code_of_others(int tag) {
@@ -181,13 +191,6 @@ static size_t find_functions(Dwarf_Die *unit, Dwarf_Addr address, Dwarf_Die *fun
   return count;
 }
 
-/* clang spells some headers "/usr/bin/../lib/gcc/.../include/...". */
-static bool is_system_header(const char *file) {
-  g_autofree char *path = file ? g_canonicalize_filename(file, "/") : NULL;
-  return !path || g_str_has_prefix(path, "/usr/include/") || g_str_has_prefix(path, "/usr/lib/") ||
-         strstr(path, "/include/c++/");
-}
-
 GArray *parspan_debug_info_name_call(ParspanDebugInfo *info, uint64_t offset) {
   GArray *frames = g_array_new(FALSE, FALSE, sizeof(ParspanSourceName));
   g_array_set_clear_func(frames, (GDestroyNotify)parspan_source_name_clear);
@@ -200,10 +203,8 @@ GArray *parspan_debug_info_name_call(ParspanDebugInfo *info, uint64_t offset) {
   Dwarf_Die functions[MAX_SCOPES];
   for (size_t count = row ? find_functions(unit, address, functions) : 0; count > 1; count--) {
     Dwarf_Die *inlined = &functions[count - 1];
-    if (frames->len || !is_system_header(file)) {
-      ParspanSourceName frame = make_name(unit, file, line, function_name(inlined));
-      g_array_append_val(frames, frame);
-    }
+    ParspanSourceName frame = make_name(unit, file, line, function_name(inlined));
+    g_array_append_val(frames, frame);
     file = file_of(unit, inlined, DW_AT_call_file);
     line = (int)number_of(inlined, DW_AT_call_line);
   }
@@ -242,4 +243,27 @@ ParspanSourceName parspan_debug_info_name_start(ParspanDebugInfo *info, uint64_t
   return dwfl_module_addrinfo(info->module, offset - 1, &inside, &symbol, NULL, NULL, NULL)
              ? parspan_debug_info_name_body(info, offset - 1 - inside)
              : (ParspanSourceName){0};
+}
+
+ParspanSourceName parspan_debug_info_name_inlined(ParspanDebugInfo *info, uint64_t offset) {
+  Dwarf_Addr start = offset;
+  Dwarf_Die *unit = find_unit(info, &start);
+  Dwarf_Die functions[MAX_SCOPES];
+  Dwarf_Lines *rows;
+  size_t count = 0;
+  if (unit && find_functions(unit, start, functions) > 0)
+    dwarf_getsrclines(unit, &rows, &count);
+  for (size_t i = 0; i < count; i++) {
+    Dwarf_Line *row = dwarf_onesrcline(rows, i);
+    Dwarf_Addr address;
+    int line = 0;
+    bool ends = true;
+    dwarf_lineno(row, &line);
+    dwarf_lineendsequence(row, &ends);
+    if (line > 0 && !ends && dwarf_lineaddr(row, &address) == 0 && address >= start &&
+        dwarf_haspc(&functions[0], address) > 0 &&
+        !parspan_is_system_header(dwarf_linesrc(row, NULL, NULL)))
+      return make_name(unit, dwarf_linesrc(row, NULL, NULL), line, NULL);
+  }
+  return (ParspanSourceName){0};
 }

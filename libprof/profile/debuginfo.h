@@ -11,9 +11,14 @@ ParspanDebugInfo *parspan_debug_info_open(const ParspanRecordedModule *recorded)
 void parspan_debug_info_free(ParspanDebugInfo *info);
 
 /* The call that returns to `offset`: a ParspanSourceName for each function that it was inlined
- * through, innermost first, less any inner ones from system headers. There is at least one. */
+ * through, innermost first. There is at least one. */
 GArray *parspan_debug_info_name_call(ParspanDebugInfo *info, uint64_t offset);
 /* The pragma whose outlined function starts at `offset`. */
 ParspanSourceName parspan_debug_info_name_body(ParspanDebugInfo *info, uint64_t offset);
 /* The first line of the function that makes the call that returns to `offset`. */
 ParspanSourceName parspan_debug_info_name_start(ParspanDebugInfo *info, uint64_t offset);
+/* The first line of the user's that was inlined into a header's function at `offset`. */
+ParspanSourceName parspan_debug_info_name_inlined(ParspanDebugInfo *info, uint64_t offset);
+
+/* Whether a file is the system's or a parallel library's, and so not the user's. NULL is. */
+bool parspan_is_system_header(const char *file);

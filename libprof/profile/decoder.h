@@ -34,7 +34,7 @@ static inline void parspan_decoder_start(ParspanDecoder *decoder, const ParspanC
 
 static inline bool parspan_tag_has_address(uint8_t tag) {
   return tag == PARSPAN_EVENT_UNLOCK ||
-         (tag >= PARSPAN_EVENT_DEPEND && tag <= PARSPAN_EVENT_LOCK_SHARED);
+         (tag >= PARSPAN_EVENT_DEPEND && tag <= PARSPAN_EVENT_CONTINUE);
 }
 
 /* False at the end of the chunk, or with `cursor.overrun` set where a record is cut short. */

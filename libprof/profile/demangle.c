@@ -53,7 +53,12 @@ char *parspan_symbol_tidy(const char *symbol) {
   char *demangled = g_str_has_prefix(plain, "_Z") ? cxa_demangle(plain, NULL, NULL, NULL) : NULL;
   char *name = strip_brackets(demangled ? demangled : plain);
   free(demangled);
-  if (!*name)
+  /* A lambda goes by the function that it is written in. */
+  char *lambda = strstr(name, "::{lambda");
+  lambda = lambda ? lambda : strstr(name, "::$_");
+  if (lambda)
+    *lambda = '\0';
+  if (!*name || strcmp(name, "operator()") == 0)
     g_clear_pointer(&name, g_free);
   return name;
 }

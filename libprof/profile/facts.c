@@ -84,6 +84,14 @@ static void read_site(ParspanPart *part, ParspanCursor *fields) {
   site->body = address(part, fields);
   g_free(site->location);
   site->location = text(fields);
+  uint32_t count = small_number(fields);
+  if (!count || site->callers)
+    return;
+  site->callers = g_array_append_val(g_array_new(FALSE, FALSE, sizeof(ParspanAddress)), site->call);
+  for (uint32_t i = 1; i < count && i <= PARSPAN_MAX_CALLERS; i++) {
+    ParspanAddress caller = address(part, fields);
+    g_array_append_val(site->callers, caller);
+  }
 }
 
 static void read_name(ParspanPart *part, ParspanCursor *fields) {
@@ -95,7 +103,9 @@ static void read_name(ParspanPart *part, ParspanCursor *fields) {
   site->name.file = text(fields);
   site->name.line = small_number(fields);
   site->name.function = text(fields);
-  site->name.is_approximate = parspan_cursor_number(fields);
+  uint64_t flags = parspan_cursor_number(fields);
+  site->name.is_approximate = flags & PARSPAN_NAME_APPROXIMATE;
+  site->name.is_internal = flags & PARSPAN_NAME_INTERNAL;
 }
 
 static void read_notice(ParspanPart *part, ParspanCursor *fields) {

@@ -47,7 +47,9 @@ typedef struct {
   bool estimated;       /* some strands stand for several parts */
   bool as_scheduled;    /* some hold parts that could not be told apart */
   bool unmodelled;      /* it waited for something that the graph has no edge for */
+  bool unjoined;        /* no wait was seen to join some of its tasks */
   uint8_t team_choices; /* a bit for each ParspanTeamChoice */
+  uint8_t marks;        /* a bit for each ParspanMark */
   uint32_t largest_team;
   double slowest_part_ns; /* over shared instances: the slowest thread's time for a part, */
   double mean_part_ns;    /* and the team's mean */

@@ -6,6 +6,7 @@ profile_lib = static_library(
     'builder/dependences.c',
     'builder/events.c',
     'builder/gates.c',
+    'builder/groups.c',
     'builder/locks.c',
     'builder/schedule.c',
     'builder/strands.c',

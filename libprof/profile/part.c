@@ -27,6 +27,7 @@ void parspan_source_name_clear(ParspanSourceName *name) {
 static void clear_site(void *data) {
   ParspanRecordedSite *site = data;
   g_free(site->location);
+  g_clear_pointer(&site->callers, g_array_unref);
   parspan_source_name_clear(&site->name);
 }
 

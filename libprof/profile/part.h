@@ -28,6 +28,7 @@ typedef struct {
   char *file;
   uint32_t line;
   char *function;
+  bool is_internal;    /* only a library's own code leads to it */
   bool is_approximate; /* the line is near the pragma's, and may be another site's too */
 } ParspanSourceName;
 
@@ -36,6 +37,7 @@ typedef struct {
   ParspanAddress call;
   ParspanAddress body;
   char *location;
+  GArray *callers; /* ParspanAddress: the call and those above it, if it may be from a header */
   bool named;
   ParspanSourceName name;
 } ParspanRecordedSite;

@@ -7,7 +7,7 @@ static ParspanSite describe(const ParspanPart *part, const ParspanRecordedSite *
       .name = recorded->name,
       .module = g_array_index(part->modules, ParspanRecordedModule, address.module).path,
       .offset = address.offset,
-      .by_gcc = recorded->body.module && !recorded->location,
+      .by_gcc = recorded->body.module && !recorded->location && !recorded->callers,
   };
 }
 
@@ -30,6 +30,8 @@ ParspanSites *parspan_sites_new(const ParspanPart *part) {
   g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   for (uint32_t number = 1; number < sites->n_numbers; number++) {
     ParspanSite site = describe(part, &g_array_index(part->sites, ParspanRecordedSite, number));
+    if (site.name.is_internal)
+      continue;
     char *key = identity(&site);
     uint32_t index = GPOINTER_TO_UINT(g_hash_table_lookup(seen, key));
     if (!index) {

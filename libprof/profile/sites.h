@@ -24,7 +24,7 @@ enum {
 typedef struct {
   ParspanSite *at;
   uint32_t count;
-  uint32_t *by_number; /* the index of each recorded site */
+  uint32_t *by_number; /* the index of each recorded site; an internal one has the unknown site's */
   uint32_t n_numbers;
 } ParspanSites;
 

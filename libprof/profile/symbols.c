@@ -84,9 +84,23 @@ static bool is_pragma(ParspanSiteKind kind) {
   return kind >= PARSPAN_SITE_PARALLEL && kind <= PARSPAN_SITE_TEAMS;
 }
 
+/* Drops the inner frames that are from system headers, but not the last. */
+static void skip_headers(GArray *frames) {
+  while (frames->len > 1 &&
+         parspan_is_system_header(g_array_index(frames, ParspanSourceName, 0).file))
+    g_array_remove_index(frames, 0);
+}
+
+static ParspanSourceName take_name(ParspanSourceName *frame) {
+  ParspanSourceName name = *frame;
+  *frame = (ParspanSourceName){0};
+  return name;
+}
+
 static ParspanSourceName name_call(Modules *modules, ParspanDebugInfo *info,
                                    const ParspanRecordedSite *site, bool wants_pragma) {
   g_autoptr(GArray) frames = parspan_debug_info_name_call(info, site->call.offset);
+  skip_headers(frames);
   if (wants_pragma) { /* the call's line may even be from another file */
     ParspanSourceName start = parspan_debug_info_name_start(info, site->call.offset);
     g_array_append_val(frames, start);
@@ -103,13 +117,55 @@ static ParspanSourceName name_call(Modules *modules, ParspanDebugInfo *info,
       break;
     }
   }
-  ParspanSourceName name = *frame;
-  *frame = (ParspanSourceName){0};
-  return name;
+  return take_name(frame);
+}
+
+static bool is_library_function(const char *name) {
+  return !name || g_str_has_prefix(name, "tbb::") || g_str_has_prefix(name, "std::") ||
+         g_str_has_prefix(name, "__pstl::") || g_str_has_prefix(name, "oneapi::");
+}
+
+/* The first of the callers that is the user's. Only a header calls the library, so a first frame
+ * that is the user's made a tail call, and belongs to the function above the one that we want. */
+static ParspanSourceName name_callers(Modules *modules, const GArray *callers) {
+  bool has_lines = true;
+  for (guint i = 0; i < callers->len; i++) {
+    ParspanAddress address = g_array_index(callers, ParspanAddress, i);
+    ParspanDebugInfo *info = debug_info(modules, address.module);
+    if (!info)
+      return (ParspanSourceName){0};
+    g_autoptr(GArray) frames = parspan_debug_info_name_call(info, address.offset);
+    ParspanSourceName *frame = &g_array_index(frames, ParspanSourceName, 0);
+    frame->is_approximate = i == 0 && !parspan_is_system_header(frame->file);
+    skip_headers(frames);
+    if (frame->file ? !parspan_is_system_header(frame->file)
+                    : !is_library_function(frame->function))
+      return take_name(frame);
+    has_lines &= frame->file || frame->function;
+  }
+  return (ParspanSourceName){.is_internal = has_lines && callers->len <= PARSPAN_MAX_CALLERS};
+}
+
+/* Where the callers do not show a task's line, its functor does, if that was inlined. */
+static ParspanSourceName name_through_headers(Modules *modules, const ParspanRecordedSite *site) {
+  ParspanSourceName name = name_callers(modules, site->callers);
+  bool is_found = (name.file || name.function) && !name.is_approximate;
+  bool is_nested_algorithm = name.is_internal && site->kind != PARSPAN_SITE_TASK;
+  if ((is_found || is_nested_algorithm) && site->kind != PARSPAN_SITE_STAGE)
+    return name;
+  ParspanDebugInfo *body = debug_info(modules, site->body.module);
+  ParspanSourceName functor =
+      body ? parspan_debug_info_name_inlined(body, site->body.offset) : (ParspanSourceName){0};
+  if (!functor.file)
+    return name;
+  parspan_source_name_clear(&name);
+  return functor;
 }
 
 static ParspanSourceName look_up(Modules *modules, const ParspanRecordedSite *site,
                                  bool wants_pragma) {
+  if (site->callers)
+    return name_through_headers(modules, site);
   ParspanDebugInfo *body = debug_info(modules, site->body.module);
   ParspanDebugInfo *call = debug_info(modules, site->call.module);
   ParspanSourceName name =

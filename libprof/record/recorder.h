@@ -94,10 +94,20 @@ typedef struct {
 
 #define PARSPAN_SITE_SLOT_BITS 17
 PARSPAN_EXPORT extern ParspanSiteSlot parspan_site_slots[1 << PARSPAN_SITE_SLOT_BITS];
-PARSPAN_EXPORT uint32_t parspan_site_register(ParspanSiteKind kind, const ParspanPlace *place);
+
+/* The return addresses above a place's call, innermost first. */
+typedef struct {
+  size_t count;
+  const void *at[PARSPAN_MAX_CALLERS];
+} ParspanCallers;
+
+/* `kind` may have any bits above its lowest eight, to tell apart sites with one place.
+ * `callers` is NULL unless the call may be from a library's header. */
+PARSPAN_EXPORT uint32_t parspan_site_register(uint32_t kind, const ParspanPlace *place,
+                                              const ParspanCallers *callers);
 
 /* The slot that holds a site, or the empty one where it belongs. */
-static inline ParspanSiteSlot *parspan_site_find(ParspanSiteKind kind, const ParspanPlace *place,
+static inline ParspanSiteSlot *parspan_site_find(uint32_t kind, const ParspanPlace *place,
                                                  uint32_t *site) {
   uint64_t key = (uintptr_t)place->call + 3 * (uintptr_t)place->body + (uintptr_t)place->location;
   size_t index = (key * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - PARSPAN_SITE_SLOT_BITS);
@@ -113,7 +123,7 @@ static inline ParspanSiteSlot *parspan_site_find(ParspanSiteKind kind, const Par
 static inline uint32_t parspan_site(ParspanSiteKind kind, const ParspanPlace *place) {
   uint32_t site;
   parspan_site_find(kind, place, &site);
-  return PARSPAN_UNLIKELY(!site) ? parspan_site_register(kind, place) : site;
+  return PARSPAN_UNLIKELY(!site) ? parspan_site_register(kind, place, NULL) : site;
 }
 
 static inline uint32_t parspan_site_at(ParspanSiteKind kind, const void *call) {
@@ -170,8 +180,8 @@ static inline void parspan_emit_address(ParspanThread *thread, ParspanTag tag, u
   parspan_event_commit(thread, at);
 }
 
-/* Call after each event that issues an ID: SPAWN, SPAWN_SIBLING, SPAWN_THREAD, CALL, SUSPEND and
- * FORK. The reader counts along, so the ID itself is not stored. */
+/* Call after each event that issues an ID: SPAWN, SPAWN_SIBLING, SPAWN_THREAD, SPAWN_GROUP,
+ * SPAWN_PART, CALL, SUSPEND and FORK. The reader counts along, so the ID itself is not stored. */
 static inline uint64_t parspan_issue_id(ParspanThread *thread) {
   thread->last_id = (thread->last_id + PARSPAN_ID_STEP) & PARSPAN_ID_MASK;
   return thread->last_id;

@@ -41,31 +41,53 @@ static uint32_t module_index(const ParspanModule *module) {
   return known.last_module;
 }
 
-static void record_site(uint32_t site, ParspanSiteKind kind, const ParspanPlace *place,
-                        const ParspanModule *call, const ParspanModule *body) {
-  uint32_t call_module = module_index(call);
-  uint32_t body_module = module_index(body);
-  parspan_fact(PARSPAN_RECORD_SITE,
-               PARSPAN_FIELDS(PARSPAN_NUMBER(site), PARSPAN_NUMBER(kind),
-                              PARSPAN_NUMBER(call_module),
-                              PARSPAN_NUMBER(call_module ? (uintptr_t)place->call - call->bias : 0),
-                              PARSPAN_NUMBER(body_module),
-                              PARSPAN_NUMBER(body_module ? (uintptr_t)place->body - body->bias : 0),
-                              parspan_field_text(place->location)));
+/* A site's call, its body, then its callers. */
+typedef struct {
+  size_t count;
+  const void *addresses[2 + PARSPAN_MAX_CALLERS];
+  ParspanModule modules[2 + PARSPAN_MAX_CALLERS];
+} Located;
+
+/* This takes the loader's lock, which must never be waited for under ours. */
+static void locate(Located *located, const void *address) {
+  ParspanModule *module = &located->modules[located->count];
+  located->addresses[located->count++] = address;
+  *module = (ParspanModule){0};
+  if (!parspan_address_is_in_runtime(address))
+    parspan_module_find(address, module);
 }
 
-uint32_t parspan_site_register(ParspanSiteKind kind, const ParspanPlace *place) {
+static void record_site(uint32_t site, uint8_t kind, const char *location, const Located *located,
+                        bool has_callers) {
+  static ParspanField fields[4 + 2 * (2 + PARSPAN_MAX_CALLERS)];
+  size_t count = 0;
+  fields[count++] = PARSPAN_NUMBER(site);
+  fields[count++] = PARSPAN_NUMBER(kind);
+  for (size_t i = 0; i < located->count; i++) {
+    const ParspanModule *module = &located->modules[i];
+    uint32_t index = module_index(module);
+    fields[count++] = PARSPAN_NUMBER(index);
+    fields[count++] = PARSPAN_NUMBER(index ? (uintptr_t)located->addresses[i] - module->bias : 0);
+    if (i == 1) {
+      fields[count++] = parspan_field_text(location);
+      fields[count++] = PARSPAN_NUMBER(has_callers ? located->count - 1 : 0);
+    }
+  }
+  parspan_fact(PARSPAN_RECORD_SITE, fields, count);
+}
+
+uint32_t parspan_site_register(uint32_t kind, const ParspanPlace *place,
+                               const ParspanCallers *callers) {
   if (__atomic_load_n(&known.last_site, __ATOMIC_RELAXED) + 1 == PARSPAN_MAX_SITES) {
     parspan_notice(PARSPAN_NOTICE_SITE_LIMIT, 0, NULL);
     return 0;
   }
   PARSPAN_VISIT();
-  /* These take the loader's lock, which must never be waited for under ours. */
-  ParspanModule call = {0};
-  ParspanModule body = {0};
-  if (!parspan_address_is_in_runtime(place->call))
-    parspan_module_find(place->call, &call);
-  parspan_module_find(place->body, &body);
+  Located located = {0};
+  locate(&located, place->call);
+  locate(&located, place->body);
+  for (size_t i = 0; callers && i < callers->count; i++)
+    locate(&located, callers->at[i]);
 
   uint32_t site;
   parspan_spin_lock(&known.lock);
@@ -73,7 +95,7 @@ uint32_t parspan_site_register(ParspanSiteKind kind, const ParspanPlace *place) 
   if (!site && known.last_site + 1 < PARSPAN_MAX_SITES) {
     site = __atomic_add_fetch(&known.last_site, 1, __ATOMIC_RELAXED);
     known.slots[site] = slot;
-    record_site(site, kind, place, &call, &body);
+    record_site(site, (uint8_t)kind, place->location, &located, callers);
     slot->place = *place;
     slot->kind = kind;
     __atomic_store_n(&slot->site, site, __ATOMIC_RELEASE);

@@ -4,3 +4,12 @@ wrap_lib = shared_library(
   link_with: [record_lib, format_lib],
   kwargs: guest_library,
 )
+
+# Each adapter links its own copy, with its own list of entry points.
+runtime_lib = static_library(
+  'parspan-runtime',
+  'runtime.c',
+  include_directories: includes,
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)

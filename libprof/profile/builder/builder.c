@@ -35,6 +35,8 @@ ParspanBuilder *parspan_builder_new(const ParspanPart *part, const ParspanSites 
                               .fulfilled = table_new(NULL),
                               .ended_threads = table_new(NULL),
                               .teams = table_new(NULL),
+                              .groups = table_new(NULL),
+                              .signals = table_new(NULL),
                               .locks = table_new(g_free)};
   PARSPAN_VECTOR_PUSH(builder->cells, 0);
   return builder;
@@ -144,7 +146,8 @@ static void close_stream(void *number, void *value, void *data) {
     parspan_task_end_parts(builder, task);
     if (task->is_main && task->state == TASK_RUNNING)
       totals->final_strand = task->strand;
-    totals->unfinished_tasks += task->siblings || (task->extras && task->extras->forked);
+    totals->unfinished_tasks +=
+        task->siblings || task->home || (task->extras && task->extras->forked);
     parspan_task_free(builder, task);
   }
 }
@@ -160,9 +163,10 @@ static void drop_team(void *id, void *team, void *builder) {
 }
 
 static void builder_free(ParspanBuilder *builder) {
-  GHashTable *tables[] = {builder->streams,  builder->sleepers,     builder->unbegun,
-                          builder->detached, builder->fulfilled,    builder->teams,
-                          builder->locks,    builder->ended_threads};
+  GHashTable *tables[] = {builder->streams,  builder->sleepers,      builder->unbegun,
+                          builder->detached, builder->fulfilled,     builder->teams,
+                          builder->locks,    builder->ended_threads, builder->groups,
+                          builder->signals};
   for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
     g_hash_table_unref(tables[i]);
   for (Gate *gate; (gate = builder->free_gates); g_free(gate))
@@ -185,6 +189,7 @@ ParspanGraph *parspan_builder_finish(ParspanBuilder *builder) {
   drain(builder);
   for (guint i = 0; i < builder->part->tails->len; i++)
     add_tail(builder, &g_array_index(builder->part->tails, ParspanTail, i));
+  parspan_groups_close(builder);
   g_hash_table_foreach(builder->streams, close_stream, builder);
   g_hash_table_foreach(builder->unbegun, drop_task, builder);
   g_hash_table_foreach(builder->detached, drop_task, builder);

@@ -1,6 +1,9 @@
 /* Applies one event: gives the time before it to whoever used it, then calls its handler. */
 #include "profile/builder/state.h"
 
+/* A thread that takes longer than this to notice work was spinning, or barred from taking it. */
+#define LONGEST_OVERHEAD_NS 20000
+
 static void on_nothing(ParspanBuilder *builder, Stream *stream) {}
 
 static void on_wait(ParspanBuilder *builder, Stream *stream) {
@@ -36,6 +39,13 @@ static const Handler handlers[256] = {
     [PARSPAN_EVENT_CALL] = {parspan_on_spawn},
     [PARSPAN_EVENT_SPAWN_SIBLING] = {parspan_on_spawn_sibling},
     [PARSPAN_EVENT_SPAWN_THREAD] = {parspan_on_spawn_thread},
+    [PARSPAN_EVENT_SPAWN_GROUP] = {parspan_on_spawn_group},
+    [PARSPAN_EVENT_SPAWN_PART] = {parspan_on_spawn_part},
+    [PARSPAN_EVENT_MARK] = {parspan_on_mark},
+    [PARSPAN_EVENT_CONTINUE] = {parspan_on_continue, parspan_continue_is_ready, true},
+    [PARSPAN_EVENT_SIGNAL] = {parspan_on_signal},
+    [PARSPAN_EVENT_RECEIVE] = {parspan_on_receive, parspan_signal_is_ready},
+    [PARSPAN_EVENT_ADOPT] = {parspan_on_adopt, parspan_signal_is_ready, true},
     [PARSPAN_EVENT_END] = {parspan_on_end},
     [PARSPAN_EVENT_SUSPEND] = {parspan_on_suspend},
     [PARSPAN_EVENT_DETACH] = {parspan_on_detach},
@@ -111,6 +121,8 @@ static void charge_wait(ParspanTotals *totals, const Stream *stream, const Inter
   uint64_t overhead_ns = interval->cost_ns;
   if (late_ns < interval->wall_ns)
     overhead_ns = (uint64_t)((double)overhead_ns * (double)late_ns / (double)interval->wall_ns);
+  if (ready_ns)
+    overhead_ns = MIN(overhead_ns, LONGEST_OVERHEAD_NS);
   totals->overhead_ns += overhead_ns;
   totals->idle_ns += interval->wall_ns - MIN(overhead_ns, interval->wall_ns);
 }
@@ -148,6 +160,7 @@ static void charge(ParspanBuilder *builder, Stream *stream, uint64_t ready_ns) {
 static bool issues_id(uint8_t tag) {
   return tag == PARSPAN_EVENT_SPAWN || tag == PARSPAN_EVENT_CALL ||
          tag == PARSPAN_EVENT_SPAWN_SIBLING || tag == PARSPAN_EVENT_SPAWN_THREAD ||
+         tag == PARSPAN_EVENT_SPAWN_GROUP || tag == PARSPAN_EVENT_SPAWN_PART ||
          tag == PARSPAN_EVENT_SUSPEND || tag == PARSPAN_EVENT_FORK;
 }
 
@@ -168,7 +181,8 @@ bool parspan_event_apply(ParspanBuilder *builder, Stream *stream, bool overrule)
   }
   if (G_UNLIKELY(stream->accesses.count) && tag != PARSPAN_EVENT_DEPEND)
     parspan_resolve_accesses(builder, stream);
-  if (stream->fresh && tag != PARSPAN_EVENT_DEPEND && tag != PARSPAN_EVENT_BEGIN_LAST)
+  if (stream->fresh && tag != PARSPAN_EVENT_DEPEND && tag != PARSPAN_EVENT_MARK &&
+      tag != PARSPAN_EVENT_BEGIN_LAST)
     parspan_publish_fresh(builder, stream);
 
   bool applies = stream->top || handler->needs_no_task;

@@ -65,6 +65,7 @@ typedef struct Task {
   bool is_main; /* its strands are the program's serial code */
   bool is_thread;
   bool is_splitter;
+  bool is_adopted; /* it began from a signal, and was never spawned */
   bool shares_parents_home;
   uint32_t open_scopes;
   uint64_t id;
@@ -72,7 +73,7 @@ typedef struct Task {
   uint64_t busy_ns;  /* its own cost and blocked time so far */
   Gate *children;
   Gate *siblings; /* its parent's `children` */
-  Gate *home;     /* the scope or barrier that joins it */
+  Gate *home;     /* the scope, barrier or group that joins it */
   Gate *scope;    /* the one that joins the tasks it spawns now */
   Extras *extras;
   struct Task *below; /* on its thread's stack. Links the free list too. */
@@ -137,6 +138,8 @@ struct ParspanBuilder {
   GHashTable *fulfilled;     /* strands that fulfilled an event early, by ID */
   GHashTable *ended_threads; /* last strands, by ID */
   GHashTable *teams;         /* Team that members have yet to enter, by ID */
+  GHashTable *groups;        /* Gate, by token */
+  GHashTable *signals;       /* that nothing has received yet, by key */
   GHashTable *locks;         /* totals, by address */
 
   PARSPAN_VECTOR(Cell) cells; /* cell 0 ends a list */
@@ -240,6 +243,15 @@ EventFunc parspan_on_root, parspan_on_spawn, parspan_on_spawn_sibling, parspan_o
     parspan_on_begin, parspan_on_suspend, parspan_on_end, parspan_on_detach, parspan_on_fulfil,
     parspan_on_join_children, parspan_on_open_scope, parspan_on_join_scope, parspan_on_join_thread,
     parspan_on_batch, parspan_on_end_batch, parspan_publish_fresh;
+/* Spawns from the stream's running task, and leaves the new one as its `fresh`. */
+Task *parspan_task_spawn(ParspanBuilder *builder, Stream *stream, uint32_t node, bool is_call);
+void parspan_task_join_gate(ParspanBuilder *builder, Task *task, Gate *gate);
+
+/* groups.c */
+ReadyFunc parspan_continue_is_ready, parspan_signal_is_ready;
+EventFunc parspan_on_spawn_group, parspan_on_spawn_part, parspan_on_mark, parspan_on_continue,
+    parspan_on_signal, parspan_on_receive, parspan_on_adopt;
+void parspan_groups_close(ParspanBuilder *builder);
 
 /* dependences.c */
 ReadyFunc parspan_resume_is_ready;

@@ -16,7 +16,7 @@ void parspan_on_root(ParspanBuilder *builder, Stream *stream) {
   parspan_stream_push(stream, task);
 }
 
-static Task *spawn(ParspanBuilder *builder, Stream *stream, uint32_t node, bool is_call) {
+Task *parspan_task_spawn(ParspanBuilder *builder, Stream *stream, uint32_t node, bool is_call) {
   Task *parent = stream->top;
   Task *task = parspan_task_new(builder, parent->strand, node);
   task->id = issue_id(stream);
@@ -42,7 +42,7 @@ static Task *spawn_in_batch(ParspanBuilder *builder, Stream *stream, const Batch
   ParspanGraph *graph = builder->graph;
   uint32_t node = parspan_graph_add_node(graph, batch->node, graph->nodes.at[batch->node].site,
                                          PARSPAN_NODE_PART);
-  Task *task = spawn(builder, stream, node, is_call || batch->is_serial);
+  Task *task = parspan_task_spawn(builder, stream, node, is_call || batch->is_serial);
   parspan_task_extras(task)->own_batch = *batch;
   return task;
 }
@@ -57,7 +57,7 @@ void parspan_on_spawn(ParspanBuilder *builder, Stream *stream) {
     uint32_t node = parspan_graph_add_node(builder->graph, parent->is_main ? 0 : parent->node,
                                            site_operand(builder, stream),
                                            is_call ? PARSPAN_NODE_FINISH : PARSPAN_NODE_ASYNC);
-    task = spawn(builder, stream, node, is_call);
+    task = parspan_task_spawn(builder, stream, node, is_call);
   }
   if (!parent->children)
     parent->children = parspan_gate_new(builder);
@@ -81,7 +81,7 @@ void parspan_on_spawn_thread(ParspanBuilder *builder, Stream *stream) {
   uint32_t site = site_operand(builder, stream);
   uint32_t parent = parspan_task_branch(builder, stream->top, site);
   uint32_t node = parspan_graph_add_node(builder->graph, parent, site, PARSPAN_NODE_ASYNC);
-  spawn(builder, stream, node, false)->is_thread = true;
+  parspan_task_spawn(builder, stream, node, false)->is_thread = true;
 }
 
 void parspan_on_batch(ParspanBuilder *builder, Stream *stream) {
@@ -118,6 +118,8 @@ void parspan_publish_fresh(ParspanBuilder *builder, Stream *stream) {
 }
 
 static uint64_t id_to_begin(const Stream *stream) {
+  if (stream->event.tag == PARSPAN_EVENT_CONTINUE)
+    return parspan_id_decode(stream->last_id, stream->event.operands[0]);
   if (stream->event.tag == PARSPAN_EVENT_BEGIN)
     return stream->event.operands[0];
   uint64_t back = stream->event.tag == PARSPAN_EVENT_BEGIN_OWN ? stream->event.operands[0] : 0;
@@ -227,7 +229,7 @@ bool parspan_children_are_ready(ParspanBuilder *builder, Stream *stream, uint64_
   return parspan_gate_is_open(builder, stream->top->children, ready_ns);
 }
 
-static void join_gate(ParspanBuilder *builder, Task *task, Gate *gate) {
+void parspan_task_join_gate(ParspanBuilder *builder, Task *task, Gate *gate) {
   task->state = TASK_RUNNING;
   if (gate && gate->first_cell) {
     parspan_task_join(builder, task);
@@ -236,7 +238,7 @@ static void join_gate(ParspanBuilder *builder, Task *task, Gate *gate) {
 }
 
 void parspan_on_join_children(ParspanBuilder *builder, Stream *stream) {
-  join_gate(builder, stream->top, stream->top->children);
+  parspan_task_join_gate(builder, stream->top, stream->top->children);
   if (G_UNLIKELY(stream->top->extras))
     parspan_forget_accesses(builder, stream->top);
 }
@@ -255,7 +257,7 @@ bool parspan_scope_is_ready(ParspanBuilder *builder, Stream *stream, uint64_t *r
 void parspan_on_join_scope(ParspanBuilder *builder, Stream *stream) {
   Task *task = stream->top;
   Gate *scope = task->open_scopes ? task->scope : NULL;
-  join_gate(builder, task, scope);
+  parspan_task_join_gate(builder, task, scope);
   if (!scope)
     return;
   task->open_scopes--;

@@ -1,0 +1,124 @@
+/* Order that follows neither parents nor teams: groups of tasks that any task may add to and wait
+ * for, and signals from one strand to another. */
+#include "profile/builder/state.h"
+
+/* A token is an address that is used again, so a wait takes its group with it. */
+static Gate *group_of(ParspanBuilder *builder, uint64_t token) {
+  Gate *group = g_hash_table_lookup(builder->groups, as_key(token));
+  if (!group) {
+    group = parspan_gate_new(builder);
+    g_hash_table_insert(builder->groups, as_key(token), group);
+  }
+  return group;
+}
+
+/* A task with no site of its own is part of the algorithm that made it. */
+static void spawn_into(ParspanBuilder *builder, Stream *stream, uint32_t site, Gate *group) {
+  ParspanGraph *graph = builder->graph;
+  uint32_t parent = parspan_task_branch(builder, stream->top, site);
+  uint32_t node =
+      site ? parspan_graph_add_node(graph, parent, site, PARSPAN_NODE_ASYNC)
+           : parspan_graph_add_node(graph, parent, graph->nodes.at[parent].site, PARSPAN_NODE_PART);
+  facts_of_node(builder, node)->unjoined |= !group;
+  facts_of_node(builder, node)->unmodelled |= builder->sites->at[site].kind == PARSPAN_SITE_GRAPH;
+  parspan_task_spawn(builder, stream, node, false)->home = parspan_gate_expect(group);
+  graph->totals.tasks++;
+}
+
+void parspan_on_spawn_group(ParspanBuilder *builder, Stream *stream) {
+  uint64_t token = stream->event.operands[1];
+  spawn_into(builder, stream, site_operand(builder, stream),
+             token ? group_of(builder, token) : NULL);
+}
+
+void parspan_on_spawn_part(ParspanBuilder *builder, Stream *stream) {
+  spawn_into(builder, stream, 0, stream->top->home);
+}
+
+void parspan_on_mark(ParspanBuilder *builder, Stream *stream) {
+  ParspanSiteFacts *facts =
+      facts_of_node(builder, (stream->fresh ? stream->fresh : stream->top)->node);
+  uint64_t mark = stream->event.operands[0];
+  if (mark >= PARSPAN_N_MARKS) {
+    builder->graph->totals.unknown_events++;
+    return;
+  }
+  facts->marks |= 1U << mark;
+  facts->estimated |= mark == PARSPAN_MARK_LAZY_REDUCTION || mark == PARSPAN_MARK_ONE_ORDER;
+  facts->as_scheduled |= mark == PARSPAN_MARK_PARTITIONED || mark == PARSPAN_MARK_LAZY_SCAN;
+  facts->largest_team = MAX(facts->largest_team, (uint32_t)stream->event.operands[1]);
+}
+
+bool parspan_continue_is_ready(ParspanBuilder *builder, Stream *stream, uint64_t *ready_ns) {
+  Gate *group = g_hash_table_lookup(builder->groups, as_key(stream->event.operands[1]));
+  if (!parspan_begin_is_ready(builder, stream, ready_ns))
+    return false;
+  if (!stream->event.operands[1])
+    *ready_ns = UINT64_MAX;
+  return parspan_gate_is_open(builder, group, ready_ns);
+}
+
+void parspan_on_continue(ParspanBuilder *builder, Stream *stream) {
+  void *group = NULL;
+  parspan_on_begin(builder, stream);
+  g_hash_table_steal_extended(builder->groups, as_key(stream->event.operands[1]), NULL, &group);
+  parspan_task_join_gate(builder, stream->top, group);
+  parspan_gate_unref(builder, group);
+}
+
+/* A signal is a strand, and above it the node that a task adopted from there goes under. */
+void parspan_on_signal(ParspanBuilder *builder, Stream *stream) {
+  Task *task = stream->top;
+  uint64_t key = stream->event.operands[0];
+  uint64_t node = task->is_adopted ? builder->graph->nodes.at[task->node].parent : task->node;
+  g_hash_table_insert(builder->signals, as_key(key), as_key(node << 32 | task->strand));
+  parspan_task_continue(builder, task, task->strand);
+  parspan_schedule_wake(builder, key);
+}
+
+static uint64_t key_operand(const Stream *stream) {
+  return stream->event.operands[stream->event.tag == PARSPAN_EVENT_ADOPT];
+}
+
+bool parspan_signal_is_ready(ParspanBuilder *builder, Stream *stream, uint64_t *ready_ns) {
+  *ready_ns = UINT64_MAX;
+  return g_hash_table_contains(builder->signals, as_key(key_operand(stream))) ||
+         not_until(builder, key_operand(stream));
+}
+
+static uint64_t take_signal(ParspanBuilder *builder, const Stream *stream) {
+  void *signal = NULL;
+  g_hash_table_steal_extended(builder->signals, as_key(key_operand(stream)), NULL, &signal);
+  return GPOINTER_TO_SIZE(signal);
+}
+
+void parspan_on_receive(ParspanBuilder *builder, Stream *stream) {
+  parspan_task_join(builder, stream->top);
+  parspan_graph_add_edge(builder->graph, (uint32_t)take_signal(builder, stream));
+}
+
+void parspan_on_adopt(ParspanBuilder *builder, Stream *stream) {
+  uint64_t signal = take_signal(builder, stream);
+  uint32_t node = parspan_graph_add_node(builder->graph, (uint32_t)(signal >> 32),
+                                         site_operand(builder, stream), PARSPAN_NODE_ASYNC);
+  Task *task = parspan_task_new(builder, 0, node);
+  task->started = true;
+  task->is_adopted = true;
+  parspan_task_continue(builder, task, (uint32_t)signal);
+  parspan_stream_push(stream, task);
+  builder->graph->totals.tasks++;
+}
+
+/* In a run that ended, a group that nothing waited for was joined in some way that we missed. */
+void parspan_groups_close(ParspanBuilder *builder) {
+  GHashTableIter groups;
+  Gate *group;
+  g_hash_table_iter_init(&groups, builder->groups);
+  while (g_hash_table_iter_next(&groups, NULL, (void **)&group)) {
+    for (uint32_t cell = builder->part->exited ? group->first_cell : 0; cell;
+         cell = builder->cells.at[cell].next)
+      builder->graph->facts[parspan_graph_site_of(builder->graph, builder->cells.at[cell].strand)]
+          .unjoined = true;
+    parspan_gate_unref(builder, group);
+  }
+}

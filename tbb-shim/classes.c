@@ -1,0 +1,55 @@
+/* One record for each class of task, with the virtual table that brings its tasks to us. */
+#include "state.h"
+
+#include <string.h>
+
+#define CLASS_BITS 13
+#define CLASS_SLOTS (1U << CLASS_BITS)
+
+static struct {
+  ParspanSpinLock lock;
+  size_t count;
+  ParspanTaskClass slots[CLASS_SLOTS];
+} classes;
+
+bool parspan_task_is_hooked(const TbbTask *task) {
+  return (uintptr_t)task->methods - (uintptr_t)classes.slots < sizeof classes.slots;
+}
+
+bool parspan_object_is_named(const void *object, const char *word) {
+  const TbbTableHead *head = tbb_table_head(*(const void *const *)object);
+  /* Only the class's own name counts, and not those of its template arguments. */
+  const char *found = head->type ? strstr(head->type->name, word) : NULL;
+  return found && !memchr(head->type->name, 'I', (size_t)(found - head->type->name));
+}
+
+static ParspanTaskClass *find(const TbbTaskMethods *methods) {
+  size_t index = ((uintptr_t)methods * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - CLASS_BITS);
+  for (;; index = (index + 1) % CLASS_SLOTS) {
+    const TbbTaskMethods *real = __atomic_load_n(&classes.slots[index].real, __ATOMIC_ACQUIRE);
+    if (!real || real == methods)
+      return &classes.slots[index];
+  }
+}
+
+static ParspanTaskClass *add(const TbbTask *task) {
+  parspan_spin_lock(&classes.lock);
+  ParspanTaskClass *class = find(task->methods);
+  if (!class->real && classes.count < CLASS_SLOTS / 2) {
+    classes.count++;
+    class->head = *tbb_table_head(task->methods);
+    class->methods = *task->methods;
+    class->methods.execute = parspan_task_execute;
+    class->methods.cancel = parspan_task_cancel;
+    class->is_scan = parspan_object_is_named(task, "start_scan");
+    __atomic_store_n(&class->real, task->methods, __ATOMIC_RELEASE);
+  }
+  class = class->real ? class : NULL;
+  parspan_spin_unlock(&classes.lock);
+  return class;
+}
+
+ParspanTaskClass *parspan_class_of(const TbbTask *task) {
+  ParspanTaskClass *class = find(task->methods);
+  return __atomic_load_n(&class->real, __ATOMIC_ACQUIRE) == task->methods ? class : add(task);
+}

@@ -1,0 +1,17 @@
+tbb_lib = shared_library(
+  'parspan-tbb',
+  files(
+    'allocations.c',
+    'classes.c',
+    'groups.c',
+    'library.c',
+    'pipeline.c',
+    'reductions.c',
+    'sites.c',
+    'tasks.c',
+    'waits.c',
+  ),
+  c_args: '-fexceptions', # so that cleanups run as the program's exceptions pass
+  link_with: [record_lib, runtime_lib, format_lib],
+  kwargs: guest_library,
+)

@@ -1,0 +1,82 @@
+/* The joins of a reduction. Each split of its range makes a node, and whichever half ends last
+ * combines the two there and frees it. That task must follow the other half, which no wait shows.
+ */
+#include "state.h"
+
+#include <stdlib.h>
+
+/* Freed by the task that frees its node. */
+struct ParspanSplit {
+  ParspanSplit *above;
+  const TbbTreeNode *node;
+  uint64_t key;
+};
+
+/* The task that ends first keeps copies, since the other may free the split at any moment. */
+void parspan_split_enter(ParspanTbbFrame *frame, ParspanSplit *split) {
+  frame->split = split;
+  frame->split_node = split ? split->node : NULL;
+  frame->split_key = split ? split->key : 0;
+  frame->has_joined = false;
+}
+
+void parspan_split_leave(ParspanThread *thread, const ParspanTbbFrame *frame) {
+  if (!frame->has_joined) /* or else the join threw, and the node is still its own */
+    parspan_emit1(thread, PARSPAN_EVENT_SIGNAL, frame->split_key);
+}
+
+static bool is_reduction_node(const ParspanAllocation *allocation) {
+  const TbbTreeNode *node = allocation->object;
+  return node && allocation->size > sizeof *node && node->count == 2 &&
+         node->pool == allocation->pool;
+}
+
+/* The deterministic kind makes its node first, and always gives the right half a body of its own.
+ * The other does so only if the left half is still running when the right one starts. */
+bool parspan_split_note(ParspanThread *thread, TbbTask *right) {
+  bool is_deterministic = right == parspan_tbb.inside[0].object;
+  const ParspanAllocation *node = &parspan_tbb.inside[is_deterministic];
+  if (!is_reduction_node(node))
+    return false;
+  PARSPAN_VISIT();
+  ParspanTbbFrame *frame = parspan_tbb.frame;
+  ParspanSplit *split = malloc(sizeof *split);
+  if (!split)
+    return false;
+  bool forced = !is_deterministic && parspan_tbb_settings()->split_reductions;
+  if (!frame->split && !is_deterministic && !forced)
+    parspan_emit2(thread, PARSPAN_EVENT_MARK, PARSPAN_MARK_LAZY_REDUCTION, 0);
+  *split = (ParspanSplit){frame->split, node->object, parspan_tbb_new_key(thread)};
+  right->our_split = split;
+  parspan_split_enter(frame, split);
+  return forced;
+}
+
+static void join(ParspanTbbFrame *frame) {
+  if (!frame->has_joined && parspan_thread)
+    parspan_emit1(parspan_thread, PARSPAN_EVENT_RECEIVE, frame->split_key);
+  frame->has_joined = true;
+}
+
+/* A node asks this just before it combines, and only then is its count zero. A task that has
+ * counted its node down and was not the last calls nothing more. */
+PARSPAN_TBB_WRAPPER(TBB_IS_CANCELLED, bool, tbb_is_cancelled, (TbbContext * context)) {
+  ParspanRuntime *runtime = parspan_tbb_runtime(PARSPAN_CALLER());
+  ParspanTbbFrame *frame = parspan_tbb.frame;
+  if (frame && frame->split && __atomic_load_n(&frame->split_node->count, __ATOMIC_RELAXED) == 0)
+    join(frame);
+  return PARSPAN_TBB_REAL(TBB_IS_CANCELLED, tbb_is_cancelled, runtime)(context);
+}
+
+PARSPAN_TBB_WRAPPER(TBB_FREE_IN_TASK, void, tbb_free_in_task,
+                    (void *pool, void *object, size_t size, const TbbExecution *execution)) {
+  ParspanRuntime *runtime = parspan_tbb_runtime(PARSPAN_CALLER());
+  ParspanTbbFrame *frame = parspan_tbb.frame;
+  if (frame && frame->split && object == frame->split_node) {
+    ParspanSplit *split = frame->split;
+    join(frame);
+    parspan_split_enter(frame, split->above);
+    free(split);
+  }
+  PARSPAN_TBB_REAL(TBB_FREE_IN_TASK, tbb_free_in_task, runtime)(pool, object, size, execution);
+}

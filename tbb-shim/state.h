@@ -1,0 +1,146 @@
+/* What the oneTBB adapter knows, shared by its wrappers.
+ *
+ * A task that waits may go on in another thread, once anything in the process has used
+ * tbb::task::suspend(). So a waiting task leaves its thread in the events, and code that runs after
+ * a call into the library must reach thread-local state through a function that is not inlined. */
+#pragma once
+
+#include "layout.h"
+#include "wrap/runtime.h"
+
+#define PARSPAN_AFTER_LIBRARY __attribute__((noinline))
+
+/* Defines the wrapper `name` for an entry point, whose real one is PARSPAN_TBB_REAL(name, ...). */
+#define PARSPAN_TBB_WRAPPER(symbol, Result, name, parameters)                                      \
+  PARSPAN_EXPORT Result name parameters __asm__(symbol);                                           \
+  Result name parameters
+#define PARSPAN_TBB_REAL(symbol, name, runtime)                                                    \
+  ((__typeof__(name) *)PARSPAN_REAL_NAMED(symbol, runtime))
+
+/* How a class of task leads to the counter that joins it. */
+typedef enum {
+  PARSPAN_ROUTE_UNKNOWN, /* not yet looked at */
+  PARSPAN_ROUTE_NONE,    /* it has none that we can find */
+  PARSPAN_ROUTE_WAIT,    /* a member points to the counter, or to `offset` bytes before it */
+  PARSPAN_ROUTE_VERTEX,
+  PARSPAN_ROUTE_FEEDER,
+  PARSPAN_ROUTE_INVOKER,
+} ParspanRouteKind;
+
+typedef struct {
+  uint8_t kind;
+  uint8_t offset;
+  uint16_t member;
+} __attribute__((aligned(4))) ParspanRoute;
+
+/* A class of task. A submitted task gets `methods` as its virtual table until it runs. */
+typedef struct {
+  TbbTableHead head;
+  TbbTaskMethods methods;
+  const TbbTaskMethods *real; /* NULL while the slot is free; written last */
+  ParspanRoute route;
+  bool is_scan;
+  bool is_graph; /* so the tasks that it returns are its graph's too */
+} ParspanTaskClass;
+
+typedef struct ParspanSplit ParspanSplit;
+
+/* A running task, on its own stack. */
+typedef struct {
+  const ParspanTaskClass *class;
+  const TbbContext *context;
+  ParspanSplit *split; /* in a reduction: the next join above it */
+  const TbbTreeNode *split_node;
+  uint64_t split_key;
+  bool has_joined; /* it has the other half of `split`, and may be combining the two */
+} ParspanTbbFrame;
+
+typedef struct {
+  const void *object;
+  size_t size;
+  const void *pool;
+} ParspanAllocation;
+
+typedef struct {
+  ParspanTbbFrame *frame;      /* NULL outside tasks */
+  ParspanAllocation outside;   /* the latest made without execution data, until it is submitted */
+  ParspanAllocation inside[2]; /* the latest two made by a running algorithm, newest first */
+  uint32_t divided_among;      /* what the partitioner of `outside` was told, if it asked */
+  uint64_t last_key;
+  const ParspanThread *announced;
+} ParspanTbbThread;
+
+extern PARSPAN_THREAD_LOCAL ParspanTbbThread parspan_tbb;
+
+/* library.c */
+extern ParspanAbi parspan_tbb_abi;
+
+typedef struct {
+  uint32_t threads; /* 0: as the machine has it */
+  int cpus;
+  bool split_reductions;
+} ParspanTbbSettings;
+
+const ParspanTbbSettings *parspan_tbb_settings(void);
+ParspanThread *parspan_tbb_announce(ParspanRuntime *runtime);
+ParspanThread *parspan_tbb_attach_worker(void);
+/* A key for SIGNAL that no task's ID and no address equals. */
+uint64_t parspan_tbb_new_key(const ParspanThread *thread);
+
+static inline ParspanRuntime *parspan_tbb_runtime(const void *inside) {
+  return parspan_runtime_for(&parspan_tbb_abi, inside);
+}
+
+/* The recorder's state for this thread, or NULL if the shim is to stand aside. */
+static inline ParspanThread *parspan_tbb_recorder(ParspanRuntime *runtime) {
+  ParspanThread *thread = parspan_thread;
+  return thread && thread == parspan_tbb.announced && runtime->observed
+             ? thread
+             : parspan_tbb_announce(runtime);
+}
+
+/* The same for a thread that is about to run a task, which may be one of the library's own. */
+static inline ParspanThread *parspan_tbb_worker(void) {
+  return parspan_thread ? parspan_thread : parspan_tbb_attach_worker();
+}
+
+/* classes.c. NULL if there are too many. */
+ParspanTaskClass *parspan_class_of(const TbbTask *task);
+bool parspan_task_is_hooked(const TbbTask *task);
+/* Whether the C++ name of the class of `object` holds `word`. False without RTTI. */
+bool parspan_object_is_named(const void *object, const char *word);
+
+/* groups.c: the counter that joins a task, or NULL if the task does not show it. */
+const TbbWait *parspan_task_find_wait(ParspanTaskClass *class, const TbbTask *task,
+                                      const TbbContext *context, bool is_graph_task);
+bool parspan_task_is_function(ParspanTaskClass *class, const TbbTask *task,
+                              const TbbContext *context, const TbbWait *wait);
+
+/* tasks.c */
+TbbRun parspan_task_execute, parspan_task_cancel;
+bool parspan_task_is_programs(const TbbTask *task);
+/* Logs the spawn of an algorithm's first task, which `wait` joins, and hooks it. */
+void parspan_task_submit_root(ParspanThread *thread, TbbTask *task, const TbbContext *context,
+                              const TbbWait *wait, const void *caller);
+
+/* waits.c: a task that has left its thread. */
+typedef struct {
+  uint64_t id; /* 0 if it is not being recorded */
+  ParspanTbbFrame *frame;
+  const void *group; /* what it joins when it goes on, or NULL */
+} ParspanAway;
+
+ParspanAway parspan_away_leave(ParspanThread *thread, const void *group);
+void parspan_away_return(ParspanAway *away);
+#define PARSPAN_AWAY __attribute__((cleanup(parspan_away_return), unused)) ParspanAway
+/* Runs a task at once, as if another thread had stolen it. */
+void parspan_run_now(ParspanRuntime *runtime, TbbTask *task, TbbContext *context);
+
+/* reductions.c. The first returns whether the task is to be run at once. */
+bool parspan_split_note(ParspanThread *thread, TbbTask *right);
+void parspan_split_enter(ParspanTbbFrame *frame, ParspanSplit *split);
+void parspan_split_leave(ParspanThread *thread, const ParspanTbbFrame *frame);
+
+/* sites.c. `body` is the code that the task runs. */
+uint32_t parspan_tbb_site(ParspanSiteKind kind, const void *caller, const void *body);
+uint32_t parspan_tbb_algorithm_site(ParspanSiteKind kind, const void *caller, const void *body);
