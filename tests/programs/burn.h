@@ -24,7 +24,8 @@ typedef struct {
   void (*run)(void);
 } Case;
 
-#define CASE(function) {#function, function}
+#define CASE(function)                                                                             \
+  { #function, function }
 
 #define MAIN(...)                                                                                  \
   int main(int argc, char **argv) {                                                                \
