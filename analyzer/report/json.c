@@ -129,6 +129,7 @@ static void add_run(JsonBuilder *json, const ParspanReport *report) {
   parspan_json_count(json, "idle_ns", totals->idle_ns);
   parspan_json_count(json, "lock_wait_ns", totals->lock_wait_ns);
   parspan_json_count(json, "cpu_wait_ns", totals->preempted_ns);
+  parspan_json_count(json, "recorder_ns", totals->paused_ns);
   parspan_json_count(json, "most_held_lock_ns", totals->top_lock_held_ns);
   parspan_json_count(json, "tasks", totals->tasks);
   parspan_json_count(json, "threads", totals->threads);

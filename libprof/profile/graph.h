@@ -67,6 +67,7 @@ typedef struct {
   uint64_t lock_wait_ns;
   uint64_t blocked_ns;   /* in all strands */
   uint64_t preempted_ns; /* strands that were ready, but had no CPU */
+  uint64_t paused_ns;    /* in the recorder's slow steps, with any wait for a CPU there */
   uint64_t uncounted_ns; /* under the cycles clock, work that had to be taken from CPU time */
   uint64_t last_event_ns;
   uint64_t top_lock_held_ns;

@@ -47,6 +47,11 @@ void parspan_cpu_time_skip(ParspanCpuTime *time) {
   time->cpu_ns = parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
+void parspan_cpu_time_restart(ParspanCpuTime *time) {
+  blocked_part(time, 0);
+  parspan_cpu_time_skip(time);
+}
+
 uint64_t parspan_process_age_ns(void) {
   char text[1024];
   parspan_small_file_read("/proc/self/stat", text, sizeof text);

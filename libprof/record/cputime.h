@@ -19,5 +19,7 @@ typedef struct {
 ParspanStretch parspan_cpu_time_advance(ParspanCpuTime *time, uint64_t wall_ns);
 /* Leaves the CPU time since the last call out of the next stretch. */
 void parspan_cpu_time_skip(ParspanCpuTime *time);
+/* The same after a stretch long enough for the thread to have slept or lost its CPU. */
+void parspan_cpu_time_restart(ParspanCpuTime *time);
 /* The age of this process, never overstated: the kernel keeps it in hundredths of a second. */
 uint64_t parspan_process_age_ns(void);

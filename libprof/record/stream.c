@@ -80,10 +80,12 @@ static uint8_t *ask_kernel(ParspanThread *thread, uint64_t now) {
   PARSPAN_VISIT();
   double wall_ns = (double)(now - thread->asked_ticks) / parspan_process.ticks_per_ns;
   ParspanStretch stretch = parspan_cpu_time_advance(&thread->cpu, (uint64_t)wall_ns);
-  if (thread->cursor >= thread->limit) {
+  bool is_full = thread->cursor >= thread->limit;
+  if (is_full)
     next_chunk(thread);
-    parspan_cpu_time_skip(&thread->cpu);
-  }
+  /* A system call is a likely place to be pre-empted, and that must not excuse a later sleep. */
+  if (is_full || parspan_arch_ticks() - now > thread->long_ticks)
+    parspan_cpu_time_restart(&thread->cpu);
   if (thread->counts_cycles && thread->stretch_counted) {
     thread->chunk->rate_cycles += thread->stretch_cycles;
     thread->chunk->rate_ns += stretch.cpu_ns;
@@ -119,7 +121,7 @@ void parspan_stream_init(ParspanThread *thread, uint64_t birth_ticks) {
 void parspan_stream_begin_root(ParspanThread *thread, uint64_t now, ParspanStretch prefix) {
   uint64_t life = now - thread->last_ticks;
   thread->cursor = put_event(thread, thread->cursor, PARSPAN_EVENT_ROOT, 0, 0);
-  parspan_cpu_time_skip(&thread->cpu);
+  parspan_cpu_time_restart(&thread->cpu);
   uint8_t *at = put_clock(thread, now, prefix);
   parspan_event_commit(thread, put_event(thread, at, PARSPAN_EVENT_TICK, life, 0));
 }

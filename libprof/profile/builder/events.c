@@ -94,6 +94,7 @@ static Interval measure(ParspanBuilder *builder, Stream *stream) {
     uint64_t resume_ns = parspan_part_ticks_to_ns(part, event->resume_ticks);
     stream->asked_ticks = event->resume_ticks;
     stream->asked_ns = stream->now_ns = MAX(resume_ns, stream->event_ns);
+    builder->graph->totals.paused_ns += stream->now_ns - stream->event_ns;
   }
   interval.cost_ns =
       interval.wall_ns - (part->clock == PARSPAN_CLOCK_WALL ? 0 : interval.absent_ns);
