@@ -85,6 +85,12 @@ static ParspanRoute learn_new_task_route(const TbbTask *task, const ParspanAlloc
 static ParspanRoute learn(const TbbTask *task, const TbbContext *context, bool is_graph_task) {
   if (is_graph_task)
     return learn_graph_route(task);
+  /* This comes first, since a functor's own members may look like anything below. */
+  if (task == parspan_tbb.outside.object) {
+    ParspanRoute route = learn_new_task_route(task, &parspan_tbb.outside, context);
+    if (route.kind != PARSPAN_ROUTE_NONE)
+      return route;
+  }
   /* The task of a task_handle, and of any task_group from 2022, has its context next. */
   for (size_t member = 1; member <= 3; member++) {
     if (task->members[member + 1] == context) {
@@ -93,8 +99,6 @@ static ParspanRoute learn(const TbbTask *task, const TbbContext *context, bool i
         return route;
     }
   }
-  if (task == parspan_tbb.outside.object)
-    return learn_new_task_route(task, &parspan_tbb.outside, context);
   return (ParspanRoute){PARSPAN_ROUTE_NONE};
 }
 
