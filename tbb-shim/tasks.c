@@ -122,13 +122,24 @@ WRAP_SUBMISSION(TBB_ENQUEUE_IN_CONTEXT, tbb_enqueue_in_context, BY_ENQUEUE, cont
 typedef struct {
   ParspanTbbFrame frame;
   ParspanTbbFrame *outer;
-  TbbTask *next; /* what the task returned, for the scheduler to run at once */
+  TbbTask *thrower; /* the task, until it has returned */
+  TbbTask *next;    /* what it returned, for the scheduler to run at once */
 } Run;
+
+/* The scheduler goes on to cancel a task that threw, and only that counts its joins down. */
+static void await_cancellation(ParspanThread *thread, const Run *run) {
+  parspan_emit(thread, PARSPAN_EVENT_SUSPEND);
+  hook(thread, run->thrower, run->frame.class);
+  run->thrower->our_split = run->frame.split;
+}
 
 /* Also on the way out of an exception. The task has usually freed itself by now. */
 PARSPAN_AFTER_LIBRARY static void end_run(Run *run) {
   ParspanThread *thread = parspan_thread;
-  if (thread) {
+  if (thread && run->thrower && run->thrower->methods == run->frame.class->real &&
+      !run->frame.has_joined) {
+    await_cancellation(thread, run);
+  } else if (thread) {
     if (run->next && parspan_task_is_programs(run->next))
       submit(thread, run->next, run->frame.context, BY_SPAWN, NULL);
     if (run->frame.split)
@@ -141,7 +152,8 @@ PARSPAN_AFTER_LIBRARY static void end_run(Run *run) {
 static TbbTask *run_task(TbbTask *task, TbbExecution *execution, bool cancel) {
   const ParspanTaskClass *class =
       (const void *)((const char *)task->methods - offsetof(ParspanTaskClass, methods));
-  __attribute__((cleanup(end_run))) Run run = {{class, execution->context}, parspan_tbb.frame};
+  __attribute__((cleanup(end_run)))
+  Run run = {{class, execution->context}, parspan_tbb.frame, task};
   uint64_t id = task->our_word;
   parspan_split_enter(&run.frame, task->our_split);
   task->methods = class->real;
@@ -155,7 +167,9 @@ static TbbTask *run_task(TbbTask *task, TbbExecution *execution, bool cancel) {
   ParspanThread *thread = parspan_tbb_worker();
   if (thread)
     parspan_emit_begin(thread, id);
-  return run.next = (cancel ? class->real->cancel : class->real->execute)(task, execution);
+  run.next = (cancel ? class->real->cancel : class->real->execute)(task, execution);
+  run.thrower = NULL;
+  return run.next;
 }
 
 TbbTask *parspan_task_execute(TbbTask *task, TbbExecution *execution) {
