@@ -47,6 +47,7 @@ typedef struct ParspanSplit ParspanSplit;
 
 /* A running task, on its own stack. */
 typedef struct {
+  TbbTask *task; /* which frees itself before it returns */
   const ParspanTaskClass *class;
   const TbbContext *context;
   ParspanSplit *split; /* in a reduction: the next join above it */

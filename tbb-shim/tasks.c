@@ -45,8 +45,9 @@ static bool submit(ParspanThread *thread, TbbTask *task, const TbbContext *conte
   if (!class)
     return false;
   const ParspanTbbFrame *frame = parspan_tbb.frame;
+  const void *latest = parspan_tbb.outside.object;
   bool in_algorithm = way == BY_SPAWN && frame && frame->context == context;
-  in_algorithm &= task != parspan_tbb.outside.object || !caller; /* no caller: it was returned */
+  in_algorithm &= task != latest || !caller; /* no caller: it was returned */
   bool is_split = in_algorithm &&
                   (task == parspan_tbb.inside[0].object || task == parspan_tbb.inside[1].object);
   bool inherits = is_split || (!caller && frame->class->is_graph);
@@ -61,6 +62,9 @@ static bool submit(ParspanThread *thread, TbbTask *task, const TbbContext *conte
   if (!class->is_graph && (way == BY_GRAPH || (inherits && frame->class->is_graph)))
     class->is_graph = true;
   hook(thread, task, class);
+  /* A step that was made earlier is handed on by the last of its inputs, which hides the others. */
+  if (!caller && !inherits && task != frame->task && task != latest)
+    parspan_emit2(thread, PARSPAN_EVENT_MARK, PARSPAN_MARK_ONE_ORDER, 0);
   bool run_now = is_split && class == frame->class && parspan_split_note(thread, task);
   parspan_tbb.inside[0].object = parspan_tbb.inside[1].object = NULL;
   return run_now;
@@ -122,21 +126,21 @@ WRAP_SUBMISSION(TBB_ENQUEUE_IN_CONTEXT, tbb_enqueue_in_context, BY_ENQUEUE, cont
 typedef struct {
   ParspanTbbFrame frame;
   ParspanTbbFrame *outer;
-  TbbTask *thrower; /* the task, until it has returned */
-  TbbTask *next;    /* what it returned, for the scheduler to run at once */
+  bool has_returned;
+  TbbTask *next; /* what it returned, for the scheduler to run at once */
 } Run;
 
 /* The scheduler goes on to cancel a task that threw, and only that counts its joins down. */
 static void await_cancellation(ParspanThread *thread, const Run *run) {
   parspan_emit(thread, PARSPAN_EVENT_SUSPEND);
-  hook(thread, run->thrower, run->frame.class);
-  run->thrower->our_split = run->frame.split;
+  hook(thread, run->frame.task, run->frame.class);
+  run->frame.task->our_split = run->frame.split;
 }
 
 /* Also on the way out of an exception. The task has usually freed itself by now. */
 PARSPAN_AFTER_LIBRARY static void end_run(Run *run) {
   ParspanThread *thread = parspan_thread;
-  if (thread && run->thrower && run->thrower->methods == run->frame.class->real &&
+  if (thread && !run->has_returned && run->frame.task->methods == run->frame.class->real &&
       !run->frame.has_joined) {
     await_cancellation(thread, run);
   } else if (thread) {
@@ -153,7 +157,7 @@ static TbbTask *run_task(TbbTask *task, TbbExecution *execution, bool cancel) {
   const ParspanTaskClass *class =
       (const void *)((const char *)task->methods - offsetof(ParspanTaskClass, methods));
   __attribute__((cleanup(end_run)))
-  Run run = {{class, execution->context}, parspan_tbb.frame, task};
+  Run run = {{task, class, execution->context}, parspan_tbb.frame};
   uint64_t id = task->our_word;
   parspan_split_enter(&run.frame, task->our_split);
   task->methods = class->real;
@@ -168,7 +172,7 @@ static TbbTask *run_task(TbbTask *task, TbbExecution *execution, bool cancel) {
   if (thread)
     parspan_emit_begin(thread, id);
   run.next = (cancel ? class->real->cancel : class->real->execute)(task, execution);
-  run.thrower = NULL;
+  run.has_returned = true;
   return run.next;
 }
 
