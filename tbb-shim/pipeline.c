@@ -250,11 +250,12 @@ PARSPAN_TBB_WRAPPER(TBB_PIPELINE, void, tbb_pipeline,
     real(context, tokens, root);
     return;
   }
+  TbbWait group = {0};
   parspan_emit_address(thread, PARSPAN_EVENT_SPAWN_GROUP,
                        parspan_tbb_algorithm_site(PARSPAN_SITE_PIPELINE, PARSPAN_CALLER(), NULL),
-                       (uintptr_t)&real);
+                       (uintptr_t)&group);
   uint64_t id = parspan_issue_id(thread);
-  __attribute__((cleanup(end_pipeline))) Run run = {pipeline, parspan_away_leave(thread, &real)};
+  __attribute__((cleanup(end_pipeline))) Run run = {pipeline, parspan_away_leave(thread, &group)};
   parspan_emit_begin(thread, id);
   pipeline->stages[0].chain = signal_now(thread);
   run.task = parspan_away_leave(thread, NULL);

@@ -105,6 +105,12 @@ static inline ParspanThread *parspan_tbb_worker(void) {
   return parspan_thread ? parspan_thread : parspan_tbb_attach_worker();
 }
 
+/* A group's name in the events. It is odd once more than `own_waits` have begun on it. */
+static inline uint64_t parspan_group_token(const TbbWait *wait, uint32_t own_waits) {
+  return (uintptr_t)wait |
+         (wait && __atomic_load_n(&wait->our_waits, __ATOMIC_RELAXED) > own_waits);
+}
+
 /* classes.c. NULL if there are too many. */
 ParspanTaskClass *parspan_class_of(const TbbTask *task);
 bool parspan_task_is_hooked(const TbbTask *task);
@@ -128,10 +134,10 @@ void parspan_task_submit_root(ParspanThread *thread, TbbTask *task, const TbbCon
 typedef struct {
   uint64_t id; /* 0 if it is not being recorded */
   ParspanTbbFrame *frame;
-  const void *group; /* what it joins when it goes on, or NULL */
+  const TbbWait *group; /* what it joins when it goes on, or NULL */
 } ParspanAway;
 
-ParspanAway parspan_away_leave(ParspanThread *thread, const void *group);
+ParspanAway parspan_away_leave(ParspanThread *thread, TbbWait *group);
 void parspan_away_return(ParspanAway *away);
 #define PARSPAN_AWAY __attribute__((cleanup(parspan_away_return), unused)) ParspanAway
 /* Runs a task at once, as if another thread had stolen it. */

@@ -34,7 +34,7 @@ static void hook(ParspanThread *thread, TbbTask *task, const ParspanTaskClass *c
 }
 
 static void spawn_into(ParspanThread *thread, uint32_t site, const TbbWait *wait) {
-  parspan_emit_address(thread, PARSPAN_EVENT_SPAWN_GROUP, site, (uintptr_t)wait);
+  parspan_emit_address(thread, PARSPAN_EVENT_SPAWN_GROUP, site, parspan_group_token(wait, 0));
 }
 
 /* An algorithm's own tasks are new from its allocator, or run in its context and show no counter.

@@ -4,11 +4,13 @@
 /* The size of a task_group_context. All zero, it is one that is not cancelled. */
 #define CONTEXT_SIZE 128
 
-PARSPAN_AFTER_LIBRARY ParspanAway parspan_away_leave(ParspanThread *thread, const void *group) {
+PARSPAN_AFTER_LIBRARY ParspanAway parspan_away_leave(ParspanThread *thread, TbbWait *group) {
   ParspanAway away = {.frame = parspan_tbb.frame, .group = group};
   parspan_tbb.frame = NULL;
   parspan_tbb.outside.object = NULL;
   if (thread) {
+    if (group && __atomic_load_n(&group->our_waits, __ATOMIC_RELAXED) < 2)
+      __atomic_add_fetch(&group->our_waits, 1, __ATOMIC_RELAXED);
     parspan_emit(thread, PARSPAN_EVENT_SUSPEND);
     away.id = parspan_issue_id(thread);
   }
@@ -21,7 +23,8 @@ PARSPAN_AFTER_LIBRARY void parspan_away_return(ParspanAway *away) {
   parspan_tbb.outside.object = NULL;
   if (thread)
     parspan_emit_address(thread, PARSPAN_EVENT_CONTINUE,
-                         parspan_id_encode(thread->last_id, away->id), (uintptr_t)away->group);
+                         parspan_id_encode(thread->last_id, away->id),
+                         parspan_group_token(away->group, 1));
 }
 
 /* The library waits inside its own entry points too, where the task has left already. */

@@ -2,13 +2,25 @@
  * for, and signals from one strand to another. */
 #include "profile/builder/state.h"
 
-/* A token is an address that is used again, so a wait takes its group with it. */
+/* In a token, which is otherwise an address: this very group has had a wait before. */
+#define WAITED_BEFORE UINT64_C(1)
+
+/* Several tasks may wait for one group, so a wait leaves its end there and calls it abandoned. That
+ * end is forgotten when the address turns out to be a new group's. */
+static Gate *find_group(ParspanBuilder *builder, uint64_t token) {
+  Gate *group = g_hash_table_lookup(builder->groups, as_key(token & ~WAITED_BEFORE));
+  if (group && group->abandoned && !(token & WAITED_BEFORE))
+    parspan_gate_clear(builder, group);
+  return group;
+}
+
 static Gate *group_of(ParspanBuilder *builder, uint64_t token) {
-  Gate *group = g_hash_table_lookup(builder->groups, as_key(token));
+  Gate *group = find_group(builder, token);
   if (!group) {
     group = parspan_gate_new(builder);
-    g_hash_table_insert(builder->groups, as_key(token), group);
+    g_hash_table_insert(builder->groups, as_key(token & ~WAITED_BEFORE), group);
   }
+  group->abandoned = false;
   return group;
 }
 
@@ -50,7 +62,7 @@ void parspan_on_mark(ParspanBuilder *builder, Stream *stream) {
 }
 
 bool parspan_continue_is_ready(ParspanBuilder *builder, Stream *stream, uint64_t *ready_ns) {
-  Gate *group = g_hash_table_lookup(builder->groups, as_key(stream->event.operands[1]));
+  Gate *group = find_group(builder, stream->event.operands[1]);
   if (!parspan_begin_is_ready(builder, stream, ready_ns))
     return false;
   if (!stream->event.operands[1])
@@ -59,11 +71,15 @@ bool parspan_continue_is_ready(ParspanBuilder *builder, Stream *stream, uint64_t
 }
 
 void parspan_on_continue(ParspanBuilder *builder, Stream *stream) {
-  void *group = NULL;
   parspan_on_begin(builder, stream);
-  g_hash_table_steal_extended(builder->groups, as_key(stream->event.operands[1]), NULL, &group);
-  parspan_task_join_gate(builder, stream->top, group);
-  parspan_gate_unref(builder, group);
+  stream->top->state = TASK_RUNNING;
+  Gate *group = find_group(builder, stream->event.operands[1]);
+  uint32_t end = parspan_gate_collapse(builder, group);
+  if (!end)
+    return;
+  group->abandoned = true;
+  parspan_task_join(builder, stream->top);
+  parspan_graph_add_edge(builder->graph, end);
 }
 
 /* A signal is a strand, and above it the node that a task adopted from there goes under. */
@@ -115,7 +131,8 @@ void parspan_groups_close(ParspanBuilder *builder) {
   Gate *group;
   g_hash_table_iter_init(&groups, builder->groups);
   while (g_hash_table_iter_next(&groups, NULL, (void **)&group)) {
-    for (uint32_t cell = builder->part->exited ? group->first_cell : 0; cell;
+    bool is_unjoined = builder->part->exited && !group->abandoned;
+    for (uint32_t cell = is_unjoined ? group->first_cell : 0; cell;
          cell = builder->cells.at[cell].next)
       builder->graph->facts[parspan_graph_site_of(builder->graph, builder->cells.at[cell].strand)]
           .unjoined = true;
