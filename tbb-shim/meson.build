@@ -8,6 +8,7 @@ tbb_lib = shared_library(
     'pipeline.c',
     'reductions.c',
     'sites.c',
+    'stragglers.c',
     'tasks.c',
     'waits.c',
   ),

@@ -128,14 +128,14 @@ PARSPAN_AFTER_LIBRARY static void end_call(Call *call) {
     parspan_emit(thread, PARSPAN_EVENT_END);
   if (call->is_done)
     return_token(call->stage->pipeline, call->item);
-  parspan_tbb.frame = call->outer;
+  parspan_frame_set(call->outer);
 }
 
 static void *call_filter(TbbFilter *filter, void *input) {
   Stage *stage = stage_of(filter);
   Item *item = stage->is_first ? take_token(stage->pipeline) : input;
   __attribute__((cleanup(end_call))) Call call = {stage, item, parspan_tbb.frame};
-  parspan_tbb.frame = NULL;
+  parspan_frame_set(NULL);
   begin_call(&call);
   void *output = stage->real->call(filter, stage->is_first ? input : item->real);
   bool ended = stage->is_first && !output &&

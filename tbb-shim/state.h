@@ -148,6 +148,23 @@ bool parspan_split_note(ParspanThread *thread, TbbTask *right);
 void parspan_split_enter(ParspanTbbFrame *frame, ParspanSplit *split);
 void parspan_split_leave(ParspanThread *thread, const ParspanTbbFrame *frame);
 
+/* stragglers.c: the CPU clock of each thread that is in a task's own code, or 0. */
+#define PARSPAN_RUNNERS 256
+
+typedef struct {
+  _Alignas(64) clockid_t clock;
+} ParspanRunner;
+
+extern ParspanRunner parspan_runners[PARSPAN_RUNNERS];
+
+static inline void parspan_frame_set(ParspanTbbFrame *frame) {
+  const ParspanThread *thread = parspan_thread;
+  parspan_tbb.frame = frame;
+  if (thread)
+    __atomic_store_n(&parspan_runners[thread->stream % PARSPAN_RUNNERS].clock,
+                     frame ? thread->cpu_clock : 0, __ATOMIC_RELEASE);
+}
+
 /* sites.c. `body` is the code that the task runs. */
 uint32_t parspan_tbb_site(ParspanSiteKind kind, const void *caller, const void *body);
 uint32_t parspan_tbb_algorithm_site(ParspanSiteKind kind, const void *caller, const void *body);

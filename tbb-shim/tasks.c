@@ -150,7 +150,7 @@ PARSPAN_AFTER_LIBRARY static void end_run(Run *run) {
       parspan_split_leave(thread, &run->frame);
     parspan_emit(thread, PARSPAN_EVENT_END);
   }
-  parspan_tbb.frame = run->outer;
+  parspan_frame_set(run->outer);
 }
 
 static TbbTask *run_task(TbbTask *task, TbbExecution *execution, bool cancel) {
@@ -163,12 +163,12 @@ static TbbTask *run_task(TbbTask *task, TbbExecution *execution, bool cancel) {
   task->methods = class->real;
   task->our_word = 0;
   task->our_split = NULL;
-  parspan_tbb.frame = &run.frame;
   parspan_tbb.outside.object = NULL;
   /* A scan makes its two passes only over ranges that it believes were stolen. */
   if (class->is_scan && parspan_tbb_settings()->split_reductions)
     execution->original_slot = UNUSED_SLOT;
   ParspanThread *thread = parspan_tbb_worker();
+  parspan_frame_set(&run.frame);
   if (thread)
     parspan_emit_begin(thread, id);
   run.next = (cancel ? class->real->cancel : class->real->execute)(task, execution);

@@ -6,7 +6,7 @@
 
 PARSPAN_AFTER_LIBRARY ParspanAway parspan_away_leave(ParspanThread *thread, TbbWait *group) {
   ParspanAway away = {.frame = parspan_tbb.frame, .group = group};
-  parspan_tbb.frame = NULL;
+  parspan_frame_set(NULL);
   parspan_tbb.outside.object = NULL;
   if (thread) {
     if (group && __atomic_load_n(&group->our_waits, __ATOMIC_RELAXED) < 2)
@@ -19,7 +19,7 @@ PARSPAN_AFTER_LIBRARY ParspanAway parspan_away_leave(ParspanThread *thread, TbbW
 
 PARSPAN_AFTER_LIBRARY void parspan_away_return(ParspanAway *away) {
   ParspanThread *thread = away->id ? parspan_tbb_worker() : NULL;
-  parspan_tbb.frame = away->frame;
+  parspan_frame_set(away->frame);
   parspan_tbb.outside.object = NULL;
   if (thread)
     parspan_emit_address(thread, PARSPAN_EVENT_CONTINUE,

@@ -1,0 +1,55 @@
+/* A task counts its group down before it returns to us. So the waiter may go on and end the process
+ * while that thread, which has lost its CPU, has yet to log the task's end. */
+#include "state.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* A task that goes on for longer than this was not about to end. */
+#define LAST_STEPS_NS 200000
+#define NAP_NS 100000
+#define MOST_NAPS 10000
+
+ParspanRunner parspan_runners[PARSPAN_RUNNERS];
+
+static int64_t cpu_ns(clockid_t clock) {
+  struct timespec now;
+  return clock_gettime(clock, &now) == 0 ? now.tv_sec * INT64_C(1000000000) + now.tv_nsec : -1;
+}
+
+/* The kernel makes a thread's clock from its ID. */
+static bool is_runnable(clockid_t clock) {
+  char text[64];
+  snprintf(text, sizeof text, "/proc/self/task/%d/stat", ~(clock >> 3));
+  int file = open(text, O_RDONLY | O_CLOEXEC);
+  if (file < 0)
+    return false;
+  ssize_t size = read(file, text, sizeof text);
+  close(file);
+  return size > 0 && memmem(text, (size_t)size, ") R ", 4);
+}
+
+static void await(const ParspanRunner *runner) {
+  clockid_t clock = __atomic_load_n(&runner->clock, __ATOMIC_ACQUIRE);
+  if (!clock || clock == parspan_thread->cpu_clock)
+    return;
+  int64_t start_ns = cpu_ns(clock);
+  for (int naps = 0; naps < MOST_NAPS && __atomic_load_n(&runner->clock, __ATOMIC_ACQUIRE) &&
+                     is_runnable(clock) && cpu_ns(clock) - start_ns < LAST_STEPS_NS;
+       naps++)
+    syscall(SYS_nanosleep, &(struct timespec){0, NAP_NS}, NULL);
+}
+
+/* This runs before the destructor of the recorder, on which the shim depends. */
+__attribute__((destructor)) static void await_stragglers(void) {
+  if (!parspan_thread || !parspan_tbb.announced)
+    return;
+  PARSPAN_VISIT();
+  parspan_emit(parspan_thread, PARSPAN_EVENT_WAIT);
+  for (size_t i = 0; i < PARSPAN_RUNNERS; i++)
+    await(&parspan_runners[i]);
+  parspan_emit(parspan_thread, PARSPAN_EVENT_RESUME);
+}
