@@ -66,7 +66,8 @@ static bool submit(ParspanThread *thread, TbbTask *task, const TbbContext *conte
   if (!caller && !inherits && task != frame->task && task != latest)
     parspan_emit2(thread, PARSPAN_EVENT_MARK, PARSPAN_MARK_ONE_ORDER, 0);
   bool run_now = is_split && class == frame->class && parspan_split_note(thread, task);
-  parspan_tbb.inside[0].object = parspan_tbb.inside[1].object = NULL;
+  if (!frame || task != frame->task) /* one that spawns itself may go on to return a new one */
+    parspan_tbb.inside[0].object = parspan_tbb.inside[1].object = NULL;
   return run_now;
 }
 
