@@ -13,6 +13,7 @@
 #define MOST_MODELLED_THREADS 4096U
 
 PARSPAN_THREAD_LOCAL ParspanTbbThread parspan_tbb;
+ParspanModule parspan_tbb_shim;
 ParspanAbi parspan_tbb_abi = {.probe = "TBB_runtime_interface_version", .name = "oneTBB"};
 
 /* Read at first use, since a static constructor may use the library before ours has run. */
@@ -36,10 +37,9 @@ const ParspanTbbSettings *parspan_tbb_settings(void) {
 
 /* Tasks are called from here, so to a walk up the stack this is part of the runtime. */
 static void mark_shim(void) {
-  ParspanModule shim;
   if (!parspan_address_is_in_runtime(&parspan_tbb_abi) &&
-      parspan_module_find(&parspan_tbb_abi, &shim))
-    parspan_module_mark_runtime(&shim);
+      parspan_module_find(&parspan_tbb_abi, &parspan_tbb_shim))
+    parspan_module_mark_runtime(&parspan_tbb_shim);
 }
 
 ParspanThread *parspan_tbb_announce(ParspanRuntime *runtime) {

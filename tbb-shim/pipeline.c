@@ -252,7 +252,7 @@ PARSPAN_TBB_WRAPPER(TBB_PIPELINE, void, tbb_pipeline,
   }
   TbbWait group = {0};
   parspan_emit_address(thread, PARSPAN_EVENT_SPAWN_GROUP,
-                       parspan_tbb_algorithm_site(PARSPAN_SITE_PIPELINE, PARSPAN_CALLER(), NULL),
+                       parspan_tbb_site(PARSPAN_SITE_PIPELINE, PARSPAN_CALLER(), NULL),
                        (uintptr_t)&group);
   uint64_t id = parspan_issue_id(thread);
   __attribute__((cleanup(end_pipeline))) Run run = {pipeline, parspan_away_leave(thread, &group)};

@@ -75,6 +75,7 @@ extern PARSPAN_THREAD_LOCAL ParspanTbbThread parspan_tbb;
 
 /* library.c */
 extern ParspanAbi parspan_tbb_abi;
+extern ParspanModule parspan_tbb_shim; /* once a thread has been announced */
 
 typedef struct {
   uint32_t threads; /* 0: as the machine has it */
@@ -167,4 +168,3 @@ static inline void parspan_frame_set(ParspanTbbFrame *frame) {
 
 /* sites.c. `body` is the code that the task runs. */
 uint32_t parspan_tbb_site(ParspanSiteKind kind, const void *caller, const void *body);
-uint32_t parspan_tbb_algorithm_site(ParspanSiteKind kind, const void *caller, const void *body);

@@ -55,6 +55,8 @@ static bool submit(ParspanThread *thread, TbbTask *task, const TbbContext *conte
       inherits ? NULL : parspan_task_find_wait(class, task, context, way == BY_GRAPH);
   if (!wait && in_algorithm) {
     parspan_emit(thread, PARSPAN_EVENT_SPAWN_PART);
+  } else if (!caller) { /* no line made it, so it is a part of the task that returned it */
+    spawn_into(thread, 0, wait);
   } else {
     ParspanSiteKind kind = way == BY_GRAPH ? PARSPAN_SITE_GRAPH : PARSPAN_SITE_TASK;
     spawn_into(thread, parspan_tbb_site(kind, caller, (const void *)class->real->execute), wait);
@@ -78,10 +80,9 @@ void parspan_task_submit_root(ParspanThread *thread, TbbTask *task, const TbbCon
     return;
   const void *body = (const void *)class->real->execute;
   uint32_t divided_among = task == parspan_tbb.outside.object ? parspan_tbb.divided_among : 0;
-  uint32_t site = parspan_task_is_function(class, task, context, wait)
-                      ? parspan_tbb_site(PARSPAN_SITE_TASK, caller, body)
-                      : parspan_tbb_algorithm_site(PARSPAN_SITE_LOOP, caller, body);
-  spawn_into(thread, site, wait);
+  ParspanSiteKind kind =
+      parspan_task_is_function(class, task, context, wait) ? PARSPAN_SITE_TASK : PARSPAN_SITE_LOOP;
+  spawn_into(thread, parspan_tbb_site(kind, caller, body), wait);
   hook(thread, task, class);
   if (divided_among)
     parspan_emit2(thread, PARSPAN_EVENT_MARK, PARSPAN_MARK_PARTITIONED, divided_among);
