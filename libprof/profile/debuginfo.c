@@ -191,6 +191,38 @@ static size_t find_functions(Dwarf_Die *unit, Dwarf_Addr address, Dwarf_Die *fun
   return count;
 }
 
+/* The function that the call which returns to `address` names, if the compiler has noted it. */
+static bool find_callee(Dwarf_Die *function, Dwarf_Addr address, Dwarf_Die *callee) {
+  Dwarf_Die die;
+  for (bool more = dwarf_child(function, &die) == 0; more;) {
+    Dwarf_Attribute attribute;
+    Dwarf_Addr end = 0;
+    bool is_gnu = dwarf_tag(&die) == DW_TAG_GNU_call_site;
+    if (is_gnu || dwarf_tag(&die) == DW_TAG_call_site)
+      dwarf_formaddr(dwarf_attr(&die, is_gnu ? DW_AT_low_pc : DW_AT_call_return_pc, &attribute),
+                     &end);
+    if (end == address)
+      return dwarf_formref_die(
+          dwarf_attr(&die, is_gnu ? DW_AT_abstract_origin : DW_AT_call_origin, &attribute), callee);
+    more = dwarf_haspc(&die, address - 1) > 0 ? dwarf_child(&die, &die) == 0
+                                              : dwarf_siblingof(&die, &die) == 0;
+  }
+  return false;
+}
+
+/* A function from oneTBB's headers leaves no frame if it ends in a call, but is one all the same.
+ */
+static void add_header_callee(GArray *frames, Dwarf_Die *unit, Dwarf_Die *function,
+                              Dwarf_Addr address) {
+  Dwarf_Die callee;
+  const char *file =
+      find_callee(function, address, &callee) ? file_of(unit, &callee, DW_AT_decl_file) : NULL;
+  if (file && strstr(file, "/oneapi/tbb/")) {
+    ParspanSourceName frame = make_name(unit, file, (int)number_of(&callee, DW_AT_decl_line), NULL);
+    g_array_append_val(frames, frame);
+  }
+}
+
 GArray *parspan_debug_info_name_call(ParspanDebugInfo *info, uint64_t offset) {
   GArray *frames = g_array_new(FALSE, FALSE, sizeof(ParspanSourceName));
   g_array_set_clear_func(frames, (GDestroyNotify)parspan_source_name_clear);
@@ -201,7 +233,10 @@ GArray *parspan_debug_info_name_call(ParspanDebugInfo *info, uint64_t offset) {
   int line = 0;
   dwarf_lineno(row, &line);
   Dwarf_Die functions[MAX_SCOPES];
-  for (size_t count = row ? find_functions(unit, address, functions) : 0; count > 1; count--) {
+  size_t count = row ? find_functions(unit, address, functions) : 0;
+  if (count > 0)
+    add_header_callee(frames, unit, &functions[0], address + 1);
+  for (; count > 1; count--) {
     Dwarf_Die *inlined = &functions[count - 1];
     ParspanSourceName frame = make_name(unit, file, line, function_name(inlined));
     g_array_append_val(frames, frame);
@@ -245,6 +280,17 @@ ParspanSourceName parspan_debug_info_name_start(ParspanDebugInfo *info, uint64_t
              : (ParspanSourceName){0};
 }
 
+/* The functor's own line, and not that of something which it calls. */
+static ParspanSourceName name_outermost(ParspanDebugInfo *info, uint64_t offset) {
+  g_autoptr(GArray) frames = parspan_debug_info_name_call(info, offset + 1);
+  for (guint i = frames->len; i-- > 0;) {
+    const ParspanSourceName *frame = &g_array_index(frames, ParspanSourceName, i);
+    if (!parspan_is_system_header(frame->file))
+      return (ParspanSourceName){g_strdup(frame->file), frame->line, g_strdup(frame->function)};
+  }
+  return (ParspanSourceName){0};
+}
+
 ParspanSourceName parspan_debug_info_name_inlined(ParspanDebugInfo *info, uint64_t offset) {
   Dwarf_Addr start = offset;
   Dwarf_Die *unit = find_unit(info, &start);
@@ -263,7 +309,7 @@ ParspanSourceName parspan_debug_info_name_inlined(ParspanDebugInfo *info, uint64
     if (line > 0 && !ends && dwarf_lineaddr(row, &address) == 0 && address >= start &&
         dwarf_haspc(&functions[0], address) > 0 &&
         !parspan_is_system_header(dwarf_linesrc(row, NULL, NULL)))
-      return make_name(unit, dwarf_linesrc(row, NULL, NULL), line, NULL);
+      return name_outermost(info, offset + (address - start));
   }
   return (ParspanSourceName){0};
 }
