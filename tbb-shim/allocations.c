@@ -56,10 +56,12 @@ static bool partitioner_is_asking(void) {
                             holds_pool(task, task->size - TASK_ALIGNMENT, TASK_ALIGNMENT)));
 }
 
-/* A deterministic reduction promises the same result, which other pieces would change. */
+/* A deterministic reduction promises the same result, which other pieces would change. Without
+ * RTTI, any task may be one. */
 static bool may_repartition(const TbbTask *task) {
-  return parspan_tbb_settings()->split_reductions || !task->methods ||
-         !parspan_object_is_named(task, "start_deterministic_reduce");
+  return parspan_tbb_settings()->split_reductions ||
+         (task->methods && tbb_table_head(task->methods)->type &&
+          !parspan_object_is_named(task, "start_deterministic_reduce"));
 }
 
 /* Only partitioners are told of more threads: a program that starts one task for each thread and
