@@ -47,7 +47,9 @@ static ParspanTaskClass *add(const TbbTask *task) {
     class->methods = *task->methods;
     class->methods.execute = parspan_task_execute;
     class->methods.cancel = parspan_task_cancel;
-    class->is_scan = parspan_object_is_named(task, "start_scan");
+    class->is_scan = parspan_object_is_named(task, "start_scan") ||
+                     parspan_object_is_named(task, "sum_node") ||
+                     parspan_object_is_named(task, "final_sum");
     __atomic_store_n(&class->real, task->methods, __ATOMIC_RELEASE);
   }
   class = class->real ? class : NULL;

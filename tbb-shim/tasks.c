@@ -50,7 +50,8 @@ static bool submit(ParspanThread *thread, TbbTask *task, const TbbContext *conte
   in_algorithm &= task != latest || !caller; /* no caller: it was returned */
   bool is_split = in_algorithm &&
                   (task == parspan_tbb.inside[0].object || task == parspan_tbb.inside[1].object);
-  bool inherits = is_split || (!caller && frame->class->is_graph);
+  bool inherits =
+      is_split || (in_algorithm && class->is_scan) || (!caller && frame->class->is_graph);
   const TbbWait *wait =
       inherits ? NULL : parspan_task_find_wait(class, task, context, way == BY_GRAPH);
   if (!wait && in_algorithm) {
@@ -65,8 +66,8 @@ static bool submit(ParspanThread *thread, TbbTask *task, const TbbContext *conte
     class->is_graph = true;
   hook(thread, task, class);
   /* A step that was made earlier is handed on by the last of its inputs, which hides the others. */
-  if (!caller && !inherits && task != frame->task && task != latest)
-    parspan_emit2(thread, PARSPAN_EVENT_MARK, PARSPAN_MARK_ONE_ORDER, 0);
+  if (!caller && !is_split && !frame->class->is_graph && task != frame->task && task != latest)
+    parspan_emit2(thread, PARSPAN_EVENT_MARK, PARSPAN_MARK_LAST_ARRIVAL, 0);
   bool run_now = is_split && class == frame->class && parspan_split_note(thread, task);
   if (!frame || task != frame->task) /* one that spawns itself may go on to return a new one */
     parspan_tbb.inside[0].object = parspan_tbb.inside[1].object = NULL;
