@@ -121,14 +121,13 @@ static ParspanSourceName name_call(Modules *modules, ParspanDebugInfo *info,
 }
 
 static bool is_library_function(const char *name) {
-  return !name || g_str_has_prefix(name, "tbb::") || g_str_has_prefix(name, "std::") ||
+  return g_str_has_prefix(name, "tbb::") || g_str_has_prefix(name, "std::") ||
          g_str_has_prefix(name, "__pstl::") || g_str_has_prefix(name, "oneapi::");
 }
 
 /* The first of the callers that is the user's. Only a header calls the library, so a first frame
  * that is the user's made a tail call, and belongs to the function above the one that we want. */
 static ParspanSourceName name_callers(Modules *modules, const GArray *callers) {
-  bool has_lines = true;
   for (guint i = 0; i < callers->len; i++) {
     ParspanAddress address = g_array_index(callers, ParspanAddress, i);
     ParspanDebugInfo *info = debug_info(modules, address.module);
@@ -138,12 +137,13 @@ static ParspanSourceName name_callers(Modules *modules, const GArray *callers) {
     ParspanSourceName *frame = &g_array_index(frames, ParspanSourceName, 0);
     frame->is_approximate = i == 0 && !parspan_is_system_header(frame->file);
     skip_headers(frames);
+    if (!frame->file && !frame->function) /* stripped: it may well be the user's */
+      return (ParspanSourceName){0};
     if (frame->file ? !parspan_is_system_header(frame->file)
                     : !is_library_function(frame->function))
       return take_name(frame);
-    has_lines &= frame->file || frame->function;
   }
-  return (ParspanSourceName){.is_internal = has_lines && callers->len <= PARSPAN_MAX_CALLERS};
+  return (ParspanSourceName){.is_internal = callers->len <= PARSPAN_MAX_CALLERS};
 }
 
 /* Where the callers do not show a task's line, its functor does, if that was inlined. */
