@@ -6,7 +6,9 @@ import os
 import pytest
 
 import harness
+import onetbb
 import random_openmp
+import random_tbb
 from openmp import COMPILERS, Setup, parallel_figures
 from random_programs import Burn, Group, Region, Share, Task, Wait, generate
 from span_oracle import evaluate
@@ -23,19 +25,38 @@ def source_file():
     return path
 
 
-@pytest.mark.parametrize("compiler", COMPILERS)
-@pytest.mark.parametrize("seed", SEEDS)
-def test_random_program(seed, compiler):
-    program = generate(seed)
+@functools.cache
+def tbb_source_file():
+    path = harness.new_folder() / "random.cpp"
+    programs = {f"seed{s}": generate(s, random_tbb.FEATURES) for s in SEEDS}
+    path.write_text(random_tbb.source(programs, UNIT_MS))
+    return path
+
+
+def check(result, program, added_tasks=0):
     work, span, tasks = evaluate(program)
-    setup = Setup(compiler, THREADS[seed % len(THREADS)])
-    result = setup.profile(source_file(), f"seed{seed}")
-    assert (result["tasks"], result["basis"]) == (tasks, "exact")
+    assert (result["tasks"], result["basis"]) == (tasks + added_tasks, "exact")
     serial = sum(part.units for part in program if isinstance(part, Burn))
     work_ns, span_ns = parallel_figures(result, serial * UNIT_MS)
     assert harness.is_near(work_ns, work * UNIT_MS)
     # A wrong edge moves the span by a whole unit.
     assert span_ns / harness.MS / UNIT_MS == pytest.approx(span, abs=0.7)
+
+
+@pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_program(seed, compiler):
+    setup = Setup(compiler, THREADS[seed % len(THREADS)])
+    check(setup.profile(source_file(), f"seed{seed}"), generate(seed))
+
+
+@onetbb.both_versions
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_task_groups(seed, setup):
+    program = generate(seed, random_tbb.FEATURES)
+    setup = setup._replace(threads=THREADS[seed % len(THREADS)])
+    result = setup.profile(tbb_source_file(), f"seed{seed}", flags=("-O0", "-g0"))
+    check(result, program, random_tbb.added_tasks(program))
 
 
 @pytest.mark.parametrize(
