@@ -61,9 +61,9 @@ static ParspanRoute route_through(const TbbTask *task, size_t member, const TbbC
 
 /* A graph's task starts with its graph, whose counter follows one or two virtual tables. */
 static ParspanRoute learn_graph_route(const TbbTask *task) {
-  for (uint8_t offset = sizeof(void *); offset <= 2 * sizeof(void *); offset += sizeof(void *))
+  for (size_t offset = sizeof(void *); offset <= 2 * sizeof(void *); offset += sizeof(void *))
     if (is_wait((const char *)task->members[0] + offset))
-      return (ParspanRoute){PARSPAN_ROUTE_WAIT, offset, 0};
+      return (ParspanRoute){PARSPAN_ROUTE_WAIT, (uint8_t)offset, 0};
   return (ParspanRoute){PARSPAN_ROUTE_NONE};
 }
 

@@ -45,7 +45,7 @@ static void await(const ParspanRunner *runner) {
 
 /* This runs before the destructor of the recorder, on which the shim depends. */
 __attribute__((destructor)) static void await_stragglers(void) {
-  if (!parspan_thread || !parspan_tbb.announced)
+  if (!parspan_thread || !parspan_tbb_shim.start)
     return;
   PARSPAN_VISIT();
   parspan_emit(parspan_thread, PARSPAN_EVENT_WAIT);

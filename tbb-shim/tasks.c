@@ -38,35 +38,37 @@ static void spawn_into(ParspanThread *thread, uint32_t site, const TbbWait *wait
 }
 
 /* An algorithm's own tasks are new from its allocator, or run in its context and show no counter.
- * Returns whether the task is to be run at once. */
+ * `caller` is NULL for a task that the running one returned. Returns whether the task is to be run
+ * at once. */
 static bool submit(ParspanThread *thread, TbbTask *task, const TbbContext *context, Way way,
                    const void *caller) {
   ParspanTaskClass *class = class_to_hook(task);
   if (!class)
     return false;
   const ParspanTbbFrame *frame = parspan_tbb.frame;
-  const void *latest = parspan_tbb.outside.object;
-  bool in_algorithm = way == BY_SPAWN && frame && frame->context == context;
-  in_algorithm &= task != latest || !caller; /* no caller: it was returned */
+  bool is_returned = frame && !caller;
+  bool in_graph = frame && frame->class->is_graph;
+  bool is_latest = task == parspan_tbb.outside.object;
+  bool in_algorithm = way == BY_SPAWN && frame && frame->context == context &&
+                      (!is_latest || is_returned || class->is_scan);
   bool is_split = in_algorithm &&
                   (task == parspan_tbb.inside[0].object || task == parspan_tbb.inside[1].object);
-  bool inherits =
-      is_split || (in_algorithm && class->is_scan) || (!caller && frame->class->is_graph);
+  bool inherits = is_split || (in_algorithm && class->is_scan) || (is_returned && in_graph);
   const TbbWait *wait =
       inherits ? NULL : parspan_task_find_wait(class, task, context, way == BY_GRAPH);
   if (!wait && in_algorithm) {
     parspan_emit(thread, PARSPAN_EVENT_SPAWN_PART);
-  } else if (!caller) { /* no line made it, so it is a part of the task that returned it */
+  } else if (is_returned) { /* no line made it, so it is a part of the task that returned it */
     spawn_into(thread, 0, wait);
   } else {
     ParspanSiteKind kind = way == BY_GRAPH ? PARSPAN_SITE_GRAPH : PARSPAN_SITE_TASK;
     spawn_into(thread, parspan_tbb_site(kind, caller, (const void *)class->real->execute), wait);
   }
-  if (!class->is_graph && (way == BY_GRAPH || (inherits && frame->class->is_graph)))
+  if (!class->is_graph && (way == BY_GRAPH || (inherits && in_graph)))
     class->is_graph = true;
   hook(thread, task, class);
   /* A step that was made earlier is handed on by the last of its inputs, which hides the others. */
-  if (!caller && !is_split && !frame->class->is_graph && task != frame->task && task != latest)
+  if (is_returned && !is_split && !is_latest && !in_graph && task != frame->task)
     parspan_emit2(thread, PARSPAN_EVENT_MARK, PARSPAN_MARK_LAST_ARRIVAL, 0);
   bool run_now = is_split && class == frame->class && parspan_split_note(thread, task);
   if (!frame || task != frame->task) /* one that spawns itself may go on to return a new one */

@@ -20,11 +20,15 @@
     }                                                                                              \
   } while (0)
 
-struct Burn {
-  double ms;
+class Burn {
+public:
+  explicit Burn(double ms) : ms(ms) {}
   void operator()() const {
     burn(ms);
   }
+
+private:
+  double ms;
 };
 
 struct Failure : std::exception {};

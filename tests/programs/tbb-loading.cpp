@@ -104,6 +104,8 @@ struct Foreign : tbb::detail::d1::task {
   task *cancel(tbb::detail::d1::execution_data &) override {
     return nullptr;
   }
+
+private:
   tbb::detail::d1::wait_context &wait;
 };
 
