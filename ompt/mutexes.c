@@ -37,8 +37,10 @@ static void on_acquire(ompt_mutex_t kind, unsigned hint, unsigned implementation
                        ompt_wait_id_t lock, const void *address) {
   bool ordered = kind == ompt_mutex_ordered;
   ParspanThread *thread = ordered ? parspan_omp_team_recorder() : parspan_omp_recorder();
-  if (thread && kind != ompt_mutex_test_lock && kind != ompt_mutex_test_nest_lock)
-    parspan_emit(thread, ordered ? PARSPAN_EVENT_WAIT : PARSPAN_EVENT_LOCK_WAIT);
+  if (thread && ordered)
+    parspan_emit(thread, PARSPAN_EVENT_WAIT);
+  else if (thread)
+    parspan_emit_lock_attempt(thread);
 }
 
 static void on_acquired(ompt_mutex_t kind, ompt_wait_id_t lock, const void *address) {

@@ -48,13 +48,16 @@ static void on_thread_end(ompt_data_t *thread_data) {
 static ParspanTeamChoice team_choice(const ParspanRuntime *runtime, unsigned level,
                                      unsigned requested) {
   const ParspanHints *hints = &parspan_omp.hints;
-  if (hints->serialized || (int)level >= parspan_runtime_max_active_levels(runtime))
+  bool asks_for_one = hints->serialized || hints->team_size == 1;
+  if ((int)level >= parspan_runtime_max_active_levels(runtime))
     return PARSPAN_TEAM_SERIAL;
-  if ((requested == 1 || hints->team_size == 1) && parspan_runtime_max_threads(runtime) > 1)
+  if ((requested == 1 || asks_for_one) && parspan_runtime_max_threads(runtime) > 1)
     return PARSPAN_TEAM_SERIAL;
-  if (hints->team_size == 1)
+  if (asks_for_one) /* as if(omp_get_max_threads() > 1) does */
     return PARSPAN_TEAM_UNSURE;
-  return hints->team_size ? PARSPAN_TEAM_SIZED : PARSPAN_TEAM_DEFAULT;
+  return hints->team_size || __atomic_load_n(&parspan_program_sets_team_size, __ATOMIC_RELAXED)
+             ? PARSPAN_TEAM_SIZED
+             : PARSPAN_TEAM_DEFAULT;
 }
 
 /* After fork() the child's runtime starts neither the tool nor, in libomp 14, its thread again.

@@ -157,5 +157,8 @@ static inline void parspan_tasks_settle(ParspanThread *thread, const ompt_data_t
     parspan_tasks_settle_untied(thread, running);
 }
 
+/* routines.c */
+extern bool parspan_program_sets_team_size;
+
 /* worksharing.c */
 void parspan_construct_begin(ParspanThread *thread, uint32_t site);

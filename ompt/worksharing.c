@@ -24,8 +24,7 @@ void parspan_construct_begin(ParspanThread *thread, uint32_t site) {
 static uint64_t static_share(uint64_t trips, int64_t chunk) {
   const ParspanFrame *frame = parspan_omp.frame;
   uint64_t chunks = parspan_divide_up(trips, chunk > 1 ? (uint64_t)chunk : 1);
-  uint64_t share = chunks / frame->size + (frame->index < chunks % frame->size);
-  return share ? share : 1;
+  return chunks / frame->size + (frame->index < chunks % frame->size);
 }
 
 static void begin_loop(ParspanThread *thread, int type, uint64_t trips, const void *address) {
@@ -42,6 +41,8 @@ static void begin_loop(ParspanThread *thread, int type, uint64_t trips, const vo
   if (frame->awaits_chunks)
     return;
   uint64_t parts = static_share(trips, hint->chunk);
+  if (parts == 0 && is_static && type != ompt_work_distribute)
+    return;
   /* Sections differ too much for their mean to stand for the longest. */
   if (type == ompt_work_distribute || (kind == PARSPAN_SITE_SECTIONS ? parts > 1 : !is_static))
     parts = 0;

@@ -77,9 +77,13 @@ static GStrv set_threads(GStrv environment, uint32_t threads) {
     environment = g_environ_setenv(environment, "OMP_NUM_THREADS", count, TRUE);
     environment = g_environ_setenv(environment, PARSPAN_ENV_THREADS, count, TRUE);
   }
+  ParspanMachine machine = parspan_machine_read("");
+  if (threads > machine.allowed_cpus) { /* libomp keeps a league to the number of CPUs */
+    g_autofree char *count = g_strdup_printf("%u", threads);
+    environment = g_environ_setenv(environment, "KMP_TEAMS_THREAD_LIMIT", count, FALSE);
+  }
   const char *asked = g_environ_getenv(environment, "OMP_NUM_THREADS");
   uint64_t millicpus = 1000 * (asked ? g_ascii_strtoull(asked, NULL, 10) : 0);
-  ParspanMachine machine = parspan_machine_read("");
   /* Threads that spin would take the CPUs from those with work to do. */
   if (millicpus > 1000 * (uint64_t)machine.allowed_cpus ||
       (machine.quota_millicpus && millicpus > machine.quota_millicpus))

@@ -65,6 +65,9 @@ static const char *remedy(const ParspanPlan *plan, int wait_status) {
   if (!wait_status)
     return "Build it with -fopenmp or -ltbb and the shared library, and give it an input that "
            "reaches its parallel code. A script that starts it must keep LD_PRELOAD and LD_AUDIT.";
+  if (WIFSIGNALED(wait_status) && (plan->uses_gnu || plan->needs_audit))
+    return "A signal killed it. If it runs by itself, the libomp that stands in for libgomp may be "
+           "at fault: name a newer one with --runtime.";
   if (plan->needs_audit && WIFEXITED(wait_status) && WEXITSTATUS(wait_status) == LOADER_FAILURE)
     return "Check that it runs by itself. If the loader ran out of static TLS, set "
            "GLIBC_TUNABLES=" PARSPAN_TLS_TUNABLE "=1000000.";

@@ -8,6 +8,8 @@
 #define UNFOLLOWED_SHARE 0.05
 #define UNFOLLOWED_FLOOR_NS 10000000
 #define SKEW 1.15
+#define TASK_SKEW 1.5
+#define KERNEL_SHARE 0.30
 #define SKEW_SHARE 0.10
 /* Starting a task costs a few hundred nanoseconds, and a barrier on many cores some microseconds.
  */
@@ -48,7 +50,9 @@ static const ParspanRow *heaviest(const ParspanReport *report, bool (*is)(const 
 }
 
 static bool is_skewed(const ParspanRow *row) {
-  return row->facts.mean_part_ns > 0 && row->facts.slowest_part_ns > SKEW * row->facts.mean_part_ns;
+  return row->facts.mean_part_ns > 0 &&
+         row->facts.slowest_part_ns >
+             (row->facts.timed_tasks ? TASK_SKEW : SKEW) * row->facts.mean_part_ns;
 }
 
 const ParspanRow *parspan_judge_skewed(const ParspanReport *report) {
@@ -58,6 +62,8 @@ const ParspanRow *parspan_judge_skewed(const ParspanReport *report) {
   /* At worst, all the slowest thread's excess is one iteration. */
   double excess_ns = (row->facts.slowest_part_ns / row->facts.mean_part_ns - 1) *
                      (double)row->cost.own_work_ns / MAX(row->facts.largest_team, 1);
+  if (row->facts.timed_tasks)
+    excess_ns = row->facts.slowest_part_ns - row->facts.mean_part_ns;
   return excess_ns >= SKEW_SHARE * (double)report->span_ns ? row : NULL;
 }
 
@@ -73,11 +79,48 @@ const ParspanRow *parspan_judge_opaque_wait(const ParspanReport *report) {
   const ParspanRow *most = NULL;
   for (uint32_t i = 0; i < report->sites->count; i++) {
     const ParspanRow *row = &report->all_rows[i];
-    if (row->site->kind == PARSPAN_SITE_WAIT &&
+    if ((row->site->kind == PARSPAN_SITE_WAIT || row->facts.unmodelled) &&
         row->facts.wait_ns > (most ? most->facts.wait_ns : 0))
       most = row;
   }
   return most && parspan_ratio(most->facts.wait_ns, report->span_ns) >= BLOCKED_SHARE ? most : NULL;
+}
+
+static bool sets_team_size(const ParspanRow *row) {
+  return row->facts.team_choices & 1U << PARSPAN_TEAM_SIZED &&
+         row->facts.largest_team < PARSPAN_MANY_CORES;
+}
+
+const ParspanRow *parspan_judge_fixed_team(const ParspanReport *report) {
+  return heaviest(report, sets_team_size);
+}
+
+bool parspan_judge_limited_team(const ParspanReport *report) {
+  for (guint i = 0; i < report->rows->len; i++) /* a league divides the threads among its teams */
+    if (((const ParspanRow *)report->rows->pdata[i])->site->kind == PARSPAN_SITE_TEAMS)
+      return false;
+  return report->totals.largest_team && report->totals.largest_team < report->part->launch_threads;
+}
+
+const ParspanRow *parspan_judge_piece_per_thread(const ParspanReport *report) {
+  for (guint i = 0; i < report->rows->len; i++) {
+    const ParspanRow *row = report->rows->pdata[i];
+    ParspanSiteKind kind = row->site->kind;
+    uint64_t team =
+        kind == PARSPAN_SITE_LOOP ? row->facts.largest_team : report->totals.largest_team;
+    if ((kind == PARSPAN_SITE_LOOP || kind == PARSPAN_SITE_TASKLOOP) && team < PARSPAN_MANY_CORES &&
+        row->facts.pieces && row->facts.pieces == team * row->cost.instances &&
+        parspan_ratio(row->cost.span_ns, report->span_ns) >= CAPPED_SHARE)
+      return row;
+  }
+  return NULL;
+}
+
+bool parspan_judge_kernel_heavy(const ParspanReport *report) {
+  const ParspanPart *part = report->part;
+  return report->totals.threads > 1 && part->kernel_ns >= SHORTEST_JUDGED_RUN_NS &&
+         report->serial_ns < report->work_ns / 2 &&
+         parspan_ratio(part->kernel_ns, part->cpu_ns) >= KERNEL_SHARE;
 }
 
 bool parspan_judge_unfollowed(const ParspanReport *report) {
@@ -91,7 +134,7 @@ bool parspan_judge_blocks(const ParspanReport *report) {
 }
 
 bool parspan_judge_lock_bound(const ParspanReport *report) {
-  return report->totals.top_lock_held_ns > report->blocked_span_ns;
+  return report->locked_span_ns > report->blocked_span_ns;
 }
 
 static uint64_t mean_if_fine(const ParspanReport *report, uint64_t count, uint64_t fine_ns) {
@@ -117,7 +160,7 @@ double parspan_judge_ceiling(const ParspanReport *report) {
   bool blocks = parspan_judge_blocks(report);
   uint64_t least_ns = blocks ? report->blocked_span_ns : report->span_ns;
   if (parspan_judge_lock_bound(report))
-    least_ns = report->totals.top_lock_held_ns;
+    return MAX(1, parspan_ratio(one_core_ns(report), report->locked_span_ns));
   return MAX(1, parspan_ratio(blocks ? one_core_ns(report) : report->work_ns, least_ns));
 }
 
@@ -126,10 +169,15 @@ double parspan_judge_missed_speedup(const ParspanReport *report) {
   const ParspanTotals *totals = &report->totals;
   double cores =
       MIN(totals->largest_team ? totals->largest_team : totals->threads, report->granted_cpus);
-  uint64_t path_ns = MAX(report->blocked_span_ns, report->totals.top_lock_held_ns);
+  uint64_t path_ns = MAX(report->blocked_span_ns, report->locked_span_ns);
   double expected_ns =
       (double)(one_core_ns(report) - MIN(path_ns, one_core_ns(report))) / cores + (double)path_ns;
+  /* What other programs took is not this one's fault, and blocking has its own warning. */
+  double taken_ns = totals->threads <= report->granted_cpus
+                        ? (double)(totals->preempted_ns + totals->paused_ns)
+                        : 0;
   bool missed = report->elapsed_ns >= SHORTEST_JUDGED_RUN_NS && expected_ns > 0 &&
-                expected_ns < SHORT_OF_EXPECTED * (double)report->elapsed_ns;
+                !parspan_judge_blocks(report) &&
+                expected_ns + taken_ns < SHORT_OF_EXPECTED * (double)report->elapsed_ns;
   return missed ? (double)report->work_ns / expected_ns : 0;
 }

@@ -24,6 +24,11 @@ const ParspanRow *parspan_judge_skewed(const ParspanReport *report);
 const ParspanRow *parspan_judge_unmodelled(const ParspanReport *report);
 /* The condition variable or the like that was waited on longest. */
 const ParspanRow *parspan_judge_opaque_wait(const ParspanReport *report);
+const ParspanRow *parspan_judge_fixed_team(const ParspanReport *report);
+/* A loop whose pieces are as many as the threads, by chance or by design. */
+const ParspanRow *parspan_judge_piece_per_thread(const ParspanReport *report);
+bool parspan_judge_limited_team(const ParspanReport *report);
+bool parspan_judge_kernel_heavy(const ParspanReport *report);
 bool parspan_judge_unfollowed(const ParspanReport *report);
 bool parspan_judge_blocks(const ParspanReport *report);
 bool parspan_judge_lock_bound(const ParspanReport *report);

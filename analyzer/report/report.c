@@ -54,6 +54,23 @@ static void find_blocking(ParspanReport *report, const ParspanGraph *graph) {
   }
 }
 
+/* Serial code adds to the time under locks, unless something can run beside the main thread. */
+static void find_lock_bound(ParspanReport *report) {
+  const ParspanTotals *totals = &report->totals;
+  uint64_t serial_ns = 0;
+  for (guint i = 0; i < report->rows->len; i++) {
+    const ParspanRow *row = report->rows->pdata[i];
+    if (row->before && row->before->kind != PARSPAN_SITE_PARALLEL &&
+        row->before->kind != PARSPAN_SITE_TEAMS) {
+      serial_ns = 0;
+      break;
+    }
+    serial_ns += row->site->kind == PARSPAN_SITE_SERIAL ? row->cost.own_work_ns : 0;
+  }
+  report->locked_span_ns =
+      MAX(totals->top_lock_held_ns, totals->locked_ns + (totals->locked_ns ? serial_ns : 0));
+}
+
 static double granted_cpus(const ParspanGrant *grant) {
   double cpus = MAX(grant->used_cpus ? grant->used_cpus : grant->allowed_cpus, 1);
   return grant->quota_millicpus ? MIN(cpus, grant->quota_millicpus / 1000.0) : cpus;
@@ -72,6 +89,7 @@ static void measure(ParspanReport *report, const ParspanGraph *graph) {
   report->granted_cpus = granted_cpus(&part->grant);
   parspan_report_add_rows(report, graph, evaluation);
   find_blocking(report, graph);
+  find_lock_bound(report);
   report->ceiling = parspan_judge_ceiling(report);
 }
 
@@ -95,7 +113,9 @@ static GArray *list_runtimes(const ParspanPart *part) {
 }
 
 static ParspanBasis overall_basis(const ParspanReport *report) {
-  if (parspan_judge_unmodelled(report))
+  if (parspan_judge_unmodelled(report) || parspan_judge_unfollowed(report) ||
+      parspan_judge_opaque_wait(report) ||
+      parspan_part_find_notice(report->part, PARSPAN_NOTICE_UNMEASURED))
     return PARSPAN_BASIS_LOWER_BOUND;
   if (parspan_judge_capped(report))
     return PARSPAN_BASIS_AS_SCHEDULED;

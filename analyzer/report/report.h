@@ -57,6 +57,7 @@ typedef struct {
   uint64_t elapsed_ns;
   uint64_t blocked_ns;
   uint64_t blocked_span_ns; /* the span when blocked time counts */
+  uint64_t locked_span_ns;  /* the least time that the locks allow */
   double ceiling; /* the most that any number of cores can gain, blocking and locks included */
   double granted_cpus;
   bool complete;

@@ -60,9 +60,12 @@ static void judge_basis(ParspanRow *row) {
   ParspanSiteKind kind = row->site->kind;
   bool is_team = (kind == PARSPAN_SITE_PARALLEL || kind == PARSPAN_SITE_TEAMS) &&
                  facts->team_choices != 1U << PARSPAN_TEAM_SERIAL;
+  /* Futures and latches sleep in the kernel with no call that we can see. */
+  bool blocks = facts->blocked_ns >= GLUE_TOTAL_NS * row->cost.instances &&
+                parspan_ratio(facts->blocked_ns, row->cost.span_ns) >= OWN_SHARE;
   row->per_thread_ns = is_team ? row->cost.own_work_ns : 0;
-  if (facts->unmodelled || facts->unjoined ||
-      (kind == PARSPAN_SITE_THREAD && own_code_counts(row, 1)))
+  if (facts->unmodelled || facts->unjoined || facts->marks & 1U << PARSPAN_MARK_LAST_ARRIVAL ||
+      (kind == PARSPAN_SITE_THREAD && (own_code_counts(row, 1) || blocks)))
     row->own_basis = PARSPAN_BASIS_LOWER_BOUND;
   else if (facts->as_scheduled || facts->team_choices & 1U << PARSPAN_TEAM_UNSURE ||
            (is_team && own_code_counts(row, facts->largest_team)))

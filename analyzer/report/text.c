@@ -193,6 +193,10 @@ static void print_run(Page *page) {
                   fallback ? fallback->text : NULL, NULL);
   heading(page, "This run");
   parspan_text_wrap(page->out, "  Elapsed    ", elapsed);
+  if (totals->threads > 1)
+    parspan_text_wrap(
+        page->out, "             ",
+        "Contention adds to the work, and so flatters this: compare with --threads 1.");
   parspan_text_wrap(page->out, "  Not work   ", losses);
   if (totals->tasks)
     parspan_text_wrap(page->out, "  Tasks      ", parspan_figure_count(totals->tasks).text);

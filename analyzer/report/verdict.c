@@ -12,10 +12,12 @@
 #define RATIO(ratio) parspan_figure_ratio(ratio).text
 
 static char *blame_lock(const ParspanReport *report) {
-  g_autofree char *lock = parspan_row_describe(&report->all_rows[report->totals.top_lock_site]);
-  return g_strdup_printf("A lock limits this program: %s runs one thread at a time for %s, so no "
-                         "number of cores can make it more than %s times as fast as one.",
-                         lock, PARSPAN_TIME(report->totals.top_lock_held_ns),
+  const ParspanRow *row = &report->all_rows[report->totals.top_lock_site];
+  g_autofree char *lock = parspan_row_describe(row);
+  return g_strdup_printf("A lock limits this program: %s is held for %s, so no number of cores can "
+                         "make it more than %s times as fast as one.",
+                         lock,
+                         PARSPAN_TIME(MAX(row->facts.held_ns, report->totals.top_lock_held_ns)),
                          RATIO(report->ceiling));
 }
 
@@ -58,6 +60,9 @@ static char *blame_span(const ParspanReport *report) {
 static char *doubt(const ParspanReport *report) {
   const ParspanRow *row;
   uint64_t mean_ns;
+  if ((row = parspan_judge_fixed_team(report)) || parspan_judge_limited_team(report))
+    return g_strdup_printf("its team size is set to %u, and more cores help only if that grows",
+                           row ? row->facts.largest_team : report->totals.largest_team);
   if ((row = parspan_judge_skewed(report))) {
     g_autofree char *place = parspan_row_describe(row);
     return g_strdup_printf("the span assumes equal iterations in %s, and they are not", place);
@@ -75,6 +80,8 @@ static char *doubt(const ParspanReport *report) {
     return g_strdup("it has busy threads that could not be followed");
   if (parspan_part_find_notice(report->part, PARSPAN_NOTICE_UNMEASURED))
     return g_strdup("it uses constructs that are not modelled");
+  if (parspan_judge_kernel_heavy(report))
+    return g_strdup("much of its time is in the kernel, where threads contend");
   if (parspan_judge_missed_speedup(report) > 0)
     return g_strdup("this run fell well short of what the span allows on its own threads");
   return NULL;
@@ -100,10 +107,32 @@ static char *judge(const ParspanReport *report) {
   if (ceiling < AMPLE * PARSPAN_MANY_CORES)
     return g_steal_pointer(&limit);
   return g_strdup_printf(
-      "The program's structure leaves enough parallelism for %d cores%s; memory "
-      "bandwidth and contention, which the span leaves out, may still limit it.",
-      PARSPAN_MANY_CORES,
-      report->basis == PARSPAN_BASIS_ESTIMATED ? ", if its loops' iterations are about equal" : "");
+      "The program's structure leaves enough parallelism for %d cores. Memory bandwidth and "
+      "contention may still limit it: they show as work that grows with --threads.",
+      PARSPAN_MANY_CORES);
+}
+
+static bool saw_any_runtime(const ParspanReport *report) {
+  return parspan_part_find_notice(report->part, PARSPAN_NOTICE_RUNTIME) ||
+         !parspan_part_find_notice(report->part, PARSPAN_NOTICE_RUNTIME_HIDDEN);
+}
+
+static void add_assumptions(ParspanReport *report, GString *verdict) {
+  const ParspanRow *row = parspan_judge_piece_per_thread(report);
+  if (row) {
+    g_autofree char *place = parspan_row_describe(row);
+    g_string_append_printf(
+        verdict,
+        " But %s has one piece for each thread: if that is by design, it has more on more threads.",
+        place);
+  }
+  for (guint i = 0; i < report->rows->len && !parspan_judge_skewed(report); i++) {
+    row = report->rows->pdata[i];
+    if (row->facts.estimated && !row->facts.marks && parspan_row_matters(report, row)) {
+      g_string_append(verdict, " The span assumes that each loop's iterations are about equal.");
+      return;
+    }
+  }
 }
 
 static char *command_with_more_threads(const ParspanReport *report, bool is_scan) {
@@ -114,6 +143,11 @@ static char *command_with_more_threads(const ParspanReport *report, bool is_scan
 }
 
 void parspan_report_add_verdict(ParspanReport *report) {
+  if (!saw_any_runtime(report)) {
+    report->verdict = g_strdup("This profile is incomplete: the program's runtime could not be "
+                               "observed, so the span and parallelism say nothing about it.");
+    return;
+  }
   GString *verdict = g_string_new(
       report->complete ? "" : "This profile is incomplete, and speaks only for what it holds. ");
   const ParspanRow *capped = parspan_judge_capped(report);
@@ -126,6 +160,8 @@ void parspan_report_add_verdict(ParspanReport *report) {
     g_autofree char *sentence = judge(report);
     g_string_append_printf(verdict, "%s%s", sentence, capped ? " " : "");
   }
+  if (!capped)
+    add_assumptions(report, verdict);
   if (capped) {
     g_autofree char *sentence = blame_schedule(report, capped);
     g_string_append(verdict, sentence);

@@ -23,11 +23,11 @@ static void warn_of_schedule(ParspanReport *report, const ParspanRow *row, const
   else if (row->per_thread_ns)
     parspan_report_warn(
         report,
-        "In %s, each of %u thread%s ran %s outside any visible construct. That is %s"
-        "work divided by thread number, whose span follows the team size, or work "
-        "that every thread repeats, which grows with the team.",
-        place, threads, parspan_plural(threads), PARSPAN_TIME(row->per_thread_ns / threads),
-        row->site->by_gcc ? "a static loop (gcc's are invisible) or other " : "");
+        "In %s, a team of %u ran %s in all outside any visible construct. That is %swork divided "
+        "by thread number, whose span may follow the team size, or work that every thread repeats, "
+        "which grows with the team.",
+        place, threads, PARSPAN_TIME(row->per_thread_ns),
+        row->site->by_gcc ? "a static loop or a master block (gcc's are invisible), other " : "");
   else
     parspan_report_warn(report,
                         "The span of %s is as scheduled: a thread's pieces of it could not be told "
@@ -38,10 +38,11 @@ static void warn_of_schedule(ParspanReport *report, const ParspanRow *row, const
 static void warn_of_team_size(ParspanReport *report, const ParspanRow *row, const char *place) {
   uint8_t choices = row->facts.team_choices;
   if (choices == 1U << PARSPAN_TEAM_SERIAL)
-    parspan_report_warn(report,
-                        "On any machine %s has one thread, so it counts as serial. The cause is "
-                        "an if or num_threads clause, or nesting beyond OMP_MAX_ACTIVE_LEVELS.",
-                        place);
+    parspan_report_warn(
+        report,
+        "With this input, %s has one thread on any machine, so it counts as serial. The cause is "
+        "an if or num_threads clause, or nesting beyond OMP_MAX_ACTIVE_LEVELS.",
+        place);
   else if (choices & 1U << PARSPAN_TEAM_SIZED)
     parspan_report_warn(report,
                         "The program sets the team size of %s itself, to %u here. It can use "
@@ -52,12 +53,14 @@ static void warn_of_team_size(ParspanReport *report, const ParspanRow *row, cons
 static const char *why_unmodelled(const ParspanRow *row) {
   if (row->site->kind == PARSPAN_SITE_GRAPH)
     return "a flow graph shows only the message that happened to start each task";
+  if (row->facts.marks & 1U << PARSPAN_MARK_LAST_ARRIVAL)
+    return "its combining steps show only the input that happened to end last";
   if (row->facts.unjoined)
     return "no wait that could be seen joins its tasks, as with enqueue()";
   if (!row->site->module)
     return "its creation and joining were not seen";
   return row->facts.unmodelled ? "it waits on a condition variable, semaphore, barrier or queue"
-                               : "a thread's own code may spin or signal unseen";
+                               : "a thread's own code may spin, sleep or signal unseen";
 }
 
 static void warn_of_threads(ParspanReport *report, const ParspanRow *row, const char *place) {
@@ -150,9 +153,13 @@ static void warn_of_waits(ParspanReport *report) {
     return;
   g_autofree char *where = parspan_site_where(most->site);
   parspan_report_warn(report,
-                      "Threads waited %s on a condition variable, semaphore or barrier at %s. What "
-                      "they waited for is not modelled, and is missing from the span.",
-                      PARSPAN_TIME(most->facts.wait_ns), where);
+                      "Threads waited %s on %s at %s. What they waited for is not modelled, and is "
+                      "missing from the span.",
+                      PARSPAN_TIME(most->facts.wait_ns),
+                      most->site->kind == PARSPAN_SITE_WAIT
+                          ? "a condition variable, semaphore, barrier or queue"
+                          : "a lock that another thread releases",
+                      where);
 }
 
 void parspan_report_warn_of_model(ParspanReport *report) {

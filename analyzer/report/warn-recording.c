@@ -2,6 +2,7 @@
 #include "report/judge.h"
 
 #include "format/names.h"
+#include "profile/debuginfo.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -37,7 +38,7 @@ static void warn_of_ending(ParspanReport *report) {
   else if (totals->missing_events)
     INCOMPLETE(report,
                "%s events wait for others that the runtime never reported, so the span may "
-               "be too low. Try another build of libomp with --runtime.",
+               "be too low. Try another version of the runtime.",
                parspan_figure_count(totals->missing_events).text);
   if (!part->exited && WIFSIGNALED(part->launch_status) &&
       (WTERMSIG(part->launch_status) == SIGABRT || WTERMSIG(part->launch_status) == SIGSEGV))
@@ -126,6 +127,24 @@ static void warn_of_notice(ParspanReport *report, const ParspanRecordedNotice *n
   }
 }
 
+static void warn_of_inlining(ParspanReport *report) {
+  const GPtrArray *lists[] = {report->locks, report->rows};
+  for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
+    for (guint j = 0; j < lists[i]->len; j++) {
+      const ParspanRow *row = lists[i]->pdata[j];
+      const ParspanSourceName *name = &row->site->name;
+      if (name->file && parspan_is_system_header(name->file) &&
+          (parspan_row_matters(report, row) || row->facts.held_ns > report->span_ns / 2)) {
+        parspan_report_warn(report,
+                            "%s:%u is in a library's header, and may stand for many of the "
+                            "program's lines. Build with -O1 or more, so that it is inlined.",
+                            basename(name->file), name->line);
+        return;
+      }
+    }
+  }
+}
+
 static void warn_of_lines(ParspanReport *report) {
   const GPtrArray *stale = report->part->stale_modules;
   for (guint i = 0; i < stale->len; i++)
@@ -185,4 +204,5 @@ void parspan_report_warn_of_recording(ParspanReport *report) {
         report, "%s of the work ran without its cycle counter, and was taken from CPU time.",
         PARSPAN_TIME(report->totals.uncounted_ns));
   warn_of_lines(report);
+  warn_of_inlining(report);
 }

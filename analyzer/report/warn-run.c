@@ -76,7 +76,7 @@ static void warn_of_launch(ParspanReport *report) {
         "The whole command took %s. These figures cover %s of that; the rest passed "
         "before or after what this process recorded.",
         PARSPAN_TIME(part->launch_elapsed_ns), PARSPAN_TIME(report->elapsed_ns));
-  if (report->totals.largest_team && report->totals.largest_team < part->launch_threads)
+  if (parspan_judge_limited_team(report))
     parspan_report_warn(report,
                         "--threads asked for %u, but the largest team had %u. The program, or "
                         "OMP_THREAD_LIMIT, sets its own limit, which more cores will not lift.",
@@ -86,6 +86,13 @@ static void warn_of_launch(ParspanReport *report) {
 void parspan_report_warn_of_run(ParspanReport *report) {
   warn_of_blocking(report);
   warn_of_cpus(report);
+  if (parspan_judge_kernel_heavy(report))
+    parspan_report_warn(
+        report,
+        "%s of the CPU time was in the kernel. Page faults and the C library's own locks (malloc, "
+        "rand, stdio) count as work, and contention for them grows with the threads. Compare the "
+        "work with --threads 1.",
+        parspan_figure_percent(parspan_ratio(report->part->kernel_ns, report->part->cpu_ns)).text);
   warn_of_shortfall(report);
   warn_of_launch(report);
 }

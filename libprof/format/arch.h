@@ -1,7 +1,9 @@
 /* What differs between processors, in C. The one piece of assembly is ompt/variadic.S. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 #include <time.h>
 
 #define PARSPAN_NS_PER_S UINT64_C(1000000000)
@@ -27,6 +29,28 @@ static inline uint64_t parspan_arch_rdpmc(uint32_t index) {
   return __builtin_ia32_rdpmc((int)index);
 }
 
+/* Where gcc's code goes, from just after a call, if the call returned true: a test of the result,
+ * then a conditional jump. Returns false if it is not as expected. */
+static inline bool parspan_arch_follow_true(const uint8_t *code, size_t size, int64_t *distance) {
+  for (size_t i = 0; i + 8 <= size && i < 32; i++) {
+    bool is_test = code[i] == 0x84 && code[i + 1] == 0xc0;    /* test %al, %al */
+    bool is_compare = code[i] == 0x3c && code[i + 1] == 0x01; /* cmp $1, %al */
+    const uint8_t *jump = code + i + 2;
+    bool is_short = (jump[0] & 0xfe) == 0x74; /* je or jne */
+    if (!(is_test || is_compare) || !(is_short || (jump[0] == 0x0f && (jump[1] & 0xfe) == 0x84)))
+      continue;
+    int32_t far;
+    memcpy(&far, jump + 2, sizeof far);
+    bool jumps_if_true = (jump[!is_short] & 1) == is_test;
+    *distance = (int64_t)i + (is_short ? 4 : 8) +
+                (!jumps_if_true ? 0
+                 : is_short     ? (int8_t)jump[1]
+                                : far);
+    return true;
+  }
+  return false;
+}
+
 #elif defined(__aarch64__)
 
 #define PARSPAN_ARCH_HAS_RDPMC 0
@@ -40,6 +64,10 @@ static inline uint64_t parspan_arch_ticks(void) {
 
 static inline uint64_t parspan_arch_rdpmc(uint32_t index) {
   return 0;
+}
+
+static inline bool parspan_arch_follow_true(const uint8_t *code, size_t size, int64_t *distance) {
+  return false;
 }
 
 #else

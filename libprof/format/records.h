@@ -109,13 +109,14 @@ typedef enum {
   PARSPAN_EVENT_OPAQUE_WAIT = 0x4f,  /* site */
   PARSPAN_EVENT_SIGNAL = 0x50,       /* key */
   PARSPAN_EVENT_RECEIVE = 0x51,      /* key */
+  PARSPAN_EVENT_LOCK_SPUN = 0x52,    /* ticks */
 
   PARSPAN_EVENT_FORK = 0x80,        /* site, ParspanTeamChoice */
   PARSPAN_EVENT_ENTER_TEAM = 0x81,  /* ID, team size */
   PARSPAN_EVENT_DEPEND = 0x82,      /* ParspanDependence, address step */
   PARSPAN_EVENT_LOCK = 0x83,        /* site, address step */
   PARSPAN_EVENT_LOCK_SHARED = 0x84, /* site, address step */
-  PARSPAN_EVENT_SPAWN_GROUP = 0x85, /* site, address step */
+  PARSPAN_EVENT_SPAWN_GROUP = 0x85, /* site, token as an address step */
   PARSPAN_EVENT_CONTINUE = 0x86,    /* parspan_id_encode(), address step */
   PARSPAN_EVENT_BATCH = 0x87, /* site, twice the parts in each task, plus 1 if they are serial */
   PARSPAN_EVENT_ADOPT = 0x88, /* site, key */
@@ -129,7 +130,7 @@ typedef enum {
   PARSPAN_RECORD_NOTICE = 0xc5,   /* ParspanNotice, number, text */
   PARSPAN_RECORD_AFFINITY = 0xc6, /* stream, mask */
   PARSPAN_RECORD_TAIL = 0xc7,     /* stream, tick of its last clock record, CPU ns since */
-  PARSPAN_RECORD_EXIT = 0xc8,     /* tick, unfollowed CPU ns, throttled ns */
+  PARSPAN_RECORD_EXIT = 0xc8,     /* tick; ns unfollowed, throttled, in the kernel, of CPU */
   PARSPAN_RECORD_LAUNCH = 0xc9,   /* elapsed ns, wait status, threads asked for */
 } ParspanTag;
 
@@ -171,6 +172,7 @@ typedef enum {
   PARSPAN_MARK_LAZY_REDUCTION = 1, /* it combines results only where work was stolen */
   PARSPAN_MARK_LAZY_SCAN = 2,      /* it makes two passes only where work was stolen */
   PARSPAN_MARK_ONE_ORDER = 3,      /* its items could have gone in other orders */
+  PARSPAN_MARK_LAST_ARRIVAL = 4,   /* a step follows only the input that happened to end last */
   PARSPAN_N_MARKS
 } ParspanMark;
 

@@ -61,12 +61,20 @@ static int lock_and_map_header(ParspanWriter *writer, int fd) {
   return map_range(fd, 0, whole_pages(1), (void **)&writer->header);
 }
 
+static bool name_part(char path[PATH_MAX], const char *folder, unsigned attempt) {
+  return snprintf(path, PATH_MAX, "%s/%d-%u" PARSPAN_PART_SUFFIX, folder, getpid(), attempt) <
+         PATH_MAX;
+}
+
+bool parspan_writer_has_part(const char *folder) {
+  char path[PATH_MAX];
+  return name_part(path, folder, 0) && access(path, F_OK) == 0;
+}
+
 /* A process that calls exec() keeps its ID, and IDs come round again. */
 static int open_new_part(ParspanWriter *writer, const char *folder) {
   for (unsigned attempt = 0;; attempt++) {
-    int length = snprintf(writer->path, sizeof writer->path, "%s/%d-%u" PARSPAN_PART_SUFFIX, folder,
-                          getpid(), attempt);
-    if (length >= (int)sizeof writer->path) {
+    if (!name_part(writer->path, folder, attempt)) {
       errno = ENAMETOOLONG;
       return -1;
     }

@@ -12,6 +12,9 @@ typedef struct {
   ParspanPartHeader *header;
 } ParspanWriter;
 
+/* Whether a process with this one's ID has a part in `folder` already. */
+bool parspan_writer_has_part(const char *folder);
+
 /* These return 0 or an errno value. */
 
 /* Makes a new part in `folder`, locked for as long as the process keeps it mapped. */

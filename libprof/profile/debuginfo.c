@@ -1,5 +1,6 @@
 #include "profile/debuginfo.h"
 
+#include "format/arch.h"
 #include "profile/demangle.h"
 
 #include <dwarf.h>
@@ -312,4 +313,34 @@ ParspanSourceName parspan_debug_info_name_inlined(ParspanDebugInfo *info, uint64
       return name_outermost(info, offset + (address - start));
   }
   return (ParspanSourceName){0};
+}
+
+size_t parspan_debug_info_find_guarded(ParspanDebugInfo *info, uint64_t offset, uint64_t *offsets,
+                                       size_t most) {
+  Dwarf_Addr inside = offset;
+  Dwarf_Addr bias;
+  Elf_Scn *section = dwfl_module_address_section(info->module, &inside, &bias);
+  const Elf_Data *code = section ? elf_rawdata(section, NULL) : NULL;
+  int64_t distance;
+  if (!code || !code->d_buf || inside >= code->d_size ||
+      !parspan_arch_follow_true((const uint8_t *)code->d_buf + inside, code->d_size - inside,
+                                &distance))
+    return 0;
+  uint64_t target = offset + (uint64_t)distance;
+  Dwarf_Addr start = target;
+  Dwarf_Die *unit = find_unit(info, &start);
+  Dwarf_Lines *rows;
+  size_t n_rows = 0;
+  size_t count = 0;
+  if (unit)
+    dwarf_getsrclines(unit, &rows, &n_rows);
+  for (size_t i = 0; i < n_rows && count < most; i++) {
+    Dwarf_Addr address;
+    bool is_statement = false; /* the other rows may belong to any code nearby */
+    dwarf_linebeginstatement(dwarf_onesrcline(rows, i), &is_statement);
+    if (is_statement && dwarf_lineaddr(dwarf_onesrcline(rows, i), &address) == 0 &&
+        address >= start && (count == 0 || offsets[count - 1] != target + (address - start) + 1))
+      offsets[count++] = target + (address - start) + 1;
+  }
+  return count;
 }

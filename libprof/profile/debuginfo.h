@@ -13,6 +13,10 @@ void parspan_debug_info_free(ParspanDebugInfo *info);
 /* The call that returns to `offset`: a ParspanSourceName for each function that it was inlined
  * through, innermost first. There is at least one. */
 GArray *parspan_debug_info_name_call(ParspanDebugInfo *info, uint64_t offset);
+/* The first statements that run if the call that returns to `offset` gives true, as offsets to pass
+ * to parspan_debug_info_name_call(). Returns how many it found. */
+size_t parspan_debug_info_find_guarded(ParspanDebugInfo *info, uint64_t offset, uint64_t *offsets,
+                                       size_t most);
 /* The pragma whose outlined function starts at `offset`. */
 ParspanSourceName parspan_debug_info_name_body(ParspanDebugInfo *info, uint64_t offset);
 /* The first line of the function that makes the call that returns to `offset`. */

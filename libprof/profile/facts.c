@@ -144,6 +144,8 @@ static void read_exit(ParspanPart *part, ParspanCursor *fields) {
   part->exit_ticks = parspan_cursor_number(fields);
   part->unfollowed_ns = parspan_cursor_number(fields);
   part->grant.throttled_ns = parspan_cursor_number(fields);
+  part->kernel_ns = parspan_cursor_number(fields);
+  part->cpu_ns = parspan_cursor_number(fields);
 }
 
 static void read_launch(ParspanPart *part, ParspanCursor *fields) {

@@ -53,7 +53,10 @@ typedef struct {
   uint32_t largest_team;
   double slowest_part_ns; /* over shared instances: the slowest thread's time for a part, */
   double mean_part_ns;    /* and the team's mean */
-  uint64_t waits;         /* times taken, for a lock or an opaque wait */
+  uint64_t timed_tasks;   /* for a taskloop, those two are over this many whole tasks */
+  uint64_t pieces;        /* that stand for one part each */
+  uint64_t blocked_ns;
+  uint64_t waits; /* times taken, for a lock or an opaque wait */
   uint64_t held_ns;
   uint64_t wait_ns;
 } ParspanSiteFacts;
@@ -70,6 +73,7 @@ typedef struct {
   uint64_t paused_ns;    /* in the recorder's slow steps, with any wait for a CPU there */
   uint64_t uncounted_ns; /* under the cycles clock, work that had to be taken from CPU time */
   uint64_t last_event_ns;
+  uint64_t locked_ns; /* the most-held lock of each stretch between the main thread's joins */
   uint64_t top_lock_held_ns;
   uint32_t top_lock_site;
   uint32_t threads;

@@ -88,6 +88,8 @@ typedef struct {
   bool exited;
   uint64_t exit_ticks;
   uint64_t unfollowed_ns;
+  uint64_t kernel_ns; /* of `cpu_ns`, the whole process's */
+  uint64_t cpu_ns;
 
   bool launched;
   uint64_t launch_elapsed_ns;

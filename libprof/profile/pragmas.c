@@ -24,7 +24,7 @@ static bool is_of_kind(const char *directive, ParspanSiteKind kind) {
   static const char *const words[PARSPAN_N_SITE_KINDS] = {
       [PARSPAN_SITE_PARALLEL] = "\\bparallel\\b",
       [PARSPAN_SITE_TASK] = "\\btask\\b",
-      [PARSPAN_SITE_SINGLE] = "\\bsingle\\b",
+      [PARSPAN_SITE_SINGLE] = "\\b(single|workshare)\\b",
       [PARSPAN_SITE_MASKED] = "\\b(master|masked)\\b",
       [PARSPAN_SITE_LOOP] = "\\b(for|do|loop|distribute)\\b",
       [PARSPAN_SITE_SECTIONS] = "\\bsections\\b",
@@ -48,16 +48,36 @@ static bool calls_runtime(const char *directive, ParspanSiteKind kind) {
           matches("\\b(dynamic|guided|runtime|ordered)\\b", directive));
 }
 
-uint32_t parspan_pragma_find(char *const *lines, uint32_t line, uint32_t after,
-                             ParspanSiteKind kind) {
+uint32_t parspan_pragma_find_below(char *const *lines, uint32_t line, ParspanSiteKind kind,
+                                   bool *is_alone) {
+  uint32_t found = 0;
+  *is_alone = true;
   for (guint index = 0; lines[index];) {
     uint32_t start = index + 1;
     if (start >= line && matches(FUNCTION_END, lines[index]))
       break;
     g_autofree char *directive = read_directive(lines, &index);
+    if (start > line && is_of_kind(directive, PARSPAN_SITE_PARALLEL))
+      break;
     uint32_t last = index + (kind == PARSPAN_SITE_LOOP); /* with the loop's own line */
-    if (start > after && last >= line && calls_runtime(directive, kind))
-      return start;
+    if (last >= line && calls_runtime(directive, kind)) {
+      *is_alone = !found;
+      found = found ? found : start;
+    }
   }
-  return 0;
+  return found;
+}
+
+uint32_t parspan_pragma_find_above(char *const *lines, uint32_t line, ParspanSiteKind kind) {
+  uint32_t found = 0;
+  for (guint index = 0; lines[index] && index < line;) {
+    uint32_t start = index + 1;
+    bool ends_function = start < line && matches(FUNCTION_END, lines[index]);
+    g_autofree char *directive = read_directive(lines, &index);
+    if (calls_runtime(directive, kind))
+      found = start;
+    else if (ends_function)
+      found = 0;
+  }
+  return found;
 }

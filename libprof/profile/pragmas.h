@@ -9,7 +9,9 @@
 
 /* Lines count from 1. `lines` is a whole file's. */
 bool parspan_pragma_is_at(char *const *lines, uint32_t line, ParspanSiteKind kind);
-/* The directive whose statement is on `line`, or else the first after it in the same function.
- * Only those below line `after` count. Returns 0 if there is none. */
-uint32_t parspan_pragma_find(char *const *lines, uint32_t line, uint32_t after,
-                             ParspanSiteKind kind);
+/* The directive whose statement is on `line`, or else the first after it in the same region.
+ * Returns 0 if there is none, and says whether it is the only one. */
+uint32_t parspan_pragma_find_below(char *const *lines, uint32_t line, ParspanSiteKind kind,
+                                   bool *is_alone);
+/* The last directive that starts on or before `line` in the same function, or 0. */
+uint32_t parspan_pragma_find_above(char *const *lines, uint32_t line, ParspanSiteKind kind);

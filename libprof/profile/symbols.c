@@ -7,6 +7,8 @@
 #include <glib/gstdio.h>
 #include <string.h>
 
+#define BODY_STATEMENTS 6
+
 /* The compiler's own ";file;function;line;column;;", which clang fills in under -g.
  * It is split from the right, since a file's name may hold a semicolon. */
 static bool parse_location(const char *location, ParspanSourceName *name) {
@@ -28,7 +30,6 @@ typedef struct {
   ParspanPart *part;
   GHashTable *opened;  /* ParspanDebugInfo or NULL, by module */
   GHashTable *sources; /* lines or NULL, by path */
-  GHashTable *claimed; /* the directives that calls have been matched to */
 } Modules;
 
 static ParspanDebugInfo *debug_info(Modules *modules, uint32_t index) {
@@ -60,25 +61,6 @@ static char *const *source_lines(Modules *modules, const char *path, uint32_t mo
   return lines;
 }
 
-/* Sites are numbered as they first ran, so those of one function that lead to the same directive
- * take it and the ones after it in turn. */
-static uint32_t find_pragma(Modules *modules, const ParspanRecordedSite *site,
-                            const ParspanSourceName *frame, const char *owner) {
-  char *const *lines = source_lines(modules, frame->file, site->call.module);
-  ParspanSiteKind kind = site->kind;
-  if (!lines)
-    return 0;
-  if (kind != PARSPAN_SITE_LOOP && kind != PARSPAN_SITE_SINGLE && kind != PARSPAN_SITE_SECTIONS)
-    return parspan_pragma_is_at(lines, frame->line, kind) ? frame->line : 0;
-  if (!modules->part->preloaded && parspan_pragma_is_at(lines, frame->line, kind))
-    return frame->line; /* it may be one of clang's static loops */
-  uint32_t first = parspan_pragma_find(lines, frame->line, 0, kind);
-  for (uint32_t line = first; line; line = parspan_pragma_find(lines, frame->line, line, kind))
-    if (g_hash_table_add(modules->claimed, g_strdup_printf("%s %u %s", frame->file, line, owner)))
-      return line;
-  return first;
-}
-
 /* Locks and threads are calls in the source, and have lines of their own. */
 static bool is_pragma(ParspanSiteKind kind) {
   return kind >= PARSPAN_SITE_PARALLEL && kind <= PARSPAN_SITE_TEAMS;
@@ -97,27 +79,71 @@ static ParspanSourceName take_name(ParspanSourceName *frame) {
   return name;
 }
 
+/* Moves a frame of the call to the directive that its line suggests, if there is one. */
+static bool guess_pragma(Modules *modules, const ParspanRecordedSite *site,
+                         ParspanSourceName *frame) {
+  char *const *lines = source_lines(modules, frame->file, site->call.module);
+  ParspanSiteKind kind = site->kind;
+  bool has_no_line =
+      kind == PARSPAN_SITE_LOOP || kind == PARSPAN_SITE_SINGLE || kind == PARSPAN_SITE_SECTIONS;
+  bool is_alone = true;
+  uint32_t line = 0;
+  /* Without the wrappers it may be one of clang's, whose line is right. */
+  if (lines && !(has_no_line && modules->part->preloaded) &&
+      parspan_pragma_is_at(lines, frame->line, kind))
+    line = frame->line;
+  else if (lines && has_no_line)
+    line = parspan_pragma_find_below(lines, frame->line, kind, &is_alone);
+  if (line) {
+    frame->line = line;
+    frame->is_approximate = !is_alone;
+  }
+  return line;
+}
+
+/* The code that a single or a loop runs has true lines, just below its directive. Some of its first
+ * instructions only fetch variables, and have the line of the region or of a declaration. */
+static ParspanSourceName find_pragma_by_body(Modules *modules, ParspanDebugInfo *info,
+                                             const ParspanRecordedSite *site,
+                                             const ParspanSourceName *earliest) {
+  uint64_t offsets[BODY_STATEMENTS];
+  size_t count = parspan_debug_info_find_guarded(info, site->call.offset, offsets, BODY_STATEMENTS);
+  for (size_t i = 0; i < count; i++) {
+    g_autoptr(GArray) frames = parspan_debug_info_name_call(info, offsets[i]);
+    for (guint j = 0; j < frames->len; j++) {
+      ParspanSourceName *frame = &g_array_index(frames, ParspanSourceName, j);
+      char *const *lines = source_lines(modules, frame->file, site->call.module);
+      frame->line = lines ? parspan_pragma_find_above(lines, frame->line, site->kind) : 0;
+      if (frame->line &&
+          (g_strcmp0(frame->file, earliest->file) != 0 || frame->line >= earliest->line))
+        return take_name(frame);
+    }
+  }
+  return (ParspanSourceName){0};
+}
+
 static ParspanSourceName name_call(Modules *modules, ParspanDebugInfo *info,
                                    const ParspanRecordedSite *site, bool wants_pragma) {
   g_autoptr(GArray) frames = parspan_debug_info_name_call(info, site->call.offset);
   skip_headers(frames);
-  if (wants_pragma) { /* the call's line may even be from another file */
-    ParspanSourceName start = parspan_debug_info_name_start(info, site->call.offset);
-    g_array_append_val(frames, start);
-  }
-  ParspanSourceName *frame = &g_array_index(frames, ParspanSourceName, 0);
-  const char *owner = frame[frames->len - 1].function;
-  frame->is_approximate = wants_pragma && frame->line;
-  for (guint i = 0; wants_pragma && i < frames->len; i++) {
-    uint32_t line = find_pragma(modules, site, &frame[i], owner ? owner : "");
-    if (line) {
-      frame += i;
-      frame->line = line;
-      frame->is_approximate = false;
-      break;
-    }
-  }
-  return take_name(frame);
+  if (!wants_pragma)
+    return take_name(&g_array_index(frames, ParspanSourceName, 0));
+  /* The call's line may even be from another file than its function's. */
+  ParspanSourceName start = parspan_debug_info_name_start(info, site->call.offset);
+  g_array_append_val(frames, start);
+  ParspanSourceName *first = &g_array_index(frames, ParspanSourceName, 0);
+  ParspanSourceName *guess = first;
+  first->is_approximate = first->line;
+  while (guess < first + frames->len && !guess_pragma(modules, site, guess))
+    guess++;
+  guess = guess < first + frames->len ? guess : first;
+  bool has_body = modules->part->preloaded &&
+                  (site->kind == PARSPAN_SITE_LOOP || site->kind == PARSPAN_SITE_SINGLE);
+  ParspanSourceName found =
+      has_body ? find_pragma_by_body(modules, info, site, guess) : (ParspanSourceName){0};
+  if (!found.file && has_body) /* the call's line was from further down */
+    found = find_pragma_by_body(modules, info, site, &start);
+  return found.file ? found : take_name(guess);
 }
 
 static bool is_library_function(const char *name) {
@@ -196,8 +222,7 @@ void parspan_part_name_sites(ParspanPart *part) {
       g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)parspan_debug_info_free);
   g_autoptr(GHashTable) sources =
       g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_strfreev);
-  g_autoptr(GHashTable) claimed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-  Modules modules = {part, opened, sources, claimed};
+  Modules modules = {part, opened, sources};
   for (guint i = 1; i < part->sites->len; i++) {
     ParspanRecordedSite *site = &g_array_index(part->sites, ParspanRecordedSite, i);
     if (!site->named)

@@ -36,11 +36,18 @@ typedef struct {
   bool held;
 } ParspanSpinLock;
 
+/* How many this thread holds. */
+PARSPAN_EXPORT extern PARSPAN_THREAD_LOCAL unsigned parspan_holds_spin_lock;
+
 static inline void parspan_spin_lock(ParspanSpinLock *lock) {
+  parspan_holds_spin_lock++;
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);
   while (__atomic_test_and_set(&lock->held, __ATOMIC_ACQUIRE))
     sched_yield();
 }
 
 static inline void parspan_spin_unlock(ParspanSpinLock *lock) {
   __atomic_clear(&lock->held, __ATOMIC_RELEASE);
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);
+  parspan_holds_spin_lock--;
 }

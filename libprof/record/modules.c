@@ -122,7 +122,7 @@ static bool find_mapped_path(uintptr_t address, char path[PATH_MAX]) {
   int fd = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
   for (ssize_t count; !found && fd >= 0 && (count = read(fd, block, sizeof block)) > 0;) {
     for (ssize_t i = 0; !found && i < count; i++) {
-      line[length] = block[i] == '\n' ? '\0' : block[i];
+      line[length] = (char)(block[i] == '\n' ? 0 : block[i]);
       found = block[i] == '\n' && take_mapped_path(line, address, path);
       length = block[i] == '\n' ? 0 : length + (length + 1 < sizeof line);
     }

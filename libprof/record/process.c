@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 /* Long enough to give the rate of ticks to a part in a thousand. */
@@ -30,11 +31,13 @@ static struct {
   uint64_t ticks;
   uint64_t ns;
   uint64_t cpu_ns;
+  uint64_t process_cpu_ns;
 } arrival;
 
 static void note_arrival(void) {
   parspan_arch_anchor(&arrival.ticks, &arrival.ns);
   arrival.cpu_ns = parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+  arrival.process_cpu_ns = parspan_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 }
 
 /* A forked child has none of the parent's mappings. It gets a part of its own if it goes on to
@@ -98,7 +101,10 @@ static void calibrate(void) {
   while (ns - arrival.ns < CALIBRATION_NS);
   parspan_process.ticks_per_ns = (double)(ticks - arrival.ticks) / (double)(ns - arrival.ns);
 
-  uint64_t age_ns = ns - arrival.ns + arrival.cpu_ns;
+  /* The CPU clocks run on through exec(), and the program before it may have its own part. */
+  if (preloaded && parspan_writer_has_part(folder))
+    parspan_process.inherited_cpu_ns = arrival.cpu_ns;
+  uint64_t age_ns = ns - arrival.ns + arrival.cpu_ns - parspan_process.inherited_cpu_ns;
   uint64_t kernel_age_ns = preloaded ? 0 : parspan_process_age_ns();
   age_ns = kernel_age_ns > age_ns ? kernel_age_ns : age_ns;
   parspan_process.birth_ticks = ticks - (uint64_t)((double)age_ns * parspan_process.ticks_per_ns);
@@ -194,7 +200,12 @@ __attribute__((destructor)) static void finish(void) {
   PARSPAN_VISIT();
   uint64_t ticks = parspan_arch_ticks();
   uint64_t all_ns = parspan_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-  uint64_t followed_ns = parspan_threads_finish();
+  struct rusage usage = {0};
+  getrusage(RUSAGE_SELF, &usage);
+  uint64_t kernel_ns =
+      (uint64_t)usage.ru_stime.tv_sec * PARSPAN_NS_PER_S + (uint64_t)usage.ru_stime.tv_usec * 1000;
+  uint64_t followed_ns =
+      parspan_threads_finish() + (preloaded ? arrival.process_cpu_ns - arrival.cpu_ns : 0);
   uint64_t throttled_ns = parspan_machine_read("").throttled_ns;
   parspan_modules_notice_runtimes();
   parspan_fact(PARSPAN_RECORD_EXIT,
@@ -202,7 +213,8 @@ __attribute__((destructor)) static void finish(void) {
                               PARSPAN_NUMBER(all_ns > followed_ns ? all_ns - followed_ns : 0),
                               PARSPAN_NUMBER(throttled_ns > throttled_before_ns
                                                  ? throttled_ns - throttled_before_ns
-                                                 : 0)));
+                                                 : 0),
+                              PARSPAN_NUMBER(kernel_ns), PARSPAN_NUMBER(all_ns)));
   stop();
   parspan_facts_close();
 }

@@ -18,6 +18,7 @@ typedef struct {
   bool kernel_cycles;
   double ticks_per_ns; /* rough: the reader fits the true rate to the chunks' anchors */
   uint64_t birth_ticks;
+  uint64_t inherited_cpu_ns; /* the main thread's, from before an exec() */
 } ParspanProcess;
 
 extern ParspanProcess parspan_process;

@@ -22,6 +22,9 @@ typedef struct ParspanThread {
   uint64_t last_id;
   uint64_t last_address;
   bool counts_cycles;
+  bool is_writing;               /* between opening an event and committing it */
+  const uint8_t *attempt_cursor; /* where the last LOCK_WAIT ended */
+  uint64_t attempt_ticks;
 
   uint32_t stream;
   uint32_t chunks;
@@ -31,6 +34,7 @@ typedef struct ParspanThread {
   uint64_t stretch_cycles; /* since `asked_ticks`, where `stretch_counted` */
   bool stretch_counted;
   bool has_task; /* a root or user thread, whose life is a task */
+  unsigned exit_rounds;
   clockid_t cpu_clock;
   struct ParspanThread *next, *previous;
 
@@ -135,6 +139,8 @@ PARSPAN_EXPORT uint8_t *parspan_event_open_slowly(ParspanThread *thread, Parspan
                                                   uint64_t now);
 
 static inline uint8_t *parspan_event_open_at(ParspanThread *thread, ParspanTag tag, uint64_t now) {
+  thread->is_writing = true;
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);
   uint64_t delta = now - thread->last_ticks;
   uint8_t *at = thread->cursor;
   if (PARSPAN_UNLIKELY(delta > thread->long_ticks || now > thread->expiry_ticks ||
@@ -153,6 +159,8 @@ static inline void parspan_event_commit(ParspanThread *thread, uint8_t *end) {
   ParspanChunkHeader *chunk = thread->chunk;
   thread->cursor = end;
   __atomic_store_n(&chunk->length, (uint32_t)(end - (uint8_t *)(chunk + 1)), __ATOMIC_RELEASE);
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);
+  thread->is_writing = false;
 }
 
 static inline void parspan_emit(ParspanThread *thread, ParspanTag tag) {
@@ -178,6 +186,25 @@ static inline void parspan_emit_address(ParspanThread *thread, ParspanTag tag, u
   at = parspan_varint_put(at, parspan_zigzag(address - thread->last_address));
   thread->last_address = address;
   parspan_event_commit(thread, at);
+}
+
+static inline bool parspan_is_trying_lock(const ParspanThread *thread) {
+  return thread->cursor == thread->attempt_cursor;
+}
+
+/* Logs LOCK_WAIT. Tries less than about 5 microseconds apart are one spin, and so one wait. */
+static inline void parspan_emit_lock_attempt(ParspanThread *thread) {
+  uint64_t now = parspan_arch_ticks();
+  if (!parspan_is_trying_lock(thread)) {
+    parspan_event_commit(thread, parspan_event_open_at(thread, PARSPAN_EVENT_LOCK_WAIT, now));
+  } else if (now - thread->attempt_ticks > thread->long_ticks / 10) {
+    uint64_t spun = thread->attempt_ticks - thread->last_ticks;
+    parspan_event_commit(
+        thread,
+        parspan_varint_put(parspan_event_open_at(thread, PARSPAN_EVENT_LOCK_SPUN, now), spun));
+  }
+  thread->attempt_cursor = thread->cursor;
+  thread->attempt_ticks = now > thread->last_ticks ? now : thread->last_ticks;
 }
 
 /* Call after each event that issues an ID: SPAWN, SPAWN_SIBLING, SPAWN_THREAD, SPAWN_GROUP,

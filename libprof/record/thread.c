@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 PARSPAN_THREAD_LOCAL ParspanThread *parspan_thread;
+PARSPAN_THREAD_LOCAL unsigned parspan_holds_spin_lock;
 
 static pthread_key_t exit_key;
 
@@ -46,10 +47,14 @@ static void detach(ParspanTag last_event) {
   munmap(thread, sizeof *thread);
 }
 
+/* Setting the key again puts us after the program's own destructors, whose time is its work. */
 static void on_thread_exit(void *unused) {
   PARSPAN_VISIT();
-  if (parspan_thread)
-    detach(parspan_thread->has_task ? PARSPAN_EVENT_END : PARSPAN_EVENT_TICK);
+  ParspanThread *thread = parspan_thread;
+  if (thread && ++thread->exit_rounds < PTHREAD_DESTRUCTOR_ITERATIONS - 1)
+    pthread_setspecific(exit_key, thread);
+  else if (thread)
+    detach(thread->has_task ? PARSPAN_EVENT_END : PARSPAN_EVENT_TICK);
 }
 
 /* The state is mapped, not allocated: the program's allocator may be what called us. */
@@ -88,7 +93,7 @@ ParspanThread *parspan_thread_attach_root(void) {
   uint64_t birth = gettid() == getpid()
                        ? parspan_process.birth_ticks
                        : now - (uint64_t)((double)parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID) * rate);
-  ParspanCpuTime cpu = {0};
+  ParspanCpuTime cpu = {.cpu_ns = gettid() == getpid() ? parspan_process.inherited_cpu_ns : 0};
   ParspanStretch prefix = parspan_cpu_time_advance(&cpu, (uint64_t)((double)(now - birth) / rate));
   ParspanThread *thread = attach(birth, cpu);
   if (thread) {

@@ -1,5 +1,6 @@
 /* POSIX mutexes and read-write locks. Trying first keeps an uncontended lock to one event. */
 #include "wrap/next.h"
+#include "wrap/wrap.h"
 
 /* Never too low. */
 static PARSPAN_THREAD_LOCAL uint64_t locks_held;
@@ -15,24 +16,25 @@ static int note_result(ParspanThread *thread, int result, ParspanTag tag, Parspa
 
 /* A wait that fails, as on a time-out, gets no LOCK, and the reader takes it as blocked time. */
 #define WRAP_LOCK(name, try_name, tag, kind, parameters, ...)                                      \
-  PARSPAN_EXPORT int name parameters {                                                             \
-    ParspanThread *thread = parspan_thread_for(PARSPAN_CALLER());                                  \
+  PARSPAN_WRAP(name, parameters, __VA_ARGS__) {                                                    \
+    ParspanThread *thread = parspan_thread_for(caller);                                            \
     if (!thread)                                                                                   \
       return PARSPAN_NEXT(name)(__VA_ARGS__);                                                      \
     int result = PARSPAN_NEXT(try_name)(lock);                                                     \
-    if (result == EBUSY) {                                                                         \
-      parspan_emit(thread, PARSPAN_EVENT_LOCK_WAIT);                                               \
+    if (result == EBUSY || parspan_is_trying_lock(thread))                                         \
+      parspan_emit_lock_attempt(thread);                                                           \
+    if (result == EBUSY)                                                                           \
       result = PARSPAN_NEXT(name)(__VA_ARGS__);                                                    \
-    }                                                                                              \
-    return note_result(thread, result, tag, kind, PARSPAN_CALLER(), (const void *)lock);           \
+    return note_result(thread, result, tag, kind, caller, (const void *)lock);                     \
   }
 
 #define WRAP_TRY(name, Lock, tag, kind)                                                            \
-  PARSPAN_EXPORT int name(Lock *lock) {                                                            \
-    ParspanThread *thread = parspan_thread_for(PARSPAN_CALLER());                                  \
+  PARSPAN_WRAP(name, (Lock * lock), lock) {                                                        \
+    ParspanThread *thread = parspan_thread_for(caller);                                            \
     int result = PARSPAN_NEXT(name)(lock);                                                         \
-    return thread ? note_result(thread, result, tag, kind, PARSPAN_CALLER(), (const void *)lock)   \
-                  : result;                                                                        \
+    if (thread && (result == EBUSY || parspan_is_trying_lock(thread)))                             \
+      parspan_emit_lock_attempt(thread);                                                           \
+    return thread ? note_result(thread, result, tag, kind, caller, (const void *)lock) : result;   \
   }
 
 #define WRAP_TIMED(prefix, suffix, Lock, tag, kind)                                                \
@@ -47,7 +49,7 @@ static int note_result(ParspanThread *thread, int result, ParspanTag tag, Parspa
  * tells the program's from the runtime's. The reader ignores a release that has no LOCK. */
 #define WRAP_UNLOCK(name, Lock)                                                                    \
   PARSPAN_EXPORT int name(Lock *lock) {                                                            \
-    ParspanThread *thread = parspan_thread;                                                        \
+    ParspanThread *thread = parspan_thread_if_free();                                              \
     if (thread && locks_held > 0) {                                                                \
       locks_held -= !parspan_address_is_in_runtime(PARSPAN_CALLER());                              \
       parspan_emit_address(thread, PARSPAN_EVENT_UNLOCK, 0, (uintptr_t)lock);                      \

@@ -23,8 +23,14 @@ static inline void *parspan_next(void **cache, const char *name, const char *ver
   })
 #define PARSPAN_NEXT(name) PARSPAN_NEXT_VERSION(name, NULL)
 
+/* NULL in a signal handler that has interrupted the recorder. */
+static inline ParspanThread *parspan_thread_if_free(void) {
+  ParspanThread *thread = parspan_thread;
+  return thread && !thread->is_writing && !parspan_holds_spin_lock ? thread : NULL;
+}
+
 /* The calling thread's state, if this call is the program's own and is being recorded. */
 static inline ParspanThread *parspan_thread_for(const void *caller) {
-  ParspanThread *thread = parspan_thread;
+  ParspanThread *thread = parspan_thread_if_free();
   return thread && !parspan_address_is_in_runtime(caller) ? thread : NULL;
 }

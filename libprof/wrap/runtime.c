@@ -104,12 +104,19 @@ static ParspanRuntime *resolve(ParspanAbi *abi, const void *inside) {
 }
 
 ParspanRuntime *parspan_runtime_search(ParspanAbi *abi, const void *inside) {
+  ParspanRuntime *global = __atomic_load_n(&abi->global, __ATOMIC_ACQUIRE);
+  if (global)
+    return global;
   size_t count = __atomic_load_n(&known.n_callers, __ATOMIC_ACQUIRE);
   for (size_t i = 0; i < count; i++)
     if (known.callers[i].abi == abi && parspan_module_holds(&known.callers[i].module, inside))
       return known.callers[i].runtime;
   ParspanRuntime *runtime = find_runtime(inside);
-  runtime = runtime ? runtime : resolve(abi, inside);
+  return runtime ? runtime : resolve(abi, inside);
+}
+
+ParspanRuntime *parspan_runtime_require(ParspanAbi *abi, const void *inside) {
+  ParspanRuntime *runtime = parspan_runtime_search(abi, inside);
   if (!runtime) { /* there is nothing to call, and without us the loader would end it likewise */
     dprintf(STDERR_FILENO, "parspan: the program calls %s, but is not linked to its library.\n",
             abi->name);

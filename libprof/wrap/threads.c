@@ -1,5 +1,6 @@
 /* The program's own threads: creating one is a spawn, and joining it is a join. */
 #include "wrap/next.h"
+#include "wrap/wrap.h"
 
 #include "format/names.h"
 
@@ -7,7 +8,7 @@
 #include <stdlib.h>
 
 #define BUCKETS 251
-#define MAX_FRAMES 4
+#define MAX_FRAMES 6
 
 typedef struct {
   void *(*routine)(void *);
@@ -93,11 +94,13 @@ static Start *spawn(const void *caller, void *(*routine)(void *), void *argument
   return start;
 }
 
-PARSPAN_EXPORT int pthread_create(pthread_t *created, const pthread_attr_t *attributes,
-                                  void *(*routine)(void *), void *argument) {
+PARSPAN_WRAP(pthread_create,
+             (pthread_t * created, const pthread_attr_t *attributes, void *(*routine)(void *),
+              void *argument),
+             created, attributes, routine, argument) {
   Start *start = parspan_address_is_in_runtime((const void *)routine)
                      ? NULL
-                     : spawn(PARSPAN_CALLER(), routine, argument);
+                     : spawn(caller, routine, argument);
   int error = PARSPAN_NEXT(pthread_create)(created, attributes, start ? run_child : routine,
                                            start ? start : argument);
   if (error && start) {

@@ -1,6 +1,7 @@
 /* Waits whose waker we do not follow: condition variables, semaphores and POSIX barriers. The wait
  * is not work, and it tells the report that an edge may be missing from the graph. */
 #include "wrap/next.h"
+#include "wrap/wrap.h"
 
 #include <semaphore.h>
 
@@ -22,10 +23,10 @@ static void end_wait(ParspanThread *thread, const void *caller, const pthread_mu
 }
 
 #define WRAP_WAIT(name, version, mutex, parameters, ...)                                           \
-  PARSPAN_EXPORT int name parameters {                                                             \
-    ParspanThread *thread = begin_wait(PARSPAN_CALLER(), mutex);                                   \
+  PARSPAN_WRAP(name, parameters, __VA_ARGS__) {                                                    \
+    ParspanThread *thread = begin_wait(caller, mutex);                                             \
     int result = PARSPAN_NEXT_VERSION(name, version)(__VA_ARGS__);                                 \
-    end_wait(thread, PARSPAN_CALLER(), mutex);                                                     \
+    end_wait(thread, caller, mutex);                                                               \
     return result;                                                                                 \
   }
 

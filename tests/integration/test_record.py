@@ -76,7 +76,8 @@ def test_signal_settings_and_descriptors_are_inherited(either, folder):
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
 
     with open(os.devnull) as extra:
-        how = {"preexec_fn": prepare, "pass_fds": [extra.fileno()]}
+        # One thread, since the recorder opens a file for a moment in whichever thread it is on.
+        how = {"preexec_fn": prepare, "pass_fds": [extra.fileno()], "env": {"OMP_THREAD_LIMIT": 1}}
         plain = run(either, "print_inherited", **how).stdout
         assert f"signal {signal.SIGHUP:d} ignored" in plain
         assert launch(folder, either, "print_inherited", **how).stdout == plain

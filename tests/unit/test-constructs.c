@@ -236,8 +236,8 @@ static void test_nested_and_failed_locks(void) {
   g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
   EMIT(script->main, 0, LOCK_WAIT);
   EMIT(script->main, 8 * MS, LOCK_WAIT); /* the first was a test that failed */
-  EMIT(script->main, 0, LOCK, SITE(LOCK), 0x100);
-  EMIT(script->main, 1 * MS, LOCK, SITE(LOCK), 0x100);
+  EMIT(script->main, 0, LOCK, SITE(MUTEX), 0x100);
+  EMIT(script->main, 1 * MS, LOCK, SITE(MUTEX), 0x100);
   EMIT(script->main, 2 * MS, UNLOCK, 0x100);
   EMIT(script->main, 4 * MS, UNLOCK, 0x100);
   EMIT(script->main, 16 * MS, UNLOCK, 0x100);

@@ -197,14 +197,17 @@ static const Case held_back[] = {
     {"/held-back/skew", skewed_shares, NULL, "equal iterations", "1.60 times the mean",
      PARSPAN_BASIS_ESTIMATED},
     {"/held-back/invisible-loop", invisible_loop, NULL, "capped by the team size",
-     "each of 4 threads ran 500 ms", PARSPAN_BASIS_AS_SCHEDULED},
+     "a team of 4 ran 2.00 s", PARSPAN_BASIS_AS_SCHEDULED},
     {"/held-back/condition-variable", signalled_loop, NULL, "far too high", "not modelled",
      PARSPAN_BASIS_LOWER_BOUND},
     {"/held-back/foreign-thread", NULL, foreign_thread, "far too high", "were not seen",
      PARSPAN_BASIS_LOWER_BOUND},
-    {"/held-back/main-thread-waits", NULL, wait_for_signal, NULL, "missing from the span"},
-    {"/held-back/unfollowed-threads", NULL, unfollowed_threads, NULL, "could not be followed"},
-    {"/held-back/unmeasured", NULL, unmeasured_construct, NULL, "may be wrong: scan"},
+    {"/held-back/main-thread-waits", NULL, wait_for_signal, NULL, "missing from the span",
+     PARSPAN_BASIS_LOWER_BOUND},
+    {"/held-back/unfollowed-threads", NULL, unfollowed_threads, NULL, "could not be followed",
+     PARSPAN_BASIS_LOWER_BOUND},
+    {"/held-back/unmeasured", NULL, unmeasured_construct, NULL, "may be wrong: scan",
+     PARSPAN_BASIS_LOWER_BOUND},
 };
 
 static const Case warned[] = {

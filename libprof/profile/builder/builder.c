@@ -139,6 +139,7 @@ static void close_stream(void *number, void *value, void *data) {
   Stream *stream = value;
   ParspanTotals *totals = &builder->graph->totals;
   totals->threads++;
+  parspan_locks_close(builder, stream);
   totals->unknown_events += stream->decoder.unknown_records;
   totals->last_event_ns = MAX(totals->last_event_ns, stream->now_ns);
   while (stream->top) {

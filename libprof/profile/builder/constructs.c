@@ -128,6 +128,7 @@ void parspan_on_piece(ParspanBuilder *builder, Stream *stream) {
     task->node =
         parspan_graph_add_node(graph, shared, graph->nodes.at[shared].site, PARSPAN_NODE_PART);
   graph->totals.pieces++;
+  facts_of_node(builder, shared)->pieces += stream->event.operands[0] == 1;
   member->in_piece = true;
   member->is_share = stream->event.tag == PARSPAN_EVENT_SHARE;
   if (!member->is_share && !member->has_pieces) {

@@ -179,7 +179,7 @@ void parspan_announce_end(ParspanBuilder *builder, Task *task, uint64_t now_ns) 
   builder->graph->facts[site].held_ns += task->busy_ns;
   for (guint i = 0; i < extras->exclusive->len; i++)
     parspan_lock_add_hold(builder, g_array_index(extras->exclusive, uint64_t, i), site,
-                          task->busy_ns);
+                          task->busy_ns, false);
 }
 
 void parspan_dependences_free(ParspanBuilder *builder, Task *task) {

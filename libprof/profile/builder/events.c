@@ -74,6 +74,7 @@ static const Handler handlers[256] = {
     [PARSPAN_EVENT_POST] = {parspan_on_post},
     [PARSPAN_EVENT_AWAIT] = {parspan_on_await, parspan_await_is_ready},
     [PARSPAN_EVENT_LOCK_WAIT] = {on_nothing},
+    [PARSPAN_EVENT_LOCK_SPUN] = {on_nothing},
     [PARSPAN_EVENT_LOCK] = {parspan_on_lock},
     [PARSPAN_EVENT_LOCK_SHARED] = {parspan_on_lock},
     [PARSPAN_EVENT_UNLOCK] = {parspan_on_unlock},
@@ -128,6 +129,16 @@ static void charge_wait(ParspanTotals *totals, const Stream *stream, const Inter
   totals->idle_ns += interval->wall_ns - MIN(overhead_ns, interval->wall_ns);
 }
 
+static void take_out_spinning(ParspanBuilder *builder, Stream *stream, Interval *interval) {
+  const ParspanPart *part = builder->part;
+  uint64_t spun_ns = parspan_part_ticks_to_ns(part, part->birth_ticks + stream->event.operands[0]);
+  spun_ns = MIN(spun_ns, MIN(interval->cost_ns, interval->wall_ns));
+  interval->cost_ns -= spun_ns;
+  interval->wall_ns -= spun_ns;
+  stream->lock_wait_ns += spun_ns;
+  builder->graph->totals.lock_wait_ns += spun_ns;
+}
+
 static void charge(ParspanBuilder *builder, Stream *stream, uint64_t ready_ns) {
   ParspanTotals *totals = &builder->graph->totals;
   Interval interval = measure(builder, stream);
@@ -140,14 +151,16 @@ static void charge(ParspanBuilder *builder, Stream *stream, uint64_t ready_ns) {
   /* A LOCK_WAIT that no LOCK follows was a failed test, or a nested lock taken again. */
   bool waited =
       stream->wants_lock && (tag == PARSPAN_EVENT_LOCK || tag == PARSPAN_EVENT_LOCK_SHARED);
-  stream->wants_lock = tag == PARSPAN_EVENT_LOCK_WAIT;
-  stream->lock_wait_ns = waited ? interval.wall_ns : 0;
+  if (G_UNLIKELY(tag == PARSPAN_EVENT_LOCK_SPUN))
+    take_out_spinning(builder, stream, &interval);
+  stream->wants_lock = tag == PARSPAN_EVENT_LOCK_WAIT || tag == PARSPAN_EVENT_LOCK_SPUN;
   if (G_UNLIKELY(stream->opaque_site)) {
     builder->graph->facts[stream->opaque_site].wait_ns += interval.wall_ns;
     stream->opaque_site = 0;
   }
   if (waited) {
     totals->lock_wait_ns += interval.wall_ns;
+    stream->lock_wait_ns += interval.wall_ns;
   } else if (!task || task->state == TASK_WAITING) {
     charge_wait(totals, stream, &interval, ready_ns);
   } else if (task->state == TASK_MANAGING || (tag == PARSPAN_EVENT_BEGIN_LAST && stream->fresh)) {

@@ -9,18 +9,31 @@
 
 typedef struct {
   uint64_t held_ns;
+  uint64_t epoch;
+  uint64_t epoch_held_ns;
   uint64_t longest_ns;
   uint32_t site; /* of the longest hold */
 } LockTotal;
 
+void parspan_locks_end_epoch(ParspanBuilder *builder) {
+  builder->graph->totals.locked_ns += builder->epoch_held_ns;
+  builder->epoch_held_ns = 0;
+  builder->epoch++;
+}
+
 void parspan_lock_add_hold(ParspanBuilder *builder, uint64_t address, uint32_t site,
-                           uint64_t held_ns) {
+                           uint64_t held_ns, bool is_serial_code) {
   LockTotal *total = g_hash_table_lookup(builder->locks, as_key(address));
   if (!total) {
     total = g_new0(LockTotal, 1);
     g_hash_table_insert(builder->locks, as_key(address), total);
   }
   total->held_ns += held_ns;
+  if (!is_serial_code) {
+    total->epoch_held_ns = held_ns + (total->epoch == builder->epoch ? total->epoch_held_ns : 0);
+    total->epoch = builder->epoch;
+    builder->epoch_held_ns = MAX(builder->epoch_held_ns, total->epoch_held_ns);
+  }
   if (held_ns >= total->longest_ns) {
     total->longest_ns = held_ns;
     total->site = site;
@@ -44,13 +57,28 @@ static void drop(Stream *stream, HeldLock *lock) {
   memmove(lock, lock + 1, (size_t)(end - lock) * sizeof *lock);
 }
 
+/* An OpenMP lock that this thread took and never released was released by another: a signal. */
+static bool is_handed_over(const ParspanBuilder *builder, const HeldLock *lock) {
+  return builder->sites->at[lock->site].kind == PARSPAN_SITE_LOCK;
+}
+
+void parspan_locks_close(ParspanBuilder *builder, Stream *stream) {
+  for (uint32_t i = 0; builder->part->exited && i < stream->locks.count; i++)
+    builder->graph->facts[stream->locks.at[i].site].unmodelled |=
+        is_handed_over(builder, &stream->locks.at[i]);
+  parspan_locks_end_epoch(builder);
+}
+
 void parspan_on_lock(ParspanBuilder *builder, Stream *stream) {
   uint32_t site = site_operand(builder, stream);
   uint64_t address = stream->event.operands[1];
   builder->graph->facts[site].waits++;
   builder->graph->facts[site].wait_ns += stream->lock_wait_ns;
+  stream->lock_wait_ns = 0;
   HeldLock *again = find_held(stream, address);
-  if (again && again->holder == stream->top) {
+  if (again && is_handed_over(builder, again))
+    builder->graph->facts[again->site].unmodelled = true;
+  else if (again && again->holder == stream->top) {
     again->depth++;
     return;
   }
@@ -58,20 +86,20 @@ void parspan_on_lock(ParspanBuilder *builder, Stream *stream) {
     drop(stream, again ? again : stream->locks.at);
   PARSPAN_VECTOR_PUSH(stream->locks, address, site, 1,
                       stream->event.tag == PARSPAN_EVENT_LOCK_SHARED, stream->top,
-                      stream->top->busy_ns);
+                      stream->top->path_ns);
 }
 
-/* Only the holder's own time counts: tasks and teams that it starts meanwhile can run in parallel.
- */
+/* A hold is the holder's own time and the span of the tasks that it waits for meanwhile. A team
+ * that it starts is left out, since that one's time follows its size. */
 void parspan_on_unlock(ParspanBuilder *builder, Stream *stream) {
   HeldLock *lock = find_held(stream, stream->event.operands[0]);
   if (!lock || --lock->depth > 0)
     return;
   const Task *task = stream->top;
   uint64_t held_ns =
-      lock->holder == task && task->busy_ns > lock->busy_ns ? task->busy_ns - lock->busy_ns : 0;
+      lock->holder == task && task->path_ns > lock->path_ns ? task->path_ns - lock->path_ns : 0;
   builder->graph->facts[lock->site].held_ns += held_ns;
   if (!lock->shared)
-    parspan_lock_add_hold(builder, lock->address, lock->site, held_ns);
+    parspan_lock_add_hold(builder, lock->address, lock->site, held_ns, task->is_main);
   drop(stream, lock);
 }

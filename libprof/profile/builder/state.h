@@ -11,6 +11,7 @@ typedef struct Gate {
   uint32_t first_cell;
   uint32_t last_cell;
   uint64_t ready_ns;  /* when the latest of them ended */
+  uint64_t path_ns;   /* the longest of theirs */
   bool watched;       /* a stream may be asleep on it */
   bool abandoned;     /* its owner has ended, and will never wait */
   struct Gate *outer; /* of a scope: the one around it. Links the free list too. */
@@ -69,8 +70,10 @@ typedef struct Task {
   bool shares_parents_home;
   uint32_t open_scopes;
   uint64_t id;
-  uint64_t ready_ns; /* when it was spawned, or later when it last ran */
-  uint64_t busy_ns;  /* its own cost and blocked time so far */
+  uint64_t ready_ns;  /* when it was spawned, or later when it last ran */
+  uint64_t busy_ns;   /* its own cost and blocked time so far */
+  uint64_t path_ns;   /* the same along the longest chain of its ancestors and joined children */
+  uint64_t thread_id; /* a thread's first ID, by which it is joined */
   Gate *children;
   Gate *siblings; /* its parent's `children` */
   Gate *home;     /* the scope, barrier or group that joins it */
@@ -90,7 +93,7 @@ typedef struct {
   uint32_t depth;
   bool shared;
   const Task *holder; /* only compared */
-  uint64_t busy_ns;
+  uint64_t path_ns;
 } HeldLock;
 
 /* The time between a thread's last event and this one. */
@@ -112,7 +115,7 @@ typedef struct Stream {
   uint64_t asked_ns; /* the start of the stretch that the next clock record covers */
   uint64_t asked_ticks;
   uint64_t last_id;
-  uint64_t lock_wait_ns; /* of the event being applied */
+  uint64_t lock_wait_ns; /* for the next lock that it takes */
   Interval skipped;      /* before events of unknown kinds, to be charged with the next */
   Task *top;
   Task *fresh; /* just spawned: its dependences may follow, or it may begin at once */
@@ -143,6 +146,8 @@ struct ParspanBuilder {
   GHashTable *locks;         /* totals, by address */
 
   PARSPAN_VECTOR(Cell) cells; /* cell 0 ends a list */
+  uint64_t epoch;             /* counts the points where the main thread has joined everything */
+  uint64_t epoch_held_ns;     /* of the lock held longest since the last */
   uint32_t free_cell;
   Gate *free_gates;
   Task *free_tasks;
@@ -225,6 +230,11 @@ void parspan_task_begin_parts(ParspanBuilder *builder, Task *task, uint64_t part
 /* Returns how many parts they turned out to stand for. */
 uint64_t parspan_task_end_parts(ParspanBuilder *builder, Task *task);
 
+/* A child that runs in its parent's place is one more stretch of each of the parent's parts. */
+void parspan_task_lend_parts(ParspanBuilder *builder, const Task *parent, Task *child);
+/* Starts the parent's next strand after such a child. */
+void parspan_task_take_back(ParspanBuilder *builder, Task *parent, Task *child);
+
 static inline void parspan_stream_push(Stream *stream, Task *task) {
   task->below = stream->top;
   stream->top = task;
@@ -277,6 +287,8 @@ EventFunc parspan_on_construct, parspan_on_solo, parspan_on_piece, parspan_on_en
     parspan_on_post, parspan_on_await;
 
 /* locks.c */
-EventFunc parspan_on_lock, parspan_on_unlock;
+EventFunc parspan_on_lock, parspan_on_unlock, parspan_locks_close;
+/* Locks held after this cannot overlap with those held before. */
+void parspan_locks_end_epoch(ParspanBuilder *builder);
 void parspan_lock_add_hold(ParspanBuilder *builder, uint64_t address, uint32_t site,
-                           uint64_t held_ns);
+                           uint64_t held_ns, bool is_serial_code);

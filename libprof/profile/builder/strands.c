@@ -95,17 +95,39 @@ void parspan_task_join(ParspanBuilder *builder, Task *task) {
   parspan_task_continue(builder, task, task->strand);
 }
 
+static bool has_parts(const Task *task) {
+  return task->extras && task->extras->parts > 1;
+}
+
+void parspan_task_lend_parts(ParspanBuilder *builder, const Task *parent, Task *child) {
+  if (parent && has_parts(parent))
+    parspan_task_begin_parts(builder, child, parent->extras->parts);
+}
+
+void parspan_task_take_back(ParspanBuilder *builder, Task *parent, Task *child) {
+  if (has_parts(parent) && has_parts(child)) {
+    GArray *notes = child->extras->estimate_notes;
+    g_array_append_vals(parent->extras->estimate_notes, notes->data, notes->len);
+    parspan_task_continue(builder, parent, parent->strand);
+  } else {
+    parspan_task_join(builder, parent);
+  }
+  parent->path_ns = MAX(parent->path_ns, child->path_ns);
+}
+
 void parspan_task_charge(ParspanBuilder *builder, Task *task, const Interval *interval) {
   ParspanGraph *graph = builder->graph;
   uint64_t cost_ns = interval->cost_ns;
-  task->busy_ns += cost_ns;
+  uint64_t busy_ns =
+      cost_ns + (builder->part->clock == PARSPAN_CLOCK_WALL ? 0 : interval->blocked_ns);
+  task->busy_ns += busy_ns;
+  task->path_ns += busy_ns;
   if (G_UNLIKELY(interval->absent_ns)) {
     graph->totals.blocked_ns += interval->blocked_ns;
     graph->totals.preempted_ns += interval->absent_ns - interval->blocked_ns;
     if (interval->blocked_ns)
       note_of(builder, task)->blocked_ns += interval->blocked_ns;
-    if (builder->part->clock != PARSPAN_CLOCK_WALL)
-      task->busy_ns += interval->blocked_ns;
+    facts_of_node(builder, task->node)->blocked_ns += interval->blocked_ns;
   }
   if (G_UNLIKELY(cost_ns > LONGEST_INTERVAL_NS)) {
     graph->totals.damaged = true;

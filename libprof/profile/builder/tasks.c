@@ -21,6 +21,7 @@ Task *parspan_task_spawn(ParspanBuilder *builder, Stream *stream, uint32_t node,
   Task *task = parspan_task_new(builder, parent->strand, node);
   task->id = issue_id(stream);
   task->ready_ns = stream->now_ns;
+  task->path_ns = parent->path_ns;
   task->is_call = is_call;
   if (is_call)
     parent->state = TASK_MANAGING;
@@ -44,6 +45,7 @@ static Task *spawn_in_batch(ParspanBuilder *builder, Stream *stream, const Batch
                                          PARSPAN_NODE_PART);
   Task *task = parspan_task_spawn(builder, stream, node, is_call || batch->is_serial);
   parspan_task_extras(task)->own_batch = *batch;
+  facts_of_node(builder, node)->pieces += batch->parts == 1;
   return task;
 }
 
@@ -81,7 +83,9 @@ void parspan_on_spawn_thread(ParspanBuilder *builder, Stream *stream) {
   uint32_t site = site_operand(builder, stream);
   uint32_t parent = parspan_task_branch(builder, stream->top, site);
   uint32_t node = parspan_graph_add_node(builder->graph, parent, site, PARSPAN_NODE_ASYNC);
-  parspan_task_spawn(builder, stream, node, false)->is_thread = true;
+  Task *task = parspan_task_spawn(builder, stream, node, false);
+  task->is_thread = true;
+  task->thread_id = task->id;
 }
 
 void parspan_on_batch(ParspanBuilder *builder, Stream *stream) {
@@ -144,6 +148,8 @@ void parspan_on_begin(ParspanBuilder *builder, Stream *stream) {
   if (task->started)
     return;
   task->started = true;
+  if (task->is_call)
+    parspan_task_lend_parts(builder, task->below, task);
   if (G_LIKELY(!task->extras)) {
     parspan_task_continue(builder, task, task->strand);
     return;
@@ -171,24 +177,36 @@ static void complete(ParspanBuilder *builder, Task *task, uint64_t now_ns) {
   Gate *siblings = g_steal_pointer(&task->siblings);
   bool to_parent = siblings && !siblings->abandoned;
   bool to_home = !to_parent || !task->shares_parents_home;
+  if (siblings)
+    siblings->path_ns = MAX(siblings->path_ns, task->path_ns);
+  if (task->home)
+    task->home->path_ns = MAX(task->home->path_ns, task->path_ns);
   parspan_gate_arrive(builder, siblings, to_parent ? task->strand : 0, now_ns);
   parspan_gate_arrive(builder, g_steal_pointer(&task->home), to_home ? task->strand : 0, now_ns);
   if (G_UNLIKELY(task->is_main))
     builder->graph->totals.final_strand = task->strand;
   if (G_UNLIKELY(task->is_thread)) {
-    g_hash_table_insert(builder->ended_threads, as_key(task->id), as_key(task->strand));
-    parspan_schedule_wake(builder, task->id);
+    g_hash_table_insert(builder->ended_threads, as_key(task->thread_id), as_key(task->strand));
+    parspan_schedule_wake(builder, task->thread_id);
   }
   parspan_task_free(builder, task);
 }
 
+/* A taskloop's tasks should take about equal times, if their iterations do. */
+static void record_skew(ParspanSiteFacts *facts, const Task *task) {
+  facts->timed_tasks++;
+  facts->mean_part_ns += ((double)task->busy_ns - facts->mean_part_ns) / (double)facts->timed_tasks;
+  facts->slowest_part_ns = MAX(facts->slowest_part_ns, (double)task->busy_ns);
+}
+
 static Task *end_body(ParspanBuilder *builder, Stream *stream) {
   Task *task = parspan_stream_pop(stream);
-  if (G_UNLIKELY(task->extras))
-    parspan_task_end_parts(builder, task);
   if (task->is_call && stream->top) {
-    parspan_task_join(builder, stream->top);
+    parspan_task_take_back(builder, stream->top, task);
     parspan_graph_add_edge(builder->graph, task->strand);
+  } else if (G_UNLIKELY(task->extras) && parspan_task_end_parts(builder, task) > 1 &&
+             !task->is_splitter) {
+    record_skew(facts_of_node(builder, task->node), task);
   }
   return task;
 }
@@ -234,6 +252,9 @@ void parspan_task_join_gate(ParspanBuilder *builder, Task *task, Gate *gate) {
   if (gate && gate->first_cell) {
     parspan_task_join(builder, task);
     parspan_gate_join(builder, gate);
+    task->path_ns = MAX(task->path_ns, gate->path_ns);
+    if (task->is_main)
+      parspan_locks_end_epoch(builder);
   }
 }
 

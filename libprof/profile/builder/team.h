@@ -33,6 +33,8 @@ struct Team {
   Phase *first; /* until all have entered */
   Phase *last;  /* the one in which the forking thread left */
   bool ends_in_barrier;
+  bool is_serial;    /* so its one member runs in the forking task's place */
+  bool is_outermost; /* forked by the main thread's serial code */
 };
 
 struct Member {

@@ -45,15 +45,17 @@ static bool phase_is_over(ParspanBuilder *builder, const Phase *phase, uint64_t 
 }
 
 /* The first member past the barrier settles it: its taskgroup may get new tasks at once. */
-static uint32_t phase_end(ParspanBuilder *builder, Phase *phase) {
+static uint32_t phase_end(ParspanBuilder *builder, const Team *team, Phase *phase) {
   if (phase->end)
     return phase->end;
+  builder->graph->totals.barriers += !team->is_serial;
+  if (team->is_outermost)
+    parspan_locks_end_epoch(builder);
   for (guint i = 0; i < phase->scopes->len; i++) {
     Gate *scope = phase->scopes->pdata[i];
     phase->members->ready_ns = MAX(phase->members->ready_ns, scope->ready_ns);
     parspan_gate_move(builder, scope, phase->members);
   }
-  builder->graph->totals.barriers++;
   return phase->end = parspan_gate_collapse(builder, phase->members);
 }
 
@@ -92,12 +94,15 @@ static void forget_team(ParspanBuilder *builder, uint64_t id) {
 void parspan_on_fork(ParspanBuilder *builder, Stream *stream) {
   Task *task = stream->top;
   uint32_t site = site_operand(builder, stream);
-  builder->graph->facts[site].team_choices |= 1U << (stream->event.operands[1] % 8);
+  uint64_t choice = stream->event.operands[1];
+  builder->graph->facts[site].team_choices |= 1U << (choice % 8);
   Team *team = g_new(Team, 1);
   *team = (Team){.references = 2,
                  .node = add_region_node(builder, task, site),
                  .fork_strand = task->strand,
-                 .fork_ns = stream->now_ns};
+                 .fork_ns = stream->now_ns,
+                 .is_serial = choice == PARSPAN_TEAM_SERIAL || choice == PARSPAN_TEAM_UNSURE,
+                 .is_outermost = task->is_main};
   parspan_team_unref(builder, parspan_task_extras(task)->forked);
   task->extras->forked = team;
   task->state = TASK_MANAGING;
@@ -161,6 +166,10 @@ void parspan_on_enter_team(ParspanBuilder *builder, Stream *stream) {
   *member = (Member){.team = team, .node = node, .pieces = parspan_gate_new(builder)};
   task->started = true;
   begin_phase(builder, task, team->first);
+  if (team->is_serial && stream->top) {
+    task->path_ns = stream->top->path_ns;
+    parspan_task_lend_parts(builder, stream->top, task);
+  }
   parspan_task_continue(builder, task, team->fork_strand);
   parspan_stream_push(stream, task);
   if (++team->entered == team->size) {
@@ -210,7 +219,7 @@ void parspan_on_join_barrier(ParspanBuilder *builder, Stream *stream) {
     return;
   Phase *phase = member->phase;
   parspan_member_end_construct(builder, task); /* a construct does not outlive its phase */
-  parspan_task_continue(builder, task, phase_end(builder, phase));
+  parspan_task_continue(builder, task, phase_end(builder, member->team, phase));
   parspan_gate_clear(builder, task->children);
   parspan_forget_accesses(builder, task);
   if (!phase->next)
@@ -235,6 +244,10 @@ void parspan_on_leave_team(ParspanBuilder *builder, Stream *stream) {
   if (stream->top && stream->top->extras && stream->top->extras->forked == team && !team->last) {
     team->last = phase_ref(member->phase);
     team->ends_in_barrier = in_barrier;
+    if (team->is_serial) {
+      parspan_task_take_back(builder, stream->top, task);
+      stream->top->state = TASK_MANAGING;
+    }
   }
   parspan_task_free(builder, task);
 }
@@ -250,8 +263,11 @@ bool parspan_team_is_ready(ParspanBuilder *builder, Stream *stream, uint64_t *re
 void parspan_on_join_team(ParspanBuilder *builder, Stream *stream) {
   Task *task = stream->top;
   Team *team = g_steal_pointer(&parspan_task_extras(task)->forked);
-  uint32_t end = team && team->last ? phase_end(builder, team->last) : 0;
-  parspan_task_join(builder, task);
+  uint32_t end = team && team->last ? phase_end(builder, team, team->last) : 0;
+  if (team && team->is_serial)
+    parspan_task_continue(builder, task, task->strand);
+  else
+    parspan_task_join(builder, task);
   parspan_graph_add_edge(builder->graph, end);
   parspan_team_unref(builder, team);
 }
