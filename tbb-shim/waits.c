@@ -90,10 +90,13 @@ PARSPAN_TBB_WRAPPER(TBB_EXECUTE_IN_ARENA, void, tbb_execute_in_arena,
 
 typedef void SuspendCallback(void *data, void *point);
 
+/* The library uses its points again at once, so they cannot name a signal. The program gets the
+ * address of this instead, made odd to tell it from them. */
 typedef struct {
   SuspendCallback *callback;
   void *data;
   void *point;
+  uint64_t key; /* of the signal from whoever resumed it, or 0 */
   ParspanAway away;
 } Suspension;
 
@@ -101,14 +104,14 @@ typedef struct {
 static void call_and_leave(void *data, void *point) {
   Suspension *suspension = data;
   suspension->point = point;
-  suspension->callback(suspension->data, point);
+  suspension->callback(suspension->data, (char *)suspension + 1);
   suspension->away = parspan_away_leave(parspan_thread, NULL);
 }
 
 PARSPAN_AFTER_LIBRARY static void end_suspension(Suspension *suspension) {
   parspan_away_return(&suspension->away);
-  if (suspension->away.id && parspan_thread)
-    parspan_emit1(parspan_thread, PARSPAN_EVENT_RECEIVE, (uintptr_t)suspension->point);
+  if (suspension->away.id && suspension->key && parspan_thread)
+    parspan_emit1(parspan_thread, PARSPAN_EVENT_RECEIVE, suspension->key);
 }
 
 PARSPAN_TBB_WRAPPER(TBB_SUSPEND, void, tbb_suspend, (SuspendCallback * callback, void *data)) {
@@ -126,8 +129,13 @@ PARSPAN_TBB_WRAPPER(TBB_SUSPEND, void, tbb_suspend, (SuspendCallback * callback,
 PARSPAN_TBB_WRAPPER(TBB_RESUME, void, tbb_resume, (void *point)) {
   ParspanRuntime *runtime = parspan_tbb_runtime(PARSPAN_CALLER());
   ParspanThread *thread = recorder_for(runtime, PARSPAN_CALLER());
-  if (thread)
-    parspan_emit1(thread, PARSPAN_EVENT_SIGNAL, (uintptr_t)point);
+  if ((uintptr_t)point % 2) {
+    Suspension *suspension = (Suspension *)((char *)point - 1);
+    point = suspension->point;
+    suspension->key = thread ? parspan_tbb_new_key(thread) : 0;
+    if (thread)
+      parspan_emit1(thread, PARSPAN_EVENT_SIGNAL, suspension->key);
+  }
   PARSPAN_TBB_REAL(TBB_RESUME, tbb_resume, runtime)(point);
 }
 
