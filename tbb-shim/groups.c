@@ -35,7 +35,7 @@ static bool is_readable(const void *start, size_t size) {
 }
 
 static bool looks_like_wait(const TbbWait *wait) {
-  return wait->version == 1 && __atomic_load_n(&wait->our_waits, __ATOMIC_RELAXED) <= UINT16_MAX &&
+  return wait->version == 1 && __atomic_load_n(&wait->our_life, __ATOMIC_RELAXED) <= UINT8_MAX &&
          __atomic_load_n(&wait->count, __ATOMIC_RELAXED) - 1 < UINT32_MAX;
 }
 

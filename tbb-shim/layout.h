@@ -51,9 +51,9 @@ struct TbbTask {
 
 /* The counter that a wait watches. Its address names the group of tasks that it joins. */
 typedef struct {
-  uint32_t version; /* 1, in the lower half of a word that nothing reads */
-  uint32_t
-      our_waits; /* how many have begun, up to two, which tells a new counter from an old one */
+  uint32_t version;   /* 1, in the lower half of a word that nothing reads */
+  uint16_t our_waits; /* how many have begun, up to two */
+  uint16_t our_life;  /* tells it from earlier ones at its address; 0 until it has a task */
   uint64_t count;
 } TbbWait;
 

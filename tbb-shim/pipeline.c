@@ -253,7 +253,7 @@ PARSPAN_TBB_WRAPPER(TBB_PIPELINE, void, tbb_pipeline,
   TbbWait group = {0};
   parspan_emit_address(thread, PARSPAN_EVENT_SPAWN_GROUP,
                        parspan_tbb_site(PARSPAN_SITE_PIPELINE, PARSPAN_CALLER(), NULL),
-                       (uintptr_t)&group);
+                       parspan_group_token(&group, 0));
   uint64_t id = parspan_issue_id(thread);
   __attribute__((cleanup(end_pipeline))) Run run = {pipeline, parspan_away_leave(thread, &group)};
   parspan_emit_begin(thread, id);

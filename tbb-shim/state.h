@@ -67,6 +67,7 @@ typedef struct {
   ParspanAllocation outside;   /* the latest made without execution data, until it is submitted */
   ParspanAllocation inside[2]; /* the latest two made by a running algorithm, newest first */
   uint32_t divided_among;      /* what the partitioner of `outside` was told, if it asked */
+  uint32_t groups;             /* that it has given their first task */
   uint64_t last_key;
   const ParspanThread *announced;
 } ParspanTbbThread;
@@ -106,10 +107,14 @@ static inline ParspanThread *parspan_tbb_worker(void) {
   return parspan_thread ? parspan_thread : parspan_tbb_attach_worker();
 }
 
-/* A group's name in the events. It is odd once more than `own_waits` have begun on it. */
+/* A group's name in the events: its address, eight bits for its life, and a last one that is set
+ * once more than `own_waits` have begun on it. */
 static inline uint64_t parspan_group_token(const TbbWait *wait, uint32_t own_waits) {
-  return (uintptr_t)wait |
-         (wait && __atomic_load_n(&wait->our_waits, __ATOMIC_RELAXED) > own_waits);
+  if (!wait)
+    return 0;
+  uint64_t life = __atomic_load_n(&wait->our_life, __ATOMIC_RELAXED);
+  return (uint64_t)(uintptr_t)wait << 6 | life << 1 |
+         (__atomic_load_n(&wait->our_waits, __ATOMIC_RELAXED) > own_waits);
 }
 
 /* classes.c. NULL if there are too many. */

@@ -4,6 +4,8 @@
 
 /* Time in the library beyond this share of the recorder's long interval is worth two events. */
 #define SLOW_SPAWN_DIVISOR 25
+/* Threads number the lives of their groups from points this far apart. */
+#define LIFE_STRIDE 97
 #define UNUSED_SLOT (UINT16_MAX - 2)
 
 typedef enum {
@@ -34,6 +36,12 @@ static void hook(ParspanThread *thread, TbbTask *task, const ParspanTaskClass *c
 }
 
 static void spawn_into(ParspanThread *thread, uint32_t site, const TbbWait *wait) {
+  if (wait && !__atomic_load_n(&wait->our_life, __ATOMIC_RELAXED)) {
+    uint16_t life =
+        (uint16_t)(1 + (parspan_tbb.groups++ + thread->stream * LIFE_STRIDE) % UINT8_MAX);
+    __atomic_compare_exchange_n(&((TbbWait *)wait)->our_life, &(uint16_t){0}, life, false,
+                                __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+  }
   parspan_emit_address(thread, PARSPAN_EVENT_SPAWN_GROUP, site, parspan_group_token(wait, 0));
 }
 

@@ -2,25 +2,45 @@
  * for, and signals from one strand to another. */
 #include "profile/builder/state.h"
 
-/* In a token, which is otherwise an address: this very group has had a wait before. */
+/* A token is an address above these bits. Some tell apart the groups that had it in turn, whose
+ * events may be applied in any order. The last says that this group has had a wait before. */
+#define LIFE_BITS UINT64_C(0x1fe)
 #define WAITED_BEFORE UINT64_C(1)
 
-/* Several tasks may wait for one group, so a wait leaves its end there and calls it abandoned. That
- * end is forgotten when the address turns out to be a new group's. */
-static Gate *find_group(ParspanBuilder *builder, uint64_t token) {
-  Gate *group = g_hash_table_lookup(builder->groups, as_key(token & ~WAITED_BEFORE));
-  if (group && group->abandoned && !(token & WAITED_BEFORE))
-    parspan_gate_clear(builder, group);
+static void *open_key(uint64_t token) {
+  return as_key(token & ~WAITED_BEFORE);
+}
+
+/* Several tasks may wait for one group, so each address keeps the latest that a wait has joined. */
+static void *joined_key(uint64_t token) {
+  return as_key((token & ~LIFE_BITS) | WAITED_BEFORE);
+}
+
+static Gate *take(ParspanBuilder *builder, void *key) {
+  void *group = NULL;
+  g_hash_table_steal_extended(builder->groups, key, NULL, &group);
   return group;
 }
 
 static Gate *group_of(ParspanBuilder *builder, uint64_t token) {
-  Gate *group = find_group(builder, token);
+  Gate *group = g_hash_table_lookup(builder->groups, open_key(token));
   if (!group) {
-    group = parspan_gate_new(builder);
-    g_hash_table_insert(builder->groups, as_key(token & ~WAITED_BEFORE), group);
+    group = token & WAITED_BEFORE ? take(builder, joined_key(token)) : NULL;
+    group = group ? group : parspan_gate_new(builder);
+    g_hash_table_insert(builder->groups, open_key(token), group);
   }
-  group->abandoned = false;
+  return group;
+}
+
+static Gate *join_group(ParspanBuilder *builder, uint64_t token) {
+  Gate *group = take(builder, open_key(token));
+  Gate *earlier = take(builder, joined_key(token));
+  if (!group && token & WAITED_BEFORE)
+    group = earlier;
+  else
+    parspan_gate_unref(builder, earlier);
+  if (group)
+    g_hash_table_insert(builder->groups, joined_key(token), group);
   return group;
 }
 
@@ -62,7 +82,7 @@ void parspan_on_mark(ParspanBuilder *builder, Stream *stream) {
 }
 
 bool parspan_continue_is_ready(ParspanBuilder *builder, Stream *stream, uint64_t *ready_ns) {
-  Gate *group = find_group(builder, stream->event.operands[1]);
+  Gate *group = g_hash_table_lookup(builder->groups, open_key(stream->event.operands[1]));
   if (!parspan_begin_is_ready(builder, stream, ready_ns))
     return false;
   if (!stream->event.operands[1])
@@ -73,11 +93,10 @@ bool parspan_continue_is_ready(ParspanBuilder *builder, Stream *stream, uint64_t
 void parspan_on_continue(ParspanBuilder *builder, Stream *stream) {
   parspan_on_begin(builder, stream);
   stream->top->state = TASK_RUNNING;
-  Gate *group = find_group(builder, stream->event.operands[1]);
+  Gate *group = join_group(builder, stream->event.operands[1]);
   uint32_t end = parspan_gate_collapse(builder, group);
   if (!end)
     return;
-  group->abandoned = true;
   parspan_task_join(builder, stream->top);
   parspan_graph_add_edge(builder->graph, end);
 }
@@ -128,10 +147,11 @@ void parspan_on_adopt(ParspanBuilder *builder, Stream *stream) {
 /* In a run that ended, a group that nothing waited for was joined in some way that we missed. */
 void parspan_groups_close(ParspanBuilder *builder) {
   GHashTableIter groups;
+  void *key;
   Gate *group;
   g_hash_table_iter_init(&groups, builder->groups);
-  while (g_hash_table_iter_next(&groups, NULL, (void **)&group)) {
-    bool is_unjoined = builder->part->exited && !group->abandoned;
+  while (g_hash_table_iter_next(&groups, &key, (void **)&group)) {
+    bool is_unjoined = builder->part->exited && !(GPOINTER_TO_SIZE(key) & WAITED_BEFORE);
     for (uint32_t cell = is_unjoined ? group->first_cell : 0; cell;
          cell = builder->cells.at[cell].next)
       builder->graph->facts[parspan_graph_site_of(builder->graph, builder->cells.at[cell].strand)]
