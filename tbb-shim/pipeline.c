@@ -30,7 +30,8 @@ typedef struct {
 
 struct Pipeline {
   ParspanSpinLock lock; /* for the items */
-  size_t free_tokens;   /* that no item has used yet */
+  size_t tokens;
+  size_t free_tokens; /* that no item has used yet */
   Item *first_done, *last_done;
   Item *made;
   void *(*allocate)(size_t size); /* the library's, which throws as it does for the user's items */
@@ -187,7 +188,8 @@ static Pipeline *mirror(const ParspanRuntime *runtime, const TbbFilterNode *root
   Pipeline *pipeline = calloc(1, sizeof *pipeline + count * sizeof(Stage));
   if (!pipeline)
     return NULL;
-  *pipeline = (Pipeline){.free_tokens = tokens,
+  *pipeline = (Pipeline){.tokens = tokens,
+                         .free_tokens = tokens,
                          .allocate = PARSPAN_REAL_NAMED(TBB_ALLOCATE_MEMORY, runtime),
                          .release = PARSPAN_REAL_NAMED(TBB_FREE_MEMORY, runtime),
                          .caller = caller,
@@ -216,6 +218,13 @@ static bool follows_schedule(const Pipeline *pipeline) {
          (pipeline->reused_tokens && !pipeline->stages[pipeline->count - 1].is_serial);
 }
 
+static bool lacks_tokens(const Pipeline *pipeline) {
+  for (size_t i = 0; pipeline->reused_tokens && i < pipeline->count; i++)
+    if (!pipeline->stages[i].is_serial)
+      return true;
+  return false;
+}
+
 typedef struct {
   Pipeline *pipeline;
   ParspanAway caller;
@@ -234,6 +243,8 @@ PARSPAN_AFTER_LIBRARY static void end_pipeline(Run *run) {
   }
   if (thread && follows_schedule(pipeline))
     parspan_emit2(thread, PARSPAN_EVENT_MARK, PARSPAN_MARK_ONE_ORDER, 0);
+  if (thread && lacks_tokens(pipeline))
+    parspan_emit2(thread, PARSPAN_EVENT_MARK, PARSPAN_MARK_FEW_TOKENS, pipeline->tokens);
   if (thread)
     parspan_emit(thread, PARSPAN_EVENT_END);
   parspan_away_return(&run->caller);

@@ -135,10 +135,10 @@ static void add_assumptions(ParspanReport *report, GString *verdict) {
   }
 }
 
-static char *command_with_more_threads(const ParspanReport *report, bool is_scan) {
+static char *command_with_more_threads(const ParspanReport *report, bool needs_split) {
   g_autofree char *command = parspan_text_command(report->part->command);
   return g_strdup_printf("parspan run --threads %d%s -- %s", PARSPAN_MANY_CORES,
-                         is_scan ? " --split-reductions" : "",
+                         needs_split ? " --split-reductions" : "",
                          strlen(command) <= LONGEST_COMMAND ? command : "PROGRAM ARGS...");
 }
 
@@ -151,9 +151,14 @@ void parspan_report_add_verdict(ParspanReport *report) {
   GString *verdict = g_string_new(
       report->complete ? "" : "This profile is incomplete, and speaks only for what it holds. ");
   const ParspanRow *capped = parspan_judge_capped(report);
-  bool is_scan = capped && capped->facts.marks & 1U << PARSPAN_MARK_LAZY_SCAN;
-  if (is_scan || (capped && capped->facts.largest_team < PARSPAN_MANY_CORES))
-    report->next_command = command_with_more_threads(report, is_scan);
+  /* A partitioner that --threads left alone may be a deterministic reduction's. */
+  bool needs_split =
+      capped &&
+      (capped->facts.marks & 1U << PARSPAN_MARK_LAZY_SCAN ||
+       (capped->facts.marks & 1U << PARSPAN_MARK_PARTITIONED &&
+        capped->facts.largest_team < MIN(report->part->launch_threads, PARSPAN_MANY_CORES)));
+  if (needs_split || (capped && capped->facts.largest_team < PARSPAN_MANY_CORES))
+    report->next_command = command_with_more_threads(report, needs_split);
   /* A cap that cannot be lifted further, and these limits, leave something to say. */
   if (!report->next_command || parspan_judge_lock_bound(report) || parspan_judge_blocks(report) ||
       parspan_judge_unmodelled(report)) {

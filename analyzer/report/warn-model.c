@@ -80,6 +80,16 @@ static void warn_of_stealing(ParspanReport *report, const ParspanRow *row, const
                         place);
 }
 
+static void warn_of_tokens(ParspanReport *report, const ParspanRow *row, const char *place) {
+  if (row->facts.marks & 1U << PARSPAN_MARK_FEW_TOKENS &&
+      row->facts.largest_team < PARSPAN_MANY_CORES)
+    parspan_report_warn(
+        report,
+        "The program lets %u item%s through %s at once, and the span holds for that. If it sets "
+        "its tokens from the number of threads, it has more parallelism on a larger machine.",
+        row->facts.largest_team, parspan_plural(row->facts.largest_team), place);
+}
+
 static void warn_of_order(ParspanReport *report, const ParspanRow *row, const char *place) {
   if (row->facts.marks & 1U << PARSPAN_MARK_ONE_ORDER)
     parspan_report_warn(
@@ -167,6 +177,7 @@ void parspan_report_warn_of_model(ParspanReport *report) {
   warn_of_waits(report);
   warn_of_rows(report, warn_of_schedule);
   warn_of_rows(report, warn_of_stealing);
+  warn_of_rows(report, warn_of_tokens);
   warn_of_rows(report, warn_of_order);
   warn_of_rows(report, warn_of_team_size);
   warn_of_estimates(report);

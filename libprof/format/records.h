@@ -120,7 +120,7 @@ typedef enum {
   PARSPAN_EVENT_CONTINUE = 0x86,    /* parspan_id_encode(), address step */
   PARSPAN_EVENT_BATCH = 0x87, /* site, twice the parts in each task, plus 1 if they are serial */
   PARSPAN_EVENT_ADOPT = 0x88, /* site, key */
-  PARSPAN_EVENT_MARK = 0x89,  /* ParspanMark, threads */
+  PARSPAN_EVENT_MARK = 0x89,  /* ParspanMark, threads or tokens */
 
   PARSPAN_RECORD_CLOCK = 0xc0,    /* CPU ns, blocked ns, pause ticks */
   PARSPAN_RECORD_PROCESS = 0xc1,  /* pid, clock, first tick, wrapped, 4 of the machine, command */
@@ -173,6 +173,7 @@ typedef enum {
   PARSPAN_MARK_LAZY_SCAN = 2,      /* it makes two passes only where work was stolen */
   PARSPAN_MARK_ONE_ORDER = 3,      /* its items could have gone in other orders */
   PARSPAN_MARK_LAST_ARRIVAL = 4,   /* a step follows only the input that happened to end last */
+  PARSPAN_MARK_FEW_TOKENS = 5,     /* a parallel stage had more items than could be in flight */
   PARSPAN_N_MARKS
 } ParspanMark;
 
