@@ -3,13 +3,18 @@
 #include <stdio.h>
 #include <string.h>
 
+// NOLINTBEGIN(misc-no-recursion)
+static long serial_fib(int n) {
+  return n < 2 ? n : serial_fib(n - 1) + serial_fib(n - 2);
+}
+
 static long fib(int n, int cutoff) {
   long a;
   long b;
   if (n < 2)
     return n;
   if (n <= cutoff)
-    return fib(n - 1, cutoff) + fib(n - 2, cutoff);
+    return serial_fib(n);
 #pragma omp task shared(a)
   a = fib(n - 1, cutoff);
 #pragma omp task shared(b)
@@ -17,6 +22,8 @@ static long fib(int n, int cutoff) {
 #pragma omp taskwait
   return a + b;
 }
+
+// NOLINTEND(misc-no-recursion)
 
 static long tasks(int n, int cutoff) {
   long result = 0;
@@ -31,7 +38,7 @@ static long regions(void) {
   for (int step = 0; step < 5000; step++) {
 #pragma omp parallel for reduction(+ : sum)
     for (int i = 0; i < 64; i++)
-      sum += fib(15, 15);
+      sum += serial_fib(14 + i % 2);
   }
   return sum;
 }
@@ -43,7 +50,7 @@ static long locks(void) {
     pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
     for (int i = 0; i < 5000000; i++) {
       pthread_mutex_lock(&mutex);
-      sum += fib(i % 8, 8);
+      sum += serial_fib(i % 8);
       pthread_mutex_unlock(&mutex);
     }
   }
@@ -53,9 +60,9 @@ static long locks(void) {
 int main(int argc, char **argv) {
   const char *name = argc > 1 ? argv[1] : "";
   if (strcmp(name, "coarse-tasks") == 0)
-    printf("%ld\n", tasks(43, 26));
+    printf("%ld\n", tasks(41, 26));
   else if (strcmp(name, "tiny-tasks") == 0)
-    printf("%ld\n", tasks(31, 0));
+    printf("%ld\n", tasks(30, 0));
   else if (strcmp(name, "regions") == 0)
     printf("%ld\n", regions());
   else if (strcmp(name, "locks") == 0)

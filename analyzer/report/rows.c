@@ -155,7 +155,10 @@ void parspan_report_add_rows(ParspanReport *report, const ParspanGraph *graph,
       judge_basis(row);
       g_ptr_array_add(report->rows, row);
     }
-    if (row->facts.waits && site->kind != PARSPAN_SITE_WAIT)
+    /* oneTBB takes a few locks of its own as it starts, before the shim has met it. */
+    bool is_runtimes =
+        site->module && parspan_library_classify(site->module) == PARSPAN_LIBRARY_TBB;
+    if (row->facts.waits && site->kind != PARSPAN_SITE_WAIT && !is_runtimes)
       g_ptr_array_add(report->locks, row);
     report->serial_ns += site->kind == PARSPAN_SITE_SERIAL ? row->cost.own_work_ns : 0;
   }

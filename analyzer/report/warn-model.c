@@ -2,6 +2,9 @@
 #include "report/judge.h"
 
 #define NOISE_SHARE 0.10
+/* Recording a lock and its release costs about a tenth of this. */
+#define FINE_LOCK_NS 600
+#define MANY_LOCKS 1000
 /* Among larger tasks, a strand that stands out is more likely real than an interrupt. */
 #define NOISY_TASK_NS 50000
 
@@ -144,6 +147,14 @@ static void warn_of_grain(ParspanReport *report) {
                         "overhead is the runtime's and the recorder's own cost. Make them larger, "
                         "with a cut-off or a chunk size.",
                         PARSPAN_TIME(mean_ns));
+  uint64_t acquisitions = 0;
+  for (guint i = 0; i < report->locks->len; i++)
+    acquisitions += ((const ParspanRow *)report->locks->pdata[i])->facts.waits;
+  if (acquisitions >= MANY_LOCKS && report->work_ns / acquisitions < FINE_LOCK_NS)
+    parspan_report_warn(report,
+                        "A lock is taken for every %s of work. At that rate much of the work and "
+                        "the held time is the recorder's own cost.",
+                        PARSPAN_TIME(report->work_ns / acquisitions));
   uint64_t noise_ns = 0;
   for (guint i = 0; i < report->rows->len; i++)
     noise_ns += ((const ParspanRow *)report->rows->pdata[i])->noise_ns;

@@ -13,11 +13,14 @@
 struct ParspanDebugInfo {
   Dwfl *session;
   Dwfl_Module *module;
+  GHashTable *functions; /* arrays of Dwarf_Die, by unit */
 };
 
 void parspan_debug_info_free(ParspanDebugInfo *info) {
-  if (info)
-    dwfl_end(info->session);
+  if (!info)
+    return;
+  g_hash_table_unref(info->functions);
+  dwfl_end(info->session);
   g_free(info);
 }
 
@@ -40,6 +43,7 @@ static ParspanDebugInfo *open_file(const char *path, const ParspanRecordedModule
   if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
     return NULL;
   ParspanDebugInfo *info = g_new0(ParspanDebugInfo, 1);
+  info->functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
   info->session = dwfl_begin(&callbacks);
   info->module = dwfl_report_elf(info->session, path, path, -1, 0, true);
   dwfl_report_end(info->session, NULL, NULL);
@@ -117,49 +121,81 @@ bool parspan_is_system_header(const char *file) {
          strstr(path, "/oneapi/dpl/");
 }
 
-typedef struct {
-  Dwarf_Die *unit;
-  const char *file;
-  int line;
-  int best_line;
-  char *name;
-} Enclosing;
-
-static int consider_function(Dwarf_Die *function, void *data) {
-  Enclosing *search = data;
-  const char *file = file_of(search->unit, function, DW_AT_decl_file);
-  int line = 0;
-  dwarf_decl_line(function, &line);
-  if (!file || strcmp(basename(file), basename(search->file)) != 0 || line > search->line ||
-      line <= search->best_line)
-    return DWARF_CB_OK;
-  char *name = function_name(function);
-  if (name) {
-    g_free(search->name);
-    search->name = name;
-    search->best_line = line;
-  }
+static int list_function(Dwarf_Die *function, void *list) {
+  g_array_append_vals(list, function, 1);
   return DWARF_CB_OK;
+}
+
+/* Kept, since a walk through a C++ unit takes milliseconds. */
+static const GArray *functions_of(ParspanDebugInfo *info, Dwarf_Die *unit) {
+  GArray *functions = g_hash_table_lookup(info->functions, unit->addr);
+  if (!functions) {
+    functions = g_array_new(FALSE, FALSE, sizeof(Dwarf_Die));
+    dwarf_getfuncs(unit, list_function, functions, 0);
+    g_hash_table_insert(info->functions, unit->addr, functions);
+  }
+  return functions;
 }
 
 /* Lambdas and clang's outlined functions have no name of their own: take the last one that starts
  * above. */
-static char *enclosing_function(Dwarf_Die *unit, const char *file, int line) {
-  Enclosing search = {unit, file, line};
-  dwarf_getfuncs(unit, consider_function, &search, 0);
-  return search.name;
+static char *enclosing_function(ParspanDebugInfo *info, Dwarf_Die *unit, const char *file,
+                                int line) {
+  const GArray *functions = functions_of(info, unit);
+  char *best = NULL;
+  Dwarf_Word best_line = 0;
+  for (guint i = 0; i < functions->len; i++) {
+    Dwarf_Die *function = &g_array_index(functions, Dwarf_Die, i);
+    Dwarf_Word start = number_of(function, DW_AT_decl_line);
+    const char *its_file = start > best_line && start <= (Dwarf_Word)line
+                               ? file_of(unit, function, DW_AT_decl_file)
+                               : NULL;
+    char *name = its_file && strcmp(basename(its_file), basename(file)) == 0
+                     ? function_name(function)
+                     : NULL;
+    if (name) {
+      g_free(best);
+      best = name;
+      best_line = start;
+    }
+  }
+  return best;
 }
 
-static ParspanSourceName make_name(Dwarf_Die *unit, const char *file, int line, char *function) {
-  if (!file || line <= 0)
-    return (ParspanSourceName){.function = function};
+static char *full_path(Dwarf_Die *unit, const char *file) {
   const char *folder = string_of(unit, DW_AT_comp_dir);
   g_autofree char *joined =
       g_path_is_absolute(file) || !folder ? g_strdup(file) : g_build_filename(folder, file, NULL);
-  return (ParspanSourceName){
-      g_path_is_absolute(joined) ? g_canonicalize_filename(joined, NULL) : g_strdup(file),
-      (uint32_t)line,
-      function || parspan_is_system_header(file) ? function : enclosing_function(unit, file, line)};
+  return g_path_is_absolute(joined) ? g_canonicalize_filename(joined, NULL) : g_strdup(file);
+}
+
+char *parspan_debug_info_find_source(ParspanDebugInfo *info, uint64_t offset, const char *name) {
+  Dwarf_Addr address = offset;
+  Dwarf_Die *unit = find_unit(info, &address);
+  Dwarf_Files *files;
+  size_t count = 0;
+  if (!unit || dwarf_getsrcfiles(unit, &files, &count) != 0)
+    return NULL;
+  g_autofree char *wanted = full_path(unit, name);
+  char *found = NULL;
+  for (size_t i = 0; i < count && g_strcmp0(found, wanted) != 0; i++) {
+    const char *file = dwarf_filesrc(files, i, NULL, NULL);
+    if (file && strcmp(basename(file), basename(name)) == 0) {
+      g_free(found);
+      found = full_path(unit, file);
+    }
+  }
+  return found;
+}
+
+static ParspanSourceName make_name(ParspanDebugInfo *info, Dwarf_Die *unit, const char *file,
+                                   int line, char *function) {
+  if (!file || line <= 0)
+    return (ParspanSourceName){.function = function};
+  return (ParspanSourceName){full_path(unit, file), (uint32_t)line,
+                             function || parspan_is_system_header(file)
+                                 ? function
+                                 : enclosing_function(info, unit, file, line)};
 }
 
 static bool holds_code_of_others(int tag) {
@@ -213,13 +249,14 @@ static bool find_callee(Dwarf_Die *function, Dwarf_Addr address, Dwarf_Die *call
 
 /* A function from oneTBB's headers leaves no frame if it ends in a call, but is one all the same.
  */
-static void add_header_callee(GArray *frames, Dwarf_Die *unit, Dwarf_Die *function,
-                              Dwarf_Addr address) {
+static void add_header_callee(ParspanDebugInfo *info, GArray *frames, Dwarf_Die *unit,
+                              Dwarf_Die *function, Dwarf_Addr address) {
   Dwarf_Die callee;
   const char *file =
       find_callee(function, address, &callee) ? file_of(unit, &callee, DW_AT_decl_file) : NULL;
   if (file && strstr(file, "/oneapi/tbb/")) {
-    ParspanSourceName frame = make_name(unit, file, (int)number_of(&callee, DW_AT_decl_line), NULL);
+    ParspanSourceName frame =
+        make_name(info, unit, file, (int)number_of(&callee, DW_AT_decl_line), NULL);
     g_array_append_val(frames, frame);
   }
 }
@@ -236,15 +273,15 @@ GArray *parspan_debug_info_name_call(ParspanDebugInfo *info, uint64_t offset) {
   Dwarf_Die functions[MAX_SCOPES];
   size_t count = row ? find_functions(unit, address, functions) : 0;
   if (count > 0)
-    add_header_callee(frames, unit, &functions[0], address + 1);
+    add_header_callee(info, frames, unit, &functions[0], address + 1);
   for (; count > 1; count--) {
     Dwarf_Die *inlined = &functions[count - 1];
-    ParspanSourceName frame = make_name(unit, file, line, function_name(inlined));
+    ParspanSourceName frame = make_name(info, unit, file, line, function_name(inlined));
     g_array_append_val(frames, frame);
     file = file_of(unit, inlined, DW_AT_call_file);
     line = (int)number_of(inlined, DW_AT_call_line);
   }
-  ParspanSourceName outermost = make_name(unit, file, line, symbol_name(info, offset - 1));
+  ParspanSourceName outermost = make_name(info, unit, file, line, symbol_name(info, offset - 1));
   return g_array_append_val(frames, outermost);
 }
 
@@ -270,7 +307,7 @@ ParspanSourceName parspan_debug_info_name_body(ParspanDebugInfo *info, uint64_t 
   Dwarf_Line *row = unit ? first_row_at(unit, address) : NULL;
   int line = 0;
   dwarf_lineno(row, &line);
-  return make_name(unit, dwarf_linesrc(row, NULL, NULL), line, symbol_name(info, offset));
+  return make_name(info, unit, dwarf_linesrc(row, NULL, NULL), line, symbol_name(info, offset));
 }
 
 ParspanSourceName parspan_debug_info_name_start(ParspanDebugInfo *info, uint64_t offset) {

@@ -26,3 +26,5 @@ ParspanSourceName parspan_debug_info_name_inlined(ParspanDebugInfo *info, uint64
 
 /* Whether a file is the system's or a parallel library's, and so not the user's. NULL is. */
 bool parspan_is_system_header(const char *file);
+/* The full path of the source file that the unit holding `offset` knows by `name`, or NULL. */
+char *parspan_debug_info_find_source(ParspanDebugInfo *info, uint64_t offset, const char *name);

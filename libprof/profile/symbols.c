@@ -202,19 +202,22 @@ static ParspanSourceName look_up(Modules *modules, const ParspanRecordedSite *si
 
 /* The location has the pragma's own line, but the file only as the compiler's command named it. */
 static void name_site(Modules *modules, ParspanRecordedSite *site) {
-  bool located = parse_location(site->location, &site->name);
-  ParspanSourceName found = look_up(modules, site, !located && is_pragma(site->kind));
-  if (!located) {
-    site->name = found;
+  if (!parse_location(site->location, &site->name)) {
+    site->name = look_up(modules, site, is_pragma(site->kind));
     return;
   }
-  if (found.file && strcmp(basename(found.file), basename(site->name.file)) == 0) {
+  ParspanAddress address = site->body.module ? site->body : site->call;
+  ParspanDebugInfo *info = debug_info(modules, address.module);
+  char *path = info ? parspan_debug_info_find_source(info, address.offset, site->name.file) : NULL;
+  if (path) {
     g_free(site->name.file);
-    site->name.file = g_steal_pointer(&found.file);
+    site->name.file = path;
   }
-  if (!site->name.function)
+  if (!site->name.function) {
+    ParspanSourceName found = look_up(modules, site, false);
     site->name.function = g_steal_pointer(&found.function);
-  parspan_source_name_clear(&found);
+    parspan_source_name_clear(&found);
+  }
 }
 
 void parspan_part_name_sites(ParspanPart *part) {

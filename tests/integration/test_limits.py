@@ -41,6 +41,11 @@ def test_a_serial_region_keeps_its_loop_estimated():
     assert is_near(result["work_ns"], 200) and result["span_ns"] < 40 * MS
 
 
+def test_locks_too_fine_to_measure_are_named():
+    result = profile(build(SOURCE), "tiny_holds")
+    assert result["locks"][0]["count"] == 1000000 and warns(result, "A lock is taken for every")
+
+
 def test_c11_threads_are_edges():
     result = profile(build(SOURCE), "c11_threads")
     assert result["complete"]

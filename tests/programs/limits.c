@@ -150,6 +150,17 @@ static void locks_in_handler(void) {
   setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
 }
 
+static void tiny_holds(void) {
+#pragma omp parallel
+  {
+    pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    for (int i = 0; i < 500000; i++) {
+      pthread_mutex_lock(&mutex);
+      pthread_mutex_unlock(&mutex);
+    }
+  }
+}
+
 static void second_of_two(void) {
   static volatile int never;
 #pragma omp parallel
@@ -172,4 +183,4 @@ static void second_of_two(void) {
 MAIN(CASE(region_under_lock), CASE(task_under_lock), CASE(lock_for_each_phase), CASE(c11_mutex),
      CASE(spin_on_test), CASE(plain_loop), CASE(two_threads_only), CASE(piece_for_each_thread),
      CASE(one_heavy_iteration), CASE(routine_in_static_loop), CASE(c11_threads), CASE(then_exec),
-     CASE(locks_in_handler), CASE(second_of_two))
+     CASE(locks_in_handler), CASE(tiny_holds), CASE(second_of_two))
