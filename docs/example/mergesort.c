@@ -24,8 +24,7 @@ static void merge(uint32_t *keys, uint32_t *spare, size_t half, size_t count) {
   memcpy(keys, spare, count * sizeof *keys);
 }
 
-// NOLINTNEXTLINE(misc-no-recursion)
-static void sort(uint32_t *keys, uint32_t *spare, size_t count) {
+static void sort(uint32_t *keys, uint32_t *spare, size_t count) { // NOLINT(misc-no-recursion)
   if (count <= CUTOFF) {
     qsort(keys, count, sizeof *keys, compare);
     return;

@@ -137,8 +137,9 @@ static void take_lock(int signal) {
     pthread_mutex_unlock(&mutex);
 }
 
+static volatile int sink;
+
 static void locks_in_handler(void) {
-  static volatile int sink;
   sigaction(SIGALRM, &(struct sigaction){.sa_handler = take_lock, .sa_flags = SA_RESTART}, NULL);
   setitimer(ITIMER_REAL, &(struct itimerval){{0, 100}, {0, 100}}, NULL);
 #pragma omp parallel
