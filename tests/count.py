@@ -16,7 +16,9 @@ def outcome(case):
 def count(report):
     if not report.exists():
         return Counter(failed=1)
-    return Counter(map(outcome, ElementTree.parse(report).iter("testcase")))
+    cases = ElementTree.parse(report).iter("testcase")
+    last_tries = {(case.get("classname"), case.get("name")): case for case in cases}
+    return Counter(map(outcome, last_tries.values()))
 
 
 logs, integration = map(Path, sys.argv[1:])
