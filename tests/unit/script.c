@@ -1,6 +1,7 @@
 #include "script.h"
 
 #include "format/writer.h"
+#include "profile/decoder.h"
 
 #include <string.h>
 
@@ -76,12 +77,7 @@ static GByteArray *chunk_with_room(Thread *thread) {
 static bool issues_id(uint8_t tag) {
   return tag == PARSPAN_EVENT_SPAWN || tag == PARSPAN_EVENT_CALL || tag == PARSPAN_EVENT_FORK ||
          tag == PARSPAN_EVENT_SPAWN_SIBLING || tag == PARSPAN_EVENT_SPAWN_THREAD ||
-         tag == PARSPAN_EVENT_SUSPEND;
-}
-
-static bool ends_in_address(uint8_t tag) {
-  return tag == PARSPAN_EVENT_DEPEND || tag == PARSPAN_EVENT_LOCK ||
-         tag == PARSPAN_EVENT_LOCK_SHARED || tag == PARSPAN_EVENT_UNLOCK;
+         tag == PARSPAN_EVENT_SUSPEND || tag == PARSPAN_EVENT_SPAWN_GROUP;
 }
 
 uint64_t thread_emit(Thread *thread, uint64_t after_ns, uint8_t tag, const uint64_t operands[2]) {
@@ -92,7 +88,7 @@ uint64_t thread_emit(Thread *thread, uint64_t after_ns, uint8_t tag, const uint6
     at = parspan_varint_put(at, thread->cycles_plus_one);
   unsigned count = MIN(PARSPAN_TAG_SHAPE(tag), 2);
   for (unsigned i = 0; i < count; i++) {
-    bool is_address = i + 1 == count && ends_in_address(tag);
+    bool is_address = i + 1 == count && parspan_tag_has_address(tag);
     at = parspan_varint_put(at, is_address ? parspan_zigzag(operands[i] - thread->address)
                                            : operands[i]);
     thread->address = is_address ? operands[i] : thread->address;

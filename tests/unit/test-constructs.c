@@ -263,6 +263,28 @@ static void test_mutexinoutset_is_a_lock(void) {
   g_assert_cmpfloat(report->ceiling, ==, 1);
 }
 
+/* Two phases, each a group whose one task takes a lock of its own, under a lock held throughout. */
+static void test_locks_across_groups(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  Thread *thread = script->main;
+  EMIT(thread, 0, LOCK, SITE(MUTEX), 0x100);
+  for (uint64_t phase = 1; phase <= 2; phase++) {
+    uint64_t task = EMIT(thread, 0, SPAWN_GROUP, SITE(TASK), phase * 0x1000);
+    uint64_t waiter = EMIT(thread, 0, SUSPEND);
+    EMIT(thread, 0, BEGIN, task);
+    EMIT(thread, 0, LOCK, SITE(CRITICAL), 0x100 + phase * 0x100);
+    EMIT(thread, phase * MS, UNLOCK, 0x100 + phase * 0x100);
+    EMIT(thread, 4 * MS, END);
+    EMIT(thread, 0, CONTINUE, parspan_id_encode(thread->last_id, waiter), phase * 0x1000);
+  }
+  EMIT(thread, 0, UNLOCK, 0x100);
+  EMIT(thread, 0, END);
+  g_autoptr(ParspanReport) report = script_report(script);
+  assert_figures(report, 11 * MS, 11 * MS);
+  g_assert_cmpuint(report->totals.top_lock_held_ns, ==, 11 * MS);
+  g_assert_cmpuint(report->totals.locked_ns, ==, 3 * MS);
+}
+
 static void test_million_nested_tasks(void) {
   const uint64_t depth = 1000000;
   g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
@@ -298,6 +320,7 @@ int main(int argc, char **argv) {
   g_test_add_func("/tasks/million-nested", test_million_nested_tasks);
   g_test_add_func("/locks/held-and-waiting", test_locks);
   g_test_add_func("/locks/nested-and-failed", test_nested_and_failed_locks);
+  g_test_add_func("/locks/across-groups", test_locks_across_groups);
   g_test_add_func("/locks/mutexinoutset", test_mutexinoutset_is_a_lock);
   return g_test_run();
 }

@@ -99,6 +99,7 @@ void parspan_on_continue(ParspanBuilder *builder, Stream *stream) {
     return;
   parspan_task_join(builder, stream->top);
   parspan_graph_add_edge(builder->graph, end);
+  parspan_task_count_wait(builder, stream->top, group);
 }
 
 /* A signal is a strand, and above it the node that a task adopted from there goes under. */

@@ -255,7 +255,8 @@ EventFunc parspan_on_root, parspan_on_spawn, parspan_on_spawn_sibling, parspan_o
     parspan_on_batch, parspan_on_end_batch, parspan_publish_fresh;
 /* Spawns from the stream's running task, and leaves the new one as its `fresh`. */
 Task *parspan_task_spawn(ParspanBuilder *builder, Stream *stream, uint32_t node, bool is_call);
-void parspan_task_join_gate(ParspanBuilder *builder, Task *task, Gate *gate);
+/* What a finished wait means for locks: it lengthens the task's holds, and may end a stretch. */
+void parspan_task_count_wait(ParspanBuilder *builder, Task *task, const Gate *gate);
 
 /* groups.c */
 ReadyFunc parspan_continue_is_ready, parspan_signal_is_ready;

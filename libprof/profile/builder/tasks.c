@@ -247,19 +247,23 @@ bool parspan_children_are_ready(ParspanBuilder *builder, Stream *stream, uint64_
   return parspan_gate_is_open(builder, stream->top->children, ready_ns);
 }
 
-void parspan_task_join_gate(ParspanBuilder *builder, Task *task, Gate *gate) {
+void parspan_task_count_wait(ParspanBuilder *builder, Task *task, const Gate *gate) {
+  task->path_ns = MAX(task->path_ns, gate->path_ns);
+  if (task->is_main)
+    parspan_locks_end_epoch(builder);
+}
+
+static void join_gate(ParspanBuilder *builder, Task *task, Gate *gate) {
   task->state = TASK_RUNNING;
   if (gate && gate->first_cell) {
     parspan_task_join(builder, task);
     parspan_gate_join(builder, gate);
-    task->path_ns = MAX(task->path_ns, gate->path_ns);
-    if (task->is_main)
-      parspan_locks_end_epoch(builder);
+    parspan_task_count_wait(builder, task, gate);
   }
 }
 
 void parspan_on_join_children(ParspanBuilder *builder, Stream *stream) {
-  parspan_task_join_gate(builder, stream->top, stream->top->children);
+  join_gate(builder, stream->top, stream->top->children);
   if (G_UNLIKELY(stream->top->extras))
     parspan_forget_accesses(builder, stream->top);
 }
@@ -278,7 +282,7 @@ bool parspan_scope_is_ready(ParspanBuilder *builder, Stream *stream, uint64_t *r
 void parspan_on_join_scope(ParspanBuilder *builder, Stream *stream) {
   Task *task = stream->top;
   Gate *scope = task->open_scopes ? task->scope : NULL;
-  parspan_task_join_gate(builder, task, scope);
+  join_gate(builder, task, scope);
   if (!scope)
     return;
   task->open_scopes--;
