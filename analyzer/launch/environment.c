@@ -72,16 +72,14 @@ static gboolean load_library(GStrv *environment, const char *variable, const cha
 }
 
 static GStrv set_threads(GStrv environment, uint32_t threads) {
+  g_autofree char *count = g_strdup_printf("%u", threads);
   if (threads) {
-    g_autofree char *count = g_strdup_printf("%u", threads);
     environment = g_environ_setenv(environment, "OMP_NUM_THREADS", count, TRUE);
     environment = g_environ_setenv(environment, PARSPAN_ENV_THREADS, count, TRUE);
   }
   ParspanMachine machine = parspan_machine_read("");
-  if (threads > machine.allowed_cpus) { /* libomp keeps a league to the number of CPUs */
-    g_autofree char *count = g_strdup_printf("%u", threads);
+  if (threads > machine.allowed_cpus) /* libomp keeps a league to the number of CPUs */
     environment = g_environ_setenv(environment, "KMP_TEAMS_THREAD_LIMIT", count, FALSE);
-  }
   const char *asked = g_environ_getenv(environment, "OMP_NUM_THREADS");
   uint64_t millicpus = 1000 * (asked ? g_ascii_strtoull(asked, NULL, 10) : 0);
   /* Threads that spin would take the CPUs from those with work to do. */

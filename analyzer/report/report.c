@@ -57,15 +57,12 @@ static void find_blocking(ParspanReport *report, const ParspanGraph *graph) {
 /* Serial code adds to the time under locks, unless something can run beside the main thread. */
 static void find_lock_bound(ParspanReport *report) {
   const ParspanTotals *totals = &report->totals;
-  uint64_t serial_ns = 0;
+  uint64_t serial_ns = report->serial_ns;
   for (guint i = 0; i < report->rows->len; i++) {
     const ParspanRow *row = report->rows->pdata[i];
     if (row->before && row->before->kind != PARSPAN_SITE_PARALLEL &&
-        row->before->kind != PARSPAN_SITE_TEAMS) {
+        row->before->kind != PARSPAN_SITE_TEAMS)
       serial_ns = 0;
-      break;
-    }
-    serial_ns += row->site->kind == PARSPAN_SITE_SERIAL ? row->cost.own_work_ns : 0;
   }
   report->locked_span_ns =
       MAX(totals->top_lock_held_ns, totals->locked_ns + (totals->locked_ns ? serial_ns : 0));

@@ -126,7 +126,9 @@ static void add_assumptions(ParspanReport *report, GString *verdict) {
         " But %s has one piece for each thread: if that is by design, it has more on more threads.",
         place);
   }
-  for (guint i = 0; i < report->rows->len && !parspan_judge_skewed(report); i++) {
+  if (parspan_judge_skewed(report))
+    return;
+  for (guint i = 0; i < report->rows->len; i++) {
     row = report->rows->pdata[i];
     if (row->facts.estimated && !row->facts.marks && parspan_row_matters(report, row)) {
       g_string_append(verdict, " The span assumes that each loop's iterations are about equal.");
