@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #define PARSPAN_FORMAT_MAJOR 1
-#define PARSPAN_FORMAT_MINOR 0
+#define PARSPAN_FORMAT_MINOR 1
 #define PARSPAN_PART_MAGIC "PARSPAN"
 #define PARSPAN_PART_SUFFIX ".part"
 #define PARSPAN_CHUNK_MAGIC 0x4b4e4843U
@@ -15,6 +15,7 @@
 #define PARSPAN_BLOCK_SIZE 4096U
 #define PARSPAN_MAX_SITES 65536U
 #define PARSPAN_MAX_MODULES 1024U
+#define PARSPAN_MAX_REGIONS 4096U
 #define PARSPAN_MAX_CALLERS 24U
 
 /* A task's ID is its number among those that its thread issued, above that thread's stream. */
@@ -110,6 +111,9 @@ typedef enum {
   PARSPAN_EVENT_SIGNAL = 0x50,       /* key */
   PARSPAN_EVENT_RECEIVE = 0x51,      /* key */
   PARSPAN_EVENT_LOCK_SPUN = 0x52,    /* ticks */
+  PARSPAN_EVENT_BEGIN_REGION = 0x53, /* name */
+  PARSPAN_EVENT_END_REGION = 0x54,   /* name */
+  PARSPAN_EVENT_RANK = 0x55,         /* the thread's number in the teams that it enters next */
 
   PARSPAN_EVENT_FORK = 0x80,        /* site, ParspanTeamChoice */
   PARSPAN_EVENT_ENTER_TEAM = 0x81,  /* ID, team size */
@@ -132,6 +136,7 @@ typedef enum {
   PARSPAN_RECORD_TAIL = 0xc7,     /* stream, tick of its last clock record, CPU ns since */
   PARSPAN_RECORD_EXIT = 0xc8,     /* tick; ns unfollowed, throttled, in the kernel, of CPU */
   PARSPAN_RECORD_LAUNCH = 0xc9,   /* elapsed ns, wait status, threads asked for */
+  PARSPAN_RECORD_REGION = 0xca,   /* number, name */
 } ParspanTag;
 
 typedef enum {

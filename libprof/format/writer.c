@@ -165,9 +165,14 @@ void parspan_writer_close(ParspanWriter *writer) {
   writer->header = NULL;
 }
 
+uint64_t parspan_hash(const void *bytes, size_t length) {
+  return XXH3_64bits(bytes, length);
+}
+
 uint64_t parspan_chunk_checksum(const ParspanChunkHeader *chunk) {
   size_t skipped = sizeof chunk->checksum;
-  return XXH3_64bits((const uint8_t *)chunk + skipped, sizeof *chunk - skipped + chunk->length) | 1;
+  return parspan_hash((const uint8_t *)chunk + skipped, sizeof *chunk - skipped + chunk->length) |
+         1;
 }
 
 void parspan_chunk_close(ParspanChunkHeader *chunk) {

@@ -35,6 +35,7 @@ static inline uint8_t *parspan_chunk_records(const ParspanChunkHeader *chunk) {
   return (uint8_t *)(chunk + 1);
 }
 
+uint64_t parspan_hash(const void *bytes, size_t length);
 /* Never 0. */
 uint64_t parspan_chunk_checksum(const ParspanChunkHeader *chunk);
 /* Seals and unmaps; NULL is allowed. */

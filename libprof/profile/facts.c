@@ -108,6 +108,12 @@ static void read_name(ParspanPart *part, ParspanCursor *fields) {
   site->name.is_internal = flags & PARSPAN_NAME_INTERNAL;
 }
 
+static void read_region(ParspanPart *part, ParspanCursor *fields) {
+  char **name = numbered(part, part->regions, fields, PARSPAN_MAX_REGIONS);
+  if (name && !*name && !(*name = text(fields)))
+    *name = g_strdup("");
+}
+
 static void read_notice(ParspanPart *part, ParspanCursor *fields) {
   uint32_t code = small_number(fields);
   if (code == 0 || code >= PARSPAN_N_NOTICES) {
@@ -161,7 +167,7 @@ void parspan_part_read_facts(ParspanPart *part, const ParspanChunk *chunk) {
       [PARSPAN_RECORD_SITE] = read_site,       [PARSPAN_RECORD_NAME] = read_name,
       [PARSPAN_RECORD_NOTICE] = read_notice,   [PARSPAN_RECORD_AFFINITY] = read_affinity,
       [PARSPAN_RECORD_TAIL] = read_tail,       [PARSPAN_RECORD_EXIT] = read_exit,
-      [PARSPAN_RECORD_LAUNCH] = read_launch,
+      [PARSPAN_RECORD_LAUNCH] = read_launch,   [PARSPAN_RECORD_REGION] = read_region,
   };
   ParspanCursor records = {chunk->records, chunk->records + chunk->header.length, false};
   while (records.at < records.end) {

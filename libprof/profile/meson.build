@@ -19,6 +19,7 @@ profile_lib = static_library(
     'graph.c',
     'part.c',
     'pragmas.c',
+    'samples.c',
     'sites.c',
     'symbols.c',
   ),

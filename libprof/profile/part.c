@@ -4,6 +4,7 @@
 #include "format/folder.h"
 #include "format/writer.h"
 #include "profile/error.h"
+#include "profile/samples.h"
 
 #include <string.h>
 
@@ -35,6 +36,10 @@ static void clear_notice(void *data) {
   g_free(((ParspanRecordedNotice *)data)->text);
 }
 
+static void clear_text(void *text) {
+  g_free(*(char **)text);
+}
+
 static GArray *array_of(size_t size, GDestroyNotify clear) {
   GArray *array = g_array_new(FALSE, TRUE, (guint)size);
   g_array_set_clear_func(array, clear);
@@ -49,6 +54,7 @@ static ParspanPart *part_new(const char *path, GBytes *bytes) {
   part->unsealed = array_of(sizeof(ParspanChunk), NULL);
   part->modules = g_array_set_size(array_of(sizeof(ParspanRecordedModule), clear_module), 1);
   part->sites = g_array_set_size(array_of(sizeof(ParspanRecordedSite), clear_site), 1);
+  part->regions = g_array_set_size(array_of(sizeof(char *), clear_text), 1);
   part->notices = array_of(sizeof(ParspanRecordedNotice), clear_notice);
   part->tails = array_of(sizeof(ParspanTail), NULL);
   part->cpu_mask = g_byte_array_new();
@@ -63,6 +69,8 @@ void parspan_part_free(ParspanPart *part) {
   g_array_unref(part->unsealed);
   g_array_unref(part->modules);
   g_array_unref(part->sites);
+  g_array_unref(part->regions);
+  g_clear_pointer(&part->samples, parspan_samples_free);
   g_array_unref(part->notices);
   g_array_unref(part->tails);
   g_byte_array_unref(part->cpu_mask);

@@ -64,6 +64,8 @@ typedef struct {
   uint64_t throttled_ns;
 } ParspanGrant;
 
+typedef struct ParspanSamples ParspanSamples;
+
 typedef struct {
   char *path;
   GBytes *bytes;
@@ -71,10 +73,12 @@ typedef struct {
   GArray *unsealed; /* ParspanChunk of any stream */
   GArray *modules;  /* ParspanRecordedModule, by index */
   GArray *sites;    /* ParspanRecordedSite, by number */
+  GArray *regions;  /* char *: their names, by number; NULL where one is missing */
   GArray *notices;  /* ParspanRecordedNotice */
   GArray *tails;    /* ParspanTail */
   GByteArray *cpu_mask;
   GPtrArray *stale_modules; /* paths that had changed when their names were looked up */
+  ParspanSamples *samples;  /* NULL if the process was not sampled */
 
   uint64_t pid; /* 0 until the process record is read */
   GStrv command;
@@ -84,6 +88,9 @@ typedef struct {
   uint64_t birth_ticks;
   double ns_per_tick;
   double ns_per_cycle; /* 0 without cycles */
+
+  bool is_live;         /* its process was still writing when it was read */
+  uint64_t duration_ns; /* if --duration has run out: when, since the process began */
 
   bool exited;
   uint64_t exit_ticks;

@@ -9,7 +9,16 @@ probe_lib = static_library(
 
 record_lib = shared_library(
   'parspan-record',
-  files('cputime.c', 'facts.c', 'modules.c', 'process.c', 'sites.c', 'stream.c', 'thread.c'),
+  files(
+    'cputime.c',
+    'facts.c',
+    'modules.c',
+    'process.c',
+    'regions.c',
+    'sites.c',
+    'stream.c',
+    'thread.c',
+  ),
   link_with: [format_lib, probe_lib],
   kwargs: guest_library,
 )

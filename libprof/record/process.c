@@ -47,6 +47,7 @@ static void forget_parent(void) {
   start_lock = (ParspanSpinLock){0};
   parspan_threads_forget();
   parspan_sites_forget();
+  parspan_regions_forget();
   parspan_facts_forget();
   note_arrival();
 }

@@ -42,6 +42,9 @@ void parspan_facts_forget(void);
 /* sites.c */
 void parspan_sites_forget(void);
 
+/* regions.c */
+void parspan_regions_forget(void);
+
 /* modules.c */
 void parspan_modules_notice_runtimes(void);
 /* The module's real path, usually in `path`. */

@@ -1,0 +1,41 @@
+/* A process's samples: when each thread was where, and what called that code. */
+#pragma once
+
+#include "profile/part.h"
+
+/* One address in a module. */
+typedef struct {
+  const char *module; /* its path, or NULL */
+  uint64_t offset;
+  bool is_library; /* the module is the system's, a runtime or the recorder, and not the user's */
+  /* ParspanSourceName for each function that it was inlined through, innermost first. There is at
+   * least one once the part has been named, and the last always has a function. */
+  GArray *names;
+} ParspanCode;
+
+/* A stack, as its innermost code and the stack that called it. Stack 0 is empty, and a caller comes
+ * before its callees. Stacks end below the runtime that called the task's or the region's body. */
+typedef struct {
+  uint32_t caller;
+  uint32_t code;
+} ParspanStack;
+
+typedef struct {
+  uint64_t time_ns;   /* since the process began */
+  uint32_t stack;     /* never 0 */
+  uint32_t weight_ns; /* the CPU time that it stands for */
+} ParspanSample;
+
+struct ParspanSamples {
+  GArray *codes;         /* ParspanCode */
+  GArray *stacks;        /* ParspanStack */
+  GHashTable *by_stream; /* a GArray of ParspanSample, in order of time */
+  bool by_timer;         /* and not by perf_event */
+  bool sees_kernel;      /* time in the kernel is charged to the code that entered it */
+  bool damaged;
+  uint64_t lost;
+};
+
+/* With only the empty stack. */
+ParspanSamples *parspan_samples_new(void);
+void parspan_samples_free(ParspanSamples *samples);
