@@ -28,6 +28,7 @@ glib = dependency('glib-2.0', version: '>= 2.68', include_type: 'system')
 json_glib = dependency('json-glib-1.0', include_type: 'system')
 libdw = dependency('libdw')
 libelf = dependency('libelf')
+libm = cc.find_library('m')
 libstdcxx = cc.find_library('stdc++') # for its demangler
 
 # LLVM's runtime and its tool header sit in clang's own folders, beside headers that must not
@@ -65,12 +66,14 @@ guest_library = {
   'install_rpath': '$ORIGIN',
 }
 
+subdir('libprof/include')
 subdir('libprof/format')
 subdir('libprof/record')
 subdir('libprof/wrap')
 subdir('ompt')
 subdir('tbb-shim')
 subdir('libprof/profile')
+subdir('whatif')
 subdir('analyzer')
 if get_option('tests')
   subdir('tests/unit')

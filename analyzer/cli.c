@@ -1,6 +1,7 @@
 #include "cli.h"
 
 #include <errno.h>
+#include <math.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -43,6 +44,12 @@ GStrv parspan_cli_parse(GOptionContext *context, char **argv, bool takes_command
     return NULL;
   }
   return g_strdupv(rest + (argc > 1 && strcmp(rest[1], "--") == 0 ? 2 : 1));
+}
+
+bool parspan_number_parse(const char *text, double *number) {
+  char *end;
+  *number = g_ascii_strtod(text, &end);
+  return end > text && !end[strspn(end, " \t")] && isfinite(*number);
 }
 
 void parspan_output_clear(ParspanOutput *output) {

@@ -18,6 +18,9 @@ enum {
 int parspan_cmd_run(char **argv);
 int parspan_cmd_record(char **argv);
 int parspan_cmd_report(char **argv);
+int parspan_cmd_whatif(char **argv);
+int parspan_cmd_advise(char **argv);
+int parspan_cmd_predict(char **argv);
 int parspan_cmd_doctor(char **argv);
 
 /* Prints a message on standard error. */
@@ -28,6 +31,9 @@ int parspan_complain(const GError *error);
 /* Parses a verb's options and returns its other arguments, or NULL. If `takes_command`, options
  * end at the first of those. Frees the context. */
 GStrv parspan_cli_parse(GOptionContext *context, char **argv, bool takes_command, GError **error);
+
+/* Whether all of `text` is a finite number, with a point whatever the language. */
+bool parspan_number_parse(const char *text, double *number);
 
 typedef struct {
   ParspanFormat format;
@@ -53,6 +59,3 @@ gboolean parspan_record_parse(GOptionContext *context, char **argv, ParspanLaunc
                               GError **error);
 /* Returns the exit status, after saying whatever went wrong. */
 int parspan_record(const ParspanLaunch *launch, bool *recorded);
-
-/* cmd-report.c */
-gboolean parspan_report_print(const char *profile, const ParspanOutput *output, GError **error);

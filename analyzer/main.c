@@ -13,6 +13,9 @@ static const struct {
     {"run", parspan_cmd_run, "record a program, then report"},
     {"record", parspan_cmd_record, "run a program and store its profile"},
     {"report", parspan_cmd_report, "show a profile's work, span and critical lines"},
+    {"whatif", parspan_cmd_whatif, "show what a fix would gain, before you write it"},
+    {"advise", parspan_cmd_advise, "list the fixes that give enough parallelism"},
+    {"predict", parspan_cmd_predict, "predict the time on any number of cores"},
     {"doctor", parspan_cmd_doctor, "show what this machine can measure, and how to get more"},
 };
 

@@ -132,6 +132,8 @@ static void enter_team(ParspanThread *thread, ParspanRegion *region, unsigned si
     parspan_omp.has_been_in_team = true;
     parspan_thread_record_affinity(thread);
   }
+  if (index != parspan_omp.rank)
+    parspan_emit1(thread, PARSPAN_EVENT_RANK, parspan_omp.rank = index);
   parspan_emit2(thread, PARSPAN_EVENT_ENTER_TEAM, region->id, size);
   if (region->loop.kind)
     parspan_loop_open(&region->loop);

@@ -97,6 +97,7 @@ typedef struct {
   ParspanFrame *frame;
   uint64_t task; /* the running explicit task's word, or 0 */
   bool has_been_in_team;
+  unsigned rank; /* the last that it logged */
   ParspanHints hints;
 } ParspanOmpThread;
 

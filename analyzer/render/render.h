@@ -25,6 +25,12 @@ ParspanFigure parspan_figure_count(uint64_t count);
 ParspanFigure parspan_figure_percent(double share);
 
 #define PARSPAN_TIME(ns) (parspan_figure_time(ns).text)
+#define PARSPAN_RATIO(part, whole) (parspan_figure_ratio(parspan_ratio(part, whole)).text)
+#define PARSPAN_PERCENT(part, whole) (parspan_figure_percent(parspan_ratio(part, whole)).text)
+
+static inline int parspan_descending(uint64_t first, uint64_t second) {
+  return (first < second) - (first > second);
+}
 
 static inline double parspan_ratio(uint64_t part, uint64_t whole) {
   return whole ? (double)part / (double)whole : 0;

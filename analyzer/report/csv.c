@@ -1,7 +1,6 @@
-/* One table: the whole program, then its sites, then its locks. */
+/* One table: the whole program, then its sites, locks, regions, functions and lines. */
 #include "report/report.h"
 
-#include "format/names.h"
 #include "render/render.h"
 
 #include <inttypes.h>
@@ -15,7 +14,7 @@ static void add_place(GString *csv, const char *record, const ParspanRow *row) {
     g_string_append_printf(csv, "%u", site->name.line);
   g_string_append_c(csv, ',');
   parspan_csv_text(csv, site->name.function, ',');
-  parspan_csv_text(csv, parspan_site_kind_name(site->kind), ',');
+  parspan_csv_text(csv, parspan_row_kind_name(row), ',');
   parspan_csv_text(csv, place, ',');
 }
 
@@ -24,6 +23,18 @@ static void add_costs(GString *csv, const ParspanSiteCost *cost, ParspanBasis ba
                          cost->instances, cost->work_ns, cost->span_ns,
                          parspan_ratio(cost->work_ns, cost->span_ns), cost->critical_ns,
                          parspan_basis_name(basis));
+}
+
+static void add_code(GString *csv, const char *record, const GArray *rows) {
+  for (guint i = 0; i < rows->len; i++) {
+    const ParspanCodeRow *row = &g_array_index(rows, ParspanCodeRow, i);
+    g_string_append_printf(csv, "%s,", record);
+    parspan_csv_text(csv, row->spot->file, ',');
+    g_string_append_printf(csv, "%.0u,", row->spot->line);
+    parspan_csv_text(csv, row->spot->function, ',');
+    g_string_append_printf(csv, ",,%" PRIu64 ",%" PRIu64 ",,,%" PRIu64 ",,,\n", row->samples,
+                           row->work_ns, row->critical_ns);
+  }
 }
 
 char *parspan_report_to_csv(const ParspanReport *report) {
@@ -45,5 +56,13 @@ char *parspan_report_to_csv(const ParspanReport *report) {
     g_string_append_printf(csv, "%" PRIu64 ",,,,,,%" PRIu64 ",%" PRIu64 "\n", row->facts.waits,
                            row->facts.held_ns, row->facts.wait_ns);
   }
+  for (guint i = 0; i < report->regions->len; i++) {
+    const ParspanRegionRow *row = &g_array_index(report->regions, ParspanRegionRow, i);
+    parspan_csv_text(g_string_append(csv, "region,,,,,"), row->name, ',');
+    g_string_append_printf(csv, "%" PRIu64 ",%" PRIu64 ",,,%" PRIu64 ",,,\n", row->count,
+                           row->work_ns, row->critical_ns);
+  }
+  add_code(csv, "function", report->functions);
+  add_code(csv, "line", report->lines);
   return g_string_free(csv, FALSE);
 }

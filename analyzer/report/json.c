@@ -4,19 +4,23 @@
 #include "render/json.h"
 #include "render/render.h"
 
-static void add_place(JsonBuilder *json, const ParspanSite *site) {
+#define SCHEMA "parspan-report-1"
+#define MOST_CALLERS 10U
+
+static void add_place(JsonBuilder *json, const ParspanSite *site, const char *kind) {
   parspan_json_text(json, "file", site->name.file);
   parspan_json_known_count(json, "line", site->name.line);
   parspan_json_text(json, "function", site->name.function);
-  parspan_json_text(json, "kind", parspan_site_kind_name(site->kind));
+  parspan_json_text(json, "kind", kind);
   parspan_json_text(json, "module", site->module);
   parspan_json_known_count(json, "offset", site->offset);
 }
 
-static void begin_row(JsonBuilder *json, const ParspanRow *row) {
-  add_place(json_builder_begin_object(json), row->site);
+void parspan_row_begin_json(JsonBuilder *json, const ParspanRow *row) {
+  add_place(json_builder_begin_object(json), row->site, parspan_row_kind_name(row));
   if (row->before) {
-    add_place(json_builder_begin_object(json_builder_set_member_name(json, "before")), row->before);
+    add_place(json_builder_begin_object(json_builder_set_member_name(json, "before")), row->before,
+              parspan_site_kind_name(row->before->kind));
     json_builder_end_object(json);
   }
 }
@@ -36,7 +40,7 @@ static void add_sites(JsonBuilder *json, const ParspanReport *report) {
   parspan_json_begin_list(json, "sites");
   for (guint i = 0; i < report->rows->len; i++) {
     const ParspanRow *row = report->rows->pdata[i];
-    begin_row(json, row);
+    parspan_row_begin_json(json, row);
     parspan_json_count(json, "count", row->cost.instances);
     add_work_and_span(json, row->cost.work_ns, row->cost.span_ns, report->part->ns_per_cycle);
     parspan_json_count(json, "critical_ns", row->cost.critical_ns);
@@ -53,8 +57,9 @@ static void add_locks(JsonBuilder *json, const ParspanReport *report) {
   parspan_json_begin_list(json, "locks");
   for (guint i = 0; i < report->locks->len; i++) {
     const ParspanRow *row = report->locks->pdata[i];
-    begin_row(json, row);
-    parspan_json_count(json, "count", row->facts.waits);
+    parspan_row_begin_json(json, row);
+    parspan_json_known_count(json, "count", row->facts.waits);
+    parspan_json_flag(json, "sampled", row->hidden);
     parspan_json_count(json, "held_ns", row->facts.held_ns);
     parspan_json_count(json, "wait_ns", row->facts.wait_ns);
     json_builder_end_object(json);
@@ -62,11 +67,81 @@ static void add_locks(JsonBuilder *json, const ParspanReport *report) {
   json_builder_end_array(json);
 }
 
+static void add_regions(JsonBuilder *json, const GArray *regions) {
+  parspan_json_begin_list(json, "regions");
+  for (guint i = 0; i < regions->len; i++) {
+    const ParspanRegionRow *row = &g_array_index(regions, ParspanRegionRow, i);
+    parspan_json_text(json_builder_begin_object(json), "name", row->name);
+    parspan_json_count(json, "count", row->count);
+    parspan_json_count(json, "work_ns", row->work_ns);
+    parspan_json_count(json, "critical_ns", row->critical_ns);
+    json_builder_end_object(json);
+  }
+  json_builder_end_array(json);
+}
+
+static void begin_code(JsonBuilder *json, const ParspanCodeRow *row, bool is_function) {
+  parspan_json_text(json_builder_begin_object(json), is_function ? "name" : "function",
+                    row->spot->function);
+  parspan_json_text(json, "file", row->spot->file);
+  if (is_function)
+    parspan_json_text(json, "module", row->spot->module);
+  else
+    parspan_json_known_count(json, "line", row->spot->line);
+  parspan_json_count(json, "work_ns", row->work_ns);
+  parspan_json_count(json, "critical_ns", row->critical_ns);
+}
+
+static void add_calls(JsonBuilder *json, const ParspanCodeRow *row) {
+  parspan_json_count(json, "total_work_ns", row->total_work_ns);
+  parspan_json_count(json, "total_critical_ns", row->total_critical_ns);
+  parspan_json_begin_list(json, "callers");
+  for (guint i = 0; row->callers && i < MIN(row->callers->len, MOST_CALLERS); i++) {
+    begin_code(json, &g_array_index(row->callers, ParspanCodeRow, i), false);
+    json_builder_end_object(json);
+  }
+  json_builder_end_array(json);
+}
+
+static void add_code(JsonBuilder *json, const GArray *rows, bool are_functions) {
+  parspan_json_begin_list(json, are_functions ? "functions" : "lines");
+  for (guint i = 0; i < rows->len; i++) {
+    const ParspanCodeRow *row = &g_array_index(rows, ParspanCodeRow, i);
+    begin_code(json, row, are_functions);
+    parspan_json_count(json, "work_error_ns", row->work_error_ns);
+    parspan_json_count(json, "critical_error_ns", row->critical_error_ns);
+    parspan_json_count(json, "samples", row->samples);
+    if (are_functions)
+      add_calls(json, row);
+    json_builder_end_object(json);
+  }
+  json_builder_end_array(json);
+}
+
+static void add_sampling(JsonBuilder *json, const ParspanReport *report) {
+  const ParspanSamples *samples = report->part->samples;
+  parspan_json_text(json, "sampler", !samples ? NULL : samples->by_timer ? "timer" : "perf");
+  parspan_json_count(json, "samples", report->run->graph->hits.count);
+  parspan_json_count(json, "unsampled_work_ns", report->unsampled.work_ns);
+  parspan_json_count(json, "unsampled_critical_ns", report->unsampled.critical_ns);
+  add_code(json, report->functions, true);
+  add_code(json, report->lines, false);
+}
+
+static void add_phase(JsonBuilder *json, const ParspanReport *report) {
+  const ParspanPhase *phase = &report->run->phase;
+  json_builder_begin_object(json_builder_set_member_name(json, "phase"));
+  parspan_json_text(json, "region", g_array_index(report->part->regions, char *, phase->region));
+  parspan_json_known_count(json, "since_ns", phase->since_ns);
+  parspan_json_known_count(json, "until_ns", phase->until_ns);
+  json_builder_end_object(json);
+}
+
 static void add_path(JsonBuilder *json, const ParspanReport *report) {
   parspan_json_begin_list(json, "critical_path");
   for (guint i = 0; i < report->path->len; i++) {
     const ParspanPathStretch *stretch = &g_array_index(report->path, ParspanPathStretch, i);
-    begin_row(json, stretch->row);
+    parspan_row_begin_json(json, stretch->row);
     parspan_json_count(json, "start_ns", stretch->start_ns);
     parspan_json_count(json, "critical_ns", stretch->critical_ns);
     json_builder_end_object(json);
@@ -139,23 +214,35 @@ static void add_run(JsonBuilder *json, const ParspanReport *report) {
   parspan_json_flag(json, "complete", report->complete);
 }
 
-char *parspan_report_to_json(const ParspanReport *report) {
-  JsonBuilder *json = parspan_json_begin("parspan-report-1", report->warnings);
+static void add_report(JsonBuilder *json, const ParspanReport *report) {
   add_command(json, report->part->pid, report->part->command);
   add_work_and_span(json, report->work_ns, report->span_ns, report->part->ns_per_cycle);
   parspan_json_text(json, "basis", parspan_basis_name(report->basis));
   parspan_json_ratio(json, "speedup_ceiling", report->ceiling);
   parspan_json_text(json, "verdict", report->verdict);
   parspan_json_text(json, "next_command", report->next_command);
+  parspan_json_text(json, "advice", report->advice);
+  parspan_json_text(json, "advice_command", report->advice_command);
+  add_phase(json, report);
   add_run(json, report);
   add_machine(json, report);
   add_runtimes(json, report->runtimes);
   add_sites(json, report);
   add_locks(json, report);
   add_path(json, report);
-  /* Format 1.0 records neither annotations nor samples. */
-  parspan_json_texts(json, "regions", NULL, 0);
-  parspan_json_texts(json, "functions", NULL, 0);
-  add_processes(json, report->processes);
+  add_regions(json, report->regions);
+  add_sampling(json, report);
+  add_processes(json, (report->base ? report->base : report)->processes);
+}
+
+void parspan_report_add_json(JsonBuilder *json, const char *key, const ParspanReport *report) {
+  parspan_json_begin_member(json, key, SCHEMA, report->warnings);
+  add_report(json, report);
+  json_builder_end_object(json);
+}
+
+char *parspan_report_to_json(const ParspanReport *report) {
+  JsonBuilder *json = parspan_json_begin(SCHEMA, report->warnings);
+  add_report(json, report);
   return parspan_json_end(json);
 }

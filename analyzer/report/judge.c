@@ -120,17 +120,33 @@ bool parspan_judge_kernel_heavy(const ParspanReport *report) {
   const ParspanPart *part = report->part;
   return report->totals.threads > 1 && part->kernel_ns >= SHORTEST_JUDGED_RUN_NS &&
          report->serial_ns < report->work_ns / 2 &&
+         report->totals.outside_ns < report->work_ns / 4 &&
          parspan_ratio(part->kernel_ns, part->cpu_ns) >= KERNEL_SHARE;
 }
 
 bool parspan_judge_unfollowed(const ParspanReport *report) {
   return report->part->unfollowed_ns >= UNFOLLOWED_FLOOR_NS &&
-         parspan_ratio(report->part->unfollowed_ns, report->work_ns) >= UNFOLLOWED_SHARE;
+         parspan_ratio(report->part->unfollowed_ns, report->work_ns + report->totals.outside_ns) >=
+             UNFOLLOWED_SHARE;
 }
 
 bool parspan_judge_blocks(const ParspanReport *report) {
   return report->blocked_ns >= BLOCKED_FLOOR_NS &&
          parspan_ratio(report->blocked_ns, report->blocked_span_ns) >= BLOCKED_SHARE;
+}
+
+const ParspanRow *parspan_judge_most_blocked(const ParspanReport *report) {
+  const ParspanRow *most = NULL;
+  for (guint i = 0; i < report->rows->len; i++) {
+    const ParspanRow *row = report->rows->pdata[i];
+    most = !most || row->blocked_ns > most->blocked_ns ? row : most;
+  }
+  return parspan_judge_blocks(report) ? most : NULL;
+}
+
+bool parspan_judge_saw_runtime(const ParspanReport *report) {
+  return parspan_part_find_notice(report->part, PARSPAN_NOTICE_RUNTIME) ||
+         !parspan_part_find_notice(report->part, PARSPAN_NOTICE_RUNTIME_HIDDEN);
 }
 
 bool parspan_judge_lock_bound(const ParspanReport *report) {
@@ -166,6 +182,7 @@ double parspan_judge_ceiling(const ParspanReport *report) {
 
 /* Any scheduler that keeps its threads busy ends within work / cores + span. */
 double parspan_judge_missed_speedup(const ParspanReport *report) {
+  report = report->base ? report->base : report;
   const ParspanTotals *totals = &report->totals;
   double cores =
       MIN(totals->largest_team ? totals->largest_team : totals->threads, report->granted_cpus);
@@ -176,6 +193,8 @@ double parspan_judge_missed_speedup(const ParspanReport *report) {
   double taken_ns = totals->threads <= report->granted_cpus
                         ? (double)(totals->preempted_ns + totals->paused_ns)
                         : 0;
+  /* Beside a region, other work may have had the threads. */
+  taken_ns += report->run->phase.region ? (double)totals->outside_ns / cores : 0;
   bool missed = report->elapsed_ns >= SHORTEST_JUDGED_RUN_NS && expected_ns > 0 &&
                 !parspan_judge_blocks(report) &&
                 expected_ns + taken_ns < SHORT_OF_EXPECTED * (double)report->elapsed_ns;

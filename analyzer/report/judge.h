@@ -6,13 +6,29 @@
 
 /* The machine that the verdict speaks of. */
 #define PARSPAN_MANY_CORES 64
+/* With this many times more parallelism than cores, the span costs at most a tenth. */
+#define PARSPAN_AMPLE 10
 
-/* rows.c: fills in the rows, locks and path. */
+/* rows.c: fills in the rows and the path. */
 void parspan_report_add_rows(ParspanReport *report, const ParspanGraph *graph,
                              const ParspanEvaluation *evaluation);
+/* code.c: the regions, functions and lines. */
+void parspan_report_add_code(ParspanReport *report);
+/* locks.c */
+void parspan_report_add_locks(ParspanReport *report);
+
+typedef struct {
+  const char *kind;
+  char *clause; /* about the program, as "it" */
+  const char *remedy;
+} ParspanDoubt;
+
+/* doubts.c */
+GArray *parspan_report_list_doubts(const ParspanReport *report);
 /* verdict.c */
 void parspan_report_add_verdict(ParspanReport *report);
-/* warn-recording.c, warn-model.c and warn-run.c */
+/* warn-*.c */
+void parspan_report_warn_of_code(ParspanReport *report);
 void parspan_report_warn_of_recording(ParspanReport *report);
 void parspan_report_warn_of_model(ParspanReport *report);
 void parspan_report_warn_of_run(ParspanReport *report);
@@ -27,6 +43,9 @@ const ParspanRow *parspan_judge_opaque_wait(const ParspanReport *report);
 const ParspanRow *parspan_judge_fixed_team(const ParspanReport *report);
 /* A loop whose pieces are as many as the threads, by chance or by design. */
 const ParspanRow *parspan_judge_piece_per_thread(const ParspanReport *report);
+/* Where the critical path blocks most, if it blocks enough to matter. */
+const ParspanRow *parspan_judge_most_blocked(const ParspanReport *report);
+bool parspan_judge_saw_runtime(const ParspanReport *report);
 bool parspan_judge_limited_team(const ParspanReport *report);
 bool parspan_judge_kernel_heavy(const ParspanReport *report);
 bool parspan_judge_unfollowed(const ParspanReport *report);

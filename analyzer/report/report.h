@@ -1,8 +1,8 @@
 /* The `report` analysis: its result as plain data, and the renderers of that data. */
 #pragma once
 
-#include "profile/builder/builder.h"
-#include "profile/evaluate.h"
+#include "render/json.h"
+#include "whatif/trial.h"
 
 /* From most to least trustworthy. */
 typedef enum {
@@ -18,11 +18,32 @@ typedef struct {
   ParspanSiteCost cost;
   ParspanSiteFacts facts;
   ParspanBasis own_basis;
-  ParspanBasis basis;     /* the least trustworthy of its own and its descendants' */
-  uint64_t per_thread_ns; /* a region's work outside its constructs and tasks, over all threads */
-  uint64_t blocked_ns;    /* on the critical path */
-  uint64_t noise_ns;      /* critical time in strands that look like interrupts */
+  ParspanBasis basis;       /* the least trustworthy of its own and its descendants' */
+  uint64_t per_thread_ns;   /* a region's work outside its constructs and tasks, over all threads */
+  uint64_t blocked_ns;      /* on the critical path */
+  uint64_t noise_ns;        /* critical time in strands that look like interrupts */
+  ParspanHiddenLock hidden; /* for a lock that only samples show */
 } ParspanRow;
+
+typedef struct {
+  const char *name;
+  uint64_t count;
+  uint64_t work_ns;
+  uint64_t critical_ns;
+} ParspanRegionRow;
+
+/* A sampled function or line, or one of a function's callers. */
+typedef struct {
+  const ParspanSpot *spot;
+  uint64_t work_ns;
+  uint64_t critical_ns;
+  uint64_t work_error_ns;
+  uint64_t critical_error_ns;
+  uint64_t samples;
+  uint64_t total_work_ns; /* of a function, with what it calls */
+  uint64_t total_critical_ns;
+  GArray *callers; /* ParspanCodeRow, or NULL */
+} ParspanCodeRow;
 
 /* Consecutive strands of the critical path that belong to one site. */
 typedef struct {
@@ -46,9 +67,12 @@ typedef struct {
   bool swapped; /* it stood in for libgomp */
 } ParspanRuntimeRow;
 
-typedef struct {
-  ParspanPart *part;
-  ParspanSites *sites;
+typedef struct ParspanReport {
+  const struct ParspanReport *base; /* the recorded one, if this has other costs */
+  ParspanRun *run;                  /* the base's, if there is one */
+  ParspanTrial *trial;
+  const ParspanPart *part;
+  const ParspanSites *sites;
   ParspanTotals totals;
 
   uint64_t work_ns;
@@ -57,39 +81,68 @@ typedef struct {
   uint64_t elapsed_ns;
   uint64_t blocked_ns;
   uint64_t blocked_span_ns; /* the span when blocked time counts */
+  uint64_t core_blocked_ns; /* in all but the program's own threads, where it is not work */
+  uint64_t locked_ns;       /* in which parallel code takes turns */
   uint64_t locked_span_ns;  /* the least time that the locks allow */
   double ceiling; /* the most that any number of cores can gain, blocking and locks included */
   double granted_cpus;
   bool complete;
   ParspanBasis basis;
 
-  ParspanRow *all_rows; /* by site */
-  GPtrArray *rows;      /* ParspanRow with instances, by critical time and then work */
-  GPtrArray *locks;     /* ParspanRow, by held time */
-  GArray *path;         /* ParspanPathStretch: the longest, longest first */
-  GArray *runtimes;     /* ParspanRuntimeRow */
-  GArray *processes;    /* ParspanProcessRow, by work */
+  ParspanRow *all_rows;    /* by site */
+  GPtrArray *rows;         /* ParspanRow with instances, by critical time and then work */
+  GPtrArray *locks;        /* ParspanRow, by held time */
+  GPtrArray *hidden_locks; /* owns those that only samples show */
+  const ParspanRow *top_lock;
+  GArray *regions;   /* ParspanRegionRow, by critical time and then work */
+  GArray *functions; /* ParspanCodeRow, likewise */
+  GArray *lines;
+  ParspanCodeRow unsampled;
+  GArray *path;      /* ParspanPathStretch: the longest, longest first */
+  GArray *runtimes;  /* ParspanRuntimeRow */
+  GArray *processes; /* ParspanProcessRow, by work */
 
   char *verdict;
   char *next_command; /* the one that the verdict ends by recommending, or NULL */
+  char *advice;       /* NULL until parspan_report_add_advice() */
+  char *advice_command;
   GPtrArray *warnings;
 } ParspanReport;
 
+/* A phase as the user names it. All zero is the whole run. */
+typedef struct {
+  const char *region;
+  uint64_t since_ns;
+  uint64_t until_ns;
+} ParspanChoice;
+
 /* Reports on the process with the most work. */
-ParspanReport *parspan_report_profile(const char *folder, ParspanProgressFunc progress, void *data,
-                                      GError **error);
+ParspanReport *parspan_report_profile(const char *folder, const ParspanChoice *choice,
+                                      ParspanProgressFunc progress, void *data, GError **error);
 /* Takes ownership of `part`. */
-ParspanReport *parspan_report_part(ParspanPart *part, ParspanProgressFunc progress, void *data,
-                                   GError **error);
+ParspanReport *parspan_report_part(ParspanPart *part, ParspanPhase phase,
+                                   ParspanProgressFunc progress, void *data, GError **error);
+/* The same run under a scenario. `base` and the changes' targets must outlive it. */
+ParspanReport *parspan_report_change(const ParspanReport *base, const GArray *changes,
+                                     const double *inflation);
 void parspan_report_free(ParspanReport *report);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanReport, parspan_report_free)
 
+static inline bool parspan_report_has_phase(const ParspanReport *report) {
+  const ParspanPhase *phase = &report->run->phase;
+  return phase->region || phase->since_ns || phase->until_ns;
+}
+
+/* "file.c:12"; for a function, its file or module. */
+char *parspan_spot_where(const ParspanSpot *spot);
+const char *parspan_row_kind_name(const ParspanRow *row);
 const char *parspan_basis_name(ParspanBasis basis);
-/* "file.c:12", or "module+0x1a2b" where there is no line. */
-char *parspan_site_where(const ParspanSite *site);
 /* "the task at file.c:12", "the serial code before file.c:9". */
 char *parspan_row_describe(const ParspanRow *row);
 
 char *parspan_report_to_text(const ParspanReport *report, bool color, bool all_rows);
 char *parspan_report_to_json(const ParspanReport *report);
+void parspan_report_add_json(JsonBuilder *json, const char *key, const ParspanReport *report);
+/* Opens an object that has the row's place. */
+void parspan_row_begin_json(JsonBuilder *json, const ParspanRow *row);
 char *parspan_report_to_csv(const ParspanReport *report);

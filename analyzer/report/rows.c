@@ -1,9 +1,8 @@
-/* A row for each site and lock, and the stretches of the critical path. */
+/* A row for each site, and the stretches of the critical path. */
 #include "report/judge.h"
 
 #include "format/names.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #define MAX_STRETCHES 100U
@@ -22,14 +21,6 @@ const char *parspan_basis_name(ParspanBasis basis) {
   return names[basis];
 }
 
-char *parspan_site_where(const ParspanSite *site) {
-  if (site->name.file)
-    return g_strdup_printf("%s:%u", basename(site->name.file), site->name.line);
-  if (site->module)
-    return g_strdup_printf("%s+0x%" PRIx64, basename(site->module), site->offset);
-  return g_strdup("an unknown place");
-}
-
 char *parspan_row_describe(const ParspanRow *row) {
   ParspanSiteKind kind = row->site->kind;
   if (kind == PARSPAN_SITE_SERIAL && !row->before)
@@ -37,6 +28,10 @@ char *parspan_row_describe(const ParspanRow *row) {
   g_autofree char *where = parspan_site_where(row->before ? row->before : row->site);
   if (kind == PARSPAN_SITE_SERIAL)
     return g_strconcat("the serial code before ", where, NULL);
+  if (row->hidden)
+    return g_strdup_printf(
+        "the %s lock %s %s", parspan_row_kind_name(row), row->site->name.line ? "at" : "in",
+        row->site->name.line || !row->site->name.function ? where : row->site->name.function);
   return g_strdup_printf("the %s at %s",
                          kind == PARSPAN_SITE_PARALLEL  ? "region"
                          : kind == PARSPAN_SITE_UNKNOWN ? "code"
@@ -86,25 +81,16 @@ static void inherit_bases(ParspanRow *rows, const ParspanGraph *graph) {
   }
 }
 
-static int descending(uint64_t first, uint64_t second) {
-  return (first < second) - (first > second);
-}
-
 static int by_critical_time(const void *a, const void *b) {
   const ParspanSiteCost *first = &(*(ParspanRow *const *)a)->cost;
   const ParspanSiteCost *second = &(*(ParspanRow *const *)b)->cost;
-  int order = descending(first->critical_ns, second->critical_ns);
-  return order ? order : descending(first->work_ns, second->work_ns);
-}
-
-static int by_held_time(const void *a, const void *b) {
-  return descending((*(ParspanRow *const *)a)->facts.held_ns,
-                    (*(ParspanRow *const *)b)->facts.held_ns);
+  int order = parspan_descending(first->critical_ns, second->critical_ns);
+  return order ? order : parspan_descending(first->work_ns, second->work_ns);
 }
 
 static int by_length(const void *a, const void *b) {
-  return descending(((const ParspanPathStretch *)a)->critical_ns,
-                    ((const ParspanPathStretch *)b)->critical_ns);
+  return parspan_descending(((const ParspanPathStretch *)a)->critical_ns,
+                            ((const ParspanPathStretch *)b)->critical_ns);
 }
 
 static void keep_longest(GArray *path) {
@@ -145,7 +131,6 @@ void parspan_report_add_rows(ParspanReport *report, const ParspanGraph *graph,
                              const ParspanEvaluation *evaluation) {
   report->all_rows = g_new(ParspanRow, graph->n_sites);
   report->rows = g_ptr_array_new();
-  report->locks = g_ptr_array_new();
   for (uint32_t i = 0; i < graph->n_sites; i++) {
     const ParspanSite *site = &report->sites->at[i];
     ParspanRow *row = &report->all_rows[i];
@@ -155,15 +140,9 @@ void parspan_report_add_rows(ParspanReport *report, const ParspanGraph *graph,
       judge_basis(row);
       g_ptr_array_add(report->rows, row);
     }
-    /* oneTBB takes a few locks of its own as it starts, before the shim has met it. */
-    bool is_runtimes =
-        site->module && parspan_library_classify(site->module) == PARSPAN_LIBRARY_TBB;
-    if (row->facts.waits && site->kind != PARSPAN_SITE_WAIT && !is_runtimes)
-      g_ptr_array_add(report->locks, row);
     report->serial_ns += site->kind == PARSPAN_SITE_SERIAL ? row->cost.own_work_ns : 0;
   }
   inherit_bases(report->all_rows, graph);
   g_ptr_array_sort(report->rows, by_critical_time);
-  g_ptr_array_sort(report->locks, by_held_time);
   walk_path(report, graph, evaluation);
 }

@@ -5,14 +5,12 @@
 #include <string.h>
 
 #define SERIAL_PARALLELISM 1.5
-/* With this many times more parallelism than cores, the span costs at most a tenth. */
-#define AMPLE 10
 #define LONGEST_COMMAND 50
 
 #define RATIO(ratio) parspan_figure_ratio(ratio).text
 
 static char *blame_lock(const ParspanReport *report) {
-  const ParspanRow *row = &report->all_rows[report->totals.top_lock_site];
+  const ParspanRow *row = report->top_lock;
   g_autofree char *lock = parspan_row_describe(row);
   return g_strdup_printf("A lock limits this program: %s is held for %s, so no number of cores can "
                          "make it more than %s times as fast as one.",
@@ -56,41 +54,10 @@ static char *blame_span(const ParspanReport *report) {
       parspan_figure_percent(parspan_ratio(top->cost.critical_ns, report->span_ns)).text, place);
 }
 
-/* Why the ceiling is further off than it looks, or NULL. */
-static char *doubt(const ParspanReport *report) {
-  const ParspanRow *row;
-  uint64_t mean_ns;
-  if ((row = parspan_judge_fixed_team(report)) || parspan_judge_limited_team(report))
-    return g_strdup_printf("its team size is set to %u, and more cores help only if that grows",
-                           row ? row->facts.largest_team : report->totals.largest_team);
-  if ((row = parspan_judge_skewed(report))) {
-    g_autofree char *place = parspan_row_describe(row);
-    return g_strdup_printf("the span assumes equal iterations in %s, and they are not", place);
-  }
-  if ((mean_ns = parspan_judge_fine_tasks_ns(report)))
-    return g_strdup_printf(
-        "its tasks and chunks average only %s, about what it costs to schedule them",
-        PARSPAN_TIME(mean_ns));
-  if ((mean_ns = parspan_judge_fine_regions_ns(report)))
-    return g_strdup_printf("it has only %s of work between barriers, too little to share out",
-                           PARSPAN_TIME(mean_ns));
-  if (parspan_judge_opaque_wait(report))
-    return g_strdup("the span leaves out what its threads waited for");
-  if (parspan_judge_unfollowed(report))
-    return g_strdup("it has busy threads that could not be followed");
-  if (parspan_part_find_notice(report->part, PARSPAN_NOTICE_UNMEASURED))
-    return g_strdup("it uses constructs that are not modelled");
-  if (parspan_judge_kernel_heavy(report))
-    return g_strdup("much of its time is in the kernel, where threads contend");
-  if (parspan_judge_missed_speedup(report) > 0)
-    return g_strdup("this run fell well short of what the span allows on its own threads");
-  return NULL;
-}
-
 static char *judge(const ParspanReport *report) {
   const ParspanRow *row;
   double ceiling = report->ceiling;
-  if (parspan_judge_lock_bound(report) && ceiling < AMPLE * PARSPAN_MANY_CORES)
+  if (parspan_judge_lock_bound(report) && ceiling < PARSPAN_AMPLE * PARSPAN_MANY_CORES)
     return blame_lock(report);
   if ((row = parspan_judge_unmodelled(report))) {
     g_autofree char *place = parspan_row_describe(row);
@@ -98,23 +65,19 @@ static char *judge(const ParspanReport *report) {
                            "ways that are not modelled, so the span is only a lower bound.",
                            place);
   }
-  if (parspan_judge_blocks(report) && ceiling < AMPLE * PARSPAN_MANY_CORES)
+  if (parspan_judge_blocks(report) && ceiling < PARSPAN_AMPLE * PARSPAN_MANY_CORES)
     return blame_blocking(report);
-  g_autofree char *reason = ceiling < SERIAL_PARALLELISM ? NULL : doubt(report);
+  g_autoptr(GArray) doubts = parspan_report_list_doubts(report);
   g_autofree char *limit = blame_span(report);
-  if (reason)
-    return g_strdup_printf("%s It may gain much less: %s.", limit, reason);
-  if (ceiling < AMPLE * PARSPAN_MANY_CORES)
+  if (doubts->len && ceiling >= SERIAL_PARALLELISM)
+    return g_strdup_printf("%s It may gain much less: %s.", limit,
+                           g_array_index(doubts, ParspanDoubt, 0).clause);
+  if (ceiling < PARSPAN_AMPLE * PARSPAN_MANY_CORES)
     return g_steal_pointer(&limit);
   return g_strdup_printf(
       "The program's structure leaves enough parallelism for %d cores. Memory bandwidth and "
       "contention may still limit it: they show as work that grows with --threads.",
       PARSPAN_MANY_CORES);
-}
-
-static bool saw_any_runtime(const ParspanReport *report) {
-  return parspan_part_find_notice(report->part, PARSPAN_NOTICE_RUNTIME) ||
-         !parspan_part_find_notice(report->part, PARSPAN_NOTICE_RUNTIME_HIDDEN);
 }
 
 static void add_assumptions(ParspanReport *report, GString *verdict) {
@@ -145,7 +108,7 @@ static char *command_with_more_threads(const ParspanReport *report, bool needs_s
 }
 
 void parspan_report_add_verdict(ParspanReport *report) {
-  if (!saw_any_runtime(report)) {
+  if (!parspan_judge_saw_runtime(report)) {
     report->verdict = g_strdup("This profile is incomplete: the program's runtime could not be "
                                "observed, so the span and parallelism say nothing about it.");
     return;

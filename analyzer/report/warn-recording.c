@@ -19,19 +19,26 @@ static void warn_of_ending(ParspanReport *report) {
   const ParspanTotals *totals = &report->totals;
   if (part->stop_errno)
     INCOMPLETE(report, "Recording stopped after %s: %s. Remove the cause and record again.",
-               PARSPAN_TIME(report->elapsed_ns), g_strerror(part->stop_errno));
+               PARSPAN_TIME(totals->run_ns), g_strerror(part->stop_errno));
   else if (part->damaged || totals->damaged)
     INCOMPLETE(report, "The profile is cut off or damaged, and only what is whole was read. "
                        "Record the program again.");
+  else if (part->duration_ns)
+    INCOMPLETE(report,
+               "Recording ended after %s, as --duration asked. What was running then counts as far "
+               "as it had got.",
+               PARSPAN_TIME(part->duration_ns));
+  else if (!part->exited && part->is_live)
+    INCOMPLETE(report, "The process is still running. These figures are for its first %s.",
+               PARSPAN_TIME(totals->run_ns));
   else if (!part->exited && part->launched && WIFSIGNALED(part->launch_status))
     INCOMPLETE(report,
                "The program was killed by signal %d (%s). What its threads did after their "
                "last events is missing.",
                WTERMSIG(part->launch_status), g_strsignal(WTERMSIG(part->launch_status)));
   else if (!part->exited)
-    INCOMPLETE(report,
-               "The process is still running, was killed, or left through _exit() or exec(). "
-               "What its threads did after their last events is missing.");
+    INCOMPLETE(report, "The process was killed, or left through _exit() or exec(). "
+                       "What its threads did after their last events is missing.");
   else if (totals->unfinished_tasks)
     INCOMPLETE(report, "The program exited inside a parallel region or with tasks unfinished. "
                        "They count as far as they got.");
@@ -94,7 +101,8 @@ static void warn_of_notice(ParspanReport *report, const ParspanRecordedNotice *n
                         basename(notice->text));
     break;
   case PARSPAN_NOTICE_RUNTIME_STOPPED:
-    if (parspan_part_ticks_to_ns(report->part, notice->number) + SHUTDOWN_NS < report->elapsed_ns)
+    if (parspan_part_ticks_to_ns(report->part, notice->number) + SHUTDOWN_NS <
+        report->totals.run_ns)
       INCOMPLETE(report,
                  "The runtime stopped reporting after %s, as omp_pause_resource_all() makes it "
                  "do. Any later regions count as serial code.",
@@ -186,14 +194,16 @@ void parspan_report_warn_of_recording(ParspanReport *report) {
         runtime->observed && parspan_library_classify(runtime->path) != PARSPAN_LIBRARY_TBB;
   }
   if (!part->preloaded && !has_openmp)
-    parspan_report_warn(report, "Recorded without `parspan record`, so POSIX locks and the order "
-                                "among the program's own threads were not seen.");
+    parspan_report_warn(report,
+                        "Recorded without `parspan record`, so samples, POSIX locks and the order "
+                        "among the program's own threads were not seen.");
   else if (!part->preloaded)
     parspan_report_warn(
-        report, "Recorded without `parspan record`, so these were not seen: the chunk sizes "
-                "of loops, POSIX locks, the order among the program's own threads, and some "
-                "pragmas' exact lines. If libomp aborts in a wait for mutexinoutset "
-                "dependences, set " PARSPAN_ENV_DEPENDENCES "=0.");
+        report,
+        "Recorded without `parspan record`, so these were not seen: the chunk sizes "
+        "of loops, samples, POSIX locks, the order among the program's own threads, and some "
+        "pragmas' exact lines. If libomp aborts in a wait for mutexinoutset "
+        "dependences, set " PARSPAN_ENV_DEPENDENCES "=0.");
   if (parspan_judge_unfollowed(report))
     parspan_report_warn(report,
                         "Threads that could not be followed used %s of CPU time, which is in "

@@ -5,12 +5,8 @@
 #define NOTABLE_NS 50000000
 
 static void warn_of_blocking(ParspanReport *report) {
-  const ParspanRow *most = NULL;
-  for (guint i = 0; i < report->rows->len; i++) {
-    const ParspanRow *row = report->rows->pdata[i];
-    most = !most || row->blocked_ns > most->blocked_ns ? row : most;
-  }
-  if (!most || !parspan_judge_blocks(report))
+  const ParspanRow *most = parspan_judge_most_blocked(report);
+  if (!most)
     return;
   g_autofree char *place = parspan_row_describe(most);
   parspan_report_warn(
@@ -68,8 +64,9 @@ static void warn_of_shortfall(ParspanReport *report) {
 
 static void warn_of_launch(ParspanReport *report) {
   const ParspanPart *part = report->part;
-  uint64_t outside_ns = part->launch_elapsed_ns - MIN(part->launch_elapsed_ns, report->elapsed_ns);
-  if (outside_ns >= NOTABLE_NS &&
+  uint64_t outside_ns =
+      part->launch_elapsed_ns - MIN(part->launch_elapsed_ns, report->totals.run_ns);
+  if (outside_ns >= NOTABLE_NS && !part->duration_ns && !parspan_report_has_phase(report) &&
       parspan_ratio(outside_ns, part->launch_elapsed_ns) >= NOTABLE_SHARE)
     parspan_report_warn(
         report,

@@ -22,21 +22,6 @@ typedef struct {
   uint32_t last_to_finish;
 } Pass;
 
-void parspan_costs_recorded(const ParspanGraph *graph, void *data, uint32_t first, uint32_t count,
-                            uint64_t *work_ns, uint64_t *span_ns) {
-  ParspanRecordedCosts *costs = data;
-  for (uint32_t i = 0; i < count; i++)
-    work_ns[i] = span_ns[i] = graph->strands.at[first + i].cost_ns;
-  for (; costs->next_note < graph->notes.count; costs->next_note++) {
-    const ParspanNote *note = &graph->notes.at[costs->next_note];
-    uint32_t i = note->strand - first;
-    if (i >= count)
-      break;
-    span_ns[i] =
-        (span_ns[i] + (costs->add_blocking ? note->blocked_ns : 0)) / note->parts + note->echo_ns;
-  }
-}
-
 static const ParspanNode *node_of(const Pass *pass, uint32_t head) {
   return &pass->graph->nodes.at[pass->heads.at[head].node];
 }
@@ -58,7 +43,8 @@ static void find_heads(Pass *pass) {
   for (uint32_t i = 1; i < graph->nodes.count; i++) {
     const ParspanNode *node = &graph->nodes.at[i];
     uint32_t above = pass->head_of[node->parent];
-    pass->result->sites[node->site].instances += node->kind != PARSPAN_NODE_PART;
+    pass->result->sites[node->site].instances +=
+        node->kind != PARSPAN_NODE_PART && !node->is_outside;
     pass->head_of[i] =
         is_head(pass, node) ? PARSPAN_VECTOR_PUSH(pass->heads, above, i, 0, UINT64_MAX, 0) : above;
   }

@@ -7,15 +7,6 @@
 typedef void (*ParspanCostFunc)(const ParspanGraph *graph, void *data, uint32_t first,
                                 uint32_t count, uint64_t *work_ns, uint64_t *span_ns);
 
-/* The costs as recorded. `data` is a ParspanRecordedCosts, zeroed but for its option. */
-typedef struct {
-  bool add_blocking; /* blocked time counts towards the span */
-  uint32_t next_note;
-} ParspanRecordedCosts;
-
-void parspan_costs_recorded(const ParspanGraph *graph, void *data, uint32_t first, uint32_t count,
-                            uint64_t *work_ns, uint64_t *span_ns);
-
 typedef struct {
   uint64_t instances;
   uint64_t work_ns; /* over the instances that lie in no other, with their descendants */

@@ -1,5 +1,7 @@
 #include "profile/graph.h"
 
+#include <stdlib.h>
+
 #define FIRST_CAPACITY 64U
 
 void *parspan_vector_grow(void *elements, uint32_t *capacity, size_t element_size) {
@@ -14,6 +16,7 @@ ParspanGraph *parspan_graph_new(uint32_t n_sites) {
   graph->facts = g_new0(ParspanSiteFacts, n_sites);
   parspan_graph_add_node(graph, 0, 0, PARSPAN_NODE_FINISH);
   parspan_graph_add_strand(graph, 0, 0);
+  PARSPAN_VECTOR_PUSH(graph->contexts, 0);
   return graph;
 }
 
@@ -22,6 +25,63 @@ void parspan_graph_free(ParspanGraph *graph) {
   g_free(graph->edges.at);
   g_free(graph->nodes.at);
   g_free(graph->notes.at);
+  g_free(graph->bindings.at);
+  g_free(graph->holds.at);
+  g_free(graph->hits.at);
+  g_free(graph->contexts.at);
+  g_free(graph->strand_contexts.at);
+  g_free(graph->regions);
   g_free(graph->facts);
   g_free(graph);
+}
+
+/* Each such element starts with its strand. */
+static int by_strand(const void *a, const void *b) {
+  uint32_t first = *(const uint32_t *)a;
+  uint32_t second = *(const uint32_t *)b;
+  return (first > second) - (first < second);
+}
+
+uint32_t parspan_vector_seek(const void *elements, uint32_t count, size_t element_size,
+                             uint32_t strand) {
+  uint32_t low = 0;
+  while (low < count) {
+    uint32_t middle = low + (count - low) / 2;
+    if (by_strand((const char *)elements + middle * element_size, &strand) < 0)
+      low = middle + 1;
+    else
+      count = middle;
+  }
+  return low;
+}
+
+static void sort(void *elements, uint32_t count, size_t element_size) {
+  if (count)
+    qsort(elements, count, element_size, by_strand);
+}
+
+void parspan_graph_sort(ParspanGraph *graph) {
+  sort(graph->notes.at, graph->notes.count, sizeof *graph->notes.at);
+  sort(graph->holds.at, graph->holds.count, sizeof *graph->holds.at);
+  sort(graph->hits.at, graph->hits.count, sizeof *graph->hits.at);
+}
+
+const ParspanNote *parspan_graph_note_of(const ParspanGraph *graph, uint32_t strand) {
+  uint32_t index = PARSPAN_VECTOR_SEEK(graph->notes, strand);
+  return index < graph->notes.count && graph->notes.at[index].strand == strand
+             ? &graph->notes.at[index]
+             : NULL;
+}
+
+const ParspanBinding *parspan_graph_binding_of(const ParspanGraph *graph, uint32_t node) {
+  uint32_t index = PARSPAN_VECTOR_SEEK(graph->bindings, node);
+  return index < graph->bindings.count && graph->bindings.at[index].node == node
+             ? &graph->bindings.at[index]
+             : NULL;
+}
+
+uint32_t parspan_graph_source_of(const ParspanGraph *graph, uint32_t strand) {
+  const ParspanNote *note =
+      graph->strands.at[strand].cost_ns ? NULL : parspan_graph_note_of(graph, strand);
+  return note && note->echo_of ? note->echo_of : strand;
 }

@@ -30,8 +30,9 @@ typedef enum {
 /* Node 0 is the program. A parent comes before its children. */
 typedef struct {
   uint32_t parent;
-  uint32_t site : 30;
+  uint32_t site : 29;
   uint32_t kind : 2;
+  uint32_t is_outside : 1; /* of the phase that the graph is limited to */
 } ParspanNode;
 
 /* What few strands have. Notes are sorted by strand. */
@@ -40,7 +41,47 @@ typedef struct {
   uint64_t parts;      /* it stands for this many equal, independent parts; at least 1 */
   uint64_t blocked_ns; /* time asleep or in I/O */
   uint64_t echo_ns;    /* span without work: code counted elsewhere that also lies on this path */
+  uint32_t echo_of;    /* the longest strand of that code */
 } ParspanNote;
+
+/* A node whose own strands are bound to one thread of a team: a member's own code, or its share of
+ * a static loop. Its siblings are the other threads'. Bindings are sorted by node. */
+typedef struct {
+  uint32_t node;
+  uint32_t rank;
+  uint64_t parts; /* the share's chunks; 0 if they are not known */
+} ParspanBinding;
+
+/* A strand's time under the busiest of the locks that it took. Holds are sorted by strand. */
+typedef struct {
+  uint32_t strand;
+  uint32_t lock; /* numbered from 0 */
+  uint32_t site;
+  uint32_t held_ns;
+  uint32_t first_ns; /* where in the strand it first took the lock, */
+  uint32_t last_ns;  /* and last released it */
+} ParspanHold;
+
+/* A sample that fell in a strand. Hits are sorted by strand. */
+typedef struct {
+  uint32_t strand;
+  uint32_t stack;
+  bool is_locked; /* its thread held a lock */
+  uint32_t weight_ns;
+} ParspanHit;
+
+/* The annotated regions that a strand is in: one, inside an earlier context. Context 0 has none. */
+typedef struct {
+  uint32_t outer;
+  uint32_t region;
+  bool is_chosen; /* it has the region that the graph is limited to */
+} ParspanContext;
+
+typedef struct {
+  uint64_t count;
+  uint64_t unended;    /* begins that their task never ended */
+  uint64_t stray_ends; /* ends that their task never began */
+} ParspanRegionFacts;
 
 /* What the events said about a site, beyond the strands. */
 typedef struct {
@@ -65,6 +106,7 @@ typedef struct {
   uint64_t tasks;
   uint64_t pieces; /* of worksharing constructs */
   uint64_t barriers;
+  uint64_t arrivals; /* of threads, into teams and past barriers */
   uint64_t overhead_ns;
   uint64_t idle_ns; /* threads with nothing to run, or waiting for others */
   uint64_t lock_wait_ns;
@@ -72,8 +114,10 @@ typedef struct {
   uint64_t preempted_ns; /* strands that were ready, but had no CPU */
   uint64_t paused_ns;    /* in the recorder's slow steps, with any wait for a CPU there */
   uint64_t uncounted_ns; /* under the cycles clock, work that had to be taken from CPU time */
-  uint64_t last_event_ns;
-  uint64_t locked_ns; /* the most-held lock of each stretch between the main thread's joins */
+  uint64_t outside_ns;   /* work that is not in the phase */
+  uint64_t elapsed_ns;   /* of the phase */
+  uint64_t run_ns;       /* of all that was recorded */
+  uint64_t locked_ns;    /* the most-held lock of each stretch between the main thread's joins */
   uint64_t top_lock_held_ns;
   uint32_t top_lock_site;
   uint32_t threads;
@@ -82,6 +126,7 @@ typedef struct {
   uint64_t unfinished_tasks;
   uint64_t missing_events; /* that others depended on */
   uint64_t unknown_events;
+  uint64_t unnamed_regions;
   bool damaged;
 } ParspanTotals;
 
@@ -108,6 +153,15 @@ typedef struct {
   PARSPAN_VECTOR(ParspanEdge) edges;
   PARSPAN_VECTOR(ParspanNode) nodes;
   PARSPAN_VECTOR(ParspanNote) notes;
+  PARSPAN_VECTOR(ParspanBinding) bindings;
+  PARSPAN_VECTOR(ParspanHold) holds;
+  PARSPAN_VECTOR(ParspanHit) hits;
+  PARSPAN_VECTOR(ParspanContext) contexts;
+  PARSPAN_VECTOR(uint32_t) strand_contexts; /* it ends at the last strand that is in a region */
+  uint32_t n_locks;
+  uint32_t n_regions;
+  ParspanRegionFacts *regions; /* by number */
+  bool is_outside;             /* what is being added now lies outside the phase */
   uint32_t n_sites;
   ParspanSiteFacts *facts; /* by site */
   ParspanTotals totals;
@@ -129,9 +183,34 @@ static inline void parspan_graph_add_edge(ParspanGraph *graph, uint32_t from) {
 
 static inline uint32_t parspan_graph_add_node(ParspanGraph *graph, uint32_t parent, uint32_t site,
                                               ParspanNodeKind kind) {
-  return PARSPAN_VECTOR_PUSH(graph->nodes, parent, site, kind);
+  return PARSPAN_VECTOR_PUSH(graph->nodes, parent, site, kind, graph->is_outside);
 }
 
 static inline uint32_t parspan_graph_site_of(const ParspanGraph *graph, uint32_t strand) {
   return graph->nodes.at[graph->strands.at[strand].node].site;
 }
+
+static inline uint32_t parspan_graph_context_of(const ParspanGraph *graph, uint32_t strand) {
+  return strand < graph->strand_contexts.count ? graph->strand_contexts.at[strand] : 0;
+}
+
+static inline bool parspan_context_has(const ParspanGraph *graph, uint32_t context,
+                                       uint32_t region) {
+  while (context && graph->contexts.at[context].region != region)
+    context = graph->contexts.at[context].outer;
+  return context;
+}
+
+/* Finds the first element that is at or after `strand`, in a vector that is sorted by strand. */
+#define PARSPAN_VECTOR_SEEK(vector, strand)                                                        \
+  parspan_vector_seek((vector).at, (vector).count, sizeof *(vector).at, strand)
+uint32_t parspan_vector_seek(const void *elements, uint32_t count, size_t element_size,
+                             uint32_t strand);
+/* Sorts the notes, holds and hits, which the builder adds as their strands run. */
+void parspan_graph_sort(ParspanGraph *graph);
+
+/* These give NULL if there is none. */
+const ParspanNote *parspan_graph_note_of(const ParspanGraph *graph, uint32_t strand);
+const ParspanBinding *parspan_graph_binding_of(const ParspanGraph *graph, uint32_t node);
+/* The strand whose code this one stands for: itself, unless it is an echo. */
+uint32_t parspan_graph_source_of(const ParspanGraph *graph, uint32_t strand);

@@ -7,7 +7,10 @@ profile_lib = static_library(
     'builder/events.c',
     'builder/gates.c',
     'builder/groups.c',
+    'builder/hits.c',
     'builder/locks.c',
+    'builder/phase.c',
+    'builder/regions.c',
     'builder/schedule.c',
     'builder/strands.c',
     'builder/tasks.c',
@@ -17,8 +20,11 @@ profile_lib = static_library(
     'evaluate.c',
     'facts.c',
     'graph.c',
+    'mixes.c',
+    'origins.c',
     'part.c',
     'pragmas.c',
+    'run.c',
     'samples.c',
     'sites.c',
     'symbols.c',
@@ -29,6 +35,6 @@ profile_lib = static_library(
 )
 profile_dep = declare_dependency(
   link_with: profile_lib,
-  dependencies: glib,
+  dependencies: [glib, libm],
   include_directories: includes,
 )

@@ -1,5 +1,8 @@
 #include "profile/sites.h"
 
+#include <inttypes.h>
+#include <string.h>
+
 static ParspanSite describe(const ParspanPart *part, const ParspanRecordedSite *recorded) {
   ParspanAddress address = recorded->body.module ? recorded->body : recorded->call;
   return (ParspanSite){
@@ -51,4 +54,19 @@ void parspan_sites_free(ParspanSites *sites) {
   g_free(sites->at);
   g_free(sites->by_number);
   g_free(sites);
+}
+
+char *parspan_site_where(const ParspanSite *site) {
+  if (site->name.file)
+    return g_strdup_printf("%s:%u", basename(site->name.file), site->name.line);
+  if (site->module)
+    return g_strdup_printf("%s+0x%" PRIx64, basename(site->module), site->offset);
+  return g_strdup("an unknown place");
+}
+
+char *parspan_sites_identify(const ParspanSites *sites, uint32_t site) {
+  const ParspanSite *own = &sites->at[site];
+  bool is_serial = own->kind == PARSPAN_SITE_SERIAL;
+  g_autofree char *place = identity(is_serial ? &sites->at[own->before] : own);
+  return g_strconcat(is_serial ? "before " : "", place, NULL);
 }

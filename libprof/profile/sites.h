@@ -32,6 +32,11 @@ ParspanSites *parspan_sites_new(const ParspanPart *part);
 void parspan_sites_free(ParspanSites *sites);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanSites, parspan_sites_free)
 
+/* "file.c:12", or "module+0x1a2b" where there is no line. */
+char *parspan_site_where(const ParspanSite *site);
+/* Text that the same site has in any run of the same build. */
+char *parspan_sites_identify(const ParspanSites *sites, uint32_t site);
+
 static inline uint32_t parspan_sites_find(const ParspanSites *sites, uint64_t number) {
   return number < sites->n_numbers ? sites->by_number[number] : PARSPAN_SITE_INDEX_UNKNOWN;
 }

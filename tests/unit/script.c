@@ -184,7 +184,8 @@ ParspanPart *script_part(Script *script) {
 
 ParspanReport *script_report(Script *script) {
   g_autoptr(GError) error = NULL;
-  ParspanReport *report = parspan_report_part(script_part(script), NULL, NULL, &error);
+  ParspanReport *report =
+      parspan_report_part(script_part(script), (ParspanPhase){0}, NULL, NULL, &error);
   g_assert_no_error(error);
   return report;
 }

@@ -20,7 +20,7 @@ static ParspanGraph *build_incrementally(const ParspanPart *part, const ParspanS
   for (guint i = 0; i < part->chunks->len; i++)
     if (chunks[i].header.sequence == 0)
       g_array_append_val(next, i);
-  ParspanBuilder *builder = parspan_builder_new(part, sites);
+  ParspanBuilder *builder = parspan_builder_new(part, sites, (ParspanPhase){0});
   while (next->len > 0) {
     guint stream = random_below(random, next->len);
     guint index = g_array_index(next, guint, stream)++;
@@ -45,11 +45,14 @@ static void check_run(const Variant *variant, const GArray *program, guint seed,
   program_play(program, script, random, team_size, variant->skew_ns);
   g_autoptr(ParspanPart) part = script_part(script);
   g_autoptr(ParspanSites) sites = parspan_sites_new(part);
-  g_autoptr(ParspanGraph) graph = variant->incremental
-                                      ? build_incrementally(part, sites, random)
-                                      : parspan_graph_build(part, sites, NULL, NULL, NULL);
-  g_autoptr(ParspanEvaluation) result =
-      parspan_evaluate(graph, parspan_costs_recorded, &(ParspanRecordedCosts){0}, 0);
+  g_autoptr(ParspanGraph) graph =
+      variant->incremental ? build_incrementally(part, sites, random)
+                           : parspan_graph_build(part, sites, (ParspanPhase){0}, NULL, NULL, NULL);
+  ParspanRun run = {part, {0}, sites, graph, parspan_origins_new(NULL), parspan_mixes_new(graph)};
+  g_autoptr(ParspanTrial) trial = parspan_trial_new(parspan_scenario_new(&run, NULL, NULL));
+  const ParspanEvaluation *result = trial->evaluation;
+  parspan_origins_free(run.origins);
+  parspan_mixes_free(run.mixes);
 
   g_autofree char *expected = describe(seed, team_size, program_truth(program));
   g_autofree char *measured =

@@ -3,8 +3,6 @@
 
 #include "profile/error.h"
 
-#include <stdlib.h>
-
 /* How far one thread may get ahead of the others before they have a turn. */
 #define LEAD_NS 100000
 #define EVENTS_BETWEEN_REPORTS (1 << 20)
@@ -23,21 +21,31 @@ static void stream_free(void *data) {
   g_free(stream);
 }
 
-ParspanBuilder *parspan_builder_new(const ParspanPart *part, const ParspanSites *sites) {
+ParspanBuilder *parspan_builder_new(const ParspanPart *part, const ParspanSites *sites,
+                                    ParspanPhase phase) {
+  phase.until_ns = phase.until_ns ? phase.until_ns : UINT64_MAX;
+  if (part->duration_ns)
+    phase.until_ns = MIN(phase.until_ns, part->duration_ns);
   ParspanBuilder *builder = g_new(ParspanBuilder, 1);
-  *builder = (ParspanBuilder){.part = part,
-                              .sites = sites,
-                              .graph = parspan_graph_new(sites->count),
-                              .streams = table_new(stream_free),
-                              .sleepers = table_new(NULL),
-                              .unbegun = table_new(NULL),
-                              .detached = table_new(NULL),
-                              .fulfilled = table_new(NULL),
-                              .ended_threads = table_new(NULL),
-                              .teams = table_new(NULL),
-                              .groups = table_new(NULL),
-                              .signals = table_new(NULL),
-                              .locks = table_new(g_free)};
+  *builder =
+      (ParspanBuilder){.part = part,
+                       .sites = sites,
+                       .phase = phase,
+                       .has_phase = phase.since_ns || phase.until_ns < UINT64_MAX || phase.region,
+                       .graph = parspan_graph_new(sites->count),
+                       .streams = table_new(stream_free),
+                       .sleepers = table_new(NULL),
+                       .unbegun = table_new(NULL),
+                       .detached = table_new(NULL),
+                       .fulfilled = table_new(NULL),
+                       .ended_threads = table_new(NULL),
+                       .teams = table_new(NULL),
+                       .groups = table_new(NULL),
+                       .signals = table_new(NULL),
+                       .locks = table_new(g_free),
+                       .contexts = table_new(NULL)};
+  builder->graph->n_regions = part->regions->len;
+  builder->graph->regions = g_new0(ParspanRegionFacts, part->regions->len);
   PARSPAN_VECTOR_PUSH(builder->cells, 0);
   return builder;
 }
@@ -67,6 +75,7 @@ void parspan_builder_add_chunk(ParspanBuilder *builder, const ParspanChunk *chun
     stream = g_new0(Stream, 1);
     stream->now_ns = parspan_part_ticks_to_ns(builder->part, chunk->header.base_ticks);
     stream->asked_ns = stream->now_ns;
+    parspan_hits_start(builder, stream, chunk->header.stream);
     g_hash_table_insert(builder->streams, as_key(chunk->header.stream), stream);
   }
   g_queue_push_tail(&stream->chunks, (void *)chunk);
@@ -124,14 +133,38 @@ static void drain(ParspanBuilder *builder) {
   }
 }
 
+static void charge_tail(ParspanBuilder *builder, Stream *stream, Interval tail) {
+  if (!stream->top || stream->top->state != TASK_RUNNING || stream->wants_lock)
+    return;
+  stream->now_ns = stream->top->ready_ns = tail.end_ns;
+  if (builder->has_phase)
+    parspan_phase_clip(builder, stream, &tail);
+  parspan_task_charge(builder, stream, &tail);
+}
+
 static void add_tail(ParspanBuilder *builder, const ParspanTail *tail) {
   Stream *stream = g_hash_table_lookup(builder->streams, as_key(tail->stream));
-  if (!stream || stream->asked_ticks != tail->asked_ticks || !stream->top ||
-      stream->top->state != TASK_RUNNING || stream->wants_lock)
+  if (!stream || stream->asked_ticks != tail->asked_ticks)
     return;
   uint64_t seen_ns = stream->now_ns - stream->asked_ns;
+  uint64_t exit_ns = parspan_part_ticks_to_ns(builder->part, builder->part->exit_ticks);
+  uint64_t end_ns = MAX(stream->now_ns, exit_ns);
   if (tail->cpu_ns > seen_ns)
-    parspan_task_charge(builder, stream->top, &(Interval){.cost_ns = tail->cpu_ns - seen_ns});
+    charge_tail(builder, stream,
+                (Interval){end_ns - stream->now_ns, tail->cpu_ns - seen_ns, .end_ns = end_ns});
+}
+
+static void add_sampled_tail(void *number, void *stream, void *builder) {
+  charge_tail(builder, stream, parspan_hits_tail(stream));
+}
+
+/* A process that has not exited gave no tails. If none of its events is lost, its samples do. */
+static void add_tails(ParspanBuilder *builder) {
+  const ParspanPart *part = builder->part;
+  for (guint i = 0; i < part->tails->len; i++)
+    add_tail(builder, &g_array_index(part->tails, ParspanTail, i));
+  if (!part->exited && !part->damaged && !part->stop_errno && !builder->graph->totals.damaged)
+    g_hash_table_foreach(builder->streams, add_sampled_tail, builder);
 }
 
 static void close_stream(void *number, void *value, void *data) {
@@ -141,7 +174,7 @@ static void close_stream(void *number, void *value, void *data) {
   totals->threads++;
   parspan_locks_close(builder, stream);
   totals->unknown_events += stream->decoder.unknown_records;
-  totals->last_event_ns = MAX(totals->last_event_ns, stream->now_ns);
+  totals->run_ns = MAX(totals->run_ns, stream->now_ns);
   while (stream->top) {
     Task *task = parspan_stream_pop(stream);
     parspan_task_end_parts(builder, task);
@@ -167,7 +200,7 @@ static void builder_free(ParspanBuilder *builder) {
   GHashTable *tables[] = {builder->streams,  builder->sleepers,      builder->unbegun,
                           builder->detached, builder->fulfilled,     builder->teams,
                           builder->locks,    builder->ended_threads, builder->groups,
-                          builder->signals};
+                          builder->signals,  builder->contexts};
   for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
     g_hash_table_unref(tables[i]);
   for (Gate *gate; (gate = builder->free_gates); g_free(gate))
@@ -176,33 +209,38 @@ static void builder_free(ParspanBuilder *builder) {
     builder->free_tasks = task->below;
   g_free(builder->queue.at);
   g_free(builder->cells.at);
+  g_free(builder->stretches.at);
   g_free(builder);
 }
 
-static int by_strand(const void *a, const void *b) {
-  uint32_t first = ((const ParspanNote *)a)->strand;
-  uint32_t second = ((const ParspanNote *)b)->strand;
-  return (first > second) - (first < second);
+static void measure_elapsed(ParspanBuilder *builder) {
+  const ParspanPart *part = builder->part;
+  ParspanTotals *totals = &builder->graph->totals;
+  if (part->duration_ns)
+    totals->run_ns = part->duration_ns;
+  else if (part->exited)
+    totals->run_ns = parspan_part_ticks_to_ns(part, part->exit_ticks);
+  totals->elapsed_ns = parspan_phase_elapsed_ns(builder, totals->run_ns);
 }
 
 ParspanGraph *parspan_builder_finish(ParspanBuilder *builder) {
   ParspanGraph *graph = builder->graph;
   drain(builder);
-  for (guint i = 0; i < builder->part->tails->len; i++)
-    add_tail(builder, &g_array_index(builder->part->tails, ParspanTail, i));
+  add_tails(builder);
   parspan_groups_close(builder);
   g_hash_table_foreach(builder->streams, close_stream, builder);
   g_hash_table_foreach(builder->unbegun, drop_task, builder);
   g_hash_table_foreach(builder->detached, drop_task, builder);
   g_hash_table_foreach(builder->teams, drop_team, builder);
+  measure_elapsed(builder);
   builder_free(builder);
-  if (graph->notes.count)
-    qsort(graph->notes.at, graph->notes.count, sizeof *graph->notes.at, by_strand);
+  parspan_graph_sort(graph);
   return graph;
 }
 
 ParspanGraph *parspan_graph_build(const ParspanPart *part, const ParspanSites *sites,
-                                  ParspanProgressFunc progress, void *data, GError **error) {
+                                  ParspanPhase phase, ParspanProgressFunc progress, void *data,
+                                  GError **error) {
   uint64_t total_bytes = 0;
   for (guint i = 0; i < part->chunks->len; i++)
     total_bytes += g_array_index(part->chunks, ParspanChunk, i).header.length;
@@ -213,7 +251,7 @@ ParspanGraph *parspan_graph_build(const ParspanPart *part, const ParspanSites *s
                 part->path);
     return NULL;
   }
-  ParspanBuilder *builder = parspan_builder_new(part, sites);
+  ParspanBuilder *builder = parspan_builder_new(part, sites, phase);
   for (guint i = 0; i < part->chunks->len; i++)
     parspan_builder_add_chunk(builder, &g_array_index(part->chunks, ParspanChunk, i));
   while (parspan_builder_advance(builder, EVENTS_BETWEEN_REPORTS))

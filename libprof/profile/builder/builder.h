@@ -8,8 +8,16 @@
 
 typedef struct ParspanBuilder ParspanBuilder;
 
-/* `part` gives the clocks and tails. Both arguments must outlive the builder. */
-ParspanBuilder *parspan_builder_new(const ParspanPart *part, const ParspanSites *sites);
+/* The part of a run that counts. All zero is the whole. */
+typedef struct {
+  uint64_t since_ns;
+  uint64_t until_ns;
+  uint32_t region; /* its number */
+} ParspanPhase;
+
+/* `part` gives the clocks, tails and samples. It and `sites` must outlive the builder. */
+ParspanBuilder *parspan_builder_new(const ParspanPart *part, const ParspanSites *sites,
+                                    ParspanPhase phase);
 /* Each stream's chunks come in order, and stay valid until the builder is finished. */
 void parspan_builder_add_chunk(ParspanBuilder *builder, const ParspanChunk *chunk);
 /* Applies what can be applied, and returns true if it stopped early after about `budget` events. */
@@ -21,4 +29,5 @@ typedef void (*ParspanProgressFunc)(double fraction, void *data);
 
 /* Builds the graph of a whole part. `progress` may be NULL. */
 ParspanGraph *parspan_graph_build(const ParspanPart *part, const ParspanSites *sites,
-                                  ParspanProgressFunc progress, void *data, GError **error);
+                                  ParspanPhase phase, ParspanProgressFunc progress, void *data,
+                                  GError **error);

@@ -2,15 +2,29 @@
  * could have gone to any thread, so it must not follow the pieces that this one happened to run. */
 #include "profile/builder/team.h"
 
+/* How many strands back to look for the longest that an echo repeats. */
+#define ECHO_SEARCH 64
+
 void parspan_construct_free(void *construct) {
   g_clear_pointer(&((Construct *)construct)->posts, g_hash_table_unref);
   g_free(construct);
 }
 
 /* Adds the member's own code since the last call, as `parts` equal parts, to its echo. */
-static void update_echo(Task *task, Member *member, uint64_t parts) {
-  member->echo_ns += parts ? (task->busy_ns - member->echo_busy_ns) / parts : 0;
+static void update_echo(const ParspanGraph *graph, Task *task, Member *member, uint64_t parts) {
+  uint64_t left_ns = parts ? task->busy_ns - member->echo_busy_ns : 0;
+  member->echo_ns += parts ? left_ns / parts : 0;
   member->echo_busy_ns = task->busy_ns;
+  const ParspanStrand *strand = &graph->strands.at[task->strand];
+  for (int i = 0; i < ECHO_SEARCH && left_ns > 0 && strand->node == task->node;
+       i++, strand = &graph->strands.at[strand->previous]) {
+    uint64_t cost_ns = MIN(strand->cost_ns, left_ns);
+    if (cost_ns / parts >= member->echo_most_ns) {
+      member->echo_most_ns = cost_ns / parts;
+      member->echo_of = (uint32_t)(strand - graph->strands.at);
+    }
+    left_ns -= cost_ns;
+  }
 }
 
 /* Without a barrier between two constructs, another thread could have reached the second without
@@ -21,9 +35,9 @@ static void set_anchor(ParspanBuilder *builder, Task *task, Member *member) {
     member->anchor = member->entry;
   } else if (member->echo_ns) {
     member->anchor = parspan_graph_add_strand(graph, member->anchor, member->node);
-    PARSPAN_VECTOR_PUSH(graph->notes, member->anchor, 1, 0, member->echo_ns);
+    PARSPAN_VECTOR_PUSH(graph->notes, member->anchor, 1, 0, member->echo_ns, member->echo_of);
   }
-  member->echo_ns = 0;
+  member->echo_ns = member->echo_most_ns = 0;
   task->extras->has_joined = false;
 }
 
@@ -36,7 +50,7 @@ static void end_piece(ParspanBuilder *builder, Task *task, Member *member) {
     member->construct_ns += task->busy_ns - member->echo_busy_ns;
     member->construct_parts += parts;
   }
-  update_echo(task, member, member->is_share ? parts : 0);
+  update_echo(builder->graph, task, member, member->is_share ? parts : 0);
   if (!member->is_share) {
     parspan_gate_add(builder, member->pieces, task->strand);
     task->extras->has_joined = false;
@@ -61,8 +75,8 @@ void parspan_member_end_construct(ParspanBuilder *builder, Task *task) {
   if (!member->in_construct)
     return;
   end_piece(builder, task, member);
-  update_echo(task, member, 0);
-  if (member->construct && member->construct_parts)
+  update_echo(builder->graph, task, member, 0);
+  if (member->construct && member->construct_parts && !builder->graph->is_outside)
     record_skew(builder, member);
   if (!member->construct) /* what it waited for alone held no other thread up */
     task->extras->has_joined = false;
@@ -78,12 +92,13 @@ static Member *enter_construct(ParspanBuilder *builder, Task *task) {
   if (!member)
     return NULL;
   parspan_member_end_construct(builder, task);
-  update_echo(task, member, 1);
+  update_echo(builder->graph, task, member, 1);
   member->in_construct = true;
   member->has_pieces = false;
   member->entry = task->strand;
   member->construct_ns = 0;
   member->construct_parts = 0;
+  member->binding = 0;
   return member;
 }
 
@@ -115,6 +130,12 @@ void parspan_on_solo(ParspanBuilder *builder, Stream *stream) {
   parspan_task_continue(builder, task, task->strand);
 }
 
+static void bind_share(ParspanGraph *graph, const Stream *stream, Member *member) {
+  if (!member->binding)
+    member->binding = 1 + PARSPAN_VECTOR_PUSH(graph->bindings, stream->top->node, member->rank);
+  graph->bindings.at[member->binding - 1].parts += stream->event.operands[0];
+}
+
 void parspan_on_piece(ParspanBuilder *builder, Stream *stream) {
   ParspanGraph *graph = builder->graph;
   Task *task = stream->top;
@@ -127,10 +148,12 @@ void parspan_on_piece(ParspanBuilder *builder, Stream *stream) {
   if (task->node == member->node)
     task->node =
         parspan_graph_add_node(graph, shared, graph->nodes.at[shared].site, PARSPAN_NODE_PART);
-  graph->totals.pieces++;
-  facts_of_node(builder, shared)->pieces += stream->event.operands[0] == 1;
+  graph->totals.pieces += !graph->is_outside;
+  facts_of_node(builder, shared)->pieces += stream->event.operands[0] == 1 && !graph->is_outside;
   member->in_piece = true;
   member->is_share = stream->event.tag == PARSPAN_EVENT_SHARE;
+  if (member->is_share)
+    bind_share(graph, stream, member);
   if (!member->is_share && !member->has_pieces) {
     member->has_pieces = true;
     set_anchor(builder, task, member);

@@ -175,11 +175,10 @@ void parspan_announce_end(ParspanBuilder *builder, Task *task, uint64_t now_ns) 
   if (!extras->exclusive)
     return;
   uint32_t site = builder->graph->nodes.at[task->node].site;
-  builder->graph->facts[site].waits++;
+  builder->graph->facts[site].waits += !builder->graph->is_outside;
   builder->graph->facts[site].held_ns += task->busy_ns;
   for (guint i = 0; i < extras->exclusive->len; i++)
-    parspan_lock_add_hold(builder, g_array_index(extras->exclusive, uint64_t, i), site,
-                          task->busy_ns, false);
+    parspan_lock_add_task(builder, g_array_index(extras->exclusive, uint64_t, i), site, task);
 }
 
 void parspan_dependences_free(ParspanBuilder *builder, Task *task) {

@@ -17,8 +17,9 @@ static void on_manage(ParspanBuilder *builder, Stream *stream) {
 static void on_opaque_wait(ParspanBuilder *builder, Stream *stream) {
   on_wait(builder, stream);
   stream->opaque_site = site_operand(builder, stream);
-  builder->graph->facts[stream->opaque_site].waits++;
-  if (!stream->top->is_main) /* the main thread's node gets its site only later */
+  builder->graph->facts[stream->opaque_site].waits += !builder->graph->is_outside;
+  if (!stream->top->is_main &&
+      !builder->graph->is_outside) /* the main thread's node gets its site only later */
     facts_of_node(builder, stream->top->node)->unmodelled = true;
 }
 
@@ -78,6 +79,9 @@ static const Handler handlers[256] = {
     [PARSPAN_EVENT_LOCK] = {parspan_on_lock},
     [PARSPAN_EVENT_LOCK_SHARED] = {parspan_on_lock},
     [PARSPAN_EVENT_UNLOCK] = {parspan_on_unlock},
+    [PARSPAN_EVENT_BEGIN_REGION] = {parspan_on_begin_region},
+    [PARSPAN_EVENT_END_REGION] = {parspan_on_end_region},
+    [PARSPAN_EVENT_RANK] = {parspan_on_rank, NULL, true},
 };
 
 /* A clock record gives the CPU time since the one before. Any interval long enough to have been
@@ -85,7 +89,7 @@ static const Handler handlers[256] = {
 static Interval measure(ParspanBuilder *builder, Stream *stream) {
   const ParspanEvent *event = &stream->event;
   const ParspanPart *part = builder->part;
-  Interval interval = {.wall_ns = stream->event_ns - stream->now_ns};
+  Interval interval = {.wall_ns = stream->event_ns - stream->now_ns, .end_ns = stream->event_ns};
   stream->now_ns = stream->event_ns;
   if (G_UNLIKELY(event->has_clock)) {
     uint64_t stretch_ns = stream->event_ns - stream->asked_ns;
@@ -95,7 +99,8 @@ static Interval measure(ParspanBuilder *builder, Stream *stream) {
     uint64_t resume_ns = parspan_part_ticks_to_ns(part, event->resume_ticks);
     stream->asked_ticks = event->resume_ticks;
     stream->asked_ns = stream->now_ns = MAX(resume_ns, stream->event_ns);
-    builder->graph->totals.paused_ns += stream->now_ns - stream->event_ns;
+    if (!builder->has_phase || parspan_phase_holds(builder, stream))
+      builder->graph->totals.paused_ns += stream->now_ns - stream->event_ns;
   }
   interval.cost_ns =
       interval.wall_ns - (part->clock == PARSPAN_CLOCK_WALL ? 0 : interval.absent_ns);
@@ -146,6 +151,10 @@ static void charge(ParspanBuilder *builder, Stream *stream, uint64_t ready_ns) {
     add_interval(&interval, stream->skipped);
     stream->skipped = (Interval){0};
   }
+  if (G_UNLIKELY(builder->has_phase)) {
+    parspan_phase_clip(builder, stream, &interval);
+    builder->graph->is_outside = !parspan_phase_holds(builder, stream);
+  }
   uint8_t tag = stream->event.tag;
   Task *task = stream->top;
   /* A LOCK_WAIT that no LOCK follows was a failed test, or a nested lock taken again. */
@@ -166,7 +175,7 @@ static void charge(ParspanBuilder *builder, Stream *stream, uint64_t ready_ns) {
   } else if (task->state == TASK_MANAGING || (tag == PARSPAN_EVENT_BEGIN_LAST && stream->fresh)) {
     charge_wait(totals, stream, &interval, 0);
   } else {
-    parspan_task_charge(builder, task, &interval);
+    parspan_task_charge(builder, stream, &interval);
     task->ready_ns = stream->event_ns;
   }
 }

@@ -54,7 +54,7 @@ static void spawn_into(ParspanBuilder *builder, Stream *stream, uint32_t site, G
   facts_of_node(builder, node)->unjoined |= !group;
   facts_of_node(builder, node)->unmodelled |= builder->sites->at[site].kind == PARSPAN_SITE_GRAPH;
   parspan_task_spawn(builder, stream, node, false)->home = parspan_gate_expect(group);
-  graph->totals.tasks++;
+  graph->totals.tasks += !graph->is_outside;
 }
 
 void parspan_on_spawn_group(ParspanBuilder *builder, Stream *stream) {
@@ -134,15 +134,17 @@ void parspan_on_receive(ParspanBuilder *builder, Stream *stream) {
 }
 
 void parspan_on_adopt(ParspanBuilder *builder, Stream *stream) {
+  ParspanGraph *graph = builder->graph;
   uint64_t signal = take_signal(builder, stream);
-  uint32_t node = parspan_graph_add_node(builder->graph, (uint32_t)(signal >> 32),
-                                         site_operand(builder, stream), PARSPAN_NODE_ASYNC);
-  Task *task = parspan_task_new(builder, 0, node);
+  Task *task = parspan_task_new(builder, (uint32_t)signal, 0);
+  parspan_stream_push(stream, task);
+  graph->is_outside = !parspan_phase_holds(builder, stream);
+  task->node = parspan_graph_add_node(graph, (uint32_t)(signal >> 32),
+                                      site_operand(builder, stream), PARSPAN_NODE_ASYNC);
   task->started = true;
   task->is_adopted = true;
   parspan_task_continue(builder, task, (uint32_t)signal);
-  parspan_stream_push(stream, task);
-  builder->graph->totals.tasks++;
+  graph->totals.tasks += !graph->is_outside;
 }
 
 /* In a run that ended, a group that nothing waited for was joined in some way that we missed. */

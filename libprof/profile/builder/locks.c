@@ -13,6 +13,7 @@ typedef struct {
   uint64_t epoch_held_ns;
   uint64_t longest_ns;
   uint32_t site; /* of the longest hold */
+  uint32_t number;
 } LockTotal;
 
 void parspan_locks_end_epoch(ParspanBuilder *builder) {
@@ -21,13 +22,43 @@ void parspan_locks_end_epoch(ParspanBuilder *builder) {
   builder->epoch++;
 }
 
-void parspan_lock_add_hold(ParspanBuilder *builder, uint64_t address, uint32_t site,
-                           uint64_t held_ns, bool is_serial_code) {
+static LockTotal *total_of(ParspanBuilder *builder, uint64_t address) {
   LockTotal *total = g_hash_table_lookup(builder->locks, as_key(address));
   if (!total) {
     total = g_new0(LockTotal, 1);
+    total->number = builder->graph->n_locks++;
     g_hash_table_insert(builder->locks, as_key(address), total);
   }
+  return total;
+}
+
+/* A strand keeps only the lock that has been held longest so far in the whole run. */
+static void note_hold(ParspanGraph *graph, Stream *stream, const LockTotal *total, uint32_t site,
+                      uint64_t held_ns) {
+  uint32_t strand = stream->top->strand;
+  uint32_t now_ns = graph->strands.at[strand].cost_ns;
+  uint32_t within_ns = (uint32_t)MIN(held_ns, UINT32_MAX);
+  ParspanHold fresh = {strand, total->number, site, within_ns, now_ns - MIN(within_ns, now_ns),
+                       now_ns};
+  ParspanHold *hold = stream->hold ? &graph->holds.at[stream->hold - 1] : NULL;
+  const LockTotal *kept = stream->held_lock;
+  if (!hold || hold->strand != strand) {
+    stream->hold = 1 + PARSPAN_VECTOR_PUSH(graph->holds, 0);
+    graph->holds.at[stream->hold - 1] = fresh;
+  } else if (kept == total) {
+    hold->held_ns += MIN(within_ns, UINT32_MAX - hold->held_ns);
+    hold->last_ns = now_ns;
+  } else if (total->held_ns > 2 * kept->held_ns) { /* two that are alike must not take turns */
+    *hold = fresh;
+  } else {
+    return;
+  }
+  stream->held_lock = total;
+}
+
+static const LockTotal *add_hold(ParspanBuilder *builder, uint64_t address, uint32_t site,
+                                 uint64_t held_ns, bool is_serial_code) {
+  LockTotal *total = total_of(builder, address);
   total->held_ns += held_ns;
   if (!is_serial_code) {
     total->epoch_held_ns = held_ns + (total->epoch == builder->epoch ? total->epoch_held_ns : 0);
@@ -43,6 +74,12 @@ void parspan_lock_add_hold(ParspanBuilder *builder, uint64_t address, uint32_t s
     totals->top_lock_held_ns = total->held_ns;
     totals->top_lock_site = total->site;
   }
+  return total;
+}
+
+void parspan_lock_add_task(ParspanBuilder *builder, uint64_t address, uint32_t site,
+                           const Task *task) {
+  add_hold(builder, address, site, task->busy_ns, false);
 }
 
 static HeldLock *find_held(const Stream *stream, uint64_t address) {
@@ -72,7 +109,7 @@ void parspan_locks_close(ParspanBuilder *builder, Stream *stream) {
 void parspan_on_lock(ParspanBuilder *builder, Stream *stream) {
   uint32_t site = site_operand(builder, stream);
   uint64_t address = stream->event.operands[1];
-  builder->graph->facts[site].waits++;
+  builder->graph->facts[site].waits += !builder->graph->is_outside;
   builder->graph->facts[site].wait_ns += stream->lock_wait_ns;
   stream->lock_wait_ns = 0;
   HeldLock *again = find_held(stream, address);
@@ -99,7 +136,9 @@ void parspan_on_unlock(ParspanBuilder *builder, Stream *stream) {
   uint64_t held_ns =
       lock->holder == task && task->path_ns > lock->path_ns ? task->path_ns - lock->path_ns : 0;
   builder->graph->facts[lock->site].held_ns += held_ns;
-  if (!lock->shared)
-    parspan_lock_add_hold(builder, lock->address, lock->site, held_ns, task->is_main);
+  if (!lock->shared && held_ns)
+    note_hold(builder->graph, stream,
+              add_hold(builder, lock->address, lock->site, held_ns, task->is_main), lock->site,
+              held_ns);
   drop(stream, lock);
 }

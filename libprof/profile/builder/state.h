@@ -3,6 +3,7 @@
 
 #include "profile/builder/builder.h"
 #include "profile/decoder.h"
+#include "profile/samples.h"
 
 /* A set of tasks that something waits for, and the last strands of those that have ended. */
 typedef struct Gate {
@@ -37,6 +38,12 @@ typedef struct {
   bool is_serial;
 } Batch;
 
+typedef struct {
+  uint32_t region;
+  uint32_t outer_context;
+  uint64_t depth;
+} OpenRegion;
+
 /* What few tasks need. */
 typedef struct {
   GPtrArray *awaited;   /* Gate: its dependences, until it begins or its wait ends */
@@ -54,12 +61,16 @@ typedef struct {
   Member *member;
   Team *forked;
   bool has_joined; /* since a worksharing construct last looked */
+
+  PARSPAN_VECTOR(OpenRegion) regions; /* that it has begun itself, each once */
+  uint64_t phase_start_ns;
 } Extras;
 
 typedef struct Task {
   uint32_t strand; /* its latest; before it begins, the one that spawned it */
   uint32_t note;   /* that strand's note, counting from 1 */
   uint32_t node;   /* the owner of its strands now */
+  uint32_t context;
   TaskState state;
   bool started;
   bool is_call; /* the task below it on the thread goes on from its end */
@@ -102,7 +113,13 @@ typedef struct {
   uint64_t cost_ns;
   uint64_t absent_ns;
   uint64_t blocked_ns; /* part of `absent_ns` */
+  uint64_t end_ns;
 } Interval;
+
+typedef struct {
+  uint64_t start_ns;
+  uint64_t end_ns;
+} Stretch;
 
 typedef struct Stream {
   ParspanDecoder decoder;
@@ -110,6 +127,11 @@ typedef struct Stream {
   bool has_event;
   bool wants_lock;
   uint32_t opaque_site; /* of the wait that it is in, if we cannot follow that */
+  uint32_t rank;
+  uint32_t hold;               /* its latest in the graph, counting from 1 */
+  const void *held_lock;       /* that hold's */
+  const ParspanSample *sample; /* its next */
+  const ParspanSample *samples_end;
   uint64_t event_ns;
   uint64_t now_ns;
   uint64_t asked_ns; /* the start of the stretch that the next clock record covers */
@@ -131,6 +153,11 @@ struct ParspanBuilder {
   ParspanGraph *graph;
   uint64_t bytes_read;
 
+  ParspanPhase phase;
+  bool has_phase;
+  uint32_t open_phases;              /* tasks that have begun its region */
+  PARSPAN_VECTOR(Stretch) stretches; /* of time in that region */
+
   GHashTable *streams;            /* by number */
   GHashTable *sleepers;           /* Stream lists, by what they wait for */
   PARSPAN_VECTOR(Stream *) queue; /* a heap, by the time of the next event */
@@ -144,6 +171,7 @@ struct ParspanBuilder {
   GHashTable *groups;        /* Gate, by token */
   GHashTable *signals;       /* that nothing has received yet, by key */
   GHashTable *locks;         /* totals, by address */
+  GHashTable *contexts;      /* by their outer one and region */
 
   PARSPAN_VECTOR(Cell) cells; /* cell 0 ends a list */
   uint64_t epoch;             /* counts the points where the main thread has joined everything */
@@ -222,7 +250,8 @@ Extras *parspan_task_extras(Task *task);
 void parspan_task_continue(ParspanBuilder *builder, Task *task, uint32_t previous);
 /* The same after its own last, for a strand that is about to get edges from elsewhere. */
 void parspan_task_join(ParspanBuilder *builder, Task *task);
-void parspan_task_charge(ParspanBuilder *builder, Task *task, const Interval *interval);
+/* Charges the stream's running task. */
+void parspan_task_charge(ParspanBuilder *builder, Stream *stream, const Interval *interval);
 /* The node under which the task's children go. `site` ends a stretch of serial code. */
 uint32_t parspan_task_branch(ParspanBuilder *builder, Task *task, uint32_t site);
 /* From here the task's strands stand for `parts` equal parts; 0 if their number is unknown. */
@@ -278,7 +307,7 @@ void parspan_dependences_free(ParspanBuilder *builder, Task *task);
 /* teams.c */
 ReadyFunc parspan_enter_is_ready, parspan_barrier_is_ready, parspan_team_is_ready;
 EventFunc parspan_on_fork, parspan_on_enter_team, parspan_on_barrier, parspan_on_join_barrier,
-    parspan_on_leave_team, parspan_on_join_team;
+    parspan_on_leave_team, parspan_on_join_team, parspan_on_rank;
 void parspan_team_unref(ParspanBuilder *builder, Team *team);
 void parspan_member_free(ParspanBuilder *builder, Member *member);
 
@@ -287,9 +316,30 @@ ReadyFunc parspan_await_is_ready;
 EventFunc parspan_on_construct, parspan_on_solo, parspan_on_piece, parspan_on_end_construct,
     parspan_on_post, parspan_on_await;
 
+/* regions.c */
+EventFunc parspan_on_begin_region, parspan_on_end_region;
+void parspan_regions_end_with_task(ParspanBuilder *builder, Task *task);
+
+/* phase.c */
+bool parspan_phase_holds(const ParspanBuilder *builder, const Stream *stream);
+/* A thread with no task is in a region's phase while any task is. */
+bool parspan_phase_has_task(const ParspanBuilder *builder, const Task *task);
+/* Call before a task's own begin or end changes its context. */
+void parspan_phase_cross(ParspanBuilder *builder, Task *task, uint32_t context, uint64_t now_ns);
+void parspan_phase_clip(ParspanBuilder *builder, const Stream *stream, Interval *interval);
+uint64_t parspan_phase_elapsed_ns(ParspanBuilder *builder, uint64_t run_ns);
+
+/* hits.c */
+void parspan_hits_start(ParspanBuilder *builder, Stream *stream, uint32_t number);
+/* Gives the samples in `interval` to the running strand, and drops those before it. */
+void parspan_hits_take(ParspanBuilder *builder, Stream *stream, const Interval *interval);
+/* What samples show of a thread after its last event. */
+Interval parspan_hits_tail(const Stream *stream);
+
 /* locks.c */
 EventFunc parspan_on_lock, parspan_on_unlock, parspan_locks_close;
 /* Locks held after this cannot overlap with those held before. */
 void parspan_locks_end_epoch(ParspanBuilder *builder);
-void parspan_lock_add_hold(ParspanBuilder *builder, uint64_t address, uint32_t site,
-                           uint64_t held_ns, bool is_serial_code);
+/* A task that held the lock all its life. */
+void parspan_lock_add_task(ParspanBuilder *builder, uint64_t address, uint32_t site,
+                           const Task *task);

@@ -10,7 +10,9 @@ Task *parspan_task_new(ParspanBuilder *builder, uint32_t previous, uint32_t node
     builder->free_tasks = task->below;
   else
     task = g_new(Task, 1);
-  *task = (Task){.strand = previous, .node = node};
+  *task = (Task){.strand = previous,
+                 .node = node,
+                 .context = parspan_graph_context_of(builder->graph, previous)};
   return task;
 }
 
@@ -23,6 +25,7 @@ Extras *parspan_task_extras(Task *task) {
 void parspan_task_free(ParspanBuilder *builder, Task *task) {
   if (G_UNLIKELY(task->extras)) {
     parspan_dependences_free(builder, task);
+    parspan_regions_end_with_task(builder, task);
     parspan_member_free(builder, task->extras->member);
     parspan_team_unref(builder, task->extras->forked);
     g_clear_pointer(&task->extras->estimate_notes, g_array_unref);
@@ -47,10 +50,18 @@ static void note_parts(ParspanBuilder *builder, Task *task) {
   g_array_append_val(task->extras->estimate_notes, task->note);
 }
 
+static void note_context(ParspanGraph *graph, const Task *task) {
+  while (graph->strand_contexts.count < task->strand)
+    PARSPAN_VECTOR_PUSH(graph->strand_contexts, 0);
+  PARSPAN_VECTOR_PUSH(graph->strand_contexts, task->context);
+}
+
 void parspan_task_continue(ParspanBuilder *builder, Task *task, uint32_t previous) {
   task->strand = parspan_graph_add_strand(builder->graph, previous, task->node);
   task->note = 0;
   task->state = TASK_RUNNING;
+  if (G_UNLIKELY(task->context))
+    note_context(builder->graph, task);
   if (G_UNLIKELY(task->extras) && task->extras->parts > 1)
     note_parts(builder, task);
 }
@@ -115,8 +126,21 @@ void parspan_task_take_back(ParspanBuilder *builder, Task *parent, Task *child) 
   parent->path_ns = MAX(parent->path_ns, child->path_ns);
 }
 
-void parspan_task_charge(ParspanBuilder *builder, Task *task, const Interval *interval) {
+/* Where one interval fills several strands, each takes the samples of its share of the time. */
+static void take_hits(ParspanBuilder *builder, Stream *stream, const Interval *interval,
+                      uint64_t left_ns) {
+  uint64_t later_ns =
+      left_ns ? (uint64_t)((double)interval->wall_ns * (double)left_ns / (double)interval->cost_ns)
+              : 0;
+  later_ns = MIN(later_ns, MIN(interval->wall_ns, interval->end_ns));
+  parspan_hits_take(
+      builder, stream,
+      &(Interval){.wall_ns = interval->wall_ns - later_ns, .end_ns = interval->end_ns - later_ns});
+}
+
+void parspan_task_charge(ParspanBuilder *builder, Stream *stream, const Interval *interval) {
   ParspanGraph *graph = builder->graph;
+  Task *task = stream->top;
   uint64_t cost_ns = interval->cost_ns;
   uint64_t busy_ns =
       cost_ns + (builder->part->clock == PARSPAN_CLOCK_WALL ? 0 : interval->blocked_ns);
@@ -136,9 +160,13 @@ void parspan_task_charge(ParspanBuilder *builder, Task *task, const Interval *in
   while (G_UNLIKELY(cost_ns > UINT32_MAX - graph->strands.at[task->strand].cost_ns)) {
     cost_ns -= UINT32_MAX - graph->strands.at[task->strand].cost_ns;
     graph->strands.at[task->strand].cost_ns = UINT32_MAX;
+    take_hits(builder, stream, interval, cost_ns);
     parspan_task_continue(builder, task, task->strand);
   }
   graph->strands.at[task->strand].cost_ns += (uint32_t)cost_ns;
+  if (G_UNLIKELY(stream->sample < stream->samples_end &&
+                 stream->sample->time_ns <= interval->end_ns))
+    take_hits(builder, stream, interval, 0);
 }
 
 uint32_t parspan_task_branch(ParspanBuilder *builder, Task *task, uint32_t site) {

@@ -41,6 +41,7 @@ struct Member {
   Team *team;
   Phase *phase;
   uint32_t node;
+  uint32_t rank;
   bool arrived;
 
   uint32_t n_constructs; /* met in this phase */
@@ -52,11 +53,14 @@ struct Member {
   uint32_t entry;        /* its last strand before the construct */
   uint64_t construct_ns; /* its estimated pieces' time, and their parts */
   uint64_t construct_parts;
+  uint32_t binding; /* of its share, counting from 1 */
 
   /* Pieces that any thread could have run start from the anchor, not from each other. */
   Gate *pieces;
   uint32_t anchor;       /* 0 while it has run none since the last barrier */
   uint64_t echo_ns;      /* span of its own code since the anchor */
+  uint32_t echo_of;      /* the strand with most of that, */
+  uint64_t echo_most_ns; /* and how much */
   uint64_t echo_busy_ns; /* `busy_ns` when that was last brought up to date */
 };
 

@@ -48,7 +48,7 @@ static bool phase_is_over(ParspanBuilder *builder, const Phase *phase, uint64_t 
 static uint32_t phase_end(ParspanBuilder *builder, const Team *team, Phase *phase) {
   if (phase->end)
     return phase->end;
-  builder->graph->totals.barriers += !team->is_serial;
+  builder->graph->totals.barriers += !team->is_serial && !builder->graph->is_outside;
   if (team->is_outermost)
     parspan_locks_end_epoch(builder);
   for (guint i = 0; i < phase->scopes->len; i++) {
@@ -155,6 +155,10 @@ static Team *admit(ParspanBuilder *builder, uint64_t id, uint64_t size) {
   return team;
 }
 
+void parspan_on_rank(ParspanBuilder *builder, Stream *stream) {
+  stream->rank = (uint32_t)stream->event.operands[0];
+}
+
 void parspan_on_enter_team(ParspanBuilder *builder, Stream *stream) {
   ParspanGraph *graph = builder->graph;
   uint64_t id = stream->event.operands[0];
@@ -163,8 +167,12 @@ void parspan_on_enter_team(ParspanBuilder *builder, Stream *stream) {
                                          PARSPAN_NODE_PART);
   Task *task = parspan_task_new(builder, team->fork_strand, node);
   Member *member = parspan_task_extras(task)->member = g_new(Member, 1);
-  *member = (Member){.team = team, .node = node, .pieces = parspan_gate_new(builder)};
+  *member = (Member){
+      .team = team, .node = node, .rank = stream->rank, .pieces = parspan_gate_new(builder)};
   task->started = true;
+  graph->totals.arrivals += !graph->nodes.at[team->node].is_outside;
+  if (team->size > 1)
+    PARSPAN_VECTOR_PUSH(graph->bindings, node, stream->rank);
   begin_phase(builder, task, team->first);
   if (team->is_serial && stream->top) {
     task->path_ns = stream->top->path_ns;
@@ -218,6 +226,7 @@ void parspan_on_join_barrier(ParspanBuilder *builder, Stream *stream) {
   if (!member)
     return;
   Phase *phase = member->phase;
+  builder->graph->totals.arrivals += !builder->graph->is_outside;
   parspan_member_end_construct(builder, task); /* a construct does not outlive its phase */
   parspan_task_continue(builder, task, phase_end(builder, member->team, phase));
   parspan_gate_clear(builder, task->children);

@@ -1,0 +1,265 @@
+/* Takes the fix that saves most, evaluates the graph again, and repeats. */
+#include "advise/advise.h"
+
+#include "explore/whatif.h"
+#include "predict/forecast.h"
+#include "report/judge.h"
+
+#include <string.h>
+
+#define MAX_STEPS 6U
+#define LEAST_GAIN 1.02
+/* A team's slowest thread takes this many times the mean before its loop is called skewed. */
+#define SKEW 1.3
+
+static double parallelism_of(const ParspanReport *report) {
+  return parspan_ratio(report->work_ns, report->span_ns);
+}
+
+static double slowest_over_mean(const ParspanRow *row) {
+  if (row->facts.mean_part_ns > 0)
+    return row->facts.timed_tasks ? 1 : row->facts.slowest_part_ns / row->facts.mean_part_ns;
+  return parspan_ratio(row->cost.critical_ns * MAX(row->facts.largest_team, 1),
+                       row->cost.own_work_ns);
+}
+
+/* Code that the program already divides among its threads needs no dividing. */
+static bool *list_divided(const ParspanReport *report) {
+  bool *is_divided = g_new0(bool, report->sites->count);
+  for (uint32_t i = 0; i < report->sites->count; i++) {
+    const ParspanRow *row = &report->all_rows[i];
+    is_divided[i] = row->own_basis == PARSPAN_BASIS_AS_SCHEDULED &&
+                    (report->next_command || 2 * row->cost.critical_ns < row->cost.own_work_ns);
+  }
+  return is_divided;
+}
+
+static bool is_rescheduled(const GArray *changes, uint32_t site) {
+  for (guint i = 0; i < changes->len; i++) {
+    const ParspanChange *change = &g_array_index(changes, ParspanChange, i);
+    if (change->kind == PARSPAN_CHANGE_SCHEDULE && change->target->covers[site])
+      return true;
+  }
+  return false;
+}
+
+/* Returns the time that a dynamic schedule would save in the most skewed static loop. */
+static double find_skewed_loop(const ParspanReport *report, const GArray *changes, uint32_t cores,
+                               uint32_t *site) {
+  const ParspanGraph *graph = report->run->graph;
+  double most_ns = 0;
+  for (uint32_t i = 0; i < graph->bindings.count; i++) {
+    uint32_t own = graph->nodes.at[graph->bindings.at[i].node].site;
+    const ParspanRow *row = &report->all_rows[own];
+    bool is_loop = graph->bindings.at[i].parts ||
+                   (row->own_basis == PARSPAN_BASIS_AS_SCHEDULED &&
+                    2 * row->cost.critical_ns < row->cost.own_work_ns && !report->next_command);
+    double skew = MIN(slowest_over_mean(row), cores);
+    double saved_ns = (skew - 1) * (double)row->cost.own_work_ns / cores;
+    if (is_loop && skew >= SKEW && saved_ns > most_ns && parspan_row_matters(report, row) &&
+        !is_rescheduled(changes, own)) {
+      most_ns = saved_ns;
+      *site = own;
+    }
+  }
+  return most_ns;
+}
+
+static bool find_fix(const ParspanReport *base, const ParspanReport *report, const GArray *changes,
+                     uint32_t cores, ParspanFix *fix) {
+  double goal_span_ns = (double)report->work_ns / (PARSPAN_AMPLE * cores);
+  g_autofree bool *is_divided = list_divided(base);
+  bool is_found = (double)report->span_ns > goal_span_ns && parspan_judge_saw_runtime(base) &&
+                  parspan_fix_find(report->trial, is_divided, goal_span_ns, fix);
+  uint32_t site = 0;
+  double saved_ns = find_skewed_loop(base, changes, cores, &site);
+  ParspanTarget *loop = saved_ns > (is_found ? (double)fix->critical_ns : 0)
+                            ? parspan_target_of_site(report->run, site, false)
+                            : NULL;
+  if (!loop)
+    return is_found;
+  if (is_found)
+    parspan_target_free(fix->change.target);
+  const ParspanSourceName *name = &report->sites->at[site].name;
+  *fix = (ParspanFix){
+      {PARSPAN_CHANGE_SCHEDULE, loop, 1}, name->function, name->file, name->line, site};
+  return true;
+}
+
+static char *name_fix(const ParspanReport *report, const ParspanFix *fix) {
+  const ParspanTarget *target = fix->change.target;
+  if (target->kind == PARSPAN_TARGET_SITE)
+    return parspan_row_describe(&report->all_rows[fix->site]);
+  if (target->kind == PARSPAN_TARGET_REGION)
+    return g_strdup_printf("the region \"%s\"", target->text);
+  g_autofree char *where =
+      fix->line ? g_strdup_printf(", mostly at %s:%u,", basename(fix->file), fix->line)
+                : g_strdup("");
+  return g_strconcat(target->is_own ? "the own code of " : "", fix->function, where, NULL);
+}
+
+static char *describe_fix(const ParspanReport *report, const ParspanFix *fix) {
+  g_autofree char *name = name_fix(report, fix);
+  if (fix->change.kind == PARSPAN_CHANGE_SCHEDULE)
+    return g_strdup_printf("Give %s a dynamic schedule: its threads' shares are unequal.", name);
+  return g_strdup_printf(
+      "Divide %s into %g parallel parts: it holds %s of the critical path.%s", name,
+      fix->change.factor, PARSPAN_PERCENT(fix->critical_ns, report->span_ns),
+      fix->lock == PARSPAN_HIDDEN_RAND
+          ? " It calls rand(), which has one lock, so each part needs its own generator."
+      : fix->lock ? " It uses stdio, which locks the stream, so each part needs its own buffer."
+                  : "");
+}
+
+static char *command_for(const char *verb, char *const *source, const GArray *changes) {
+  g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
+  g_ptr_array_add(words, g_strdup("parspan"));
+  g_ptr_array_add(words, g_strdup(verb));
+  for (guint i = 0; changes && i < changes->len; i++) {
+    const ParspanChange *change = &g_array_index(changes, ParspanChange, i);
+    g_ptr_array_add(words, g_strconcat("--", parspan_change_kind_name(change->kind), NULL));
+    g_ptr_array_add(words, parspan_change_argument(change));
+  }
+  for (; source && *source; source++)
+    g_ptr_array_add(words, g_strdup(*source));
+  g_ptr_array_add(words, NULL);
+  return parspan_text_command((char **)words->pdata);
+}
+
+static const ParspanLimit *first_limit(const GArray *limits, bool has_fix) {
+  for (guint i = 0; i < limits->len; i++)
+    if (g_array_index(limits, ParspanLimit, i).comes_first)
+      return &g_array_index(limits, ParspanLimit, i);
+  return limits->len && !has_fix ? &g_array_index(limits, ParspanLimit, 0) : NULL;
+}
+
+static char *describe_no_fix(const ParspanReport *report, uint32_t cores) {
+  if (parallelism_of(report) >= PARSPAN_AMPLE * cores)
+    return g_strdup_printf("The span needs no fix for %u core%s. Whether threads slow each other, "
+                           "through memory or shared data, takes a second profile with --threads 1 "
+                           "to tell: give both to `parspan predict`.",
+                           cores, parspan_plural(cores));
+  return g_strdup_printf(
+      "No code is worth dividing further: the span of %s is start-up, short strands, or code that "
+      "is divided among the threads already. A larger input may have more parallelism.",
+      PARSPAN_TIME(report->span_ns));
+}
+
+void parspan_report_add_advice(ParspanReport *report, char *const *source) {
+  g_autoptr(GArray) changes = parspan_changes_new();
+  g_autoptr(GArray) limits = parspan_limits_find(report, PARSPAN_MANY_CORES);
+  ParspanFix fix;
+  bool has_fix = find_fix(report, report, changes, PARSPAN_MANY_CORES, &fix);
+  if (has_fix)
+    g_array_append_val(changes, fix.change);
+  else if (!limits->len)
+    parspan_limits_add_shortfall(limits, report);
+  const ParspanLimit *limit = first_limit(limits, has_fix);
+  report->advice = limit     ? g_strdup(limit->text)
+                   : has_fix ? describe_fix(report, &fix)
+                             : describe_no_fix(report, PARSPAN_MANY_CORES);
+  if (limit && strcmp(limit->kind, "capped") == 0)
+    report->advice_command = g_strdup(report->next_command);
+  else
+    report->advice_command = command_for(limit     ? "advise"
+                                         : has_fix ? "whatif"
+                                                   : "predict",
+                                         source, limit ? NULL : changes);
+}
+
+static void add_steps(ParspanAdvice *advice) {
+  const ParspanReport *base = advice->report;
+  g_autoptr(ParspanLayout) layout = parspan_layout_new(base->run->graph);
+  g_autoptr(ParspanReport) changed = NULL;
+  uint64_t one_core_ns = parspan_forecast_ns(base, NULL, 1);
+  advice->time_ns = parspan_forecast_ns(base, layout, advice->cores);
+  advice->speedup = parspan_ratio(one_core_ns, advice->time_ns);
+  ParspanFix fix;
+  while (advice->steps->len < MAX_STEPS &&
+         find_fix(base, changed ? changed : base, advice->changes, advice->cores, &fix)) {
+    ParspanAdviceStep step = {fix, describe_fix(changed ? changed : base, &fix)};
+    g_array_append_val(advice->changes, fix.change);
+    g_clear_pointer(&changed, parspan_report_free);
+    changed = parspan_report_change(base, advice->changes, NULL);
+    step.span_ns = changed->span_ns;
+    step.parallelism = parallelism_of(changed);
+    step.time_ns = parspan_forecast_ns(changed, layout, advice->cores);
+    step.speedup = parspan_ratio(one_core_ns, step.time_ns);
+    g_array_append_val(advice->steps, step);
+  }
+}
+
+/* A step that gains nothing stays if a later one needs it, as with two paths of equal length. */
+static void drop_useless_steps(ParspanAdvice *advice) {
+  ParspanAdviceStep last = {.parallelism = parallelism_of(advice->report),
+                            .speedup = advice->speedup};
+  guint kept = 0;
+  for (guint i = 0; i < advice->steps->len; i++) {
+    const ParspanAdviceStep *step = &g_array_index(advice->steps, ParspanAdviceStep, i);
+    bool is_too_serial = last.parallelism < advice->cores && !first_limit(advice->limits, true);
+    if (step->speedup >= LEAST_GAIN * last.speedup ||
+        (is_too_serial && step->parallelism >= LEAST_GAIN * last.parallelism)) {
+      kept = i + 1;
+      last = *step;
+    }
+  }
+  g_array_set_size(advice->steps, kept);
+  g_array_set_size(advice->changes, kept);
+  advice->is_reached = last.parallelism >= advice->goal;
+}
+
+static char *judge(const ParspanAdvice *advice) {
+  const ParspanLimit *limit = first_limit(advice->limits, advice->steps->len);
+  guint count = advice->steps->len;
+  if (limit)
+    return g_strconcat(count ? "The first limit is not the span. "
+                             : "Dividing more code would not help. ",
+                       limit->text, NULL);
+  if (!count)
+    return describe_no_fix(advice->report, advice->cores);
+  const ParspanAdviceStep *last = &g_array_index(advice->steps, ParspanAdviceStep, count - 1);
+  return g_strdup_printf(
+      "%s the parallelism from %s to %s, and the predicted speed-up on %u core%s from %s to %s.%s",
+      count == 1 ? "This fix takes" : "These fixes take",
+      parspan_figure_ratio(parallelism_of(advice->report)).text,
+      parspan_figure_ratio(last->parallelism).text, advice->cores, parspan_plural(advice->cores),
+      parspan_figure_ratio(advice->speedup).text, parspan_figure_ratio(last->speedup).text,
+      last->parallelism < advice->cores
+          ? " That is still too little to fill them: advise again once the fixes are made."
+          : "");
+}
+
+static void clear_step(void *step) {
+  g_free(((ParspanAdviceStep *)step)->text);
+}
+
+ParspanAdvice *parspan_advice_new(const ParspanReport *report, uint32_t cores,
+                                  char *const *source) {
+  ParspanAdvice *advice = g_new(ParspanAdvice, 1);
+  *advice = (ParspanAdvice){report,
+                            cores,
+                            PARSPAN_AMPLE * cores,
+                            .changes = parspan_changes_new(),
+                            .steps = g_array_new(FALSE, FALSE, sizeof(ParspanAdviceStep)),
+                            .limits = parspan_limits_find(report, cores),
+                            .warnings = g_ptr_array_new_with_free_func(g_free)};
+  g_array_set_clear_func(advice->steps, clear_step);
+  add_steps(advice);
+  drop_useless_steps(advice);
+  if (!advice->steps->len && !advice->limits->len)
+    parspan_limits_add_shortfall(advice->limits, report);
+  advice->verdict = judge(advice);
+  advice->command = advice->steps->len ? command_for("whatif", source, advice->changes) : NULL;
+  parspan_forecast_warn(report, true, advice->warnings);
+  return advice;
+}
+
+void parspan_advice_free(ParspanAdvice *advice) {
+  g_array_unref(advice->steps);
+  g_array_unref(advice->changes);
+  g_array_unref(advice->limits);
+  g_ptr_array_unref(advice->warnings);
+  g_free(advice->verdict);
+  g_free(advice->command);
+  g_free(advice);
+}

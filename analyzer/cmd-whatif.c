@@ -1,0 +1,95 @@
+#include "query.h"
+
+#include "explore/whatif.h"
+
+#include <string.h>
+
+#define USUAL_CORES "2,4,16,64"
+#define N_KINDS 3
+
+/* A target may hold any bytes, so its value follows the last equals sign. */
+static gboolean parse_value(ParspanChangeKind kind, const char *argument, double *factor,
+                            GError **error) {
+  const char *option = parspan_change_kind_name(kind);
+  const char *equals = strrchr(argument, '=');
+  *factor = 1;
+  if (kind == PARSPAN_CHANGE_SCHEDULE)
+    return (equals && g_ascii_strcasecmp(equals + 1, "dynamic") == 0) ||
+           parspan_fail(error, PARSPAN_ERROR_USAGE, "--schedule takes TARGET=dynamic, not \"%s\".",
+                        argument);
+  if (!equals)
+    return parspan_fail(error, PARSPAN_ERROR_USAGE, "--%s takes TARGET=FACTOR, such as \"%s=4\".",
+                        option, argument);
+  if (!parspan_number_parse(equals + 1, factor) || *factor <= 0)
+    return parspan_fail(
+        error, PARSPAN_ERROR_USAGE,
+        "the factor of --%s must be a positive number, such as 4 or 1.5, not \"%s\".", option,
+        equals + 1);
+  return (*factor <= PARSPAN_MAX_FACTOR && *factor >= 1 / PARSPAN_MAX_FACTOR) ||
+         parspan_fail(error, PARSPAN_ERROR_USAGE,
+                      "the factor of --%s must lie between %g and %g, and %s does not.", option,
+                      1 / PARSPAN_MAX_FACTOR, PARSPAN_MAX_FACTOR, equals + 1);
+}
+
+/* With no run, this only checks what needs no profile. */
+static gboolean parse_changes(GStrv const arguments[N_KINDS], const ParspanRun *run,
+                              GArray *changes, GError **error) {
+  guint count = 0;
+  for (ParspanChangeKind kind = 0; kind < N_KINDS; kind++) {
+    for (char **argument = arguments[kind]; argument && *argument; argument++, count++) {
+      ParspanChange change = {kind};
+      if (!parse_value(kind, *argument, &change.factor, error))
+        return FALSE;
+      g_autofree char *target = g_strndup(*argument, (gsize)(strrchr(*argument, '=') - *argument));
+      if (run && !(change.target = parspan_target_parse(run, target, error)))
+        return FALSE;
+      if (run)
+        g_array_append_val(changes, change);
+    }
+  }
+  if (count == 0)
+    return parspan_fail(error, PARSPAN_ERROR_USAGE,
+                        "name a change with --parallelize, --speedup or --schedule. `parspan "
+                        "advise` suggests some.");
+  return count <= PARSPAN_MAX_CHANGES ||
+         parspan_fail(error, PARSPAN_ERROR_USAGE, "whatif takes up to %u changes, not %u.",
+                      PARSPAN_MAX_CHANGES, count);
+}
+
+static gboolean explore(const ParspanQuery *query, GStrv const arguments[N_KINDS], GError **error) {
+  g_autoptr(GArray) cores = parspan_query_cores(query, USUAL_CORES, error);
+  if (!cores || !parse_changes(arguments, NULL, NULL, error))
+    return FALSE;
+  g_autoptr(ParspanReport) report = parspan_query_read(query, query->profiles[0], error);
+  g_autoptr(GArray) changes = parspan_changes_new();
+  if (!report || !parse_changes(arguments, report->run, changes, error))
+    return FALSE;
+  g_autoptr(ParspanWhatif) whatif = parspan_whatif_new(report, changes, cores, error);
+  return whatif && PARSPAN_QUERY_PRINT(query, parspan_whatif, whatif, error);
+}
+
+int parspan_cmd_whatif(char **argv) {
+  g_autoptr(GError) error = NULL;
+  g_auto(ParspanQuery) query = {0};
+  GStrv arguments[N_KINDS] = {0};
+  const GOptionEntry entries[] = {
+      {"parallelize", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments[PARSPAN_CHANGE_PARALLELIZE],
+       "Divide it into K parallel parts", "TARGET=K"},
+      {"speedup", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments[PARSPAN_CHANGE_SPEEDUP],
+       "Make it K times as fast", "TARGET=K"},
+      {"schedule", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments[PARSPAN_CHANGE_SCHEDULE],
+       "Make a static loop dynamic", "TARGET=dynamic"},
+      {NULL},
+  };
+  GOptionContext *context = parspan_query_add_options(
+      &query, "[PROFILE]",
+      "Shows what a fix would gain. A TARGET is a region, a function or FILE:LINE. For example:\n"
+      "  parspan whatif --parallelize load_input=8 --speedup solver.c:120=2",
+      PARSPAN_OFFER_PATH | PARSPAN_OFFER_ALL_ROWS, "A list of core counts (" USUAL_CORES ")");
+  g_option_context_add_main_entries(context, entries, NULL);
+  gboolean done = parspan_query_parse(&query, context, argv, false, &error) &&
+                  explore(&query, arguments, &error);
+  for (size_t i = 0; i < N_KINDS; i++)
+    g_strfreev(arguments[i]);
+  return done ? EXIT_SUCCESS : parspan_complain(error);
+}

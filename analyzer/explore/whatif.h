@@ -1,0 +1,36 @@
+/* The `whatif` analysis: a report before and after some changes. */
+#pragma once
+
+#include "report/report.h"
+
+/* Both speed-ups are over the unchanged program on one core. */
+typedef struct {
+  uint32_t cores;
+  uint64_t before_ns;
+  uint64_t after_ns;
+  double before_speedup;
+  double after_speedup;
+} ParspanGain;
+
+typedef struct {
+  const ParspanReport *before;
+  ParspanReport *after;
+  const GArray *changes; /* ParspanChange */
+  GArray *gains;         /* ParspanGain */
+  bool is_simulated;
+  char *verdict;
+  GPtrArray *warnings;
+} ParspanWhatif;
+
+/* `before` and `changes` must outlive the result. `cores` is a list of uint32_t, not empty. */
+ParspanWhatif *parspan_whatif_new(const ParspanReport *before, const GArray *changes,
+                                  const GArray *cores, GError **error);
+void parspan_whatif_free(ParspanWhatif *whatif);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanWhatif, parspan_whatif_free)
+
+/* "load=4", as the option takes it. */
+char *parspan_change_argument(const ParspanChange *change);
+
+char *parspan_whatif_to_text(const ParspanWhatif *whatif, bool color, bool all_rows);
+char *parspan_whatif_to_json(const ParspanWhatif *whatif);
+char *parspan_whatif_to_csv(const ParspanWhatif *whatif);

@@ -1,0 +1,148 @@
+#include "query.h"
+
+#include "format/names.h"
+#include "whatif/simulate.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#define QUIET_US (G_USEC_PER_SEC / 2)
+#define CLEAR_LINE "\r\033[K"
+#define MOST_SECONDS 1e9
+#define MOST_CORE_COUNTS 256U
+
+void parspan_query_clear(ParspanQuery *query) {
+  parspan_output_clear(&query->output);
+  g_free(query->region);
+  g_free(query->since);
+  g_free(query->until);
+  g_free(query->cores);
+  g_strfreev(query->profiles);
+}
+
+GOptionContext *parspan_query_add_options(ParspanQuery *query, const char *usage,
+                                          const char *summary, unsigned offers,
+                                          const char *cores_help) {
+  const GOptionEntry entries[] = {
+      {"region", 0, 0, G_OPTION_ARG_FILENAME, &query->region, "Count only this annotated region",
+       "NAME"},
+      {"since", 0, 0, G_OPTION_ARG_FILENAME, &query->since,
+       "Count from this long after the process began", "SECONDS"},
+      {"until", 0, 0, G_OPTION_ARG_FILENAME, &query->until, "Count up to this long after it began",
+       "SECONDS"},
+      {cores_help ? "cores" : NULL, 0, 0, G_OPTION_ARG_FILENAME, &query->cores, cores_help, "N"},
+      {NULL},
+  };
+  GOptionContext *context = g_option_context_new(usage);
+  g_option_context_set_summary(context, summary);
+  parspan_output_add_options(&query->output, context, offers);
+  g_option_context_add_main_entries(context, entries, NULL);
+  return context;
+}
+
+static const char *usual_profile(void) {
+  const char *usual = g_getenv(PARSPAN_ENV_OUTPUT);
+  return usual && *usual ? usual : PARSPAN_DEFAULT_PROFILE;
+}
+
+gboolean parspan_query_parse(ParspanQuery *query, GOptionContext *context, char **argv,
+                             bool takes_several, GError **error) {
+  query->profiles = parspan_cli_parse(context, argv, false, error);
+  if (!query->profiles)
+    return FALSE;
+  guint count = g_strv_length(query->profiles);
+  if (count == 0) {
+    g_strfreev(query->profiles);
+    query->profiles = g_strdupv((char *[]){(char *)usual_profile(), NULL});
+  }
+  return takes_several || count <= 1 ||
+         parspan_fail(error, PARSPAN_ERROR_USAGE, "%s reads one profile, not %u.", argv[0], count);
+}
+
+static gboolean parse_seconds(const char *option, const char *text, uint64_t *ns, GError **error) {
+  double seconds = 0;
+  if (text && !(parspan_number_parse(text, &seconds) && seconds >= 0 && seconds <= MOST_SECONDS))
+    return parspan_fail(error, PARSPAN_ERROR_USAGE, "%s takes seconds, such as 0.5, not \"%s\".",
+                        option, text);
+  *ns = (uint64_t)(seconds * 1e9 + 0.5);
+  return TRUE;
+}
+
+gboolean parspan_query_choose(const ParspanQuery *query, ParspanChoice *choice, GError **error) {
+  choice->region = query->region;
+  if (!parse_seconds("--since", query->since, &choice->since_ns, error) ||
+      !parse_seconds("--until", query->until, &choice->until_ns, error))
+    return FALSE;
+  return !query->until || choice->until_ns > choice->since_ns ||
+         parspan_fail(error, PARSPAN_ERROR_USAGE, "--until must be later than %s.",
+                      query->since ? "--since" : "0");
+}
+
+GArray *parspan_query_cores(const ParspanQuery *query, const char *usual, GError **error) {
+  g_auto(GStrv) words = g_strsplit_set(query->cores ? query->cores : usual, ",; \t", -1);
+  g_autoptr(GArray) cores = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+  bool is_valid = true;
+  for (char **word = words; *word && is_valid; word++) {
+    guint64 count = 0;
+    is_valid = !**word || g_ascii_string_to_unsigned(*word, 10, 1, PARSPAN_MAX_CORES, &count, NULL);
+    if (count)
+      g_array_append_vals(cores, &(uint32_t){(uint32_t)count}, 1);
+  }
+  guint most = strchr(usual, ',') ? MOST_CORE_COUNTS : 1;
+  if (is_valid && cores->len >= 1 && cores->len <= most)
+    return g_steal_pointer(&cores);
+  g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_USAGE,
+              "--cores takes %s from 1 to %u, not \"%s\".",
+              most > 1 ? "a list of up to 256 whole numbers" : "one whole number",
+              PARSPAN_MAX_CORES, query->cores);
+  return NULL;
+}
+
+typedef struct {
+  gint64 start_us;
+  bool shown;
+} Progress;
+
+static void show_progress(double fraction, void *data) {
+  Progress *progress = data;
+  if (g_get_monotonic_time() - progress->start_us < QUIET_US)
+    return;
+  progress->shown = true;
+  fprintf(stderr, CLEAR_LINE "Analysing: %.0f%%", 100 * fraction);
+}
+
+ParspanReport *parspan_query_read(const ParspanQuery *query, const char *profile, GError **error) {
+  ParspanChoice choice;
+  if (!parspan_query_choose(query, &choice, error))
+    return NULL;
+  Progress progress = {g_get_monotonic_time()};
+  ParspanReport *report = parspan_report_profile(
+      profile, &choice, isatty(STDERR_FILENO) ? show_progress : NULL, &progress, error);
+  if (progress.shown)
+    fputs(CLEAR_LINE, stderr);
+  return report;
+}
+
+GStrv parspan_query_source(const ParspanQuery *query, const char *profile) {
+  const char *const options[][2] = {
+      {"--region", query->region}, {"--since", query->since}, {"--until", query->until}};
+  g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+  for (size_t i = 0; i < G_N_ELEMENTS(options); i++) {
+    if (options[i][1]) {
+      g_strv_builder_add(words, options[i][0]);
+      g_strv_builder_add(words, options[i][1]);
+    }
+  }
+  g_autofree char *path = g_strconcat(*profile == '-' ? "./" : "", profile, NULL);
+  if (strcmp(profile, usual_profile()) != 0)
+    g_strv_builder_add(words, path);
+  return g_strv_builder_end(words);
+}
+
+gboolean parspan_query_write(const ParspanQuery *query, char *text, const GPtrArray *warnings,
+                             GError **error) {
+  g_autofree char *owned = text;
+  for (guint i = 0; query->output.format == PARSPAN_FORMAT_CSV && i < warnings->len; i++)
+    parspan_say("%s", (const char *)warnings->pdata[i]);
+  return parspan_output_write(&query->output, owned, error);
+}

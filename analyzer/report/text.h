@@ -1,0 +1,9 @@
+/* Parts of the text report that other results show too. */
+#pragma once
+
+#include "render/page.h"
+#include "report/report.h"
+
+/* The command, and the phase if the report is limited to one. */
+void parspan_report_print_title(ParspanPage *page, const char *lead, const ParspanReport *report);
+void parspan_report_print_code(ParspanPage *page, const ParspanReport *report);

@@ -1,0 +1,1 @@
+install_headers('parspan.h', 'parspan.f90')

@@ -1,0 +1,174 @@
+/* A stretch of the path belongs to the user's function that was sampled in it. Failing that, it
+ * belongs to its innermost region, or else to its site. */
+#include "whatif/fixes.h"
+
+#include <math.h>
+#include <string.h>
+
+#define LEAST_SHARE 0.03
+/* A part must be this many times the cost of its task. */
+#define GRAIN 4
+/* A fix should leave its code this share of the span that is aimed at, since others follow. */
+#define BUDGET_SHARE 0.25
+#define MOST_FACTOR 4096
+/* Loading a program and starting its runtime take up to this long, and nobody can divide them. */
+#define START_UP_NS 10e6
+#define LOCKED_SHARE 0.2
+
+typedef struct {
+  double critical_ns;
+  double strands; /* weighted by its share of each */
+  double locked_ns[PARSPAN_N_HIDDEN];
+} Tally;
+
+/* Candidates are spots, then regions, then sites. */
+typedef struct {
+  const ParspanTrial *trial;
+  const ParspanRun *run;
+  Tally *tallies;
+  uint32_t first_region;
+  uint32_t first_site;
+  uint32_t count;
+} Candidates;
+
+static double owned_share(const Candidates *candidates, uint32_t index) {
+  const ParspanMixes *mixes = candidates->run->mixes;
+  const ParspanMix *mix = &mixes->mixes.at[index];
+  double share = 0;
+  for (uint32_t i = 0; i < mix->n_ingredients; i++) {
+    const ParspanIngredient *part = &mixes->ingredients.at[mix->first_ingredient + i];
+    if (candidates->run->origins->by_stack[part->stack].owner)
+      share += parspan_scenario_weigh(candidates->trial->scenario, index, part).critical_ns;
+  }
+  return MIN(share, 1);
+}
+
+static void share_among_owners(Candidates *candidates, uint32_t index, const Tally *whole) {
+  const ParspanMixes *mixes = candidates->run->mixes;
+  const ParspanMix *mix = &mixes->mixes.at[index];
+  for (uint32_t i = 0; i < mix->n_ingredients; i++) {
+    const ParspanIngredient *part = &mixes->ingredients.at[mix->first_ingredient + i];
+    const ParspanOrigin *origin = &candidates->run->origins->by_stack[part->stack];
+    double share = parspan_scenario_weigh(candidates->trial->scenario, index, part).critical_ns;
+    if (!origin->owner || candidates->trial->scenario->stack_masks[part->stack])
+      continue;
+    Tally *tally = &candidates->tallies[origin->owner];
+    tally->critical_ns += share * whole->critical_ns;
+    tally->locked_ns[origin->lock] += share * whole->critical_ns;
+    tally->strands += share * share * whole->strands;
+    if (origin->owner_line)
+      candidates->tallies[origin->owner_line].critical_ns += share * whole->critical_ns;
+  }
+}
+
+static void tally_path(Candidates *candidates, const bool *ignored) {
+  const ParspanRun *run = candidates->run;
+  const ParspanScenario *scenario = candidates->trial->scenario;
+  const ParspanEvaluation *evaluation = candidates->trial->evaluation;
+  g_autofree Tally *by_mix = g_new0(Tally, run->mixes->mixes.count);
+  g_autofree double *owned = g_new(double, run->mixes->mixes.count);
+  for (uint32_t i = 0; i < run->mixes->mixes.count; i++)
+    owned[i] = owned_share(candidates, i);
+  for (uint32_t i = 0; i < evaluation->path.count; i++) {
+    double span_ns = (double)evaluation->path.at[i].span_ns;
+    uint32_t strand = parspan_graph_source_of(run->graph, evaluation->path.at[i].strand);
+    uint32_t site = parspan_graph_site_of(run->graph, strand);
+    uint32_t context = parspan_graph_context_of(run->graph, strand);
+    if (ignored[site] || span_ns <= 2 * GRAIN * scenario->task_ns || scenario->site_masks[site] ||
+        scenario->context_masks[context])
+      continue;
+    uint32_t mix = parspan_mixes_find(run->mixes, run->graph, strand);
+    by_mix[mix].critical_ns += span_ns;
+    by_mix[mix].strands++;
+    Tally *rest =
+        &candidates
+             ->tallies[context ? candidates->first_region + run->graph->contexts.at[context].region
+                               : candidates->first_site + site];
+    rest->critical_ns += span_ns * (1 - owned[mix]);
+    rest->strands += 1 - owned[mix];
+  }
+  for (uint32_t i = 1; i < run->mixes->mixes.count; i++)
+    if (by_mix[i].critical_ns > 0)
+      share_among_owners(candidates, i, &by_mix[i]);
+}
+
+static bool is_eligible(const Candidates *candidates, uint32_t index) {
+  double critical_ns = candidates->tallies[index].critical_ns;
+  if (critical_ns <= LEAST_SHARE * (double)candidates->trial->evaluation->span_ns)
+    return false;
+  if (index < candidates->first_region)
+    return !candidates->run->origins->spots.at[index].line;
+  return index < candidates->first_site || critical_ns > START_UP_NS ||
+         candidates->run->sites->at[index - candidates->first_site].kind != PARSPAN_SITE_SERIAL;
+}
+
+static void describe_function(const Candidates *candidates, uint32_t index, ParspanFix *fix) {
+  const ParspanOrigins *origins = candidates->run->origins;
+  const Tally *tallies = candidates->tallies;
+  uint32_t busiest = 0;
+  for (uint32_t i = 1; i < origins->n_stacks; i++) {
+    const ParspanOrigin *origin = &origins->by_stack[i];
+    if (origin->owner == index &&
+        tallies[origin->owner_line].critical_ns > tallies[busiest].critical_ns)
+      busiest = origin->owner_line;
+  }
+  const ParspanSpot *function = &origins->spots.at[index];
+  fix->change.target = parspan_target_of_function(candidates->run, function);
+  fix->function = function->function;
+  fix->file = function->file;
+  fix->line = origins->spots.at[busiest].line;
+  for (ParspanHiddenLock lock = PARSPAN_HIDDEN_RAND; lock <= PARSPAN_HIDDEN_STREAM; lock++)
+    if (tallies[index].locked_ns[lock] >= LOCKED_SHARE * tallies[index].critical_ns)
+      fix->lock = lock;
+}
+
+static void describe(const Candidates *candidates, uint32_t index, ParspanFix *fix) {
+  const ParspanRun *run = candidates->run;
+  if (index < candidates->first_region) {
+    describe_function(candidates, index, fix);
+  } else if (index < candidates->first_site) {
+    fix->change.target = parspan_target_parse(
+        run, g_array_index(run->part->regions, char *, index - candidates->first_region), NULL);
+  } else {
+    fix->site = index - candidates->first_site;
+    const ParspanSite *site = &run->sites->at[fix->site];
+    const ParspanSourceName *name = site->before ? &run->sites->at[site->before].name : &site->name;
+    fix->change.target = parspan_target_of_site(run, fix->site, true);
+    fix->function = site->name.function;
+    fix->file = name->file;
+    fix->line = name->line;
+  }
+}
+
+/* A power of two. */
+static double choose_factor(const Tally *tally, double task_ns, double goal_span_ns) {
+  double wanted = exp2(ceil(log2(tally->critical_ns / MAX(BUDGET_SHARE * goal_span_ns, 1))));
+  double finest =
+      exp2(floor(log2(tally->critical_ns / MAX(tally->strands, 1) / MAX(GRAIN * task_ns, 1))));
+  return CLAMP(MIN(wanted, finest), 2, MOST_FACTOR);
+}
+
+bool parspan_fix_find(const ParspanTrial *trial, const bool *ignored, double goal_span_ns,
+                      ParspanFix *fix) {
+  const ParspanRun *run = trial->scenario->run;
+  Candidates candidates = {trial, run, .first_region = run->origins->spots.count};
+  candidates.first_site = candidates.first_region + run->graph->n_regions;
+  candidates.count = candidates.first_site + run->graph->n_sites;
+  g_autofree Tally *tallies = candidates.tallies = g_new0(Tally, candidates.count);
+  tally_path(&candidates, ignored);
+  for (;;) {
+    uint32_t best = 0;
+    for (uint32_t i = 1; i < candidates.count; i++)
+      if (is_eligible(&candidates, i) && tallies[i].critical_ns > tallies[best].critical_ns)
+        best = i;
+    if (!best)
+      return false;
+    *fix = (ParspanFix){{PARSPAN_CHANGE_PARALLELIZE, NULL,
+                         choose_factor(&tallies[best], trial->scenario->task_ns, goal_span_ns)},
+                        .critical_ns = (uint64_t)tallies[best].critical_ns};
+    describe(&candidates, best, fix);
+    if (fix->change.target)
+      return true;
+    tallies[best].critical_ns = 0; /* it has no name to give to the user */
+  }
+}

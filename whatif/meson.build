@@ -1,0 +1,16 @@
+whatif_lib = static_library(
+  'parspan-whatif',
+  files(
+    'bounds.c',
+    'fixes.c',
+    'inflation.c',
+    'layout.c',
+    'scenario.c',
+    'simulate.c',
+    'suggest.c',
+    'target.c',
+    'trial.c',
+  ),
+  dependencies: profile_dep,
+)
+whatif_dep = declare_dependency(link_with: whatif_lib, dependencies: profile_dep)

@@ -1,0 +1,218 @@
+#include "whatif/scenario.h"
+
+/* Ten days: no sum over a graph's strands can overflow by much less. */
+#define DEAREST_STRAND_NS 1e15
+
+static void clear_change(void *change) {
+  parspan_target_free(((ParspanChange *)change)->target);
+}
+
+GArray *parspan_changes_new(void) {
+  GArray *changes = g_array_new(FALSE, FALSE, sizeof(ParspanChange));
+  g_array_set_clear_func(changes, clear_change);
+  return changes;
+}
+
+const char *parspan_change_kind_name(ParspanChangeKind kind) {
+  static const char *const names[] = {"parallelize", "speedup", "schedule"};
+  return names[kind];
+}
+
+/* Changes that overlap multiply. Nothing can be made less parallel than serial. */
+ParspanEffect parspan_scenario_effect(const ParspanScenario *scenario, uint32_t mask) {
+  ParspanEffect effect = {1, 1};
+  for (; mask; mask &= mask - 1) {
+    const ParspanChange *change = &scenario->changes[__builtin_ctz(mask)];
+    if (change->kind == PARSPAN_CHANGE_SPEEDUP)
+      effect.speedup *= change->factor;
+    else if (change->kind == PARSPAN_CHANGE_PARALLELIZE)
+      effect.width *= change->factor;
+    else
+      effect.is_dynamic = true;
+  }
+  effect.width = MAX(effect.width, 1);
+  return effect;
+}
+
+static void add_bit(uint32_t *masks, const bool *covers, uint32_t count, uint32_t bit) {
+  for (uint32_t i = 0; i < count; i++)
+    masks[i] |= covers[i] ? bit : 0;
+}
+
+static void add_descendants(ParspanScenario *scenario, const bool *covers, uint32_t bit) {
+  const ParspanGraph *graph = scenario->run->graph;
+  if (!scenario->node_masks)
+    scenario->node_masks = g_new0(uint32_t, graph->nodes.count);
+  for (uint32_t i = 1; i < graph->nodes.count; i++) {
+    const ParspanNode *node = &graph->nodes.at[i];
+    scenario->node_masks[i] |= covers[node->site] ? bit : scenario->node_masks[node->parent] & bit;
+  }
+}
+
+static void add_change(ParspanScenario *scenario, const ParspanChange *change) {
+  const ParspanRun *run = scenario->run;
+  const ParspanTarget *target = change->target;
+  uint32_t bit = 1U << scenario->n_changes;
+  scenario->changes[scenario->n_changes++] = *change;
+  if (target->kind == PARSPAN_TARGET_REGION)
+    add_bit(scenario->context_masks, target->covers, run->graph->contexts.count, bit);
+  else if (target->kind != PARSPAN_TARGET_SITE)
+    add_bit(scenario->stack_masks, target->covers, run->origins->n_stacks, bit);
+  else if (target->is_own)
+    add_bit(scenario->site_masks, target->covers, run->graph->n_sites, bit);
+  else
+    add_descendants(scenario, target->covers, bit);
+}
+
+/* Waiting for a lock that only samples show is taken out here, as it is no work. */
+static ParspanMixEffect mix_effect(const ParspanScenario *scenario, const ParspanMix *mix) {
+  const ParspanRun *run = scenario->run;
+  ParspanMixEffect sum = {.work = 1, .serial = 1, .is_plain = true};
+  double locked = 0;
+  for (uint32_t i = 0; i < mix->n_ingredients; i++) {
+    const ParspanIngredient *part = &run->mixes->ingredients.at[mix->first_ingredient + i];
+    uint32_t mask = scenario->stack_masks[part->stack];
+    ParspanEffect effect = parspan_scenario_effect(scenario, mask);
+    bool is_waiting = run->origins->by_stack[part->stack].is_waiting;
+    double work = is_waiting ? 0 : part->share / effect.speedup;
+    sum.is_plain &= !mask && !is_waiting;
+    sum.work += work - part->share;
+    sum.serial += (effect.width > 1 ? 0 : work) - part->share;
+    sum.spread += effect.width > 1 ? work / effect.width : 0;
+    sum.dynamic += effect.is_dynamic ? part->share : 0;
+    sum.held += part->is_locked ? work : 0;
+    locked += part->is_locked ? part->share : 0;
+  }
+  sum.work = MAX(sum.work, 0);
+  sum.serial = CLAMP(sum.serial, 0, sum.work);
+  sum.held = locked > 0 ? sum.held / locked : 1;
+  return sum;
+}
+
+ParspanScenario *parspan_scenario_new(const ParspanRun *run, const GArray *changes,
+                                      const double *inflation) {
+  ParspanScenario *scenario = g_new(ParspanScenario, 1);
+  *scenario =
+      (ParspanScenario){run,
+                        .inflation = g_memdup2(inflation, run->graph->n_sites * sizeof *inflation),
+                        .task_ns = parspan_run_task_cost_ns(run),
+                        .context_masks = g_new0(uint32_t, run->graph->contexts.count),
+                        .site_masks = g_new0(uint32_t, run->graph->n_sites),
+                        .stack_masks = g_new0(uint32_t, run->origins->n_stacks),
+                        .mix_effects = g_new(ParspanMixEffect, run->mixes->mixes.count)};
+  g_assert(!changes || changes->len <= PARSPAN_MAX_CHANGES);
+  for (guint i = 0; changes && i < changes->len; i++)
+    add_change(scenario, &g_array_index(changes, ParspanChange, i));
+  for (uint32_t i = 0; i < run->mixes->mixes.count; i++)
+    scenario->mix_effects[i] = mix_effect(scenario, &run->mixes->mixes.at[i]);
+  return scenario;
+}
+
+void parspan_scenario_free(ParspanScenario *scenario) {
+  g_free(scenario->inflation);
+  g_free(scenario->context_masks);
+  g_free(scenario->site_masks);
+  g_free(scenario->node_masks);
+  g_free(scenario->stack_masks);
+  g_free(scenario->mix_effects);
+  g_free(scenario);
+}
+
+static inline uint32_t mask_of(const ParspanScenario *scenario, uint32_t strand) {
+  const ParspanGraph *graph = scenario->run->graph;
+  if (!scenario->n_changes)
+    return 0;
+  return scenario->context_masks[parspan_graph_context_of(graph, strand)] |
+         scenario->site_masks[parspan_graph_site_of(graph, strand)] |
+         (scenario->node_masks ? scenario->node_masks[graph->strands.at[strand].node] : 0);
+}
+
+/* No piece is shorter than the task that would run it. */
+static inline double divide(const ParspanScenario *scenario, double whole_ns, double piece_ns) {
+  return MAX(piece_ns, MIN(whole_ns, scenario->task_ns));
+}
+
+/* Returns how many more parts a dynamic schedule gives the strand. */
+static double unbind(const ParspanGraph *graph, uint32_t strand, ParspanCost *cost) {
+  const ParspanBinding *binding = parspan_graph_binding_of(graph, graph->strands.at[strand].node);
+  cost->is_unbound = binding;
+  cost->is_assumed = binding && !binding->parts;
+  return cost->is_assumed ? PARSPAN_ASSUMED_CHUNKS : 1;
+}
+
+static inline ParspanCost price(const ParspanScenario *scenario, uint32_t strand, uint32_t mask,
+                                const ParspanMixEffect *mix, const ParspanNote *note) {
+  const ParspanGraph *graph = scenario->run->graph;
+  ParspanEffect effect = mask ? parspan_scenario_effect(scenario, mask) : (ParspanEffect){1, 1};
+  double scale =
+      (scenario->inflation ? scenario->inflation[parspan_graph_site_of(graph, strand)] : 1) /
+      effect.speedup;
+  double whole_ns = graph->strands.at[strand].cost_ns * scale;
+  double parts = note ? (double)note->parts : 1;
+  ParspanCost cost = {.work_ns = MIN(whole_ns * mix->work, DEAREST_STRAND_NS),
+                      .held = scale * mix->held};
+  if (G_UNLIKELY(effect.is_dynamic || mix->dynamic > 0.5))
+    effect.width *= unbind(graph, strand, &cost);
+  double serial_ns = MIN(whole_ns * mix->serial, cost.work_ns);
+  double span_ns = serial_ns / parts + divide(scenario, (cost.work_ns - serial_ns) / parts,
+                                              whole_ns * mix->spread / parts);
+  cost.span_ns = MIN(divide(scenario, span_ns, span_ns / effect.width), cost.work_ns);
+  cost.serial_ns = parts * effect.width > 1 ? 0 : serial_ns;
+  cost.is_unbound |= effect.width > 1 || mix->spread > 0;
+  if (note && scenario->run->part->clock != PARSPAN_CLOCK_WALL) {
+    cost.blocked_ns = MIN((double)note->blocked_ns / effect.speedup, DEAREST_STRAND_NS);
+    cost.blocked_span_ns = cost.blocked_ns / parts / effect.width;
+  }
+  return cost;
+}
+
+static ParspanCost price_alone(const ParspanScenario *scenario, uint32_t strand,
+                               const ParspanNote *note) {
+  uint32_t mix = parspan_mixes_find(scenario->run->mixes, scenario->run->graph, strand);
+  return price(scenario, strand, mask_of(scenario, strand), &scenario->mix_effects[mix], note);
+}
+
+/* An echo changes as the longest strand of the code that it repeats does. */
+static double echo_of(const ParspanScenario *scenario, const ParspanNote *note) {
+  uint32_t source_ns =
+      note && note->echo_ns ? scenario->run->graph->strands.at[note->echo_of].cost_ns : 0;
+  if (!source_ns)
+    return note ? (double)note->echo_ns : 0;
+  return (double)note->echo_ns * (price_alone(scenario, note->echo_of, NULL).span_ns / source_ns);
+}
+
+ParspanCost parspan_scenario_cost(const ParspanScenario *scenario, uint32_t strand) {
+  const ParspanNote *note = parspan_graph_note_of(scenario->run->graph, strand);
+  ParspanCost cost = price_alone(scenario, strand, note);
+  cost.echo_ns = echo_of(scenario, note);
+  return cost;
+}
+
+static inline uint64_t whole(double ns) {
+  return (uint64_t)(int64_t)(MIN(ns, DEAREST_STRAND_NS) + 1e-6);
+}
+
+void parspan_scenario_costs(const ParspanGraph *graph, void *data, uint32_t first, uint32_t count,
+                            uint64_t *work_ns, uint64_t *span_ns) {
+  ParspanSweep *sweep = data;
+  const ParspanScenario *scenario = sweep->scenario;
+  for (uint32_t i = 0, strand = first; i < count; i++, strand++) {
+    const ParspanNote *note = NULL;
+    if (G_UNLIKELY(sweep->next_note < graph->notes.count &&
+                   graph->notes.at[sweep->next_note].strand == strand))
+      note = &graph->notes.at[sweep->next_note++];
+    uint32_t mix = parspan_mixes_find(scenario->run->mixes, graph, strand);
+    uint32_t mask = mask_of(scenario, strand);
+    work_ns[i] = span_ns[i] = graph->strands.at[strand].cost_ns;
+    if (note || mask || !scenario->mix_effects[mix].is_plain || scenario->inflation) {
+      ParspanCost cost = price(scenario, strand, mask, &scenario->mix_effects[mix], note);
+      work_ns[i] = whole(cost.work_ns);
+      span_ns[i] = whole(cost.span_ns + (sweep->add_blocking ? cost.blocked_span_ns : 0) +
+                         echo_of(scenario, note));
+    }
+    if (sweep->mix_work_ns) {
+      sweep->mix_work_ns[mix] += work_ns[i];
+      sweep->context_work_ns[parspan_graph_context_of(graph, strand)] += work_ns[i];
+    }
+  }
+}

@@ -1,0 +1,93 @@
+/* A run's costs under some changes to its program. With none, they are the costs as recorded. */
+#pragma once
+
+#include "profile/evaluate.h"
+#include "whatif/target.h"
+
+#define PARSPAN_MAX_CHANGES 32U
+/* A factor lies between this and its inverse, which keeps every sum of costs in range. */
+#define PARSPAN_MAX_FACTOR 1e6
+/* Each thread's share of a loop whose iterations are hidden is taken to have this many. */
+#define PARSPAN_ASSUMED_CHUNKS 64
+
+typedef enum {
+  PARSPAN_CHANGE_PARALLELIZE,
+  PARSPAN_CHANGE_SPEEDUP,
+  PARSPAN_CHANGE_SCHEDULE,
+} ParspanChangeKind;
+
+typedef struct {
+  ParspanChangeKind kind;
+  ParspanTarget *target;
+  double factor;
+} ParspanChange;
+
+/* A list of ParspanChange that owns their targets. */
+GArray *parspan_changes_new(void);
+/* The option that asks for it, without its dashes. */
+const char *parspan_change_kind_name(ParspanChangeKind kind);
+
+/* What a set of changes does to the code that they all cover. */
+typedef struct {
+  double speedup;
+  double width;
+  bool is_dynamic;
+} ParspanEffect;
+
+/* What the changes of functions and lines do to a mix, as shares of its cost. */
+typedef struct {
+  double work;
+  double serial; /* the work that stays in one piece */
+  double spread; /* the span of the rest */
+  double held;   /* for its time under locks */
+  double dynamic;
+  bool is_plain;
+} ParspanMixEffect;
+
+/* Each mask has a bit for each change. */
+typedef struct {
+  const ParspanRun *run;
+  ParspanChange changes[PARSPAN_MAX_CHANGES]; /* their targets are borrowed */
+  uint32_t n_changes;
+  double *inflation; /* by site, or NULL */
+  double task_ns;
+  uint32_t *context_masks;
+  uint32_t *site_masks;
+  uint32_t *node_masks; /* NULL unless a site is changed with its descendants */
+  uint32_t *stack_masks;
+  ParspanMixEffect *mix_effects;
+} ParspanScenario;
+
+/* `inflation` multiplies the cost of each site's own strands. It and `changes` may be NULL. */
+ParspanScenario *parspan_scenario_new(const ParspanRun *run, const GArray *changes,
+                                      const double *inflation);
+void parspan_scenario_free(ParspanScenario *scenario);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanScenario, parspan_scenario_free)
+
+typedef struct {
+  double work_ns;
+  double span_ns;    /* without the echo */
+  double serial_ns;  /* of the work and of the span; the rest is in equal, independent parts */
+  double blocked_ns; /* 0 where the clock counts it as work */
+  double blocked_span_ns;
+  double echo_ns;
+  double held;     /* what its time under locks is multiplied by */
+  bool is_unbound; /* it is no longer tied to its thread */
+  bool is_assumed; /* to have PARSPAN_ASSUMED_CHUNKS */
+} ParspanCost;
+
+ParspanCost parspan_scenario_cost(const ParspanScenario *scenario, uint32_t strand);
+ParspanEffect parspan_scenario_effect(const ParspanScenario *scenario, uint32_t mask);
+
+/* The data of parspan_scenario_costs(), zeroed but for the scenario and these options. */
+typedef struct {
+  const ParspanScenario *scenario;
+  bool add_blocking;         /* blocked time counts towards the span */
+  uint64_t *mix_work_ns;     /* sums to fill in, or NULL */
+  uint64_t *context_work_ns; /* given together with those */
+  uint32_t next_note;
+} ParspanSweep;
+
+/* A ParspanCostFunc. */
+void parspan_scenario_costs(const ParspanGraph *graph, void *data, uint32_t first, uint32_t count,
+                            uint64_t *work_ns, uint64_t *span_ns);

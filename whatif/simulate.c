@@ -1,0 +1,299 @@
+/* A core runs what is tied to it, else the newest task that it made, else the oldest of anyone's.
+ * A strand is one job, or a serial job and then a job for each part. Locks serve in turn. */
+#include "whatif/simulate.h"
+
+#include "whatif/heap.h"
+
+#include <math.h>
+
+#define PARTS_PER_CORE 8
+/* Nobody would cut code into parts that are not well above the cost of starting them. */
+#define STARTS_PER_PART 20
+
+typedef struct Core Core;
+
+typedef struct {
+  ParspanHeapItem item; /* among the ready jobs, or the running ones */
+  GList link;           /* in its core's lists, or the free one */
+  Core *core;           /* the one that made it, or that runs it; NULL for an echo */
+  uint32_t strand;
+  bool is_part;
+  double duration_ns;
+  double end_ns;  /* if it never waits */
+  double held_ns; /* 0 once it has had its lock */
+  double lead_ns;
+  double tail_ns;
+  uint32_t lock;
+} Job;
+
+struct Core {
+  GList link; /* among the idle ones */
+  GQueue tied;
+  GQueue made;
+  bool is_idle;
+};
+
+typedef struct {
+  const ParspanLayout *layout;
+  const ParspanGraph *graph;
+  const ParspanScenario *scenario;
+  uint32_t n_cores;
+  Core *cores;
+  uint32_t *pending; /* by vertex: its predecessors, and then its parts */
+  double *lock_free_ns;
+  double now_ns;
+  ParspanHeap ready;
+  ParspanHeap running;
+  GQueue idle;
+  GQueue free_jobs;
+  PARSPAN_VECTOR(uint32_t) done; /* vertices whose successors have yet to hear of it */
+} Machine;
+
+/* The job has `share` of its strand's time under the lock. */
+static void add_hold(const Machine *machine, Job *job, const ParspanCost *cost, double share) {
+  const ParspanGraph *graph = machine->graph;
+  uint32_t index = PARSPAN_VECTOR_SEEK(graph->holds, job->strand);
+  double recorded_ns = graph->strands.at[job->strand].cost_ns;
+  if (index == graph->holds.count || graph->holds.at[index].strand != job->strand ||
+      recorded_ns == 0)
+    return;
+  const ParspanHold *hold = &graph->holds.at[index];
+  job->lock = hold->lock;
+  job->held_ns = MIN(MIN(hold->held_ns, recorded_ns + cost->blocked_ns) * cost->held * share,
+                     job->duration_ns);
+  double free_ns = job->duration_ns - job->held_ns;
+  double recorded_free_ns = MAX(recorded_ns - hold->held_ns, 1);
+  job->lead_ns = free_ns * MIN(hold->first_ns / recorded_free_ns, 1);
+  job->tail_ns =
+      MIN(free_ns * (recorded_ns - hold->last_ns) / recorded_free_ns, free_ns - job->lead_ns);
+}
+
+static Job *job_new(Machine *machine, uint32_t strand, double duration_ns) {
+  GList *link = g_queue_pop_head_link(&machine->free_jobs);
+  Job *job = link ? link->data : g_new(Job, 1);
+  *job = (Job){.link.data = job, .strand = strand, .duration_ns = duration_ns};
+  return job;
+}
+
+static void start(Machine *machine, Core *core, Job *job) {
+  job->core = core;
+  job->end_ns = machine->now_ns + job->duration_ns;
+  parspan_heap_add(&machine->running, &job->item,
+                   job->held_ns > 0 ? machine->now_ns + job->lead_ns : job->end_ns);
+}
+
+/* Tasks are as old as the strand that spawned them, and pieces go in their recorded order. */
+static void offer(Machine *machine, Core *maker, Job *job) {
+  bool is_piece = parspan_strand_find_source(machine->graph, job->strand);
+  parspan_heap_add(&machine->ready, &job->item,
+                   is_piece ? job->strand : machine->graph->strands.at[job->strand].previous);
+  job->core = is_piece ? NULL : maker;
+  if (job->core)
+    g_queue_push_tail_link(&maker->made, &job->link);
+}
+
+static void tie(Machine *machine, Core *core, Job *job) {
+  if (!core->is_idle) {
+    g_queue_push_tail_link(&core->tied, &job->link);
+    return;
+  }
+  core->is_idle = false;
+  g_queue_unlink(&machine->idle, &core->link);
+  start(machine, core, job);
+}
+
+static Job *add_part(Machine *machine, uint32_t strand, const ParspanCost *cost, double share,
+                     double start_ns) {
+  double whole_ns = cost->work_ns + cost->blocked_ns;
+  double part_ns = share * (whole_ns - cost->serial_ns);
+  Job *job = job_new(machine, strand, part_ns + start_ns);
+  job->is_part = true;
+  add_hold(machine, job, cost, part_ns / whole_ns);
+  machine->pending[strand]++;
+  return job;
+}
+
+static void offer_parts(Machine *machine, Core *maker, uint32_t strand, const ParspanCost *cost) {
+  double start_ns = machine->layout->start_ns;
+  double work_ns = cost->work_ns + cost->blocked_ns - cost->serial_ns;
+  double width = work_ns / MAX(cost->span_ns + cost->blocked_span_ns - cost->serial_ns, 1);
+  double rounds = floor(work_ns / MAX(STARTS_PER_PART * start_ns, 1) / machine->n_cores);
+  uint32_t count =
+      (uint32_t)MAX(MIN(round(width), CLAMP(rounds, 1, PARTS_PER_CORE) * machine->n_cores), 1);
+  for (uint32_t i = 0; i < count; i++)
+    offer(machine, maker, add_part(machine, strand, cost, 1.0 / count, start_ns));
+}
+
+/* Gives each core its block of `all` iterations, of which the strand has `count` from `first`. */
+static void tie_parts(Machine *machine, uint32_t strand, ParspanCost cost, uint64_t first,
+                      uint64_t count, uint64_t all, double start_ns) {
+  uint64_t least = all / machine->n_cores;
+  uint64_t longer = all % machine->n_cores;
+  uint64_t core =
+      first < longer * (least + 1) ? first / (least + 1) : (first - longer) / MAX(least, 1);
+  cost.serial_ns = 0;
+  for (uint64_t at = first, end; at < first + count; at = end, core++) {
+    end = MIN((core + 1) * least + MIN(core + 1, longer), first + count);
+    tie(machine, &machine->cores[core],
+        add_part(machine, strand, &cost, (double)(end - at) / (double)count, start_ns));
+  }
+}
+
+static bool is_divisible(const ParspanCost *cost) {
+  return cost->span_ns + cost->blocked_span_ns + 1 < cost->work_ns + cost->blocked_ns;
+}
+
+/* A share of unknown parts is taken to merge with its neighbours on fewer cores, and to stay whole
+ * on more. Returns false if the strand is free to run anywhere. */
+static bool place_bound(Machine *machine, uint32_t strand, const ParspanCost *cost,
+                        double start_ns) {
+  const ParspanGraph *graph = machine->graph;
+  const ParspanBinding *binding = parspan_graph_binding_of(graph, graph->strands.at[strand].node);
+  const ParspanSeat *seat = binding ? &machine->layout->seats[binding - graph->bindings.at] : NULL;
+  uint64_t cores = machine->n_cores;
+  if (!seat || !seat->is_outermost || cost->is_unbound)
+    return false;
+  start_ns *= MIN(1, (double)cores / seat->siblings);
+  if (seat->all_parts && (binding->parts == 1 || is_divisible(cost)))
+    tie_parts(machine, strand, *cost, seat->first_part, binding->parts, seat->all_parts, start_ns);
+  else if (cores < seat->siblings)
+    tie_parts(machine, strand, *cost, seat->position * cores, cores, seat->siblings * cores,
+              start_ns);
+  return machine->pending[strand] > 0;
+}
+
+/* A thread of the program's own gives up its core when it blocks. */
+static ParspanCost cost_on_core(const Machine *machine, uint32_t strand) {
+  ParspanCost cost = parspan_scenario_cost(machine->scenario, strand);
+  const ParspanSites *sites = machine->scenario->run->sites;
+  if (cost.blocked_ns > 0 &&
+      sites->at[parspan_graph_site_of(machine->graph, strand)].kind == PARSPAN_SITE_THREAD)
+    cost.blocked_ns = cost.blocked_span_ns = 0;
+  return cost;
+}
+
+static void make_ready(Machine *machine, Core *maker, uint32_t vertex) {
+  ParspanCost cost =
+      vertex < machine->graph->strands.count ? cost_on_core(machine, vertex) : (ParspanCost){0};
+  double whole_ns = cost.work_ns + cost.blocked_ns;
+  if (whole_ns <= 0) {
+    if (cost.echo_ns > 0)
+      start(machine, NULL, job_new(machine, vertex, cost.echo_ns));
+    else
+      PARSPAN_VECTOR_PUSH(machine->done, vertex);
+    return;
+  }
+  double start_ns = parspan_strand_is_start(machine->graph, vertex) ? machine->layout->start_ns : 0;
+  if (place_bound(machine, vertex, &cost, start_ns))
+    return;
+  bool has_parts = is_divisible(&cost);
+  if (has_parts && cost.serial_ns <= 0) {
+    offer_parts(machine, maker, vertex, &cost);
+    return;
+  }
+  Job *job = job_new(machine, vertex, start_ns + (has_parts ? cost.serial_ns : whole_ns));
+  job->is_part = !has_parts;
+  machine->pending[vertex] = job->is_part;
+  add_hold(machine, job, &cost, has_parts ? cost.serial_ns / whole_ns : 1);
+  offer(machine, maker, job);
+}
+
+/* Successors are listed latest first, so a task's own next strand is the newest that it makes. */
+static void announce_done(Machine *machine, Core *core) {
+  const ParspanLayout *layout = machine->layout;
+  while (machine->done.count) {
+    uint32_t vertex = machine->done.at[--machine->done.count];
+    for (uint32_t i = layout->first_successor[vertex]; i < layout->first_successor[vertex + 1];
+         i++) {
+      uint32_t next = layout->successors[i];
+      if (machine->pending[next] > 0 && --machine->pending[next] == 0)
+        make_ready(machine, core, next);
+    }
+  }
+}
+
+static Job *take_job(Machine *machine, Core *core) {
+  GList *tied = g_queue_pop_head_link(&core->tied);
+  if (tied)
+    return tied->data;
+  if (!machine->ready.count)
+    return NULL;
+  Job *job = core->made.tail ? core->made.tail->data : (Job *)machine->ready.at[0];
+  parspan_heap_remove(&machine->ready, &job->item);
+  if (job->core)
+    g_queue_unlink(&job->core->made, &job->link);
+  return job;
+}
+
+static void employ(Machine *machine, Core *core) {
+  Job *job = take_job(machine, core);
+  core->is_idle = !job;
+  if (job)
+    start(machine, core, job);
+  else
+    g_queue_push_tail_link(&machine->idle, &core->link);
+}
+
+/* Many short holds count as one, which the rest of the strand may overlap. */
+static void take_lock(Machine *machine, Job *job) {
+  double *free_ns = &machine->lock_free_ns[job->lock];
+  *free_ns = MAX(*free_ns, machine->now_ns) + job->held_ns;
+  job->held_ns = 0;
+  parspan_heap_add(&machine->running, &job->item, MAX(job->end_ns, *free_ns + job->tail_ns));
+}
+
+static void finish(Machine *machine, Job *job) {
+  Core *core = job->core;
+  if (core && !job->is_part) {
+    ParspanCost cost = cost_on_core(machine, job->strand);
+    offer_parts(machine, core, job->strand, &cost);
+  } else if (!core || --machine->pending[job->strand] == 0) {
+    PARSPAN_VECTOR_PUSH(machine->done, job->strand);
+  }
+  g_queue_push_head_link(&machine->free_jobs, &job->link);
+  announce_done(machine, core);
+  if (core)
+    employ(machine, core);
+}
+
+static void play(Machine *machine) {
+  PARSPAN_VECTOR_PUSH(machine->done, 0);
+  announce_done(machine, NULL);
+  for (;;) {
+    while (machine->ready.count && machine->idle.head)
+      employ(machine, g_queue_pop_head_link(&machine->idle)->data);
+    if (!machine->running.count)
+      return;
+    Job *job = (Job *)machine->running.at[0];
+    parspan_heap_remove(&machine->running, &job->item);
+    machine->now_ns = job->item.key;
+    if (job->held_ns > 0)
+      take_lock(machine, job);
+    else
+      finish(machine, job);
+  }
+}
+
+uint64_t parspan_simulate(const ParspanLayout *layout, const ParspanScenario *scenario,
+                          uint32_t cores) {
+  const ParspanGraph *graph = layout->graph;
+  g_autofree Core *all_cores = g_new0(Core, cores);
+  g_autofree uint32_t *pending = g_new0(uint32_t, layout->n_vertices);
+  g_autofree double *lock_free_ns = g_new0(double, graph->n_locks + 1);
+  Machine machine = {layout, graph, scenario, cores, all_cores, pending, lock_free_ns};
+  for (uint32_t i = 0; i < layout->first_successor[layout->n_vertices]; i++) {
+    uint32_t vertex = layout->successors[i];
+    pending[vertex] = vertex < graph->strands.count ? pending[vertex] + 1 : 1;
+  }
+  for (uint32_t i = 0; i < cores; i++) {
+    all_cores[i] = (Core){.link.data = &all_cores[i], .is_idle = true};
+    g_queue_push_tail_link(&machine.idle, &all_cores[i].link);
+  }
+  play(&machine);
+  for (GList *link; (link = g_queue_pop_head_link(&machine.free_jobs));)
+    g_free(link->data);
+  g_free(machine.ready.at);
+  g_free(machine.running.at);
+  g_free(machine.done.at);
+  return (uint64_t)MIN(machine.now_ns + 0.5, 9e18);
+}

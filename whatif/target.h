@@ -1,0 +1,37 @@
+/* The code that a user names: a region, a function, a line or a site. */
+#pragma once
+
+#include "profile/run.h"
+
+typedef enum {
+  PARSPAN_TARGET_REGION,
+  PARSPAN_TARGET_FUNCTION,
+  PARSPAN_TARGET_LINE,
+  PARSPAN_TARGET_SITE,
+} ParspanTargetKind;
+
+typedef struct {
+  char *text;
+  ParspanTargetKind kind;
+  bool is_own;  /* without the user's functions that it calls, or a site's descendants */
+  bool *covers; /* by context, by stack or by site, as its kind says */
+} ParspanTarget;
+
+ParspanTarget *parspan_target_parse(const ParspanRun *run, const char *text, GError **error);
+void parspan_target_free(ParspanTarget *target);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanTarget, parspan_target_free)
+
+const char *parspan_target_kind_name(ParspanTargetKind kind);
+/* The shortest text that names just this function's or site's own code, or NULL. */
+ParspanTarget *parspan_target_of_function(const ParspanRun *run, const ParspanSpot *function);
+ParspanTarget *parspan_target_of_site(const ParspanRun *run, uint32_t site, bool is_own);
+/* The samples in a function or a line. */
+uint64_t parspan_target_count_hits(const ParspanRun *run, const ParspanTarget *target);
+
+/* 0 if the part has no region of that name. */
+uint32_t parspan_region_find(const ParspanPart *part, const char *name);
+
+/* suggest.c: "a", "b" or "c": those of `names` that are most like `text`; NULL if it is empty. */
+char *parspan_names_nearest(GPtrArray *names, const char *text);
+/* The same for all of them, up to a limit. */
+char *parspan_names_list(GPtrArray *names);
