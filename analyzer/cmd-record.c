@@ -32,10 +32,33 @@ static gboolean parse_values(ParspanLaunch *launch, const char *threads, const c
                       g_get_prgname());
 }
 
+/* Either option wins over both variables. */
+static gboolean parse_sampling(ParspanLaunch *launch, const char *option, bool is_off,
+                               GError **error) {
+  static const char *const names[] = {[PARSPAN_SAMPLING_AUTO] = "auto",
+                                      [PARSPAN_SAMPLING_PERF] = "perf",
+                                      [PARSPAN_SAMPLING_TIMER] = "timer"};
+  g_autofree char *name = or_variable(g_strdup(option), PARSPAN_ENV_SAMPLER);
+  size_t found = 0;
+  while (name && found < G_N_ELEMENTS(names) && g_ascii_strcasecmp(name, names[found]) != 0)
+    found++;
+  if (found == G_N_ELEMENTS(names))
+    return parspan_fail(error, PARSPAN_ERROR_USAGE,
+                        "--sampler takes auto, perf or timer, not \"%s\".", name);
+  if (option && is_off)
+    return parspan_fail(error, PARSPAN_ERROR_USAGE,
+                        "--sampler and --no-sample contradict each other. Give one of them.");
+  is_off |= !option && g_strcmp0(g_getenv(PARSPAN_ENV_NO_SAMPLE), "1") == 0;
+  launch->sampling = is_off ? PARSPAN_SAMPLING_NONE : (ParspanSampling)found;
+  return TRUE;
+}
+
 gboolean parspan_record_parse(GOptionContext *context, char **argv, ParspanLaunch *launch,
                               GError **error) {
   g_autofree char *threads = NULL;
   g_autofree char *clock = NULL;
+  g_autofree char *sampler = NULL;
+  gboolean no_sample = FALSE;
   const GOptionEntry entries[] = {
       {"output", 'o', 0, G_OPTION_ARG_FILENAME, &launch->profile,
        "The profile's folder (" PARSPAN_DEFAULT_PROFILE ")", "PROFILE"},
@@ -43,6 +66,10 @@ gboolean parspan_record_parse(GOptionContext *context, char **argv, ParspanLaunc
        "The number of threads, which may exceed the cores", "N"},
       {"clock", 0, 0, G_OPTION_ARG_FILENAME, &clock, "auto (the default), cycles, cpu or wall",
        "CLOCK"},
+      {"sampler", 0, 0, G_OPTION_ARG_FILENAME, &sampler, "auto (the default), perf or timer",
+       "SAMPLER"},
+      {"no-sample", 0, 0, G_OPTION_ARG_NONE, &no_sample,
+       "Take no samples, and so name no functions"},
       {"runtime", 0, 0, G_OPTION_ARG_FILENAME, &launch->runtime,
        "Run on this build of LLVM's libomp", "LIBRARY"},
       {"split-reductions", 0, 0, G_OPTION_ARG_NONE, &launch->split_reductions,
@@ -59,7 +86,9 @@ gboolean parspan_record_parse(GOptionContext *context, char **argv, ParspanLaunc
   launch->profile = or_variable(launch->profile, PARSPAN_ENV_OUTPUT);
   if (!launch->profile)
     launch->profile = g_strdup(PARSPAN_DEFAULT_PROFILE);
-  return parse_values(launch, threads, clock, error);
+  launch->say = parspan_say;
+  return parse_sampling(launch, sampler, no_sample, error) &&
+         parse_values(launch, threads, clock, error);
 }
 
 int parspan_record(const ParspanLaunch *launch, bool *recorded) {

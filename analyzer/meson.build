@@ -55,8 +55,15 @@ analysis_lib = static_library(
     'report/warn-model.c',
     'report/warn-recording.c',
     'report/warn-run.c',
+    'sampler/binary.c',
+    'sampler/perf.c',
+    'sampler/sampler.c',
+    'sampler/spaces.c',
+    'sampler/store.c',
+    'sampler/timer.c',
+    'sampler/unwind.c',
   ),
-  dependencies: [whatif_dep, json_glib, libelf],
+  dependencies: [whatif_dep, json_glib, libdw, libelf],
   link_with: [abi_lib, probe_lib],
 )
 analysis_dep = declare_dependency(

@@ -40,12 +40,21 @@ static _Noreturn void become_program(const ParspanPlan *plan, char **environment
   _exit(write(failure_pipe, &cause, sizeof cause) < 0);
 }
 
+/* Does what is due, and returns how long the launcher may now sleep. */
+static struct timespec attend(const ParspanPlan *plan) {
+  if (!plan->sampler)
+    return (struct timespec){.tv_sec = INT_MAX};
+  parspan_sampler_drain(plan->sampler);
+  return (struct timespec){.tv_nsec = PARSPAN_SAMPLER_DRAIN_NS};
+}
+
 /* The terminal's signals go to the whole group, so the program has them already. */
-static int wait_for(pid_t child, const Signals *signals) {
+static int wait_for(const ParspanPlan *plan, pid_t child, const Signals *signals) {
   int status = 0;
   while (waitpid(child, &status, WNOHANG) == 0) {
     siginfo_t info;
-    int number = sigwaitinfo(&signals->awaited, &info);
+    struct timespec rest = attend(plan);
+    int number = sigtimedwait(&signals->awaited, &info, &rest);
     if (number > 0 && number != SIGCHLD && info.si_code != SI_KERNEL && info.si_pid != child)
       kill(child, number);
   }
@@ -70,10 +79,12 @@ gboolean parspan_plan_run(const ParspanPlan *plan, char **environment, ParspanOu
   close(failure[1]);
   if (child > 0) {
     outcome->ran = read(failure[0], &cause, sizeof cause) <= 0;
-    outcome->wait_status = wait_for(child, &signals);
+    outcome->wait_status = wait_for(plan, child, &signals);
     outcome->elapsed_ns = parspan_clock_ns(CLOCK_MONOTONIC) - start_ns;
   }
   close(failure[0]);
+  if (plan->sampler)
+    parspan_sampler_stop(plan->sampler);
   restore_signals(&signals);
   if (cause == ENOENT)
     return parspan_fail(error, PARSPAN_ERROR_NOT_FOUND,

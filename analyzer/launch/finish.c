@@ -42,6 +42,8 @@ static void complete_part(const ParspanPlan *plan, const ParspanOutcome *outcome
                                          PARSPAN_NUMBER(plan->launch->threads)));
   store_names(writer, &chunk, part);
   parspan_chunk_close(chunk);
+  if (plan->sampler && part->samples)
+    parspan_sampler_store_names(plan->sampler, part->samples);
 }
 
 /* Returns whether the part is worth keeping. One that a process still writes is left alone. */

@@ -39,6 +39,33 @@ static char *absolute_folder(const char *path) {
   return target ? target : g_steal_pointer(&folder);
 }
 
+/* Sampling that was not asked for by name is not worth refusing a run for. */
+static gboolean start_sampler(ParspanPlan *plan, GError **error) {
+  ParspanSampling sampling = plan->launch->sampling;
+  if (sampling == PARSPAN_SAMPLING_NONE)
+    return TRUE;
+  g_autoptr(GError) cause = NULL;
+  plan->sampler = parspan_sampler_start(sampling, plan->profile, &cause);
+  if (cause && sampling != PARSPAN_SAMPLING_AUTO) {
+    g_propagate_error(error, g_steal_pointer(&cause));
+    return FALSE;
+  }
+  if (cause)
+    plan->launch->say("%s This run goes on without samples.", cause->message);
+  return TRUE;
+}
+
+static gboolean record(ParspanPlan *plan, GStrv *environment, ParspanOutcome *outcome,
+                       GError **error) {
+  if (!start_sampler(plan, error))
+    return FALSE;
+  *environment = parspan_sampler_announce(plan->sampler, *environment);
+  gboolean recorded = parspan_plan_run(plan, *environment, outcome, error) &&
+                      parspan_plan_finish(plan, outcome, error);
+  g_clear_pointer(&plan->sampler, parspan_sampler_free);
+  return recorded;
+}
+
 gboolean parspan_launch(const ParspanLaunch *launch, ParspanOutcome *outcome, GError **error) {
   char run_id[PARSPAN_RUN_ID_SIZE];
   parspan_run_id_generate(run_id);
@@ -56,8 +83,7 @@ gboolean parspan_launch(const ParspanLaunch *launch, ParspanOutcome *outcome, GE
     return parspan_fail(error, PARSPAN_ERROR_FAILED,
                         "cannot record to %s: %s. Choose another path with -o.", launch->profile,
                         parspan_claim_explain(status, errno));
-  gboolean recorded = parspan_plan_run(&plan, environment, outcome, error) &&
-                      parspan_plan_finish(&plan, outcome, error);
+  gboolean recorded = record(&plan, &environment, outcome, error);
   parspan_folder_settle(plan.profile, &claim, recorded);
   return recorded;
 }

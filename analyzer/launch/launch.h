@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/records.h"
+#include "sampler/sampler.h"
 
 #include <glib.h>
 #include <stdbool.h>
@@ -12,8 +13,11 @@ typedef struct {
   char *runtime;    /* NULL: the installed libomp, and only in place of libgomp */
   uint32_t threads; /* 0: the runtime's choice */
   ParspanClock clock;
+  ParspanSampling sampling;
+  uint64_t duration_ns; /* 0: to the end */
   gboolean split_reductions;
   bool output_to_stderr;
+  void (*say)(const char *format, ...) G_GNUC_PRINTF(1, 2); /* for what is not a failure */
 } ParspanLaunch;
 
 void parspan_launch_clear(ParspanLaunch *launch);

@@ -12,11 +12,12 @@ typedef struct {
   char *program; /* the file that will run */
   char *profile; /* absolute */
   char *run_id;
-  char *runtime;        /* the libomp that stands in for libgomp, or NULL if there is none */
-  char *links;          /* a temporary folder of links to it, or NULL */
-  bool uses_gnu;        /* the program is known to be linked to libgomp */
-  bool needs_audit;     /* a libgomp may be loaded that no link can replace */
-  uint64_t library_tls; /* bytes of thread-local storage in the libraries that it starts with */
+  char *runtime;           /* the libomp that stands in for libgomp, or NULL if there is none */
+  char *links;             /* a temporary folder of links to it, or NULL */
+  bool uses_gnu;           /* the program is known to be linked to libgomp */
+  bool needs_audit;        /* a libgomp may be loaded that no link can replace */
+  uint64_t library_tls;    /* bytes of thread-local storage in the libraries that it starts with */
+  ParspanSampler *sampler; /* or NULL */
 } ParspanPlan;
 
 /* inspect.c: finds the program, and refuses one that cannot be recorded. */

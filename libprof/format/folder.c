@@ -30,10 +30,12 @@ static Path path_with(const char *path, const char *suffix) {
 
 static bool is_ours(const char *name) {
   const char *suffix = strrchr(name, '.');
-  return strcmp(name, PARSPAN_MARKER) == 0 || (suffix && strcmp(suffix, PARSPAN_PART_SUFFIX) == 0);
+  return strcmp(name, PARSPAN_MARKER) == 0 ||
+         (suffix && (strcmp(suffix, PARSPAN_PART_SUFFIX) == 0 ||
+                     strcmp(suffix, PARSPAN_SAMPLES_SUFFIX) == 0));
 }
 
-static bool is_locked(int folder, const char *name) {
+bool parspan_file_is_locked(int folder, const char *name) {
   int fd = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (fd < 0)
     return false;
@@ -64,7 +66,7 @@ static Survey survey(const char *path) {
     empty = false;
     found.marked |= strcmp(entry->d_name, PARSPAN_MARKER) == 0;
     if (is_ours(entry->d_name))
-      found.live |= is_locked(dirfd(folder), entry->d_name);
+      found.live |= parspan_file_is_locked(dirfd(folder), entry->d_name);
     else
       found.foreign = true;
   }

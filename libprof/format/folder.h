@@ -24,6 +24,8 @@ typedef struct {
 
 void parspan_run_id_generate(char id[PARSPAN_RUN_ID_SIZE]);
 bool parspan_folder_is_profile(const char *path);
+/* Whether a writer holds the file. `folder` is a descriptor, as for openat(). */
+bool parspan_file_is_locked(int folder, const char *name);
 
 /* Makes `path`, which has no trailing slash, the profile of the run. */
 ParspanClaimStatus parspan_folder_claim(const char *path, const char *run_id, ParspanClaim *claim);

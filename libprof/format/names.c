@@ -1,7 +1,20 @@
 #include "format/names.h"
 
+#include "format/arch.h"
+
 #include <string.h>
 #include <strings.h>
+
+bool parspan_duration_parse(const char *text, uint64_t *duration_ns) {
+  uint64_t seconds = 0;
+  for (; *text >= '0' && *text <= '9' && seconds < PARSPAN_NS_PER_S; text++)
+    seconds = 10 * seconds + (uint64_t)(*text - '0');
+  *duration_ns = seconds * PARSPAN_NS_PER_S;
+  if (*text == '.')
+    for (uint64_t unit_ns = PARSPAN_NS_PER_S / 10; *++text >= '0' && *text <= '9'; unit_ns /= 10)
+      *duration_ns += unit_ns * (uint64_t)(*text - '0');
+  return !*text && *duration_ns > 0 && seconds < PARSPAN_NS_PER_S;
+}
 
 const char *parspan_clock_name(ParspanClock clock) {
   static const char *const names[PARSPAN_N_CLOCKS] = {"auto", "cycles", "cpu", "wall"};

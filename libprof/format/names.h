@@ -13,7 +13,16 @@
 #define PARSPAN_ENV_RUN_ID "PARSPAN_RUN_ID"
 #define PARSPAN_ENV_RUNTIME "PARSPAN_RUNTIME"
 #define PARSPAN_ENV_DEPENDENCES "PARSPAN_DEPENDENCES"
+#define PARSPAN_ENV_SAMPLER "PARSPAN_SAMPLER"
+#define PARSPAN_ENV_NO_SAMPLE "PARSPAN_NO_SAMPLE"
+#define PARSPAN_ENV_DURATION "PARSPAN_DURATION"
+/* From the launcher to the recorder: two paths, and a time on CLOCK_MONOTONIC_RAW in ns. */
+#define PARSPAN_ENV_SAMPLES "PARSPAN_SAMPLES"
+#define PARSPAN_ENV_RING "PARSPAN_RING"
+#define PARSPAN_ENV_DEADLINE "PARSPAN_DEADLINE"
 
+/* A positive decimal number of seconds, below a thousand million, in any locale. */
+bool parspan_duration_parse(const char *text, uint64_t *duration_ns);
 const char *parspan_clock_name(ParspanClock clock);
 bool parspan_clock_parse(const char *name, ParspanClock *clock);
 const char *parspan_site_kind_name(ParspanSiteKind kind);

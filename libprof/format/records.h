@@ -9,6 +9,7 @@
 #define PARSPAN_FORMAT_MINOR 1
 #define PARSPAN_PART_MAGIC "PARSPAN"
 #define PARSPAN_PART_SUFFIX ".part"
+#define PARSPAN_SAMPLES_SUFFIX ".samples"
 #define PARSPAN_CHUNK_MAGIC 0x4b4e4843U
 
 /* The part's header and every chunk start at a multiple of this. */
@@ -17,6 +18,7 @@
 #define PARSPAN_MAX_MODULES 1024U
 #define PARSPAN_MAX_REGIONS 4096U
 #define PARSPAN_MAX_CALLERS 24U
+#define PARSPAN_MAX_INLINED 128U
 
 /* A task's ID is its number among those that its thread issued, above that thread's stream. */
 #define PARSPAN_STREAM_BITS 24
@@ -137,6 +139,20 @@ typedef enum {
   PARSPAN_RECORD_EXIT = 0xc8,     /* tick; ns unfollowed, throttled, in the kernel, of CPU */
   PARSPAN_RECORD_LAUNCH = 0xc9,   /* elapsed ns, wait status, threads asked for */
   PARSPAN_RECORD_REGION = 0xca,   /* number, name */
+  PARSPAN_RECORD_THREAD = 0xcb,   /* stream, thread ID */
+  PARSPAN_RECORD_SAMPLED = 0xcc,  /* the name of the samples file */
+  PARSPAN_RECORD_DEADLINE = 0xcd, /* ns, on the anchors' clock */
+
+  /* In a samples file, with MODULE. Codes, stacks and texts are numbered in order, from 1. */
+  PARSPAN_RECORD_SAMPLER = 0xce,    /* by timer, sees the kernel, period in ns */
+  PARSPAN_RECORD_CODE = 0xcf,       /* module, offset */
+  PARSPAN_RECORD_STACK = 0xd0,      /* the calling stack, code */
+  PARSPAN_RECORD_SAMPLE = 0xd1,     /* tick step, pid, step to the thread ID, stack, ns or 0 */
+  PARSPAN_RECORD_IMAGE = 0xd2,      /* pid, tick */
+  PARSPAN_RECORD_GAVE_WAY = 0xd3,   /* pid, tick */
+  PARSPAN_RECORD_LOST = 0xd4,       /* count */
+  PARSPAN_RECORD_TEXT = 0xd5,       /* text */
+  PARSPAN_RECORD_CODE_NAMES = 0xd6, /* code, count, then file, line and function for each */
 } ParspanTag;
 
 typedef enum {
@@ -215,5 +231,6 @@ typedef enum {
   PARSPAN_NOTICE_USER_CYCLES = 8,     /* the counter leaves the kernel out */
   PARSPAN_NOTICE_ORPHAN_TASKS = 9,    /* tasks outside any parallel region */
   PARSPAN_NOTICE_SITE_LIMIT = 10,
+  PARSPAN_NOTICE_EXPIRED = 11, /* the process outlived its deadline */
   PARSPAN_N_NOTICES
 } ParspanNotice;

@@ -14,6 +14,9 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#define LOCK_TRIES 1000
+#define LOCK_PAUSE_NS 1000000
+
 static size_t whole_pages(size_t size) {
   size_t page = (size_t)getpagesize();
   return (size + page - 1) / page * page;
@@ -54,27 +57,40 @@ static int map_range(int fd, uint64_t offset, size_t size, void **mapping) {
   return 0;
 }
 
+/* A reader holds a shared lock for a moment, to see whether there is a writer. One that is stopped
+ * just then is not waited for, and the lock stays shared. */
+static bool lock(int fd) {
+  for (int tries = 0; flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK; tries++) {
+    if (flock(fd, LOCK_SH | LOCK_NB) != 0)
+      return false;
+    if (tries == LOCK_TRIES)
+      break;
+    nanosleep(&(struct timespec){.tv_nsec = LOCK_PAUSE_NS}, NULL);
+  }
+  return true;
+}
+
 /* The mapping keeps the open file, and so its lock, after the descriptor is closed. */
 static int lock_and_map_header(ParspanWriter *writer, int fd) {
-  if (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+  if (!lock(fd))
     return EWOULDBLOCK;
   return map_range(fd, 0, whole_pages(1), (void **)&writer->header);
 }
 
-static bool name_part(char path[PATH_MAX], const char *folder, unsigned attempt) {
-  return snprintf(path, PATH_MAX, "%s/%d-%u" PARSPAN_PART_SUFFIX, folder, getpid(), attempt) <
-         PATH_MAX;
+static bool name_part(char path[PATH_MAX], const char *folder, unsigned attempt,
+                      const char *suffix) {
+  return snprintf(path, PATH_MAX, "%s/%d-%u%s", folder, getpid(), attempt, suffix) < PATH_MAX;
 }
 
 bool parspan_writer_has_part(const char *folder) {
   char path[PATH_MAX];
-  return name_part(path, folder, 0) && access(path, F_OK) == 0;
+  return name_part(path, folder, 0, PARSPAN_PART_SUFFIX) && access(path, F_OK) == 0;
 }
 
 /* A process that calls exec() keeps its ID, and IDs come round again. */
-static int open_new_part(ParspanWriter *writer, const char *folder) {
+static int open_new_part(ParspanWriter *writer, const char *folder, const char *suffix) {
   for (unsigned attempt = 0;; attempt++) {
-    if (!name_part(writer->path, folder, attempt)) {
+    if (!name_part(writer->path, folder, attempt, suffix)) {
       errno = ENAMETOOLONG;
       return -1;
     }
@@ -84,8 +100,8 @@ static int open_new_part(ParspanWriter *writer, const char *folder) {
   }
 }
 
-int parspan_writer_create(ParspanWriter *writer, const char *folder) {
-  int fd = open_new_part(writer, folder);
+int parspan_writer_create(ParspanWriter *writer, const char *folder, const char *suffix) {
+  int fd = open_new_part(writer, folder, suffix);
   if (fd < 0)
     return errno;
   int error = write_zeros(fd, 0, whole_pages(1));
@@ -178,6 +194,6 @@ uint64_t parspan_chunk_checksum(const ParspanChunkHeader *chunk) {
 void parspan_chunk_close(ParspanChunkHeader *chunk) {
   if (!chunk)
     return;
-  chunk->checksum = parspan_chunk_checksum(chunk);
+  __atomic_store_n(&chunk->checksum, parspan_chunk_checksum(chunk), __ATOMIC_RELEASE);
   munmap(chunk, chunk->size);
 }

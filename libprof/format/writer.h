@@ -17,8 +17,9 @@ bool parspan_writer_has_part(const char *folder);
 
 /* These return 0 or an errno value. */
 
-/* Makes a new part in `folder`, locked for as long as the process keeps it mapped. */
-int parspan_writer_create(ParspanWriter *writer, const char *folder);
+/* Makes a new part or samples file in `folder`, locked for as long as the process keeps it mapped.
+ */
+int parspan_writer_create(ParspanWriter *writer, const char *folder, const char *suffix);
 /* Opens a part that nobody is writing; EWOULDBLOCK if somebody is. */
 int parspan_writer_reopen(ParspanWriter *writer, const char *path);
 /* Maps a new chunk of at least `size` bytes with `fields` as its header. Thread-safe. */

@@ -2,24 +2,31 @@
 
 #include "format/arch.h"
 #include "profile/demangle.h"
+#include "profile/scopes.h"
+#include "profile/symtab.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <glib/gstdio.h>
 #include <string.h>
 
-#define MAX_SCOPES 128
-
 struct ParspanDebugInfo {
   Dwfl *session;
   Dwfl_Module *module;
-  GHashTable *functions; /* arrays of Dwarf_Die, by unit */
+  ParspanSymtab *symtab;
+  ParspanScopes *scopes; /* NULL where only symbols are wanted */
+  /* What has been worked out from libdw's strings, by their addresses. */
+  GHashTable *tidy_names;
+  GHashTable *full_paths;
 };
 
 void parspan_debug_info_free(ParspanDebugInfo *info) {
   if (!info)
     return;
-  g_hash_table_unref(info->functions);
+  g_clear_pointer(&info->symtab, parspan_symtab_free);
+  g_clear_pointer(&info->scopes, parspan_scopes_free);
+  g_hash_table_unref(info->tidy_names);
+  g_hash_table_unref(info->full_paths);
   dwfl_end(info->session);
   g_free(info);
 }
@@ -36,27 +43,36 @@ static bool is_same_build(Dwfl_Module *module, const ParspanRecordedModule *reco
          memcmp(bits, g_bytes_get_data(recorded->build_id, NULL), (size_t)size) == 0;
 }
 
-static ParspanDebugInfo *open_file(const char *path, const ParspanRecordedModule *recorded) {
+static ParspanDebugInfo *open_file(const char *path, const ParspanRecordedModule *recorded,
+                                   bool wants_lines) {
   static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_build_id_find_elf,
                                            .find_debuginfo = dwfl_standard_find_debuginfo,
                                            .section_address = dwfl_offline_section_address};
+  /* The standard search may ask a debuginfod server for each of the system's libraries. */
+  static const Dwfl_Callbacks local = {.find_elf = dwfl_build_id_find_elf,
+                                       .find_debuginfo = dwfl_build_id_find_debuginfo,
+                                       .section_address = dwfl_offline_section_address};
   if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
     return NULL;
   ParspanDebugInfo *info = g_new0(ParspanDebugInfo, 1);
-  info->functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
-  info->session = dwfl_begin(&callbacks);
+  info->tidy_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+  info->full_paths = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+  info->session = dwfl_begin(wants_lines ? &callbacks : &local);
   info->module = dwfl_report_elf(info->session, path, path, -1, 0, true);
   dwfl_report_end(info->session, NULL, NULL);
   Dwarf_Addr bias;
   if (info->module && dwfl_module_getelf(info->module, &bias) &&
-      is_same_build(info->module, recorded))
+      is_same_build(info->module, recorded)) {
+    info->symtab = parspan_symtab_new(info->module);
+    info->scopes = wants_lines ? parspan_scopes_new(info->module) : NULL;
     return info;
+  }
   parspan_debug_info_free(info);
   return NULL;
 }
 
-ParspanDebugInfo *parspan_debug_info_open(const ParspanRecordedModule *recorded) {
-  ParspanDebugInfo *info = open_file(recorded->path, recorded);
+ParspanDebugInfo *parspan_debug_info_open(const ParspanRecordedModule *recorded, bool wants_lines) {
+  ParspanDebugInfo *info = open_file(recorded->path, recorded, wants_lines);
   size_t size;
   const uint8_t *id = g_bytes_get_data(recorded->build_id, &size);
   if (info || size == 0)
@@ -64,53 +80,33 @@ ParspanDebugInfo *parspan_debug_info_open(const ParspanRecordedModule *recorded)
   g_autoptr(GString) path = g_string_new("/usr/lib/debug/.build-id/");
   for (size_t i = 0; i < size; i++)
     g_string_append_printf(path, i == 0 ? "%02x/" : "%02x", id[i]);
-  return open_file(g_string_append(path, ".debug")->str, recorded);
+  return open_file(g_string_append(path, ".debug")->str, recorded, wants_lines);
 }
 
-/* clang writes no address index, so the units are searched. `*address` becomes the unit's own. */
+/* `*address` becomes the unit's own. */
 static Dwarf_Die *find_unit(const ParspanDebugInfo *info, Dwarf_Addr *address) {
-  Dwarf_Addr bias;
-  for (Dwarf_Die *unit = NULL; (unit = dwfl_module_nextcu(info->module, unit, &bias));) {
-    if (dwarf_haspc(unit, *address - bias) > 0) {
-      *address -= bias;
-      return unit;
-    }
-  }
-  return NULL;
+  return info->scopes ? parspan_scopes_find_unit(info->scopes, address) : NULL;
 }
 
-static const char *string_of(Dwarf_Die *die, unsigned name) {
-  Dwarf_Attribute attribute;
-  return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+static char *tidy(ParspanDebugInfo *info, const char *symbol) {
+  void *name = NULL;
+  if (symbol && !g_hash_table_lookup_extended(info->tidy_names, symbol, NULL, &name))
+    g_hash_table_insert(info->tidy_names, (void *)symbol, name = parspan_symbol_tidy(symbol));
+  return g_strdup(name);
 }
 
-static Dwarf_Word number_of(Dwarf_Die *die, unsigned name) {
-  Dwarf_Attribute attribute;
-  Dwarf_Word number = 0;
-  dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &number);
-  return number;
+static const char *mangled_name(Dwarf_Die *function) {
+  const char *linkage = parspan_die_string(function, DW_AT_linkage_name);
+  return linkage && g_str_has_prefix(linkage, "_Z") ? linkage : NULL;
 }
 
-/* dwarf_decl_file() takes file 0, which DWARF 5 uses, to mean none. */
-static const char *file_of(Dwarf_Die *unit, Dwarf_Die *die, unsigned name) {
-  Dwarf_Files *files;
-  return dwarf_getsrcfiles(unit, &files, NULL) == 0
-             ? dwarf_filesrc(files, number_of(die, name), NULL, NULL)
-             : NULL;
+static char *function_name(ParspanDebugInfo *info, Dwarf_Die *function) {
+  const char *mangled = mangled_name(function);
+  return tidy(info, mangled ? mangled : parspan_die_string(function, DW_AT_name));
 }
 
-static char *function_name(Dwarf_Die *function) {
-  const char *linkage = string_of(function, DW_AT_linkage_name);
-  bool is_cxx = linkage && g_str_has_prefix(linkage, "_Z");
-  return parspan_symbol_tidy(is_cxx ? linkage : string_of(function, DW_AT_name));
-}
-
-static char *symbol_name(const ParspanDebugInfo *info, Dwarf_Addr address) {
-  GElf_Off offset;
-  GElf_Sym symbol;
-  const char *name =
-      dwfl_module_addrinfo(info->module, address, &offset, &symbol, NULL, NULL, NULL);
-  return name && offset < symbol.st_size ? parspan_symbol_tidy(name) : NULL;
+static char *symbol_name(ParspanDebugInfo *info, Dwarf_Addr address) {
+  return tidy(info, parspan_symtab_find(info->symtab, address).name);
 }
 
 /* clang spells some headers "/usr/bin/../lib/gcc/.../include/...". */
@@ -121,49 +117,30 @@ bool parspan_is_system_header(const char *file) {
          strstr(path, "/oneapi/dpl/");
 }
 
-static int list_function(Dwarf_Die *function, void *list) {
-  g_array_append_vals(list, function, 1);
-  return DWARF_CB_OK;
-}
-
-/* Kept, since a walk through a C++ unit takes milliseconds. */
-static const GArray *functions_of(ParspanDebugInfo *info, Dwarf_Die *unit) {
-  GArray *functions = g_hash_table_lookup(info->functions, unit->addr);
-  if (!functions) {
-    functions = g_array_new(FALSE, FALSE, sizeof(Dwarf_Die));
-    dwarf_getfuncs(unit, list_function, functions, 0);
-    g_hash_table_insert(info->functions, unit->addr, functions);
-  }
-  return functions;
-}
-
 /* Lambdas and clang's outlined functions have no name of their own: take the last one that starts
  * above. */
 static char *enclosing_function(ParspanDebugInfo *info, Dwarf_Die *unit, const char *file,
                                 int line) {
-  const GArray *functions = functions_of(info, unit);
+  const GArray *functions = parspan_scopes_list_functions(info->scopes, unit);
   char *best = NULL;
   Dwarf_Word best_line = 0;
   for (guint i = 0; i < functions->len; i++) {
-    Dwarf_Die *function = &g_array_index(functions, Dwarf_Die, i);
-    Dwarf_Word start = number_of(function, DW_AT_decl_line);
-    const char *its_file = start > best_line && start <= (Dwarf_Word)line
-                               ? file_of(unit, function, DW_AT_decl_file)
-                               : NULL;
-    char *name = its_file && strcmp(basename(its_file), basename(file)) == 0
-                     ? function_name(function)
+    ParspanDeclared *function = &g_array_index(functions, ParspanDeclared, i);
+    char *name = function->line > best_line && function->line <= (Dwarf_Word)line &&
+                         strcmp(function->file_name, basename(file)) == 0
+                     ? function_name(info, &function->die)
                      : NULL;
     if (name) {
       g_free(best);
       best = name;
-      best_line = start;
+      best_line = function->line;
     }
   }
   return best;
 }
 
 static char *full_path(Dwarf_Die *unit, const char *file) {
-  const char *folder = string_of(unit, DW_AT_comp_dir);
+  const char *folder = parspan_die_string(unit, DW_AT_comp_dir);
   g_autofree char *joined =
       g_path_is_absolute(file) || !folder ? g_strdup(file) : g_build_filename(folder, file, NULL);
   return g_path_is_absolute(joined) ? g_canonicalize_filename(joined, NULL) : g_strdup(file);
@@ -188,44 +165,21 @@ char *parspan_debug_info_find_source(ParspanDebugInfo *info, uint64_t offset, co
   return found;
 }
 
+static char *known_path(ParspanDebugInfo *info, Dwarf_Die *unit, const char *file) {
+  char *path = g_hash_table_lookup(info->full_paths, file);
+  if (!path)
+    g_hash_table_insert(info->full_paths, (void *)file, path = full_path(unit, file));
+  return g_strdup(path);
+}
+
 static ParspanSourceName make_name(ParspanDebugInfo *info, Dwarf_Die *unit, const char *file,
                                    int line, char *function) {
   if (!file || line <= 0)
     return (ParspanSourceName){.function = function};
-  return (ParspanSourceName){full_path(unit, file), (uint32_t)line,
+  return (ParspanSourceName){known_path(info, unit, file), (uint32_t)line,
                              function || parspan_is_system_header(file)
                                  ? function
                                  : enclosing_function(info, unit, file, line)};
-}
-
-static bool holds_code_of_others(int tag) {
-  return tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_subprogram ||
-         tag == DW_TAG_lexical_block || tag == DW_TAG_class_type || tag == DW_TAG_structure_type;
-}
-
-/* The functions whose code holds `address`, outermost first. dwarf_getscopes() misses gcc's
- * outlined functions, which are nested in a function whose own code lies elsewhere. */
-static size_t find_functions(Dwarf_Die *unit, Dwarf_Addr address, Dwarf_Die *functions) {
-  Dwarf_Die path[MAX_SCOPES];
-  size_t count = 0;
-  int floor = 0;
-  int depth = dwarf_child(unit, &path[0]) == 0 ? 0 : -1;
-  while (depth >= floor) {
-    Dwarf_Die *die = &path[depth];
-    int tag = dwarf_tag(die);
-    bool holds = dwarf_haspc(die, address) > 0;
-    if (holds && (tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine))
-      functions[count++] = *die;
-    floor = holds ? depth + 1 : floor;
-    if ((holds || holds_code_of_others(tag)) && depth + 1 < MAX_SCOPES &&
-        dwarf_child(die, &path[depth + 1]) == 0) {
-      depth++;
-      continue;
-    }
-    while (depth >= floor && dwarf_siblingof(&path[depth], &path[depth]) != 0)
-      depth--;
-  }
-  return count;
 }
 
 /* The function that the call which returns to `address` names, if the compiler has noted it. */
@@ -252,37 +206,71 @@ static bool find_callee(Dwarf_Die *function, Dwarf_Addr address, Dwarf_Die *call
 static void add_header_callee(ParspanDebugInfo *info, GArray *frames, Dwarf_Die *unit,
                               Dwarf_Die *function, Dwarf_Addr address) {
   Dwarf_Die callee;
-  const char *file =
-      find_callee(function, address, &callee) ? file_of(unit, &callee, DW_AT_decl_file) : NULL;
+  const char *file = find_callee(function, address, &callee)
+                         ? parspan_die_file(unit, &callee, DW_AT_decl_file)
+                         : NULL;
   if (file && strstr(file, "/oneapi/tbb/")) {
     ParspanSourceName frame =
-        make_name(info, unit, file, (int)number_of(&callee, DW_AT_decl_line), NULL);
+        make_name(info, unit, file, (int)parspan_die_number(&callee, DW_AT_decl_line), NULL);
     g_array_append_val(frames, frame);
   }
 }
 
-GArray *parspan_debug_info_name_call(ParspanDebugInfo *info, uint64_t offset) {
-  GArray *frames = g_array_new(FALSE, FALSE, sizeof(ParspanSourceName));
-  g_array_set_clear_func(frames, (GDestroyNotify)parspan_source_name_clear);
-  Dwarf_Addr address = offset - 1;
+/* gcc gives no mangled name to what is local to a unit, such as a template that takes a lambda. */
+static char *qualified_name(ParspanDebugInfo *info, Dwarf_Die *unit, Dwarf_Die *function) {
+  g_autofree char *name = function_name(info, function);
+  const char *scope = name && !mangled_name(function)
+                          ? parspan_scopes_name_parent(info->scopes, unit, function)
+                          : NULL;
+  return scope ? g_strconcat(scope, "::", name, NULL) : g_steal_pointer(&name);
+}
+
+/* An instruction that the compiler gave no line is still in its function's file. */
+static void add_code_frame(ParspanDebugInfo *info, GArray *frames, Dwarf_Die *unit, Dwarf_Die *die,
+                           const char *file, int line, char *function) {
+  ParspanSourceName frame = make_name(info, unit, file, line, function);
+  if (!frame.file && die) {
+    frame = make_name(info, unit, parspan_die_file(unit, die, DW_AT_decl_file),
+                      (int)parspan_die_number(die, DW_AT_decl_line), frame.function);
+    frame.line = 0;
+  }
+  g_array_append_val(frames, frame);
+}
+
+static GArray *name_address(ParspanDebugInfo *info, uint64_t offset, bool is_site) {
+  GArray *frames = parspan_source_names_new();
+  Dwarf_Addr address = offset;
   Dwarf_Die *unit = find_unit(info, &address);
   Dwarf_Line *row = unit ? dwarf_getsrc_die(unit, address) : NULL;
   const char *file = dwarf_linesrc(row, NULL, NULL);
   int line = 0;
   dwarf_lineno(row, &line);
-  Dwarf_Die functions[MAX_SCOPES];
-  size_t count = row ? find_functions(unit, address, functions) : 0;
-  if (count > 0)
+  Dwarf_Die functions[PARSPAN_MAX_INLINED];
+  size_t count = row ? parspan_scopes_find_functions(info->scopes, unit, address, functions) : 0;
+  if (count > 0 && is_site)
     add_header_callee(info, frames, unit, &functions[0], address + 1);
   for (; count > 1; count--) {
     Dwarf_Die *inlined = &functions[count - 1];
-    ParspanSourceName frame = make_name(info, unit, file, line, function_name(inlined));
-    g_array_append_val(frames, frame);
-    file = file_of(unit, inlined, DW_AT_call_file);
-    line = (int)number_of(inlined, DW_AT_call_line);
+    add_code_frame(info, frames, unit, is_site ? NULL : inlined, file, line,
+                   is_site ? function_name(info, inlined) : qualified_name(info, unit, inlined));
+    file = parspan_die_file(unit, inlined, DW_AT_call_file);
+    line = (int)parspan_die_number(inlined, DW_AT_call_line);
   }
-  ParspanSourceName outermost = make_name(info, unit, file, line, symbol_name(info, offset - 1));
-  return g_array_append_val(frames, outermost);
+  add_code_frame(info, frames, unit, count && !is_site ? &functions[0] : NULL, file, line,
+                 symbol_name(info, offset));
+  return frames;
+}
+
+GArray *parspan_debug_info_name_call(ParspanDebugInfo *info, uint64_t offset) {
+  return name_address(info, offset - 1, true);
+}
+
+GArray *parspan_debug_info_name_code(ParspanDebugInfo *info, uint64_t offset) {
+  return name_address(info, offset, false);
+}
+
+uint64_t parspan_debug_info_find_start(ParspanDebugInfo *info, uint64_t offset) {
+  return parspan_symtab_find(info->symtab, offset).start;
 }
 
 /* Several rows may share the function's first address, and only the first is the pragma's. */
@@ -311,11 +299,8 @@ ParspanSourceName parspan_debug_info_name_body(ParspanDebugInfo *info, uint64_t 
 }
 
 ParspanSourceName parspan_debug_info_name_start(ParspanDebugInfo *info, uint64_t offset) {
-  GElf_Off inside;
-  GElf_Sym symbol;
-  return dwfl_module_addrinfo(info->module, offset - 1, &inside, &symbol, NULL, NULL, NULL)
-             ? parspan_debug_info_name_body(info, offset - 1 - inside)
-             : (ParspanSourceName){0};
+  ParspanSymbol symbol = parspan_symtab_find(info->symtab, offset - 1);
+  return symbol.name ? parspan_debug_info_name_body(info, symbol.start) : (ParspanSourceName){0};
 }
 
 /* The functor's own line, and not that of something which it calls. */
@@ -332,10 +317,10 @@ static ParspanSourceName name_outermost(ParspanDebugInfo *info, uint64_t offset)
 ParspanSourceName parspan_debug_info_name_inlined(ParspanDebugInfo *info, uint64_t offset) {
   Dwarf_Addr start = offset;
   Dwarf_Die *unit = find_unit(info, &start);
-  Dwarf_Die functions[MAX_SCOPES];
+  Dwarf_Die functions[PARSPAN_MAX_INLINED];
   Dwarf_Lines *rows;
   size_t count = 0;
-  if (unit && find_functions(unit, start, functions) > 0)
+  if (unit && parspan_scopes_find_functions(info->scopes, unit, start, functions) > 0)
     dwarf_getsrclines(unit, &rows, &count);
   for (size_t i = 0; i < count; i++) {
     Dwarf_Line *row = dwarf_onesrcline(rows, i);

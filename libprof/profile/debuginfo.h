@@ -5,14 +5,19 @@
 
 typedef struct ParspanDebugInfo ParspanDebugInfo;
 
-/* NULL if neither the module as it was in the run nor its debug file can be found. */
-ParspanDebugInfo *parspan_debug_info_open(const ParspanRecordedModule *recorded);
+/* NULL if neither the module as it was in the run nor its debug file can be found.
+ * Without `wants_lines` it gives only symbols, which is much quicker. */
+ParspanDebugInfo *parspan_debug_info_open(const ParspanRecordedModule *recorded, bool wants_lines);
 /* NULL is allowed. */
 void parspan_debug_info_free(ParspanDebugInfo *info);
 
 /* The call that returns to `offset`: a ParspanSourceName for each function that it was inlined
  * through, innermost first. There is at least one. */
 GArray *parspan_debug_info_name_call(ParspanDebugInfo *info, uint64_t offset);
+/* The same for the instruction at `offset`. */
+GArray *parspan_debug_info_name_code(ParspanDebugInfo *info, uint64_t offset);
+/* Where the function that holds `offset` starts, even without a symbol; 0 if that is not known. */
+uint64_t parspan_debug_info_find_start(ParspanDebugInfo *info, uint64_t offset);
 /* The first statements that run if the call that returns to `offset` gives true, as offsets to pass
  * to parspan_debug_info_name_call(). Returns how many it found. */
 size_t parspan_debug_info_find_guarded(ParspanDebugInfo *info, uint64_t offset, uint64_t *offsets,

@@ -4,6 +4,8 @@
 
 #define PARSPAN_ERROR g_quark_from_static_string("parspan-error")
 
+#define PARSPAN_RECORD_AGAIN "Record the program again."
+
 typedef enum {
   PARSPAN_ERROR_FAILED,
   PARSPAN_ERROR_USAGE,

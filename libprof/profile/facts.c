@@ -1,21 +1,9 @@
-/* Reads the facts stream. A field that a record lacks reads as zero, and extra ones are ignored. */
+/* Reads the facts stream. */
 #include "profile/part.h"
 
-#include "format/encoding.h"
+#include "profile/fields.h"
 
 #include <string.h>
-
-static uint32_t small_number(ParspanCursor *fields) {
-  uint64_t number = parspan_cursor_number(fields);
-  return (uint32_t)MIN(number, UINT32_MAX);
-}
-
-/* NULL if empty. */
-static char *text(ParspanCursor *fields) {
-  ParspanCursor bytes = parspan_cursor_bytes(fields);
-  return bytes.at < bytes.end ? g_strndup((const char *)bytes.at, (gsize)(bytes.end - bytes.at))
-                              : NULL;
-}
 
 static GStrv words(ParspanCursor *fields) {
   ParspanCursor bytes = parspan_cursor_bytes(fields);
@@ -31,7 +19,7 @@ static GStrv words(ParspanCursor *fields) {
 
 /* The element that the next field numbers, or NULL if that is past the format's limit. */
 static void *numbered(ParspanPart *part, GArray *array, ParspanCursor *fields, uint32_t limit) {
-  uint32_t index = small_number(fields);
+  uint32_t index = parspan_cursor_small(fields);
   if (index == 0 || index >= limit) {
     part->damaged = true;
     return NULL;
@@ -43,30 +31,26 @@ static void *numbered(ParspanPart *part, GArray *array, ParspanCursor *fields, u
 
 static void read_process(ParspanPart *part, ParspanCursor *fields) {
   part->pid = parspan_cursor_number(fields);
-  uint32_t clock = small_number(fields);
+  uint32_t clock = parspan_cursor_small(fields);
   part->clock = clock && clock < PARSPAN_N_CLOCKS ? (ParspanClock)clock : PARSPAN_CLOCK_CPU;
   part->birth_ticks = parspan_cursor_number(fields);
   part->preloaded = parspan_cursor_number(fields);
-  part->grant.hardware_threads = small_number(fields);
-  part->grant.threads_per_core = small_number(fields);
-  part->grant.allowed_cpus = small_number(fields);
-  part->grant.quota_millicpus = small_number(fields);
+  part->grant.hardware_threads = parspan_cursor_small(fields);
+  part->grant.threads_per_core = parspan_cursor_small(fields);
+  part->grant.allowed_cpus = parspan_cursor_small(fields);
+  part->grant.quota_millicpus = parspan_cursor_small(fields);
   g_strfreev(part->command);
   part->command = words(fields);
 }
 
 static void read_module(ParspanPart *part, ParspanCursor *fields) {
   ParspanRecordedModule *module = numbered(part, part->modules, fields, PARSPAN_MAX_MODULES);
-  if (!module || module->build_id)
-    return;
-  module->path = text(fields);
-  ParspanCursor id = parspan_cursor_bytes(fields);
-  module->build_id = g_bytes_new(id.at, (gsize)(id.end - id.at));
-  module->modified_s = parspan_cursor_number(fields);
+  if (module && !module->build_id)
+    *module = parspan_cursor_module(fields);
 }
 
 static ParspanAddress address(const ParspanPart *part, ParspanCursor *fields) {
-  uint32_t module = small_number(fields);
+  uint32_t module = parspan_cursor_small(fields);
   uint64_t offset = parspan_cursor_number(fields);
   bool known = module < part->modules->len &&
                g_array_index(part->modules, ParspanRecordedModule, module).path;
@@ -77,14 +61,14 @@ static void read_site(ParspanPart *part, ParspanCursor *fields) {
   ParspanRecordedSite *site = numbered(part, part->sites, fields, PARSPAN_MAX_SITES);
   if (!site)
     return;
-  uint32_t kind = small_number(fields);
+  uint32_t kind = parspan_cursor_small(fields);
   site->kind = kind < PARSPAN_N_SITE_KINDS && kind != PARSPAN_SITE_SERIAL ? (ParspanSiteKind)kind
                                                                           : PARSPAN_SITE_UNKNOWN;
   site->call = address(part, fields);
   site->body = address(part, fields);
   g_free(site->location);
-  site->location = text(fields);
-  uint32_t count = small_number(fields);
+  site->location = parspan_cursor_text(fields);
+  uint32_t count = parspan_cursor_small(fields);
   if (!count || site->callers)
     return;
   site->callers = g_array_append_val(g_array_new(FALSE, FALSE, sizeof(ParspanAddress)), site->call);
@@ -100,9 +84,9 @@ static void read_name(ParspanPart *part, ParspanCursor *fields) {
     return;
   parspan_source_name_clear(&site->name);
   site->named = true;
-  site->name.file = text(fields);
-  site->name.line = small_number(fields);
-  site->name.function = text(fields);
+  site->name.file = parspan_cursor_text(fields);
+  site->name.line = parspan_cursor_small(fields);
+  site->name.function = parspan_cursor_text(fields);
   uint64_t flags = parspan_cursor_number(fields);
   site->name.is_approximate = flags & PARSPAN_NAME_APPROXIMATE;
   site->name.is_internal = flags & PARSPAN_NAME_INTERNAL;
@@ -110,19 +94,19 @@ static void read_name(ParspanPart *part, ParspanCursor *fields) {
 
 static void read_region(ParspanPart *part, ParspanCursor *fields) {
   char **name = numbered(part, part->regions, fields, PARSPAN_MAX_REGIONS);
-  if (name && !*name && !(*name = text(fields)))
+  if (name && !*name && !(*name = parspan_cursor_text(fields)))
     *name = g_strdup("");
 }
 
 static void read_notice(ParspanPart *part, ParspanCursor *fields) {
-  uint32_t code = small_number(fields);
+  uint32_t code = parspan_cursor_small(fields);
   if (code == 0 || code >= PARSPAN_N_NOTICES) {
     part->unknown_records++;
     return;
   }
   ParspanRecordedNotice notice = {.code = (ParspanNotice)code};
   notice.number = parspan_cursor_number(fields);
-  notice.text = text(fields);
+  notice.text = parspan_cursor_text(fields);
   notice.text = notice.text ? notice.text : g_strdup("");
   g_array_append_val(part->notices, notice);
 }
@@ -139,7 +123,7 @@ static void read_affinity(ParspanPart *part, ParspanCursor *fields) {
 }
 
 static void read_tail(ParspanPart *part, ParspanCursor *fields) {
-  ParspanTail tail = {.stream = small_number(fields)};
+  ParspanTail tail = {.stream = parspan_cursor_small(fields)};
   tail.asked_ticks = parspan_cursor_number(fields);
   tail.cpu_ns = parspan_cursor_number(fields);
   g_array_append_val(part->tails, tail);
@@ -157,29 +141,42 @@ static void read_exit(ParspanPart *part, ParspanCursor *fields) {
 static void read_launch(ParspanPart *part, ParspanCursor *fields) {
   part->launched = true;
   part->launch_elapsed_ns = parspan_cursor_number(fields);
-  part->launch_status = (int)small_number(fields);
-  part->launch_threads = small_number(fields);
+  part->launch_status = (int)parspan_cursor_small(fields);
+  part->launch_threads = parspan_cursor_small(fields);
+}
+
+static void read_thread(ParspanPart *part, ParspanCursor *fields) {
+  uint32_t stream = parspan_cursor_small(fields);
+  uint32_t tid = parspan_cursor_small(fields);
+  g_hash_table_insert(part->thread_ids, GUINT_TO_POINTER(stream), GUINT_TO_POINTER(tid));
+}
+
+static void read_sampled(ParspanPart *part, ParspanCursor *fields) {
+  g_free(part->samples_name);
+  part->samples_name = parspan_cursor_text(fields);
+}
+
+static void read_deadline(ParspanPart *part, ParspanCursor *fields) {
+  part->deadline_ns = parspan_cursor_number(fields);
 }
 
 void parspan_part_read_facts(ParspanPart *part, const ParspanChunk *chunk) {
   static void (*const readers[256])(ParspanPart *, ParspanCursor *) = {
-      [PARSPAN_RECORD_PROCESS] = read_process, [PARSPAN_RECORD_MODULE] = read_module,
-      [PARSPAN_RECORD_SITE] = read_site,       [PARSPAN_RECORD_NAME] = read_name,
-      [PARSPAN_RECORD_NOTICE] = read_notice,   [PARSPAN_RECORD_AFFINITY] = read_affinity,
-      [PARSPAN_RECORD_TAIL] = read_tail,       [PARSPAN_RECORD_EXIT] = read_exit,
-      [PARSPAN_RECORD_LAUNCH] = read_launch,   [PARSPAN_RECORD_REGION] = read_region,
+      [PARSPAN_RECORD_PROCESS] = read_process,   [PARSPAN_RECORD_MODULE] = read_module,
+      [PARSPAN_RECORD_SITE] = read_site,         [PARSPAN_RECORD_NAME] = read_name,
+      [PARSPAN_RECORD_NOTICE] = read_notice,     [PARSPAN_RECORD_AFFINITY] = read_affinity,
+      [PARSPAN_RECORD_TAIL] = read_tail,         [PARSPAN_RECORD_EXIT] = read_exit,
+      [PARSPAN_RECORD_LAUNCH] = read_launch,     [PARSPAN_RECORD_REGION] = read_region,
+      [PARSPAN_RECORD_THREAD] = read_thread,     [PARSPAN_RECORD_SAMPLED] = read_sampled,
+      [PARSPAN_RECORD_DEADLINE] = read_deadline,
   };
   ParspanCursor records = {chunk->records, chunk->records + chunk->header.length, false};
-  while (records.at < records.end) {
-    uint8_t tag = *records.at++;
-    ParspanCursor fields = parspan_cursor_bytes(&records);
-    if (records.overrun || PARSPAN_TAG_SHAPE(tag) != PARSPAN_SHAPE_SIZED) {
-      part->damaged = true;
-      return;
-    }
+  ParspanCursor fields;
+  for (uint8_t tag; parspan_records_next(&records, &tag, &fields);) {
     if (readers[tag])
       readers[tag](part, &fields);
     else
       part->unknown_records++;
   }
+  part->damaged |= records.overrun;
 }

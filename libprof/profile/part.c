@@ -1,20 +1,19 @@
 /* Finds a part's chunks, and trusts only those that check. */
 #include "profile/part.h"
 
+#include "format/arch.h"
 #include "format/folder.h"
-#include "format/writer.h"
+#include "profile/chunks.h"
 #include "profile/error.h"
 #include "profile/samples.h"
 
 #include <string.h>
 
-#define RECORD_AGAIN "Record the program again."
 /* A tick is between a tenth of a nanosecond and a microsecond on any real machine. */
 #define SHORTEST_TICK_NS 0.1
 #define LONGEST_TICK_NS 1000.0
 
-static void clear_module(void *data) {
-  ParspanRecordedModule *module = data;
+void parspan_recorded_module_clear(ParspanRecordedModule *module) {
   g_free(module->path);
   g_clear_pointer(&module->build_id, g_bytes_unref);
 }
@@ -46,17 +45,23 @@ static GArray *array_of(size_t size, GDestroyNotify clear) {
   return array;
 }
 
+GArray *parspan_source_names_new(void) {
+  return array_of(sizeof(ParspanSourceName), (GDestroyNotify)parspan_source_name_clear);
+}
+
 static ParspanPart *part_new(const char *path, GBytes *bytes) {
   ParspanPart *part = g_new0(ParspanPart, 1);
   part->path = g_strdup(path);
   part->bytes = g_bytes_ref(bytes);
   part->chunks = array_of(sizeof(ParspanChunk), NULL);
   part->unsealed = array_of(sizeof(ParspanChunk), NULL);
-  part->modules = g_array_set_size(array_of(sizeof(ParspanRecordedModule), clear_module), 1);
+  part->modules = g_array_set_size(
+      array_of(sizeof(ParspanRecordedModule), (GDestroyNotify)parspan_recorded_module_clear), 1);
   part->sites = g_array_set_size(array_of(sizeof(ParspanRecordedSite), clear_site), 1);
   part->regions = g_array_set_size(array_of(sizeof(char *), clear_text), 1);
   part->notices = array_of(sizeof(ParspanRecordedNotice), clear_notice);
   part->tails = array_of(sizeof(ParspanTail), NULL);
+  part->thread_ids = g_hash_table_new(NULL, NULL);
   part->cpu_mask = g_byte_array_new();
   part->stale_modules = g_ptr_array_new_with_free_func(g_free);
   return part;
@@ -71,6 +76,8 @@ void parspan_part_free(ParspanPart *part) {
   g_array_unref(part->sites);
   g_array_unref(part->regions);
   g_clear_pointer(&part->samples, parspan_samples_free);
+  g_free(part->samples_name);
+  g_hash_table_unref(part->thread_ids);
   g_array_unref(part->notices);
   g_array_unref(part->tails);
   g_byte_array_unref(part->cpu_mask);
@@ -85,14 +92,6 @@ typedef struct {
   ParspanChunkHeader earliest, latest;
   double cycles, cycles_ns;
 } Scan;
-
-static bool chunk_checks(const ParspanChunk *chunk, const uint8_t *start, size_t room) {
-  const ParspanChunkHeader *header = &chunk->header;
-  return header->size >= PARSPAN_BLOCK_SIZE && header->size % PARSPAN_BLOCK_SIZE == 0 &&
-         header->length <= MIN(header->size, room) - sizeof *header &&
-         header->stream < PARSPAN_ID_STEP &&
-         (!header->checksum || header->checksum == parspan_chunk_checksum((const void *)start));
-}
 
 static void take_chunk(ParspanPart *part, Scan *scan, const ParspanChunk *chunk) {
   const ParspanChunkHeader *header = &chunk->header;
@@ -110,30 +109,23 @@ static void take_chunk(ParspanPart *part, Scan *scan, const ParspanChunk *chunk)
     parspan_part_read_facts(part, chunk);
   } else if (header->sequence ==
              GPOINTER_TO_UINT(g_hash_table_lookup(scan->next_sequence, stream))) {
-    g_hash_table_insert(scan->next_sequence, stream, GUINT_TO_POINTER(header->sequence + 1));
+    bool may_have_grown = part->is_live && !header->checksum; /* so nothing can follow it */
+    g_hash_table_insert(scan->next_sequence, stream,
+                        GUINT_TO_POINTER(may_have_grown ? UINT32_MAX : header->sequence + 1));
     g_array_append_vals(part->chunks, chunk, 1);
   } else {
-    part->damaged = true;
+    part->damaged |= !part->is_live;
   }
 }
 
-static bool is_blank(const uint8_t *bytes, size_t size) {
-  return bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0;
-}
-
-/* Blank blocks are space that was handed out just before a kill or a failed write. */
-static void scan_chunks(ParspanPart *part, Scan *scan, const uint8_t *data, size_t size) {
-  size_t offset = PARSPAN_BLOCK_SIZE;
-  while (offset + sizeof(ParspanChunkHeader) <= size) {
-    const uint8_t *start = data + offset;
-    ParspanChunk chunk = {*(const ParspanChunkHeader *)start, start + sizeof chunk.header, offset};
-    if (chunk.header.magic == PARSPAN_CHUNK_MAGIC && chunk_checks(&chunk, start, size - offset)) {
-      take_chunk(part, scan, &chunk);
-      offset += chunk.header.size;
-    } else {
-      part->damaged |= !is_blank(start, MIN(PARSPAN_BLOCK_SIZE, size - offset));
-      offset += PARSPAN_BLOCK_SIZE;
-    }
+/* A live part's facts are read as they are now, so that they cover the events that were found. */
+static void scan_chunks(ParspanPart *part, Scan *scan) {
+  g_autoptr(GArray) chunks = parspan_chunks_find(part->bytes, part->is_live, &part->damaged);
+  for (guint i = 0; i < chunks->len; i++) {
+    ParspanChunk *chunk = &g_array_index(chunks, ParspanChunk, i);
+    if (part->is_live && chunk->header.stream == PARSPAN_STREAM_FACTS)
+      parspan_chunk_catch_up(chunk, part->bytes);
+    take_chunk(part, scan, chunk);
   }
 }
 
@@ -147,51 +139,63 @@ static bool fit_rates(ParspanPart *part, const Scan *scan) {
   return part->ns_per_tick >= SHORTEST_TICK_NS && part->ns_per_tick <= LONGEST_TICK_NS;
 }
 
-static gboolean check_header(const char *path, const ParspanPartHeader *header, size_t size,
-                             GError **error) {
-  if (size < sizeof *header || memcmp(header->magic, PARSPAN_PART_MAGIC, sizeof header->magic) != 0)
-    return parspan_fail(error, PARSPAN_ERROR_FAILED, "%s is %s. " RECORD_AGAIN, path,
-                        size < sizeof *header ? "empty or cut off" : "damaged, or not a profile");
-  if (header->major != PARSPAN_FORMAT_MAJOR)
-    return parspan_fail(error, PARSPAN_ERROR_NEWER_FORMAT,
-                        "%s has format version %u.%u, and this parspan reads version %u. "
-                        "Read it with a newer parspan.",
-                        path, header->major, header->minor, PARSPAN_FORMAT_MAJOR);
-  return TRUE;
+/* A process that is idle has not noticed its deadline. */
+static void find_duration(ParspanPart *part, const Scan *scan) {
+  bool has_run_out = parspan_part_find_notice(part, PARSPAN_NOTICE_EXPIRED) ||
+                     (part->is_live && !part->exited &&
+                      parspan_clock_ns(CLOCK_MONOTONIC_RAW) >= part->deadline_ns);
+  if (!part->deadline_ns || !has_run_out)
+    return;
+  double ns = (double)part->deadline_ns - (double)scan->earliest.anchor_ns +
+              (double)parspan_part_ticks_to_ns(part, scan->earliest.anchor_ticks);
+  part->duration_ns = (uint64_t)CLAMP(ns, 1, PARSPAN_LONGEST_NS);
 }
 
-ParspanPart *parspan_part_read(const char *path, GBytes *bytes, GError **error) {
-  size_t size;
-  const uint8_t *data = g_bytes_get_data(bytes, &size);
-  const ParspanPartHeader *header = (const void *)data;
-  if (!check_header(path, header, size, error))
-    return NULL;
+static void explain_no_events(const char *path, int stop_errno, bool is_live, GError **error) {
+  if (stop_errno)
+    g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_FAILED,
+                "recording to %s stopped before its first events: %s. " PARSPAN_RECORD_AGAIN, path,
+                g_strerror(stop_errno));
+  else if (is_live)
+    g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_FAILED,
+                "%s has no events yet: its process has only just started. Try again.", path);
+  else
+    g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_FAILED,
+                "%s is cut off or damaged before its first events. " PARSPAN_RECORD_AGAIN, path);
+}
 
+static ParspanPart *read_part(const char *path, GBytes *bytes, bool is_live, GError **error) {
+  if (is_live && g_bytes_get_size(bytes) <= PARSPAN_BLOCK_SIZE) {
+    explain_no_events(path, 0, true, error);
+    return NULL;
+  }
+  if (!parspan_chunks_check_header(path, bytes, error))
+    return NULL;
   g_autoptr(ParspanPart) part = part_new(path, bytes);
   g_autoptr(GHashTable) next_sequence = g_hash_table_new(NULL, NULL);
   Scan scan = {.next_sequence = next_sequence};
-  part->stop_errno = (int)header->stop_errno;
-  part->damaged = header->size != size && !part->stop_errno;
-  scan_chunks(part, &scan, data, size);
+  part->is_live = is_live;
+  part->stop_errno = (int)((const ParspanPartHeader *)g_bytes_get_data(bytes, NULL))->stop_errno;
+  scan_chunks(part, &scan);
   if (!part->pid || !part->chunks->len || !fit_rates(part, &scan)) {
-    if (part->stop_errno)
-      g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_FAILED,
-                  "recording to %s stopped before its first events: %s. " RECORD_AGAIN, path,
-                  g_strerror(part->stop_errno));
-    else
-      g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_FAILED,
-                  "%s is cut off or damaged before its first events. " RECORD_AGAIN, path);
+    explain_no_events(path, part->stop_errno, is_live, error);
     return NULL;
   }
+  find_duration(part, &scan);
   return g_steal_pointer(&part);
 }
 
+ParspanPart *parspan_part_read(const char *path, GBytes *bytes, GError **error) {
+  return read_part(path, bytes, false, error);
+}
+
 ParspanPart *parspan_part_open(const char *path, GError **error) {
-  g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, error);
-  if (!file)
-    return NULL;
-  g_autoptr(GBytes) bytes = g_mapped_file_get_bytes(file);
-  return parspan_part_read(path, bytes, error);
+  bool is_live = false;
+  g_autoptr(GBytes) bytes = parspan_chunks_map(path, &is_live, error);
+  ParspanPart *part = bytes ? read_part(path, bytes, is_live, error) : NULL;
+  if (part && part->samples_name)
+    part->samples = parspan_samples_open(part);
+  return part;
 }
 
 const ParspanRecordedNotice *parspan_part_find_notice(const ParspanPart *part, ParspanNotice code) {

@@ -79,6 +79,8 @@ typedef struct {
   GByteArray *cpu_mask;
   GPtrArray *stale_modules; /* paths that had changed when their names were looked up */
   ParspanSamples *samples;  /* NULL if the process was not sampled */
+  char *samples_name;       /* of their file, unchecked */
+  GHashTable *thread_ids;   /* by stream */
 
   uint64_t pid; /* 0 until the process record is read */
   GStrv command;
@@ -91,6 +93,7 @@ typedef struct {
 
   bool is_live;         /* its process was still writing when it was read */
   uint64_t duration_ns; /* if --duration has run out: when, since the process began */
+  uint64_t deadline_ns; /* of --duration, run out or not, on the anchors' clock; 0: none */
 
   bool exited;
   uint64_t exit_ticks;
@@ -109,7 +112,7 @@ typedef struct {
 } ParspanPart;
 
 ParspanPart *parspan_part_open(const char *path, GError **error);
-/* `bytes` must be aligned to 8. `path` is only for messages. */
+/* `bytes` must be aligned to 8. `path` is only for messages, and no samples are read. */
 ParspanPart *parspan_part_read(const char *path, GBytes *bytes, GError **error);
 void parspan_part_free(ParspanPart *part);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanPart, parspan_part_free)
@@ -119,10 +122,12 @@ const ParspanRecordedNotice *parspan_part_find_notice(const ParspanPart *part, P
 /* Whether an OpenMP runtime ran in the process, observed or not. */
 bool parspan_part_uses_runtime(const ParspanPart *part);
 
+#define PARSPAN_LONGEST_NS 3.2e18
+
 /* The time since the process began. A damaged one is cut to a century, so sums stay defined. */
 static inline uint64_t parspan_part_ticks_to_ns(const ParspanPart *part, uint64_t ticks) {
   double ns = (double)(int64_t)(ticks - part->birth_ticks) * part->ns_per_tick;
-  return (uint64_t)(int64_t)CLAMP(ns, 0, 3.2e18);
+  return (uint64_t)(int64_t)CLAMP(ns, 0, PARSPAN_LONGEST_NS);
 }
 
 /* The paths of a profile's parts, sorted. It may have none. */
@@ -130,4 +135,8 @@ GPtrArray *parspan_profile_list(const char *folder, GError **error);
 
 /* facts.c */
 void parspan_part_read_facts(ParspanPart *part, const ParspanChunk *chunk);
+
+void parspan_recorded_module_clear(ParspanRecordedModule *module);
 void parspan_source_name_clear(ParspanSourceName *name);
+/* An empty array of ParspanSourceName, which owns them. */
+GArray *parspan_source_names_new(void);

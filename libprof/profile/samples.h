@@ -3,7 +3,19 @@
 
 #include "profile/part.h"
 
-/* One address in a module. */
+#define PARSPAN_VDSO "[vdso]"
+
+typedef enum {
+  PARSPAN_ROLE_USER,
+  PARSPAN_ROLE_SYSTEM,   /* any other library that the system has installed */
+  PARSPAN_ROLE_LANGUAGE, /* libc and the like, the loader and the vdso */
+  PARSPAN_ROLE_RUNTIME,  /* OpenMP's, oneTBB's or parspan's own */
+} ParspanModuleRole;
+
+/* NULL is code in no file, which is the user's. */
+ParspanModuleRole parspan_module_role(const char *path);
+
+/* One address in a module. A caller's is within its call instruction. */
 typedef struct {
   const char *module; /* its path, or NULL */
   uint64_t offset;
@@ -11,6 +23,9 @@ typedef struct {
   /* ParspanSourceName for each function that it was inlined through, innermost first. There is at
    * least one once the part has been named, and the last always has a function. */
   GArray *names;
+  uint32_t module_index;
+  uint32_t number;    /* in the samples file */
+  bool was_looked_up; /* its names are from the module, and not yet in the samples file */
 } ParspanCode;
 
 /* A stack, as its innermost code and the stack that called it. Stack 0 is empty, and a caller comes
@@ -33,9 +48,13 @@ struct ParspanSamples {
   bool by_timer;         /* and not by perf_event */
   bool sees_kernel;      /* time in the kernel is charged to the code that entered it */
   bool damaged;
-  uint64_t lost;
+  uint64_t lost;   /* in the whole run, whose processes share the rings */
+  bool gave_way;   /* the program took the timer's signal, and was not sampled from then on */
+  GArray *modules; /* ParspanRecordedModule, by index */
 };
 
 /* With only the empty stack. */
 ParspanSamples *parspan_samples_new(void);
+/* Reads the part's samples from the file that it names. Whatever goes wrong is `damaged`. */
+ParspanSamples *parspan_samples_open(const ParspanPart *part);
 void parspan_samples_free(ParspanSamples *samples);

@@ -3,6 +3,7 @@
 #include "profile/debuginfo.h"
 #include "profile/demangle.h"
 #include "profile/pragmas.h"
+#include "profile/samples.h"
 
 #include <glib/gstdio.h>
 #include <string.h>
@@ -38,7 +39,7 @@ static ParspanDebugInfo *debug_info(Modules *modules, uint32_t index) {
     return info;
   const ParspanRecordedModule *module =
       &g_array_index(modules->part->modules, ParspanRecordedModule, index);
-  info = parspan_debug_info_open(module);
+  info = parspan_debug_info_open(module, true);
   if (!info)
     g_ptr_array_add(modules->part->stale_modules, g_strdup(module->path));
   g_hash_table_insert(modules->opened, GUINT_TO_POINTER(index), info);
@@ -220,6 +221,50 @@ static void name_site(Modules *modules, ParspanRecordedSite *site) {
   }
 }
 
+static bool is_same_module(const ParspanRecordedModule *a, const ParspanRecordedModule *b) {
+  return g_strcmp0(a->path, b->path) == 0 && a->modified_s == b->modified_s &&
+         g_bytes_equal(a->build_id, b->build_id);
+}
+
+/* A module that has sites is not read twice. The others are keyed after those. */
+static ParspanDebugInfo *sampled_debug_info(Modules *modules, const ParspanCode *code) {
+  const ParspanPart *part = modules->part;
+  const ParspanRecordedModule *module =
+      &g_array_index(part->samples->modules, ParspanRecordedModule, code->module_index);
+  if (!code->module || strcmp(code->module, PARSPAN_VDSO) == 0)
+    return NULL;
+  for (guint i = 1; !code->is_library && i < part->modules->len; i++)
+    if (is_same_module(module, &g_array_index(part->modules, ParspanRecordedModule, i)))
+      return debug_info(modules, i);
+  void *key = GUINT_TO_POINTER(PARSPAN_MAX_MODULES + code->module_index);
+  void *info = NULL;
+  if (g_hash_table_lookup_extended(modules->opened, key, NULL, &info))
+    return info;
+  info = parspan_debug_info_open(module, !code->is_library);
+  if (!info && !code->is_library && module->modified_s)
+    g_ptr_array_add(part->stale_modules, g_strdup(module->path));
+  g_hash_table_insert(modules->opened, key, info);
+  return info;
+}
+
+static char *name_without_symbol(ParspanDebugInfo *info, const ParspanCode *code) {
+  const char *name = code->module ? basename(code->module) : "unknown";
+  uint64_t start = info ? parspan_debug_info_find_start(info, code->offset) : 0;
+  if (start)
+    return g_strdup_printf("%s+0x%" G_GINT64_MODIFIER "x", name, start);
+  return *name == '[' ? g_strdup(name) : g_strdup_printf("[%s]", name);
+}
+
+static void name_code(Modules *modules, ParspanCode *code) {
+  ParspanDebugInfo *info = sampled_debug_info(modules, code);
+  code->was_looked_up = info;
+  code->names = info ? parspan_debug_info_name_code(info, code->offset)
+                     : g_array_set_size(parspan_source_names_new(), 1);
+  ParspanSourceName *last = &g_array_index(code->names, ParspanSourceName, code->names->len - 1);
+  if (!last->function)
+    last->function = name_without_symbol(info, code);
+}
+
 void parspan_part_name_sites(ParspanPart *part) {
   g_autoptr(GHashTable) opened =
       g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)parspan_debug_info_free);
@@ -232,4 +277,7 @@ void parspan_part_name_sites(ParspanPart *part) {
       name_site(&modules, site);
     site->named = true;
   }
+  for (guint i = 0; part->samples && i < part->samples->codes->len; i++)
+    if (!g_array_index(part->samples->codes, ParspanCode, i).names)
+      name_code(&modules, &g_array_index(part->samples->codes, ParspanCode, i));
 }

@@ -23,6 +23,7 @@ static char folder[PATH_MAX];
 static char run_id[PARSPAN_RUN_ID_SIZE];
 static char command[PARSPAN_TEXT_MAX];
 static size_t command_length;
+static char samples_name[NAME_MAX + 1];
 static ParspanClock asked_clock;
 static bool clock_is_known = true;
 
@@ -52,6 +53,14 @@ static void forget_parent(void) {
   note_arrival();
 }
 
+/* A process that was sent to another profile has no samples there. */
+static void read_samples_name(void) {
+  const char *path = getenv(PARSPAN_ENV_SAMPLES);
+  size_t length = strlen(folder);
+  if (path && strncmp(path, folder, length) == 0 && path[length] == '/')
+    snprintf(samples_name, sizeof samples_name, "%s", path + length + 1);
+}
+
 /* Read at once, since the program may change its directory, environment or arguments. */
 static void read_settings(void) {
   const char *output = getenv(PARSPAN_ENV_OUTPUT);
@@ -66,6 +75,7 @@ static void read_settings(void) {
   snprintf(folder + length, sizeof folder - length, "%s", output);
   for (length = strlen(folder); length > 1 && folder[length - 1] == '/'; length--)
     folder[length - 1] = '\0';
+  read_samples_name();
   command_length = parspan_small_file_read("/proc/self/cmdline", command, sizeof command);
   if (clock && *clock)
     clock_is_known = parspan_clock_parse(clock, &asked_clock);
@@ -133,7 +143,7 @@ static bool open_part(void) {
   /* Without the launcher, a process that starts while another records is part of its run. */
   if (status > PARSPAN_CLAIM_BUSY)
     return refuse(parspan_claim_explain(status, errno), remedy);
-  int error = parspan_writer_create(&parspan_process.writer, folder);
+  int error = parspan_writer_create(&parspan_process.writer, folder, PARSPAN_PART_SUFFIX);
   if (status == PARSPAN_CLAIM_NEW)
     parspan_folder_settle(folder, &claim, !error);
   return !error || refuse(strerror(error), remedy);
@@ -166,6 +176,8 @@ static void describe_process(void) {
                               PARSPAN_NUMBER(machine.allowed_cpus),
                               PARSPAN_NUMBER(machine.quota_millicpus),
                               parspan_field_bytes(command, command_length)));
+  if (*samples_name)
+    parspan_fact(PARSPAN_RECORD_SAMPLED, PARSPAN_FIELDS(parspan_field_text(samples_name)));
 }
 
 bool parspan_process_start(void) {

@@ -73,6 +73,8 @@ static ParspanThread *attach(uint64_t birth_ticks, ParspanCpuTime cpu) {
   enlist(thread);
   if (thread->stream >= PARSPAN_ID_STEP)
     parspan_process_fail(EOVERFLOW);
+  parspan_fact(PARSPAN_RECORD_THREAD,
+               PARSPAN_FIELDS(PARSPAN_NUMBER(thread->stream), PARSPAN_NUMBER(gettid())));
   parspan_stream_init(thread, birth_ticks);
   return parspan_thread = thread;
 }

@@ -1,0 +1,51 @@
+/* A file of code that is mapped in a sampled process, and how to leave each of its frames. */
+#pragma once
+
+#include "format/registers.h"
+#include "profile/samples.h"
+
+/* A value in the caller's frame: a register or the frame's address, plus an offset, perhaps read
+ * from memory. */
+enum {
+  PARSPAN_BASE_FRAME = PARSPAN_N_REGISTERS,
+  PARSPAN_BASE_UNKNOWN,
+};
+
+typedef struct {
+  uint8_t base;
+  bool is_loaded;
+  int32_t offset;
+} ParspanRule;
+
+typedef struct ParspanBinary ParspanBinary;
+
+/* One address that was sampled or called from. */
+typedef struct {
+  ParspanBinary *binary;
+  uint64_t offset; /* as in the ELF file's own addresses */
+  /* The stack pointer's rule gives the frame's address. */
+  ParspanRule rules[PARSPAN_N_REGISTERS];
+  bool is_outermost;  /* nothing calls it */
+  bool is_signal;     /* its caller was interrupted, and made no call */
+  uint64_t last_walk; /* the unwinder's mark */
+  uint32_t number;    /* in the samples file, from 1; 0 until it is there */
+} ParspanFrame;
+
+struct ParspanBinary {
+  ParspanRecordedModule module; /* no path for code that is in no file; no build ID until read */
+  ParspanModuleRole role;
+  uint32_t number; /* as for a frame */
+
+  uint64_t inode;
+  struct Elf *elf;
+  void *image; /* the bytes behind `elf`, if they are not a file's */
+  struct Dwarf_CFI_s *cfi;
+  GArray *segments;   /* GElf_Phdr */
+  GHashTable *frames; /* by offset in the file */
+};
+
+/* The file is read at the first frame, if it still has this inode and time. */
+ParspanBinary *parspan_binary_new(const char *path, uint64_t inode, uint64_t modified_s);
+void parspan_binary_free(ParspanBinary *binary);
+/* The binary owns the frame. */
+ParspanFrame *parspan_binary_frame(ParspanBinary *binary, uint64_t file_offset);

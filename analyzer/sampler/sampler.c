@@ -1,0 +1,85 @@
+#include "sampler/sampler.h"
+
+#include "format/names.h"
+#include "profile/error.h"
+#include "sampler/sources.h"
+
+#include <errno.h>
+
+/* It has one source until it stops. */
+struct ParspanSampler {
+  ParspanPerf *perf;
+  ParspanTimers *timers;
+  ParspanIntake intake;
+};
+
+static gboolean open_source(ParspanSampler *sampler, ParspanSampling sampling, bool *sees_kernel,
+                            GError **error) {
+  if (sampling != PARSPAN_SAMPLING_TIMER && (sampler->perf = parspan_perf_open(sees_kernel)))
+    return TRUE;
+  if (sampling == PARSPAN_SAMPLING_PERF)
+    return parspan_fail(error, PARSPAN_ERROR_FAILED, "cannot sample: %s. Use --sampler timer.",
+                        parspan_perf_explain(errno));
+  *sees_kernel = true; /* the signal comes on the way back from it */
+  return (sampler->timers = parspan_timers_open()) ||
+         parspan_fail(error, PARSPAN_ERROR_FAILED,
+                      "cannot sample: the timer's ring could not be made: %s. Use --no-sample.",
+                      g_strerror(errno));
+}
+
+ParspanSampler *parspan_sampler_start(ParspanSampling sampling, const char *profile,
+                                      GError **error) {
+  g_autoptr(ParspanSampler) sampler = g_new0(ParspanSampler, 1);
+  bool sees_kernel = false;
+  if (!open_source(sampler, sampling, &sees_kernel, error))
+    return NULL;
+  sampler->intake.store = parspan_store_new(profile, sampler->timers, sees_kernel);
+  if (!sampler->intake.store) {
+    g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_FAILED,
+                "cannot store samples in %s: %s. Choose another path with -o.", profile,
+                g_strerror(errno));
+    return NULL;
+  }
+  sampler->intake.spaces = parspan_spaces_new();
+  return g_steal_pointer(&sampler);
+}
+
+GStrv parspan_sampler_announce(const ParspanSampler *sampler, GStrv environment) {
+  environment = g_environ_unsetenv(environment, PARSPAN_ENV_SAMPLES);
+  environment = g_environ_unsetenv(environment, PARSPAN_ENV_RING);
+  if (sampler)
+    environment = g_environ_setenv(environment, PARSPAN_ENV_SAMPLES,
+                                   parspan_store_path(sampler->intake.store), TRUE);
+  if (sampler && sampler->timers)
+    environment =
+        g_environ_setenv(environment, PARSPAN_ENV_RING, parspan_timers_path(sampler->timers), TRUE);
+  return environment;
+}
+
+void parspan_sampler_drain(ParspanSampler *sampler) {
+  if (sampler->perf)
+    parspan_perf_drain(sampler->perf, &sampler->intake);
+  if (sampler->timers)
+    parspan_timers_drain(sampler->timers, &sampler->intake);
+}
+
+static void close_source(ParspanSampler *sampler) {
+  g_clear_pointer(&sampler->perf, parspan_perf_close);
+  g_clear_pointer(&sampler->timers, parspan_timers_close);
+  g_clear_pointer(&sampler->intake.spaces, parspan_spaces_free);
+}
+
+void parspan_sampler_stop(ParspanSampler *sampler) {
+  parspan_sampler_drain(sampler);
+  close_source(sampler);
+}
+
+void parspan_sampler_store_names(ParspanSampler *sampler, const ParspanSamples *samples) {
+  parspan_store_names(sampler->intake.store, samples);
+}
+
+void parspan_sampler_free(ParspanSampler *sampler) {
+  close_source(sampler);
+  g_clear_pointer(&sampler->intake.store, parspan_store_free);
+  g_free(sampler);
+}

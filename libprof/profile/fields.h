@@ -1,0 +1,37 @@
+/* Reads sized records. A field that a record lacks reads as zero, and extra ones are ignored. */
+#pragma once
+
+#include "format/encoding.h"
+#include "profile/part.h"
+
+/* False at the end of the records, or with `overrun` set at one that is not whole and sized. */
+static inline bool parspan_records_next(ParspanCursor *records, uint8_t *tag,
+                                        ParspanCursor *fields) {
+  if (records->at >= records->end)
+    return false;
+  *tag = *records->at++;
+  *fields = parspan_cursor_bytes(records);
+  records->overrun |= PARSPAN_TAG_SHAPE(*tag) != PARSPAN_SHAPE_SIZED;
+  return !records->overrun;
+}
+
+static inline uint32_t parspan_cursor_small(ParspanCursor *fields) {
+  uint64_t number = parspan_cursor_number(fields);
+  return (uint32_t)MIN(number, UINT32_MAX);
+}
+
+/* NULL if empty. */
+static inline char *parspan_cursor_text(ParspanCursor *fields) {
+  ParspanCursor bytes = parspan_cursor_bytes(fields);
+  return bytes.at < bytes.end ? g_strndup((const char *)bytes.at, (gsize)(bytes.end - bytes.at))
+                              : NULL;
+}
+
+/* A MODULE record, after its index. */
+static inline ParspanRecordedModule parspan_cursor_module(ParspanCursor *fields) {
+  ParspanRecordedModule module = {.path = parspan_cursor_text(fields)};
+  ParspanCursor id = parspan_cursor_bytes(fields);
+  module.build_id = g_bytes_new(id.at, (gsize)(id.end - id.at));
+  module.modified_s = parspan_cursor_number(fields);
+  return module;
+}

@@ -1,0 +1,295 @@
+/* Reads one process's share of a samples file. Records refer only to earlier ones, by their order,
+ * so reading ends at the first damage. */
+#include "profile/chunks.h"
+#include "profile/fields.h"
+#include "profile/samples.h"
+
+#include <string.h>
+
+typedef struct {
+  ParspanAddress address;
+  ParspanCursor names; /* the fields of its CODE_NAMES, if any */
+  uint32_t taken;      /* 1 + its index among the part's codes, or 0 */
+} Code;
+
+typedef struct {
+  ParspanStack links;
+  uint32_t taken; /* its index among the part's stacks, or 0 */
+} Stack;
+
+typedef struct {
+  uint32_t stream;
+  uint64_t birth_ticks;
+} Thread;
+
+typedef struct {
+  const ParspanPart *part;
+  ParspanSamples *samples;
+  GArray *codes;       /* Code, from 1 */
+  GArray *stacks;      /* Stack, from 1 */
+  GArray *texts;       /* ParspanCursor at a text field, from 1 */
+  GArray *untaken;     /* scratch for take_stack() */
+  GHashTable *threads; /* by thread ID: a GArray of Thread, oldest first */
+  uint32_t period_ns;
+  uint64_t ticks;
+  uint64_t end_ticks; /* when the process's ID passed to another process or program */
+} Reader;
+
+static bool read_sampler(Reader *reader, ParspanCursor *fields) {
+  reader->samples->by_timer = parspan_cursor_number(fields);
+  reader->samples->sees_kernel = parspan_cursor_number(fields);
+  reader->period_ns = parspan_cursor_small(fields);
+  return true;
+}
+
+static bool read_module(Reader *reader, ParspanCursor *fields) {
+  if (parspan_cursor_number(fields) != reader->samples->modules->len)
+    return false;
+  ParspanRecordedModule module = parspan_cursor_module(fields);
+  g_array_append_val(reader->samples->modules, module);
+  return module.path;
+}
+
+static bool read_code(Reader *reader, ParspanCursor *fields) {
+  Code code = {.address.module = parspan_cursor_small(fields)};
+  code.address.offset = parspan_cursor_number(fields);
+  g_array_append_val(reader->codes, code);
+  return code.address.module < reader->samples->modules->len;
+}
+
+static bool read_stack(Reader *reader, ParspanCursor *fields) {
+  Stack stack = {.links.caller = parspan_cursor_small(fields)};
+  stack.links.code = parspan_cursor_small(fields);
+  g_array_append_val(reader->stacks, stack);
+  return stack.links.caller < reader->stacks->len - 1 && stack.links.code > 0 &&
+         stack.links.code < reader->codes->len;
+}
+
+static uint32_t take_code(Reader *reader, uint32_t number) {
+  Code *code = &g_array_index(reader->codes, Code, number);
+  if (!code->taken) {
+    const char *path =
+        g_array_index(reader->samples->modules, ParspanRecordedModule, code->address.module).path;
+    ParspanCode taken = {.module = path,
+                         .offset = code->address.offset,
+                         .is_library = parspan_module_role(path) != PARSPAN_ROLE_USER,
+                         .module_index = code->address.module,
+                         .number = number};
+    code->taken = g_array_append_val(reader->samples->codes, taken)->len;
+  }
+  return code->taken - 1;
+}
+
+/* The part gets only the stacks and codes of its own samples. */
+static uint32_t take_stack(Reader *reader, uint32_t number) {
+  Stack *stacks = &g_array_index(reader->stacks, Stack, 0);
+  g_array_set_size(reader->untaken, 0);
+  for (uint32_t at = number; at && !stacks[at].taken; at = stacks[at].links.caller)
+    g_array_append_val(reader->untaken, at);
+  for (guint i = reader->untaken->len; i-- > 0;) {
+    Stack *stack = &stacks[g_array_index(reader->untaken, uint32_t, i)];
+    ParspanStack taken = {stacks[stack->links.caller].taken, take_code(reader, stack->links.code)};
+    stack->taken = g_array_append_val(reader->samples->stacks, taken)->len - 1;
+  }
+  return stacks[number].taken;
+}
+
+/* The last thread to have had the ID by then; 0 if the recorder followed none. */
+static uint32_t stream_of(const Reader *reader, uint32_t tid) {
+  const GArray *threads = g_hash_table_lookup(reader->threads, GUINT_TO_POINTER(tid));
+  if (!threads)
+    return 0;
+  guint i = threads->len - 1;
+  while (i > 0 && g_array_index(threads, Thread, i).birth_ticks > reader->ticks)
+    i--;
+  return g_array_index(threads, Thread, i).stream;
+}
+
+static GArray *array_under(GHashTable *table, uint32_t key, size_t element_size) {
+  GArray *array = g_hash_table_lookup(table, GUINT_TO_POINTER(key));
+  if (!array) {
+    array = g_array_new(FALSE, FALSE, (guint)element_size);
+    g_hash_table_insert(table, GUINT_TO_POINTER(key), array);
+  }
+  return array;
+}
+
+static bool is_ours(const Reader *reader, uint64_t pid, uint64_t ticks) {
+  return pid == reader->part->pid && ticks >= reader->part->birth_ticks &&
+         ticks < reader->end_ticks;
+}
+
+static bool read_sample(Reader *reader, ParspanCursor *fields) {
+  reader->ticks += parspan_unzigzag(parspan_cursor_number(fields));
+  uint64_t pid = parspan_cursor_number(fields);
+  if (!is_ours(reader, pid, reader->ticks))
+    return true;
+  uint32_t stream =
+      stream_of(reader, (uint32_t)(pid + parspan_unzigzag(parspan_cursor_number(fields))));
+  uint32_t stack = parspan_cursor_small(fields);
+  uint32_t weight_ns = parspan_cursor_small(fields);
+  if (stack == 0 || stack >= reader->stacks->len)
+    return false;
+  if (stream) {
+    ParspanSample sample = {parspan_part_ticks_to_ns(reader->part, reader->ticks),
+                            take_stack(reader, stack), weight_ns ? weight_ns : reader->period_ns};
+    g_array_append_val(array_under(reader->samples->by_stream, stream, sizeof sample), sample);
+  }
+  return true;
+}
+
+static bool read_image(Reader *reader, ParspanCursor *fields) {
+  uint64_t pid = parspan_cursor_number(fields);
+  uint64_t ticks = parspan_cursor_number(fields);
+  if (is_ours(reader, pid, ticks) &&
+      ticks > g_array_index(reader->part->chunks, ParspanChunk, 0).header.anchor_ticks)
+    reader->end_ticks = ticks;
+  return true;
+}
+
+static bool read_gave_way(Reader *reader, ParspanCursor *fields) {
+  uint64_t pid = parspan_cursor_number(fields);
+  reader->samples->gave_way |= is_ours(reader, pid, parspan_cursor_number(fields));
+  return true;
+}
+
+static bool read_lost(Reader *reader, ParspanCursor *fields) {
+  reader->samples->lost += parspan_cursor_small(fields);
+  return true;
+}
+
+static bool read_text(Reader *reader, ParspanCursor *fields) {
+  g_array_append_vals(reader->texts, fields, 1);
+  ParspanCursor text = parspan_cursor_bytes(fields);
+  return (size_t)(text.end - text.at) <= PARSPAN_TEXT_MAX;
+}
+
+static bool read_code_names(Reader *reader, ParspanCursor *fields) {
+  uint32_t number = parspan_cursor_small(fields);
+  if (number < reader->codes->len)
+    g_array_index(reader->codes, Code, number).names = *fields;
+  return number < reader->codes->len;
+}
+
+static bool read_chunk(Reader *reader, const ParspanChunk *chunk) {
+  static bool (*const readers[256])(Reader *, ParspanCursor *) = {
+      [PARSPAN_RECORD_SAMPLER] = read_sampler,   [PARSPAN_RECORD_MODULE] = read_module,
+      [PARSPAN_RECORD_CODE] = read_code,         [PARSPAN_RECORD_STACK] = read_stack,
+      [PARSPAN_RECORD_SAMPLE] = read_sample,     [PARSPAN_RECORD_IMAGE] = read_image,
+      [PARSPAN_RECORD_GAVE_WAY] = read_gave_way, [PARSPAN_RECORD_LOST] = read_lost,
+      [PARSPAN_RECORD_TEXT] = read_text,         [PARSPAN_RECORD_CODE_NAMES] = read_code_names,
+  };
+  ParspanCursor records = {chunk->records, chunk->records + chunk->header.length, false};
+  ParspanCursor fields;
+  for (uint8_t tag; parspan_records_next(&records, &tag, &fields);)
+    if (readers[tag] && !readers[tag](reader, &fields))
+      return false;
+  return !records.overrun;
+}
+
+/* A live chunk that was not yet sealed may have gained records that the next one refers to. */
+static void read_chunks(Reader *reader, GBytes *bytes, bool is_live) {
+  bool *damaged = &reader->samples->damaged;
+  g_autoptr(GArray) chunks = parspan_chunks_find(bytes, is_live, damaged);
+  *damaged |= ((const ParspanPartHeader *)g_bytes_get_data(bytes, NULL))->stop_errno != 0;
+  for (guint i = 0; i < chunks->len; i++) {
+    const ParspanChunk *chunk = &g_array_index(chunks, ParspanChunk, i);
+    if (chunk->header.sequence != i || !read_chunk(reader, chunk)) {
+      *damaged |= !is_live || chunk->header.sequence == i;
+      return;
+    }
+    if (!chunk->header.checksum)
+      return;
+  }
+}
+
+static char *stored_text(const Reader *reader, ParspanCursor *fields) {
+  uint32_t number = parspan_cursor_small(fields);
+  fields->overrun |= number >= reader->texts->len;
+  ParspanCursor text = g_array_index(reader->texts, ParspanCursor, fields->overrun ? 0 : number);
+  return text.at ? parspan_cursor_text(&text) : NULL;
+}
+
+/* NULL if they are damaged; they are then looked up again. */
+static GArray *stored_names(const Reader *reader, ParspanCursor fields) {
+  g_autoptr(GArray) names = parspan_source_names_new();
+  uint32_t count = parspan_cursor_small(&fields);
+  bool has_function = false;
+  while (count <= PARSPAN_MAX_INLINED && names->len < count && !fields.overrun) {
+    ParspanSourceName name = {.file = stored_text(reader, &fields)};
+    name.line = parspan_cursor_small(&fields);
+    name.function = stored_text(reader, &fields);
+    has_function = name.function;
+    g_array_append_val(names, name);
+  }
+  return has_function && !fields.overrun ? g_steal_pointer(&names) : NULL;
+}
+
+static void take_names(const Reader *reader) {
+  for (guint i = 0; i < reader->samples->codes->len; i++) {
+    ParspanCode *code = &g_array_index(reader->samples->codes, ParspanCode, i);
+    ParspanCursor fields = g_array_index(reader->codes, Code, code->number).names;
+    if (fields.at && !(code->names = stored_names(reader, fields)))
+      reader->samples->damaged = true;
+  }
+}
+
+static void list_threads(const Reader *reader) {
+  for (guint i = 0; i < reader->part->chunks->len; i++) {
+    const ParspanChunkHeader *first = &g_array_index(reader->part->chunks, ParspanChunk, i).header;
+    void *tid = g_hash_table_lookup(reader->part->thread_ids, GUINT_TO_POINTER(first->stream));
+    Thread thread = {first->stream, first->base_ticks};
+    if (tid && first->sequence == 0)
+      g_array_append_val(array_under(reader->threads, GPOINTER_TO_UINT(tid), sizeof thread),
+                         thread);
+  }
+}
+
+static int compare_samples(const void *a, const void *b) {
+  uint64_t first = ((const ParspanSample *)a)->time_ns;
+  uint64_t second = ((const ParspanSample *)b)->time_ns;
+  return (first > second) - (first < second);
+}
+
+/* Cores' counters may differ a little. */
+static void put_in_order(void *stream, void *data, void *unused) {
+  GArray *samples = data;
+  for (guint i = 1; i < samples->len; i++)
+    if (compare_samples(&g_array_index(samples, ParspanSample, i - 1),
+                        &g_array_index(samples, ParspanSample, i)) > 0)
+      g_array_sort(samples, compare_samples);
+}
+
+static GArray *table_of(size_t element_size) {
+  return g_array_set_size(g_array_new(FALSE, TRUE, (guint)element_size), 1);
+}
+
+static void read_file(const ParspanPart *part, ParspanSamples *samples, GBytes *bytes,
+                      bool is_live) {
+  g_autoptr(GArray) codes = table_of(sizeof(Code));
+  g_autoptr(GArray) stacks = table_of(sizeof(Stack));
+  g_autoptr(GArray) texts = table_of(sizeof(ParspanCursor));
+  g_autoptr(GArray) untaken = table_of(sizeof(uint32_t));
+  g_autoptr(GHashTable) threads =
+      g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+  Reader reader = {part, samples, codes, stacks, texts, untaken, threads, .end_ticks = UINT64_MAX};
+  list_threads(&reader);
+  read_chunks(&reader, bytes, is_live);
+  take_names(&reader);
+  g_hash_table_foreach(samples->by_stream, put_in_order, NULL);
+}
+
+ParspanSamples *parspan_samples_open(const ParspanPart *part) {
+  ParspanSamples *samples = parspan_samples_new();
+  g_autofree char *folder = g_path_get_dirname(part->path);
+  g_autofree char *path = g_build_filename(folder, part->samples_name, NULL);
+  bool is_name = !strchr(part->samples_name, '/') &&
+                 g_str_has_suffix(part->samples_name, PARSPAN_SAMPLES_SUFFIX);
+  bool is_live = false;
+  g_autoptr(GBytes) bytes = is_name ? parspan_chunks_map(path, &is_live, NULL) : NULL;
+  if (bytes && parspan_chunks_check_header(path, bytes, NULL))
+    read_file(part, samples, bytes, is_live);
+  else
+    samples->damaged = true;
+  return samples;
+}

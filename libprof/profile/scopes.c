@@ -1,0 +1,264 @@
+#include "profile/scopes.h"
+
+#include "profile/extents.h"
+
+#include <dwarf.h>
+#include <stdbool.h>
+#include <string.h>
+
+#define MAX_ORIGINS 16
+
+/* A namespace or a class. */
+typedef struct Parent {
+  Dwarf_Die die;
+  struct Parent *outer;
+  char *name; /* qualified; NULL until it is asked for */
+} Parent;
+
+/* A range of a function's code that came from inlining another. */
+typedef struct {
+  Dwarf_Addr start, end;
+  Dwarf_Die die;
+} Inlined;
+
+typedef struct {
+  Dwarf_Die die;
+  GArray *inlined; /* Inlined, outer before inner; NULL until it is needed */
+} Function;
+
+typedef struct {
+  GPtrArray *functions; /* Function, for each definition */
+  GArray *code;         /* ParspanExtent of those */
+  GArray *declared;     /* NULL until it is needed */
+  GPtrArray *parents;
+  GArray *members; /* ParspanExtent from a function's offset in the DWARF to its Parent */
+} Unit;
+
+struct ParspanScopes {
+  Dwfl_Module *module;
+  Dwarf_Addr bias;
+  GArray *code;      /* ParspanExtent of units' entries; NULL until it is needed */
+  GHashTable *units; /* Unit, by its entry's address */
+};
+
+const char *parspan_die_string(Dwarf_Die *die, unsigned name) {
+  Dwarf_Attribute attribute;
+  return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+Dwarf_Word parspan_die_number(Dwarf_Die *die, unsigned name) {
+  Dwarf_Attribute attribute;
+  Dwarf_Word number = 0;
+  dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &number);
+  return number;
+}
+
+/* dwarf_decl_file() takes file 0, which DWARF 5 uses, to mean none. */
+const char *parspan_die_file(Dwarf_Die *unit, Dwarf_Die *die, unsigned name) {
+  Dwarf_Files *files;
+  return dwarf_getsrcfiles(unit, &files, NULL) == 0
+             ? dwarf_filesrc(files, parspan_die_number(die, name), NULL, NULL)
+             : NULL;
+}
+
+static void free_function(void *function) {
+  g_clear_pointer(&((Function *)function)->inlined, g_array_unref);
+  g_free(function);
+}
+
+static void free_parent(void *parent) {
+  g_free(((Parent *)parent)->name);
+  g_free(parent);
+}
+
+static void free_unit(void *data) {
+  Unit *unit = data;
+  g_ptr_array_unref(unit->functions);
+  g_array_unref(unit->code);
+  g_clear_pointer(&unit->declared, g_array_unref);
+  g_ptr_array_unref(unit->parents);
+  g_array_unref(unit->members);
+  g_free(unit);
+}
+
+ParspanScopes *parspan_scopes_new(Dwfl_Module *module) {
+  ParspanScopes *scopes = g_new0(ParspanScopes, 1);
+  scopes->module = module;
+  scopes->units = g_hash_table_new_full(NULL, NULL, NULL, free_unit);
+  return scopes;
+}
+
+void parspan_scopes_free(ParspanScopes *scopes) {
+  g_clear_pointer(&scopes->code, g_array_unref);
+  g_hash_table_unref(scopes->units);
+  g_free(scopes);
+}
+
+/* The linker leaves the code that it dropped at address 0. */
+static void add_code(GArray *code, Dwarf_Die *die, const void *what) {
+  Dwarf_Addr base, start, end;
+  for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;)
+    if (start && start < end)
+      parspan_extents_add(code, start, end, what);
+}
+
+/* clang writes no address index. Of the units that share an inline function, the first is taken. */
+Dwarf_Die *parspan_scopes_find_unit(ParspanScopes *scopes, Dwarf_Addr *address) {
+  if (!scopes->code) {
+    scopes->code = parspan_extents_new();
+    for (Dwarf_Die *unit = NULL; (unit = dwfl_module_nextcu(scopes->module, unit, &scopes->bias));)
+      add_code(scopes->code, unit, unit);
+    parspan_extents_sort(scopes->code);
+  }
+  const ParspanExtent *extent = parspan_extents_find(scopes->code, *address - scopes->bias);
+  if (!extent)
+    return NULL;
+  while (extent > &g_array_index(scopes->code, ParspanExtent, 0) &&
+         extent[-1].end > *address - scopes->bias)
+    extent--;
+  *address -= scopes->bias;
+  return (Dwarf_Die *)extent->what;
+}
+
+/* Visits entries in order, and enters those for which `visit` is true. Depth 0 is a child. */
+static void walk(Dwarf_Die *root, bool (*visit)(Dwarf_Die *, int depth, void *), void *data) {
+  Dwarf_Die path[PARSPAN_MAX_INLINED];
+  int depth = dwarf_child(root, &path[0]) == 0 ? 0 : -1;
+  while (depth >= 0) {
+    if (visit(&path[depth], depth, data) && depth + 1 < (int)PARSPAN_MAX_INLINED &&
+        dwarf_child(&path[depth], &path[depth + 1]) == 0) {
+      depth++;
+      continue;
+    }
+    while (depth >= 0 && dwarf_siblingof(&path[depth], &path[depth]) != 0)
+      depth--;
+  }
+}
+
+typedef struct {
+  Unit *unit;
+  Parent *parents[PARSPAN_MAX_INLINED + 1]; /* by depth */
+} Survey;
+
+static void add_function(Unit *unit, Dwarf_Die *die, const Parent *parent) {
+  if (parent)
+    parspan_extents_add(unit->members, dwarf_dieoffset(die), dwarf_dieoffset(die) + 1, parent);
+  if (dwarf_hasattr(die, DW_AT_declaration))
+    return;
+  Function *function = g_memdup2(&(Function){*die}, sizeof *function);
+  g_ptr_array_add(unit->functions, function);
+  add_code(unit->code, die, function);
+}
+
+/* gcc nests an outlined function or a lambda in a function whose own code lies elsewhere. */
+static bool survey_entry(Dwarf_Die *die, int depth, void *data) {
+  Survey *survey = data;
+  int tag = dwarf_tag(die);
+  survey->parents[depth + 1] = NULL;
+  if (tag == DW_TAG_subprogram) {
+    add_function(survey->unit, die, survey->parents[depth]);
+    return !dwarf_hasattr(die, DW_AT_declaration);
+  }
+  if (tag != DW_TAG_namespace && tag != DW_TAG_class_type && tag != DW_TAG_structure_type &&
+      tag != DW_TAG_union_type)
+    return tag == DW_TAG_module || tag == DW_TAG_lexical_block;
+  survey->parents[depth + 1] = g_memdup2(&(Parent){*die, survey->parents[depth]}, sizeof(Parent));
+  g_ptr_array_add(survey->unit->parents, survey->parents[depth + 1]);
+  return true;
+}
+
+static Unit *unit_of(ParspanScopes *scopes, Dwarf_Die *die) {
+  Unit *unit = g_hash_table_lookup(scopes->units, die->addr);
+  if (unit)
+    return unit;
+  unit = g_new0(Unit, 1);
+  unit->functions = g_ptr_array_new_with_free_func(free_function);
+  unit->code = parspan_extents_new();
+  unit->parents = g_ptr_array_new_with_free_func(free_parent);
+  unit->members = parspan_extents_new();
+  walk(die, survey_entry, &(Survey){unit});
+  parspan_extents_sort(unit->code);
+  g_hash_table_insert(scopes->units, die->addr, unit);
+  return unit;
+}
+
+static bool add_inlined(Dwarf_Die *die, int depth, void *list) {
+  if (dwarf_tag(die) != DW_TAG_inlined_subroutine)
+    return dwarf_tag(die) == DW_TAG_lexical_block;
+  Inlined inlined = {.die = *die};
+  Dwarf_Addr base;
+  for (ptrdiff_t next = 0;
+       (next = dwarf_ranges(die, next, &base, &inlined.start, &inlined.end)) > 0;)
+    g_array_append_val(list, inlined);
+  return true;
+}
+
+size_t parspan_scopes_find_functions(ParspanScopes *scopes, Dwarf_Die *unit, Dwarf_Addr address,
+                                     Dwarf_Die functions[PARSPAN_MAX_INLINED]) {
+  const ParspanExtent *extent = parspan_extents_find(unit_of(scopes, unit)->code, address);
+  if (!extent)
+    return 0;
+  Function *function = (Function *)extent->what;
+  if (!function->inlined) {
+    function->inlined = g_array_new(FALSE, FALSE, sizeof(Inlined));
+    walk(&function->die, add_inlined, function->inlined);
+  }
+  size_t count = 0;
+  functions[count++] = function->die;
+  for (guint i = 0; i < function->inlined->len && count < PARSPAN_MAX_INLINED; i++) {
+    const Inlined *inlined = &g_array_index(function->inlined, Inlined, i);
+    if (address >= inlined->start && address < inlined->end)
+      functions[count++] = inlined->die;
+  }
+  return count;
+}
+
+const GArray *parspan_scopes_list_functions(ParspanScopes *scopes, Dwarf_Die *unit) {
+  Unit *known = unit_of(scopes, unit);
+  if (known->declared)
+    return known->declared;
+  known->declared = g_array_new(FALSE, FALSE, sizeof(ParspanDeclared));
+  for (guint i = 0; i < known->functions->len; i++) {
+    Dwarf_Die *die = &((Function *)known->functions->pdata[i])->die;
+    Dwarf_Word line = parspan_die_number(die, DW_AT_decl_line);
+    const char *file = line ? parspan_die_file(unit, die, DW_AT_decl_file) : NULL;
+    if (file)
+      g_array_append_vals(known->declared, &(ParspanDeclared){*die, basename(file), line}, 1);
+  }
+  return known->declared;
+}
+
+static char *qualify(Parent *parent) {
+  GString *name = g_string_new(NULL);
+  for (; parent; parent = parent->outer) {
+    const char *own = dwarf_diename(&parent->die);
+    if (!own && dwarf_tag(&parent->die) == DW_TAG_namespace)
+      own = "(anonymous namespace)";
+    if (own && name->len)
+      g_string_prepend(name, "::");
+    if (own)
+      g_string_prepend_len(name, own, (gssize)strcspn(own, "<"));
+  }
+  return g_string_free(name, FALSE);
+}
+
+const char *parspan_scopes_name_parent(ParspanScopes *scopes, Dwarf_Die *unit,
+                                       Dwarf_Die *function) {
+  Dwarf_Die declaration = *function;
+  Dwarf_Attribute link;
+  for (int i = 0; i < MAX_ORIGINS && (dwarf_attr(&declaration, DW_AT_abstract_origin, &link) ||
+                                      dwarf_attr(&declaration, DW_AT_specification, &link));
+       i++)
+    if (!dwarf_formref_die(&link, &declaration))
+      return NULL;
+  const ParspanExtent *member =
+      declaration.cu == unit->cu
+          ? parspan_extents_find(unit_of(scopes, unit)->members, dwarf_dieoffset(&declaration))
+          : NULL;
+  if (!member)
+    return NULL;
+  Parent *parent = (Parent *)member->what;
+  if (!parent->name)
+    parent->name = qualify(parent);
+  return *parent->name ? parent->name : NULL;
+}

@@ -1,0 +1,34 @@
+/* A module's DWARF by address: units, functions and what was inlined into them. libdw's own
+ * look-ups walk a whole unit each time, so each level is indexed when it is first needed. */
+#pragma once
+
+#include "format/records.h"
+
+#include <elfutils/libdwfl.h>
+#include <glib.h>
+
+typedef struct ParspanScopes ParspanScopes;
+
+typedef struct {
+  Dwarf_Die die;
+  const char *file_name; /* without its folder */
+  Dwarf_Word line;
+} ParspanDeclared;
+
+ParspanScopes *parspan_scopes_new(Dwfl_Module *module);
+void parspan_scopes_free(ParspanScopes *scopes);
+
+/* NULL if there is none. `*address` becomes the unit's own. */
+Dwarf_Die *parspan_scopes_find_unit(ParspanScopes *scopes, Dwarf_Addr *address);
+/* The functions whose code holds `address`, outermost first. Returns their count. */
+size_t parspan_scopes_find_functions(ParspanScopes *scopes, Dwarf_Die *unit, Dwarf_Addr address,
+                                     Dwarf_Die functions[PARSPAN_MAX_INLINED]);
+/* ParspanDeclared for each function that the unit defines at a known line. */
+const GArray *parspan_scopes_list_functions(ParspanScopes *scopes, Dwarf_Die *unit);
+/* The namespaces and classes that a function is declared in, as "a::b", or NULL. */
+const char *parspan_scopes_name_parent(ParspanScopes *scopes, Dwarf_Die *unit, Dwarf_Die *function);
+
+/* An attribute of an entry or of its declaration; NULL or 0 if neither has it. */
+const char *parspan_die_string(Dwarf_Die *die, unsigned name);
+Dwarf_Word parspan_die_number(Dwarf_Die *die, unsigned name);
+const char *parspan_die_file(Dwarf_Die *unit, Dwarf_Die *die, unsigned name);
