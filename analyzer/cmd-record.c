@@ -53,11 +53,20 @@ static gboolean parse_sampling(ParspanLaunch *launch, const char *option, bool i
   return TRUE;
 }
 
+static gboolean parse_duration(ParspanLaunch *launch, const char *option, GError **error) {
+  g_autofree char *text = or_variable(g_strdup(option), PARSPAN_ENV_DURATION);
+  return !text || parspan_duration_parse(text, &launch->duration_ns) ||
+         parspan_fail(
+             error, PARSPAN_ERROR_USAGE,
+             "--duration takes a positive number of seconds, such as 30 or 0.5, not \"%s\".", text);
+}
+
 gboolean parspan_record_parse(GOptionContext *context, char **argv, ParspanLaunch *launch,
                               GError **error) {
   g_autofree char *threads = NULL;
   g_autofree char *clock = NULL;
   g_autofree char *sampler = NULL;
+  g_autofree char *duration = NULL;
   gboolean no_sample = FALSE;
   const GOptionEntry entries[] = {
       {"output", 'o', 0, G_OPTION_ARG_FILENAME, &launch->profile,
@@ -66,6 +75,8 @@ gboolean parspan_record_parse(GOptionContext *context, char **argv, ParspanLaunc
        "The number of threads, which may exceed the cores", "N"},
       {"clock", 0, 0, G_OPTION_ARG_FILENAME, &clock, "auto (the default), cycles, cpu or wall",
        "CLOCK"},
+      {"duration", 0, 0, G_OPTION_ARG_FILENAME, &duration,
+       "Stop recording after this long, and let the program run on", "SECONDS"},
       {"sampler", 0, 0, G_OPTION_ARG_FILENAME, &sampler, "auto (the default), perf or timer",
        "SAMPLER"},
       {"no-sample", 0, 0, G_OPTION_ARG_NONE, &no_sample,
@@ -88,7 +99,7 @@ gboolean parspan_record_parse(GOptionContext *context, char **argv, ParspanLaunc
     launch->profile = g_strdup(PARSPAN_DEFAULT_PROFILE);
   launch->say = parspan_say;
   return parse_sampling(launch, sampler, no_sample, error) &&
-         parse_values(launch, threads, clock, error);
+         parse_duration(launch, duration, error) && parse_values(launch, threads, clock, error);
 }
 
 int parspan_record(const ParspanLaunch *launch, bool *recorded) {

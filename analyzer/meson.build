@@ -26,6 +26,7 @@ analysis_lib = static_library(
     'explore/render.c',
     'explore/whatif.c',
     'launch/child.c',
+    'launch/deadline.c',
     'launch/environment.c',
     'launch/finish.c',
     'launch/inspect.c',

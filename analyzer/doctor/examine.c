@@ -3,6 +3,7 @@
 #include "launch/install.h"
 #include "record/counter.h"
 #include "record/machine.h"
+#include "sampler/sampler.h"
 
 #include <string.h>
 
@@ -59,6 +60,24 @@ static ParspanCheck check_blocking(void) {
                         "Record with no more threads than CPUs, on an idle machine."};
 }
 
+static ParspanCheck check_sampling(void) {
+  bool sees_kernel = false;
+  int error = parspan_perf_probe(&sees_kernel);
+  if (error)
+    return (ParspanCheck){
+        "sampling", PARSPAN_HEALTH_LIMITED,
+        g_strdup_printf("%s, so a timer's signal takes the samples", parspan_perf_explain(error)),
+        "The timer gives fewer samples, and none while a thread blocks its signal. For perf_event, "
+        "set kernel.perf_event_paranoid to 2 or less, and let the container call perf_event_open."};
+  if (!sees_kernel)
+    return (ParspanCheck){"sampling", PARSPAN_HEALTH_LIMITED,
+                          g_strdup("by perf_event, but not while a thread is in the kernel"),
+                          "To see which functions make system calls and page faults, use --sampler "
+                          "timer, or set kernel.perf_event_paranoid to 1."};
+  return (ParspanCheck){"sampling", PARSPAN_HEALTH_OK,
+                        g_strdup("by perf_event, with time in the kernel")};
+}
+
 static ParspanCheck check_cpus(const ParspanMachine *machine) {
   return (ParspanCheck){"CPUs", PARSPAN_HEALTH_OK,
                         g_strdup_printf("%u of %u hardware threads allowed, %u to a core",
@@ -81,9 +100,9 @@ static void clear_check(void *check) {
 
 GArray *parspan_doctor_examine(void) {
   ParspanMachine machine = parspan_machine_read("");
-  const ParspanCheck all[] = {check_libraries(),    check_runtime(),  check_ticks(),
-                              check_cycles(),       check_blocking(), check_cpus(&machine),
-                              check_quota(&machine)};
+  const ParspanCheck all[] = {check_libraries(),    check_runtime(),      check_ticks(),
+                              check_cycles(),       check_blocking(),     check_sampling(),
+                              check_cpus(&machine), check_quota(&machine)};
   GArray *checks = g_array_new(FALSE, FALSE, sizeof(ParspanCheck));
   g_array_set_clear_func(checks, clear_check);
   return g_array_append_vals(checks, all, G_N_ELEMENTS(all));

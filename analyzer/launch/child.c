@@ -41,21 +41,30 @@ static _Noreturn void become_program(const ParspanPlan *plan, char **environment
 }
 
 /* Does what is due, and returns how long the launcher may now sleep. */
-static struct timespec attend(const ParspanPlan *plan) {
-  if (!plan->sampler)
-    return (struct timespec){.tv_sec = INT_MAX};
-  parspan_sampler_drain(plan->sampler);
-  return (struct timespec){.tv_nsec = PARSPAN_SAMPLER_DRAIN_NS};
+static struct timespec attend(ParspanPlan *plan) {
+  uint64_t rest_ns = parspan_plan_watch_deadline(plan);
+  if (plan->sampler && !plan->outliving) {
+    parspan_sampler_drain(plan->sampler);
+    rest_ns = MIN(rest_ns, PARSPAN_SAMPLER_DRAIN_NS);
+  }
+  return (struct timespec){(time_t)(rest_ns / PARSPAN_NS_PER_S),
+                           (long)(rest_ns % PARSPAN_NS_PER_S)};
 }
 
-/* The terminal's signals go to the whole group, so the program has them already. */
-static int wait_for(const ParspanPlan *plan, pid_t child, const Signals *signals) {
+/* The terminal's signals go to the whole group, so the program has them already. A SIGPIPE from one
+ * of our own messages has us as its sender. */
+static bool is_for_program(const siginfo_t *info, pid_t child) {
+  return info->si_signo != SIGCHLD && info->si_code != SI_KERNEL && info->si_pid != child &&
+         info->si_pid != getpid();
+}
+
+static int wait_for(ParspanPlan *plan, pid_t child, const Signals *signals) {
   int status = 0;
   while (waitpid(child, &status, WNOHANG) == 0) {
     siginfo_t info;
     struct timespec rest = attend(plan);
     int number = sigtimedwait(&signals->awaited, &info, &rest);
-    if (number > 0 && number != SIGCHLD && info.si_code != SI_KERNEL && info.si_pid != child)
+    if (number > 0 && is_for_program(&info, child))
       kill(child, number);
   }
   /* What ended the program may still be pending here, and must not cost the profile. */
@@ -64,7 +73,7 @@ static int wait_for(const ParspanPlan *plan, pid_t child, const Signals *signals
   return status;
 }
 
-gboolean parspan_plan_run(const ParspanPlan *plan, char **environment, ParspanOutcome *outcome,
+gboolean parspan_plan_run(ParspanPlan *plan, char **environment, ParspanOutcome *outcome,
                           GError **error) {
   int failure[2];
   if (pipe2(failure, O_CLOEXEC) != 0)

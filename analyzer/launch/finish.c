@@ -2,6 +2,7 @@
  * checksums cover the chunks that it was still writing. */
 #include "launch/steps.h"
 
+#include "format/arch.h"
 #include "format/writer.h"
 #include "profile/error.h"
 #include "profile/symbols.h"
@@ -28,6 +29,12 @@ static void store_names(ParspanWriter *writer, ParspanChunkHeader **chunk, Parsp
   }
 }
 
+/* Its process was idle from the deadline until it was killed. */
+static bool was_cut_unawares(const ParspanPlan *plan, const ParspanPart *part) {
+  return plan->outliving && g_hash_table_contains(plan->outliving, part->path) && !part->exited &&
+         !parspan_part_find_notice(part, PARSPAN_NOTICE_EXPIRED);
+}
+
 static void complete_part(const ParspanPlan *plan, const ParspanOutcome *outcome,
                           ParspanWriter *writer, ParspanPart *part) {
   for (guint i = 0; i < part->unsealed->len; i++) {
@@ -40,6 +47,10 @@ static void complete_part(const ParspanPlan *plan, const ParspanOutcome *outcome
                           PARSPAN_FIELDS(PARSPAN_NUMBER(outcome->elapsed_ns),
                                          PARSPAN_NUMBER(outcome->wait_status),
                                          PARSPAN_NUMBER(plan->launch->threads)));
+  if (was_cut_unawares(plan, part))
+    parspan_writer_add_fact(writer, &chunk, PARSPAN_RECORD_NOTICE,
+                            PARSPAN_FIELDS(PARSPAN_NUMBER(PARSPAN_NOTICE_EXPIRED),
+                                           PARSPAN_NUMBER(0), parspan_field_text(NULL)));
   store_names(writer, &chunk, part);
   parspan_chunk_close(chunk);
   if (plan->sampler && part->samples)
@@ -92,6 +103,11 @@ gboolean parspan_plan_finish(const ParspanPlan *plan, const ParspanOutcome *outc
   if (unreadable)
     return parspan_fail(error, PARSPAN_ERROR_FAILED, "no profile was made: %s",
                         unreadable->message);
+  if (plan->deadline_ns && parspan_clock_ns(CLOCK_MONOTONIC_RAW) >= plan->deadline_ns)
+    return parspan_fail(error, PARSPAN_ERROR_FAILED,
+                        "no profile was made: %s had not used OpenMP or oneTBB when --duration ran "
+                        "out. Give a longer one.",
+                        plan->launch->command[0]);
   return parspan_fail(error, PARSPAN_ERROR_FAILED, "no profile was made: %s %s. %s",
                       plan->launch->command[0],
                       outcome->wait_status ? "ended before it used OpenMP or oneTBB"

@@ -18,6 +18,7 @@ static void plan_clear(ParspanPlan *plan) {
   g_free(plan->program);
   g_free(plan->profile);
   g_free(plan->runtime);
+  g_clear_pointer(&plan->outliving, g_hash_table_unref);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ParspanPlan, plan_clear)
 
@@ -60,6 +61,7 @@ static gboolean record(ParspanPlan *plan, GStrv *environment, ParspanOutcome *ou
   if (!start_sampler(plan, error))
     return FALSE;
   *environment = parspan_sampler_announce(plan->sampler, *environment);
+  *environment = parspan_plan_set_deadline(plan, *environment);
   gboolean recorded = parspan_plan_run(plan, *environment, outcome, error) &&
                       parspan_plan_finish(plan, outcome, error);
   g_clear_pointer(&plan->sampler, parspan_sampler_free);

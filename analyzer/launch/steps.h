@@ -18,6 +18,8 @@ typedef struct {
   bool needs_audit;        /* a libgomp may be loaded that no link can replace */
   uint64_t library_tls;    /* bytes of thread-local storage in the libraries that it starts with */
   ParspanSampler *sampler; /* or NULL */
+  uint64_t deadline_ns;    /* on CLOCK_MONOTONIC_RAW; 0: none */
+  GHashTable *outliving; /* the paths of the parts that were live at the deadline; NULL before it */
 } ParspanPlan;
 
 /* inspect.c: finds the program, and refuses one that cannot be recorded. */
@@ -31,8 +33,13 @@ gboolean parspan_plan_add_link(ParspanPlan *plan, const char *name, GError **err
 GStrv parspan_plan_use_links(const ParspanPlan *plan, GStrv environment);
 void parspan_plan_remove_links(ParspanPlan *plan);
 
+/* deadline.c: takes an environment, and returns it with a deadline that counts from now. */
+GStrv parspan_plan_set_deadline(ParspanPlan *plan, GStrv environment);
+/* Ends the recording if it is time to. Returns the ns that are left, or else UINT64_MAX. */
+uint64_t parspan_plan_watch_deadline(ParspanPlan *plan);
+
 /* child.c: runs the program to its end, passing signals on. */
-gboolean parspan_plan_run(const ParspanPlan *plan, char **environment, ParspanOutcome *outcome,
+gboolean parspan_plan_run(ParspanPlan *plan, char **environment, ParspanOutcome *outcome,
                           GError **error);
 
 /* finish.c: stores names and checksums, and drops the parts of processes that used no runtime.

@@ -41,6 +41,7 @@ ParspanTimers *parspan_timers_open(void) {
     errno = error;
     return NULL;
   }
+  ring->launcher = getpid();
   ring->magic = PARSPAN_RING_MAGIC;
   ParspanTimers *timers = g_new(ParspanTimers, 1);
   *timers = (ParspanTimers){fd, g_strdup_printf("/proc/%d/fd/%d", getpid(), fd), ring};

@@ -10,7 +10,7 @@
 #define PARSPAN_SAMPLE_PERIOD_NS 997000U
 #define PARSPAN_SAMPLE_STACK_SIZE 8192U
 #define PARSPAN_RING_MAGIC UINT64_C(0x31676e6972737270)
-#define PARSPAN_RING_SLOTS 4096U
+#define PARSPAN_RING_SLOTS 2048U
 
 /* A writer takes any free slot, so one that is stopped or killed in a slot holds up nobody. */
 typedef enum {
@@ -39,6 +39,7 @@ typedef struct {
 
 typedef struct {
   uint64_t magic;
+  int32_t launcher; /* its process ID */
   uint32_t is_closed;
   uint32_t next; /* where to look for a free slot; each drain resets it, so few pages are touched */
   uint64_t lost;

@@ -37,7 +37,7 @@ static bool is_first(ParspanNotice notice, const char *text) {
 }
 
 void parspan_notice(ParspanNotice notice, uint64_t number, const char *text) {
-  if (parspan_process_is_recording() && is_first(notice, text))
+  if (parspan_process_is_recording() && is_first(notice, text) && !parspan_process_check_deadline())
     parspan_fact(
         PARSPAN_RECORD_NOTICE,
         PARSPAN_FIELDS(PARSPAN_NUMBER(notice), PARSPAN_NUMBER(number), parspan_field_text(text)));

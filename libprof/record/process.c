@@ -4,6 +4,7 @@
 #include "format/folder.h"
 #include "format/names.h"
 #include "record/machine.h"
+#include "record/sampler.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,6 +27,9 @@ static size_t command_length;
 static char samples_name[NAME_MAX + 1];
 static ParspanClock asked_clock;
 static bool clock_is_known = true;
+static uint64_t launcher_deadline_ns;
+static uint64_t duration_ns;
+static bool duration_is_valid = true;
 
 /* When this library was loaded, or this process forked. */
 static struct {
@@ -51,6 +55,7 @@ static void forget_parent(void) {
   parspan_regions_forget();
   parspan_facts_forget();
   note_arrival();
+  parspan_sampler_follow_fork();
 }
 
 /* A process that was sent to another profile has no samples there. */
@@ -59,6 +64,15 @@ static void read_samples_name(void) {
   size_t length = strlen(folder);
   if (path && strncmp(path, folder, length) == 0 && path[length] == '/')
     snprintf(samples_name, sizeof samples_name, "%s", path + length + 1);
+}
+
+static void read_duration(void) {
+  const char *deadline = getenv(PARSPAN_ENV_DEADLINE);
+  const char *duration = getenv(PARSPAN_ENV_DURATION);
+  if (deadline)
+    launcher_deadline_ns = strtoull(deadline, NULL, 10);
+  else if (duration && *duration)
+    duration_is_valid = parspan_duration_parse(duration, &duration_ns);
 }
 
 /* Read at once, since the program may change its directory, environment or arguments. */
@@ -76,6 +90,7 @@ static void read_settings(void) {
   for (length = strlen(folder); length > 1 && folder[length - 1] == '/'; length--)
     folder[length - 1] = '\0';
   read_samples_name();
+  read_duration();
   command_length = parspan_small_file_read("/proc/self/cmdline", command, sizeof command);
   if (clock && *clock)
     clock_is_known = parspan_clock_parse(clock, &asked_clock);
@@ -94,6 +109,7 @@ __attribute__((constructor)) static void arrive(void) {
   read_settings();
   parspan_threads_init();
   pthread_atfork(NULL, NULL, forget_parent);
+  parspan_sampler_start();
 }
 
 void parspan_process_mark_preloaded(void) {
@@ -119,6 +135,7 @@ static void calibrate(void) {
   uint64_t kernel_age_ns = preloaded ? 0 : parspan_process_age_ns();
   age_ns = kernel_age_ns > age_ns ? kernel_age_ns : age_ns;
   parspan_process.birth_ticks = ticks - (uint64_t)((double)age_ns * parspan_process.ticks_per_ns);
+  parspan_process.deadline_ns = duration_ns ? ns - age_ns + duration_ns : launcher_deadline_ns;
 }
 
 void parspan_process_find_birth(void) {
@@ -134,10 +151,21 @@ static bool refuse(const char *cause, const char *remedy) {
   return false;
 }
 
+static bool is_past_deadline(void) {
+  return parspan_process.deadline_ns &&
+         parspan_clock_ns(CLOCK_MONOTONIC_RAW) >= parspan_process.deadline_ns;
+}
+
 static bool open_part(void) {
   const char *remedy = "Set " PARSPAN_ENV_OUTPUT " to another path.";
   if (!clock_is_known)
     return refuse(PARSPAN_ENV_CLOCK " names no clock", "Set it to auto, cycles, cpu or wall.");
+  if (!duration_is_valid)
+    return refuse(PARSPAN_ENV_DURATION " is not a time", "Set it to a positive number of seconds.");
+  if (is_past_deadline()) /* the launcher says so once for all its processes */
+    return !launcher_deadline_ns &&
+           refuse(PARSPAN_ENV_DURATION " ran out before the program used OpenMP or oneTBB",
+                  "Set it higher.");
   ParspanClaim claim;
   ParspanClaimStatus status = parspan_folder_claim(folder, run_id, &claim);
   /* Without the launcher, a process that starts while another records is part of its run. */
@@ -176,6 +204,9 @@ static void describe_process(void) {
                               PARSPAN_NUMBER(machine.allowed_cpus),
                               PARSPAN_NUMBER(machine.quota_millicpus),
                               parspan_field_bytes(command, command_length)));
+  if (parspan_process.deadline_ns)
+    parspan_fact(PARSPAN_RECORD_DEADLINE,
+                 PARSPAN_FIELDS(PARSPAN_NUMBER(parspan_process.deadline_ns)));
   if (*samples_name)
     parspan_fact(PARSPAN_RECORD_SAMPLED, PARSPAN_FIELDS(parspan_field_text(samples_name)));
 }
@@ -190,7 +221,7 @@ bool parspan_process_start(void) {
     }
   }
   parspan_spin_unlock(&start_lock);
-  return parspan_process_is_recording();
+  return !parspan_process_check_deadline() && parspan_process_is_recording();
 }
 
 static bool stop(void) {
@@ -207,8 +238,25 @@ void parspan_process_fail(int error) {
           folder, strerror(error));
 }
 
+bool parspan_process_check_deadline(void) {
+  if (parspan_process_is_recording() && is_past_deadline() &&
+      !__atomic_exchange_n(&parspan_process.has_expired, true, __ATOMIC_ACQ_REL)) {
+    PARSPAN_VISIT();
+    parspan_facts_close(); /* a new chunk's anchor gives the rate of ticks over the whole time */
+    parspan_fact(PARSPAN_RECORD_NOTICE,
+                 PARSPAN_FIELDS(PARSPAN_NUMBER(PARSPAN_NOTICE_EXPIRED), PARSPAN_NUMBER(0),
+                                parspan_field_text(NULL)));
+    stop();
+    parspan_facts_close();
+  }
+  return __atomic_load_n(&parspan_process.has_expired, __ATOMIC_ACQUIRE);
+}
+
 __attribute__((destructor)) static void finish(void) {
-  if (!parspan_process_is_recording())
+  bool has_expired = parspan_process_check_deadline();
+  if (has_expired && parspan_thread) /* its last strand may have begun before the deadline */
+    parspan_emit(parspan_thread, PARSPAN_EVENT_TICK);
+  if (has_expired || !parspan_process_is_recording())
     return;
   PARSPAN_VISIT();
   uint64_t ticks = parspan_arch_ticks();

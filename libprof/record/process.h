@@ -10,7 +10,7 @@ typedef enum {
   PARSPAN_PROCESS_STOPPED,
 } ParspanProcessState;
 
-/* Written once, under the start-up lock, except `state`. */
+/* Written once, under the start-up lock, except `state` and `has_expired`. */
 typedef struct {
   ParspanProcessState state;
   ParspanWriter writer;
@@ -19,6 +19,8 @@ typedef struct {
   double ticks_per_ns; /* rough: the reader fits the true rate to the chunks' anchors */
   uint64_t birth_ticks;
   uint64_t inherited_cpu_ns; /* the main thread's, from before an exec() */
+  uint64_t deadline_ns;      /* on CLOCK_MONOTONIC_RAW; 0: none */
+  bool has_expired;
 } ParspanProcess;
 
 extern ParspanProcess parspan_process;
@@ -33,6 +35,8 @@ void parspan_process_find_birth(void);
 bool parspan_process_start(void);
 /* Warns once, stops recording and marks the profile incomplete. */
 void parspan_process_fail(int error);
+/* Whether --duration has run out. The first caller to see that stops the recording. */
+bool parspan_process_check_deadline(void);
 
 /* facts.c */
 void parspan_fact(ParspanTag tag, const ParspanField *fields, size_t count);

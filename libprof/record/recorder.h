@@ -23,6 +23,7 @@ typedef struct ParspanThread {
   uint64_t last_address;
   bool counts_cycles;
   bool is_writing;               /* between opening an event and committing it */
+  bool has_expired;              /* its last event, past the deadline, has been written */
   const uint8_t *attempt_cursor; /* where the last LOCK_WAIT ended */
   uint64_t attempt_ticks;
 

@@ -19,9 +19,11 @@ void parspan_stream_close(ParspanThread *thread) {
   write_into(thread, &thread->sink.header, sizeof thread->sink);
 }
 
+/* Past the deadline, a thread that has been writing may still need room for its last event. */
 static void next_chunk(ParspanThread *thread) {
+  bool was_writing = thread->chunk != &thread->sink.header;
   parspan_stream_close(thread);
-  if (!parspan_process_is_recording())
+  if (!parspan_process_is_recording() && !(was_writing && parspan_process_check_deadline()))
     return;
   ParspanChunkHeader *chunk;
   ParspanChunkHeader header = {.flags = thread->counts_cycles ? PARSPAN_CHUNK_CYCLES : 0,
@@ -93,16 +95,36 @@ static uint8_t *ask_kernel(ParspanThread *thread, uint64_t now) {
   return put_clock(thread, now, stretch);
 }
 
+/* Only the time of the first event past the deadline is kept. No later one asks the kernel. */
+static void expire(ParspanThread *thread, uint8_t *at, uint64_t delta, uint64_t cycles) {
+  PARSPAN_VISIT();
+  parspan_event_commit(thread, put_event(thread, at, PARSPAN_EVENT_TICK, delta, cycles));
+  thread->is_writing = true;
+  thread->has_expired = true;
+  thread->counts_cycles = false;
+  thread->long_ticks = thread->expiry_ticks = UINT64_MAX;
+  parspan_stream_close(thread);
+}
+
 uint8_t *parspan_event_open_slowly(ParspanThread *thread, ParspanTag tag, uint64_t now) {
+  if (thread->has_expired) {
+    parspan_stream_close(thread);
+    return thread->cursor;
+  }
   now = now > thread->last_ticks ? now : thread->last_ticks; /* cores' counters may differ */
   uint64_t delta = now - thread->last_ticks;
   uint64_t cycles = read_cycles(thread);
-  uint8_t *at = thread->cursor;
-  if (delta > thread->long_ticks || now > thread->expiry_ticks || at >= thread->limit)
-    at = ask_kernel(thread, now);
-  else
+  if (delta <= thread->long_ticks && now <= thread->expiry_ticks &&
+      thread->cursor < thread->limit) {
     thread->last_ticks = now;
-  return put_event(thread, at, tag, delta, cycles);
+    return put_event(thread, thread->cursor, tag, delta, cycles);
+  }
+  bool is_late = parspan_process_check_deadline();
+  uint8_t *at = ask_kernel(thread, now);
+  if (!is_late)
+    return put_event(thread, at, tag, delta, cycles);
+  expire(thread, at, delta, cycles);
+  return thread->cursor;
 }
 
 void parspan_stream_init(ParspanThread *thread, uint64_t birth_ticks) {

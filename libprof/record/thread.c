@@ -2,6 +2,7 @@
 #include "record/process.h"
 
 #include "record/machine.h"
+#include "record/sampler.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -43,6 +44,7 @@ static void detach(ParspanTag last_event) {
   parspan_thread = NULL;
   parspan_stream_close(thread);
   parspan_counter_close(&thread->counter);
+  parspan_sampler_end_thread();
   delist(thread);
   munmap(thread, sizeof *thread);
 }
@@ -75,6 +77,7 @@ static ParspanThread *attach(uint64_t birth_ticks, ParspanCpuTime cpu) {
     parspan_process_fail(EOVERFLOW);
   parspan_fact(PARSPAN_RECORD_THREAD,
                PARSPAN_FIELDS(PARSPAN_NUMBER(thread->stream), PARSPAN_NUMBER(gettid())));
+  parspan_sampler_begin_thread();
   parspan_stream_init(thread, birth_ticks);
   return parspan_thread = thread;
 }

@@ -35,7 +35,7 @@ def make_file(path, content, mode=0o755):
 
 
 def only_part(folder):
-    (part,) = (path for path in folder.iterdir() if path.suffix)
+    (part,) = folder.glob("*.part")
     return part
 
 
