@@ -22,6 +22,7 @@ ompt_lib = shared_library(
     'mutexes.c',
     'regions.c',
     'routines.c',
+    'shutdown.c',
     'tasks.c',
     'tool.c',
     'variadic.S',

@@ -35,6 +35,7 @@ static void on_thread_begin(ompt_thread_t type, ompt_data_t *thread_data) {
  * outside all regions by now, can be sure that the frames are its own to free. */
 static void on_thread_end(ompt_data_t *thread_data) {
   ParspanFrame *frame = parspan_omp.frame;
+  parspan_shutdown_end_spin();
   if (!frame || frame->outer || (parspan_thread && parspan_thread->has_task))
     return;
   parspan_omp.frame = NULL;

@@ -158,6 +158,9 @@ static inline void parspan_tasks_settle(ParspanThread *thread, const ompt_data_t
     parspan_tasks_settle_untied(thread, running);
 }
 
+/* shutdown.c: call when the runtime ends a thread. */
+void parspan_shutdown_end_spin(void);
+
 /* routines.c */
 extern bool parspan_program_sets_team_size;
 
