@@ -13,11 +13,13 @@
 #define MOST_FACTOR 4096
 /* Loading a program and starting its runtime take up to this long, and nobody can divide them. */
 #define START_UP_NS 10e6
+#define LEAST_HITS 4
 #define LOCKED_SHARE 0.2
 
 typedef struct {
   double critical_ns;
   double strands; /* weighted by its share of each */
+  uint64_t hits;
   double locked_ns[PARSPAN_N_HIDDEN];
 } Tally;
 
@@ -31,13 +33,15 @@ typedef struct {
   uint32_t count;
 } Candidates;
 
+/* What samples give to a function of the user's, or show to be beyond the user's reach. */
 static double owned_share(const Candidates *candidates, uint32_t index) {
   const ParspanMixes *mixes = candidates->run->mixes;
   const ParspanMix *mix = &mixes->mixes.at[index];
   double share = 0;
   for (uint32_t i = 0; i < mix->n_ingredients; i++) {
     const ParspanIngredient *part = &mixes->ingredients.at[mix->first_ingredient + i];
-    if (candidates->run->origins->by_stack[part->stack].owner)
+    const ParspanOrigin *origin = &candidates->run->origins->by_stack[part->stack];
+    if (origin->owner || origin->is_in_runtime)
       share += parspan_scenario_weigh(candidates->trial->scenario, index, part).critical_ns;
   }
   return MIN(share, 1);
@@ -50,11 +54,13 @@ static void share_among_owners(Candidates *candidates, uint32_t index, const Tal
     const ParspanIngredient *part = &mixes->ingredients.at[mix->first_ingredient + i];
     const ParspanOrigin *origin = &candidates->run->origins->by_stack[part->stack];
     double share = parspan_scenario_weigh(candidates->trial->scenario, index, part).critical_ns;
-    if (!origin->owner || candidates->trial->scenario->stack_masks[part->stack])
+    if (!origin->owner || origin->is_in_runtime ||
+        candidates->trial->scenario->stack_masks[part->stack])
       continue;
     Tally *tally = &candidates->tallies[origin->owner];
     tally->critical_ns += share * whole->critical_ns;
     tally->locked_ns[origin->lock] += share * whole->critical_ns;
+    tally->hits += part->hits;
     tally->strands += share * share * whole->strands;
     if (origin->owner_line)
       candidates->tallies[origin->owner_line].critical_ns += share * whole->critical_ns;
@@ -97,7 +103,7 @@ static bool is_eligible(const Candidates *candidates, uint32_t index) {
   if (critical_ns <= LEAST_SHARE * (double)candidates->trial->evaluation->span_ns)
     return false;
   if (index < candidates->first_region)
-    return !candidates->run->origins->spots.at[index].line;
+    return candidates->tallies[index].hits >= LEAST_HITS; /* a line has none */
   return index < candidates->first_site || critical_ns > START_UP_NS ||
          candidates->run->sites->at[index - candidates->first_site].kind != PARSPAN_SITE_SERIAL;
 }

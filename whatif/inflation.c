@@ -67,20 +67,22 @@ void parspan_inflation_range(const ParspanInflation *inflation, uint32_t *fewest
   *most = g_array_index(inflation->levels, Level, inflation->levels->len - 1).threads;
 }
 
-/* Work that grows in step with the threads is a resource that they queue for. */
+/* Work that grows in step with the threads is a resource that they queue for. It is never taken to
+ * grow faster than that, which would make more cores slower. */
 static double extend(Point before, Point last, double cores, ParspanBeyond beyond) {
   double growth = last.work_ns / before.work_ns;
   double more = last.threads / before.threads;
   bool is_saturating = (more / growth - 1) / (more - 1) < SATURATED;
   if (growth < LEAST_GROWTH || (beyond == PARSPAN_BEYOND_LIKELY && !is_saturating))
     return last.work_ns;
-  return last.work_ns +
-         (last.work_ns - before.work_ns) * (cores - last.threads) / (last.threads - before.threads);
+  double slope = MIN((last.work_ns - before.work_ns) / (last.threads - before.threads),
+                     last.work_ns / last.threads);
+  return last.work_ns + slope * MAX(cores - last.threads, 0);
 }
 
 /* 0 if no run had the site. */
 static double work_on(const ParspanInflation *inflation, const char *key, double cores,
-                      bool can_grow, ParspanBeyond beyond) {
+                      double usable, ParspanBeyond beyond) {
   Point before = {0};
   Point last = {0};
   for (guint i = 0; i < inflation->levels->len && last.threads < cores; i++) {
@@ -95,7 +97,7 @@ static double work_on(const ParspanInflation *inflation, const char *key, double
   if (before.threads == 0)
     return last.work_ns;
   if (cores > last.threads)
-    return can_grow ? extend(before, last, cores, beyond) : last.work_ns;
+    return extend(before, last, MIN(cores, usable), beyond);
   return before.work_ns + (last.work_ns - before.work_ns) * (cores - before.threads) /
                               (last.threads - before.threads);
 }
@@ -109,11 +111,9 @@ double *parspan_inflation_on(const ParspanInflation *inflation, const ParspanTri
     g_autofree char *key = own_ns > LEAST_SHARE * (double)trial->evaluation->work_ns
                                ? parspan_sites_identify(sites, i)
                                : NULL;
-    /* Code that runs once at a time has nobody more to contend with on more cores. */
-    bool can_grow =
-        2 * trial->evaluation->sites[i].critical_ns < trial->evaluation->sites[i].own_work_ns ||
-        sites->at[i].kind == PARSPAN_SITE_PARALLEL;
-    double work_ns = key ? work_on(inflation, key, cores, can_grow, beyond) : 0;
+    /* No more of a site's strands contend than can run at once. */
+    double usable = own_ns / (double)MAX(trial->evaluation->sites[i].critical_ns, 1);
+    double work_ns = key ? work_on(inflation, key, cores, usable, beyond) : 0;
     factors[i] = work_ns > 0 ? work_ns / own_ns : 1;
   }
   return factors;

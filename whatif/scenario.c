@@ -69,12 +69,15 @@ static ParspanMixEffect mix_effect(const ParspanScenario *scenario, const Parspa
   const ParspanRun *run = scenario->run;
   ParspanMixEffect sum = {.work = 1, .serial = 1, .is_plain = true};
   double locked = 0;
+  double hidden = 0;
   for (uint32_t i = 0; i < mix->n_ingredients; i++) {
     const ParspanIngredient *part = &run->mixes->ingredients.at[mix->first_ingredient + i];
     uint32_t mask = scenario->stack_masks[part->stack];
     ParspanEffect effect = parspan_scenario_effect(scenario, mask);
     bool is_waiting = run->origins->by_stack[part->stack].is_waiting;
     double work = is_waiting ? 0 : part->share / effect.speedup;
+    hidden += run->origins->by_stack[part->stack].lock ? part->share : 0;
+    sum.is_contended |= is_waiting;
     sum.is_plain &= !mask && !is_waiting;
     sum.work += work - part->share;
     sum.serial += (effect.width > 1 ? 0 : work) - part->share;
@@ -83,6 +86,10 @@ static ParspanMixEffect mix_effect(const ParspanScenario *scenario, const Parspa
     sum.held += part->is_locked ? work : 0;
     locked += part->is_locked ? part->share : 0;
   }
+  /* Without the kernel's samples, hardly any fall in the wait itself. */
+  sum.is_contended |= hidden > sum.work / 4 && hidden > 0 && !run->part->samples->sees_kernel &&
+                      run->graph->totals.threads > 1 &&
+                      run->sites->at[mix->site].kind != PARSPAN_SITE_SERIAL;
   sum.work = MAX(sum.work, 0);
   sum.serial = CLAMP(sum.serial, 0, sum.work);
   sum.held = locked > 0 ? sum.held / locked : 1;
@@ -159,7 +166,7 @@ static inline ParspanCost price(const ParspanScenario *scenario, uint32_t strand
   cost.span_ns = MIN(divide(scenario, span_ns, span_ns / effect.width), cost.work_ns);
   cost.serial_ns = parts * effect.width > 1 ? 0 : serial_ns;
   cost.is_unbound |= effect.width > 1 || mix->spread > 0;
-  if (note && scenario->run->part->clock != PARSPAN_CLOCK_WALL) {
+  if (note && !mix->is_contended && scenario->run->part->clock != PARSPAN_CLOCK_WALL) {
     cost.blocked_ns = MIN((double)note->blocked_ns / effect.speedup, DEAREST_STRAND_NS);
     cost.blocked_span_ns = cost.blocked_ns / parts / effect.width;
   }

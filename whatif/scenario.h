@@ -41,6 +41,7 @@ typedef struct {
   double spread; /* the span of the rest */
   double held;   /* for its time under locks */
   double dynamic;
+  bool is_contended; /* so that its sleep is waiting for a lock that only samples show */
   bool is_plain;
 } ParspanMixEffect;
 

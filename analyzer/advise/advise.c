@@ -211,6 +211,8 @@ static void drop_useless_steps(ParspanAdvice *advice) {
 static char *judge(const ParspanAdvice *advice) {
   const ParspanLimit *limit = first_limit(advice->limits, advice->steps->len);
   guint count = advice->steps->len;
+  if (limit && (strcmp(limit->kind, "capped") == 0 || strcmp(limit->kind, "unmodelled") == 0))
+    return g_strdup(limit->text);
   if (limit)
     return g_strconcat(count ? "The first limit is not the span. "
                              : "Dividing more code would not help. ",
@@ -218,12 +220,17 @@ static char *judge(const ParspanAdvice *advice) {
   if (!count)
     return describe_no_fix(advice->report, advice->cores);
   const ParspanAdviceStep *last = &g_array_index(advice->steps, ParspanAdviceStep, count - 1);
+  g_autofree char *widening =
+      last->span_ns < advice->report->span_ns
+          ? g_strdup_printf("the parallelism from %s to %s, and ",
+                            parspan_figure_ratio(parallelism_of(advice->report)).text,
+                            parspan_figure_ratio(last->parallelism).text)
+          : g_strdup("");
   return g_strdup_printf(
-      "%s the parallelism from %s to %s, and the predicted speed-up on %u core%s from %s to %s.%s",
-      count == 1 ? "This fix takes" : "These fixes take",
-      parspan_figure_ratio(parallelism_of(advice->report)).text,
-      parspan_figure_ratio(last->parallelism).text, advice->cores, parspan_plural(advice->cores),
-      parspan_figure_ratio(advice->speedup).text, parspan_figure_ratio(last->speedup).text,
+      "%s %sthe predicted speed-up on %u core%s from %s to %s.%s",
+      count == 1 ? "This fix takes" : "These fixes take", widening, advice->cores,
+      parspan_plural(advice->cores), parspan_figure_ratio(advice->speedup).text,
+      parspan_figure_ratio(last->speedup).text,
       last->parallelism < advice->cores
           ? " That is still too little to fill them: advise again once the fixes are made."
           : "");
@@ -249,7 +256,8 @@ ParspanAdvice *parspan_advice_new(const ParspanReport *report, uint32_t cores,
   if (!advice->steps->len && !advice->limits->len)
     parspan_limits_add_shortfall(advice->limits, report);
   advice->verdict = judge(advice);
-  advice->command = advice->steps->len ? command_for("whatif", source, advice->changes) : NULL;
+  advice->command = advice->steps->len ? command_for("whatif", source, advice->changes)
+                                       : g_strdup(report->next_command);
   parspan_forecast_warn(report, true, advice->warnings);
   return advice;
 }

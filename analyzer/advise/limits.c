@@ -82,6 +82,8 @@ GArray *parspan_limits_find(const ParspanReport *report, uint32_t cores) {
   g_autoptr(GArray) doubts = parspan_report_list_doubts(report);
   for (guint i = 0; i < doubts->len; i++) {
     const ParspanDoubt *doubt = &g_array_index(doubts, ParspanDoubt, i);
+    if (limits->len && strcmp(doubt->kind, "unexplained") == 0)
+      continue;
     bool is_grain = strstr(doubt->kind, "-too-");
     add(limits, doubt->kind, is_grain && report->span_ns < report->work_ns / cores, "%s%c%s. %s",
         strcmp(doubt->kind, "tasks-too-fine") == 0 ? "Tasks are too fine. " : "",

@@ -43,6 +43,8 @@ char *parspan_advice_to_text(const ParspanAdvice *advice, bool color, bool all_r
   parspan_page_paragraph(&page, advice->verdict);
   if (advice->steps->len)
     print_steps(&page, advice);
+  else if (advice->command)
+    parspan_page_command(&page, advice->command);
   print_limits(&page, advice);
   parspan_page_warnings(&page, advice->warnings);
   return parspan_page_end(&page);

@@ -183,10 +183,14 @@ static char *judge(const ParspanPrediction *prediction) {
   for (guint i = 1; i < prediction->points->len; i++)
     if (g_array_index(prediction->points, ParspanPoint, i).cores > last->cores)
       last = &g_array_index(prediction->points, ParspanPoint, i);
+  bool is_saturating = false;
+  for (guint i = 0; i < prediction->growths->len; i++)
+    is_saturating |= g_array_index(prediction->growths, ParspanGrowth, i).is_saturating;
   GString *verdict = g_string_new(NULL);
   g_string_printf(verdict, "On %u core%s this program would be %s %s times as fast as on one.",
                   last->cores, parspan_plural(last->cores),
-                  last->is_ceiling && prediction->report->basis != PARSPAN_BASIS_AS_SCHEDULED
+                  last->is_ceiling && !is_saturating &&
+                          prediction->report->basis != PARSPAN_BASIS_AS_SCHEDULED
                       ? "at most"
                       : "about",
                   parspan_figure_ratio(last->speedup).text);

@@ -38,7 +38,10 @@ static void sum_blocking(ParspanReport *report, const ParspanGraph *graph) {
         note->blocked_ns
             ? (uint64_t)parspan_scenario_cost(report->trial->scenario, note->strand).blocked_ns
             : 0;
+    uint32_t mix = parspan_mixes_find(report->run->mixes, graph, note->strand);
     report->totals.blocked_ns += blocked_ns;
+    report->totals.lock_wait_ns +=
+        report->trial->scenario->mix_effects[mix].is_contended ? note->blocked_ns : 0;
     if (report->sites->at[parspan_graph_site_of(graph, note->strand)].kind != PARSPAN_SITE_THREAD)
       report->core_blocked_ns += blocked_ns;
   }

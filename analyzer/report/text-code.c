@@ -51,12 +51,15 @@ static void print_code_row(ParspanPage *page, const ParspanReport *report,
   const ParspanSpot *caller =
       row->callers ? g_array_index(row->callers, ParspanCodeRow, 0).spot : NULL;
   g_autofree char *where = parspan_spot_where(caller ? caller : row->spot);
-  g_autofree char *from = caller ? g_strdup_printf("from %s %s", caller->function, where) : NULL;
+  g_autofree char *from =
+      caller ? g_strdup_printf("from %s %s", caller->line ? where : caller->function,
+                               caller->line ? caller->function : "")
+             : NULL;
   print_figures(page, report, row);
   if (row->spot->line)
     parspan_page_finish_place(page, where, row->spot->function);
   else
-    parspan_page_finish_place(page, row->spot->function, from);
+    parspan_page_finish_place(page, row->spot->function, from ? g_strchomp(from) : NULL);
 }
 
 static void print_code(ParspanPage *page, const ParspanReport *report, const GArray *rows,

@@ -4,8 +4,9 @@
 
 #include "profile/graph.h"
 
-/* Powers of two, from a microsecond up. */
-#define PARSPAN_N_LENGTHS 16U
+/* Under 130 microseconds, and then by powers of four. A sample itself lengthens its strand by
+ * several microseconds, so finer classes would lose their samples to the next. */
+#define PARSPAN_N_LENGTHS 5U
 
 typedef struct {
   uint32_t stack;
@@ -36,7 +37,8 @@ ParspanMixes *parspan_mixes_new(const ParspanGraph *graph);
 void parspan_mixes_free(ParspanMixes *mixes);
 
 static inline size_t parspan_mixes_pool(const ParspanGraph *graph, uint32_t strand) {
-  unsigned length = 31U - (unsigned)__builtin_clz(graph->strands.at[strand].cost_ns >> 9 | 1);
+  unsigned length =
+      (31U - (unsigned)__builtin_clz(graph->strands.at[strand].cost_ns >> 15 | 1)) / 2;
   return (size_t)parspan_graph_site_of(graph, strand) * PARSPAN_N_LENGTHS +
          MIN(length, PARSPAN_N_LENGTHS - 1);
 }

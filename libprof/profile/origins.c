@@ -1,5 +1,6 @@
 #include "profile/origins.h"
 
+#include "format/names.h"
 #include "profile/debuginfo.h"
 
 #include <string.h>
@@ -34,6 +35,13 @@ static bool is_wait(const char *function) {
           (strstr(function, "pause") || strstr(function, "wait") || strstr(function, "yield")));
 }
 
+static bool is_runtime(const char *module) {
+  ParspanLibrary library = parspan_library_classify(module);
+  return (library != PARSPAN_LIBRARY_OTHER && library != PARSPAN_LIBRARY_CXX) ||
+         g_str_has_prefix(basename(module), "ld-linux") ||
+         g_str_has_prefix(basename(module), "libparspan-");
+}
+
 static bool is_users(const ParspanCode *code, const ParspanSourceName *name) {
   if (code->is_library || !name->function)
     return false;
@@ -61,7 +69,7 @@ static uint32_t spot_of(Spots *spots, const ParspanCode *code, const ParspanSour
 
 /* The origin that a stack of this code alone would have. */
 static ParspanOrigin read_code(Spots *spots, const ParspanCode *code) {
-  ParspanOrigin origin = {0};
+  ParspanOrigin origin = {.is_in_runtime = code->module && is_runtime(code->module)};
   const ParspanSourceName *name = NULL;
   for (guint i = 0; code->names && i < code->names->len; i++) {
     name = &g_array_index(code->names, ParspanSourceName, i);
@@ -81,12 +89,14 @@ static ParspanOrigin read_code(Spots *spots, const ParspanCode *code) {
   return origin;
 }
 
-/* A library's code takes the user's line from its caller, and the outermost of their locks. */
+/* A library's code takes the user's line from its caller, and the outermost of their locks.
+ * Whatever a runtime calls counts as the runtime's entry point. */
 static ParspanOrigin call(ParspanOrigin caller, ParspanOrigin code) {
   if (code.owner)
     return code;
-  caller.function = code.function;
-  caller.lock = caller.lock ? caller.lock : code.lock;
+  caller.function = caller.is_in_runtime ? caller.function : code.function;
+  caller.is_in_runtime |= code.is_in_runtime;
+  caller.lock = caller.lock ? caller.lock : caller.is_in_runtime ? PARSPAN_HIDDEN_NONE : code.lock;
   caller.is_waiting |= code.is_waiting;
   return caller;
 }
