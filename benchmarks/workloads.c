@@ -63,6 +63,8 @@ int main(int argc, char **argv) {
     printf("%ld\n", tasks(41, 26));
   else if (strcmp(name, "tiny-tasks") == 0)
     printf("%ld\n", tasks(30, 0));
+  else if (strcmp(name, "many-tasks") == 0)
+    printf("%ld\n", tasks(33, 0));
   else if (strcmp(name, "regions") == 0)
     printf("%ld\n", regions());
   else if (strcmp(name, "locks") == 0)

@@ -9,6 +9,8 @@
 
 #define MAX_STEPS 6U
 #define LEAST_GAIN 1.02
+/* Where something else comes first, a small gain would only distract. */
+#define LEAST_GAIN_UNDER_LIMIT 1.1
 /* A team's slowest thread takes this many times the mean before its loop is called skewed. */
 #define SKEW 1.3
 
@@ -194,10 +196,12 @@ static void drop_useless_steps(ParspanAdvice *advice) {
   ParspanAdviceStep last = {.parallelism = parallelism_of(advice->report),
                             .speedup = advice->speedup};
   guint kept = 0;
+  bool is_limited = first_limit(advice->limits, true);
+  double least_gain = is_limited ? LEAST_GAIN_UNDER_LIMIT : LEAST_GAIN;
   for (guint i = 0; i < advice->steps->len; i++) {
     const ParspanAdviceStep *step = &g_array_index(advice->steps, ParspanAdviceStep, i);
-    bool is_too_serial = last.parallelism < advice->cores && !first_limit(advice->limits, true);
-    if (step->speedup >= LEAST_GAIN * last.speedup ||
+    bool is_too_serial = last.parallelism < advice->cores && !is_limited;
+    if (step->speedup >= least_gain * last.speedup ||
         (is_too_serial && step->parallelism >= LEAST_GAIN * last.parallelism)) {
       kept = i + 1;
       last = *step;

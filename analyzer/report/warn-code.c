@@ -55,6 +55,7 @@ static void warn_of_samples(ParspanReport *report) {
       : report->part->clock == PARSPAN_CLOCK_WALL ? "Samples do not show time off the CPU."
       : !samples->sees_kernel
           ? "This user may not sample the kernel: --sampler timer charges its time to the caller."
+      : samples->gave_way ? "The program took the timer's signal for its own use."
       : samples->by_timer ? "The program may block the timer's signal."
                           : "Its strands may be too short for samples.";
   parspan_report_warn(report,

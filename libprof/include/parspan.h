@@ -31,7 +31,7 @@ extern "C" {
 #define PARSPAN_NULL_ NULL
 #endif
 
-/* Weak, so that an older C library needs no -ldl and a static program gets no loader. */
+/* Weak, so that an older C library needs no -ldl. */
 void *parspan_dlopen_(const char *, int) __asm__("dlopen") __attribute__((weak));
 void *parspan_dlsym_(void *, const char *) __asm__("dlsym") __attribute__((weak));
 char *parspan_dlerror_(void) __asm__("dlerror") __attribute__((weak));

@@ -1,6 +1,5 @@
 #include "profile/origins.h"
 
-#include "format/names.h"
 #include "profile/debuginfo.h"
 
 #include <string.h>
@@ -36,10 +35,8 @@ static bool is_wait(const char *function) {
 }
 
 static bool is_runtime(const char *module) {
-  ParspanLibrary library = parspan_library_classify(module);
-  return (library != PARSPAN_LIBRARY_OTHER && library != PARSPAN_LIBRARY_CXX) ||
-         g_str_has_prefix(basename(module), "ld-linux") ||
-         g_str_has_prefix(basename(module), "libparspan-");
+  return parspan_module_role(module) == PARSPAN_ROLE_RUNTIME ||
+         g_str_has_prefix(basename(module), "ld-linux");
 }
 
 static bool is_users(const ParspanCode *code, const ParspanSourceName *name) {

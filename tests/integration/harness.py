@@ -15,6 +15,7 @@ from pathlib import Path
 
 PREFIX = Path(os.environ["PARSPAN_TEST_PREFIX"]).resolve()
 PARSPAN = PREFIX / "bin" / "parspan"
+INCLUDE = PREFIX / "include"
 PROGRAMS = Path(__file__).resolve().parent.parent / "programs"
 SCRATCH = Path(tempfile.mkdtemp(prefix="parspan-tests-"))
 atexit.register(shutil.rmtree, SCRATCH, ignore_errors=True)
@@ -50,7 +51,7 @@ def run(*argv, env=None, status=0, **options):
 def build(source, compiler="clang", *flags):
     path = PROGRAMS / source
     binary = new_folder() / path.stem
-    common = ["-O2", "-g", "-fopenmp", "-pthread", f"-I{PROGRAMS}"]
+    common = ["-O2", "-g", "-fopenmp", "-pthread", f"-I{PROGRAMS}", f"-I{INCLUDE}"]
     run(compiler, *common, path, *flags, "-o", binary, cwd=binary.parent)
     return binary
 
@@ -61,8 +62,12 @@ def record(*command, threads=2, options=(), **how):
     return folder
 
 
+def ask(verb, *arguments):
+    return json.loads(run(PARSPAN, verb, "--format", "json", *arguments).stdout)
+
+
 def report(folder):
-    return json.loads(run(PARSPAN, "report", "--format", "json", folder).stdout)
+    return ask("report", folder)
 
 
 def profile(*command, **how):
@@ -96,6 +101,10 @@ def line_of(source, tag):
 def rows_at(rows, source, tag):
     line = line_of(source, tag)
     return [r for r in rows if r["line"] == line and r["file"].endswith(source)]
+
+
+def named(rows, name):
+    return next(row for row in rows if row["name"] == name)
 
 
 def warns(result, words):

@@ -1,7 +1,7 @@
 # Tests of the analyser and the recorder's parts, on synthetic input.
 support_lib = static_library(
   'test-support',
-  files('oracle.c', 'player.c', 'program.c', 'script.c'),
+  files('oracle.c', 'player.c', 'program.c', 'sampled.c', 'script.c'),
   dependencies: analysis_dep,
 )
 
@@ -14,11 +14,15 @@ foreach name : [
   'demangle',
   'evaluate',
   'folder',
+  'functions',
   'machine',
+  'predict',
   'reader',
+  'regions',
   'render',
   'schedules',
   'verdict',
+  'whatif',
 ]
   test(
     name,

@@ -179,6 +179,7 @@ ParspanPart *script_part(Script *script) {
   g_autoptr(GError) error = NULL;
   ParspanPart *part = parspan_part_read("script.part", bytes, &error);
   g_assert_no_error(error);
+  part->samples = g_steal_pointer(&script->samples);
   return part;
 }
 

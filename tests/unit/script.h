@@ -36,8 +36,9 @@ struct Script {
   ParspanGrant grant;
   uint64_t unfollowed_ns;
 
-  Thread *main;       /* has begun its root task */
-  GPtrArray *threads; /* Thread, by stream: the facts come first */
+  ParspanSamples *samples; /* until the part takes them */
+  Thread *main;            /* has begun its root task */
+  GPtrArray *threads;      /* Thread, by stream: the facts come first */
 };
 
 /* Under the cycles clock, a cycle is half a nanosecond. */
@@ -64,6 +65,16 @@ void thread_clock(Thread *thread, uint64_t cpu_ns, uint64_t blocked_ns, uint64_t
 void script_fork(Script *script, uint64_t after_ns, Thread **team, uint32_t size);
 /* Takes a team through its last barrier, at once, and joins it. */
 void script_join(Thread **team, uint32_t size);
+
+/* sampled.c. A stack is like "outer > caller + inlined@file.c:12 > libc_function@". It is sampled
+ * in the middle of each millisecond. */
+void thread_run(Thread *thread, uint64_t ns, const char *stack);
+/* Spawns a task and runs it at once. `stack` may be NULL. */
+void thread_run_task(Thread *thread, uint64_t ns, const char *stack);
+void script_add_region(Script *script, uint32_t number, const char *name);
+/* Pairs of words: "/K" parallelizes the target after it, "*K" speeds it up, and "~" schedules it.
+ */
+GArray *changes_parse(const ParspanReport *report, const char *text);
 
 /* Each of these ends the process with the main thread's last event, so only one may be called. */
 GBytes *script_bytes(Script *script);

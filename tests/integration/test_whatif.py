@@ -1,0 +1,180 @@
+"""Functions from samples, and the verbs whatif, advise and predict, on real programs."""
+
+import csv
+import functools
+import io
+import json
+import re
+import shlex
+
+import pytest
+from harness import (
+    MS,
+    PARSPAN,
+    PROGRAMS,
+    ask,
+    assert_figures,
+    build,
+    line_of,
+    named,
+    new_folder,
+    profile,
+    record,
+    rows_at,
+    run,
+    warns,
+)
+from onetbb import CPUS
+
+DOCS = PROGRAMS.parent.parent / "docs"
+
+
+@functools.cache
+def stages():
+    return record(build("whatif.c"), "stages")
+
+
+def about(got_ns, want_ms):
+    return abs(got_ns / MS - want_ms) <= 0.15 * want_ms + 10
+
+
+@pytest.mark.parametrize("sampler", ["auto", "timer"])
+@pytest.mark.parametrize("compiler", ["clang", "gcc"])
+def test_the_hottest_function_is_off_the_path(compiler, sampler):
+    result = profile(build("whatif.c", compiler), "stages", options=("--sampler", sampler))
+    load, piece = (named(result["functions"], name) for name in ("load", "piece"))
+    assert result["functions"][0] is load and about(load["total_critical_ns"], 160)
+    assert about(piece["total_work_ns"], 240) and piece["critical_ns"] == 0
+    assert 0 < load["critical_error_ns"] < 40 * MS and load["callers"][0]["line"]
+
+
+@pytest.mark.parametrize(
+    "change, work_ms, span_ms",
+    [
+        (["--parallelize", b'a=b::<"c">\xff=4'], 520, 160),
+        (["--speedup", "spawner=2"], 460, 220),
+        (["--speedup", f"whatif.c:{line_of('whatif.c', 'solve')}=2"], 460, 220),
+        (["--speedup", f"whatif.c:{line_of('whatif.c', 'load')}=4"], 400, 160),
+        (["--parallelize", "solve=100", "--speedup=load=2"], 440, 120),
+        (["--parallelize", "piece=100"], 520, 280),
+    ],
+)
+def test_whatif(change, work_ms, span_ms):
+    result = ask("whatif", stages(), *change)
+    assert_figures(result["before"], 520, 280)
+    assert_figures(result["after"], work_ms, span_ms)
+    assert about(result["points"][-1]["after_ns"], span_ms)
+    assert result["after"].keys() == ask("report", stages()).keys()
+
+
+def test_advice_commands_give_the_advised_figures():
+    advice = ask("advise", stages(), "--cores", 16)
+    assert [step["function"] for step in advice["steps"][:3]] == ["load", "solve", "piece"]
+    after = ask(*shlex.split(advice["command"])[1:])["after"]
+    assert after["parallelism"] == advice["steps"][-1]["parallelism"] > 16
+    last_line = run(PARSPAN, "report", stages()).stdout.splitlines()[-1]
+    assert about(ask(*shlex.split(last_line)[1:])["after"]["span_ns"], 120)
+
+
+def test_without_samples_advice_names_regions_and_sites():
+    folder = record(build("whatif.c"), "stages", options=("--no-sample",))
+    assert ask("report", folder)["functions"] == []
+    targets = [step["target"] for step in ask("advise", folder)["steps"]]
+    assert targets[1] == "inner" and targets[2].startswith("self:whatif.c:")
+    assert "no samples" in run(PARSPAN, "whatif", folder, "--speedup", "load=2", status=2).stderr
+
+
+@pytest.mark.parametrize("compiler", ["clang", "gcc"])
+def test_a_skewed_static_loop(compiler):
+    folder = record(build("whatif.c", compiler), "skewed", threads=64)
+    target = f"whatif.c:{line_of('whatif.c', 'skewed')}"
+    point = ask("whatif", folder, "--schedule", f"{target}=dynamic", "--cores", 4)["points"][0]
+    assert about(point["before_ns"], 256) and about(point["after_ns"], 85)
+    step = ask("advise", folder, "--cores", 4)["steps"][0]
+    assert (step["change"], step["target"]) == ("schedule", target)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_rand_is_a_lock(threads):
+    folder = record(build("whatif.c"), "draws", threads=threads)
+    result = ask("report", folder)
+    assert rows_at(result["locks"], "whatif.c", "rand")[0]["kind"] == "rand"
+    assert result["speedup_ceiling"] < 5
+    assert ask("advise", folder)["limits"][0]["kind"] == "lock"
+
+
+@pytest.mark.skipif(CPUS < 2, reason="a thread spins only while another runs")
+@pytest.mark.parametrize("compiler", ["clang++", "g++"])
+def test_a_spin_mutex_is_a_lock(compiler):
+    result = profile(build("tbb-whatif.cpp", compiler, "-fno-openmp", "-ltbb"), "spins")
+    assert rows_at(result["locks"], "tbb-whatif.cpp", "spin")[0]["wait_ns"] > 30 * MS
+    assert result["speedup_ceiling"] < 15
+
+
+def test_blocking_is_the_limit():
+    folder = record(build("whatif.c"), "sleeps")
+    assert "Blocking" in ask("advise", folder)["verdict"]
+    assert ask("predict", folder, "--cores", 64)["points"][0]["speedup"] < 2
+
+
+def test_predict():
+    result = ask("predict", stages(), "--cores", "1, 3 64,")
+    assert [point["cores"] for point in result["points"]] == [1, 3, 64]
+    for point, time_ms in zip(result["points"], [520, 280, 280]):
+        assert point["lower_ns"] <= point["time_ns"] <= point["upper_ns"]
+        assert about(point["time_ns"], time_ms) and point["ceiling"]
+    assert warns(result, "memory bandwidth") and result["checks"][0]["measured_ns"] > 280 * MS
+
+
+@pytest.mark.skipif(CPUS < 2, reason="inflation needs two CPUs")
+def test_predict_from_several_profiles():
+    one = record(build("whatif.c"), "stages", threads=1)
+    result = ask("predict", stages(), one, "--cores", "2,8")
+    assert [point["ceiling"] for point in result["points"]] == [False, True]
+    other = record(build("tbb-whatif.cpp", "g++", "-fno-openmp", "-ltbb"), "regions")
+    assert "one program" in run(PARSPAN, "predict", one, other, status=2).stderr
+
+
+@pytest.mark.parametrize("verb", [["whatif", "--speedup", "load=2"], ["advise"], ["predict"]])
+def test_formats(verb):
+    text = run(PARSPAN, *verb, stages()).stdout
+    assert max(len(line) for line in text.splitlines() if "parspan whatif" not in line) <= 100
+    table = run(PARSPAN, *verb, stages(), "--format", "csv")
+    assert len({len(row) for row in csv.reader(io.StringIO(table.stdout))}) == 1
+    assert "ceiling" in table.stderr
+    file = new_folder() / "out.json"
+    assert run(PARSPAN, *verb, stages(), "--format", "json", "-o", file).stdout == ""
+    assert json.loads(file.read_text())["schema"] == f"parspan-{verb[0]}-1"
+
+
+@pytest.mark.parametrize(
+    "arguments, words",
+    [(["whatif", "--speedup", f"load={k}"], "positive number") for k in "0 -2 x nan inf 1,5".split()]
+    + [
+        (["whatif"], "name a change"),
+        (["whatif", "--speedup", "load"], "TARGET=FACTOR"),
+        (["whatif", "--speedup", "load=1e9"], "must lie between"),
+        (["whatif", "--speedup", "laod=2"], 'nearest names are "load"'),
+        (["whatif", "--schedule", "load=guided"], "TARGET=dynamic"),
+        (["whatif", "--schedule", "load=dynamic"], "no static loop"),
+        (["whatif", *["--speedup=load=2"] * 33], "up to 32"),
+        (["advise", "--cores", "2,4"], "one whole number"),
+        (["predict", "--cores", "0"], "from 1 to 4096"),
+        (["predict", "--cores", "2,x"], "whole numbers"),
+    ],
+)
+def test_bad_input(arguments, words):
+    done = run(PARSPAN, *arguments, stages(), status=2)
+    assert words in done.stderr and done.stdout == ""
+
+
+def test_the_tutorial():
+    """Runs each command that it shows, and compares its prediction with its fix."""
+    folder = new_folder()
+    (folder / "docs").symlink_to(DOCS)
+    for command in re.findall(r"^\$ (.*)", (DOCS / "tutorial.md").read_text(), re.MULTILINE):
+        run("sh", "-c", command.replace("parspan ", f"{shlex.quote(str(PARSPAN))} "), cwd=folder)
+    predicted = ask("whatif", folder / "before", "--parallelize", "make_band=64")
+    measured = ask("report", folder / "after")
+    assert measured["parallelism"] > 3 * predicted["before"]["parallelism"]
+    assert 0.5 < predicted["after"]["parallelism"] / measured["parallelism"] < 2

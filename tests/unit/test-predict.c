@@ -1,0 +1,182 @@
+/* The schedule simulator on schedules worked out by hand, and within its bounds on random ones. */
+#include "program.h"
+
+#include "advise/advise.h"
+#include "predict/predict.h"
+
+#include <string.h>
+
+static void assert_times(const ParspanReport *report, const char *text,
+                         const uint32_t (*times_ms)[2], size_t count) {
+  g_autoptr(GArray) changes = changes_parse(report, text);
+  g_autoptr(ParspanScenario) scenario = parspan_scenario_new(report->run, changes, NULL);
+  g_autoptr(ParspanLayout) layout = parspan_layout_new(report->run->graph);
+  for (size_t i = 0; i < count; i++)
+    g_assert_cmpuint(parspan_simulate(layout, scenario, times_ms[i][0]) / MS, ==, times_ms[i][1]);
+}
+
+/* Each pair is the cores and the whole milliseconds. */
+#define ASSERT_TIMES(report, changes, ...)                                                         \
+  assert_times(report, changes, (const uint32_t[][2]){__VA_ARGS__},                                \
+               G_N_ELEMENTS(((const uint32_t[][2]){__VA_ARGS__})))
+
+static void test_tasks(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  thread_run(script->main, 12 * MS, "first");
+  thread_run(script->main, 24 * MS, "second");
+  for (int i = 0; i < 8; i++)
+    thread_run_task(script->main, 10 * MS, NULL);
+  g_autoptr(ParspanReport) report = script_report(script);
+  ASSERT_TIMES(report, "", {1, 116}, {2, 76}, {3, 66}, {8, 46}, {64, 46});
+  ASSERT_TIMES(report, "/4 second", {1, 116}, {2, 64}, {3, 54}, {64, 28});
+}
+
+static void test_overhead(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  for (int i = 0; i < 4; i++) {
+    EMIT(script->main, 0, SPAWN, SITE(TASK));
+    EMIT(script->main, 1 * MS, BEGIN_LAST);
+    EMIT(script->main, 10 * MS, END);
+  }
+  g_autoptr(ParspanReport) report = script_report(script);
+  ASSERT_TIMES(report, "", {1, 44}, {2, 22}, {4, 11});
+}
+
+static void test_lock(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  for (int i = 0; i < 8; i++) {
+    EMIT(script->main, 0, SPAWN, SITE(TASK));
+    EMIT(script->main, 0, BEGIN_LAST);
+    EMIT(script->main, 5 * MS, LOCK, SITE(CRITICAL), 0x10);
+    EMIT(script->main, 3 * MS, UNLOCK, 0x10);
+    EMIT(script->main, 2 * MS, END);
+  }
+  g_autoptr(ParspanReport) report = script_report(script);
+  ASSERT_TIMES(report, "", {1, 80}, {2, 43}, {8, 31});
+}
+
+/* Four threads that enter out of order, whose shares take 12, 24, 36 and 48 ms by rank. */
+static ParspanReport *skewed(bool is_visible) {
+  static const uint32_t ranks[] = {0, 3, 1, 2};
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  Thread *team[4];
+  uint64_t id = EMIT(script->main, 0, FORK, SITE(PARALLEL), PARSPAN_TEAM_DEFAULT);
+  for (guint i = 0; i < 4; i++) {
+    team[i] = i ? script_add_thread(script, 0) : script->main;
+    EMIT(team[i], 0, RANK, ranks[i]);
+    EMIT(team[i], 0, ENTER_TEAM, id, 4);
+    if (is_visible) {
+      EMIT(team[i], 0, CONSTRUCT, SITE(LOOP));
+      EMIT(team[i], 0, SHARE, 12);
+    }
+    team[i]->now_ns += 12 * MS * (ranks[i] + 1);
+  }
+  script_join(team, 4);
+  return script_report(script);
+}
+
+static void test_static_loop(void) {
+  g_autoptr(ParspanReport) report = skewed(true);
+  ASSERT_TIMES(report, "", {1, 120}, {2, 84}, {3, 60}, {4, 48}, {8, 24}, {48, 4}, {64, 4});
+  g_autoptr(ParspanAdvice) advice = parspan_advice_new(report, 4, NULL);
+  g_assert_cmpstr(advice->command, ==, "parspan whatif --schedule program.c:6=dynamic");
+  g_assert_cmpuint(g_array_index(advice->steps, ParspanAdviceStep, 0).time_ns, <=, 32 * MS);
+}
+
+static void test_hidden_static_loop(void) {
+  g_autoptr(ParspanReport) report = skewed(false);
+  ASSERT_TIMES(report, "", {2, 84}, {3, 60}, {4, 48}, {64, 48});
+  ASSERT_TIMES(report, "~ program.c:2", {2, 60}, {4, 30});
+}
+
+static void test_random_programs(void) {
+  static const uint32_t cores[] = {1, 2, 3, 7, PARSPAN_MAX_CORES};
+  for (guint seed = 0; seed < 150; seed++) {
+    g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+    g_autoptr(GArray) program = program_generate(random);
+    g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+    program_play(program, script, random, 1 + seed % 4, 0);
+    g_autoptr(ParspanReport) report = script_report(script);
+    g_autoptr(ParspanLayout) layout = parspan_layout_new(report->run->graph);
+    layout->start_ns = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(cores); i++) {
+      uint64_t time_ns = parspan_simulate(layout, report->trial->scenario, cores[i]);
+      g_assert_cmpuint(time_ns + 1, >=, MAX(report->work_ns / cores[i], report->span_ns));
+      g_assert_cmpuint(time_ns, <=, report->work_ns / cores[i] + report->span_ns + 1);
+    }
+  }
+}
+
+/* 10 ms, then 640 chunks that take `chunk_ns` each on this many threads. */
+static void add_loop(ParspanPrediction *prediction, guint threads, uint64_t chunk_ns) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  Thread *team[4];
+  script_fork(script, 10 * MS, team, threads);
+  for (guint i = 0; i < threads; i++) {
+    EMIT(team[i], 0, CONSTRUCT, SITE(LOOP));
+    for (guint j = 0; j < 640 / threads; j++) {
+      EMIT(team[i], 0, PIECE, 1);
+      team[i]->now_ns += chunk_ns;
+    }
+  }
+  script_join(team, threads);
+  g_assert_true(parspan_prediction_add(prediction, "profile", script_report(script), NULL));
+}
+
+static const ParspanPoint *finish(ParspanPrediction *prediction) {
+  g_autoptr(GArray) cores = g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+                                                (uint32_t[]){1, 2, 4, 64}, 4);
+  parspan_prediction_finish(prediction, cores);
+  const ParspanPoint *points = (const ParspanPoint *)prediction->points->data;
+  for (guint i = 0; i < cores->len; i++)
+    g_assert_true(points[i].lower_ns <= points[i].time_ns &&
+                  points[i].time_ns <= points[i].upper_ns);
+  for (guint i = 0; i < prediction->checks->len; i++)
+    g_assert_cmpfloat(parspan_check_error(&g_array_index(prediction->checks, ParspanCheckedRun, i)),
+                      ==, 0);
+  return points;
+}
+
+static void test_one_profile_is_a_ceiling(void) {
+  g_autoptr(ParspanPrediction) prediction = parspan_prediction_new();
+  add_loop(prediction, 2, MS);
+  const ParspanPoint *points = finish(prediction);
+  g_assert_cmpuint(points[3].time_ns, ==, 20 * MS);
+  g_assert_true(points[1].is_ceiling && points[3].is_ceiling);
+  assert_contains(prediction->verdict, "at most 32.5");
+  assert_contains(prediction->warnings->pdata[0], "memory bandwidth");
+}
+
+static void test_mild_inflation(void) {
+  g_autoptr(ParspanPrediction) prediction = parspan_prediction_new();
+  add_loop(prediction, 4, 1300 * US);
+  add_loop(prediction, 1, MS);
+  const ParspanPoint *points = finish(prediction);
+  g_assert_cmpuint(points[0].time_ns / US, ==, 650 * MS / US);
+  g_assert_cmpuint(points[1].time_ns, ==, 362 * MS);
+  g_assert_cmpuint(points[3].time_ns, ==, 23 * MS);
+  g_assert_cmpuint(points[3].upper_ns, >, 83 * MS);
+  g_assert_true(!points[2].is_ceiling && points[3].is_ceiling);
+}
+
+static void test_saturation(void) {
+  g_autoptr(ParspanPrediction) prediction = parspan_prediction_new();
+  add_loop(prediction, 1, MS);
+  add_loop(prediction, 2, 2 * MS);
+  g_assert_cmpuint(finish(prediction)[3].time_ns, ==, 650 * MS);
+  assert_contains(prediction->verdict, "the loop at program.c:6 was 2.00 times as much");
+}
+
+int main(int argc, char **argv) {
+  g_test_init(&argc, &argv, NULL);
+  g_test_add_func("/simulate/tasks", test_tasks);
+  g_test_add_func("/simulate/overhead", test_overhead);
+  g_test_add_func("/simulate/lock", test_lock);
+  g_test_add_func("/simulate/static-loop", test_static_loop);
+  g_test_add_func("/simulate/hidden-static-loop", test_hidden_static_loop);
+  g_test_add_func("/simulate/random-programs", test_random_programs);
+  g_test_add_func("/predict/one-profile", test_one_profile_is_a_ceiling);
+  g_test_add_func("/predict/mild-inflation", test_mild_inflation);
+  g_test_add_func("/predict/saturation", test_saturation);
+  return g_test_run();
+}

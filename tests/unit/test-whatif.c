@@ -1,0 +1,201 @@
+/* Targets, changed costs, and the advice that is found with them. */
+#include "script.h"
+
+#include "advise/advise.h"
+
+#include <string.h>
+
+/* 160 ms in the region "a=b::c", then tasks of 120 and 80 ms beside eight of 20. */
+static ParspanReport *stages(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  script_add_region(script, 1, "a=b::c");
+  script_add_region(script, 2, "verify");
+  Thread *thread;
+  EMIT(script->main, 0, BEGIN_REGION, 1);
+  thread_run(script->main, 100 * MS, "main > load@/src/io.c:10");
+  thread_run(script->main, 40 * MS, "main > load@/src/io.c:11 > init@/src/io.c:3");
+  thread_run(script->main, 20 * MS, "main > load@/src/io.c:12 > exp@");
+  EMIT(script->main, 0, END_REGION, 1);
+  script_fork(script, 0, &thread, 1);
+  thread_run_task(thread, 120 * MS, "app::Solver::solve + init@/lib/io.c:3");
+  EMIT(thread, 0, BEGIN_REGION, 2);
+  thread_run_task(thread, 80 * MS, "check");
+  EMIT(thread, 0, END_REGION, 2);
+  for (int i = 0; i < 8; i++)
+    thread_run_task(thread, 20 * MS, "verify");
+  script_join(&thread, 1);
+  return script_report(script);
+}
+
+static const struct {
+  const char *changes;
+  uint64_t work_ms, span_ms;
+} outcomes[] = {
+    {"/4 a=b::c", 520, 160},
+    {"*4 a=b::c", 400, 160},
+    {"*0.5 a=b::c", 680, 440},
+    {"/0.5 a=b::c", 520, 280},
+    {"/4 load", 520, 160},
+    {"/4 self:load", 520, 190},
+    {"*2 io.c:10", 470, 230},
+    {"*2 io.c:11", 500, 260},
+    {"*2 src/io.c:init", 500, 260},
+    {"*2 /lib/io.c:3", 460, 240},
+    {"*2 exp", 510, 270},
+    {"/10 solve", 520, 240},
+    {"/10 Solver::solve() /10 check", 520, 180},
+    {"*2 verify", 480, 280},
+    {"*2 function:verify", 440, 280},
+    {"*2 program.c:3", 340, 220},
+    {"*2 program.c:2", 340, 220},
+    {"*2 self:program.c:2", 520, 280},
+    {"/8 serial:program.c:2", 520, 140},
+    {"*2 a=b::c /5 io.c:10", 440, 160},
+};
+
+static void test_outcomes(void) {
+  g_autoptr(ParspanReport) before = stages();
+  assert_figures(before, 520 * MS, 280 * MS);
+  for (size_t i = 0; i < G_N_ELEMENTS(outcomes); i++) {
+    g_test_message("%s", outcomes[i].changes);
+    g_autoptr(GArray) changes = changes_parse(before, outcomes[i].changes);
+    g_autoptr(ParspanReport) after = parspan_report_change(before, changes, NULL);
+    assert_figures(after, outcomes[i].work_ms * MS, outcomes[i].span_ms * MS);
+  }
+}
+
+static void test_bad_targets(void) {
+  static const char *const messages[][2] = {
+      {"laod", "nearest names are \"load\""},
+      {"io.c:13", "nearest names are \"io.c:12\""},
+      {"function:chekc", "nearest names are \"check\""},
+      {"init", "ambiguous. Name \"/src/io.c:init\" or \"/lib/io.c:init\""},
+      {"io.c:3", "ambiguous. Name \"/src/io.c:3\" or \"/lib/io.c:3\""},
+      {"o.c:10", "no region"},
+      {"", "no region"},
+  };
+  g_autoptr(ParspanReport) report = stages();
+  for (size_t i = 0; i < G_N_ELEMENTS(messages); i++) {
+    g_autoptr(GError) error = NULL;
+    g_assert_null(parspan_target_parse(report->run, messages[i][0], &error));
+    assert_contains(error->message, messages[i][1]);
+  }
+}
+
+static void test_floor_is_the_cost_of_a_task(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  EMIT(script->main, 0, SPAWN, SITE(TASK));
+  EMIT(script->main, 5 * US, BEGIN_LAST);
+  EMIT(script->main, 10 * MS, END);
+  g_autoptr(ParspanReport) before = script_report(script);
+  g_autoptr(GArray) changes = changes_parse(before, "/1000000 program.c:3");
+  g_autoptr(ParspanReport) after = parspan_report_change(before, changes, NULL);
+  assert_figures(after, 10 * MS, 5 * US);
+}
+
+static ParspanReport *locked_tasks(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  for (int i = 0; i < 50; i++) {
+    EMIT(script->main, 0, SPAWN, SITE(TASK));
+    EMIT(script->main, 0, BEGIN_LAST);
+    thread_run(script->main, 6 * MS, "outside");
+    EMIT(script->main, 0, LOCK, SITE(CRITICAL), 0x10);
+    thread_run(script->main, 4 * MS, "inside");
+    EMIT(script->main, 0, UNLOCK, 0x10);
+    EMIT(script->main, 0, END);
+  }
+  return script_report(script);
+}
+
+static void test_only_code_under_a_lock_shortens_it(void) {
+  g_autoptr(ParspanReport) before = locked_tasks();
+  g_autoptr(GArray) outside = changes_parse(before, "*2 outside");
+  g_autoptr(GArray) inside = changes_parse(before, "*2 inside");
+  g_autoptr(ParspanReport) same = parspan_report_change(before, outside, NULL);
+  g_autoptr(ParspanReport) shorter = parspan_report_change(before, inside, NULL);
+  g_assert_cmpuint(same->locked_span_ns, ==, 200 * MS);
+  g_assert_cmpuint(shorter->locked_span_ns, ==, 100 * MS);
+}
+
+/* The code between two nowait loops is on the path twice over: once as itself, once as an echo. */
+static void test_echo_follows_its_code(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  Thread *thread;
+  script_fork(script, 0, &thread, 1);
+  for (int loop = 0; loop < 2; loop++) {
+    thread_run(thread, loop ? 40 * MS : 0, "between");
+    EMIT(thread, 0, CONSTRUCT, SITE(LOOP));
+    EMIT(thread, 0, PIECE, 1);
+    EMIT(thread, loop ? 30 * MS : 1 * MS, END_CONSTRUCT);
+  }
+  script_join(&thread, 1);
+  g_autoptr(ParspanReport) before = script_report(script);
+  g_autoptr(GArray) changes = changes_parse(before, "*4 between");
+  g_autoptr(ParspanReport) after = parspan_report_change(before, changes, NULL);
+  assert_figures(before, 71 * MS, 70 * MS);
+  g_assert_cmpuint(g_array_index(before->functions, ParspanCodeRow, 0).critical_ns, ==, 40 * MS);
+  assert_figures(after, 41 * MS, 40 * MS);
+}
+
+static void test_advice_in_order(void) {
+  static const char *const targets[] = {"self:load", "app::Solver::solve", "check", "io.c:init",
+                                        "function:verify"};
+  g_autoptr(ParspanReport) report = stages();
+  g_autoptr(ParspanAdvice) advice = parspan_advice_new(report, 64, (char *[]){"my profile", NULL});
+  g_assert_cmpuint(advice->steps->len, ==, G_N_ELEMENTS(targets));
+  for (guint i = 0; i < advice->steps->len; i++)
+    assert_contains(advice->command, targets[i]);
+  g_assert_cmpstr(g_array_index(advice->steps, ParspanAdviceStep, 2).fix.function, ==, "check");
+  g_assert_true(advice->is_reached && g_str_has_suffix(advice->command, " 'my profile'"));
+  g_autoptr(ParspanReport) after = parspan_report_change(report, advice->changes, NULL);
+  g_assert_cmpuint(after->span_ns, ==, g_array_index(advice->steps, ParspanAdviceStep, 4).span_ns);
+  parspan_report_add_advice(report, NULL);
+  g_assert_cmpstr(report->advice, ==, g_array_index(advice->steps, ParspanAdviceStep, 0).text);
+}
+
+static ParspanReport *many_tasks(uint64_t task_ns, uint64_t sleep_ns, uint64_t idle_ns) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  Thread *team[2];
+  thread_clock(script->main, 0, sleep_ns, 0);
+  script_fork(script, sleep_ns, team, 2);
+  for (int i = 0; i < 2000; i++)
+    thread_run_task(team[i % 2], task_ns, NULL);
+  EMIT(team[0], 0, WAIT);
+  EMIT(team[0], idle_ns, RESUME);
+  script_join(team, 2);
+  return script_report(script);
+}
+
+static void assert_limit(ParspanReport *taken, const char *kind) {
+  g_autoptr(ParspanReport) report = taken;
+  g_autoptr(ParspanAdvice) advice = parspan_advice_new(report, 64, NULL);
+  g_assert_cmpuint(advice->steps->len, ==, 0);
+  g_assert_cmpstr(advice->limits->len ? g_array_index(advice->limits, ParspanLimit, 0).kind : NULL,
+                  ==, kind);
+  assert_contains(advice->verdict,
+                  kind ? g_array_index(advice->limits, ParspanLimit, 0).text : "needs no fix");
+  parspan_report_add_advice(report, NULL);
+  assert_contains(advice->verdict, report->advice);
+}
+
+static void test_limits(void) {
+  assert_limit(many_tasks(MS, 0, 0), NULL);
+  assert_limit(locked_tasks(), "lock");
+  assert_limit(many_tasks(300, 0, 0), "tasks-too-fine");
+  assert_limit(many_tasks(MS, 500 * MS, 0), "blocking");
+  assert_limit(many_tasks(MS, 0, 900 * MS), "unexplained");
+  assert_limit(many_tasks(US * 3, 0, 4 * MS),
+               "unexplained"); /* too short for the report to judge */
+}
+
+int main(int argc, char **argv) {
+  g_test_init(&argc, &argv, NULL);
+  g_test_add_func("/whatif/outcomes", test_outcomes);
+  g_test_add_func("/whatif/bad-targets", test_bad_targets);
+  g_test_add_func("/whatif/floor", test_floor_is_the_cost_of_a_task);
+  g_test_add_func("/whatif/locks", test_only_code_under_a_lock_shortens_it);
+  g_test_add_func("/whatif/echo", test_echo_follows_its_code);
+  g_test_add_func("/advise/order", test_advice_in_order);
+  g_test_add_func("/advise/limits", test_limits);
+  return g_test_run();
+}
