@@ -68,12 +68,29 @@ static gboolean record(ParspanPlan *plan, GStrv *environment, ParspanOutcome *ou
   return recorded;
 }
 
+static void *probe_perf(void *unused) {
+  parspan_perf_probe(&(bool){false});
+  return NULL;
+}
+
+/* The first use of perf_event after an idle second waits for every CPU, which takes a few of the
+ * kernel's ticks. The inspection is done meanwhile. */
+static gboolean inspect(ParspanPlan *plan, GError **error) {
+  ParspanSampling sampling = plan->launch->sampling;
+  bool wants_perf = sampling == PARSPAN_SAMPLING_AUTO || sampling == PARSPAN_SAMPLING_PERF;
+  GThread *probe = wants_perf ? g_thread_try_new("probe", probe_perf, NULL, NULL) : NULL;
+  gboolean is_fit = parspan_plan_inspect(plan, error);
+  if (probe)
+    g_thread_join(probe);
+  return is_fit;
+}
+
 gboolean parspan_launch(const ParspanLaunch *launch, ParspanOutcome *outcome, GError **error) {
   char run_id[PARSPAN_RUN_ID_SIZE];
   parspan_run_id_generate(run_id);
   g_auto(ParspanPlan)
       plan = {launch, .profile = absolute_folder(launch->profile), .run_id = run_id};
-  if (!check_clock(launch->clock, error) || !parspan_plan_inspect(&plan, error))
+  if (!check_clock(launch->clock, error) || !inspect(&plan, error))
     return FALSE;
   g_auto(GStrv) environment = parspan_plan_environment(&plan, error);
   if (!environment)

@@ -39,7 +39,8 @@ static struct {
 } sampler;
 
 static PARSPAN_THREAD_LOCAL Thread *own;
-static PARSPAN_THREAD_LOCAL bool is_giving_way;
+/* Volatile, since glibc declares that sigaction() never comes back here, and our wrapper does. */
+static PARSPAN_THREAD_LOCAL volatile bool is_giving_way;
 
 int parspan_sampler_signal(void) {
   return is_giving_way ? 0 : __atomic_load_n(&sampler.signal, __ATOMIC_ACQUIRE);

@@ -20,6 +20,7 @@ foreach name : [
   'reader',
   'regions',
   'render',
+  'samples',
   'schedules',
   'verdict',
   'whatif',

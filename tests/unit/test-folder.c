@@ -57,7 +57,7 @@ static void test_shared_and_busy(void) {
   g_assert_cmpint(try_claim("out", "run"), ==, PARSPAN_CLAIM_SHARED);
   g_assert_cmpint(try_claim("out", "run2"), ==, PARSPAN_CLAIM_BUSY);
   ParspanWriter writer;
-  g_assert_cmpint(parspan_writer_create(&writer, "out"), ==, 0);
+  g_assert_cmpint(parspan_writer_create(&writer, "out", PARSPAN_PART_SUFFIX), ==, 0);
   parspan_folder_settle("out", &claim, true);
   g_assert_cmpint(try_claim("out", "run2"), ==, PARSPAN_CLAIM_BUSY);
   parspan_writer_close(&writer);
