@@ -198,7 +198,7 @@ static void read_chunks(Reader *reader, GBytes *bytes, bool is_live) {
       *damaged |= !is_live || chunk->header.sequence == i;
       return;
     }
-    if (!chunk->header.checksum)
+    if (is_live && !chunk->header.checksum)
       return;
   }
 }
