@@ -10,7 +10,7 @@ int parspan_cmd_run(char **argv) {
                                 "  parspan run -- ./solver input.dat",
                                 PARSPAN_OFFER_ALL_ROWS, NULL);
   if (!parspan_record_parse(context, argv, &launch, &error) ||
-      !parspan_query_choose(&query, &(ParspanChoice){0}, &error))
+      !parspan_query_choose(&query, &(ParspanRequest){0}, &error))
     return parspan_complain(error);
   launch.output_to_stderr = query.output.format != PARSPAN_FORMAT_TEXT;
 

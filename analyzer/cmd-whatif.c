@@ -56,7 +56,15 @@ static gboolean parse_changes(GStrv const arguments[N_KINDS], const ParspanRun *
                       PARSPAN_MAX_CHANGES, count);
 }
 
-static gboolean explore(const ParspanQuery *query, GStrv const arguments[N_KINDS], GError **error) {
+/* A target that one process lacks is an error only if that process is the one reported. */
+static ParspanScenario *foresee(const ParspanRun *run, void *arguments) {
+  g_autoptr(GArray) changes = parspan_changes_new();
+  return parse_changes(arguments, run, changes, NULL) ? parspan_scenario_new(run, changes, NULL)
+                                                      : NULL;
+}
+
+static gboolean explore(ParspanQuery *query, GStrv arguments[N_KINDS], GError **error) {
+  query->request = (ParspanRequest){.foresee = foresee, .foresee_data = arguments};
   g_autoptr(GArray) cores = parspan_query_cores(query, USUAL_CORES, error);
   if (!cores || !parse_changes(arguments, NULL, NULL, error))
     return FALSE;
@@ -64,7 +72,8 @@ static gboolean explore(const ParspanQuery *query, GStrv const arguments[N_KINDS
   g_autoptr(GArray) changes = parspan_changes_new();
   if (!report || !parse_changes(arguments, report->run, changes, error))
     return FALSE;
-  g_autoptr(ParspanWhatif) whatif = parspan_whatif_new(report, changes, cores, error);
+  g_autoptr(ParspanWhatif) whatif =
+      parspan_whatif_new(report, changes, g_steal_pointer(&report->foreseen), cores, error);
   return whatif && PARSPAN_QUERY_PRINT(query, parspan_whatif, whatif, error);
 }
 

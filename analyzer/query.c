@@ -68,12 +68,12 @@ static gboolean parse_seconds(const char *option, const char *text, uint64_t *ns
   return TRUE;
 }
 
-gboolean parspan_query_choose(const ParspanQuery *query, ParspanChoice *choice, GError **error) {
-  choice->region = query->region;
-  if (!parse_seconds("--since", query->since, &choice->since_ns, error) ||
-      !parse_seconds("--until", query->until, &choice->until_ns, error))
+gboolean parspan_query_choose(const ParspanQuery *query, ParspanRequest *request, GError **error) {
+  request->region = query->region;
+  if (!parse_seconds("--since", query->since, &request->since_ns, error) ||
+      !parse_seconds("--until", query->until, &request->until_ns, error))
     return FALSE;
-  return !query->until || choice->until_ns > choice->since_ns ||
+  return !query->until || request->until_ns > request->since_ns ||
          parspan_fail(error, PARSPAN_ERROR_USAGE, "--until must be later than %s.",
                       query->since ? "--since" : "0");
 }
@@ -112,12 +112,13 @@ static void show_progress(double fraction, void *data) {
 }
 
 ParspanReport *parspan_query_read(const ParspanQuery *query, const char *profile, GError **error) {
-  ParspanChoice choice;
-  if (!parspan_query_choose(query, &choice, error))
+  ParspanRequest request = query->request;
+  if (!parspan_query_choose(query, &request, error))
     return NULL;
   Progress progress = {g_get_monotonic_time()};
-  ParspanReport *report = parspan_report_profile(
-      profile, &choice, isatty(STDERR_FILENO) ? show_progress : NULL, &progress, error);
+  request.progress = isatty(STDERR_FILENO) ? show_progress : NULL;
+  request.progress_data = &progress;
+  ParspanReport *report = parspan_report_profile(profile, &request, error);
   if (progress.shown)
     fputs(CLEAR_LINE, stderr);
   return report;

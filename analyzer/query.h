@@ -12,6 +12,7 @@ typedef struct {
   char *until;
   char *cores;
   GStrv profiles;
+  ParspanRequest request; /* what the verb asks for besides them */
 } ParspanQuery;
 
 void parspan_query_clear(ParspanQuery *query);
@@ -24,7 +25,7 @@ GOptionContext *parspan_query_add_options(ParspanQuery *query, const char *usage
 /* Fills in `profiles`, with the usual one if none is named. Frees the context. */
 gboolean parspan_query_parse(ParspanQuery *query, GOptionContext *context, char **argv,
                              bool takes_several, GError **error);
-gboolean parspan_query_choose(const ParspanQuery *query, ParspanChoice *choice, GError **error);
+gboolean parspan_query_choose(const ParspanQuery *query, ParspanRequest *request, GError **error);
 /* A list of uint32_t, from --cores or else from `usual`. */
 GArray *parspan_query_cores(const ParspanQuery *query, const char *usual, GError **error);
 ParspanReport *parspan_query_read(const ParspanQuery *query, const char *profile, GError **error);

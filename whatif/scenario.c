@@ -53,7 +53,7 @@ static void add_change(ParspanScenario *scenario, const ParspanChange *change) {
   const ParspanRun *run = scenario->run;
   const ParspanTarget *target = change->target;
   uint32_t bit = 1U << scenario->n_changes;
-  scenario->changes[scenario->n_changes++] = *change;
+  scenario->changes[scenario->n_changes++] = (ParspanChange){change->kind, NULL, change->factor};
   if (target->kind == PARSPAN_TARGET_REGION)
     add_bit(scenario->context_masks, target->covers, run->graph->contexts.count, bit);
   else if (target->kind != PARSPAN_TARGET_SITE)
@@ -139,6 +139,14 @@ static inline double divide(const ParspanScenario *scenario, double whole_ns, do
   return MAX(piece_ns, MIN(whole_ns, scenario->task_ns));
 }
 
+static inline double span_of(const ParspanScenario *scenario, double whole_ns,
+                             const ParspanMixEffect *mix, double width) {
+  double span_ns = whole_ns * mix->serial +
+                   divide(scenario, whole_ns * (mix->work - mix->serial), whole_ns * mix->spread);
+  return MIN(width > 1 ? divide(scenario, span_ns, span_ns / width) : span_ns,
+             whole_ns * mix->work);
+}
+
 /* Returns how many more parts a dynamic schedule gives the strand. */
 static double unbind(const ParspanGraph *graph, uint32_t strand, ParspanCost *cost) {
   const ParspanBinding *binding = parspan_graph_binding_of(graph, graph->strands.at[strand].node);
@@ -160,11 +168,8 @@ static inline ParspanCost price(const ParspanScenario *scenario, uint32_t strand
                       .held = scale * mix->held};
   if (G_UNLIKELY(effect.is_dynamic || mix->dynamic > 0.5))
     effect.width *= unbind(graph, strand, &cost);
-  double serial_ns = MIN(whole_ns * mix->serial, cost.work_ns);
-  double span_ns = serial_ns / parts + divide(scenario, (cost.work_ns - serial_ns) / parts,
-                                              whole_ns * mix->spread / parts);
-  cost.span_ns = MIN(divide(scenario, span_ns, span_ns / effect.width), cost.work_ns);
-  cost.serial_ns = parts * effect.width > 1 ? 0 : serial_ns;
+  cost.span_ns = MIN(span_of(scenario, whole_ns / parts, mix, effect.width), cost.work_ns);
+  cost.serial_ns = parts * effect.width > 1 ? 0 : MIN(whole_ns * mix->serial, cost.work_ns);
   cost.is_unbound |= effect.width > 1 || mix->spread > 0;
   if (note && !mix->is_contended && scenario->run->part->clock != PARSPAN_CLOCK_WALL) {
     cost.blocked_ns = MIN((double)note->blocked_ns / effect.speedup, DEAREST_STRAND_NS);
@@ -203,6 +208,8 @@ void parspan_scenario_costs(const ParspanGraph *graph, void *data, uint32_t firs
                             uint64_t *work_ns, uint64_t *span_ns) {
   ParspanSweep *sweep = data;
   const ParspanScenario *scenario = sweep->scenario;
+  uint32_t known_mask = 0;
+  ParspanEffect known = {1, 1};
   for (uint32_t i = 0, strand = first; i < count; i++, strand++) {
     const ParspanNote *note = NULL;
     if (G_UNLIKELY(sweep->next_note < graph->notes.count &&
@@ -210,12 +217,20 @@ void parspan_scenario_costs(const ParspanGraph *graph, void *data, uint32_t firs
       note = &graph->notes.at[sweep->next_note++];
     uint32_t mix = parspan_mixes_find(scenario->run->mixes, graph, strand);
     uint32_t mask = mask_of(scenario, strand);
-    work_ns[i] = span_ns[i] = graph->strands.at[strand].cost_ns;
-    if (note || mask || !scenario->mix_effects[mix].is_plain || scenario->inflation) {
-      ParspanCost cost = price(scenario, strand, mask, &scenario->mix_effects[mix], note);
+    const ParspanMixEffect *effect = &scenario->mix_effects[mix];
+    if (G_UNLIKELY(mask != known_mask))
+      known = parspan_scenario_effect(scenario, known_mask = mask);
+    if (G_UNLIKELY(note || scenario->inflation || known.is_dynamic || effect->dynamic > 0)) {
+      ParspanCost cost = price(scenario, strand, mask, effect, note);
       work_ns[i] = whole(cost.work_ns);
       span_ns[i] = whole(cost.span_ns + (sweep->add_blocking ? cost.blocked_span_ns : 0) +
                          echo_of(scenario, note));
+    } else if (mask || !effect->is_plain) {
+      double whole_ns = graph->strands.at[strand].cost_ns / known.speedup;
+      work_ns[i] = whole(whole_ns * effect->work);
+      span_ns[i] = whole(span_of(scenario, whole_ns, effect, known.width));
+    } else {
+      work_ns[i] = span_ns[i] = graph->strands.at[strand].cost_ns;
     }
     if (sweep->mix_work_ns) {
       sweep->mix_work_ns[mix] += work_ns[i];

@@ -48,7 +48,7 @@ typedef struct {
 /* Each mask has a bit for each change. */
 typedef struct {
   const ParspanRun *run;
-  ParspanChange changes[PARSPAN_MAX_CHANGES]; /* their targets are borrowed */
+  ParspanChange changes[PARSPAN_MAX_CHANGES]; /* without their targets */
   uint32_t n_changes;
   double *inflation; /* by site, or NULL */
   double task_ns;

@@ -115,9 +115,10 @@ static char *judge(const ParspanWhatif *whatif) {
 }
 
 ParspanWhatif *parspan_whatif_new(const ParspanReport *before, const GArray *changes,
-                                  const GArray *cores, GError **error) {
+                                  ParspanTrial *trial, const GArray *cores, GError **error) {
   g_autoptr(ParspanWhatif) whatif = g_new(ParspanWhatif, 1);
-  *whatif = (ParspanWhatif){before, NULL, changes, g_array_new(FALSE, FALSE, sizeof(ParspanGain)),
+  *whatif = (ParspanWhatif){before, parspan_report_trial(before, trial), changes,
+                            g_array_new(FALSE, FALSE, sizeof(ParspanGain)),
                             .warnings = g_ptr_array_new_with_free_func(g_free)};
   for (guint i = 0; i < changes->len; i++) {
     const ParspanChange *change = &g_array_index(changes, ParspanChange, i);
@@ -127,7 +128,6 @@ ParspanWhatif *parspan_whatif_new(const ParspanReport *before, const GArray *cha
         change->target->kind == PARSPAN_TARGET_LINE)
       warn_of_few_samples(whatif, change->target);
   }
-  whatif->after = parspan_report_change(before, changes, NULL);
   add_gains(whatif, cores);
   whatif->verdict = judge(whatif);
   parspan_forecast_warn(before, true, whatif->warnings);

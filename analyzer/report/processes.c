@@ -4,9 +4,7 @@
 #include "profile/error.h"
 
 typedef struct {
-  const ParspanChoice *choice;
-  ParspanProgressFunc progress;
-  void *data;
+  const ParspanRequest *request;
   ParspanReport *top;
   GArray *processes;
   GPtrArray *other_regions; /* of the parts that lack the chosen one */
@@ -22,11 +20,8 @@ static int by_work(const void *a, const void *b) {
                             ((const ParspanProcessRow *)b)->work_ns);
 }
 
-static bool choose_phase(Reading *reading, const ParspanPart *part, ParspanPhase *phase) {
-  const ParspanChoice *choice = reading->choice;
-  *phase = (ParspanPhase){choice->since_ns, choice->until_ns,
-                          choice->region ? parspan_region_find(part, choice->region) : 0};
-  if (!choice->region || phase->region)
+static bool has_region(Reading *reading, const ParspanPart *part) {
+  if (!reading->request->region || parspan_region_find(part, reading->request->region))
     return true;
   reading->lacks_region = true;
   for (guint i = 1; i < part->regions->len; i++)
@@ -36,14 +31,13 @@ static bool choose_phase(Reading *reading, const ParspanPart *part, ParspanPhase
 
 static gboolean add_process(Reading *reading, const char *path, GError **error) {
   g_autoptr(ParspanPart) part = parspan_part_open(path, error);
-  ParspanPhase phase;
   if (!part)
     return FALSE;
   if ((!parspan_part_uses_runtime(part) && !part->damaged && !part->stop_errno) ||
-      !choose_phase(reading, part, &phase))
+      !has_region(reading, part))
     return TRUE;
   g_autoptr(ParspanReport) report =
-      parspan_report_part(g_steal_pointer(&part), phase, reading->progress, reading->data, error);
+      parspan_report_part(g_steal_pointer(&part), reading->request, error);
   if (!report)
     return FALSE;
   ParspanProcessRow row = {report->part->pid,  g_strdupv(report->part->command),
@@ -59,13 +53,13 @@ static gboolean add_process(Reading *reading, const char *path, GError **error) 
 }
 
 static void explain_nothing(const Reading *reading, const char *folder, GError **error) {
-  g_autofree char *nearest =
-      reading->lacks_region ? parspan_names_nearest(reading->other_regions, reading->choice->region)
-                            : NULL;
+  g_autofree char *nearest = reading->lacks_region ? parspan_names_nearest(reading->other_regions,
+                                                                           reading->request->region)
+                                                   : NULL;
   if (nearest)
     g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_USAGE,
                 "%s has no region \"%s\". The nearest names are %s.", folder,
-                reading->choice->region, nearest);
+                reading->request->region, nearest);
   else if (reading->lacks_region)
     g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_USAGE,
                 "%s has no regions. Mark one with PARSPAN_BEGIN and PARSPAN_END, or use --since "
@@ -78,8 +72,8 @@ static void explain_nothing(const Reading *reading, const char *folder, GError *
         folder);
 }
 
-ParspanReport *parspan_report_profile(const char *folder, const ParspanChoice *choice,
-                                      ParspanProgressFunc progress, void *data, GError **error) {
+ParspanReport *parspan_report_profile(const char *folder, const ParspanRequest *request,
+                                      GError **error) {
   g_autoptr(GPtrArray) paths = parspan_profile_list(folder, error);
   if (!paths)
     return NULL;
@@ -87,7 +81,7 @@ ParspanReport *parspan_report_profile(const char *folder, const ParspanChoice *c
   g_array_set_clear_func(processes, clear_process);
   g_autoptr(GPtrArray) other_regions = g_ptr_array_new_with_free_func(g_free);
   g_autoptr(GError) unreadable = NULL;
-  Reading reading = {choice, progress, data, NULL, processes, other_regions};
+  Reading reading = {request, NULL, processes, other_regions};
   guint n_unreadable = 0;
   for (guint i = 0; i < paths->len; i++)
     n_unreadable += !add_process(&reading, paths->pdata[i], unreadable ? NULL : &unreadable);

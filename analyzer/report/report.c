@@ -3,6 +3,9 @@
 
 #include <string.h>
 
+/* Less blocking than this, in all, is not worth evaluating the graph again. */
+#define LEAST_BLOCKING_NS 1000000
+
 void parspan_report_free(ParspanReport *report) {
   GArray *arrays[] = {report->regions, report->functions, report->lines,
                       report->path,    report->runtimes,  report->processes};
@@ -18,6 +21,7 @@ void parspan_report_free(ParspanReport *report) {
   g_free(report->advice);
   g_free(report->advice_command);
   parspan_trial_free(report->trial);
+  g_clear_pointer(&report->foreseen, parspan_trial_free);
   if (!report->base)
     parspan_run_free(report->run);
   g_free(report);
@@ -57,8 +61,12 @@ static void find_blocking(ParspanReport *report, const ParspanGraph *graph) {
     return;
   if (!is_work)
     sum_blocking(report, graph);
-  g_autoptr(ParspanEvaluation) evaluation = parspan_evaluate(
-      graph, parspan_scenario_costs, &(ParspanSweep){scenario, true}, graph->totals.final_strand);
+  bool can_move_path = graph->totals.blocked_ns >= LEAST_BLOCKING_NS;
+  g_autoptr(ParspanEvaluation) own =
+      can_move_path ? parspan_evaluate(graph, parspan_scenario_costs,
+                                       &(ParspanSweep){scenario, true}, graph->totals.final_strand)
+                    : NULL;
+  const ParspanEvaluation *evaluation = own ? own : report->trial->evaluation;
   report->blocked_span_ns = MAX(report->span_ns, evaluation->span_ns);
   for (uint32_t i = 0; i < evaluation->path.count; i++) {
     const ParspanStep *step = &evaluation->path.at[i];
@@ -131,12 +139,12 @@ static ParspanBasis overall_basis(const ParspanReport *report) {
   return PARSPAN_BASIS_EXACT;
 }
 
-static ParspanReport *report_new(const ParspanReport *base, ParspanRun *run,
-                                 ParspanScenario *scenario) {
+static ParspanReport *report_new(const ParspanReport *base, ParspanRun *run, ParspanTrial *trial) {
   ParspanReport *report = g_new(ParspanReport, 1);
   *report = (ParspanReport){base,
                             run,
-                            parspan_trial_new(scenario),
+                            trial,
+                            NULL,
                             run->part,
                             run->sites,
                             .complete = !base || base->complete,
@@ -153,13 +161,31 @@ static ParspanReport *report_new(const ParspanReport *base, ParspanRun *run,
   return report;
 }
 
-ParspanReport *parspan_report_part(ParspanPart *part, ParspanPhase phase,
-                                   ParspanProgressFunc progress, void *data, GError **error) {
-  ParspanRun *run = parspan_run_new(part, phase, progress, data, error);
-  return run ? report_new(NULL, run, parspan_scenario_new(run, NULL, NULL)) : NULL;
+static void *try_scenario(void *scenario) {
+  return parspan_trial_new(scenario);
+}
+
+ParspanReport *parspan_report_part(ParspanPart *part, const ParspanRequest *request,
+                                   GError **error) {
+  ParspanPhase phase = {request->since_ns, request->until_ns,
+                        request->region ? parspan_region_find(part, request->region) : 0};
+  ParspanRun *run = parspan_run_new(part, phase, request->progress, request->progress_data, error);
+  if (!run)
+    return NULL;
+  ParspanScenario *other = request->foresee ? request->foresee(run, request->foresee_data) : NULL;
+  GThread *thread = other ? g_thread_new("what-if", try_scenario, other) : NULL;
+  ParspanReport *report =
+      report_new(NULL, run, parspan_trial_new(parspan_scenario_new(run, NULL, NULL)));
+  report->foreseen = thread ? g_thread_join(thread) : NULL;
+  return report;
+}
+
+ParspanReport *parspan_report_trial(const ParspanReport *base, ParspanTrial *trial) {
+  return report_new(base, base->run, trial);
 }
 
 ParspanReport *parspan_report_change(const ParspanReport *base, const GArray *changes,
                                      const double *inflation) {
-  return report_new(base, base->run, parspan_scenario_new(base->run, changes, inflation));
+  return parspan_report_trial(
+      base, parspan_trial_new(parspan_scenario_new(base->run, changes, inflation)));
 }

@@ -71,6 +71,7 @@ typedef struct ParspanReport {
   const struct ParspanReport *base; /* the recorded one, if this has other costs */
   ParspanRun *run;                  /* the base's, if there is one */
   ParspanTrial *trial;
+  ParspanTrial *foreseen; /* of the request's scenario, until someone takes it */
   const ParspanPart *part;
   const ParspanSites *sites;
   ParspanTotals totals;
@@ -109,20 +110,27 @@ typedef struct ParspanReport {
   GPtrArray *warnings;
 } ParspanReport;
 
-/* A phase as the user names it. All zero is the whole run. */
+/* What is asked of a profile. All zero is the whole run, quietly. */
 typedef struct {
   const char *region;
   uint64_t since_ns;
   uint64_t until_ns;
-} ParspanChoice;
+  ParspanProgressFunc progress;
+  void *progress_data;
+  /* Gives a scenario to evaluate beside the recorded costs, on another thread, or NULL. */
+  ParspanScenario *(*foresee)(const ParspanRun *run, void *data);
+  void *foresee_data;
+} ParspanRequest;
 
 /* Reports on the process with the most work. */
-ParspanReport *parspan_report_profile(const char *folder, const ParspanChoice *choice,
-                                      ParspanProgressFunc progress, void *data, GError **error);
-/* Takes ownership of `part`. */
-ParspanReport *parspan_report_part(ParspanPart *part, ParspanPhase phase,
-                                   ParspanProgressFunc progress, void *data, GError **error);
-/* The same run under a scenario. `base` and the changes' targets must outlive it. */
+ParspanReport *parspan_report_profile(const char *folder, const ParspanRequest *request,
+                                      GError **error);
+/* Takes ownership of `part`, which has the request's region. */
+ParspanReport *parspan_report_part(ParspanPart *part, const ParspanRequest *request,
+                                   GError **error);
+/* The same run under the trial's costs. Takes ownership of `trial`; `base` must outlive it. */
+ParspanReport *parspan_report_trial(const ParspanReport *base, ParspanTrial *trial);
+/* Likewise, for a new scenario. */
 ParspanReport *parspan_report_change(const ParspanReport *base, const GArray *changes,
                                      const double *inflation);
 void parspan_report_free(ParspanReport *report);

@@ -185,8 +185,7 @@ ParspanPart *script_part(Script *script) {
 
 ParspanReport *script_report(Script *script) {
   g_autoptr(GError) error = NULL;
-  ParspanReport *report =
-      parspan_report_part(script_part(script), (ParspanPhase){0}, NULL, NULL, &error);
+  ParspanReport *report = parspan_report_part(script_part(script), &(ParspanRequest){0}, &error);
   g_assert_no_error(error);
   return report;
 }

@@ -112,15 +112,14 @@ static void test_unmatched(void) {
 
 typedef struct {
   const char *path;
-  ParspanPhase phase;
+  ParspanRequest request;
   uint64_t work_ms, span_ms, elapsed_ms, tasks;
 } PhaseCase;
 
 static void test_phase(const void *data) {
   const PhaseCase *test = data;
   g_autoptr(Script) script = stolen_task();
-  g_autoptr(ParspanReport) report =
-      parspan_report_part(script_part(script), test->phase, NULL, NULL, NULL);
+  g_autoptr(ParspanReport) report = parspan_report_part(script_part(script), &test->request, NULL);
   assert_figures(report, test->work_ms * MS, test->span_ms * MS);
   g_assert_cmpuint(report->elapsed_ns, ==, test->elapsed_ms * MS);
   g_assert_cmpuint(report->totals.tasks, ==, test->tasks);
@@ -134,7 +133,7 @@ static void test_locks_outside_the_phase(void) {
   EMIT(script->main, 10 * MS, LOCK, SITE(MUTEX), 0x10);
   EMIT(script->main, 3 * MS, UNLOCK, 0x10);
   g_autoptr(ParspanReport) report =
-      parspan_report_part(script_part(script), (ParspanPhase){15 * MS}, NULL, NULL, NULL);
+      parspan_report_part(script_part(script), &(ParspanRequest){.since_ns = 15 * MS}, NULL);
   g_assert_cmpuint(report_row(report, SITE(MUTEX))->facts.held_ns, ==, 3 * MS);
   g_assert_cmpuint(report_row(report, SITE(MUTEX))->facts.waits, ==, 1);
 }
@@ -146,7 +145,7 @@ static void test_duration(void) {
   thread_run(script->main, 100 * MS, "main");
   ParspanPart *part = script_part(script);
   part->duration_ns = 40 * MS;
-  g_autoptr(ParspanReport) report = parspan_report_part(part, (ParspanPhase){0}, NULL, NULL, NULL);
+  g_autoptr(ParspanReport) report = parspan_report_part(part, &(ParspanRequest){0}, NULL);
   assert_figures(report, 40 * MS, 40 * MS);
   g_assert_cmpuint(report->elapsed_ns, ==, 40 * MS);
   g_assert_true(!report->complete && report_warns(report, "--duration") &&
@@ -156,11 +155,11 @@ static void test_duration(void) {
 int main(int argc, char **argv) {
   static const PhaseCase phases[] = {
       {"/phase/whole", {0}, 75, 68, 68, 2},
-      {"/phase/region", {.region = OUTER}, 55, 55, 55, 1},
-      {"/phase/inner-region", {.region = INNER}, 20, 20, 20, 0},
-      {"/phase/since", {20 * MS}, 50, 48, 48, 0},
-      {"/phase/until", {0, 20 * MS}, 25, 20, 20, 2},
-      {"/phase/all-three", {40 * MS, 50 * MS, INNER}, 5, 5, 5, 0},
+      {"/phase/region", {"outer"}, 55, 55, 55, 1},
+      {"/phase/inner-region", {"inner"}, 20, 20, 20, 0},
+      {"/phase/since", {NULL, 20 * MS}, 50, 48, 48, 0},
+      {"/phase/until", {NULL, 0, 20 * MS}, 25, 20, 20, 2},
+      {"/phase/all-three", {"inner", 40 * MS, 50 * MS}, 5, 5, 5, 0},
   };
   g_test_init(&argc, &argv, NULL);
   g_test_add_func("/regions/follow-tasks", test_follows_tasks);

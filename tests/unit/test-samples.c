@@ -242,7 +242,7 @@ static void test_stored_names(void) {
   assert_contains(found, "capture recurse recurse ");
   const GArray *names =
       g_array_index(part->samples->codes, ParspanCode, part->samples->codes->len - 1).names;
-  assert_contains(g_array_index(names, ParspanSourceName, 0).file, "test-samples.c");
+  assert_contains(g_array_index(names, ParspanSourceName, names->len - 1).file, "test-samples.c");
 }
 
 static bool reads_as_damaged(const Run *run, const char *data, size_t size) {
