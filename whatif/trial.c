@@ -1,5 +1,18 @@
 #include "whatif/trial.h"
 
+/* Less blocking than this, in all, is not worth evaluating the graph again. */
+#define LEAST_BLOCKING_NS 1000000
+
+/* A path that sleeps may be short in CPU time, so it is looked for with blocking counted. It ends
+ * with the main thread: a helper that sleeps through the run holds nothing up. */
+static ParspanEvaluation *evaluate_blocking(const ParspanTrial *trial) {
+  const ParspanGraph *graph = trial->scenario->run->graph;
+  if (graph->totals.blocked_ns < LEAST_BLOCKING_NS)
+    return trial->evaluation;
+  return parspan_evaluate(graph, parspan_scenario_costs, &(ParspanSweep){trial->scenario, true},
+                          graph->totals.final_strand);
+}
+
 ParspanTrial *parspan_trial_new(ParspanScenario *scenario) {
   const ParspanRun *run = scenario->run;
   const ParspanGraph *graph = run->graph;
@@ -10,6 +23,7 @@ ParspanTrial *parspan_trial_new(ParspanScenario *scenario) {
                           .context_critical_ns = g_new0(uint64_t, graph->contexts.count)};
   ParspanSweep sweep = {trial->scenario, false, trial->mix_work_ns, trial->context_work_ns};
   trial->evaluation = parspan_evaluate(graph, parspan_scenario_costs, &sweep, 0);
+  trial->blocking = evaluate_blocking(trial);
   for (uint32_t i = 0; i < trial->evaluation->path.count; i++) {
     const ParspanStep *step = &trial->evaluation->path.at[i];
     uint32_t strand = parspan_graph_source_of(graph, step->strand);
@@ -21,6 +35,8 @@ ParspanTrial *parspan_trial_new(ParspanScenario *scenario) {
 
 void parspan_trial_free(ParspanTrial *trial) {
   parspan_scenario_free(trial->scenario);
+  if (trial->blocking != trial->evaluation)
+    parspan_evaluation_free(trial->blocking);
   parspan_evaluation_free(trial->evaluation);
   g_free(trial->mix_work_ns);
   g_free(trial->mix_critical_ns);

@@ -6,6 +6,7 @@
 typedef struct {
   ParspanScenario *scenario;
   ParspanEvaluation *evaluation;
+  ParspanEvaluation *blocking; /* with blocked time in the span; it may be the same one */
   uint64_t *mix_work_ns;
   uint64_t *mix_critical_ns;
   uint64_t *context_work_ns;

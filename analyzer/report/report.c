@@ -3,9 +3,6 @@
 
 #include <string.h>
 
-/* Less blocking than this, in all, is not worth evaluating the graph again. */
-#define LEAST_BLOCKING_NS 1000000
-
 void parspan_report_free(ParspanReport *report) {
   GArray *arrays[] = {report->regions, report->functions, report->lines,
                       report->path,    report->runtimes,  report->processes};
@@ -51,8 +48,6 @@ static void sum_blocking(ParspanReport *report, const ParspanGraph *graph) {
   }
 }
 
-/* A path that sleeps may be short in CPU time, so it is looked for with blocking counted. It ends
- * with the main thread: a helper that sleeps through the run holds nothing up. */
 static void find_blocking(ParspanReport *report, const ParspanGraph *graph) {
   const ParspanScenario *scenario = report->trial->scenario;
   bool is_work = report->part->clock == PARSPAN_CLOCK_WALL;
@@ -61,12 +56,7 @@ static void find_blocking(ParspanReport *report, const ParspanGraph *graph) {
     return;
   if (!is_work)
     sum_blocking(report, graph);
-  bool can_move_path = graph->totals.blocked_ns >= LEAST_BLOCKING_NS;
-  g_autoptr(ParspanEvaluation) own =
-      can_move_path ? parspan_evaluate(graph, parspan_scenario_costs,
-                                       &(ParspanSweep){scenario, true}, graph->totals.final_strand)
-                    : NULL;
-  const ParspanEvaluation *evaluation = own ? own : report->trial->evaluation;
+  const ParspanEvaluation *evaluation = report->trial->blocking;
   report->blocked_span_ns = MAX(report->span_ns, evaluation->span_ns);
   for (uint32_t i = 0; i < evaluation->path.count; i++) {
     const ParspanStep *step = &evaluation->path.at[i];
@@ -161,8 +151,15 @@ static ParspanReport *report_new(const ParspanReport *base, ParspanRun *run, Par
   return report;
 }
 
-static void *try_scenario(void *scenario) {
-  return parspan_trial_new(scenario);
+typedef struct {
+  const ParspanRun *run;
+  const ParspanRequest *request;
+} Foresight;
+
+static void *foresee(void *data) {
+  const Foresight *task = data;
+  ParspanScenario *scenario = task->request->foresee(task->run, task->request->foresee_data);
+  return scenario ? parspan_trial_new(scenario) : NULL;
 }
 
 ParspanReport *parspan_report_part(ParspanPart *part, const ParspanRequest *request,
@@ -172,8 +169,8 @@ ParspanReport *parspan_report_part(ParspanPart *part, const ParspanRequest *requ
   ParspanRun *run = parspan_run_new(part, phase, request->progress, request->progress_data, error);
   if (!run)
     return NULL;
-  ParspanScenario *other = request->foresee ? request->foresee(run, request->foresee_data) : NULL;
-  GThread *thread = other ? g_thread_new("what-if", try_scenario, other) : NULL;
+  Foresight foresight = {run, request};
+  GThread *thread = request->foresee ? g_thread_new("what-if", foresee, &foresight) : NULL;
   ParspanReport *report =
       report_new(NULL, run, parspan_trial_new(parspan_scenario_new(run, NULL, NULL)));
   report->foreseen = thread ? g_thread_join(thread) : NULL;

@@ -86,9 +86,8 @@ void parspan_report_warn_of_run(ParspanReport *report) {
   if (parspan_judge_kernel_heavy(report))
     parspan_report_warn(
         report,
-        "%s of the CPU time was in the kernel. Page faults and the C library's own locks (malloc, "
-        "rand, stdio) count as work, and contention for them grows with the threads. Compare the "
-        "work with --threads 1.",
+        "%s of the CPU time was in the kernel. Page faults and system calls count as work, and "
+        "contention in them grows with the threads. Compare the work with --threads 1.",
         parspan_figure_percent(parspan_ratio(report->part->kernel_ns, report->part->cpu_ns)).text);
   warn_of_shortfall(report);
   warn_of_launch(report);

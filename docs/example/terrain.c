@@ -1,4 +1,4 @@
-/* The tutorial's program. It makes a landscape, lights it in parallel, and sums the light. */
+/* The tutorial's program. It makes a landscape, lights it in parallel, and finds the exposure. */
 #include <math.h>
 #include <stdio.h>
 
@@ -6,7 +6,8 @@ enum {
   SIZE = 1024,
   BAND = 16,
   OCTAVES = 10,
-  REACH = 800
+  REACH = 150,
+  PASSES = 8
 };
 
 static float height[SIZE][SIZE];
@@ -27,13 +28,21 @@ __attribute__((noinline)) static void make_band(int first) {
 
 __attribute__((noinline)) static void light_row(int y) {
   for (int x = 0; x < SIZE; x++) {
-    float steepest = 0;
-    for (int step = 1; step <= REACH; step++) {
-      float slope = (height[y][(x + step) % SIZE] - height[y][x]) / (float)step;
-      steepest = slope > steepest ? slope : steepest;
-    }
-    light[y][x] = 1 / (1 + steepest);
+    float beam = 1;
+    for (int step = 1; step <= REACH; step++)
+      beam = sqrtf(beam) / (1 + fabsf(height[y][(x + step) % SIZE]));
+    light[y][x] = beam;
   }
+}
+
+/* Each pixel's exposure follows from the one before it. */
+__attribute__((noinline)) static double expose(void) {
+  double exposure = 1;
+  for (int pass = 0; pass < PASSES; pass++)
+    for (int y = 0; y < SIZE; y++)
+      for (int x = 0; x < SIZE; x++)
+        exposure = sqrt(exposure + light[y][x]);
+  return exposure;
 }
 
 int main(void) {
@@ -44,9 +53,6 @@ int main(void) {
   for (int y = 0; y < SIZE; y++)
     light_row(y);
 
-  double sum = 0;
-  for (int y = 0; y < SIZE; y++)
-    sum += light[y][y];
-  printf("mean light %.4f\n", sum / SIZE);
+  printf("exposure %.4f\n", expose());
   return 0;
 }

@@ -176,5 +176,5 @@ def test_the_tutorial():
         run("sh", "-c", command.replace("parspan ", f"{shlex.quote(str(PARSPAN))} "), cwd=folder)
     predicted = ask("whatif", folder / "before", "--parallelize", "make_band=64")
     measured = ask("report", folder / "after")
-    assert measured["parallelism"] > 3 * predicted["before"]["parallelism"]
+    assert measured["parallelism"] > 2 * predicted["before"]["parallelism"]
     assert 0.5 < predicted["after"]["parallelism"] / measured["parallelism"] < 2
