@@ -4,8 +4,10 @@
 
 #include <string.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #define MAX_THREADS 32768
+#define MAX_REPEAT 1000
 #define SIGNAL_STATUS_BASE 128
 
 /* An option that was not given takes its variable's value. */
@@ -14,14 +16,19 @@ static char *or_variable(char *value, const char *variable) {
   return value || !fallback || !*fallback ? value : g_strdup(fallback);
 }
 
-static gboolean parse_values(ParspanLaunch *launch, const char *threads, const char *clock,
-                             GError **error) {
-  guint64 count = 0;
-  if (threads && !g_ascii_string_to_unsigned(threads, 10, 1, MAX_THREADS, &count, NULL))
+/* Leaves `count` alone if neither the option nor its variable was given. */
+static gboolean parse_count(const char *name, const char *option, const char *variable,
+                            uint32_t most, uint32_t *count, GError **error) {
+  g_autofree char *text = or_variable(g_strdup(option), variable);
+  guint64 number = *count;
+  if (text && !g_ascii_string_to_unsigned(text, 10, 1, most, &number, NULL))
     return parspan_fail(error, PARSPAN_ERROR_USAGE,
-                        "--threads takes a whole number from 1 to %d, not \"%s\".", MAX_THREADS,
-                        threads);
-  launch->threads = (uint32_t)count;
+                        "%s takes a whole number from 1 to %u, not \"%s\".", name, most, text);
+  *count = (uint32_t)number;
+  return TRUE;
+}
+
+static gboolean parse_values(ParspanLaunch *launch, const char *clock, GError **error) {
   if (clock && !parspan_clock_parse(clock, &launch->clock))
     return parspan_fail(error, PARSPAN_ERROR_USAGE,
                         "--clock takes auto, cycles, cpu or wall, not \"%s\".", clock);
@@ -64,6 +71,7 @@ static gboolean parse_duration(ParspanLaunch *launch, const char *option, GError
 gboolean parspan_record_parse(GOptionContext *context, char **argv, ParspanLaunch *launch,
                               GError **error) {
   g_autofree char *threads = NULL;
+  g_autofree char *repeat = NULL;
   g_autofree char *clock = NULL;
   g_autofree char *sampler = NULL;
   g_autofree char *duration = NULL;
@@ -73,6 +81,8 @@ gboolean parspan_record_parse(GOptionContext *context, char **argv, ParspanLaunc
        "The profile's folder (" PARSPAN_DEFAULT_PROFILE ")", "PROFILE"},
       {"threads", 0, 0, G_OPTION_ARG_FILENAME, &threads,
        "The number of threads, which may exceed the cores", "N"},
+      {"repeat", 0, 0, G_OPTION_ARG_FILENAME, &repeat, "Record this many runs into the profile",
+       "N"},
       {"clock", 0, 0, G_OPTION_ARG_FILENAME, &clock, "auto (the default), cycles, cpu or wall",
        "CLOCK"},
       {"duration", 0, 0, G_OPTION_ARG_FILENAME, &duration,
@@ -91,22 +101,29 @@ gboolean parspan_record_parse(GOptionContext *context, char **argv, ParspanLaunc
   launch->command = parspan_cli_parse(context, argv, true, error);
   if (!launch->command)
     return FALSE;
-  threads = or_variable(threads, PARSPAN_ENV_THREADS);
   clock = or_variable(clock, PARSPAN_ENV_CLOCK);
   launch->runtime = or_variable(launch->runtime, PARSPAN_ENV_RUNTIME);
   launch->profile = or_variable(launch->profile, PARSPAN_ENV_OUTPUT);
   if (!launch->profile)
     launch->profile = g_strdup(PARSPAN_DEFAULT_PROFILE);
   launch->say = parspan_say;
+  launch->repeat = 1;
+  launch->input_offset = lseek(STDIN_FILENO, 0, SEEK_CUR);
   return parse_sampling(launch, sampler, no_sample, error) &&
-         parse_duration(launch, duration, error) && parse_values(launch, threads, clock, error);
+         parse_duration(launch, duration, error) &&
+         parse_count("--threads", threads, PARSPAN_ENV_THREADS, MAX_THREADS, &launch->threads,
+                     error) &&
+         parse_count("--repeat", repeat, PARSPAN_ENV_REPEAT, MAX_REPEAT, &launch->repeat, error) &&
+         parse_values(launch, clock, error);
 }
 
 int parspan_record(const ParspanLaunch *launch, bool *recorded) {
   g_autoptr(GError) error = NULL;
-  ParspanOutcome outcome = {0};
-  *recorded = parspan_launch(launch, &outcome, &error);
-  int status = *recorded ? EXIT_SUCCESS : parspan_complain(error);
+  ParspanOutcome outcome;
+  int status = parspan_launch(launch, &outcome, &error) ? EXIT_SUCCESS : parspan_complain(error);
+  *recorded = outcome.runs > 0;
+  if (status && *recorded && outcome.interrupt && !outcome.wait_status)
+    return SIGNAL_STATUS_BASE + outcome.interrupt; /* the program's 0 would hide the missing runs */
   if (!outcome.ran)
     return status;
   return WIFSIGNALED(outcome.wait_status) ? SIGNAL_STATUS_BASE + WTERMSIG(outcome.wait_status)

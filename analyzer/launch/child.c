@@ -12,12 +12,26 @@
 
 typedef struct {
   sigset_t awaited;
+  sigset_t interrupts;
   sigset_t old_mask;
   struct sigaction old_child_action;
 } Signals;
 
+sigset_t parspan_interrupts(void) {
+  static const int numbers[] = {SIGINT, SIGQUIT, SIGTERM};
+  sigset_t set;
+  sigemptyset(&set);
+  for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
+    struct sigaction action;
+    if (sigaction(numbers[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+      sigaddset(&set, numbers[i]);
+  }
+  return set;
+}
+
 static void take_signals(Signals *signals) {
   static const int job_control[] = {SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT}; /* the shell waits on us */
+  signals->interrupts = parspan_interrupts();
   sigfillset(&signals->awaited);
   for (size_t i = 0; i < G_N_ELEMENTS(job_control); i++)
     sigdelset(&signals->awaited, job_control[i]);
@@ -33,6 +47,7 @@ static void restore_signals(const Signals *signals) {
 static _Noreturn void become_program(const ParspanPlan *plan, char **environment,
                                      const Signals *signals, int failure_pipe) {
   restore_signals(signals);
+  sigprocmask(SIG_SETMASK, &plan->mask, NULL);
   if (plan->launch->output_to_stderr)
     dup2(STDERR_FILENO, STDOUT_FILENO);
   execvpe(plan->program, plan->launch->command, environment);
@@ -58,19 +73,26 @@ static bool is_for_program(const siginfo_t *info, pid_t child) {
          info->si_pid != getpid();
 }
 
-static int wait_for(ParspanPlan *plan, pid_t child, const Signals *signals) {
-  int status = 0;
-  while (waitpid(child, &status, WNOHANG) == 0) {
-    siginfo_t info;
-    struct timespec rest = attend(plan);
-    int number = sigtimedwait(&signals->awaited, &info, &rest);
+/* Returns the signal's number, or -1 if none came. */
+static int await_signal(const Signals *signals, struct timespec rest, siginfo_t *info,
+                        ParspanOutcome *outcome) {
+  int number = sigtimedwait(&signals->awaited, info, &rest);
+  if (number > 0 && sigismember(&signals->interrupts, number))
+    outcome->interrupt = number;
+  return number;
+}
+
+static void wait_for(ParspanPlan *plan, pid_t child, const Signals *signals,
+                     ParspanOutcome *outcome) {
+  siginfo_t info;
+  while (waitpid(child, &outcome->wait_status, WNOHANG) == 0) {
+    int number = await_signal(signals, attend(plan), &info, outcome);
     if (number > 0 && is_for_program(&info, child))
       kill(child, number);
   }
   /* What ended the program may still be pending here, and must not cost the profile. */
-  while (sigtimedwait(&signals->awaited, NULL, &(struct timespec){0}) > 0)
+  while (await_signal(signals, (struct timespec){0}, &info, outcome) > 0)
     ;
-  return status;
 }
 
 gboolean parspan_plan_run(ParspanPlan *plan, char **environment, ParspanOutcome *outcome,
@@ -88,7 +110,7 @@ gboolean parspan_plan_run(ParspanPlan *plan, char **environment, ParspanOutcome 
   close(failure[1]);
   if (child > 0) {
     outcome->ran = read(failure[0], &cause, sizeof cause) <= 0;
-    outcome->wait_status = wait_for(plan, child, &signals);
+    wait_for(plan, child, &signals, outcome);
     outcome->elapsed_ns = parspan_clock_ns(CLOCK_MONOTONIC) - start_ns;
   }
   close(failure[0]);

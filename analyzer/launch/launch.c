@@ -1,11 +1,12 @@
 #include "launch/steps.h"
 
-#include "format/folder.h"
 #include "profile/error.h"
 #include "record/counter.h"
 
 #include <errno.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 void parspan_launch_clear(ParspanLaunch *launch) {
   g_strfreev(launch->command);
@@ -18,7 +19,6 @@ static void plan_clear(ParspanPlan *plan) {
   g_free(plan->program);
   g_free(plan->profile);
   g_free(plan->runtime);
-  g_clear_pointer(&plan->outliving, g_hash_table_unref);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ParspanPlan, plan_clear)
 
@@ -65,6 +65,7 @@ static gboolean record(ParspanPlan *plan, GStrv *environment, ParspanOutcome *ou
   gboolean recorded = parspan_plan_run(plan, *environment, outcome, error) &&
                       parspan_plan_finish(plan, outcome, error);
   g_clear_pointer(&plan->sampler, parspan_sampler_free);
+  g_clear_pointer(&plan->outliving, g_hash_table_unref);
   return recorded;
 }
 
@@ -85,24 +86,96 @@ static gboolean inspect(ParspanPlan *plan, GError **error) {
   return is_fit;
 }
 
-gboolean parspan_launch(const ParspanLaunch *launch, ParspanOutcome *outcome, GError **error) {
-  char run_id[PARSPAN_RUN_ID_SIZE];
-  parspan_run_id_generate(run_id);
-  g_auto(ParspanPlan)
-      plan = {launch, .profile = absolute_folder(launch->profile), .run_id = run_id};
-  if (!check_clock(launch->clock, error) || !inspect(&plan, error))
-    return FALSE;
-  g_auto(GStrv) environment = parspan_plan_environment(&plan, error);
+/* The caller settles `claim`, whatever comes of the run. */
+static gboolean claim_and_record(ParspanPlan *plan, ParspanClaim *claim, ParspanOutcome *outcome,
+                                 GError **error) {
+  const ParspanLaunch *launch = plan->launch;
+  *outcome = (ParspanOutcome){.runs = outcome->runs};
+  *claim = (ParspanClaim){.marker_fd = -1};
+  parspan_run_id_generate(plan->run_id);
+  g_auto(GStrv) environment = parspan_plan_environment(plan, error);
   if (!environment)
     return FALSE;
+  ParspanClaimStatus status = parspan_folder_claim(plan->profile, plan->run_id, claim);
+  if (status != PARSPAN_CLAIM_NEW) {
+    *claim = (ParspanClaim){.marker_fd = -1};
+    return parspan_fail(
+        error, PARSPAN_ERROR_FAILED, "cannot record to %s: %s. Choose another path with -o.",
+        plan->run > 1 ? plan->profile : launch->profile, parspan_claim_explain(status, errno));
+  }
+  if (plan->n_runs > 1)
+    launch->say("run %u of %u", plan->run, plan->n_runs);
+  if (launch->input_offset >= 0)
+    lseek(STDIN_FILENO, launch->input_offset, SEEK_SET);
+  return record(plan, &environment, outcome, error);
+}
 
-  ParspanClaim claim;
-  ParspanClaimStatus status = parspan_folder_claim(plan.profile, run_id, &claim);
-  if (status != PARSPAN_CLAIM_NEW)
+/* Fails if the last run was not a whole one, and so is no repetition of the others. */
+static gboolean check_ending(const ParspanPlan *plan, const ParspanOutcome *outcome,
+                             GError **error) {
+  const char *name = plan->launch->command[0];
+  int status = outcome->wait_status;
+  if (outcome->interrupt)
+    return parspan_fail(error, PARSPAN_ERROR_FAILED, "it was interrupted.");
+  if (WIFSIGNALED(status))
     return parspan_fail(error, PARSPAN_ERROR_FAILED,
-                        "cannot record to %s: %s. Choose another path with -o.", launch->profile,
-                        parspan_claim_explain(status, errno));
-  gboolean recorded = record(&plan, &environment, outcome, error);
-  parspan_folder_settle(plan.profile, &claim, recorded);
-  return recorded;
+                        "signal %d killed %s. Check that it can be run again and again.",
+                        WTERMSIG(status), name);
+  return !status ||
+         parspan_fail(error, PARSPAN_ERROR_FAILED,
+                      "%s ended with status %d. Only a run that ends with 0 is repeated.", name,
+                      WEXITSTATUS(status));
+}
+
+static gboolean record_again(ParspanPlan *plan, const char *folder, ParspanOutcome *outcome,
+                             GError **error) {
+  g_free(plan->profile);
+  plan->profile = g_strdup_printf("%s/" PARSPAN_RUN_PREFIX "%u", folder, ++plan->run);
+  ParspanClaim claim;
+  gboolean is_whole =
+      claim_and_record(plan, &claim, outcome, error) && check_ending(plan, outcome, error);
+  parspan_folder_settle(plan->profile, &claim, is_whole);
+  outcome->runs += is_whole;
+  return is_whole;
+}
+
+/* Takes an interrupt that came between two runs, too. */
+static gboolean may_go_on(const ParspanPlan *plan, ParspanOutcome *outcome, GError **error) {
+  sigset_t interrupts = parspan_interrupts();
+  int number = sigtimedwait(&interrupts, NULL, &(struct timespec){0});
+  outcome->interrupt = number > 0 ? number : outcome->interrupt;
+  return check_ending(plan, outcome, error);
+}
+
+static gboolean repeat(ParspanPlan *plan, const char *folder, ParspanOutcome *outcome,
+                       GError **error) {
+  g_autoptr(GError) cause = NULL;
+  while (outcome->runs < plan->n_runs)
+    if (!may_go_on(plan, outcome, &cause) || !record_again(plan, folder, outcome, &cause))
+      return parspan_fail(error, PARSPAN_ERROR_FAILED, "stopped at run %u of %u: %s %s has %u %s.",
+                          plan->run, plan->n_runs, cause->message, plan->launch->profile,
+                          outcome->runs, outcome->runs == 1 ? "run" : "runs");
+  return TRUE;
+}
+
+/* The first run's claim lasts to the end, and so guards the others' subfolders. Interrupts wait
+ * meanwhile, so that none leaves a run half made. */
+static gboolean record_all(ParspanPlan *plan, ParspanOutcome *outcome, GError **error) {
+  sigset_t interrupts = parspan_interrupts();
+  sigprocmask(SIG_BLOCK, plan->n_runs > 1 ? &interrupts : NULL, &plan->mask);
+  g_autofree char *folder = g_strdup(plan->profile);
+  ParspanClaim claim;
+  outcome->runs = claim_and_record(plan, &claim, outcome, error);
+  gboolean has_all = outcome->runs && repeat(plan, folder, outcome, error);
+  parspan_folder_settle(folder, &claim, outcome->runs);
+  sigprocmask(SIG_SETMASK, &plan->mask, NULL);
+  return has_all;
+}
+
+gboolean parspan_launch(const ParspanLaunch *launch, ParspanOutcome *outcome, GError **error) {
+  *outcome = (ParspanOutcome){0};
+  g_auto(ParspanPlan) plan = {launch, .profile = absolute_folder(launch->profile), .run = 1,
+                              .n_runs = launch->repeat};
+  return check_clock(launch->clock, error) && inspect(&plan, error) &&
+         record_all(&plan, outcome, error);
 }

@@ -6,12 +6,15 @@
 
 #include <glib.h>
 #include <stdbool.h>
+#include <sys/types.h>
 
 typedef struct {
   GStrv command;
   char *profile;
-  char *runtime;    /* NULL: the installed libomp, and only in place of libgomp */
-  uint32_t threads; /* 0: the runtime's choice */
+  char *runtime;      /* NULL: the installed libomp, and only in place of libgomp */
+  uint32_t threads;   /* 0: the runtime's choice */
+  uint32_t repeat;    /* at least 1 */
+  off_t input_offset; /* where each run starts in standard input; -1 if that cannot seek */
   ParspanClock clock;
   ParspanSampling sampling;
   uint64_t duration_ns; /* 0: to the end */
@@ -24,11 +27,14 @@ void parspan_launch_clear(ParspanLaunch *launch);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ParspanLaunch, parspan_launch_clear)
 
 typedef struct {
+  uint32_t runs; /* that the profile holds; the rest is about the last that was tried */
+  int interrupt; /* a signal that asked the launcher to stop, or 0 */
   bool ran;
   int wait_status;
   uint64_t elapsed_ns;
 } ParspanOutcome;
 
-/* Fails if there is no new profile, whether or not the program ran. Any earlier one is then left
- * where it was. */
+/* Fails unless every run was recorded, whether or not the program ran. If none was, any earlier
+ * profile is left where it was. It leaves this process as it found it, so it may be called again.
+ */
 gboolean parspan_launch(const ParspanLaunch *launch, ParspanOutcome *outcome, GError **error);

@@ -1,7 +1,10 @@
 /* The steps of a launch, in their order. */
 #pragma once
 
+#include "format/folder.h"
 #include "launch/launch.h"
+
+#include <signal.h>
 
 /* Under LD_AUDIT, glibc sizes static thread-local storage before it loads the program's libraries,
  * and this setting leaves room for theirs. */
@@ -10,8 +13,11 @@
 typedef struct {
   const ParspanLaunch *launch;
   char *program; /* the file that will run */
-  char *profile; /* absolute */
-  char *run_id;
+  char *profile; /* this run's folder, absolute */
+  char run_id[PARSPAN_RUN_ID_SIZE];
+  uint32_t run; /* from 1 */
+  uint32_t n_runs;
+  sigset_t mask;           /* the launcher's own at the start, and so the program's */
   char *runtime;           /* the libomp that stands in for libgomp, or NULL if there is none */
   char *links;             /* a temporary folder of links to it, or NULL */
   bool uses_gnu;           /* the program is known to be linked to libgomp */
@@ -38,7 +44,9 @@ GStrv parspan_plan_set_deadline(ParspanPlan *plan, GStrv environment);
 /* Ends the recording if it is time to. Returns the ns that are left, or else UINT64_MAX. */
 uint64_t parspan_plan_watch_deadline(ParspanPlan *plan);
 
-/* child.c: runs the program to its end, passing signals on. */
+/* child.c: the signals that ask for a stop, less those that the caller had us ignore. */
+sigset_t parspan_interrupts(void);
+/* Runs the program to its end, passing signals on. */
 gboolean parspan_plan_run(ParspanPlan *plan, char **environment, ParspanOutcome *outcome,
                           GError **error);
 

@@ -9,6 +9,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/resource.h>
@@ -17,6 +18,7 @@
 
 #define OLD ".old"
 #define OLDER ".old.replaced"
+#define MAX_RUN_DIGITS 9
 
 typedef struct {
   char text[PATH_MAX + NAME_MAX];
@@ -33,6 +35,25 @@ static bool is_ours(const char *name) {
   return strcmp(name, PARSPAN_MARKER) == 0 ||
          (suffix && (strcmp(suffix, PARSPAN_PART_SUFFIX) == 0 ||
                      strcmp(suffix, PARSPAN_SAMPLES_SUFFIX) == 0));
+}
+
+unsigned parspan_folder_run_number(const char *name) {
+  if (strncmp(name, PARSPAN_RUN_PREFIX, strlen(PARSPAN_RUN_PREFIX)) != 0)
+    return 0;
+  const char *digits = name + strlen(PARSPAN_RUN_PREFIX);
+  size_t length = strspn(digits, "0123456789");
+  if (digits[length] || length > MAX_RUN_DIGITS || *digits == '0')
+    return 0;
+  unsigned number = (unsigned)strtoul(digits, NULL, 10);
+  return number >= 2 ? number : 0;
+}
+
+/* A link is not ours, whatever it leads to. */
+static bool find_run(const char *path, const char *name, Path *run) {
+  struct stat status;
+  return parspan_folder_run_number(name) &&
+         snprintf(run->text, sizeof run->text, "%s/%s", path, name) > 0 &&
+         lstat(run->text, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
 bool parspan_file_is_locked(int folder, const char *name) {
@@ -65,10 +86,14 @@ static Survey survey(const char *path) {
       continue;
     empty = false;
     found.marked |= strcmp(entry->d_name, PARSPAN_MARKER) == 0;
+    Path run;
+    Survey inner = {.foreign = true};
     if (is_ours(entry->d_name))
-      found.live |= parspan_file_is_locked(dirfd(folder), entry->d_name);
-    else
-      found.foreign = true;
+      inner = (Survey){.live = parspan_file_is_locked(dirfd(folder), entry->d_name)};
+    else if (find_run(path, entry->d_name, &run))
+      inner = survey(run.text);
+    found.live |= inner.live;
+    found.foreign |= inner.foreign;
   }
   closedir(folder);
   found.foreign |= !empty && !found.marked;
@@ -79,9 +104,15 @@ static void remove_our_files(const char *path) {
   DIR *folder = opendir(path);
   if (!folder)
     return;
-  for (struct dirent *entry; (entry = readdir(folder));)
-    if (is_ours(entry->d_name))
+  for (struct dirent *entry; (entry = readdir(folder));) {
+    Path run;
+    if (is_ours(entry->d_name)) {
       unlinkat(dirfd(folder), entry->d_name, 0);
+    } else if (find_run(path, entry->d_name, &run)) {
+      remove_our_files(run.text);
+      rmdir(run.text);
+    }
+  }
   closedir(folder);
 }
 

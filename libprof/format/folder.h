@@ -6,6 +6,8 @@
 /* The file that marks a folder as a profile. It holds the run ID. */
 #define PARSPAN_MARKER "parspan-run"
 #define PARSPAN_RUN_ID_SIZE 64
+/* Run K of a repetition, from the second on, is a whole profile in the subfolder run-K. */
+#define PARSPAN_RUN_PREFIX "run-"
 
 typedef enum {
   PARSPAN_CLAIM_NEW,         /* made for this run: settle it */
@@ -24,6 +26,8 @@ typedef struct {
 
 void parspan_run_id_generate(char id[PARSPAN_RUN_ID_SIZE]);
 bool parspan_folder_is_profile(const char *path);
+/* The K of a subfolder's name, or 0 if it is not a run's. */
+unsigned parspan_folder_run_number(const char *name);
 /* Whether a writer holds the file. `folder` is a descriptor, as for openat(). */
 bool parspan_file_is_locked(int folder, const char *name);
 

@@ -240,3 +240,23 @@ GPtrArray *parspan_profile_list(const char *folder, GError **error) {
   g_ptr_array_sort(paths, compare_paths);
   return paths;
 }
+
+static int compare_runs(const void *a, const void *b) {
+  unsigned first = parspan_folder_run_number(basename(*(char *const *)a));
+  unsigned second = parspan_folder_run_number(basename(*(char *const *)b));
+  return (first > second) - (first < second);
+}
+
+GStrv parspan_profile_list_runs(const char *folder) {
+  GPtrArray *runs = g_ptr_array_new();
+  g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+  for (const char *name; listing && (name = g_dir_read_name(listing));) {
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    if (parspan_folder_run_number(name) && parspan_folder_is_profile(path))
+      g_ptr_array_add(runs, g_steal_pointer(&path));
+  }
+  g_ptr_array_sort(runs, compare_runs);
+  g_ptr_array_insert(runs, 0, g_strdup(folder));
+  g_ptr_array_add(runs, NULL);
+  return (GStrv)g_ptr_array_free(runs, FALSE);
+}

@@ -132,6 +132,8 @@ static inline uint64_t parspan_part_ticks_to_ns(const ParspanPart *part, uint64_
 
 /* The paths of a profile's parts, sorted. It may have none. */
 GPtrArray *parspan_profile_list(const char *folder, GError **error);
+/* The folders of a profile's runs: its own, then each run-K that holds a profile, in order. */
+GStrv parspan_profile_list_runs(const char *folder);
 
 /* facts.c */
 void parspan_part_read_facts(ParspanPart *part, const ParspanChunk *chunk);

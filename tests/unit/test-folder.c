@@ -3,6 +3,7 @@
 
 #include "format/folder.h"
 #include "format/writer.h"
+#include "profile/part.h"
 
 #include <errno.h>
 
@@ -92,6 +93,22 @@ static void test_missing_parent(void) {
   g_assert_cmpint(error, ==, ENOENT);
 }
 
+static void test_runs_in_numeric_order(void) {
+  g_autofree char *folder = g_dir_make_tmp("parspan-runs-XXXXXX", NULL);
+  const char *names[] = {"", "/run-10", "/run-2", "/run-02", "/run-1", "/run-3x", "/run-9"};
+  ParspanClaim claims[G_N_ELEMENTS(names)];
+  char *paths[G_N_ELEMENTS(names)];
+  for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+    paths[i] = g_strconcat(folder, names[i], NULL);
+    g_assert_cmpint(parspan_folder_claim(paths[i], "id", &claims[i]), ==, PARSPAN_CLAIM_NEW);
+  }
+  g_auto(GStrv) runs = parspan_profile_list_runs(folder);
+  g_assert_cmpstrv(runs, ((char *[]){paths[0], paths[2], paths[6], paths[1], NULL}));
+  for (size_t i = G_N_ELEMENTS(names); i-- > 0; g_free(paths[i]))
+    parspan_folder_settle(paths[i], &claims[i], false);
+  g_assert_no_errno(rmdir(folder));
+}
+
 int main(int argc, char **argv) {
   g_test_init(&argc, &argv, NULL);
   add_test_with_folder("/folder/keeps-one-previous", test_keeps_one_previous);
@@ -101,5 +118,6 @@ int main(int argc, char **argv) {
   add_test_with_folder("/folder/foreign", test_foreign);
   add_test_with_folder("/folder/foreign-old", test_foreign_old);
   add_test_with_folder("/folder/missing-parent", test_missing_parent);
+  g_test_add_func("/folder/runs-in-numeric-order", test_runs_in_numeric_order);
   return g_test_run();
 }
