@@ -28,6 +28,7 @@ glib = dependency('glib-2.0', version: '>= 2.68', include_type: 'system')
 json_glib = dependency('json-glib-1.0', include_type: 'system')
 libdw = dependency('libdw')
 libelf = dependency('libelf')
+libpfm = cc.find_library('pfm', has_headers: 'perfmon/pfmlib_perf_event.h')
 libm = cc.find_library('m')
 libstdcxx = cc.find_library('stdc++') # for its demangler
 

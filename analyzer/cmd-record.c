@@ -68,10 +68,35 @@ static gboolean parse_duration(ParspanLaunch *launch, const char *option, GError
              "--duration takes a positive number of seconds, such as 30 or 0.5, not \"%s\".", text);
 }
 
+static void explain_events(const ParspanLaunch *launch) {
+  const ParspanEventChoice *events = launch->events;
+  for (size_t role = 0; role < PARSPAN_N_ROLES; role++)
+    if (events->left_out[role])
+      parspan_say("not counting %s.", events->left_out[role]);
+  if (events->is_user_only)
+    parspan_say("hardware events are counted outside the kernel only. To count inside it too, set "
+                "kernel.perf_event_paranoid to 1.");
+  if (events->shares->len > 1)
+    parspan_say("the events do not fit the counters at once, so %u runs share them: %u in all.",
+                events->shares->len, events->shares->len * launch->repeat);
+}
+
+static gboolean parse_events(ParspanLaunch *launch, const char *option, GError **error) {
+  g_autofree char *list = or_variable(g_strdup(option), PARSPAN_ENV_EVENTS);
+  if (!list)
+    return TRUE;
+  bool with_cycles = launch->clock == PARSPAN_CLOCK_AUTO || launch->clock == PARSPAN_CLOCK_CYCLES;
+  launch->events = parspan_events_choose(list, with_cycles, error);
+  if (launch->events)
+    explain_events(launch);
+  return launch->events != NULL;
+}
+
 gboolean parspan_record_parse(GOptionContext *context, char **argv, ParspanLaunch *launch,
                               GError **error) {
   g_autofree char *threads = NULL;
   g_autofree char *repeat = NULL;
+  g_autofree char *events = NULL;
   g_autofree char *clock = NULL;
   g_autofree char *sampler = NULL;
   g_autofree char *duration = NULL;
@@ -83,6 +108,8 @@ gboolean parspan_record_parse(GOptionContext *context, char **argv, ParspanLaunc
        "The number of threads, which may exceed the cores", "N"},
       {"repeat", 0, 0, G_OPTION_ARG_FILENAME, &repeat, "Record this many runs into the profile",
        "N"},
+      {"events", 0, 0, G_OPTION_ARG_FILENAME, &events,
+       "Count events in each strand: auto, or names such as page-faults", "LIST"},
       {"clock", 0, 0, G_OPTION_ARG_FILENAME, &clock, "auto (the default), cycles, cpu or wall",
        "CLOCK"},
       {"duration", 0, 0, G_OPTION_ARG_FILENAME, &duration,
@@ -114,7 +141,7 @@ gboolean parspan_record_parse(GOptionContext *context, char **argv, ParspanLaunc
          parse_count("--threads", threads, PARSPAN_ENV_THREADS, MAX_THREADS, &launch->threads,
                      error) &&
          parse_count("--repeat", repeat, PARSPAN_ENV_REPEAT, MAX_REPEAT, &launch->repeat, error) &&
-         parse_values(launch, clock, error);
+         parse_values(launch, clock, error) && parse_events(launch, events, error);
 }
 
 int parspan_record(const ParspanLaunch *launch, bool *recorded) {

@@ -28,6 +28,10 @@ analysis_lib = static_library(
     'launch/child.c',
     'launch/deadline.c',
     'launch/environment.c',
+    'launch/events/catalog.c',
+    'launch/events/choose.c',
+    'launch/events/fit.c',
+    'launch/events/near.c',
     'launch/finish.c',
     'launch/inspect.c',
     'launch/install.c',
@@ -64,7 +68,7 @@ analysis_lib = static_library(
     'sampler/timer.c',
     'sampler/unwind.c',
   ),
-  dependencies: [whatif_dep, json_glib, libdw, libelf],
+  dependencies: [whatif_dep, json_glib, libdw, libelf, libpfm],
   link_with: [abi_lib, probe_lib],
 )
 analysis_dep = declare_dependency(

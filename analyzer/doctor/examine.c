@@ -1,5 +1,6 @@
 #include "doctor/doctor.h"
 
+#include "launch/events/events.h"
 #include "launch/install.h"
 #include "record/counter.h"
 #include "record/machine.h"
@@ -78,6 +79,30 @@ static ParspanCheck check_sampling(void) {
                         g_strdup("by perf_event, with time in the kernel")};
 }
 
+static ParspanCheck check_events(const char *name, bool hardware, const char *example,
+                                 const char *remedy) {
+  g_autofree char *available = parspan_events_available(hardware);
+  if (*available)
+    return (ParspanCheck){name, PARSPAN_HEALTH_OK, g_steal_pointer(&available)};
+  ParspanCountable event;
+  const char *why_not =
+      parspan_catalog_find(example, &event, NULL) ? parspan_event_probe(&event) : NULL;
+  return (ParspanCheck){name, PARSPAN_HEALTH_LIMITED,
+                        g_strdup_printf("none, not even %s: %s", example,
+                                        why_not ? why_not : "libpfm4 does not name it here"),
+                        remedy};
+}
+
+static ParspanCheck check_software_events(void) {
+  return check_events("software events", false, "page-faults", "Record outside this sandbox.");
+}
+
+static ParspanCheck check_hardware_events(void) {
+  return check_events("hardware events", true, "instructions",
+                      "Use a machine or VM that exposes its counters, and set "
+                      "kernel.perf_event_paranoid to 2 or less.");
+}
+
 static ParspanCheck check_cpus(const ParspanMachine *machine) {
   return (ParspanCheck){"CPUs", PARSPAN_HEALTH_OK,
                         g_strdup_printf("%u of %u hardware threads allowed, %u to a core",
@@ -100,9 +125,10 @@ static void clear_check(void *check) {
 
 GArray *parspan_doctor_examine(void) {
   ParspanMachine machine = parspan_machine_read("");
-  const ParspanCheck all[] = {check_libraries(),    check_runtime(),      check_ticks(),
-                              check_cycles(),       check_blocking(),     check_sampling(),
-                              check_cpus(&machine), check_quota(&machine)};
+  const ParspanCheck all[] = {
+      check_libraries(),    check_runtime(),      check_ticks(),           check_cycles(),
+      check_blocking(),     check_sampling(),     check_software_events(), check_hardware_events(),
+      check_cpus(&machine), check_quota(&machine)};
   GArray *checks = g_array_new(FALSE, FALSE, sizeof(ParspanCheck));
   g_array_set_clear_func(checks, clear_check);
   return g_array_append_vals(checks, all, G_N_ELEMENTS(all));

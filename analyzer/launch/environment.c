@@ -89,6 +89,22 @@ static GStrv set_threads(GStrv environment, uint32_t threads) {
   return environment;
 }
 
+/* Runs take the shares in turn, so a repetition that is cut short has the most of them. */
+static GStrv set_events(const ParspanPlan *plan, GStrv environment) {
+  const GArray *shares = plan->launch->events ? plan->launch->events->shares : NULL;
+  if (!shares)
+    return g_environ_unsetenv(environment, PARSPAN_ENV_COUNTERS);
+  const ParspanCountables *share =
+      &g_array_index(shares, ParspanCountables, (plan->run - 1) % shares->len);
+  g_autoptr(GString) list = g_string_new(NULL);
+  for (size_t i = 0; i < share->count; i++) {
+    char word[PARSPAN_COUNTABLE_TEXT_SIZE];
+    parspan_countable_encode(&share->at[i], word);
+    g_string_append_printf(list, "%s,", word);
+  }
+  return g_environ_setenv(environment, PARSPAN_ENV_COUNTERS, list->str, TRUE);
+}
+
 static GStrv set_swap(const ParspanPlan *plan, GStrv environment) {
   if (plan->runtime)
     environment = g_environ_setenv(environment, PARSPAN_ENV_RUNTIME, plan->runtime, TRUE);
@@ -124,5 +140,6 @@ GStrv parspan_plan_environment(const ParspanPlan *plan, GError **error) {
     environment = g_environ_setenv(environment, PARSPAN_ENV_SPLIT_REDUCTIONS, "1", TRUE);
   /* AddressSanitizer otherwise refuses to start behind a preloaded library. */
   environment = add_to_list(environment, "ASAN_OPTIONS", "verify_asan_link_order=0", true);
+  environment = set_events(plan, environment);
   return set_swap(plan, set_threads(g_steal_pointer(&environment), plan->launch->threads));
 }

@@ -29,6 +29,16 @@ static void store_names(ParspanWriter *writer, ParspanChunkHeader **chunk, Parsp
   }
 }
 
+static void store_left_out(ParspanWriter *writer, ParspanChunkHeader **chunk,
+                           const ParspanEventChoice *events) {
+  for (size_t role = 0; events && role < PARSPAN_N_ROLES; role++)
+    if (events->left_out[role])
+      parspan_writer_add_fact(writer, chunk, PARSPAN_RECORD_NOTICE,
+                              PARSPAN_FIELDS(PARSPAN_NUMBER(PARSPAN_NOTICE_LEFT_OUT),
+                                             PARSPAN_NUMBER(role),
+                                             parspan_field_text(events->left_out[role])));
+}
+
 /* Its process was idle from the deadline until it was killed. */
 static bool was_cut_unawares(const ParspanPlan *plan, const ParspanPart *part) {
   return plan->outliving && g_hash_table_contains(plan->outliving, part->path) && !part->exited &&
@@ -51,6 +61,7 @@ static void complete_part(const ParspanPlan *plan, const ParspanOutcome *outcome
     parspan_writer_add_fact(writer, &chunk, PARSPAN_RECORD_NOTICE,
                             PARSPAN_FIELDS(PARSPAN_NUMBER(PARSPAN_NOTICE_EXPIRED),
                                            PARSPAN_NUMBER(0), parspan_field_text(NULL)));
+  store_left_out(writer, &chunk, plan->launch->events);
   store_names(writer, &chunk, part);
   parspan_chunk_close(chunk);
   if (plan->sampler && part->samples)

@@ -12,6 +12,7 @@ void parspan_launch_clear(ParspanLaunch *launch) {
   g_strfreev(launch->command);
   g_free(launch->profile);
   g_free(launch->runtime);
+  g_clear_pointer(&launch->events, parspan_event_choice_free);
 }
 
 static void plan_clear(ParspanPlan *plan) {
@@ -174,8 +175,9 @@ static gboolean record_all(ParspanPlan *plan, ParspanOutcome *outcome, GError **
 
 gboolean parspan_launch(const ParspanLaunch *launch, ParspanOutcome *outcome, GError **error) {
   *outcome = (ParspanOutcome){0};
-  g_auto(ParspanPlan) plan = {launch, .profile = absolute_folder(launch->profile), .run = 1,
-                              .n_runs = launch->repeat};
+  g_auto(ParspanPlan)
+      plan = {launch, .profile = absolute_folder(launch->profile), .run = 1,
+              .n_runs = launch->repeat * (launch->events ? launch->events->shares->len : 1)};
   return check_clock(launch->clock, error) && inspect(&plan, error) &&
          record_all(&plan, outcome, error);
 }

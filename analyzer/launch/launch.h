@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/records.h"
+#include "launch/events/events.h"
 #include "sampler/sampler.h"
 
 #include <glib.h>
@@ -11,10 +12,11 @@
 typedef struct {
   GStrv command;
   char *profile;
-  char *runtime;      /* NULL: the installed libomp, and only in place of libgomp */
-  uint32_t threads;   /* 0: the runtime's choice */
-  uint32_t repeat;    /* at least 1 */
-  off_t input_offset; /* where each run starts in standard input; -1 if that cannot seek */
+  char *runtime;              /* NULL: the installed libomp, and only in place of libgomp */
+  uint32_t threads;           /* 0: the runtime's choice */
+  uint32_t repeat;            /* at least 1 */
+  off_t input_offset;         /* where each run starts in standard input; -1 if that cannot seek */
+  ParspanEventChoice *events; /* or NULL. Each repetition has a run for each of its shares. */
   ParspanClock clock;
   ParspanSampling sampling;
   uint64_t duration_ns; /* 0: to the end */

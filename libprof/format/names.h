@@ -17,10 +17,13 @@
 #define PARSPAN_ENV_NO_SAMPLE "PARSPAN_NO_SAMPLE"
 #define PARSPAN_ENV_DURATION "PARSPAN_DURATION"
 #define PARSPAN_ENV_REPEAT "PARSPAN_REPEAT"
+#define PARSPAN_ENV_EVENTS "PARSPAN_EVENTS"
 /* From the launcher to the recorder: two paths, and a time on CLOCK_MONOTONIC_RAW in ns. */
 #define PARSPAN_ENV_SAMPLES "PARSPAN_SAMPLES"
 #define PARSPAN_ENV_RING "PARSPAN_RING"
 #define PARSPAN_ENV_DEADLINE "PARSPAN_DEADLINE"
+/* Likewise: this run's events, encoded. */
+#define PARSPAN_ENV_COUNTERS "PARSPAN_COUNTERS"
 
 /* A positive decimal number of seconds, below a thousand million, in any locale. */
 bool parspan_duration_parse(const char *text, uint64_t *duration_ns);

@@ -19,6 +19,7 @@
 #define PARSPAN_MAX_REGIONS 4096U
 #define PARSPAN_MAX_CALLERS 24U
 #define PARSPAN_MAX_INLINED 128U
+#define PARSPAN_MAX_EVENTS 16U /* of --events, in one run */
 
 /* A task's ID is its number among those that its thread issued, above that thread's stream. */
 #define PARSPAN_STREAM_BITS 24
@@ -153,7 +154,25 @@ typedef enum {
   PARSPAN_RECORD_LOST = 0xd4,       /* count */
   PARSPAN_RECORD_TEXT = 0xd5,       /* text */
   PARSPAN_RECORD_CODE_NAMES = 0xd6, /* code, count, then file, line and function for each */
+
+  /* With --events. The first is a fact, and the others stand before an event. */
+  PARSPAN_RECORD_COUNTED = 0xd7, /* ParspanEventRole, name */
+  PARSPAN_RECORD_COUNTS = 0xd8,  /* for each COUNTED, its count plus 1, or 0 if not counted */
+  PARSPAN_RECORD_PAUSE = 0xd9,   /* pause ticks */
 } ParspanTag;
+
+/* What a counted event says about a slowdown, whatever this processor calls it. */
+typedef enum {
+  PARSPAN_ROLE_OTHER = 0,
+  PARSPAN_ROLE_INSTRUCTIONS = 1,
+  PARSPAN_ROLE_CACHE_MISSES = 2,
+  PARSPAN_ROLE_REMOTE_MEMORY = 3,
+  PARSPAN_ROLE_CONTENDED_LINES = 4,
+  PARSPAN_ROLE_PAGE_FAULTS = 5,
+  PARSPAN_ROLE_CONTEXT_SWITCHES = 6,
+  PARSPAN_ROLE_MIGRATIONS = 7,
+  PARSPAN_N_ROLES
+} ParspanEventRole;
 
 typedef enum {
   PARSPAN_CLOCK_AUTO = 0,
@@ -231,6 +250,7 @@ typedef enum {
   PARSPAN_NOTICE_USER_CYCLES = 8,     /* the counter leaves the kernel out */
   PARSPAN_NOTICE_ORPHAN_TASKS = 9,    /* tasks outside any parallel region */
   PARSPAN_NOTICE_SITE_LIMIT = 10,
-  PARSPAN_NOTICE_EXPIRED = 11, /* the process outlived its deadline */
+  PARSPAN_NOTICE_EXPIRED = 11,  /* the process outlived its deadline */
+  PARSPAN_NOTICE_LEFT_OUT = 12, /* number: a role that `--events auto` lacks; text: it and why */
   PARSPAN_N_NOTICES
 } ParspanNotice;

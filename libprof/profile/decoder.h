@@ -14,7 +14,9 @@ typedef struct {
   bool has_clock;
   uint64_t cpu_ns;
   uint64_t blocked_ns;
+
   uint64_t resume_ticks; /* when the recorder went back to the program */
+  ParspanCursor counts;  /* the fields of its COUNTS record; `at` is NULL if it has none */
 } ParspanEvent;
 
 typedef struct {
@@ -37,24 +39,38 @@ static inline bool parspan_tag_has_address(uint8_t tag) {
          (tag >= PARSPAN_EVENT_DEPEND && tag <= PARSPAN_EVENT_CONTINUE);
 }
 
+/* Takes a record that stands before an event, and returns the ticks of pause that it gives. */
+static inline uint64_t parspan_decoder_take_record(ParspanDecoder *decoder, uint8_t tag,
+                                                   ParspanEvent *event) {
+  ParspanCursor fields = parspan_cursor_bytes(&decoder->cursor);
+  switch (tag) {
+  case PARSPAN_RECORD_CLOCK:
+    event->has_clock = true;
+    event->cpu_ns = parspan_cursor_number(&fields);
+    event->blocked_ns = parspan_cursor_number(&fields);
+    return parspan_cursor_number(&fields);
+  case PARSPAN_RECORD_PAUSE:
+    return parspan_cursor_number(&fields);
+  case PARSPAN_RECORD_COUNTS:
+    event->counts = fields;
+    return 0;
+  default:
+    decoder->unknown_records++;
+    return 0;
+  }
+}
+
 /* False at the end of the chunk, or with `cursor.overrun` set where a record is cut short. */
 static inline bool parspan_decoder_next(ParspanDecoder *decoder, ParspanEvent *event) {
   ParspanCursor *cursor = &decoder->cursor;
   uint64_t pause_ticks = 0;
   event->has_clock = false;
+  event->counts.at = NULL;
   while (cursor->at < cursor->end && !cursor->overrun) {
     uint8_t tag = *cursor->at++;
     unsigned shape = PARSPAN_TAG_SHAPE(tag);
     if (G_UNLIKELY(shape == PARSPAN_SHAPE_SIZED)) {
-      ParspanCursor fields = parspan_cursor_bytes(cursor);
-      if (tag != PARSPAN_RECORD_CLOCK) {
-        decoder->unknown_records++;
-        continue;
-      }
-      event->has_clock = true;
-      event->cpu_ns = parspan_cursor_number(&fields);
-      event->blocked_ns = parspan_cursor_number(&fields);
-      pause_ticks = parspan_cursor_number(&fields);
+      pause_ticks += parspan_decoder_take_record(decoder, tag, event);
       continue;
     }
     event->tag = tag;

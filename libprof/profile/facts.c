@@ -160,6 +160,19 @@ static void read_deadline(ParspanPart *part, ParspanCursor *fields) {
   part->deadline_ns = parspan_cursor_number(fields);
 }
 
+static void read_counted(ParspanPart *part, ParspanCursor *fields) {
+  if (part->events->len == PARSPAN_MAX_EVENTS) {
+    part->damaged = true;
+    return;
+  }
+  uint32_t role = parspan_cursor_small(fields);
+  char *name = parspan_cursor_text(fields);
+  ParspanRecordedEvent event = {name ? name : g_strdup(""), role < PARSPAN_N_ROLES
+                                                                ? (ParspanEventRole)role
+                                                                : PARSPAN_ROLE_OTHER};
+  g_array_append_val(part->events, event);
+}
+
 void parspan_part_read_facts(ParspanPart *part, const ParspanChunk *chunk) {
   static void (*const readers[256])(ParspanPart *, ParspanCursor *) = {
       [PARSPAN_RECORD_PROCESS] = read_process,   [PARSPAN_RECORD_MODULE] = read_module,
@@ -168,7 +181,7 @@ void parspan_part_read_facts(ParspanPart *part, const ParspanChunk *chunk) {
       [PARSPAN_RECORD_TAIL] = read_tail,         [PARSPAN_RECORD_EXIT] = read_exit,
       [PARSPAN_RECORD_LAUNCH] = read_launch,     [PARSPAN_RECORD_REGION] = read_region,
       [PARSPAN_RECORD_THREAD] = read_thread,     [PARSPAN_RECORD_SAMPLED] = read_sampled,
-      [PARSPAN_RECORD_DEADLINE] = read_deadline,
+      [PARSPAN_RECORD_DEADLINE] = read_deadline, [PARSPAN_RECORD_COUNTED] = read_counted,
   };
   ParspanCursor records = {chunk->records, chunk->records + chunk->header.length, false};
   ParspanCursor fields;

@@ -28,6 +28,8 @@ void parspan_graph_free(ParspanGraph *graph) {
   g_free(graph->bindings.at);
   g_free(graph->holds.at);
   g_free(graph->hits.at);
+  g_free(graph->counts.at);
+  g_free(graph->uncounted_ns);
   g_free(graph->contexts.at);
   g_free(graph->strand_contexts.at);
   g_free(graph->regions);

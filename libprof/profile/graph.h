@@ -70,6 +70,14 @@ typedef struct {
   uint32_t weight_ns;
 } ParspanHit;
 
+/* How often one of the part's events happened in a strand; never 0. Counts are sorted by strand,
+ * then by event, and no pair comes twice. */
+typedef struct {
+  uint32_t strand;
+  uint32_t event;
+  uint64_t count;
+} ParspanCount;
+
 /* The annotated regions that a strand is in: one, inside an earlier context. Context 0 has none. */
 typedef struct {
   uint32_t outer;
@@ -156,8 +164,11 @@ typedef struct {
   PARSPAN_VECTOR(ParspanBinding) bindings;
   PARSPAN_VECTOR(ParspanHold) holds;
   PARSPAN_VECTOR(ParspanHit) hits;
+  PARSPAN_VECTOR(ParspanCount) counts;
   PARSPAN_VECTOR(ParspanContext) contexts;
   PARSPAN_VECTOR(uint32_t) strand_contexts; /* it ends at the last strand that is in a region */
+  uint32_t n_events;
+  uint64_t *uncounted_ns; /* by event: the work during which it was not counted */
   uint32_t n_locks;
   uint32_t n_regions;
   ParspanRegionFacts *regions; /* by number */
@@ -208,6 +219,11 @@ uint32_t parspan_vector_seek(const void *elements, uint32_t count, size_t elemen
                              uint32_t strand);
 /* Sorts the notes, holds and hits, which the builder adds as their strands run. */
 void parspan_graph_sort(ParspanGraph *graph);
+
+/* counts.c: makes one count of all that the builder added for a strand and an event. */
+void parspan_graph_merge_counts(ParspanGraph *graph);
+/* A new array of [site * n_events + event], over each site's own strands. NULL without events. */
+uint64_t *parspan_graph_count_by_site(const ParspanGraph *graph);
 
 /* These give NULL if there is none. */
 const ParspanNote *parspan_graph_note_of(const ParspanGraph *graph, uint32_t strand);

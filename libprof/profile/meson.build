@@ -3,6 +3,7 @@ profile_lib = static_library(
   files(
     'builder/builder.c',
     'builder/constructs.c',
+    'builder/counts.c',
     'builder/dependences.c',
     'builder/events.c',
     'builder/gates.c',
@@ -16,6 +17,7 @@ profile_lib = static_library(
     'builder/tasks.c',
     'builder/teams.c',
     'chunks.c',
+    'counts.c',
     'debuginfo.c',
     'demangle.c',
     'evaluate.c',

@@ -35,6 +35,10 @@ static void clear_notice(void *data) {
   g_free(((ParspanRecordedNotice *)data)->text);
 }
 
+static void clear_event(void *data) {
+  g_free((char *)((ParspanRecordedEvent *)data)->name);
+}
+
 static void clear_text(void *text) {
   g_free(*(char **)text);
 }
@@ -61,6 +65,7 @@ static ParspanPart *part_new(const char *path, GBytes *bytes) {
   part->regions = g_array_set_size(array_of(sizeof(char *), clear_text), 1);
   part->notices = array_of(sizeof(ParspanRecordedNotice), clear_notice);
   part->tails = array_of(sizeof(ParspanTail), NULL);
+  part->events = array_of(sizeof(ParspanRecordedEvent), clear_event);
   part->thread_ids = g_hash_table_new(NULL, NULL);
   part->cpu_mask = g_byte_array_new();
   part->stale_modules = g_ptr_array_new_with_free_func(g_free);
@@ -80,6 +85,7 @@ void parspan_part_free(ParspanPart *part) {
   g_hash_table_unref(part->thread_ids);
   g_array_unref(part->notices);
   g_array_unref(part->tails);
+  g_array_unref(part->events);
   g_byte_array_unref(part->cpu_mask);
   g_ptr_array_unref(part->stale_modules);
   g_strfreev(part->command);

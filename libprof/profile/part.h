@@ -48,6 +48,12 @@ typedef struct {
   char *text;
 } ParspanRecordedNotice;
 
+/* One that --events counted. Runs of one profile may count different ones: match them by name. */
+typedef struct {
+  const char *name;
+  ParspanEventRole role;
+} ParspanRecordedEvent;
+
 /* The CPU time that a thread used between its last clock record and the end of the process. */
 typedef struct {
   uint32_t stream;
@@ -76,6 +82,7 @@ typedef struct {
   GArray *regions;  /* char *: their names, by number; NULL where one is missing */
   GArray *notices;  /* ParspanRecordedNotice */
   GArray *tails;    /* ParspanTail */
+  GArray *events;   /* ParspanRecordedEvent */
   GByteArray *cpu_mask;
   GPtrArray *stale_modules; /* paths that had changed when their names were looked up */
   ParspanSamples *samples;  /* NULL if the process was not sampled */

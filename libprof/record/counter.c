@@ -14,12 +14,15 @@
 #define SLOWEST_GHZ 0.3
 #define FASTEST_GHZ 7.0
 
-int parspan_counter_open(ParspanCounter *counter, bool with_kernel) {
+int parspan_counter_open_event(ParspanCounter *counter, const ParspanCountable *event) {
   *counter = (ParspanCounter){0};
-  struct perf_event_attr attr = {.type = PERF_TYPE_HARDWARE,
+  struct perf_event_attr attr = {.type = event->type,
                                  .size = sizeof attr,
-                                 .config = PERF_COUNT_HW_CPU_CYCLES,
-                                 .exclude_kernel = !with_kernel,
+                                 .config = event->config[0],
+                                 .config1 = event->config[1],
+                                 .config2 = event->config[2],
+                                 .exclude_user = event->exclude_user,
+                                 .exclude_kernel = event->exclude_kernel,
                                  .exclude_hv = 1};
   int fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
   if (fd < 0)
@@ -30,6 +33,13 @@ int parspan_counter_open(ParspanCounter *counter, bool with_kernel) {
   if (!error)
     counter->page = page;
   return error;
+}
+
+int parspan_counter_open(ParspanCounter *counter, bool with_kernel) {
+  ParspanCountable cycles = {.type = PERF_TYPE_HARDWARE,
+                             .config = {PERF_COUNT_HW_CPU_CYCLES},
+                             .exclude_kernel = !with_kernel};
+  return parspan_counter_open_event(counter, &cycles);
 }
 
 void parspan_counter_close(ParspanCounter *counter) {

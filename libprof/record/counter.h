@@ -1,5 +1,7 @@
-/* A thread's hardware cycles, read from user space through a perf_event page. */
+/* A thread's hardware counter, read from user space through a perf_event page. */
 #pragma once
+
+#include "format/countable.h"
 
 #include <linux/perf_event.h>
 #include <stdbool.h>
@@ -14,10 +16,10 @@ typedef struct {
 
 typedef uint64_t (*ParspanReadPmc)(uint32_t index);
 
-/* Gives the cycles since the last call, or false where the counter was off for any of that time:
+/* Gives the count since the last call, or false where the counter was off for any of that time:
  * multiplexed, displaced by another user, or on a hybrid processor's other kind of core. */
 static inline bool parspan_counter_advance(ParspanCounter *counter, ParspanReadPmc read_pmc,
-                                           uint64_t *cycles) {
+                                           uint64_t *count) {
   const volatile struct perf_event_mmap_page *page = counter->page;
   if (!page)
     return false;
@@ -38,12 +40,13 @@ static inline bool parspan_counter_advance(ParspanCounter *counter, ParspanReadP
 
   bool whole = counter->running && now.running && now.missed_ns == counter->missed_ns &&
                now.count >= counter->count;
-  *cycles = now.count - counter->count;
+  *count = now.count - counter->count;
   *counter = now;
   return whole;
 }
 
-/* Returns 0 or an errno value. Keeps no descriptor. */
+/* These return 0 or an errno value, and keep no descriptor. The second counts cycles. */
+int parspan_counter_open_event(ParspanCounter *counter, const ParspanCountable *event);
 int parspan_counter_open(ParspanCounter *counter, bool with_kernel);
 void parspan_counter_close(ParspanCounter *counter);
 

@@ -1,7 +1,8 @@
-# What `parspan doctor` shares with the recorder.
+# What the launcher, `parspan doctor` and the tests share with the recorder.
 probe_lib = static_library(
   'parspan-probe',
-  files('counter.c', 'machine.c'),
+  files('counter.c', 'machine.c', 'tally.c'),
+  link_with: format_lib,
   include_directories: includes,
   gnu_symbol_visibility: 'hidden',
   pic: true,

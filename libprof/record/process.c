@@ -16,6 +16,7 @@
 #define CALIBRATION_NS 50000
 
 ParspanProcess parspan_process;
+ParspanCountables parspan_process_events;
 
 static ParspanSpinLock start_lock;
 static bool preloaded;
@@ -30,6 +31,7 @@ static bool clock_is_known = true;
 static uint64_t launcher_deadline_ns;
 static uint64_t duration_ns;
 static bool duration_is_valid = true;
+static bool events_are_known = true;
 
 /* When this library was loaded, or this process forked. */
 static struct {
@@ -75,6 +77,12 @@ static void read_duration(void) {
     duration_is_valid = parspan_duration_parse(duration, &duration_ns);
 }
 
+static void read_events(void) {
+  const char *list = getenv(PARSPAN_ENV_COUNTERS);
+  list = list ? list : getenv(PARSPAN_ENV_EVENTS);
+  events_are_known = !list || parspan_countables_parse(&parspan_process_events, list);
+}
+
 /* Read at once, since the program may change its directory, environment or arguments. */
 static void read_settings(void) {
   const char *output = getenv(PARSPAN_ENV_OUTPUT);
@@ -91,6 +99,7 @@ static void read_settings(void) {
     folder[length - 1] = '\0';
   read_samples_name();
   read_duration();
+  read_events();
   command_length = parspan_small_file_read("/proc/self/cmdline", command, sizeof command);
   if (clock && *clock)
     clock_is_known = parspan_clock_parse(clock, &asked_clock);
@@ -162,6 +171,10 @@ static bool open_part(void) {
     return refuse(PARSPAN_ENV_CLOCK " names no clock", "Set it to auto, cycles, cpu or wall.");
   if (!duration_is_valid)
     return refuse(PARSPAN_ENV_DURATION " is not a time", "Set it to a positive number of seconds.");
+  if (!events_are_known)
+    return refuse(PARSPAN_ENV_EVENTS " names something other than a software event",
+                  "Use `parspan record`, or only page-faults, minor-faults, major-faults, "
+                  "context-switches and cpu-migrations.");
   if (is_past_deadline()) /* the launcher says so once for all its processes */
     return !launcher_deadline_ns &&
            refuse(PARSPAN_ENV_DURATION " ran out before the program used OpenMP or oneTBB",
@@ -211,6 +224,14 @@ static void describe_process(void) {
     parspan_fact(PARSPAN_RECORD_SAMPLED, PARSPAN_FIELDS(parspan_field_text(samples_name)));
 }
 
+static void describe_events(void) {
+  for (size_t i = 0; i < parspan_process_events.count; i++) {
+    const ParspanCountable *event = &parspan_process_events.at[i];
+    parspan_fact(PARSPAN_RECORD_COUNTED,
+                 PARSPAN_FIELDS(PARSPAN_NUMBER(event->role), parspan_field_text(event->name)));
+  }
+}
+
 bool parspan_process_start(void) {
   parspan_spin_lock(&start_lock);
   if (parspan_process.state == PARSPAN_PROCESS_FRESH) {
@@ -218,6 +239,7 @@ bool parspan_process_start(void) {
     if (parspan_process_is_recording()) {
       choose_clock();
       describe_process();
+      describe_events();
     }
   }
   parspan_spin_unlock(&start_lock);

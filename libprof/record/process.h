@@ -38,6 +38,9 @@ void parspan_process_fail(int error);
 /* Whether --duration has run out. The first caller to see that stops the recording. */
 bool parspan_process_check_deadline(void);
 
+/* What --events counts, once the settings have been read. */
+extern ParspanCountables parspan_process_events;
+
 /* facts.c */
 void parspan_fact(ParspanTag tag, const ParspanField *fields, size_t count);
 void parspan_facts_close(void);

@@ -8,9 +8,10 @@
 #include "record/counter.h"
 #include "record/cputime.h"
 #include "record/guest.h"
+#include "record/tally.h"
 
-/* The longest event, with the clock record that may stand before it. */
-#define PARSPAN_EVENT_ROOM 96
+/* The longest event, with the records that may stand before it. */
+#define PARSPAN_EVENT_ROOM (96 + PARSPAN_COUNTS_ROOM)
 
 typedef struct ParspanThread {
   uint8_t *cursor;
@@ -21,6 +22,7 @@ typedef struct ParspanThread {
   uint64_t expiry_ticks; /* and after this moment in any case */
   uint64_t last_id;
   uint64_t last_address;
+  bool has_counters; /* for cycles or --events, so that no event can take the inline path */
   bool counts_cycles;
   bool is_writing;               /* between opening an event and committing it */
   bool has_expired;              /* its last event, past the deadline, has been written */
@@ -34,15 +36,17 @@ typedef struct ParspanThread {
   ParspanCounter counter;
   uint64_t stretch_cycles; /* since `asked_ticks`, where `stretch_counted` */
   bool stretch_counted;
-  bool has_task; /* a root or user thread, whose life is a task */
+  uint64_t eventless_ticks; /* an interval this short holds no software event */
+  bool has_task;            /* a root or user thread, whose life is a task */
   unsigned exit_rounds;
   clockid_t cpu_clock;
   struct ParspanThread *next, *previous;
+  ParspanTally tally;
 
   /* Events go here once recording has stopped, so the hot path needs no test for that. */
   struct {
     ParspanChunkHeader header;
-    uint8_t records[8 * PARSPAN_EVENT_ROOM];
+    uint8_t records[4 * PARSPAN_EVENT_ROOM];
   } sink;
 } __attribute__((aligned(128))) ParspanThread;
 
@@ -145,7 +149,7 @@ static inline uint8_t *parspan_event_open_at(ParspanThread *thread, ParspanTag t
   uint64_t delta = now - thread->last_ticks;
   uint8_t *at = thread->cursor;
   if (PARSPAN_UNLIKELY(delta > thread->long_ticks || now > thread->expiry_ticks ||
-                       at >= thread->limit || thread->counts_cycles))
+                       at >= thread->limit || thread->has_counters))
     return parspan_event_open_slowly(thread, tag, now);
   thread->last_ticks = now;
   *at++ = (uint8_t)tag;

@@ -1,8 +1,10 @@
-/* The slow side of writing a thread's events: CPU time, cycles and new chunks. */
+/* The slow side of writing a thread's events: CPU time, counters and new chunks. */
 #include "record/process.h"
 
 #define LONG_INTERVAL_NS 50000.0
 #define EXPIRY_NS 1000000.0
+/* No page fault or context switch is this quick. If one were, it would count for a later strand. */
+#define EVENTLESS_NS 250.0
 /* Chunks start small, for programs with many short threads, and double up to this many times. */
 #define CHUNK_DOUBLINGS 6U
 
@@ -17,6 +19,12 @@ void parspan_stream_close(ParspanThread *thread) {
   if (thread->chunk != &thread->sink.header)
     parspan_chunk_close(thread->chunk);
   write_into(thread, &thread->sink.header, sizeof thread->sink);
+}
+
+/* Before Linux 5.14 the writer cannot populate a chunk, and its faults would count for strands. */
+static void take_faults(ParspanChunkHeader *chunk) {
+  for (size_t offset = PARSPAN_BLOCK_SIZE; offset < chunk->size; offset += PARSPAN_BLOCK_SIZE)
+    ((volatile uint8_t *)chunk)[offset] = 0;
 }
 
 /* Past the deadline, a thread that has been writing may still need room for its last event. */
@@ -40,6 +48,8 @@ static void next_chunk(ParspanThread *thread) {
   }
   thread->chunks++;
   write_into(thread, chunk, chunk->size);
+  if (thread->tally.events->count)
+    take_faults(chunk);
 }
 
 /* The cycles since the last event, plus one; 0 tells the reader to use CPU time. */
@@ -51,16 +61,24 @@ static uint64_t read_cycles(ParspanThread *thread) {
   return counted ? cycles + 1 : 0;
 }
 
-/* Restarts the clocks, so that the recorder's own time is charged to nobody. */
-static void resume_clocks(ParspanThread *thread, uint64_t earliest) {
-  uint64_t now = parspan_arch_ticks();
-  now = now > earliest ? now : earliest;
+/* Writes the counts, then restarts the counters and the clock, so that what the recorder has done
+ * since `now` is charged to nobody. */
+static uint8_t *end_pause(ParspanThread *thread, uint64_t now) {
+  uint8_t *at = parspan_tally_put(&thread->tally, thread->cursor);
+  parspan_tally_skip_hardware(&thread->tally, parspan_arch_rdpmc);
+  uint64_t ticks = parspan_arch_ticks();
+  thread->last_ticks = ticks > now ? ticks : now;
   read_cycles(thread);
-  thread->stretch_counted = true;
-  thread->stretch_cycles = 0;
-  thread->last_ticks = now;
-  thread->asked_ticks = now;
-  thread->expiry_ticks = now + (uint64_t)(EXPIRY_NS * parspan_process.ticks_per_ns);
+  return at;
+}
+
+/* Written by hand, since this much is charged to the next strand. */
+static uint8_t *put_pause(ParspanThread *thread, uint64_t now) {
+  uint8_t *at = end_pause(thread, now);
+  uint8_t *end = parspan_varint_put(at + 2, thread->last_ticks - now);
+  at[0] = PARSPAN_RECORD_PAUSE;
+  at[1] = (uint8_t)(end - at - 2);
+  return end;
 }
 
 static uint8_t *put_event(const ParspanThread *thread, uint8_t *at, ParspanTag tag, uint64_t delta,
@@ -71,8 +89,12 @@ static uint8_t *put_event(const ParspanThread *thread, uint8_t *at, ParspanTag t
 }
 
 static uint8_t *put_clock(ParspanThread *thread, uint64_t now, ParspanStretch stretch) {
-  resume_clocks(thread, now);
-  return parspan_record_put(thread->cursor, PARSPAN_RECORD_CLOCK,
+  uint8_t *at = end_pause(thread, now);
+  thread->stretch_counted = true;
+  thread->stretch_cycles = 0;
+  thread->asked_ticks = thread->last_ticks;
+  thread->expiry_ticks = thread->last_ticks + (uint64_t)(EXPIRY_NS * parspan_process.ticks_per_ns);
+  return parspan_record_put(at, PARSPAN_RECORD_CLOCK,
                             PARSPAN_FIELDS(PARSPAN_NUMBER(stretch.cpu_ns),
                                            PARSPAN_NUMBER(stretch.blocked_ns),
                                            PARSPAN_NUMBER(thread->last_ticks - now)));
@@ -83,11 +105,16 @@ static uint8_t *ask_kernel(ParspanThread *thread, uint64_t now) {
   double wall_ns = (double)(now - thread->asked_ticks) / parspan_process.ticks_per_ns;
   ParspanStretch stretch = parspan_cpu_time_advance(&thread->cpu, (uint64_t)wall_ns);
   bool is_full = thread->cursor >= thread->limit;
-  if (is_full)
+  parspan_tally_read_software(&thread->tally);
+  if (is_full) {
     next_chunk(thread);
+    parspan_tally_skip_software(&thread->tally);
+  }
   /* A system call is a likely place to be pre-empted, and that must not excuse a later sleep. */
   if (is_full || parspan_arch_ticks() - now > thread->long_ticks)
     parspan_cpu_time_restart(&thread->cpu);
+  else if (thread->tally.has_software)
+    parspan_cpu_time_skip(&thread->cpu);
   if (thread->counts_cycles && thread->stretch_counted) {
     thread->chunk->rate_cycles += thread->stretch_cycles;
     thread->chunk->rate_ns += stretch.cpu_ns;
@@ -101,9 +128,23 @@ static void expire(ParspanThread *thread, uint8_t *at, uint64_t delta, uint64_t 
   parspan_event_commit(thread, put_event(thread, at, PARSPAN_EVENT_TICK, delta, cycles));
   thread->is_writing = true;
   thread->has_expired = true;
-  thread->counts_cycles = false;
+  thread->has_counters = thread->counts_cycles = false;
   thread->long_ticks = thread->expiry_ticks = UINT64_MAX;
   parspan_stream_close(thread);
+}
+
+/* Ends an interval without asking for CPU time, and returns where its event goes. Gives NULL if the
+ * thread may have lost its CPU meanwhile. An event that is dated back leaves its counts to the
+ * next. */
+static uint8_t *end_short_interval(ParspanThread *thread, uint64_t now, uint64_t delta) {
+  if (delta > thread->eventless_ticks) {
+    parspan_tally_read_software(&thread->tally);
+    return parspan_arch_ticks() - now > thread->long_ticks ? NULL : put_pause(thread, now);
+  }
+  if (delta && thread->tally.has_hardware)
+    return put_pause(thread, now);
+  thread->last_ticks = now;
+  return thread->cursor;
 }
 
 uint8_t *parspan_event_open_slowly(ParspanThread *thread, ParspanTag tag, uint64_t now) {
@@ -114,13 +155,15 @@ uint8_t *parspan_event_open_slowly(ParspanThread *thread, ParspanTag tag, uint64
   now = now > thread->last_ticks ? now : thread->last_ticks; /* cores' counters may differ */
   uint64_t delta = now - thread->last_ticks;
   uint64_t cycles = read_cycles(thread);
-  if (delta <= thread->long_ticks && now <= thread->expiry_ticks &&
-      thread->cursor < thread->limit) {
-    thread->last_ticks = now;
-    return put_event(thread, thread->cursor, tag, delta, cycles);
-  }
+  if (delta && thread->tally.has_hardware)
+    parspan_tally_read_hardware(&thread->tally, parspan_arch_rdpmc);
+  bool is_short =
+      delta <= thread->long_ticks && now <= thread->expiry_ticks && thread->cursor < thread->limit;
+  uint8_t *at = is_short ? end_short_interval(thread, now, delta) : NULL;
+  if (at)
+    return put_event(thread, at, tag, delta, cycles);
   bool is_late = parspan_process_check_deadline();
-  uint8_t *at = ask_kernel(thread, now);
+  at = ask_kernel(thread, now);
   if (!is_late)
     return put_event(thread, at, tag, delta, cycles);
   expire(thread, at, delta, cycles);
@@ -137,7 +180,13 @@ void parspan_stream_init(ParspanThread *thread, uint64_t birth_ticks) {
   /* A thread that gets no counter, for want of a descriptor say, is measured in CPU time. */
   if (thread->counts_cycles)
     parspan_counter_open(&thread->counter, parspan_process.kernel_cycles);
+  thread->has_counters = thread->counts_cycles || thread->tally.events->count;
+  thread->eventless_ticks = thread->tally.has_software
+                                ? (uint64_t)(EVENTLESS_NS * parspan_process.ticks_per_ns)
+                                : UINT64_MAX;
+  parspan_tally_open(&thread->tally);
   next_chunk(thread);
+  parspan_tally_skip_software(&thread->tally);
 }
 
 void parspan_stream_begin_root(ParspanThread *thread, uint64_t now, ParspanStretch prefix) {

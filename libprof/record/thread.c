@@ -44,6 +44,7 @@ static void detach(ParspanTag last_event) {
   parspan_thread = NULL;
   parspan_stream_close(thread);
   parspan_counter_close(&thread->counter);
+  parspan_tally_close(&thread->tally);
   parspan_sampler_end_thread();
   delist(thread);
   munmap(thread, sizeof *thread);
@@ -60,7 +61,7 @@ static void on_thread_exit(void *unused) {
 }
 
 /* The state is mapped, not allocated: the program's allocator may be what called us. */
-static ParspanThread *attach(uint64_t birth_ticks, ParspanCpuTime cpu) {
+static ParspanThread *attach(uint64_t birth_ticks, ParspanCpuTime cpu, const ParspanTally *tally) {
   if (!parspan_process_start())
     return NULL;
   ParspanThread *thread =
@@ -70,6 +71,7 @@ static ParspanThread *attach(uint64_t birth_ticks, ParspanCpuTime cpu) {
     return NULL;
   }
   thread->cpu = cpu;
+  thread->tally = *tally;
   pthread_getcpuclockid(pthread_self(), &thread->cpu_clock);
   pthread_setspecific(exit_key, thread);
   enlist(thread);
@@ -87,6 +89,15 @@ static bool needs_no_attaching(void) {
          __atomic_load_n(&parspan_process.state, __ATOMIC_RELAXED) == PARSPAN_PROCESS_STOPPED;
 }
 
+/* The kernel's totals run on through exec(), and the program before it may have its own part. */
+static ParspanTally tally_since_birth(bool is_inherited) {
+  ParspanTally tally;
+  parspan_tally_init(&tally, &parspan_process_events);
+  parspan_tally_read_software(&tally);
+  tally.missed |= is_inherited ? UINT32_MAX : 0;
+  return tally;
+}
+
 ParspanThread *parspan_thread_attach_root(void) {
   if (needs_no_attaching())
     return parspan_thread;
@@ -99,8 +110,10 @@ ParspanThread *parspan_thread_attach_root(void) {
                        ? parspan_process.birth_ticks
                        : now - (uint64_t)((double)parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID) * rate);
   ParspanCpuTime cpu = {.cpu_ns = gettid() == getpid() ? parspan_process.inherited_cpu_ns : 0};
+  bool is_inherited = cpu.cpu_ns;
   ParspanStretch prefix = parspan_cpu_time_advance(&cpu, (uint64_t)((double)(now - birth) / rate));
-  ParspanThread *thread = attach(birth, cpu);
+  ParspanTally tally = tally_since_birth(is_inherited);
+  ParspanThread *thread = attach(birth, cpu, &tally);
   if (thread) {
     thread->has_task = true;
     parspan_stream_begin_root(thread, now, prefix);
@@ -115,7 +128,9 @@ ParspanThread *parspan_thread_attach_worker(void) {
   parspan_process_find_birth();
   ParspanCpuTime cpu = {0};
   parspan_cpu_time_skip(&cpu);
-  ParspanThread *thread = attach(parspan_arch_ticks(), cpu);
+  ParspanTally tally;
+  parspan_tally_init(&tally, &parspan_process_events);
+  ParspanThread *thread = attach(parspan_arch_ticks(), cpu, &tally);
   if (thread)
     parspan_emit(thread, PARSPAN_EVENT_TICK);
   return thread;

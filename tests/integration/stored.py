@@ -5,7 +5,8 @@ import struct
 
 NOTICE, SAMPLER, CODE, STACK, SAMPLE = 0xC5, 0xCE, 0xCF, 0xD0, 0xD1
 GAVE_WAY, TEXT, CODE_NAMES = 0xD3, 0xD5, 0xD6
-EXPIRED = 11
+END_REGION, REGION, COUNTED, COUNTS = 0x54, 0xCA, 0xD7, 0xD8
+EXPIRED, LEFT_OUT = 11, 12
 
 
 def take_number(data, at):
@@ -22,22 +23,58 @@ def numbers(fields):
         yield value
 
 
-def records(path):
-    """The tag and fields of each record in stream 0."""
+def text_after_number(fields):
+    return fields[take_number(fields, take_number(fields, 0)[1])[1]:].decode()
+
+
+def chunk_records(data, has_cycles):
+    """An event's fields are its operands."""
+    at = 0
+    while at < len(data):
+        tag = data[at]
+        first, start = take_number(data, at + 1)
+        if tag >= 0xC0:
+            at = start + first
+        else:
+            at = start = take_number(data, start)[1] if has_cycles else start
+            for _ in range(tag >> 6):
+                at = take_number(data, at)[1]
+        yield tag, data[start:at]
+
+
+def records(path, of_threads=False):
+    """The tag and fields of each record in stream 0, or in all the others."""
     data, offset = path.read_bytes(), 4096
     while offset + 80 <= len(data):
-        magic, _, size, length, stream = struct.unpack_from("<4sIIII", data, offset + 8)
-        at = offset + 80
-        while magic == b"CHNK" and stream == 0 and at < offset + 80 + length:
-            count, start = take_number(data, at + 1)
-            yield data[at], data[start:start + count]
-            at = start + count
+        magic, flags, size, length, stream = struct.unpack_from("<4sIIII", data, offset + 8)
+        if magic == b"CHNK" and bool(stream) == of_threads:
+            yield from chunk_records(data[offset + 80:offset + 80 + length], flags & 1)
         offset += size if magic == b"CHNK" else 4096
 
 
 def has_expired(folder):
     (part,) = folder.glob("*.part")
     return any(tag == NOTICE and fields[0] == EXPIRED for tag, fields in records(part))
+
+
+class Counts:
+    """`by_region` has each event's count in the intervals that end a region."""
+
+    def __init__(self, folder):
+        (part,) = folder.glob("*.part")
+        facts = list(records(part))
+        self.roles = {text_after_number(f): f[0] for tag, f in facts if tag == COUNTED}
+        self.left_out = [f[1] for tag, f in facts if tag == NOTICE and f[0] == LEFT_OUT]
+        regions = {f[0]: text_after_number(f) for tag, f in facts if tag == REGION}
+        self.by_region = collections.defaultdict(collections.Counter)
+        counts = {}
+        for tag, fields in records(part, of_threads=True):
+            if tag == COUNTS:
+                counts = {name: n - 1 for name, n in zip(self.roles, numbers(fields)) if n}
+            elif tag == END_REGION:
+                self.by_region[regions[fields[0]]].update(counts)
+            if tag < 0xC0:
+                counts = {}
 
 
 class Samples:

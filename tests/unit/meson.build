@@ -13,6 +13,7 @@ foreach name : [
   'counter',
   'demangle',
   'evaluate',
+  'events',
   'folder',
   'functions',
   'machine',

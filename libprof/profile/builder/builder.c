@@ -46,6 +46,8 @@ ParspanBuilder *parspan_builder_new(const ParspanPart *part, const ParspanSites 
                        .contexts = table_new(NULL)};
   builder->graph->n_regions = part->regions->len;
   builder->graph->regions = g_new0(ParspanRegionFacts, part->regions->len);
+  builder->graph->n_events = part->events->len;
+  builder->graph->uncounted_ns = g_new0(uint64_t, part->events->len);
   PARSPAN_VECTOR_PUSH(builder->cells, 0);
   return builder;
 }
@@ -139,6 +141,7 @@ static void charge_tail(ParspanBuilder *builder, Stream *stream, Interval tail) 
   stream->now_ns = stream->top->ready_ns = tail.end_ns;
   if (builder->has_phase)
     parspan_phase_clip(builder, stream, &tail);
+  parspan_counts_miss(builder, &tail);
   parspan_task_charge(builder, stream, &tail);
 }
 
@@ -235,6 +238,7 @@ ParspanGraph *parspan_builder_finish(ParspanBuilder *builder) {
   measure_elapsed(builder);
   builder_free(builder);
   parspan_graph_sort(graph);
+  parspan_graph_merge_counts(graph);
   return graph;
 }
 

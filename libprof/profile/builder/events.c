@@ -84,6 +84,13 @@ static const Handler handlers[256] = {
     [PARSPAN_EVENT_RANK] = {parspan_on_rank, NULL, true},
 };
 
+static void skip_pause(ParspanBuilder *builder, Stream *stream) {
+  uint64_t resume_ns = parspan_part_ticks_to_ns(builder->part, stream->event.resume_ticks);
+  stream->now_ns = MAX(resume_ns, stream->event_ns);
+  if (!builder->has_phase || parspan_phase_holds(builder, stream))
+    builder->graph->totals.paused_ns += stream->now_ns - stream->event_ns;
+}
+
 /* A clock record gives the CPU time since the one before. Any interval long enough to have been
  * off the CPU ends in one, so the whole shortfall belongs to the last interval. */
 static Interval measure(ParspanBuilder *builder, Stream *stream) {
@@ -91,16 +98,15 @@ static Interval measure(ParspanBuilder *builder, Stream *stream) {
   const ParspanPart *part = builder->part;
   Interval interval = {.wall_ns = stream->event_ns - stream->now_ns, .end_ns = stream->event_ns};
   stream->now_ns = stream->event_ns;
+  if (G_UNLIKELY(event->resume_ticks != event->ticks))
+    skip_pause(builder, stream);
   if (G_UNLIKELY(event->has_clock)) {
     uint64_t stretch_ns = stream->event_ns - stream->asked_ns;
     uint64_t absent_ns = stretch_ns > event->cpu_ns ? stretch_ns - event->cpu_ns : 0;
     interval.absent_ns = MIN(absent_ns, interval.wall_ns);
     interval.blocked_ns = MIN(event->blocked_ns, interval.absent_ns);
-    uint64_t resume_ns = parspan_part_ticks_to_ns(part, event->resume_ticks);
     stream->asked_ticks = event->resume_ticks;
-    stream->asked_ns = stream->now_ns = MAX(resume_ns, stream->event_ns);
-    if (!builder->has_phase || parspan_phase_holds(builder, stream))
-      builder->graph->totals.paused_ns += stream->now_ns - stream->event_ns;
+    stream->asked_ns = stream->now_ns;
   }
   interval.cost_ns =
       interval.wall_ns - (part->clock == PARSPAN_CLOCK_WALL ? 0 : interval.absent_ns);
@@ -151,6 +157,7 @@ static void charge(ParspanBuilder *builder, Stream *stream, uint64_t ready_ns) {
     add_interval(&interval, stream->skipped);
     stream->skipped = (Interval){0};
   }
+  uint64_t whole_ns = interval.wall_ns;
   if (G_UNLIKELY(builder->has_phase)) {
     parspan_phase_clip(builder, stream, &interval);
     builder->graph->is_outside = !parspan_phase_holds(builder, stream);
@@ -175,6 +182,8 @@ static void charge(ParspanBuilder *builder, Stream *stream, uint64_t ready_ns) {
   } else if (task->state == TASK_MANAGING || (tag == PARSPAN_EVENT_BEGIN_LAST && stream->fresh)) {
     charge_wait(totals, stream, &interval, 0);
   } else {
+    if (G_UNLIKELY(stream->event.counts.at))
+      parspan_counts_take(builder, stream, &interval, whole_ns);
     parspan_task_charge(builder, stream, &interval);
     task->ready_ns = stream->event_ns;
   }

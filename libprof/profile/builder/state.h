@@ -336,6 +336,13 @@ void parspan_hits_take(ParspanBuilder *builder, Stream *stream, const Interval *
 /* What samples show of a thread after its last event. */
 Interval parspan_hits_tail(const Stream *stream);
 
+/* counts.c: gives the event's counts to the running strand. `interval` may be only part of the
+ * `whole_ns` that they cover, and then gets its share. */
+void parspan_counts_take(ParspanBuilder *builder, const Stream *stream, const Interval *interval,
+                         uint64_t whole_ns);
+/* For work that no event ends, and so no count covers. */
+void parspan_counts_miss(ParspanBuilder *builder, const Interval *interval);
+
 /* locks.c */
 EventFunc parspan_on_lock, parspan_on_unlock, parspan_locks_close;
 /* Locks held after this cannot overlap with those held before. */
