@@ -72,6 +72,7 @@ typedef struct {
   bool marked;
 } Survey;
 
+// NOLINTNEXTLINE(misc-no-recursion): PATH_MAX bounds the depth
 static Survey survey(const char *path) {
   struct stat status;
   Survey found = {.exists = lstat(path, &status) == 0};
@@ -100,6 +101,7 @@ static Survey survey(const char *path) {
   return found;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): likewise
 static void remove_our_files(const char *path) {
   DIR *folder = opendir(path);
   if (!folder)
