@@ -1,5 +1,7 @@
 #include "cli.h"
 
+#include "format/names.h"
+
 #include <errno.h>
 #include <math.h>
 #include <string.h>
@@ -46,10 +48,28 @@ GStrv parspan_cli_parse(GOptionContext *context, char **argv, bool takes_command
   return g_strdupv(rest + (argc > 1 && strcmp(rest[1], "--") == 0 ? 2 : 1));
 }
 
+const char *parspan_usual_profile(void) {
+  const char *usual = g_getenv(PARSPAN_ENV_OUTPUT);
+  return usual && *usual ? usual : PARSPAN_DEFAULT_PROFILE;
+}
+
 bool parspan_number_parse(const char *text, double *number) {
   char *end;
   *number = g_ascii_strtod(text, &end);
   return end > text && !end[strspn(end, " \t")] && isfinite(*number);
+}
+
+GArray *parspan_counts_parse(const char *text, uint32_t most) {
+  g_auto(GStrv) words = g_strsplit_set(text, ",; \t", -1);
+  g_autoptr(GArray) counts = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+  for (char **word = words; *word; word++) {
+    guint64 count = 0;
+    if (**word && !g_ascii_string_to_unsigned(*word, 10, 1, most, &count, NULL))
+      return NULL;
+    if (count)
+      g_array_append_vals(counts, &(uint32_t){(uint32_t)count}, 1);
+  }
+  return g_steal_pointer(&counts);
 }
 
 void parspan_output_clear(ParspanOutput *output) {

@@ -1,7 +1,6 @@
 /* What the verbs share: options, messages, exit statuses and output. */
 #pragma once
 
-#include "launch/launch.h"
 #include "profile/error.h"
 #include "render/render.h"
 
@@ -10,6 +9,7 @@
 
 enum {
   PARSPAN_EXIT_USAGE = 2,
+  PARSPAN_EXIT_OVER_LIMIT = 3,
   PARSPAN_EXIT_NOT_EXECUTABLE = 126,
   PARSPAN_EXIT_NOT_FOUND = 127,
 };
@@ -21,6 +21,7 @@ int parspan_cmd_report(char **argv);
 int parspan_cmd_whatif(char **argv);
 int parspan_cmd_advise(char **argv);
 int parspan_cmd_predict(char **argv);
+int parspan_cmd_diff(char **argv);
 int parspan_cmd_doctor(char **argv);
 
 /* Prints a message on standard error. */
@@ -32,8 +33,14 @@ int parspan_complain(const GError *error);
  * end at the first of those. Frees the context. */
 GStrv parspan_cli_parse(GOptionContext *context, char **argv, bool takes_command, GError **error);
 
+/* The profile that is meant where none is named. */
+const char *parspan_usual_profile(void);
+
 /* Whether all of `text` is a finite number, with a point whatever the language. */
 bool parspan_number_parse(const char *text, double *number);
+
+/* The uint32_t in a list such as "1,2, 4", or NULL unless each is from 1 to `most`. */
+GArray *parspan_counts_parse(const char *text, uint32_t most);
 
 typedef struct {
   ParspanFormat format;
@@ -53,9 +60,3 @@ enum {
 void parspan_output_add_options(ParspanOutput *output, GOptionContext *context, unsigned offers);
 bool parspan_output_has_color(const ParspanOutput *output);
 gboolean parspan_output_write(const ParspanOutput *output, const char *text, GError **error);
-
-/* cmd-record.c: parses the record options, with whatever the context already has. */
-gboolean parspan_record_parse(GOptionContext *context, char **argv, ParspanLaunch *launch,
-                              GError **error);
-/* Returns the exit status, after saying whatever went wrong. */
-int parspan_record(const ParspanLaunch *launch, bool *recorded);

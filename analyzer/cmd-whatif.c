@@ -5,14 +5,27 @@
 #include <string.h>
 
 #define USUAL_CORES "2,4,16,64"
-#define N_KINDS 3
 
-/* A target may hold any bytes, so its value follows the last equals sign. */
-static gboolean parse_value(ParspanChangeKind kind, const char *argument, double *factor,
+/* A target may hold any bytes, so its value follows the last equals sign. A path may too, so a
+ * profile follows the last one that a folder follows. */
+static const char *find_equals(ParspanChangeKind kind, const char *argument) {
+  const char *last = strrchr(argument, '=');
+  for (const char *equals = last; kind == PARSPAN_CHANGE_SWAP && equals;
+       equals = memrchr(argument, '=', (size_t)(equals - argument)))
+    if (g_file_test(equals + 1, G_FILE_TEST_IS_DIR))
+      return equals;
+  return last;
+}
+
+static gboolean parse_value(const char *argument, const char *equals, ParspanChange *change,
                             GError **error) {
+  ParspanChangeKind kind = change->kind;
   const char *option = parspan_change_kind_name(kind);
-  const char *equals = strrchr(argument, '=');
-  *factor = 1;
+  double *factor = &change->factor;
+  if (kind == PARSPAN_CHANGE_SWAP)
+    return (equals && *(change->profile = equals + 1)) ||
+           parspan_fail(error, PARSPAN_ERROR_USAGE, "--swap takes TARGET=PROFILE, not \"%s\".",
+                        argument);
   if (kind == PARSPAN_CHANGE_SCHEDULE)
     return (equals && g_ascii_strcasecmp(equals + 1, "dynamic") == 0) ||
            parspan_fail(error, PARSPAN_ERROR_USAGE, "--schedule takes TARGET=dynamic, not \"%s\".",
@@ -32,15 +45,16 @@ static gboolean parse_value(ParspanChangeKind kind, const char *argument, double
 }
 
 /* With no run, this only checks what needs no profile. */
-static gboolean parse_changes(GStrv const arguments[N_KINDS], const ParspanRun *run,
+static gboolean parse_changes(GStrv const arguments[PARSPAN_N_CHANGE_KINDS], const ParspanRun *run,
                               GArray *changes, GError **error) {
   guint count = 0;
-  for (ParspanChangeKind kind = 0; kind < N_KINDS; kind++) {
+  for (ParspanChangeKind kind = 0; kind < PARSPAN_N_CHANGE_KINDS; kind++) {
     for (char **argument = arguments[kind]; argument && *argument; argument++, count++) {
-      ParspanChange change = {kind};
-      if (!parse_value(kind, *argument, &change.factor, error))
+      ParspanChange change = {kind, NULL, 1, 1};
+      const char *equals = find_equals(kind, *argument);
+      if (!parse_value(*argument, equals, &change, error))
         return FALSE;
-      g_autofree char *target = g_strndup(*argument, (gsize)(strrchr(*argument, '=') - *argument));
+      g_autofree char *target = g_strndup(*argument, (gsize)(equals - *argument));
       if (run && !(change.target = parspan_target_parse(run, target, error)))
         return FALSE;
       if (run)
@@ -48,9 +62,10 @@ static gboolean parse_changes(GStrv const arguments[N_KINDS], const ParspanRun *
     }
   }
   if (count == 0)
-    return parspan_fail(error, PARSPAN_ERROR_USAGE,
-                        "name a change with --parallelize, --speedup or --schedule. `parspan "
-                        "advise` suggests some.");
+    return parspan_fail(
+        error, PARSPAN_ERROR_USAGE,
+        "name a change with --parallelize, --speedup, --schedule or --swap. `parspan "
+        "advise` suggests some.");
   return count <= PARSPAN_MAX_CHANGES ||
          parspan_fail(error, PARSPAN_ERROR_USAGE, "whatif takes up to %u changes, not %u.",
                       PARSPAN_MAX_CHANGES, count);
@@ -63,24 +78,44 @@ static ParspanScenario *foresee(const ParspanRun *run, void *arguments) {
                                                       : NULL;
 }
 
-static gboolean explore(ParspanQuery *query, GStrv arguments[N_KINDS], GError **error) {
-  query->request = (ParspanRequest){.foresee = foresee, .foresee_data = arguments};
+static gboolean measure_swaps(ParspanQuery *query, const ParspanReport *report, GArray *changes,
+                              GPtrArray *warnings, GError **error) {
+  for (guint i = 0; i < changes->len; i++) {
+    ParspanChange *change = &g_array_index(changes, ParspanChange, i);
+    if (change->kind != PARSPAN_CHANGE_SWAP)
+      continue;
+    g_autoptr(ParspanReport) other = parspan_query_read(query, change->profile, error);
+    if (!other ||
+        !parspan_whatif_measure_swap(change, &(ParspanNamedReport){query->profiles[0], report},
+                                     other, warnings, error))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+static gboolean explore(ParspanQuery *query, GStrv arguments[PARSPAN_N_CHANGE_KINDS],
+                        GError **error) {
+  if (!arguments[PARSPAN_CHANGE_SWAP])
+    query->request = (ParspanRequest){.foresee = foresee, .foresee_data = arguments};
   g_autoptr(GArray) cores = parspan_query_cores(query, USUAL_CORES, error);
   if (!cores || !parse_changes(arguments, NULL, NULL, error))
     return FALSE;
   g_autoptr(ParspanReport) report = parspan_query_read(query, query->profiles[0], error);
   g_autoptr(GArray) changes = parspan_changes_new();
-  if (!report || !parse_changes(arguments, report->run, changes, error))
+  if (!report || !parse_changes(arguments, report->run, changes, error) ||
+      !measure_swaps(query, report, changes, report->warnings, error))
     return FALSE;
-  g_autoptr(ParspanWhatif) whatif =
-      parspan_whatif_new(report, changes, g_steal_pointer(&report->foreseen), cores, error);
+  ParspanTrial *trial = report->foreseen
+                            ? g_steal_pointer(&report->foreseen)
+                            : parspan_trial_new(parspan_scenario_new(report->run, changes, NULL));
+  g_autoptr(ParspanWhatif) whatif = parspan_whatif_new(report, changes, trial, cores, error);
   return whatif && PARSPAN_QUERY_PRINT(query, parspan_whatif, whatif, error);
 }
 
 int parspan_cmd_whatif(char **argv) {
   g_autoptr(GError) error = NULL;
   g_auto(ParspanQuery) query = {0};
-  GStrv arguments[N_KINDS] = {0};
+  GStrv arguments[PARSPAN_N_CHANGE_KINDS] = {0};
   const GOptionEntry entries[] = {
       {"parallelize", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments[PARSPAN_CHANGE_PARALLELIZE],
        "Divide it into K parallel parts", "TARGET=K"},
@@ -88,6 +123,8 @@ int parspan_cmd_whatif(char **argv) {
        "Make it K times as fast", "TARGET=K"},
       {"schedule", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments[PARSPAN_CHANGE_SCHEDULE],
        "Make a static loop dynamic", "TARGET=dynamic"},
+      {"swap", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments[PARSPAN_CHANGE_SWAP],
+       "Take its costs from another profile", "TARGET=PROFILE"},
       {NULL},
   };
   GOptionContext *context = parspan_query_add_options(
@@ -98,7 +135,7 @@ int parspan_cmd_whatif(char **argv) {
   g_option_context_add_main_entries(context, entries, NULL);
   gboolean done = parspan_query_parse(&query, context, argv, false, &error) &&
                   explore(&query, arguments, &error);
-  for (size_t i = 0; i < N_KINDS; i++)
+  for (size_t i = 0; i < PARSPAN_N_CHANGE_KINDS; i++)
     g_strfreev(arguments[i]);
   return done ? EXIT_SUCCESS : parspan_complain(error);
 }

@@ -16,6 +16,7 @@ static const struct {
     {"whatif", parspan_cmd_whatif, "show what a fix would gain, before you write it"},
     {"advise", parspan_cmd_advise, "list the fixes that give enough parallelism"},
     {"predict", parspan_cmd_predict, "predict the time on any number of cores"},
+    {"diff", parspan_cmd_diff, "show what got slower between two runs, where and why"},
     {"doctor", parspan_cmd_doctor, "show what this machine can measure, and how to get more"},
 };
 

@@ -40,11 +40,6 @@ GOptionContext *parspan_query_add_options(ParspanQuery *query, const char *usage
   return context;
 }
 
-static const char *usual_profile(void) {
-  const char *usual = g_getenv(PARSPAN_ENV_OUTPUT);
-  return usual && *usual ? usual : PARSPAN_DEFAULT_PROFILE;
-}
-
 gboolean parspan_query_parse(ParspanQuery *query, GOptionContext *context, char **argv,
                              bool takes_several, GError **error) {
   query->profiles = parspan_cli_parse(context, argv, false, error);
@@ -53,7 +48,7 @@ gboolean parspan_query_parse(ParspanQuery *query, GOptionContext *context, char 
   guint count = g_strv_length(query->profiles);
   if (count == 0) {
     g_strfreev(query->profiles);
-    query->profiles = g_strdupv((char *[]){(char *)usual_profile(), NULL});
+    query->profiles = g_strdupv((char *[]){(char *)parspan_usual_profile(), NULL});
   }
   return takes_several || count <= 1 ||
          parspan_fail(error, PARSPAN_ERROR_USAGE, "%s reads one profile, not %u.", argv[0], count);
@@ -79,17 +74,10 @@ gboolean parspan_query_choose(const ParspanQuery *query, ParspanRequest *request
 }
 
 GArray *parspan_query_cores(const ParspanQuery *query, const char *usual, GError **error) {
-  g_auto(GStrv) words = g_strsplit_set(query->cores ? query->cores : usual, ",; \t", -1);
-  g_autoptr(GArray) cores = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-  bool is_valid = true;
-  for (char **word = words; *word && is_valid; word++) {
-    guint64 count = 0;
-    is_valid = !**word || g_ascii_string_to_unsigned(*word, 10, 1, PARSPAN_MAX_CORES, &count, NULL);
-    if (count)
-      g_array_append_vals(cores, &(uint32_t){(uint32_t)count}, 1);
-  }
+  g_autoptr(GArray) cores =
+      parspan_counts_parse(query->cores ? query->cores : usual, PARSPAN_MAX_CORES);
   guint most = strchr(usual, ',') ? MOST_CORE_COUNTS : 1;
-  if (is_valid && cores->len >= 1 && cores->len <= most)
+  if (cores && cores->len >= 1 && cores->len <= most)
     return g_steal_pointer(&cores);
   g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_USAGE,
               "--cores takes %s from 1 to %u, not \"%s\".",
@@ -135,7 +123,7 @@ GStrv parspan_query_source(const ParspanQuery *query, const char *profile) {
     }
   }
   g_autofree char *path = g_strconcat(*profile == '-' ? "./" : "", profile, NULL);
-  if (strcmp(profile, usual_profile()) != 0)
+  if (strcmp(profile, parspan_usual_profile()) != 0)
     g_strv_builder_add(words, path);
   return g_strv_builder_end(words);
 }

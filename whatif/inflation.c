@@ -80,7 +80,8 @@ static double extend(Point before, Point last, double cores, ParspanBeyond beyon
   return last.work_ns + slope * MAX(cores - last.threads, 0);
 }
 
-/* 0 if no run had the site. */
+/* 0 if no run had the site. Work that shrinks with more threads is a machine whose speed drifted
+ * more often than it is a cache that grew, so it counts as constant. */
 static double work_on(const ParspanInflation *inflation, const char *key, double cores,
                       double usable, ParspanBeyond beyond) {
   Point before = {0};
@@ -91,7 +92,7 @@ static double work_on(const ParspanInflation *inflation, const char *key, double
         (double)GPOINTER_TO_SIZE(g_hash_table_lookup(level->work_ns, key)) / level->runs;
     if (work_ns > 0) {
       before = last;
-      last = (Point){level->threads, work_ns};
+      last = (Point){level->threads, MAX(work_ns, before.work_ns)};
     }
   }
   if (before.threads == 0)

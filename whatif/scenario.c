@@ -14,21 +14,27 @@ GArray *parspan_changes_new(void) {
 }
 
 const char *parspan_change_kind_name(ParspanChangeKind kind) {
-  static const char *const names[] = {"parallelize", "speedup", "schedule"};
+  static const char *const names[] = {"parallelize", "speedup", "schedule", "swap"};
   return names[kind];
 }
 
-/* Changes that overlap multiply. Nothing can be made less parallel than serial. */
+/* Changes that overlap multiply. Nothing can be made less parallel than serial, so a swap for
+ * code that is less parallel lengthens the strands' spans, but not their work. */
 ParspanEffect parspan_scenario_effect(const ParspanScenario *scenario, uint32_t mask) {
   ParspanEffect effect = {1, 1};
   for (; mask; mask &= mask - 1) {
     const ParspanChange *change = &scenario->changes[__builtin_ctz(mask)];
-    if (change->kind == PARSPAN_CHANGE_SPEEDUP)
+    bool is_swap = change->kind == PARSPAN_CHANGE_SWAP;
+    if (change->kind == PARSPAN_CHANGE_SPEEDUP || is_swap)
       effect.speedup *= change->factor;
     else if (change->kind == PARSPAN_CHANGE_PARALLELIZE)
       effect.width *= change->factor;
     else
       effect.is_dynamic = true;
+    if (is_swap && change->width < 1)
+      effect.stretch = (1 + effect.stretch) / change->width - 1;
+    else if (is_swap)
+      effect.width *= change->width;
   }
   effect.width = MAX(effect.width, 1);
   return effect;
@@ -53,7 +59,8 @@ static void add_change(ParspanScenario *scenario, const ParspanChange *change) {
   const ParspanRun *run = scenario->run;
   const ParspanTarget *target = change->target;
   uint32_t bit = 1U << scenario->n_changes;
-  scenario->changes[scenario->n_changes++] = (ParspanChange){change->kind, NULL, change->factor};
+  scenario->changes[scenario->n_changes++] =
+      (ParspanChange){change->kind, NULL, change->factor, change->width};
   if (target->kind == PARSPAN_TARGET_REGION)
     add_bit(scenario->context_masks, target->covers, run->graph->contexts.count, bit);
   else if (target->kind != PARSPAN_TARGET_SITE)
@@ -83,6 +90,7 @@ static ParspanMixEffect mix_effect(const ParspanScenario *scenario, const Parspa
     sum.serial += (effect.width > 1 ? 0 : work) - part->share;
     sum.spread += effect.width > 1 ? work / effect.width : 0;
     sum.dynamic += effect.is_dynamic ? part->share : 0;
+    sum.stretch += work / effect.width * effect.stretch;
     sum.held += part->is_locked ? work : 0;
     locked += part->is_locked ? part->share : 0;
   }
@@ -170,6 +178,7 @@ static inline ParspanCost price(const ParspanScenario *scenario, uint32_t strand
     effect.width *= unbind(graph, strand, &cost);
   cost.span_ns = MIN(span_of(scenario, whole_ns / parts, mix, effect.width), cost.work_ns);
   cost.serial_ns = parts * effect.width > 1 ? 0 : MIN(whole_ns * mix->serial, cost.work_ns);
+  cost.echo_ns = cost.span_ns * effect.stretch + whole_ns / parts * mix->stretch;
   cost.is_unbound |= effect.width > 1 || mix->spread > 0;
   if (note && !mix->is_contended && scenario->run->part->clock != PARSPAN_CLOCK_WALL) {
     cost.blocked_ns = MIN((double)note->blocked_ns / effect.speedup, DEAREST_STRAND_NS);
@@ -196,7 +205,7 @@ static double echo_of(const ParspanScenario *scenario, const ParspanNote *note) 
 ParspanCost parspan_scenario_cost(const ParspanScenario *scenario, uint32_t strand) {
   const ParspanNote *note = parspan_graph_note_of(scenario->run->graph, strand);
   ParspanCost cost = price_alone(scenario, strand, note);
-  cost.echo_ns = echo_of(scenario, note);
+  cost.echo_ns += echo_of(scenario, note);
   return cost;
 }
 
@@ -220,11 +229,12 @@ void parspan_scenario_costs(const ParspanGraph *graph, void *data, uint32_t firs
     const ParspanMixEffect *effect = &scenario->mix_effects[mix];
     if (G_UNLIKELY(mask != known_mask))
       known = parspan_scenario_effect(scenario, known_mask = mask);
-    if (G_UNLIKELY(note || scenario->inflation || known.is_dynamic || effect->dynamic > 0)) {
+    if (G_UNLIKELY(note || scenario->inflation || known.is_dynamic ||
+                   effect->dynamic + effect->stretch + known.stretch > 0)) {
       ParspanCost cost = price(scenario, strand, mask, effect, note);
       work_ns[i] = whole(cost.work_ns);
       span_ns[i] = whole(cost.span_ns + (sweep->add_blocking ? cost.blocked_span_ns : 0) +
-                         echo_of(scenario, note));
+                         cost.echo_ns + echo_of(scenario, note));
     } else if (mask || !effect->is_plain) {
       double whole_ns = graph->strands.at[strand].cost_ns / known.speedup;
       work_ns[i] = whole(whole_ns * effect->work);

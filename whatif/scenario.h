@@ -14,12 +14,16 @@ typedef enum {
   PARSPAN_CHANGE_PARALLELIZE,
   PARSPAN_CHANGE_SPEEDUP,
   PARSPAN_CHANGE_SCHEDULE,
+  PARSPAN_CHANGE_SWAP,
+  PARSPAN_N_CHANGE_KINDS
 } ParspanChangeKind;
 
 typedef struct {
   ParspanChangeKind kind;
   ParspanTarget *target;
   double factor;
+  double width; /* of a swap: how many times as parallel it becomes, while `factor` times as fast */
+  const char *profile; /* of a swap */
 } ParspanChange;
 
 /* A list of ParspanChange that owns their targets. */
@@ -32,6 +36,7 @@ typedef struct {
   double speedup;
   double width;
   bool is_dynamic;
+  double stretch; /* span that is added to it, as a multiple of its own */
 } ParspanEffect;
 
 /* What the changes of functions and lines do to a mix, as shares of its cost. */
@@ -41,6 +46,7 @@ typedef struct {
   double spread; /* the span of the rest */
   double held;   /* for its time under locks */
   double dynamic;
+  double stretch;    /* span that is added */
   bool is_contended; /* so that its sleep is waiting for a lock that only samples show */
   bool is_plain;
 } ParspanMixEffect;
@@ -71,7 +77,7 @@ typedef struct {
   double serial_ns;  /* of the work and of the span; the rest is in equal, independent parts */
   double blocked_ns; /* 0 where the clock counts it as work */
   double blocked_span_ns;
-  double echo_ns;
+  double echo_ns;  /* span without work */
   double held;     /* what its time under locks is multiplied by */
   bool is_unbound; /* it is no longer tied to its thread */
   bool is_assumed; /* to have PARSPAN_ASSUMED_CHUNKS */

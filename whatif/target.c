@@ -166,6 +166,24 @@ static void read_line(Search *search, const char *text) {
   read_stacks(search, PARSPAN_TARGET_LINE, test_line, text);
 }
 
+/* The code that was sampled under the lock which is taken at that line. */
+static void read_lock(Search *search, const char *text) {
+  const ParspanGraph *graph = search->run->graph;
+  const ParspanSites *sites = search->run->sites;
+  g_autofree bool *is_named = g_new0(bool, sites->count);
+  for (uint32_t i = PARSPAN_SITE_INDEX_FIRST_RECORDED; i < sites->count / 2; i++)
+    is_named[i] = !has_strands(&sites->at[i]) && graph->facts[i].held_ns &&
+                  is_at(search, &sites->at[i], text);
+  bool *covers = start(search, PARSPAN_TARGET_LINE, search->run->origins->n_stacks);
+  for (uint32_t i = 0; search->found->len && i < graph->hits.count; i++) {
+    const ParspanHit *hit = &graph->hits.at[i];
+    uint32_t hold = PARSPAN_VECTOR_SEEK(graph->holds, hit->strand);
+    covers[hit->stack] |= hit->is_locked && hold < graph->holds.count &&
+                          graph->holds.at[hold].strand == hit->strand &&
+                          is_named[graph->holds.at[hold].site];
+  }
+}
+
 static void read_function(Search *search, const char *text) {
   read_stacks(search, PARSPAN_TARGET_FUNCTION, test_function, text);
   if (!search->found->len)
@@ -184,6 +202,7 @@ static const struct {
     {"self:", read_site, true},
     {"self:", read_function, true},
     {"", read_site},
+    {"", read_lock},
     {"", read_line},
     {"", read_function},
 };
@@ -207,10 +226,14 @@ static void fail_unknown(const ParspanRun *run, const char *text, const char *ba
                          GError **error) {
   g_autoptr(GPtrArray) names = error ? all_names(run) : g_ptr_array_new();
   g_autofree char *nearest = parspan_names_nearest(names, bare);
-  g_set_error(
-      error, PARSPAN_ERROR, PARSPAN_ERROR_USAGE, "the profile has no region, site%s \"%s\".%s%s%s",
-      run->part->samples ? ", or sampled function or line" : ", and no samples, to match", text,
-      nearest ? " The nearest names are " : "", nearest ? nearest : "", nearest ? "." : "");
+  g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_USAGE,
+              "the profile has no region, site%s \"%s\".%s%s%s%s",
+              run->part->samples ? ", or sampled function or line" : ", and no samples, to match",
+              text, nearest ? " The nearest names are " : "", nearest ? nearest : "",
+              nearest ? "." : "",
+              run->graph->totals.blocked_ns ? " Samples miss code that only sleeps or waits for "
+                                              "I/O: mark that with PARSPAN_BEGIN and PARSPAN_END."
+                                            : "");
 }
 
 ParspanTarget *parspan_target_parse(const ParspanRun *run, const char *text, GError **error) {

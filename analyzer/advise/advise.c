@@ -13,16 +13,16 @@
 #define LEAST_GAIN_UNDER_LIMIT 1.1
 /* A team's slowest thread takes this many times the mean before its loop is called skewed. */
 #define SKEW 1.3
+#define ONE_THREADS_SHARE 0.8
 
 static double parallelism_of(const ParspanReport *report) {
   return parspan_ratio(report->work_ns, report->span_ns);
 }
 
-static double slowest_over_mean(const ParspanRow *row) {
-  if (row->facts.mean_part_ns > 0)
-    return row->facts.timed_tasks ? 1 : row->facts.slowest_part_ns / row->facts.mean_part_ns;
-  return parspan_ratio(row->cost.critical_ns * MAX(row->facts.largest_team, 1),
-                       row->cost.own_work_ns);
+/* Whether a team's own code is shared among its threads, and is not mostly one thread's. */
+static bool is_shared_out(const ParspanRow *row) {
+  return row->own_basis == PARSPAN_BASIS_AS_SCHEDULED && row->facts.largest_team > 1 &&
+         (double)row->cost.critical_ns < ONE_THREADS_SHARE * (double)row->cost.own_work_ns;
 }
 
 /* Code that the program already divides among its threads needs no dividing. */
@@ -30,36 +30,25 @@ static bool *list_divided(const ParspanReport *report) {
   bool *is_divided = g_new0(bool, report->sites->count);
   for (uint32_t i = 0; i < report->sites->count; i++) {
     const ParspanRow *row = &report->all_rows[i];
-    is_divided[i] = row->own_basis == PARSPAN_BASIS_AS_SCHEDULED &&
-                    (report->next_command || 2 * row->cost.critical_ns < row->cost.own_work_ns);
+    is_divided[i] = is_shared_out(row) ||
+                    (row->own_basis == PARSPAN_BASIS_AS_SCHEDULED && report->next_command);
   }
   return is_divided;
 }
 
-static bool is_rescheduled(const GArray *changes, uint32_t site) {
-  for (guint i = 0; i < changes->len; i++) {
-    const ParspanChange *change = &g_array_index(changes, ParspanChange, i);
-    if (change->kind == PARSPAN_CHANGE_SCHEDULE && change->target->covers[site])
-      return true;
-  }
-  return false;
-}
-
 /* Returns the time that a dynamic schedule would save in the most skewed static loop. */
-static double find_skewed_loop(const ParspanReport *report, const GArray *changes, uint32_t cores,
+static double find_skewed_loop(const ParspanReport *report, const bool *is_tried, uint32_t cores,
                                uint32_t *site) {
   const ParspanGraph *graph = report->run->graph;
   double most_ns = 0;
   for (uint32_t i = 0; i < graph->bindings.count; i++) {
     uint32_t own = graph->nodes.at[graph->bindings.at[i].node].site;
     const ParspanRow *row = &report->all_rows[own];
-    bool is_loop = graph->bindings.at[i].parts ||
-                   (row->own_basis == PARSPAN_BASIS_AS_SCHEDULED &&
-                    2 * row->cost.critical_ns < row->cost.own_work_ns && !report->next_command);
-    double skew = MIN(slowest_over_mean(row), cores);
+    bool is_loop = graph->bindings.at[i].parts || (is_shared_out(row) && !report->next_command);
+    double skew = MIN(parspan_row_skew(row), cores);
     double saved_ns = (skew - 1) * (double)row->cost.own_work_ns / cores;
     if (is_loop && skew >= SKEW && saved_ns > most_ns && parspan_row_matters(report, row) &&
-        !is_rescheduled(changes, own)) {
+        !(is_tried && is_tried[own])) {
       most_ns = saved_ns;
       *site = own;
     }
@@ -67,14 +56,14 @@ static double find_skewed_loop(const ParspanReport *report, const GArray *change
   return most_ns;
 }
 
-static bool find_fix(const ParspanReport *base, const ParspanReport *report, const GArray *changes,
-                     uint32_t cores, ParspanFix *fix) {
+static bool find_fix(const ParspanReport *base, const ParspanReport *report,
+                     const bool *is_rescheduled, uint32_t cores, ParspanFix *fix) {
   double goal_span_ns = (double)report->work_ns / (PARSPAN_AMPLE * cores);
   g_autofree bool *is_divided = list_divided(base);
   bool is_found = (double)report->span_ns > goal_span_ns && parspan_judge_saw_runtime(base) &&
                   parspan_fix_find(report->trial, is_divided, goal_span_ns, fix);
   uint32_t site = 0;
-  double saved_ns = find_skewed_loop(base, changes, cores, &site);
+  double saved_ns = find_skewed_loop(base, is_rescheduled, cores, &site);
   ParspanTarget *loop = saved_ns > (is_found ? (double)fix->critical_ns : 0)
                             ? parspan_target_of_site(report->run, site, false)
                             : NULL;
@@ -102,8 +91,12 @@ static char *name_fix(const ParspanReport *report, const ParspanFix *fix) {
 
 static char *describe_fix(const ParspanReport *report, const ParspanFix *fix) {
   g_autofree char *name = name_fix(report, fix);
-  if (fix->change.kind == PARSPAN_CHANGE_SCHEDULE)
-    return g_strdup_printf("Give %s a dynamic schedule: its threads' shares are unequal.", name);
+  if (fix->change.kind == PARSPAN_CHANGE_SCHEDULE) {
+    g_autofree char *caveat =
+        parspan_schedule_caveat(report->base ? report->base : report, fix->site);
+    return g_strdup_printf("Give %s a dynamic schedule: its threads' shares are unequal. %s", name,
+                           caveat);
+  }
   return g_strdup_printf(
       "Divide %s into %g parallel parts: it holds %s of the critical path.%s", name,
       fix->change.factor, PARSPAN_PERCENT(fix->critical_ns, report->span_ns),
@@ -138,9 +131,11 @@ static const ParspanLimit *first_limit(const GArray *limits, bool has_fix) {
 static char *describe_no_fix(const ParspanReport *report, uint32_t cores) {
   if (parallelism_of(report) >= PARSPAN_AMPLE * cores)
     return g_strdup_printf("The span needs no fix for %u core%s. Whether threads slow each other, "
-                           "through memory or shared data, takes a second profile with --threads 1 "
-                           "to tell: give both to `parspan predict`.",
-                           cores, parspan_plural(cores));
+                           "through memory or shared data, takes a second profile with %s "
+                           "to tell: give both to `parspan diff` or `parspan predict`.",
+                           cores, parspan_plural(cores),
+                           parspan_forecast_recorded_cores(report) > 1 ? "--threads 1"
+                                                                       : "more threads");
   return g_strdup_printf(
       "No code is worth dividing further: the span of %s is start-up, short strands, or code that "
       "is divided among the threads already. A larger input may have more parallelism.",
@@ -151,7 +146,7 @@ void parspan_report_add_advice(ParspanReport *report, char *const *source) {
   g_autoptr(GArray) changes = parspan_changes_new();
   g_autoptr(GArray) limits = parspan_limits_find(report, PARSPAN_MANY_CORES);
   ParspanFix fix;
-  bool has_fix = find_fix(report, report, changes, PARSPAN_MANY_CORES, &fix);
+  bool has_fix = find_fix(report, report, NULL, PARSPAN_MANY_CORES, &fix);
   if (has_fix)
     g_array_append_val(changes, fix.change);
   else if (!limits->len)
@@ -176,18 +171,29 @@ static void add_steps(ParspanAdvice *advice) {
   uint64_t one_core_ns = parspan_forecast_ns(base, NULL, 1);
   advice->time_ns = parspan_forecast_ns(base, layout, advice->cores);
   advice->speedup = parspan_ratio(one_core_ns, advice->time_ns);
+  g_autofree bool *is_rescheduled = g_new0(bool, base->sites->count);
+  uint64_t time_ns = advice->time_ns;
   ParspanFix fix;
   while (advice->steps->len < MAX_STEPS &&
-         find_fix(base, changed ? changed : base, advice->changes, advice->cores, &fix)) {
-    ParspanAdviceStep step = {fix, describe_fix(changed ? changed : base, &fix)};
+         find_fix(base, changed ? changed : base, is_rescheduled, advice->cores, &fix)) {
+    bool is_schedule = fix.change.kind == PARSPAN_CHANGE_SCHEDULE;
+    is_rescheduled[fix.site] |= is_schedule;
     g_array_append_val(advice->changes, fix.change);
-    g_clear_pointer(&changed, parspan_report_free);
-    changed = parspan_report_change(base, advice->changes, NULL);
-    step.span_ns = changed->span_ns;
-    step.parallelism = parallelism_of(changed);
-    step.time_ns = parspan_forecast_ns(changed, layout, advice->cores);
-    step.speedup = parspan_ratio(one_core_ns, step.time_ns);
+    g_autoptr(ParspanReport) next = parspan_report_change(base, advice->changes, NULL);
+    uint64_t next_ns = parspan_forecast_ns(next, layout, advice->cores);
+    if (parspan_ratio(time_ns, next_ns) < (is_schedule ? LEAST_GAIN : 1 / LEAST_GAIN)) {
+      g_array_set_size(advice->changes, advice->changes->len - 1);
+      if (is_schedule)
+        continue;
+      return; /* its tasks would cost more than they save */
+    }
+    ParspanAdviceStep step = {fix,           describe_fix(changed ? changed : base, &fix),
+                              next->span_ns, parallelism_of(next),
+                              next_ns,       parspan_ratio(one_core_ns, next_ns)};
     g_array_append_val(advice->steps, step);
+    g_clear_pointer(&changed, parspan_report_free);
+    changed = g_steal_pointer(&next);
+    time_ns = next_ns;
   }
 }
 
@@ -202,7 +208,8 @@ static void drop_useless_steps(ParspanAdvice *advice) {
     const ParspanAdviceStep *step = &g_array_index(advice->steps, ParspanAdviceStep, i);
     bool is_too_serial = last.parallelism < advice->cores && !is_limited;
     if (step->speedup >= least_gain * last.speedup ||
-        (is_too_serial && step->parallelism >= LEAST_GAIN * last.parallelism)) {
+        (is_too_serial && step->speedup >= last.speedup &&
+         step->parallelism >= LEAST_GAIN * last.parallelism)) {
       kept = i + 1;
       last = *step;
     }
@@ -215,7 +222,9 @@ static void drop_useless_steps(ParspanAdvice *advice) {
 static char *judge(const ParspanAdvice *advice) {
   const ParspanLimit *limit = first_limit(advice->limits, advice->steps->len);
   guint count = advice->steps->len;
-  if (limit && (strcmp(limit->kind, "capped") == 0 || strcmp(limit->kind, "unmodelled") == 0))
+  if (limit &&
+      g_strv_contains((const char *[]){"capped", "unmodelled", "blocking", "skewed-loop", NULL},
+                      limit->kind))
     return g_strdup(limit->text);
   if (limit)
     return g_strconcat(count ? "The first limit is not the span. "
@@ -230,11 +239,15 @@ static char *judge(const ParspanAdvice *advice) {
                             parspan_figure_ratio(parallelism_of(advice->report)).text,
                             parspan_figure_ratio(last->parallelism).text)
           : g_strdup("");
+  bool reschedules = false;
+  for (guint i = 0; i < count; i++)
+    reschedules |= g_array_index(advice->changes, ParspanChange, i).kind == PARSPAN_CHANGE_SCHEDULE;
   return g_strdup_printf(
-      "%s %sthe predicted speed-up on %u core%s from %s to %s.%s",
+      "%s %sthe predicted speed-up on %u core%s from %s to %s%s.%s",
       count == 1 ? "This fix takes" : "These fixes take", widening, advice->cores,
       parspan_plural(advice->cores), parspan_figure_ratio(advice->speedup).text,
       parspan_figure_ratio(last->speedup).text,
+      reschedules ? ", if no single iteration is long" : "",
       last->parallelism < advice->cores
           ? " That is still too little to fill them: advise again once the fixes are made."
           : "");

@@ -33,7 +33,9 @@ static void add_lock(GArray *limits, const ParspanReport *report, uint32_t cores
       "Hold it for less time, or give each thread data of its own."};
   uint64_t held_ns = MAX(report->locked_ns, report->totals.top_lock_held_ns);
   double ceiling = MAX(1, parspan_ratio(report->work_ns + report->core_blocked_ns, held_ns));
-  if (!held_ns || ceiling >= LOCK_SLACK * cores)
+  double if_shared = parspan_judge_ceiling_if_shared(report, NULL);
+  if (!held_ns || ceiling >= LOCK_SLACK * cores ||
+      (report->top_lock->hidden && if_shared > 0 && 2 * if_shared < ceiling))
     return;
   g_autofree char *lock = parspan_row_describe(report->top_lock);
   add(limits, "lock", parspan_judge_lock_bound(report) && 2 * held_ns > report->blocked_span_ns,
@@ -49,7 +51,7 @@ static void add_blocking(GArray *limits, const ParspanReport *report) {
   g_autofree char *place = parspan_row_describe(most);
   add(limits, "blocking", 2 * report->blocked_ns > report->blocked_span_ns,
       "Blocking: the critical path sleeps or waits for I/O for %s, most of all in %s. Shorten "
-      "that, or let other work run meanwhile.",
+      "that, or let those waits overlap, with each other or with other work.",
       PARSPAN_TIME(report->blocked_ns), place);
 }
 
@@ -61,7 +63,7 @@ static void add_gaps(GArray *limits, const ParspanReport *report) {
         "why.");
   if (report->next_command && (row = parspan_judge_capped(report))) {
     g_autofree char *place = parspan_row_describe(row);
-    add(limits, "capped", 2 * row->cost.span_ns > report->span_ns,
+    add(limits, "capped", 2 * parspan_judge_capped_ns(report) > report->span_ns,
         "This profile cannot show how parallel %s is, since it was divided for this run's threads. "
         "Record it with more.",
         place);
@@ -85,8 +87,12 @@ GArray *parspan_limits_find(const ParspanReport *report, uint32_t cores) {
     if (limits->len && strcmp(doubt->kind, "unexplained") == 0)
       continue;
     bool is_grain = strstr(doubt->kind, "-too-");
-    add(limits, doubt->kind, is_grain && report->span_ns < report->work_ns / cores, "%s%c%s. %s",
-        strcmp(doubt->kind, "tasks-too-fine") == 0 ? "Tasks are too fine. " : "",
+    add(limits, doubt->kind,
+        (is_grain && report->span_ns < report->work_ns / cores) ||
+            (strcmp(doubt->kind, "lock") == 0 &&
+             parspan_judge_ceiling_if_shared(report, NULL) * (double)report->span_ns <
+                 (double)report->work_ns / 2),
+        "%s%c%s. %s", strcmp(doubt->kind, "tasks-too-fine") == 0 ? "Tasks are too fine. " : "",
         g_ascii_toupper(doubt->clause[0]), doubt->clause + 1, doubt->remedy);
   }
   return limits;

@@ -92,14 +92,21 @@ static void print_holders(ParspanPage *page, const ParspanWhatif *whatif, Gather
   }
 }
 
+static char *describe_change(const ParspanChange *change) {
+  if (change->kind == PARSPAN_CHANGE_SCHEDULE)
+    return g_strdup("scheduled dynamically");
+  if (change->kind != PARSPAN_CHANGE_SWAP)
+    return g_strdup_printf("%g times as %s", change->factor,
+                           change->kind == PARSPAN_CHANGE_SPEEDUP ? "fast" : "parallel");
+  return g_strdup_printf("as in %s, with %s times the work and %s times the span", change->profile,
+                         parspan_figure_ratio(1 / change->factor).text,
+                         parspan_figure_ratio(1 / change->factor / change->width).text);
+}
+
 static void print_changes(ParspanPage *page, const GArray *changes) {
   for (guint i = 0; i < changes->len; i++) {
     const ParspanChange *change = &g_array_index(changes, ParspanChange, i);
-    g_autofree char *how =
-        change->kind == PARSPAN_CHANGE_SCHEDULE
-            ? g_strdup("scheduled dynamically")
-            : g_strdup_printf("%g times as %s", change->factor,
-                              change->kind == PARSPAN_CHANGE_SPEEDUP ? "fast" : "parallel");
+    g_autofree char *how = describe_change(change);
     g_autofree char *text =
         g_strdup_printf("the %s \"%s\" were %s", parspan_target_kind_name(change->target->kind),
                         change->target->text, how);
@@ -163,6 +170,10 @@ static void add_changes(JsonBuilder *json, const GArray *changes) {
     parspan_json_text(json, "target", change->target->text);
     parspan_json_text(json, "kind", parspan_target_kind_name(change->target->kind));
     parspan_json_ratio(json, "factor", change->factor);
+    if (change->kind == PARSPAN_CHANGE_SWAP) {
+      parspan_json_text(json, "profile", change->profile);
+      parspan_json_ratio(json, "span_factor", change->factor * change->width);
+    }
     json_builder_end_object(json);
   }
   json_builder_end_array(json);

@@ -3,8 +3,10 @@
 #include "predict/forecast.h"
 #include "profile/error.h"
 #include "report/judge.h"
+#include "whatif/swap.h"
 
 #define NO_GAIN 0.01
+#define NOTABLE_DOUBT 0.1
 #define FEW_SAMPLES 20U
 /* Below this, a thread's bound code is the compiler's glue and no loop. */
 #define LEAST_LOOP_SHARE 0.01
@@ -17,12 +19,52 @@ char *parspan_change_argument(const ParspanChange *change) {
   return g_strdup_printf("%s=%.12g", change->target->text, change->factor);
 }
 
+gboolean parspan_whatif_measure_swap(ParspanChange *swap, const ParspanNamedReport *before,
+                                     const ParspanReport *other, GPtrArray *warnings,
+                                     GError **error) {
+  if (!parspan_report_check_kinship(before, &(ParspanNamedReport){swap->profile, other}, warnings,
+                                    error))
+    return FALSE;
+  bool keeps_shape = before->report->totals.threads != other->totals.threads &&
+                     (parspan_judge_capped(before->report) || parspan_judge_capped(other));
+  if (parspan_swap_measure(swap, before->report->run, other->run, keeps_shape, error))
+    return TRUE;
+  g_prefix_error(error, "cannot swap from %s: ", swap->profile);
+  return FALSE;
+}
+
 void parspan_whatif_free(ParspanWhatif *whatif) {
   g_clear_pointer(&whatif->after, parspan_report_free);
   g_array_unref(whatif->gains);
   g_ptr_array_unref(whatif->warnings);
   g_free(whatif->verdict);
   g_free(whatif);
+}
+
+char *parspan_schedule_caveat(const ParspanReport *report, uint32_t site) {
+  double excess_ns = MAX(parspan_row_excess_ns(&report->all_rows[site]), 1);
+  return g_strdup_printf("The profile cannot show how the slowest share's extra %s is spread. If "
+                         "it is all in one iteration, no schedule gives a speed-up above %s.",
+                         PARSPAN_TIME((uint64_t)excess_ns),
+                         parspan_figure_ratio(MAX((double)report->work_ns / excess_ns, 1)).text);
+}
+
+/* The loop among those rescheduled whose excess could undo most of the gain, or 0. */
+static uint32_t find_doubtful_loop(const ParspanWhatif *whatif, uint64_t after_ns) {
+  const ParspanReport *before = whatif->before;
+  const ParspanGraph *graph = before->run->graph;
+  uint32_t worst = 0;
+  double worst_ns = (1 + NOTABLE_DOUBT) * (double)after_ns;
+  for (uint32_t i = 1; i < graph->strands.count; i++) {
+    uint32_t site = parspan_graph_site_of(graph, i);
+    double excess_ns = parspan_row_excess_ns(&before->all_rows[site]);
+    if (excess_ns > worst_ns && parspan_graph_binding_of(graph, graph->strands.at[i].node) &&
+        parspan_scenario_cost(whatif->after->trial->scenario, i).is_unbound) {
+      worst = site;
+      worst_ns = excess_ns;
+    }
+  }
+  return worst;
 }
 
 static gboolean check_schedule(ParspanWhatif *whatif, const ParspanChange *change, GError **error) {
@@ -103,7 +145,12 @@ static char *judge(const ParspanWhatif *whatif) {
     if (g_array_index(whatif->gains, ParspanGain, i).cores > most->cores)
       most = &g_array_index(whatif->gains, ParspanGain, i);
   double gain = parspan_ratio(most->before_ns, most->after_ns);
-  g_autofree char *next = describe_next(whatif->after);
+  bool reschedules = false;
+  for (guint i = 0; i < whatif->changes->len; i++)
+    reschedules |= g_array_index(whatif->changes, ParspanChange, i).kind == PARSPAN_CHANGE_SCHEDULE;
+  uint32_t loop = reschedules ? find_doubtful_loop(whatif, most->after_ns) : 0;
+  g_autofree char *next =
+      loop ? parspan_schedule_caveat(whatif->before, loop) : describe_next(whatif->after);
   if (ABS(gain - 1) < NO_GAIN)
     return g_strdup_printf("On %u core%s this gains nothing. %s", most->cores,
                            parspan_plural(most->cores), next);

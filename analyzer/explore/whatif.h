@@ -29,6 +29,14 @@ ParspanWhatif *parspan_whatif_new(const ParspanReport *before, const GArray *cha
 void parspan_whatif_free(ParspanWhatif *whatif);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanWhatif, parspan_whatif_free)
 
+/* Measures a swap's target in `other`, which is the report of its profile. */
+gboolean parspan_whatif_measure_swap(ParspanChange *swap, const ParspanNamedReport *before,
+                                     const ParspanReport *other, GPtrArray *warnings,
+                                     GError **error);
+
+/* What a dynamic schedule for the loop at this site would gain at worst. */
+char *parspan_schedule_caveat(const ParspanReport *report, uint32_t site);
+
 /* "load=4", as the option takes it. */
 char *parspan_change_argument(const ParspanChange *change);
 

@@ -111,10 +111,9 @@ static gboolean claim_and_record(ParspanPlan *plan, ParspanClaim *claim, Parspan
   return record(plan, &environment, outcome, error);
 }
 
-/* Fails if the last run was not a whole one, and so is no repetition of the others. */
-static gboolean check_ending(const ParspanPlan *plan, const ParspanOutcome *outcome,
-                             GError **error) {
-  const char *name = plan->launch->command[0];
+gboolean parspan_outcome_check(const ParspanLaunch *launch, const ParspanOutcome *outcome,
+                               GError **error) {
+  const char *name = launch->command[0];
   int status = outcome->wait_status;
   if (outcome->interrupt)
     return parspan_fail(error, PARSPAN_ERROR_FAILED, "it was interrupted.");
@@ -124,7 +123,7 @@ static gboolean check_ending(const ParspanPlan *plan, const ParspanOutcome *outc
                         WTERMSIG(status), name);
   return !status ||
          parspan_fail(error, PARSPAN_ERROR_FAILED,
-                      "%s ended with status %d. Only a run that ends with 0 is repeated.", name,
+                      "%s ended with status %d. Only a run that ends with 0 counts as whole.", name,
                       WEXITSTATUS(status));
 }
 
@@ -133,8 +132,8 @@ static gboolean record_again(ParspanPlan *plan, const char *folder, ParspanOutco
   g_free(plan->profile);
   plan->profile = g_strdup_printf("%s/" PARSPAN_RUN_PREFIX "%u", folder, ++plan->run);
   ParspanClaim claim;
-  gboolean is_whole =
-      claim_and_record(plan, &claim, outcome, error) && check_ending(plan, outcome, error);
+  gboolean is_whole = claim_and_record(plan, &claim, outcome, error) &&
+                      parspan_outcome_check(plan->launch, outcome, error);
   parspan_folder_settle(plan->profile, &claim, is_whole);
   outcome->runs += is_whole;
   return is_whole;
@@ -145,7 +144,7 @@ static gboolean may_go_on(const ParspanPlan *plan, ParspanOutcome *outcome, GErr
   sigset_t interrupts = parspan_interrupts();
   int number = sigtimedwait(&interrupts, NULL, &(struct timespec){0});
   outcome->interrupt = number > 0 ? number : outcome->interrupt;
-  return check_ending(plan, outcome, error);
+  return parspan_outcome_check(plan->launch, outcome, error);
 }
 
 static gboolean repeat(ParspanPlan *plan, const char *folder, ParspanOutcome *outcome,

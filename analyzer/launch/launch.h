@@ -40,3 +40,6 @@ typedef struct {
  * profile is left where it was. It leaves this process as it found it, so it may be called again.
  */
 gboolean parspan_launch(const ParspanLaunch *launch, ParspanOutcome *outcome, GError **error);
+/* Fails if the last run was not a whole one, and so cannot stand beside others. */
+gboolean parspan_outcome_check(const ParspanLaunch *launch, const ParspanOutcome *outcome,
+                               GError **error);

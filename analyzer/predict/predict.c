@@ -1,6 +1,5 @@
 #include "predict/predict.h"
 
-#include "format/names.h"
 #include "profile/error.h"
 #include "report/judge.h"
 
@@ -42,29 +41,15 @@ void parspan_prediction_free(ParspanPrediction *prediction) {
 
 static gboolean check_kinship(ParspanPrediction *prediction, const char *profile,
                               const ParspanReport *report, GError **error) {
-  const ParspanPart *known = prediction->report->part;
-  const ParspanPart *part = report->part;
-  const char *program = part->command[0] ? basename(part->command[0]) : "";
-  const char *known_program = known->command[0] ? basename(known->command[0]) : "";
-  if (strcmp(program, known_program) != 0)
+  const char *known = parspan_report_program(prediction->report);
+  if (strcmp(parspan_report_program(report), known) != 0)
     return parspan_fail(
         error, PARSPAN_ERROR_USAGE,
         "%s is a profile of %s, and those before it are of %s. Give profiles of one program.",
-        profile, program, known_program);
-  if (part->clock != known->clock)
-    return parspan_fail(
-        error, PARSPAN_ERROR_USAGE,
-        "%s has the %s clock, and those before it have %s. Record them with the same --clock.",
-        profile, parspan_clock_name(part->clock), parspan_clock_name(known->clock));
-  if (part->command[0] && known->command[0] &&
-      !g_strv_equal((const char *const *)part->command + 1,
-                    (const char *const *)known->command + 1))
-    WARN(prediction,
-         "%s was recorded with other arguments. If they change the input, its inflation is wrong.",
-         profile);
-  if (!report->complete || !prediction->report->complete)
-    WARN(prediction, "Some of the profiles are incomplete, so their inflation may be wrong.");
-  return TRUE;
+        profile, parspan_report_program(report), known);
+  return parspan_report_check_kinship(
+      &(ParspanNamedReport){prediction->profile, prediction->report},
+      &(ParspanNamedReport){profile, report}, prediction->warnings, error);
 }
 
 static void add_check(ParspanPrediction *prediction, const char *profile,
@@ -98,6 +83,8 @@ gboolean parspan_prediction_add(ParspanPrediction *prediction, const char *profi
   if (!prediction->report || detail_of(report) > detail_of(prediction->report)) {
     spare = prediction->report;
     prediction->report = report;
+    prediction->profile =
+        g_array_index(prediction->checks, ParspanCheckedRun, prediction->checks->len - 1).profile;
     g_clear_pointer(&prediction->layout, parspan_layout_free);
     prediction->layout = g_steal_pointer(&layout);
   }

@@ -30,6 +30,7 @@ typedef struct {
 
 typedef struct {
   ParspanReport *report; /* of the profile with the most threads, whose graph is simulated */
+  const char *profile;
   ParspanLayout *layout;
   ParspanInflation *inflation;
   uint32_t fewest_threads;

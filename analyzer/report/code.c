@@ -35,6 +35,7 @@ static GArray *list_regions(const ParspanReport *report) {
       ParspanRegionRow *row = &all[graph->contexts.at[context].region];
       row->work_ns += report->trial->context_work_ns[i];
       row->critical_ns += report->trial->context_critical_ns[i];
+      parspan_usage_add(&row->usage, graph->contexts.at[i].usage);
     }
   }
   GArray *rows = g_array_new(FALSE, FALSE, sizeof(ParspanRegionRow));

@@ -1,8 +1,6 @@
 /* Why the ceiling is further off than it looks. The gravest reason comes first. */
 #include "report/judge.h"
 
-#define HIDDEN_LOCK_SHARE 0.10
-
 static void clear_doubt(void *doubt) {
   g_free(((ParspanDoubt *)doubt)->clause);
 }
@@ -25,8 +23,14 @@ static void doubt_structure(const ParspanReport *report, GArray *doubts) {
         row ? row->facts.largest_team : report->totals.largest_team);
   if ((row = parspan_judge_skewed(report))) {
     g_autofree char *place = parspan_row_describe(row);
-    add(doubts, "skewed-loop", "Record with --threads 64 to see by how much.",
-        "the span assumes equal iterations in %s, and they are not", place);
+    add(doubts, "skewed-loop",
+        row->facts.largest_team < PARSPAN_MANY_CORES
+            ? "Record with --threads 64 to see by how much."
+            : "Divide its longest iterations.",
+        "the span assumes equal iterations in %s, and they are not; if one of them holds all the "
+        "excess, the speed-up is at most %s",
+        place,
+        parspan_figure_ratio(MAX((double)report->work_ns / parspan_row_excess_ns(row), 1)).text);
   }
   if ((mean_ns = parspan_judge_fine_tasks_ns(report)))
     add(doubts, "tasks-too-fine", "Make them larger, with a cut-off or a chunk size.",
@@ -39,22 +43,15 @@ static void doubt_structure(const ParspanReport *report, GArray *doubts) {
 }
 
 static void doubt_hidden_locks(const ParspanReport *report, GArray *doubts) {
-  uint64_t inside_ns = 0;
   const ParspanRow *most = NULL;
-  for (guint i = 0; i < report->locks->len; i++) {
-    const ParspanRow *row = report->locks->pdata[i];
-    if (row->hidden > PARSPAN_HIDDEN_STDOUT) {
-      inside_ns += row->facts.held_ns;
-      most = most ? most : row;
-    }
-  }
-  double share = parspan_ratio(inside_ns, report->work_ns);
-  if (most && share >= HIDDEN_LOCK_SHARE) {
-    g_autofree char *place = parspan_row_describe(most);
-    add(doubts, "lock", "Give each thread its own memory, stream or lock.",
-        "%s of its work is in calls that take locks which threads may share, most of all %s",
-        parspan_figure_percent(share).text, place);
-  }
+  double ceiling = parspan_judge_ceiling_if_shared(report, &most);
+  if (ceiling <= 0)
+    return;
+  g_autofree char *place = parspan_row_describe(most);
+  add(doubts, "lock", "Give each thread its own memory, stream or lock.",
+      "%s of its work is in calls that take locks, most of all %s, and if the threads share one, "
+      "the speed-up is at most %s",
+      parspan_figure_percent(1 / ceiling).text, place, parspan_figure_ratio(ceiling).text);
 }
 
 static void doubt_recording(const ParspanReport *report, GArray *doubts) {

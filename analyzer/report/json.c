@@ -214,6 +214,27 @@ static void add_run(JsonBuilder *json, const ParspanReport *report) {
   parspan_json_flag(json, "complete", report->complete);
 }
 
+static void add_range(JsonBuilder *json, const char *key, ParspanRange range) {
+  parspan_json_begin_list(json, key);
+  json_builder_add_int_value(json, (gint64)range.least_ns);
+  json_builder_add_int_value(json, (gint64)range.most_ns);
+  json_builder_end_array(json);
+}
+
+static void add_spread(JsonBuilder *json, const ParspanSpread *spread) {
+  parspan_json_count(json, "runs", MAX(spread->runs, 1));
+  if (spread->runs < 2) {
+    parspan_json_text(json, "spread", NULL);
+    return;
+  }
+  json_builder_begin_object(json_builder_set_member_name(json, "spread"));
+  add_range(json, "work_ns", spread->work);
+  add_range(json, "span_ns", spread->span);
+  add_range(json, "elapsed_ns", spread->elapsed);
+  parspan_json_count(json, "interrupts_ns", spread->interrupts_ns);
+  json_builder_end_object(json);
+}
+
 static void add_report(JsonBuilder *json, const ParspanReport *report) {
   add_command(json, report->part->pid, report->part->command);
   add_work_and_span(json, report->work_ns, report->span_ns, report->part->ns_per_cycle);
@@ -225,6 +246,7 @@ static void add_report(JsonBuilder *json, const ParspanReport *report) {
   parspan_json_text(json, "advice_command", report->advice_command);
   add_phase(json, report);
   add_run(json, report);
+  add_spread(json, &(report->base ? report->base : report)->spread);
   add_machine(json, report);
   add_runtimes(json, report->runtimes);
   add_sites(json, report);

@@ -11,6 +11,7 @@
 #define TASK_SKEW 1.5
 #define KERNEL_SHARE 0.30
 #define SKEW_SHARE 0.10
+#define HIDDEN_LOCK_SHARE 0.10
 /* Starting a task costs a few hundred nanoseconds, and a barrier on many cores some microseconds.
  */
 #define FINE_TASK_NS 2000
@@ -24,18 +25,24 @@ bool parspan_row_matters(const ParspanReport *report, const ParspanRow *row) {
          parspan_ratio(row->cost.critical_ns, report->span_ns) >= MATTERS;
 }
 
-const ParspanRow *parspan_judge_capped(const ParspanReport *report) {
-  const ParspanRow *worst = NULL;
+uint64_t parspan_judge_capped_ns(const ParspanReport *report) {
   uint64_t capped_ns = 0;
   for (guint i = 0; i < report->rows->len; i++) {
     const ParspanRow *row = report->rows->pdata[i];
-    if (row->own_basis != PARSPAN_BASIS_AS_SCHEDULED)
-      continue;
     /* A loop's tasks and nested regions are lined up by its schedule too. */
-    capped_ns += row->facts.as_scheduled ? row->cost.span_ns : row->cost.critical_ns;
-    worst = worst ? worst : row;
+    if (row->own_basis == PARSPAN_BASIS_AS_SCHEDULED)
+      capped_ns += row->facts.as_scheduled ? row->cost.span_ns : row->cost.critical_ns;
   }
-  return parspan_ratio(capped_ns, report->span_ns) >= CAPPED_SHARE ? worst : NULL;
+  return capped_ns;
+}
+
+const ParspanRow *parspan_judge_capped(const ParspanReport *report) {
+  if (parspan_ratio(parspan_judge_capped_ns(report), report->span_ns) < CAPPED_SHARE)
+    return NULL;
+  ParspanRow *const *row = (ParspanRow **)report->rows->pdata;
+  while ((*row)->own_basis != PARSPAN_BASIS_AS_SCHEDULED)
+    row++;
+  return *row;
 }
 
 static const ParspanRow *heaviest(const ParspanReport *report, bool (*is)(const ParspanRow *)) {
@@ -55,16 +62,24 @@ static bool is_skewed(const ParspanRow *row) {
              (row->facts.timed_tasks ? TASK_SKEW : SKEW) * row->facts.mean_part_ns;
 }
 
+/* The slowest thread's share over the mean. Where iterations are hidden, its share is the path. */
+double parspan_row_skew(const ParspanRow *row) {
+  if (row->facts.mean_part_ns > 0)
+    return row->facts.timed_tasks ? 1 : row->facts.slowest_part_ns / row->facts.mean_part_ns;
+  return parspan_ratio(row->cost.critical_ns * MAX(row->facts.largest_team, 1),
+                       row->cost.own_work_ns);
+}
+
+double parspan_row_excess_ns(const ParspanRow *row) {
+  if (row->facts.timed_tasks)
+    return row->facts.slowest_part_ns - row->facts.mean_part_ns;
+  return MAX(parspan_row_skew(row) - 1, 0) * (double)row->cost.own_work_ns /
+         (MAX(row->facts.largest_team, 2) - 1);
+}
+
 const ParspanRow *parspan_judge_skewed(const ParspanReport *report) {
   const ParspanRow *row = heaviest(report, is_skewed);
-  if (!row)
-    return NULL;
-  /* At worst, all the slowest thread's excess is one iteration. */
-  double excess_ns = (row->facts.slowest_part_ns / row->facts.mean_part_ns - 1) *
-                     (double)row->cost.own_work_ns / MAX(row->facts.largest_team, 1);
-  if (row->facts.timed_tasks)
-    excess_ns = row->facts.slowest_part_ns - row->facts.mean_part_ns;
-  return excess_ns >= SKEW_SHARE * (double)report->span_ns ? row : NULL;
+  return row && parspan_row_excess_ns(row) >= SKEW_SHARE * (double)report->span_ns ? row : NULL;
 }
 
 static bool is_unmodelled(const ParspanRow *row) {
@@ -178,6 +193,21 @@ double parspan_judge_ceiling(const ParspanReport *report) {
   if (parspan_judge_lock_bound(report))
     return MAX(1, parspan_ratio(one_core_ns(report), report->locked_span_ns));
   return MAX(1, parspan_ratio(blocks ? one_core_ns(report) : report->work_ns, least_ns));
+}
+
+double parspan_judge_ceiling_if_shared(const ParspanReport *report, const ParspanRow **most) {
+  uint64_t inside_ns = 0;
+  for (guint i = report->locks->len; i > 0; i--) {
+    const ParspanRow *row = report->locks->pdata[i - 1];
+    if (row->hidden <= PARSPAN_HIDDEN_STDOUT)
+      continue;
+    inside_ns += row->facts.held_ns;
+    if (most)
+      *most = row;
+  }
+  return parspan_ratio(inside_ns, report->work_ns) >= HIDDEN_LOCK_SHARE
+             ? MAX(parspan_ratio(report->work_ns, inside_ns), 1)
+             : 0;
 }
 
 /* Any scheduler that keeps its threads busy ends within work / cores + span. */

@@ -36,6 +36,8 @@ void parspan_report_warn(ParspanReport *report, const char *format, ...) G_GNUC_
 
 /* judge.c. Each that gives a row gives the worst such row if it matters, or else NULL. */
 const ParspanRow *parspan_judge_capped(const ParspanReport *report);
+/* The span that is as it is only because of how this run divided the work. */
+uint64_t parspan_judge_capped_ns(const ParspanReport *report);
 const ParspanRow *parspan_judge_skewed(const ParspanReport *report);
 const ParspanRow *parspan_judge_unmodelled(const ParspanReport *report);
 /* The condition variable or the like that was waited on longest. */
@@ -56,6 +58,13 @@ uint64_t parspan_judge_fine_tasks_ns(const ParspanReport *report);
 uint64_t parspan_judge_fine_regions_ns(const ParspanReport *report);
 /* The most that any number of cores can gain, given the span, blocking and the most-held lock. */
 double parspan_judge_ceiling(const ParspanReport *report);
+/* The same if all calls that take locks which only samples show took one, or 0 if they are few.
+ * `most` gets the row with most of them, and may be NULL. */
+double parspan_judge_ceiling_if_shared(const ParspanReport *report, const ParspanRow **most);
+/* What the slowest thread's share of a static loop took beyond another's. At worst that is one
+ * iteration, which no schedule divides. */
+double parspan_row_excess_ns(const ParspanRow *row);
+double parspan_row_skew(const ParspanRow *row);
 /* The speed-up that the run should have reached, if it fell far short of it; or else 0. */
 double parspan_judge_missed_speedup(const ParspanReport *report);
 bool parspan_row_matters(const ParspanReport *report, const ParspanRow *row);

@@ -12,6 +12,7 @@ typedef struct {
   ParspanRow row; /* first, so that the list frees it all */
   ParspanSite site;
   uint64_t samples;
+  uint64_t slept_ns; /* waking takes time too, so this is no proof that the lock was held */
 } HiddenRow;
 
 const char *parspan_row_kind_name(const ParspanRow *row) {
@@ -36,12 +37,29 @@ static HiddenRow *hidden_row(ParspanReport *report, GHashTable *rows, const Pars
   return hidden;
 }
 
-/* Serial code has nobody to contend with. */
+/* By mix: the sleep that is waiting for such a lock. */
+static uint64_t *sum_sleep(const ParspanReport *report) {
+  const ParspanRun *run = report->run;
+  uint64_t *slept_ns = g_new0(uint64_t, run->mixes->mixes.count);
+  for (uint32_t i = 0; report->part->clock != PARSPAN_CLOCK_WALL && i < run->graph->notes.count;
+       i++) {
+    const ParspanNote *note = &run->graph->notes.at[i];
+    uint32_t mix = parspan_mixes_find(run->mixes, run->graph, note->strand);
+    slept_ns[mix] += report->trial->scenario->mix_effects[mix].is_contended ? note->blocked_ns : 0;
+  }
+  return slept_ns;
+}
+
+/* Serial code has nobody to contend with. A mix's sleep goes to the lock with most of its samples.
+ */
 static void gather_hidden(ParspanReport *report) {
   const ParspanRun *run = report->run;
   g_autoptr(GHashTable) rows = g_hash_table_new(NULL, NULL);
+  g_autofree uint64_t *slept_ns = sum_sleep(report);
   for (uint32_t m = 1; m < run->mixes->mixes.count; m++) {
     const ParspanMix *mix = &run->mixes->mixes.at[m];
+    HiddenRow *busiest = NULL;
+    uint32_t most_hits = 0;
     for (uint32_t i = 0; i < mix->n_ingredients; i++) {
       const ParspanIngredient *part = &run->mixes->ingredients.at[mix->first_ingredient + i];
       const ParspanOrigin *origin = &run->origins->by_stack[part->stack];
@@ -54,7 +72,12 @@ static void gather_hidden(ParspanReport *report) {
       hidden->row.facts.held_ns += (uint64_t)(share * (double)report->trial->mix_work_ns[m] + 0.5);
       hidden->row.facts.wait_ns +=
           origin->is_waiting ? (uint64_t)(part->share * (double)mix->cost_ns + 0.5) : 0;
+      busiest = part->hits > most_hits ? hidden : busiest;
+      most_hits = MAX(most_hits, part->hits);
     }
+    if (busiest)
+      busiest->slept_ns += slept_ns[m];
+    report->totals.lock_wait_ns += slept_ns[m];
   }
 }
 
@@ -82,6 +105,7 @@ static uint64_t add_hidden(ParspanReport *report) {
     row->facts.held_ns = MAX(row->facts.held_ns, sure_hold_ns(report, row));
     g_ptr_array_add(report->locks, row);
     held_ns[row->hidden] += sure_hold_ns(report, row);
+    row->facts.wait_ns += hidden->slept_ns;
     if (!busiest[row->hidden] || row->facts.held_ns > busiest[row->hidden]->facts.held_ns)
       busiest[row->hidden] = row;
     top = held_ns[row->hidden] > held_ns[top] ? row->hidden : top;

@@ -72,8 +72,8 @@ static void explain_nothing(const Reading *reading, const char *folder, GError *
         folder);
 }
 
-ParspanReport *parspan_report_profile(const char *folder, const ParspanRequest *request,
-                                      GError **error) {
+ParspanReport *parspan_report_run(const char *folder, const ParspanRequest *request,
+                                  GError **error) {
   g_autoptr(GPtrArray) paths = parspan_profile_list(folder, error);
   if (!paths)
     return NULL;

@@ -39,10 +39,7 @@ static void sum_blocking(ParspanReport *report, const ParspanGraph *graph) {
         note->blocked_ns
             ? (uint64_t)parspan_scenario_cost(report->trial->scenario, note->strand).blocked_ns
             : 0;
-    uint32_t mix = parspan_mixes_find(report->run->mixes, graph, note->strand);
     report->totals.blocked_ns += blocked_ns;
-    report->totals.lock_wait_ns +=
-        report->trial->scenario->mix_effects[mix].is_contended ? note->blocked_ns : 0;
     if (report->sites->at[parspan_graph_site_of(graph, note->strand)].kind != PARSPAN_SITE_THREAD)
       report->core_blocked_ns += blocked_ns;
   }
@@ -162,13 +159,19 @@ static void *foresee(void *data) {
   return scenario ? parspan_trial_new(scenario) : NULL;
 }
 
-ParspanReport *parspan_report_part(ParspanPart *part, const ParspanRequest *request,
-                                   GError **error) {
+ParspanRun *parspan_request_run(const ParspanRequest *request, ParspanPart *part, GError **error) {
   ParspanPhase phase = {request->since_ns, request->until_ns,
                         request->region ? parspan_region_find(part, request->region) : 0};
-  ParspanRun *run = parspan_run_new(part, phase, request->progress, request->progress_data, error);
+  return parspan_run_new(part, phase, request->progress, request->progress_data, error);
+}
+
+ParspanReport *parspan_report_part(ParspanPart *part, const ParspanRequest *request,
+                                   GError **error) {
+  ParspanRun *run = parspan_request_run(request, part, error);
   if (!run)
     return NULL;
+  if (request->adjust)
+    request->adjust(run, request->adjust_data);
   Foresight foresight = {run, request};
   GThread *thread = request->foresee ? g_thread_new("what-if", foresee, &foresight) : NULL;
   ParspanReport *report =

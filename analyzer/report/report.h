@@ -30,6 +30,7 @@ typedef struct {
   uint64_t count;
   uint64_t work_ns;
   uint64_t critical_ns;
+  ParspanTaskUsage usage;
 } ParspanRegionRow;
 
 /* A sampled function or line, or one of a function's callers. */
@@ -67,6 +68,20 @@ typedef struct {
   bool swapped; /* it stood in for libgomp */
 } ParspanRuntimeRow;
 
+typedef struct {
+  uint64_t least_ns;
+  uint64_t most_ns;
+} ParspanRange;
+
+/* Over the runs of a profile, each as it was recorded. All zero if it has one. */
+typedef struct {
+  uint32_t runs;
+  uint64_t interrupts_ns; /* taken out of the run that is reported */
+  ParspanRange work;
+  ParspanRange span;
+  ParspanRange elapsed;
+} ParspanSpread;
+
 typedef struct ParspanReport {
   const struct ParspanReport *base; /* the recorded one, if this has other costs */
   ParspanRun *run;                  /* the base's, if there is one */
@@ -89,6 +104,7 @@ typedef struct ParspanReport {
   double granted_cpus;
   bool complete;
   ParspanBasis basis;
+  ParspanSpread spread;
 
   ParspanRow *all_rows;    /* by site */
   GPtrArray *rows;         /* ParspanRow with instances, by critical time and then work */
@@ -120,9 +136,20 @@ typedef struct {
   /* Gives a scenario to evaluate beside the recorded costs, on another thread, or NULL. */
   ParspanScenario *(*foresee)(const ParspanRun *run, void *data);
   void *foresee_data;
+  /* Sees each run's report, as it was recorded. */
+  void (*visit)(const ParspanReport *report, void *data);
+  void *visit_data;
+  /* May change the costs of each process's run, before it is evaluated. */
+  void (*adjust)(ParspanRun *run, void *data);
+  void *adjust_data;
 } ParspanRequest;
 
-/* Reports on the process with the most work. */
+/* Takes ownership of `part`. */
+ParspanRun *parspan_request_run(const ParspanRequest *request, ParspanPart *part, GError **error);
+
+/* Reports on the process with the most work, in one run or in the middle one of several. */
+ParspanReport *parspan_report_run(const char *folder, const ParspanRequest *request,
+                                  GError **error);
 ParspanReport *parspan_report_profile(const char *folder, const ParspanRequest *request,
                                       GError **error);
 /* Takes ownership of `part`, which has the request's region. */
@@ -140,6 +167,17 @@ static inline bool parspan_report_has_phase(const ParspanReport *report) {
   const ParspanPhase *phase = &report->run->phase;
   return phase->region || phase->since_ns || phase->until_ns;
 }
+
+typedef struct {
+  const char *name; /* of its profile */
+  const ParspanReport *report;
+} ParspanNamedReport;
+
+/* kinship.c: fails if their figures cannot be compared, and warns of what else differs. */
+gboolean parspan_report_check_kinship(const ParspanNamedReport *first,
+                                      const ParspanNamedReport *second, GPtrArray *warnings,
+                                      GError **error);
+const char *parspan_report_program(const ParspanReport *report);
 
 /* "file.c:12"; for a function, its file or module. */
 char *parspan_spot_where(const ParspanSpot *spot);

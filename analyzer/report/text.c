@@ -147,6 +147,18 @@ static char *describe_losses(const ParspanTotals *totals) {
   return g_string_free(text, FALSE);
 }
 
+static void print_spread(ParspanPage *page, const ParspanSpread *spread) {
+  g_autofree char *text = g_strdup_printf(
+      "The middle one of %u, less %s of interrupts. As recorded, their work was %s to %s, their "
+      "span %s to %s, and their elapsed time %s to %s.",
+      spread->runs, PARSPAN_TIME(spread->interrupts_ns), PARSPAN_TIME(spread->work.least_ns),
+      PARSPAN_TIME(spread->work.most_ns), PARSPAN_TIME(spread->span.least_ns),
+      PARSPAN_TIME(spread->span.most_ns), PARSPAN_TIME(spread->elapsed.least_ns),
+      PARSPAN_TIME(spread->elapsed.most_ns));
+  if (spread->runs > 1)
+    parspan_text_wrap(page->out, "  Run        ", text);
+}
+
 static void print_run(ParspanPage *page, const ParspanReport *report) {
   const ParspanTotals *totals = &report->totals;
   const ParspanRecordedNotice *fallback =
@@ -161,6 +173,7 @@ static void print_run(ParspanPage *page, const ParspanReport *report) {
       g_strconcat(parspan_clock_name(report->part->clock), fallback ? ", since " : NULL,
                   fallback ? fallback->text : NULL, NULL);
   parspan_page_heading(page, "This run");
+  print_spread(page, &report->spread);
   parspan_text_wrap(page->out, "  Elapsed    ", elapsed);
   if (totals->threads > 1)
     parspan_text_wrap(

@@ -12,11 +12,18 @@
 static char *blame_lock(const ParspanReport *report) {
   const ParspanRow *row = report->top_lock;
   g_autofree char *lock = parspan_row_describe(row);
-  return g_strdup_printf("A lock limits this program: %s is held for %s, so no number of cores can "
-                         "make it more than %s times as fast as one.",
-                         lock,
-                         PARSPAN_TIME(MAX(row->facts.held_ns, report->totals.top_lock_held_ns)),
-                         RATIO(report->ceiling));
+  double if_shared = parspan_judge_ceiling_if_shared(report, NULL);
+  if (row->hidden && if_shared > 0 && 2 * if_shared < report->ceiling)
+    return g_strdup_printf(
+        "A lock limits this program: calls that take %s last %s in all. If the threads share one "
+        "such lock, no number of cores can make it more than %s times as fast as one.",
+        lock, PARSPAN_TIME(row->facts.held_ns), RATIO(if_shared));
+  return g_strdup_printf(
+      "A lock limits this program: %s is held for %s%s, so no number of cores can "
+      "make it more than %s times as fast as one.",
+      lock, row->hidden > PARSPAN_HIDDEN_STDOUT ? "at least " : "",
+      PARSPAN_TIME(MAX(row->facts.held_ns, report->totals.top_lock_held_ns)),
+      RATIO(report->ceiling));
 }
 
 static char *blame_blocking(const ParspanReport *report) {

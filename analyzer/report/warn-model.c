@@ -163,7 +163,8 @@ static void warn_of_grain(ParspanReport *report) {
       parspan_ratio(noise_ns, report->span_ns) >= NOISE_SHARE)
     parspan_report_warn(report,
                         "The span is at the noise floor: %s of it is in a few short strands that "
-                        "took far longer than their like, as interrupts and page faults make them.",
+                        "took far longer than their like, as interrupts and page faults make them. "
+                        "Recording with --repeat 3 takes interrupts out.",
                         PARSPAN_TIME(noise_ns));
 }
 

@@ -78,11 +78,25 @@ typedef struct {
   uint64_t count;
 } ParspanCount;
 
+/* What a site's own tasks, or a context's, asked of the runtime and of locks. */
+typedef struct {
+  uint64_t tasks;
+  uint64_t overhead_ns;
+  uint64_t lock_wait_ns;
+} ParspanTaskUsage;
+
+static inline void parspan_usage_add(ParspanTaskUsage *sum, ParspanTaskUsage more) {
+  sum->tasks += more.tasks;
+  sum->overhead_ns += more.overhead_ns;
+  sum->lock_wait_ns += more.lock_wait_ns;
+}
+
 /* The annotated regions that a strand is in: one, inside an earlier context. Context 0 has none. */
 typedef struct {
   uint32_t outer;
   uint32_t region;
   bool is_chosen; /* it has the region that the graph is limited to */
+  ParspanTaskUsage usage;
 } ParspanContext;
 
 typedef struct {
@@ -108,6 +122,7 @@ typedef struct {
   uint64_t waits; /* times taken, for a lock or an opaque wait */
   uint64_t held_ns;
   uint64_t wait_ns;
+  ParspanTaskUsage usage;
 } ParspanSiteFacts;
 
 typedef struct {

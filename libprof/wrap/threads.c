@@ -82,6 +82,11 @@ static const void *program_caller(const void *caller) {
   return caller;
 }
 
+/* These sanitizers call us from their own pthread_create(), and nothing may run on their new thread
+ * before its routine does. */
+extern void __tsan_init(void) __attribute__((weak)); // NOLINT(bugprone-reserved-identifier)
+extern void __msan_init(void) __attribute__((weak)); // NOLINT(bugprone-reserved-identifier)
+
 static Start *spawn(const void *caller, void *(*routine)(void *), void *argument) {
   PARSPAN_VISIT();
   ParspanThread *thread = parspan_thread_attach_root();
@@ -98,7 +103,7 @@ PARSPAN_WRAP(pthread_create,
              (pthread_t * created, const pthread_attr_t *attributes, void *(*routine)(void *),
               void *argument),
              created, attributes, routine, argument) {
-  Start *start = parspan_address_is_in_runtime((const void *)routine)
+  Start *start = __tsan_init || __msan_init || parspan_address_is_in_runtime((const void *)routine)
                      ? NULL
                      : spawn(caller, routine, argument);
   int error = PARSPAN_NEXT(pthread_create)(created, attributes, start ? run_child : routine,

@@ -125,7 +125,8 @@ def test_locks_in_json_and_csv():
 
 def test_csv_agrees_with_json(folder):
     result = report(folder)
-    whole, *sites = (row for row in table("report", folder) if row["record"] != "lock")
+    rows = table("report", folder)
+    whole, *sites = (row for row in rows if row["record"] in ("program", "site"))
     for row, same in zip([whole, *sites], [result, *result["sites"]], strict=True):
         assert (int(row["work_ns"]), int(row["span_ns"])) == (same["work_ns"], same["span_ns"])
     assert "swapped" in run(PARSPAN, "report", "--format", "csv", folder).stderr

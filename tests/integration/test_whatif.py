@@ -149,7 +149,8 @@ def test_formats(verb):
 
 @pytest.mark.parametrize(
     "arguments, words",
-    [(["whatif", "--speedup", f"load={k}"], "positive number") for k in "0 -2 x nan inf 1,5".split()]
+    [(["whatif", "--speedup", f"load={k}"], "positive number")
+     for k in "0 -2 x nan inf 1,5".split()]
     + [
         (["whatif"], "name a change"),
         (["whatif", "--speedup", "load"], "TARGET=FACTOR"),

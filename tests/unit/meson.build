@@ -12,6 +12,7 @@ foreach name : [
   'constructs',
   'counter',
   'demangle',
+  'diff',
   'evaluate',
   'events',
   'folder',

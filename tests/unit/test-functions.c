@@ -120,6 +120,18 @@ static void test_lock(const void *data) {
   assert_contains(report->verdict, test->verdict);
 }
 
+static void test_code_under_a_lock(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  thread_run(script->main, 20 * MS, "outside");
+  EMIT(script->main, 0, LOCK, SITE(CRITICAL), 0x10);
+  thread_run(script->main, 40 * MS, "inside");
+  EMIT(script->main, 0, UNLOCK, 0x10);
+  g_autoptr(ParspanReport) report = script_report(script);
+  g_autoptr(GArray) changes = changes_parse(report, "*4 program.c:11");
+  g_autoptr(ParspanReport) after = parspan_report_change(report, changes, NULL);
+  assert_figures(after, 30 * MS, 30 * MS);
+}
+
 int main(int argc, char **argv) {
   static const LockCase locks[] = {
       {"/locks/rand",
@@ -142,7 +154,7 @@ int main(int argc, char **argv) {
        400,
        0,
        0,
-       "threads may share"},
+       "share one, the speed-up is at most 2.50"},
       {"/locks/spin",
        {"f", "f@a.c:7 + tbb::d1::spin_mutex::lock@/usr/include/s.h:1 + "
              "tbb::d0::machine_pause@/usr/include/m.h:1"},
@@ -162,5 +174,6 @@ int main(int argc, char **argv) {
   g_test_add_func("/functions/many-seconds", test_strand_of_many_seconds);
   for (size_t i = 0; i < G_N_ELEMENTS(locks); i++)
     g_test_add_data_func(locks[i].path, &locks[i], test_lock);
+  g_test_add_func("/locks/code-under-one", test_code_under_a_lock);
   return g_test_run();
 }

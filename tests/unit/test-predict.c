@@ -81,6 +81,8 @@ static void test_static_loop(void) {
   g_autoptr(ParspanAdvice) advice = parspan_advice_new(report, 4, NULL);
   g_assert_cmpstr(advice->command, ==, "parspan whatif --schedule program.c:6=dynamic");
   g_assert_cmpuint(g_array_index(advice->steps, ParspanAdviceStep, 0).time_ns, <=, 32 * MS);
+  assert_contains(g_array_index(advice->steps, ParspanAdviceStep, 0).text, "extra 24.0 ms");
+  assert_contains(advice->verdict, "if no single iteration is long");
 }
 
 static void test_hidden_static_loop(void) {
@@ -137,6 +139,13 @@ static const ParspanPoint *finish(ParspanPrediction *prediction) {
   return points;
 }
 
+static void test_work_never_shrinks(void) {
+  g_autoptr(ParspanPrediction) prediction = parspan_prediction_new();
+  add_loop(prediction, 1, 2 * MS);
+  add_loop(prediction, 2, MS);
+  g_assert_cmpfloat(finish(prediction)[1].speedup, <=, 2);
+}
+
 static void test_one_profile_is_a_ceiling(void) {
   g_autoptr(ParspanPrediction) prediction = parspan_prediction_new();
   add_loop(prediction, 2, MS);
@@ -178,5 +187,6 @@ int main(int argc, char **argv) {
   g_test_add_func("/predict/one-profile", test_one_profile_is_a_ceiling);
   g_test_add_func("/predict/mild-inflation", test_mild_inflation);
   g_test_add_func("/predict/saturation", test_saturation);
+  g_test_add_func("/predict/work-never-shrinks", test_work_never_shrinks);
   return g_test_run();
 }

@@ -221,10 +221,17 @@ bool parspan_event_apply(ParspanBuilder *builder, Stream *stream, bool overrule)
   uint64_t ready_ns = applies && handler->is_ready ? 0 : UINT64_MAX;
   if (applies && handler->is_ready && !handler->is_ready(builder, stream, &ready_ns) && !overrule)
     return false;
+  const ParspanTotals *totals = &builder->graph->totals;
+  ParspanTaskUsage before = {0, totals->overhead_ns, totals->lock_wait_ns};
   charge(builder, stream, ready_ns);
   if (applies)
     handler->apply(builder, stream);
   else if (issues_id(tag))
     issue_id(stream); /* a worker between tasks may start a thread from a destructor */
+  /* The runtime's time is that of the task which it starts or resumes. */
+  ParspanTaskUsage used = {0, totals->overhead_ns - before.overhead_ns,
+                           totals->lock_wait_ns - before.lock_wait_ns};
+  if ((used.overhead_ns | used.lock_wait_ns) && stream->top)
+    credit_usage(builder, stream->top, used);
   return true;
 }

@@ -53,8 +53,9 @@ static void spawn_into(ParspanBuilder *builder, Stream *stream, uint32_t site, G
            : parspan_graph_add_node(graph, parent, graph->nodes.at[parent].site, PARSPAN_NODE_PART);
   facts_of_node(builder, node)->unjoined |= !group;
   facts_of_node(builder, node)->unmodelled |= builder->sites->at[site].kind == PARSPAN_SITE_GRAPH;
-  parspan_task_spawn(builder, stream, node, false)->home = parspan_gate_expect(group);
-  graph->totals.tasks += !graph->is_outside;
+  Task *task = parspan_task_spawn(builder, stream, node, false);
+  task->home = parspan_gate_expect(group);
+  count_task(builder, task, 1);
 }
 
 void parspan_on_spawn_group(ParspanBuilder *builder, Stream *stream) {
@@ -144,7 +145,7 @@ void parspan_on_adopt(ParspanBuilder *builder, Stream *stream) {
   task->started = true;
   task->is_adopted = true;
   parspan_task_continue(builder, task, (uint32_t)signal);
-  graph->totals.tasks += !graph->is_outside;
+  count_task(builder, task, 1);
 }
 
 /* In a run that ended, a group that nothing waited for was joined in some way that we missed. */

@@ -189,6 +189,19 @@ static inline ParspanSiteFacts *facts_of_node(const ParspanBuilder *builder, uin
   return &builder->graph->facts[builder->graph->nodes.at[node].site];
 }
 
+static inline void credit_usage(ParspanBuilder *builder, const Task *task, ParspanTaskUsage usage) {
+  parspan_usage_add(&facts_of_node(builder, task->node)->usage, usage);
+  if (G_UNLIKELY(task->context))
+    parspan_usage_add(&builder->graph->contexts.at[task->context].usage, usage);
+}
+
+/* `step` is 1, or -1 for a task that turns out to be the runtime's own. */
+static inline void count_task(ParspanBuilder *builder, const Task *task, int64_t step) {
+  uint64_t tasks = builder->graph->nodes.at[task->node].is_outside ? 0 : (uint64_t)step;
+  builder->graph->totals.tasks += tasks;
+  credit_usage(builder, task, (ParspanTaskUsage){tasks});
+}
+
 static inline uint32_t site_operand(const ParspanBuilder *builder, const Stream *stream) {
   return parspan_sites_find(builder->sites, stream->event.operands[0]);
 }

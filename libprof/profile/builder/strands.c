@@ -176,6 +176,9 @@ uint32_t parspan_task_branch(ParspanBuilder *builder, Task *task, uint32_t site)
     ParspanGraph *graph = builder->graph;
     uint32_t last = parspan_sites_serial_before(builder->sites, PARSPAN_SITE_INDEX_UNKNOWN);
     graph->nodes.at[task->node].site = parspan_sites_serial_before(builder->sites, site);
+    ParspanSiteFacts *own = facts_of_node(builder, task->node);
+    parspan_usage_add(&own->usage, graph->facts[last].usage);
+    graph->facts[last].usage = (ParspanTaskUsage){0};
     task->node = parspan_graph_add_node(graph, 0, last, PARSPAN_NODE_FINISH);
   }
   return 0;

@@ -34,7 +34,7 @@ static void enrol(ParspanBuilder *builder, Task *task, Gate *siblings, Gate *hom
   task->siblings = parspan_gate_expect(siblings);
   task->home = parspan_gate_expect(home);
   task->scope = parspan_gate_ref(home);
-  builder->graph->totals.tasks += !builder->graph->is_outside;
+  count_task(builder, task, 1);
 }
 
 /* A taskloop's tasks are parts of the loop, and each remembers it in case it is a splitter. */
@@ -73,8 +73,7 @@ void parspan_on_spawn_sibling(ParspanBuilder *builder, Stream *stream) {
   if (!extras->own_batch.node)
     extras->own_batch = (Batch){splitter->node, 1, false};
   if (!splitter->is_splitter && splitter->siblings)
-    builder->graph->totals.tasks -=
-        !builder->graph->nodes.at[splitter->node].is_outside; /* it is the runtime's own */
+    count_task(builder, splitter, -1);
   splitter->is_splitter = true;
   Task *task = spawn_in_batch(builder, stream, &extras->own_batch, splitter->is_call);
   enrol(builder, task, splitter->siblings, splitter->home);

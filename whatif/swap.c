@@ -1,0 +1,102 @@
+#include "whatif/swap.h"
+
+#include "format/names.h"
+#include "profile/error.h"
+#include "whatif/match.h"
+
+/* Parallelism that differs by less than this is the same, measured twice. */
+#define SAME_SHAPE 1.15
+
+typedef struct {
+  ParspanSweep with;
+  ParspanSweep without;
+} Difference;
+
+static void target_costs(const ParspanGraph *graph, void *data, uint32_t first, uint32_t count,
+                         uint64_t *work_ns, uint64_t *span_ns) {
+  Difference *difference = data;
+  g_autofree uint64_t *rest_ns = g_new(uint64_t, 2 * (size_t)count);
+  parspan_scenario_costs(graph, &difference->with, first, count, work_ns, span_ns);
+  parspan_scenario_costs(graph, &difference->without, first, count, rest_ns, rest_ns + count);
+  for (uint32_t i = 0; i < count; i++) {
+    work_ns[i] -= MIN(rest_ns[i], work_ns[i]);
+    span_ns[i] -= MIN(rest_ns[count + i], span_ns[i]);
+  }
+}
+
+/* The graph, if nothing but the target took any time. */
+static ParspanEvaluation *evaluate_alone(const ParspanRun *run, ParspanTarget *target) {
+  g_autoptr(GArray) gone = g_array_new(FALSE, FALSE, sizeof(ParspanChange));
+  g_array_append_vals(gone, &(ParspanChange){PARSPAN_CHANGE_SPEEDUP, target, G_MAXFLOAT}, 1);
+  g_autoptr(ParspanScenario) with = parspan_scenario_new(run, NULL, NULL);
+  g_autoptr(ParspanScenario) without = parspan_scenario_new(run, gone, NULL);
+  return parspan_evaluate(run->graph, target_costs, &(Difference){{with}, {without}}, 0);
+}
+
+static GArray *list_landmarks(const ParspanRun *run) {
+  g_autoptr(ParspanTrial) trial = parspan_trial_new(parspan_scenario_new(run, NULL, NULL));
+  GArray *marks = g_array_new(FALSE, FALSE, sizeof(ParspanLandmark));
+  for (uint32_t i = 0; i < run->sites->count; i++) {
+    const ParspanSite *site = &run->sites->at[i];
+    ParspanLandmark mark = parspan_site_landmark(
+        run->sites, site, parspan_site_kind_name(site->kind), &trial->evaluation->sites[i]);
+    g_array_append_val(marks, mark);
+  }
+  return marks;
+}
+
+/* A site may have moved to another line. */
+static ParspanTarget *find_sites(const ParspanTarget *target, const ParspanRun *run,
+                                 const ParspanRun *other, GError **error) {
+  g_autoptr(GArray) ours = list_landmarks(run);
+  g_autoptr(GArray) theirs = list_landmarks(other);
+  g_autofree uint32_t *partners = parspan_landmarks_match(ours, theirs);
+  g_autoptr(ParspanTarget) found = g_new(ParspanTarget, 1);
+  *found = (ParspanTarget){NULL, target->kind, target->is_own, g_new(bool, theirs->len)};
+  bool has_any = false;
+  for (guint i = 0; i < theirs->len; i++)
+    has_any |= found->covers[i] = partners[i] != PARSPAN_NO_MATCH && target->covers[partners[i]];
+  if (has_any)
+    return g_steal_pointer(&found);
+  g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_USAGE,
+              "it has no site that matches \"%s\". Name a function or a region that both have.",
+              target->text);
+  return NULL;
+}
+
+static ParspanTarget *find_target(const ParspanTarget *target, const ParspanRun *run,
+                                  const ParspanRun *other, GError **error) {
+  if (target->kind == PARSPAN_TARGET_SITE)
+    return find_sites(target, run, other, error);
+  g_autoptr(ParspanTarget) found = parspan_target_parse(other, target->text, error);
+  if (!found || found->kind == target->kind)
+    return g_steal_pointer(&found);
+  g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_USAGE,
+              "there \"%s\" is a %s, not a %s. Name what both have, as with function:NAME.",
+              target->text, parspan_target_kind_name(found->kind),
+              parspan_target_kind_name(target->kind));
+  return NULL;
+}
+
+static double parallelism_of(const ParspanEvaluation *evaluation) {
+  return (double)MAX(evaluation->work_ns, 1) / (double)MAX(evaluation->span_ns, 1);
+}
+
+gboolean parspan_swap_measure(ParspanChange *swap, const ParspanRun *run, const ParspanRun *other,
+                              bool keeps_shape, GError **error) {
+  g_autoptr(ParspanTarget) found = find_target(swap->target, run, other, error);
+  if (!found)
+    return FALSE;
+  g_autoptr(ParspanEvaluation) ours = evaluate_alone(run, swap->target);
+  g_autoptr(ParspanEvaluation) theirs = evaluate_alone(other, found);
+  if (!ours->work_ns)
+    return parspan_fail(error, PARSPAN_ERROR_USAGE,
+                        "\"%s\" took no time in the first profile, so nothing there can take its "
+                        "costs. Name the code around it.",
+                        swap->target->text);
+  swap->factor = CLAMP((double)ours->work_ns / (double)MAX(theirs->work_ns, 1),
+                       1 / PARSPAN_MAX_FACTOR, PARSPAN_MAX_FACTOR);
+  double width = parallelism_of(theirs) / parallelism_of(ours);
+  swap->width = keeps_shape || (width < SAME_SHAPE && width > 1 / SAME_SHAPE) ? 1 : width;
+  return TRUE;
+}
