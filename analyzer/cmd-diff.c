@@ -23,10 +23,11 @@ static gboolean parse_gate(const char *text, ParspanGate *gate, GError **error) 
                             parspan_metric_name(gate->metric)) != 0)
     gate->metric++;
   if (!limit || gate->metric == PARSPAN_N_SHOWN_METRICS)
-    return parspan_fail(error, PARSPAN_ERROR_USAGE,
-                        "--fail-over takes work, span, tasks, overhead, lock-wait or elapsed and a "
-                        "limit, such as span=10%%, not \"%s\".",
-                        text);
+    return parspan_fail(
+        error, PARSPAN_ERROR_USAGE,
+        "--fail-over takes work, span, tasks, overhead, lock-wait, locked or elapsed and a "
+        "limit, such as span=10%%, not \"%s\".",
+        text);
   bool has_sign = g_str_has_suffix(limit, "%");
   limit[strlen(limit) - has_sign] = '\0';
   if (!has_sign || !parspan_number_parse(limit, &gate->share) || gate->share < 0)
@@ -97,6 +98,9 @@ static gboolean add_recorded(ParspanDiff *diff, Options *options, char **command
   ParspanLaunch *launch = &options->recording.launch;
   launch->command = g_strdupv(command);
   launch->output_to_stderr = options->query.output.format != PARSPAN_FORMAT_TEXT;
+  if (!command[0])
+    return parspan_fail(error, PARSPAN_ERROR_USAGE,
+                        "no program was named. Try `parspan diff --threads 1,N -- PROGRAM`.");
   g_autoptr(GArray) counts = parse_threads(options->threads, error);
   if (!counts || !parspan_recording_choose(&options->recording, error))
     return FALSE;

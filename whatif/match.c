@@ -8,6 +8,9 @@
 
 /* A larger group is matched only where the positions are the same. */
 #define MOST_PAIRS (1U << 22)
+/* Ratios of the lighter place to the heavier. */
+#define UNLIKE 0.6
+#define ALIKE 0.8
 
 enum {
   BY_FOLDER = 1,
@@ -99,14 +102,18 @@ static bool keeps_distance(const Matching *matching, const Group *group, guint i
              member(matching, group, 1, next_j)->position - member(matching, group, 1, j)->position;
 }
 
+static double weight_ratio(const ParspanLandmark *base, const ParspanLandmark *new) {
+  double most = MAX(base->weight, new->weight);
+  return most > 0 ? MIN(base->weight, new->weight) / most : 1;
+}
+
 static float likeness(const Matching *matching, const Group *group, guint i, guint j) {
   const ParspanLandmark *base = member(matching, group, 0, i);
   const ParspanLandmark *new = member(matching, group, 1, j);
-  double most = MAX(base->weight, new->weight);
   return (float)(1 + 1.5 * (base->position == new->position) + (base->count == new->count) +
                  (keeps_distance(matching, group, i, j, -1) ||
                   keeps_distance(matching, group, i, j, 1)) +
-                 2 * (most > 0 ? MIN(base->weight, new->weight) / most : 1));
+                 2 * weight_ratio(base, new));
 }
 
 static void pair(Matching *matching, const Group *group, guint i, guint j) {
@@ -136,6 +143,36 @@ static void align(Matching *matching, const Group *group) {
   }
 }
 
+static const ParspanLandmark *partner_of(const Matching *matching, const Group *group, guint i) {
+  uint32_t partner = matching->partners[0][g_array_index(group->sides[0], uint32_t, i)];
+  return partner == PARSPAN_NO_MATCH ? NULL
+                                     : &g_array_index(matching->sides[1], ParspanLandmark, partner);
+}
+
+static bool is_ill_paired(const Matching *matching, const Group *group, guint i) {
+  const ParspanLandmark *partner = partner_of(matching, group, i);
+  return partner && weight_ratio(member(matching, group, 0, i), partner) < UNLIKE;
+}
+
+/* Two places that would each have taken on just the other's weight have changed their order. */
+static void cross_reordered(Matching *matching, const Group *group) {
+  for (guint i = 0; i < group->sides[0]->len; i++) {
+    for (guint j = i + 1; j < group->sides[0]->len && is_ill_paired(matching, group, i); j++) {
+      if (!is_ill_paired(matching, group, j) ||
+          weight_ratio(member(matching, group, 0, i), partner_of(matching, group, j)) < ALIKE ||
+          weight_ratio(member(matching, group, 0, j), partner_of(matching, group, i)) < ALIKE)
+        continue;
+      uint32_t bases[] = {g_array_index(group->sides[0], uint32_t, i),
+                          g_array_index(group->sides[0], uint32_t, j)};
+      uint32_t news[] = {matching->partners[0][bases[1]], matching->partners[0][bases[0]]};
+      for (int k = 0; k < 2; k++) {
+        matching->partners[0][bases[k]] = news[k];
+        matching->partners[1][news[k]] = bases[k];
+      }
+    }
+  }
+}
+
 static void match_group(void *key, void *value, void *data) {
   Matching *matching = data;
   Group *group = value;
@@ -150,11 +187,13 @@ static void match_group(void *key, void *value, void *data) {
       pair(matching, group, i, i);
   else if ((uint64_t)count * group->sides[1]->len <= MOST_PAIRS)
     align(matching, group);
+  if ((uint64_t)count * count <= MOST_PAIRS)
+    cross_reordered(matching, group);
 }
 
 uint32_t *parspan_landmarks_match(const GArray *base, const GArray *new) {
   static const unsigned passes[] = {BY_FOLDER | BY_FILE | BY_FUNCTION, BY_FILE | BY_FUNCTION,
-                                    BY_FILE | BY_POSITION, BY_FUNCTION};
+                                    BY_FILE | BY_POSITION, BY_FUNCTION, BY_FILE};
   Matching matching = {{base, new}};
   for (int side = 0; side < 2; side++) {
     size_t size = (matching.sides[side]->len + 1) * sizeof(uint32_t);
@@ -166,4 +205,23 @@ uint32_t *parspan_landmarks_match(const GArray *base, const GArray *new) {
   }
   g_free(matching.partners[0]);
   return matching.partners[1];
+}
+
+static bool has_builds_of(const ParspanPart *part, const ParspanPart *other) {
+  for (guint i = 1; i < other->modules->len; i++) {
+    const ParspanRecordedModule *wanted = &g_array_index(other->modules, ParspanRecordedModule, i);
+    bool is_found = !wanted->path;
+    for (guint j = 1; !is_found && j < part->modules->len; j++) {
+      const ParspanRecordedModule *own = &g_array_index(part->modules, ParspanRecordedModule, j);
+      is_found = own->path && g_bytes_equal(own->build_id, wanted->build_id) &&
+                 (g_bytes_get_size(own->build_id) || own->modified_s == wanted->modified_s);
+    }
+    if (!is_found)
+      return false;
+  }
+  return true;
+}
+
+bool parspan_parts_share_build(const ParspanPart *first, const ParspanPart *second) {
+  return has_builds_of(first, second) || has_builds_of(second, first);
 }

@@ -21,3 +21,6 @@ uint32_t *parspan_landmarks_match(const GArray *base, const GArray *new);
 /* `kind` stands for the site's own, or for serial code for that of the site that ends it. */
 ParspanLandmark parspan_site_landmark(const ParspanSites *sites, const ParspanSite *site,
                                       const char *kind, const ParspanSiteCost *cost);
+
+/* Whether all the modules of one are among the other's, by their build IDs. */
+bool parspan_parts_share_build(const ParspanPart *first, const ParspanPart *second);

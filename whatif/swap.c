@@ -68,6 +68,13 @@ static ParspanTarget *find_target(const ParspanTarget *target, const ParspanRun 
                                   const ParspanRun *other, GError **error) {
   if (target->kind == PARSPAN_TARGET_SITE)
     return find_sites(target, run, other, error);
+  if (target->kind == PARSPAN_TARGET_LINE && !parspan_parts_share_build(run->part, other->part)) {
+    g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_USAGE,
+                "it is of another build, where \"%s\" may be other code. Name a function, a region "
+                "or a site.",
+                target->text);
+    return NULL;
+  }
   g_autoptr(ParspanTarget) found = parspan_target_parse(other, target->text, error);
   if (!found || found->kind == target->kind)
     return g_steal_pointer(&found);

@@ -35,6 +35,12 @@ static double added(const ParspanDelta *delta, ParspanMetric metric) {
          parspan_subject_value(delta->sides[PARSPAN_BASE], metric);
 }
 
+/* What a fault costs differs tenfold between machines, but all of it is in the kernel. */
+static bool has_kernel_time(const ParspanDiff *diff, const ParspanDelta *delta) {
+  return !diff->sides[PARSPAN_NEW]->report->part->cpu_ns ||
+         added(&diff->totals[0], PARSPAN_METRIC_KERNEL) >= ENOUGH * parspan_delta_added(delta);
+}
+
 static bool blame_event(const ParspanDiff *diff, ParspanDelta *delta,
                         const ParspanSharedEvent *event, size_t suspect) {
   double base = parspan_diff_count(diff, delta, event, PARSPAN_BASE);
@@ -43,7 +49,8 @@ static bool blame_event(const ParspanDiff *diff, ParspanDelta *delta,
                    : base > 0                    ? delta->values[PARSPAN_BASE] / base
                                                  : 0;
   if (event->role != suspects[suspect].role || new < LEAST_GROWTH * base ||
-      (new - base) * cost_ns < ENOUGH *parspan_delta_added(delta))
+      (new - base) * cost_ns < ENOUGH *parspan_delta_added(delta) ||
+      (event->role == PARSPAN_ROLE_PAGE_FAULTS && !has_kernel_time(diff, delta)))
     return false;
   delta->cause = suspects[suspect].cause;
   delta->evidence = g_strdup_printf("its count of %s went from %s to %s", event->name,
@@ -90,27 +97,34 @@ static bool blame_count(const ParspanDiff *diff, ParspanDelta *delta) {
   return true;
 }
 
-static const ParspanSubjectLine *line_at(const ParspanSubject *subject, const ParspanSpot *spot,
-                                         int64_t shift) {
-  g_autofree char *key =
-      parspan_spot_where(&(ParspanSpot){spot->file, (uint32_t)(spot->line - shift)});
-  const ParspanSubjectLine *line = subject ? g_hash_table_lookup(subject->lines, key) : NULL;
-  return line && g_strcmp0(line->spot.function, spot->function) == 0 ? line : NULL;
+/* After an edit, a line may have been any of its function's. It is taken to have been the dearest.
+ */
+static double base_work_ns(const ParspanSubject *base, const ParspanSpot *spot,
+                           bool is_same_build) {
+  double most_ns = 0;
+  GHashTableIter lines;
+  const ParspanSubjectLine *line;
+  g_hash_table_iter_init(&lines, base->lines);
+  while (g_hash_table_iter_next(&lines, NULL, (void **)&line))
+    if (g_strcmp0(line->spot.function, spot->function) == 0 &&
+        (!is_same_build || line->spot.line == spot->line))
+      most_ns = MAX(most_ns, line->work_ns);
+  return most_ns;
 }
 
-/* A line is looked for where the site's own move would have put it, and then where it is. */
 static void find_line(const ParspanDiff *diff, ParspanDelta *delta) {
   const ParspanSubject *base = delta->sides[PARSPAN_BASE];
   const ParspanSubject *new = delta->sides[PARSPAN_NEW];
-  int64_t shift = base ? new->landmark.position - base->landmark.position : 0;
+  bool is_same_build = parspan_parts_share_build(diff->sides[PARSPAN_BASE]->report->part,
+                                                 diff->sides[PARSPAN_NEW]->report->part);
   GHashTableIter lines;
   const ParspanSubjectLine *line;
   g_hash_table_iter_init(&lines, new->lines);
   while (g_hash_table_iter_next(&lines, NULL, (void **)&line)) {
-    const ParspanSubjectLine *old = line_at(base, &line->spot, shift);
-    old = old ? old : line_at(base, &line->spot, 0);
-    double added_ns = line->work_ns / diff->sides[PARSPAN_NEW]->runs -
-                      (old ? old->work_ns / diff->sides[PARSPAN_BASE]->runs : 0);
+    double added_ns =
+        line->work_ns / diff->sides[PARSPAN_NEW]->runs -
+        (base ? base_work_ns(base, &line->spot, is_same_build) / diff->sides[PARSPAN_BASE]->runs
+              : 0);
     if (added_ns > delta->line_added_ns) {
       delta->line = &line->spot;
       delta->line_added_ns = added_ns;

@@ -91,6 +91,18 @@ static bool is_slower(const ParspanDelta *delta) {
   return delta->is_notable && parspan_delta_added(delta) > 0;
 }
 
+/* Work passes to a new site, or to serial code that a new site ends, with no more of it being done.
+ * The functions have been compared by now. */
+static bool has_only_moved(const ParspanDiff *diff, const ParspanDelta *site) {
+  const GArray *functions = diff->tables[PARSPAN_TABLE_FUNCTIONS];
+  const ParspanDelta *function = functions->len ? &g_array_index(functions, ParspanDelta, 0) : NULL;
+  double half_ns = parspan_delta_added(site) / 2;
+  return (!site->sides[PARSPAN_BASE] ||
+          site->sides[PARSPAN_BASE]->site.kind == PARSPAN_SITE_SERIAL) &&
+         parspan_delta_added(&diff->totals[PARSPAN_METRIC_WORK]) < half_ns &&
+         !(function && is_slower(function) && parspan_delta_added(function) >= half_ns);
+}
+
 static void compare_table(ParspanDiff *diff, ParspanTable table) {
   GArray *deltas = diff->tables[table];
   pair_subjects(diff, table);
@@ -103,7 +115,8 @@ static void compare_table(ParspanDiff *diff, ParspanTable table) {
   for (guint i = 0; i < deltas->len; i++) {
     ParspanDelta *delta = &g_array_index(deltas, ParspanDelta, i);
     test(diff, delta, rivals);
-    if (table > PARSPAN_TABLE_LOCKS || !is_slower(delta))
+    if (table > PARSPAN_TABLE_LOCKS || !is_slower(delta) ||
+        (table == PARSPAN_TABLE_SITES && has_only_moved(diff, delta)))
       continue;
     parspan_diff_explain(diff, delta);
     if (delta->noise != PARSPAN_NOISE_WITHIN)
@@ -137,16 +150,35 @@ static void find_longer_path(ParspanDiff *diff) {
     g_ptr_array_add(diff->findings, &diff->path);
 }
 
+/* On one thread nobody waits for a lock, however long it is held. */
+static void find_longer_hold(ParspanDiff *diff) {
+  const ParspanDelta *locked = &diff->totals[PARSPAN_METRIC_LOCKED];
+  const GArray *locks = diff->tables[PARSPAN_TABLE_LOCKS];
+  if (!is_slower(locked) || locked->noise == PARSPAN_NOISE_WITHIN ||
+      locked->values[PARSPAN_NEW] < diff->totals[PARSPAN_METRIC_SPAN].values[PARSPAN_NEW])
+    return;
+  for (guint i = 0; i < locks->len; i++) {
+    const ParspanDelta *wait = &g_array_index(locks, ParspanDelta, i);
+    ParspanDelta hold = delta_of(wait->table, PARSPAN_METRIC_WORK, wait->sides[0], wait->sides[1]);
+    if (!wait->cause && parspan_delta_added(&hold) > parspan_delta_added(&diff->hold))
+      diff->hold = hold;
+  }
+  if (2 * parspan_delta_added(&diff->hold) < parspan_delta_added(locked))
+    return;
+  test(diff, &diff->hold, 1);
+  if (diff->hold.noise != PARSPAN_NOISE_WITHIN)
+    g_ptr_array_add(diff->findings, &diff->hold);
+}
+
 void parspan_diff_compare(ParspanDiff *diff) {
   for (ParspanMetric metric = 0; metric < PARSPAN_N_SHOWN_METRICS; metric++) {
     ParspanDelta *total = &diff->totals[metric];
     *total = delta_of(0, metric, diff->sides[0]->program, diff->sides[1]->program);
-    for (int side = 0; side < 2 && metric == PARSPAN_METRIC_SPAN; side++)
-      total->values[side] = (double)diff->sides[side]->report->span_ns;
     test(diff, total, PARSPAN_N_SHOWN_METRICS);
   }
-  for (ParspanTable table = 0; table < PARSPAN_N_TABLES; table++)
-    compare_table(diff, table);
+  for (ParspanTable table = PARSPAN_N_TABLES; table > 0; table--)
+    compare_table(diff, table - 1);
   find_longer_path(diff);
+  find_longer_hold(diff);
   g_ptr_array_sort(diff->findings, findings_by_time_added);
 }

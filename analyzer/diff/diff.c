@@ -7,7 +7,10 @@
 
 /* Threads that waited this share of the work for a CPU had company on the machine. */
 #define STARVED_SHARE 0.2
-#define NOTABLE_CALMING 1.05
+/* Against a base of next to nothing, any time would pass any limit. */
+#define LEAST_GATED_NS 1e6
+/* The share of all processes' work that the compared one must have, for a gate to mean much. */
+#define GATED_SHARE 0.9
 
 #define WARN(diff, ...) g_ptr_array_add((diff)->warnings, g_strdup_printf(__VA_ARGS__))
 
@@ -120,13 +123,6 @@ static void warn_of_pair(ParspanDiff *diff) {
                "was built with -g.");
   for (int side = 0; side < 2; side++) {
     const ParspanMeasure *measure = diff->sides[side];
-    if (diff->sides[!side]->runs == 1 &&
-        parspan_subject_value(measure->program, PARSPAN_METRIC_SPAN) >
-            NOTABLE_CALMING * (double)measure->report->span_ns)
-      WARN(diff,
-           "Only %s has several runs, which takes interrupts out of its span. Record both with the "
-           "same --repeat.",
-           measure->profile);
     if (measure->report->basis >= PARSPAN_BASIS_AS_SCHEDULED)
       WARN(diff, "The span of %s is %s.", measure->profile,
            measure->report->basis == PARSPAN_BASIS_LOWER_BOUND
@@ -135,18 +131,39 @@ static void warn_of_pair(ParspanDiff *diff) {
   }
 }
 
-/* A run that was cut short has less work, and would pass. */
+static bool has_busy_siblings(const ParspanReport *report) {
+  double all_ns = 0;
+  for (guint i = 0; report->processes && i < report->processes->len; i++)
+    all_ns += (double)g_array_index(report->processes, ParspanProcessRow, i).work_ns;
+  return (double)report->work_ns < GATED_SHARE * all_ns;
+}
+
+/* A run that was cut short, or that failed, has less work and would pass. */
+static gboolean check_gated(const ParspanMeasure *measure, const ParspanMeasure *other,
+                            GError **error) {
+  const ParspanReport *report = measure->report;
+  int status = report->part->launch_status;
+  const char *cause = !report->complete ? "is incomplete, and `parspan report` says why"
+                      : status && status != other->report->part->launch_status
+                          ? "is of a run that failed"
+                      : has_busy_siblings(report) ? "has much of its work in other processes"
+                                                  : NULL;
+  return !cause ||
+         parspan_fail(error, PARSPAN_ERROR_FAILED,
+                      "--fail-over cannot judge %s, which %s. Record one whole run of one program.",
+                      measure->profile, cause);
+}
+
 static gboolean judge_gates(ParspanDiff *diff, GError **error) {
   for (int side = 0; side < 2 && diff->gates->len; side++)
-    if (!diff->sides[side]->report->complete)
-      return parspan_fail(error, PARSPAN_ERROR_FAILED,
-                          "%s is incomplete, so --fail-over cannot judge it. `parspan report` says "
-                          "why; record it again.",
-                          diff->sides[side]->profile);
+    if (!check_gated(diff->sides[side], diff->sides[!side], error))
+      return FALSE;
   for (guint i = 0; i < diff->gates->len; i++) {
     ParspanGate *gate = &g_array_index(diff->gates, ParspanGate, i);
     const ParspanDelta *total = &diff->totals[gate->metric];
-    gate->has_failed = parspan_delta_added(total) > gate->share * total->values[PARSPAN_BASE];
+    gate->has_failed =
+        parspan_delta_added(total) > MAX(gate->share * total->values[PARSPAN_BASE],
+                                         gate->metric == PARSPAN_METRIC_TASKS ? 0 : LEAST_GATED_NS);
   }
   return TRUE;
 }

@@ -80,6 +80,7 @@ typedef struct {
   ParspanDelta totals[PARSPAN_N_SHOWN_METRICS];
   GArray *tables[PARSPAN_N_TABLES]; /* ParspanDelta, by time added */
   ParspanDelta path;                /* the site that added most to the span */
+  ParspanDelta hold;                /* the lock whose time held grew most */
   GPtrArray *findings;              /* ParspanDelta of sites, locks and the path, by time added */
   GArray *events;                   /* ParspanSharedEvent */
   GArray *gates;

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-static const char *const keys[] = {"work_ns",     "span_ns",      "tasks",
-                                   "overhead_ns", "lock_wait_ns", "elapsed_ns"};
+static const char *const keys[] = {"work_ns",      "span_ns",    "tasks",    "overhead_ns",
+                                   "lock_wait_ns", "elapsed_ns", "locked_ns"};
 
 static void add_whole(JsonBuilder *json, const char *key, double value) {
   json_builder_add_int_value(json_builder_set_member_name(json, key),

@@ -248,6 +248,8 @@ void parspan_measure_add_run(const ParspanReport *report, void *data) {
             &(ParspanTaskUsage){totals->tasks, totals->overhead_ns, totals->lock_wait_ns});
   add(measure, measure->program, PARSPAN_METRIC_ELAPSED, (double)report->elapsed_ns);
   add(measure, measure->program, PARSPAN_METRIC_CPU_WAIT, (double)totals->preempted_ns);
+  add(measure, measure->program, PARSPAN_METRIC_LOCKED, (double)report->locked_ns);
+  add(measure, measure->program, PARSPAN_METRIC_KERNEL, (double)report->part->kernel_ns);
   add_sites(measure, report);
   add_regions(measure, report);
   add_functions(measure, report);

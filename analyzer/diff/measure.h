@@ -20,11 +20,13 @@ typedef enum {
   PARSPAN_METRIC_OVERHEAD,
   PARSPAN_METRIC_LOCK_WAIT,
   PARSPAN_METRIC_ELAPSED, /* only the program has it */
+  PARSPAN_METRIC_LOCKED,  /* likewise: the time in which parallel code takes turns */
   PARSPAN_N_SHOWN_METRICS,
   PARSPAN_METRIC_COUNT = PARSPAN_N_SHOWN_METRICS,
   PARSPAN_METRIC_LOCK_CODE, /* work that samples show in the C library's or oneTBB's locking code */
   PARSPAN_METRIC_ERROR,     /* of sampled work */
   PARSPAN_METRIC_CPU_WAIT,
+  PARSPAN_METRIC_KERNEL,
   PARSPAN_N_METRICS
 } ParspanMetric;
 

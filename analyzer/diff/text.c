@@ -34,8 +34,8 @@ static void print_values(ParspanPage *page, const ParspanDelta *delta) {
 }
 
 static void print_totals(ParspanPage *page, const ParspanDiff *diff) {
-  static const char *const names[] = {"Work",     "Span",         "Tasks",
-                                      "Overhead", "Lock waiting", "Elapsed"};
+  static const char *const names[] = {"Work",         "Span",    "Tasks",       "Overhead",
+                                      "Lock waiting", "Elapsed", "Under a lock"};
   for (int side = 0; side < 2; side++) {
     const ParspanMeasure *measure = diff->sides[side];
     g_autofree char *profile = parspan_text_fit(measure->profile, PARSPAN_COLUMNS / 3);

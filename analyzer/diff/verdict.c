@@ -8,7 +8,8 @@
 #define USUAL_REPEAT 5U
 
 const char *parspan_metric_name(ParspanMetric metric) {
-  static const char *const names[] = {"work", "span", "tasks", "overhead", "lock-wait", "elapsed"};
+  static const char *const names[] = {"work",      "span",    "tasks", "overhead",
+                                      "lock-wait", "elapsed", "locked"};
   return names[metric];
 }
 
@@ -45,6 +46,9 @@ char *parspan_finding_describe(const ParspanDelta *finding) {
   if (finding->metric == PARSPAN_METRIC_LOCK_WAIT)
     return g_strdup_printf("Threads wait %s longer for %s.", added.text, place);
   place[0] = g_ascii_toupper(place[0]);
+  if (finding->table == PARSPAN_TABLE_LOCKS)
+    return g_strdup_printf("%s is held %s longer, and threads would take turns there.", place,
+                           added.text);
   if (finding->metric == PARSPAN_METRIC_SPAN)
     return g_strdup_printf("%s holds %s more of the critical path.", place, added.text);
   GString *text = g_string_new(NULL);

@@ -38,6 +38,9 @@ static void compare_recordings(const ParspanNamedReport *first, const ParspanNam
          "threads, and %s had %u.",
          first->name, parts[0]->grant.hardware_threads, second->name,
          parts[1]->grant.hardware_threads);
+  if (parts[0]->launch_status != parts[1]->launch_status)
+    WARN("The program failed in %s, so it may have stopped early.",
+         (parts[1]->launch_status ? second : first)->name);
   if (!parts[0]->samples != !parts[1]->samples)
     WARN("Only %s has samples, so in the other, waiting for the C library's locks counts as work.",
          (parts[0]->samples ? first : second)->name);

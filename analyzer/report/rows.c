@@ -2,7 +2,6 @@
 #include "report/judge.h"
 
 #include "format/names.h"
-#include "profile/interrupts.h"
 
 #include <string.h>
 
@@ -14,6 +13,7 @@
 #define GLUE_TOTAL_NS 500000
 /* In one run alone, a strand looks interrupted from this cost, and this many times its like. */
 #define INTERRUPT_LEAST_NS 5000
+#define INTERRUPT_MOST_NS 2000000
 #define OUTLIER 20
 
 const char *parspan_basis_name(ParspanBasis basis) {
@@ -99,7 +99,7 @@ static void keep_longest(GArray *path) {
 }
 
 static bool looks_like_interrupt(const ParspanRow *row, uint64_t span_ns) {
-  return span_ns >= INTERRUPT_LEAST_NS && span_ns <= PARSPAN_INTERRUPT_MOST_NS &&
+  return span_ns >= INTERRUPT_LEAST_NS && span_ns <= INTERRUPT_MOST_NS &&
          span_ns / OUTLIER > row->cost.own_work_ns / row->cost.own_strands;
 }
 

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* If the strands' lowest costs sum to this much less than any run's, they really vary. */
-#define VARYING_SHARE 0.2
+/* Interrupts take no more of the work than this. Strands that differ by more really vary. */
+#define MOST_INTERRUPTED 0.05
 
 typedef struct {
   const char *folder;
@@ -79,8 +79,7 @@ static void remove_interrupts(ParspanRun *run, void *data) {
     if (&g_array_index(runs->summaries, Summary, i) != middle(runs))
       compare_with(interrupts, runs, g_array_index(runs->summaries, Summary, i).part);
   uint64_t found_ns = parspan_interrupts_total_ns(interrupts);
-  if ((double)middle(runs)->work_ns - (double)found_ns <
-      (1 - VARYING_SHARE) * (double)g_array_index(runs->summaries, Summary, 0).work_ns) {
+  if ((double)found_ns > MOST_INTERRUPTED * (double)middle(runs)->work_ns) {
     g_ptr_array_add(runs->warnings,
                     g_strdup("The same strands cost different amounts in each run, by more than "
                              "interrupts explain. The figures are those of one run, as it was."));

@@ -6,6 +6,9 @@
 
 #include <stdlib.h>
 
+/* A smaller part of a strand is the machine's changing speed, and hardly moves the span. */
+#define LEAST_EXCESS 0.25
+
 typedef struct {
   uint64_t place;
   uint32_t strand;
@@ -77,7 +80,8 @@ void parspan_interrupts_compare(ParspanInterrupts *interrupts, const ParspanRun 
     uint32_t their_count = count_at(&theirs, j, ours->at[i].place);
     for (uint32_t k = 0; count == their_count && k < count; k++) {
       int64_t excess_ns = (int64_t)ours->at[i + k].cost_ns - theirs.at[j + k].cost_ns;
-      if (excess_ns >= PARSPAN_INTERRUPT_LEAST_NS && excess_ns <= PARSPAN_INTERRUPT_MOST_NS)
+      if (excess_ns >= PARSPAN_INTERRUPT_LEAST_NS && excess_ns <= PARSPAN_INTERRUPT_MOST_NS &&
+          (double)excess_ns >= LEAST_EXCESS * theirs.at[j + k].cost_ns)
         interrupts->least_ns[i + k] = MIN(interrupts->least_ns[i + k], theirs.at[j + k].cost_ns);
     }
     i += count;

@@ -5,7 +5,7 @@
 
 /* What an interrupt adds to a strand. A greater difference is taken to be the program's own. */
 #define PARSPAN_INTERRUPT_LEAST_NS 2000
-#define PARSPAN_INTERRUPT_MOST_NS 2000000
+#define PARSPAN_INTERRUPT_MOST_NS 300000
 
 typedef struct ParspanInterrupts ParspanInterrupts;
 

@@ -115,6 +115,12 @@ def test_gate(gate, status):
     assert ("over the limit" in done.stderr) == (status == 3)
 
 
+def test_a_failed_run_cannot_pass():
+    failed = record("sh", "-c", '"$0" stages; exit 1', build("whatif.c"), status=1)
+    done = run(PARSPAN, "diff", version(), failed, "--fail-over", "work=900%", status=1)
+    assert "run that failed" in done.stderr
+
+
 def test_regions_and_csv():
     load = named(ask("diff", version(), version(200))["regions"], "load")
     assert load["significant"] and abs(load["added_work_ns"] / MS - 100) < 15

@@ -135,6 +135,38 @@ static void test_moved_lines(void) {
   g_assert_true(line_on(last, PARSPAN_BASE) == 12 && !last->sides[PARSPAN_NEW]);
 }
 
+static void test_reordered(void) {
+  g_autoptr(ParspanDiff) diff =
+      compare_jobs(JOBS({10, 100}, {20, 20}), JOBS({10, 21}, {20, 105}), 3);
+  g_assert_cmpuint(diff->findings->len, ==, 0);
+}
+
+static void test_moved_work(void) {
+  g_autoptr(ParspanDiff) moved = compare_jobs(JOBS({10, 100}), JOBS({10, 50}, {20, 50}), 3);
+  g_autoptr(ParspanDiff) added = compare_jobs(JOBS({10, 100}), JOBS({10, 100}, {20, 50}), 3);
+  g_assert_cmpuint(moved->findings->len, ==, 0);
+  g_assert_cmpuint(added->findings->len, ==, 1);
+}
+
+static ParspanMeasure *measure_holding(uint64_t held_ms) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  for (int i = 0; i < 8; i++) {
+    EMIT(script->main, 0, SPAWN, SITE(TASK));
+    EMIT(script->main, 0, BEGIN_LAST);
+    EMIT(script->main, (10 - held_ms) * MS, LOCK, SITE(CRITICAL), 0x10);
+    EMIT(script->main, held_ms * MS, UNLOCK, 0x10);
+    EMIT(script->main, 0, END);
+  }
+  ParspanMeasure *measure = parspan_measure_new("holding");
+  add_run(measure, script_report(script));
+  return measure;
+}
+
+static void test_longer_hold(void) {
+  g_autoptr(ParspanDiff) diff = compare(measure_holding(1), measure_holding(9));
+  assert_contains(diff->verdict, "is held 64.0 ms longer");
+}
+
 static void test_zero_base(void) {
   g_autoptr(ParspanDiff) diff = compare_jobs(JOBS({10, 0}), JOBS({10, 50}, {20, 5}), 2);
   char *texts[] = {parspan_diff_to_text(diff, false, true), parspan_diff_to_json(diff),
@@ -259,6 +291,9 @@ int main(int argc, char **argv) {
   g_test_add_func("/diff/noise-is-quiet", test_noise_is_quiet);
   g_test_add_func("/diff/one-run-each", test_one_run_each);
   g_test_add_func("/diff/moved-lines", test_moved_lines);
+  g_test_add_func("/diff/reordered", test_reordered);
+  g_test_add_func("/diff/moved-work", test_moved_work);
+  g_test_add_func("/diff/longer-hold", test_longer_hold);
   g_test_add_func("/diff/zero-base", test_zero_base);
   g_test_add_func("/diff/causes", test_causes);
   g_test_add_func("/diff/losses", test_losses);
