@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #define MAX_REPEAT 1000
+#define DEFAULT_MAX_SIZE "256M"
 #define SIGNAL_STATUS_BASE 128
 
 /* An option that was not given takes its variable's value. */
@@ -67,6 +68,13 @@ static gboolean parse_duration(ParspanLaunch *launch, const char *option, GError
              "--duration takes a positive number of seconds, such as 30 or 0.5, not \"%s\".", text);
 }
 
+static gboolean parse_max_size(ParspanLaunch *launch, const char *option, GError **error) {
+  g_autofree char *text = or_variable(g_strdup(option), PARSPAN_ENV_MAX_SIZE);
+  return parspan_size_parse(text ? text : DEFAULT_MAX_SIZE, &launch->max_size) ||
+         parspan_fail(error, PARSPAN_ERROR_USAGE,
+                      "--max-size takes a size from 1M to 3G, such as 64M, not \"%s\".", text);
+}
+
 static void explain_events(const ParspanLaunch *launch) {
   const ParspanEventChoice *events = launch->events;
   for (size_t role = 0; role < PARSPAN_N_ROLES; role++)
@@ -92,8 +100,8 @@ static gboolean parse_events(ParspanLaunch *launch, const char *option, GError *
 }
 
 void parspan_recording_clear(ParspanRecording *recording) {
-  char *typed[] = {recording->repeat, recording->events, recording->clock, recording->sampler,
-                   recording->duration};
+  char *typed[] = {recording->repeat,  recording->events,   recording->clock,
+                   recording->sampler, recording->duration, recording->max_size};
   for (size_t i = 0; i < G_N_ELEMENTS(typed); i++)
     g_free(typed[i]);
   parspan_launch_clear(&recording->launch);
@@ -109,6 +117,8 @@ void parspan_recording_add_options(ParspanRecording *recording, GOptionContext *
        "auto (the default), cycles, cpu or wall", "CLOCK"},
       {"duration", 0, 0, G_OPTION_ARG_FILENAME, &recording->duration,
        "Stop recording after this long, and let the program run on", "SECONDS"},
+      {"max-size", 0, 0, G_OPTION_ARG_FILENAME, &recording->max_size,
+       "Fold a process's profile to keep it within this size (" DEFAULT_MAX_SIZE ")", "SIZE"},
       {"sampler", 0, 0, G_OPTION_ARG_FILENAME, &recording->sampler,
        "auto (the default), perf or timer", "SAMPLER"},
       {"no-sample", 0, 0, G_OPTION_ARG_NONE, &recording->no_sample,
@@ -124,8 +134,8 @@ void parspan_recording_add_options(ParspanRecording *recording, GOptionContext *
 
 bool parspan_recording_has_options(const ParspanRecording *recording) {
   return recording->repeat || recording->events || recording->clock || recording->sampler ||
-         recording->duration || recording->no_sample || recording->launch.runtime ||
-         recording->launch.split_reductions;
+         recording->duration || recording->max_size || recording->no_sample ||
+         recording->launch.runtime || recording->launch.split_reductions;
 }
 
 gboolean parspan_recording_choose(ParspanRecording *recording, GError **error) {
@@ -139,6 +149,7 @@ gboolean parspan_recording_choose(ParspanRecording *recording, GError **error) {
   launch->input_offset = lseek(STDIN_FILENO, 0, SEEK_CUR);
   return parse_sampling(launch, recording->sampler, recording->no_sample, error) &&
          parse_duration(launch, recording->duration, error) &&
+         parse_max_size(launch, recording->max_size, error) &&
          parse_count("--repeat", recording->repeat, PARSPAN_ENV_REPEAT, MAX_REPEAT, &launch->repeat,
                      error) &&
          parse_values(launch, recording->clock, error) &&

@@ -13,6 +13,7 @@ typedef struct {
   char *clock;
   char *sampler;
   char *duration;
+  char *max_size;
   gboolean no_sample;
   ParspanLaunch launch;
 } ParspanRecording;

@@ -18,9 +18,11 @@ static void burdened_costs(const ParspanGraph *graph, void *data, uint32_t first
 }
 
 uint64_t parspan_burdened_span_ns(const ParspanLayout *layout, const ParspanScenario *scenario) {
-  Burden burden = {{scenario, true}, (uint64_t)layout->start_ns + MIGRATION_NS};
+  const ParspanGraph *graph = scenario->run->graph;
+  Burden burden = {{scenario, true},
+                   (uint64_t)(layout ? layout->start_ns : scenario->task_ns) + MIGRATION_NS};
   g_autoptr(ParspanEvaluation) evaluation =
-      parspan_evaluate(layout->graph, burdened_costs, &burden, layout->graph->totals.final_strand);
+      parspan_evaluate(graph, burdened_costs, &burden, graph->totals.final_strand);
   return evaluation->span_ns;
 }
 

@@ -78,6 +78,8 @@ static void seat_bindings(ParspanLayout *layout) {
 }
 
 ParspanLayout *parspan_layout_new(const ParspanGraph *graph) {
+  if (graph->totals.is_folded)
+    return NULL;
   ParspanLayout *layout = g_new(ParspanLayout, 1);
   *layout = (ParspanLayout){graph, graph->strands.count + graph->nodes.count};
   layout->first_successor = g_new0(uint32_t, (size_t)layout->n_vertices + 1);

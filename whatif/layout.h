@@ -23,6 +23,7 @@ typedef struct {
   double start_ns;    /* the run's overhead, shared among the strands that are starts */
 } ParspanLayout;
 
+/* NULL for a folded graph, whose pools have no place in a schedule. */
 ParspanLayout *parspan_layout_new(const ParspanGraph *graph);
 void parspan_layout_free(ParspanLayout *layout);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanLayout, parspan_layout_free)

@@ -2,6 +2,7 @@
 
 /* Ten days: no sum over a graph's strands can overflow by much less. */
 #define DEAREST_STRAND_NS 1e15
+#define DEAREST_POOL_NS 1e18
 
 static void clear_change(void *change) {
   parspan_target_free(((ParspanChange *)change)->target);
@@ -180,9 +181,12 @@ static inline ParspanCost price(const ParspanScenario *scenario, uint32_t strand
   cost.serial_ns = parts * effect.width > 1 ? 0 : MIN(whole_ns * mix->serial, cost.work_ns);
   cost.echo_ns = cost.span_ns * effect.stretch + whole_ns / parts * mix->stretch;
   cost.is_unbound |= effect.width > 1 || mix->spread > 0;
+  if (G_UNLIKELY(note && note->is_pool))
+    cost = (ParspanCost){MIN((double)note->pooled_ns * scale * mix->work, DEAREST_POOL_NS),
+                         .held = cost.held};
   if (note && !mix->is_contended && scenario->run->part->clock != PARSPAN_CLOCK_WALL) {
     cost.blocked_ns = MIN((double)note->blocked_ns / effect.speedup, DEAREST_STRAND_NS);
-    cost.blocked_span_ns = cost.blocked_ns / parts / effect.width;
+    cost.blocked_span_ns = note->is_pool ? 0 : cost.blocked_ns / parts / effect.width;
   }
   return cost;
 }
@@ -193,19 +197,22 @@ static ParspanCost price_alone(const ParspanScenario *scenario, uint32_t strand,
   return price(scenario, strand, mask_of(scenario, strand), &scenario->mix_effects[mix], note);
 }
 
-/* An echo changes as the longest strand of the code that it repeats does. */
-static double echo_of(const ParspanScenario *scenario, const ParspanNote *note) {
-  uint32_t source_ns =
-      note && note->echo_ns ? scenario->run->graph->strands.at[note->echo_of].cost_ns : 0;
-  if (!source_ns)
-    return note ? (double)note->echo_ns : 0;
-  return (double)note->echo_ns * (price_alone(scenario, note->echo_of, NULL).span_ns / source_ns);
+/* An echo changes as the longest strand of the code that it repeats does, or as its pool does. */
+static void add_echo(const ParspanScenario *scenario, const ParspanNote *note, ParspanCost *cost) {
+  if (!note || !(note->echo_ns | note->echo_blocked_ns))
+    return;
+  uint32_t source_ns = scenario->run->graph->strands.at[note->echo_of].cost_ns;
+  ParspanCost source = price_alone(scenario, note->echo_of,
+                                   &(ParspanNote){.parts = 1, .blocked_ns = note->echo_blocked_ns});
+  cost->echo_ns +=
+      (double)note->echo_ns * (source_ns ? (source.span_ns + source.echo_ns) / source_ns : 1);
+  cost->blocked_span_ns += source.blocked_span_ns;
 }
 
 ParspanCost parspan_scenario_cost(const ParspanScenario *scenario, uint32_t strand) {
   const ParspanNote *note = parspan_graph_note_of(scenario->run->graph, strand);
   ParspanCost cost = price_alone(scenario, strand, note);
-  cost.echo_ns += echo_of(scenario, note);
+  add_echo(scenario, note, &cost);
   return cost;
 }
 
@@ -232,9 +239,10 @@ void parspan_scenario_costs(const ParspanGraph *graph, void *data, uint32_t firs
     if (G_UNLIKELY(note || scenario->inflation || known.is_dynamic ||
                    effect->dynamic + effect->stretch + known.stretch > 0)) {
       ParspanCost cost = price(scenario, strand, mask, effect, note);
-      work_ns[i] = whole(cost.work_ns);
-      span_ns[i] = whole(cost.span_ns + (sweep->add_blocking ? cost.blocked_span_ns : 0) +
-                         cost.echo_ns + echo_of(scenario, note));
+      add_echo(scenario, note, &cost);
+      work_ns[i] = (uint64_t)(cost.work_ns + 1e-6);
+      span_ns[i] = whole(cost.span_ns + cost.echo_ns) +
+                   (sweep->add_blocking ? whole(cost.blocked_span_ns) : 0);
     } else if (mask || !effect->is_plain) {
       double whole_ns = graph->strands.at[strand].cost_ns / known.speedup;
       work_ns[i] = whole(whole_ns * effect->work);

@@ -59,10 +59,11 @@ static void add_hold(const Machine *machine, Job *job, const ParspanCost *cost, 
     return;
   const ParspanHold *hold = &graph->holds.at[index];
   job->lock = hold->lock;
-  job->held_ns = MIN(MIN(hold->held_ns, recorded_ns + cost->blocked_ns) * cost->held * share,
-                     job->duration_ns);
+  job->held_ns =
+      MIN(MIN((double)hold->held_ns, recorded_ns + cost->blocked_ns) * cost->held * share,
+          job->duration_ns);
   double free_ns = job->duration_ns - job->held_ns;
-  double recorded_free_ns = MAX(recorded_ns - hold->held_ns, 1);
+  double recorded_free_ns = MAX(recorded_ns - (double)hold->held_ns, 1);
   job->lead_ns = free_ns * MIN(hold->first_ns / recorded_free_ns, 1);
   job->tail_ns =
       MIN(free_ns * (recorded_ns - hold->last_ns) / recorded_free_ns, free_ns - job->lead_ns);

@@ -281,7 +281,7 @@ static ParspanTarget *parse_joined(const ParspanRun *run, const char *prefix, co
 uint64_t parspan_target_count_hits(const ParspanRun *run, const ParspanTarget *target) {
   uint64_t count = 0;
   for (uint32_t i = 0; i < run->graph->hits.count; i++)
-    count += target->covers[run->graph->hits.at[i].stack];
+    count += target->covers[run->graph->hits.at[i].stack] ? run->graph->hits.at[i].samples : 0;
   return count;
 }
 

@@ -69,6 +69,10 @@ static uint32_t find_doubtful_loop(const ParspanWhatif *whatif, uint64_t after_n
 
 static gboolean check_schedule(ParspanWhatif *whatif, const ParspanChange *change, GError **error) {
   const ParspanRun *run = whatif->before->run;
+  if (run->part->is_folded)
+    return parspan_fail(error, PARSPAN_ERROR_FAILED,
+                        "--schedule needs each thread's share of the loop, and this profile was "
+                        "folded. Record it with a larger --max-size, or a shorter run.");
   g_autoptr(GArray) alone =
       g_array_append_vals(g_array_new(FALSE, FALSE, sizeof *change), change, 1);
   g_autoptr(ParspanScenario) scenario = parspan_scenario_new(run, alone, NULL);

@@ -35,8 +35,10 @@ uint64_t parspan_plan_watch_deadline(ParspanPlan *plan) {
   uint64_t now_ns = parspan_clock_ns(CLOCK_MONOTONIC_RAW);
   if (now_ns < plan->deadline_ns)
     return plan->deadline_ns - now_ns;
-  if (plan->sampler)
+  if (plan->sampler) { /* without samples, only later events tell how the last strands ended */
     parspan_sampler_stop(plan->sampler);
+    parspan_watch_stop(plan->watch);
+  }
   const ParspanLaunch *launch = plan->launch;
   double seconds = (double)launch->duration_ns / (double)PARSPAN_NS_PER_S;
   if (note_live_parts(plan))

@@ -128,7 +128,10 @@ GStrv parspan_plan_environment(const ParspanPlan *plan, GError **error) {
         g_strdup_printf(PARSPAN_TLS_TUNABLE "=%" G_GUINT64_FORMAT, plan->library_tls + SPARE_TLS);
     environment = add_to_list(environment, "GLIBC_TUNABLES", room, true);
   }
+  g_autofree char *max_size = g_strdup_printf("%" G_GUINT64_FORMAT, plan->launch->max_size);
   const char *const settings[][2] = {
+      {PARSPAN_ENV_MAX_SIZE, max_size},
+      {PARSPAN_ENV_KEEPER, plan->keeper},
       {PARSPAN_ENV_OUTPUT, plan->profile},
       {PARSPAN_ENV_RUN_ID, plan->run_id},
       {PARSPAN_ENV_CLOCK, parspan_clock_name(plan->launch->clock)},

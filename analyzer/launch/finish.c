@@ -5,38 +5,30 @@
 #include "format/arch.h"
 #include "format/writer.h"
 #include "profile/error.h"
+#include "profile/fields.h"
 #include "profile/symbols.h"
 
 #include <glib/gstdio.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #define LOADER_FAILURE 127
 
-/* A failure here costs only the stored names, which `report` can look up again. */
-static void store_names(ParspanWriter *writer, ParspanChunkHeader **chunk, ParspanPart *part) {
+/* Sites without a name may get their debug files later. */
+static void add_names(GByteArray *facts, ParspanPart *part) {
   parspan_part_name_sites(part);
-  for (guint i = 1; i < part->sites->len; i++) {
+  for (guint i = 1; !part->is_folded && i < part->sites->len; i++) {
     const ParspanSourceName *name = &g_array_index(part->sites, ParspanRecordedSite, i).name;
-    unsigned flags = (name->is_approximate ? PARSPAN_NAME_APPROXIMATE : 0) |
-                     (name->is_internal ? PARSPAN_NAME_INTERNAL : 0);
-    if (name->file || name->function || flags) /* the rest may get their debug files later */
-      parspan_writer_add_fact(writer, chunk, PARSPAN_RECORD_NAME,
-                              PARSPAN_FIELDS(PARSPAN_NUMBER(i), parspan_field_text(name->file),
-                                             PARSPAN_NUMBER(name->line),
-                                             parspan_field_text(name->function),
-                                             PARSPAN_NUMBER(flags)));
+    if (name->file || name->function || name->is_approximate || name->is_internal)
+      parspan_records_append_name(facts, i, name);
   }
 }
 
-static void store_left_out(ParspanWriter *writer, ParspanChunkHeader **chunk,
-                           const ParspanEventChoice *events) {
-  for (size_t role = 0; events && role < PARSPAN_N_ROLES; role++)
-    if (events->left_out[role])
-      parspan_writer_add_fact(writer, chunk, PARSPAN_RECORD_NOTICE,
-                              PARSPAN_FIELDS(PARSPAN_NUMBER(PARSPAN_NOTICE_LEFT_OUT),
-                                             PARSPAN_NUMBER(role),
-                                             parspan_field_text(events->left_out[role])));
+static void add_notice(GByteArray *facts, ParspanNotice notice, uint64_t number, const char *text) {
+  parspan_records_append(
+      facts, PARSPAN_RECORD_NOTICE,
+      PARSPAN_FIELDS(PARSPAN_NUMBER(notice), PARSPAN_NUMBER(number), parspan_field_text(text)));
 }
 
 /* Its process was idle from the deadline until it was killed. */
@@ -52,18 +44,23 @@ static void complete_part(const ParspanPlan *plan, const ParspanOutcome *outcome
     const void *header = chunk->records - sizeof chunk->header;
     parspan_writer_seal_at(writer, chunk->offset, parspan_chunk_checksum(header));
   }
-  ParspanChunkHeader *chunk = NULL;
-  parspan_writer_add_fact(writer, &chunk, PARSPAN_RECORD_LAUNCH,
-                          PARSPAN_FIELDS(PARSPAN_NUMBER(outcome->elapsed_ns),
-                                         PARSPAN_NUMBER(outcome->wait_status),
-                                         PARSPAN_NUMBER(plan->launch->threads)));
+  g_autoptr(GByteArray) facts = g_byte_array_new();
+  parspan_records_append(facts, PARSPAN_RECORD_LAUNCH,
+                         PARSPAN_FIELDS(PARSPAN_NUMBER(outcome->elapsed_ns),
+                                        PARSPAN_NUMBER(outcome->wait_status),
+                                        PARSPAN_NUMBER(plan->launch->threads)));
   if (was_cut_unawares(plan, part))
-    parspan_writer_add_fact(writer, &chunk, PARSPAN_RECORD_NOTICE,
-                            PARSPAN_FIELDS(PARSPAN_NUMBER(PARSPAN_NOTICE_EXPIRED),
-                                           PARSPAN_NUMBER(0), parspan_field_text(NULL)));
-  store_left_out(writer, &chunk, plan->launch->events);
-  store_names(writer, &chunk, part);
-  parspan_chunk_close(chunk);
+    add_notice(facts, PARSPAN_NOTICE_EXPIRED, 0, NULL);
+  const ParspanEventChoice *events = plan->launch->events;
+  for (size_t role = 0; events && role < PARSPAN_N_ROLES; role++)
+    if (events->left_out[role])
+      add_notice(facts, PARSPAN_NOTICE_LEFT_OUT, role, events->left_out[role]);
+  add_names(facts, part);
+  /* A failure here costs only what `report` can do without, or look up again. */
+  uint64_t size = writer->header->size;
+  if (parspan_writer_add_facts(writer, facts->data, facts->len, NULL) != 0 &&
+      truncate(writer->path, (off_t)size) == 0)
+    writer->header->size = size;
   if (plan->sampler && part->samples)
     parspan_sampler_store_names(plan->sampler, part->samples);
 }

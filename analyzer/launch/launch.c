@@ -20,6 +20,7 @@ static void plan_clear(ParspanPlan *plan) {
   g_free(plan->program);
   g_free(plan->profile);
   g_free(plan->runtime);
+  g_free(plan->keeper);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ParspanPlan, plan_clear)
 
@@ -63,8 +64,14 @@ static gboolean record(ParspanPlan *plan, GStrv *environment, ParspanOutcome *ou
     return FALSE;
   *environment = parspan_sampler_announce(plan->sampler, *environment);
   *environment = parspan_plan_set_deadline(plan, *environment);
-  gboolean recorded = parspan_plan_run(plan, *environment, outcome, error) &&
-                      parspan_plan_finish(plan, outcome, error);
+  plan->watch = parspan_watch_new(
+      plan->profile, (ParspanBound){plan->launch->max_size, plan->keeper}, plan->sampler);
+  gboolean ran = parspan_plan_run(plan, *environment, outcome, error);
+  int cause = parspan_watch_finish(g_steal_pointer(&plan->watch));
+  if (cause)
+    plan->launch->say("cannot store a folded profile in %s: %s. Choose another path with -o.",
+                      plan->profile, g_strerror(cause));
+  gboolean recorded = ran && parspan_plan_finish(plan, outcome, error);
   g_clear_pointer(&plan->sampler, parspan_sampler_free);
   g_clear_pointer(&plan->outliving, g_hash_table_unref);
   return recorded;
@@ -94,6 +101,8 @@ static gboolean claim_and_record(ParspanPlan *plan, ParspanClaim *claim, Parspan
   *outcome = (ParspanOutcome){.runs = outcome->runs};
   *claim = (ParspanClaim){.marker_fd = -1};
   parspan_run_id_generate(plan->run_id);
+  g_free(plan->keeper);
+  plan->keeper = g_strconcat(plan->profile, "/" PARSPAN_MARKER, NULL);
   g_auto(GStrv) environment = parspan_plan_environment(plan, error);
   if (!environment)
     return FALSE;

@@ -20,6 +20,7 @@ typedef struct {
   ParspanClock clock;
   ParspanSampling sampling;
   uint64_t duration_ns; /* 0: to the end */
+  uint64_t max_size;
   gboolean split_reductions;
   bool output_to_stderr;
   void (*say)(const char *format, ...) G_GNUC_PRINTF(1, 2); /* for what is not a failure */

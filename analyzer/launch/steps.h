@@ -1,6 +1,7 @@
 /* The steps of a launch, in their order. */
 #pragma once
 
+#include "follow/watch.h"
 #include "format/folder.h"
 #include "launch/launch.h"
 
@@ -24,7 +25,9 @@ typedef struct {
   bool needs_audit;        /* a libgomp may be loaded that no link can replace */
   uint64_t library_tls;    /* bytes of thread-local storage in the libraries that it starts with */
   ParspanSampler *sampler; /* or NULL */
-  uint64_t deadline_ns;    /* on CLOCK_MONOTONIC_RAW; 0: none */
+  char *keeper;            /* the file whose lock shows the recorders that the launcher lives */
+  ParspanWatch *watch;
+  uint64_t deadline_ns;  /* on CLOCK_MONOTONIC_RAW; 0: none */
   GHashTable *outliving; /* the paths of the parts that were live at the deadline; NULL before it */
 } ParspanPlan;
 

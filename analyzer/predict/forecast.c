@@ -62,6 +62,12 @@ void parspan_forecast_warn(const ParspanReport *report, bool is_alone, GPtrArray
                                     report->next_command ? " To lift the cap: " : "",
                                     report->next_command ? report->next_command : ""));
   }
+  if (report->totals.is_folded)
+    g_ptr_array_add(
+        warnings,
+        g_strdup("A folded profile cannot be simulated, so times come from the work and the span "
+                 "alone. After a change the span may be longer than shown, since the path may move "
+                 "to one that was folded away. For both, record with a larger --max-size."));
   if (report->basis == PARSPAN_BASIS_LOWER_BOUND)
     g_ptr_array_add(
         warnings,

@@ -121,7 +121,7 @@ static void add_code(JsonBuilder *json, const GArray *rows, bool are_functions) 
 static void add_sampling(JsonBuilder *json, const ParspanReport *report) {
   const ParspanSamples *samples = report->part->samples;
   parspan_json_text(json, "sampler", !samples ? NULL : samples->by_timer ? "timer" : "perf");
-  parspan_json_count(json, "samples", report->run->graph->hits.count);
+  parspan_json_count(json, "samples", parspan_graph_count_samples(report->run->graph));
   parspan_json_count(json, "unsampled_work_ns", report->unsampled.work_ns);
   parspan_json_count(json, "unsampled_critical_ns", report->unsampled.critical_ns);
   add_code(json, report->functions, true);
@@ -244,6 +244,7 @@ static void add_report(JsonBuilder *json, const ParspanReport *report) {
   parspan_json_text(json, "next_command", report->next_command);
   parspan_json_text(json, "advice", report->advice);
   parspan_json_text(json, "advice_command", report->advice_command);
+  parspan_json_flag(json, "folded", report->totals.is_folded);
   add_phase(json, report);
   add_run(json, report);
   add_spread(json, &(report->base ? report->base : report)->spread);

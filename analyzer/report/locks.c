@@ -128,9 +128,9 @@ static void apply_changes(ParspanReport *report) {
   g_autofree double *changed = g_new0(double, graph->n_sites + 1);
   for (uint32_t i = 0; i < graph->holds.count; i++) {
     const ParspanHold *hold = &graph->holds.at[i];
-    recorded[hold->site] += hold->held_ns;
+    recorded[hold->site] += (double)hold->held_ns;
     changed[hold->site] +=
-        hold->held_ns * parspan_scenario_cost(report->trial->scenario, hold->strand).held;
+        (double)hold->held_ns * parspan_scenario_cost(report->trial->scenario, hold->strand).held;
   }
   ParspanTotals *totals = &report->totals;
   uint64_t before_ns = 0;

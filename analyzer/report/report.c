@@ -58,14 +58,13 @@ static void find_blocking(ParspanReport *report, const ParspanGraph *graph) {
   for (uint32_t i = 0; i < evaluation->path.count; i++) {
     const ParspanStep *step = &evaluation->path.at[i];
     const ParspanNote *note = parspan_graph_note_of(graph, step->strand);
-    if (!note || !note->blocked_ns)
+    if (!note || !(note->blocked_ns | note->echo_blocked_ns))
       continue;
+    double share = note->echo_ns
+                       ? parspan_ratio(note->echo_blocked_ns, note->echo_ns)
+                       : parspan_ratio(note->blocked_ns, graph->strands.at[step->strand].cost_ns);
     uint64_t blocked_ns =
-        (uint64_t)(is_work ? (double)step->span_ns *
-                                     MIN(parspan_ratio(note->blocked_ns,
-                                                       graph->strands.at[step->strand].cost_ns),
-                                         1) +
-                                 0.5
+        (uint64_t)(is_work ? (double)step->span_ns * MIN(share, 1) + 0.5
                            : parspan_scenario_cost(scenario, step->strand).blocked_span_ns);
     report->blocked_ns += blocked_ns;
     report->all_rows[parspan_graph_site_of(graph, step->strand)].blocked_ns += blocked_ns;
@@ -112,8 +111,8 @@ static GArray *list_runtimes(const ParspanPart *part) {
 }
 
 static ParspanBasis overall_basis(const ParspanReport *report) {
-  if (parspan_judge_unmodelled(report) || parspan_judge_unfollowed(report) ||
-      parspan_judge_opaque_wait(report) ||
+  if ((report->base && report->totals.is_folded) || parspan_judge_unmodelled(report) ||
+      parspan_judge_unfollowed(report) || parspan_judge_opaque_wait(report) ||
       parspan_part_find_notice(report->part, PARSPAN_NOTICE_UNMEASURED))
     return PARSPAN_BASIS_LOWER_BOUND;
   if (parspan_judge_capped(report))

@@ -100,7 +100,7 @@ static void keep_longest(GArray *path) {
 
 static bool looks_like_interrupt(const ParspanRow *row, uint64_t span_ns) {
   return span_ns >= INTERRUPT_LEAST_NS && span_ns <= INTERRUPT_MOST_NS &&
-         span_ns / OUTLIER > row->cost.own_work_ns / row->cost.own_strands;
+         span_ns / OUTLIER > row->cost.own_work_ns / MAX(row->cost.own_strands, 1);
 }
 
 static void walk_path(ParspanReport *report, const ParspanGraph *graph,
@@ -112,7 +112,10 @@ static void walk_path(ParspanReport *report, const ParspanGraph *graph,
     ParspanRow *row = &report->all_rows[parspan_graph_site_of(graph, step->strand)];
     if (!step->span_ns)
       continue;
-    row->noise_ns += looks_like_interrupt(row, step->span_ns) ? step->span_ns : 0;
+    row->noise_ns +=
+        graph->strands.at[step->strand].cost_ns && looks_like_interrupt(row, step->span_ns)
+            ? step->span_ns
+            : 0;
     if (stretch.row && stretch.row != row) {
       g_array_append_val(report->path, stretch);
       stretch = (ParspanPathStretch){.start_ns = stretch.start_ns + stretch.critical_ns};

@@ -66,13 +66,13 @@ static gboolean summarise(Runs *runs, const char *folder, GError **error) {
 static void compare_with(ParspanInterrupts *interrupts, const Runs *runs, const char *path) {
   ParspanPart *part = parspan_part_open(path, NULL);
   g_autoptr(ParspanRun) other = part ? parspan_request_run(runs->request, part, NULL) : NULL;
-  if (other)
+  if (other && !other->part->is_folded)
     parspan_interrupts_compare(interrupts, other);
 }
 
 static void remove_interrupts(ParspanRun *run, void *data) {
   Runs *runs = data;
-  if (strcmp(run->part->path, middle(runs)->part) != 0)
+  if (strcmp(run->part->path, middle(runs)->part) != 0 || run->part->is_folded)
     return;
   g_autoptr(ParspanInterrupts) interrupts = parspan_interrupts_new(run);
   for (guint i = 0; i < runs->summaries->len; i++)

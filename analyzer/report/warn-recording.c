@@ -19,7 +19,7 @@ static void warn_of_ending(ParspanReport *report) {
   const ParspanTotals *totals = &report->totals;
   if (part->stop_errno)
     INCOMPLETE(report, "Recording stopped after %s: %s. Remove the cause and record again.",
-               PARSPAN_TIME(totals->run_ns), g_strerror(part->stop_errno));
+               PARSPAN_TIME(totals->run_ns), parspan_stop_explain(part->stop_errno));
   else if (part->damaged || totals->damaged)
     INCOMPLETE(report, "The profile is cut off or damaged, and only what is whole was read. "
                        "Record the program again.");
@@ -204,6 +204,10 @@ void parspan_report_warn_of_recording(ParspanReport *report) {
         "of loops, samples, POSIX locks, the order among the program's own threads, and some "
         "pragmas' exact lines. If libomp aborts in a wait for mutexinoutset "
         "dependences, set " PARSPAN_ENV_DEPENDENCES "=0.");
+  if (part->is_folded)
+    parspan_report_warn(report, "The profile was folded to stay within --max-size. Totals and the "
+                                "figures of sites and regions are exact, but the critical path is "
+                                "summed by site, and most shorter paths are gone.");
   if (parspan_judge_unfollowed(report))
     parspan_report_warn(report,
                         "Threads that could not be followed used %s of CPU time, which is in "

@@ -63,6 +63,28 @@ void parspan_sampler_drain(ParspanSampler *sampler) {
     parspan_timers_drain(sampler->timers, &sampler->intake);
 }
 
+uint64_t parspan_sampler_size(const ParspanSampler *sampler) {
+  return parspan_store_size(sampler->intake.store);
+}
+
+void parspan_sampler_limit(ParspanSampler *sampler, uint64_t size) {
+  parspan_store_limit(sampler->intake.store, size);
+}
+
+void parspan_sampler_divert(ParspanSampler *sampler, uint32_t pid, GArray *samples) {
+  g_hash_table_insert(parspan_store_diversions(sampler->intake.store), GUINT_TO_POINTER(pid),
+                      samples);
+}
+
+static gboolean is_diversion(void *pid, void *samples, void *wanted) {
+  return samples == wanted;
+}
+
+void parspan_sampler_end_diversion(ParspanSampler *sampler, GArray *samples) {
+  g_hash_table_foreach_remove(parspan_store_diversions(sampler->intake.store), is_diversion,
+                              samples);
+}
+
 static void close_source(ParspanSampler *sampler) {
   g_clear_pointer(&sampler->perf, parspan_perf_close);
   g_clear_pointer(&sampler->timers, parspan_timers_close);

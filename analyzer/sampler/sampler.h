@@ -21,6 +21,22 @@ ParspanSampler *parspan_sampler_start(ParspanSampling sampling, const char *prof
 /* Takes an environment, and returns it with what the recorder must know. NULL is no sampler. */
 GStrv parspan_sampler_announce(const ParspanSampler *sampler, GStrv environment);
 void parspan_sampler_drain(ParspanSampler *sampler);
+/* The bytes that it has stored, and those past which it counts samples as lost. */
+uint64_t parspan_sampler_size(const ParspanSampler *sampler);
+void parspan_sampler_limit(ParspanSampler *sampler, uint64_t size);
+
+typedef struct {
+  uint64_t ticks;
+  uint32_t tid;
+  uint32_t stack; /* its number in the samples file */
+  uint32_t weight_ns;
+} ParspanDivertedSample;
+
+/* The process's samples go to `samples`, and only their stacks to the file, until it calls exec().
+ */
+void parspan_sampler_divert(ParspanSampler *sampler, uint32_t pid, GArray *samples);
+void parspan_sampler_end_diversion(ParspanSampler *sampler, GArray *samples);
+
 /* Drains for the last time. It may be called again. */
 void parspan_sampler_stop(ParspanSampler *sampler);
 /* Stores the names that were looked up for one process's samples. */

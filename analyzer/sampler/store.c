@@ -2,6 +2,8 @@
 
 #include "format/ring.h"
 #include "format/writer.h"
+#include "profile/graph.h"
+#include "sampler/sampler.h"
 
 #include <errno.h>
 
@@ -15,12 +17,15 @@ struct ParspanStore {
   uint32_t codes;
   GHashTable *stacks; /* numbers, by caller and code */
   GHashTable *texts;  /* numbers */
+  GHashTable *diversions;
   uint64_t last_ticks;
+  uint64_t limit;
+  uint64_t dropped; /* at the limit */
 };
 
 static int next_chunk(ParspanStore *store, size_t needed) {
   g_clear_pointer(&store->chunk, parspan_chunk_close);
-  size_t size = (size_t)PARSPAN_BLOCK_SIZE << MIN(store->chunks, CHUNK_DOUBLINGS);
+  size_t size = (size_t)PARSPAN_BLOCK_SIZE << MIN(store->chunks / 8, CHUNK_DOUBLINGS);
   ParspanChunkHeader header = {.sequence = store->chunks++};
   return parspan_writer_add_chunk(&store->writer, MAX(size, needed), &header, &store->chunk);
 }
@@ -34,10 +39,6 @@ static void put(ParspanStore *store, ParspanTag tag, const ParspanField *fields,
     parspan_writer_add_fact(&store->writer, &store->chunk, tag, fields, count);
 }
 
-static guint hash_pair(const void *key) {
-  return (guint)((GPOINTER_TO_SIZE(key) * UINT64_C(0x9e3779b97f4a7c15)) >> 32);
-}
-
 ParspanStore *parspan_store_new(const char *profile, bool by_timer, bool sees_kernel) {
   ParspanStore *store = g_new0(ParspanStore, 1);
   int error = parspan_writer_create(&store->writer, profile, PARSPAN_SAMPLES_SUFFIX);
@@ -46,7 +47,9 @@ ParspanStore *parspan_store_new(const char *profile, bool by_timer, bool sees_ke
     errno = error;
     return NULL;
   }
-  store->stacks = g_hash_table_new(hash_pair, NULL);
+  store->stacks = g_hash_table_new(parspan_pair_hash, NULL);
+  store->diversions = g_hash_table_new(NULL, NULL);
+  store->limit = UINT64_MAX;
   store->texts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   put(store, PARSPAN_RECORD_SAMPLER,
       PARSPAN_FIELDS(PARSPAN_NUMBER(by_timer), PARSPAN_NUMBER(sees_kernel),
@@ -55,6 +58,8 @@ ParspanStore *parspan_store_new(const char *profile, bool by_timer, bool sees_ke
 }
 
 void parspan_store_free(ParspanStore *store) {
+  parspan_store_lost(store, store->dropped);
+  g_hash_table_unref(store->diversions);
   parspan_chunk_close(store->chunk);
   parspan_writer_close(&store->writer);
   g_hash_table_unref(store->stacks);
@@ -64,6 +69,18 @@ void parspan_store_free(ParspanStore *store) {
 
 const char *parspan_store_path(const ParspanStore *store) {
   return store->writer.path;
+}
+
+uint64_t parspan_store_size(const ParspanStore *store) {
+  return store->writer.header->size;
+}
+
+void parspan_store_limit(ParspanStore *store, uint64_t size) {
+  store->limit = size;
+}
+
+GHashTable *parspan_store_diversions(ParspanStore *store) {
+  return store->diversions;
 }
 
 static uint32_t module_number(ParspanStore *store, ParspanBinary *binary) {
@@ -100,9 +117,19 @@ static uint32_t stack_number(ParspanStore *store, uint32_t caller, uint32_t code
 }
 
 void parspan_store_sample(ParspanStore *store, ParspanMoment moment, const ParspanTrace *trace) {
+  GArray *diversion = g_hash_table_lookup(store->diversions, GUINT_TO_POINTER(moment.pid));
+  if (parspan_store_size(store) > store->limit) {
+    store->dropped++;
+    return;
+  }
   uint32_t stack = 0;
   for (size_t i = trace->count; i-- > 0;)
     stack = stack_number(store, stack, code_number(store, trace->frames[i]));
+  if (diversion) {
+    g_array_append_vals(
+        diversion, &(ParspanDivertedSample){moment.ticks, moment.tid, stack, moment.weight_ns}, 1);
+    return;
+  }
   uint32_t weight_ns = moment.weight_ns == PARSPAN_SAMPLE_PERIOD_NS ? 0 : moment.weight_ns;
   put(store, PARSPAN_RECORD_SAMPLE,
       PARSPAN_FIELDS(PARSPAN_NUMBER(parspan_zigzag(moment.ticks - store->last_ticks)),
@@ -113,6 +140,7 @@ void parspan_store_sample(ParspanStore *store, ParspanMoment moment, const Parsp
 }
 
 void parspan_store_image(ParspanStore *store, uint32_t pid, uint64_t ticks) {
+  g_hash_table_remove(store->diversions, GUINT_TO_POINTER(pid));
   put(store, PARSPAN_RECORD_IMAGE, PARSPAN_FIELDS(PARSPAN_NUMBER(pid), PARSPAN_NUMBER(ticks)));
 }
 

@@ -17,6 +17,10 @@ ParspanStore *parspan_store_new(const char *profile, bool by_timer, bool sees_ke
 void parspan_store_free(ParspanStore *store);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanStore, parspan_store_free)
 const char *parspan_store_path(const ParspanStore *store);
+uint64_t parspan_store_size(const ParspanStore *store);
+void parspan_store_limit(ParspanStore *store, uint64_t size);
+/* By process ID: the GArray of ParspanDivertedSample that takes its samples. */
+GHashTable *parspan_store_diversions(ParspanStore *store);
 
 void parspan_store_sample(ParspanStore *store, ParspanMoment moment, const ParspanTrace *trace);
 /* From this tick, the ID is another process's or another program's. */

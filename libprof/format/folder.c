@@ -34,7 +34,8 @@ static bool is_ours(const char *name) {
   const char *suffix = strrchr(name, '.');
   return strcmp(name, PARSPAN_MARKER) == 0 ||
          (suffix && (strcmp(suffix, PARSPAN_PART_SUFFIX) == 0 ||
-                     strcmp(suffix, PARSPAN_SAMPLES_SUFFIX) == 0));
+                     strcmp(suffix, PARSPAN_SAMPLES_SUFFIX) == 0 ||
+                     strcmp(suffix, PARSPAN_SNAPSHOT_SUFFIX) == 0));
 }
 
 unsigned parspan_folder_run_number(const char *name) {

@@ -1,19 +1,52 @@
 #include "format/names.h"
 
 #include "format/arch.h"
+#include "format/exchange.h"
 
 #include <string.h>
 #include <strings.h>
 
-bool parspan_duration_parse(const char *text, uint64_t *duration_ns) {
-  uint64_t seconds = 0;
-  for (; *text >= '0' && *text <= '9' && seconds < PARSPAN_NS_PER_S; text++)
-    seconds = 10 * seconds + (uint64_t)(*text - '0');
-  *duration_ns = seconds * PARSPAN_NS_PER_S;
+#define BILLION UINT64_C(1000000000)
+
+/* Reads a decimal number below ten thousand million, and returns what follows it. */
+static const char *read_billionths(const char *text, uint64_t *billionths) {
+  uint64_t whole = 0;
+  for (; *text >= '0' && *text <= '9' && whole < BILLION; text++)
+    whole = 10 * whole + (uint64_t)(*text - '0');
+  *billionths = whole * BILLION;
   if (*text == '.')
-    for (uint64_t unit_ns = PARSPAN_NS_PER_S / 10; *++text >= '0' && *text <= '9'; unit_ns /= 10)
-      *duration_ns += unit_ns * (uint64_t)(*text - '0');
-  return !*text && *duration_ns > 0 && seconds < PARSPAN_NS_PER_S;
+    for (uint64_t unit = BILLION / 10; *++text >= '0' && *text <= '9'; unit /= 10)
+      *billionths += unit * (uint64_t)(*text - '0');
+  return text;
+}
+
+bool parspan_duration_parse(const char *text, uint64_t *duration_ns) {
+  return !*read_billionths(text, duration_ns) && *duration_ns > 0 &&
+         *duration_ns < BILLION * PARSPAN_NS_PER_S;
+}
+
+bool parspan_size_parse(const char *text, uint64_t *size) {
+  static const char *const units[] = {"",  "B",  "",    "K", "KB", "KiB",
+                                      "M", "MB", "MiB", "G", "GB", "GiB"};
+  uint64_t billionths;
+  text = read_billionths(text, &billionths);
+  text += strspn(text, " ");
+  for (size_t i = 0; i < sizeof units / sizeof *units; i++) {
+    if (strcasecmp(text, units[i]) == 0) {
+      double bytes = (double)billionths / BILLION * (double)(UINT64_C(1) << i / 3 * 10);
+      *size = (uint64_t)bytes;
+      return *size >= PARSPAN_LEAST_MAX_SIZE && *size <= PARSPAN_MOST_MAX_SIZE;
+    }
+  }
+  return false;
+}
+
+const char *parspan_stop_explain(int error) {
+  if (error == PARSPAN_STOP_AT_LIMIT)
+    return "the profile reached its largest size, and no `parspan record` was there to fold it";
+  if (error == PARSPAN_STOP_UNFOLLOWED)
+    return "`parspan record`, which was folding the profile, ended before the process did";
+  return strerror(error);
 }
 
 const char *parspan_clock_name(ParspanClock clock) {

@@ -18,15 +18,26 @@
 #define PARSPAN_ENV_DURATION "PARSPAN_DURATION"
 #define PARSPAN_ENV_REPEAT "PARSPAN_REPEAT"
 #define PARSPAN_ENV_EVENTS "PARSPAN_EVENTS"
-/* From the launcher to the recorder: two paths, and a time on CLOCK_MONOTONIC_RAW in ns. */
+#define PARSPAN_ENV_MAX_SIZE "PARSPAN_MAX_SIZE"
+/* From the launcher to the recorder: three paths, and a time on CLOCK_MONOTONIC_RAW in ns. */
 #define PARSPAN_ENV_SAMPLES "PARSPAN_SAMPLES"
 #define PARSPAN_ENV_RING "PARSPAN_RING"
+#define PARSPAN_ENV_KEEPER "PARSPAN_KEEPER"
 #define PARSPAN_ENV_DEADLINE "PARSPAN_DEADLINE"
 /* Likewise: this run's events, encoded. */
 #define PARSPAN_ENV_COUNTERS "PARSPAN_COUNTERS"
 
 /* A positive decimal number of seconds, below a thousand million, in any locale. */
 bool parspan_duration_parse(const char *text, uint64_t *duration_ns);
+
+/* The most is what the builder can take, and the default where nothing folds. */
+#define PARSPAN_LEAST_MAX_SIZE (UINT64_C(1) << 20)
+#define PARSPAN_MOST_MAX_SIZE (UINT64_C(3) << 30)
+/* Bytes within those limits, as 64M, 1.5 GiB or 500mb. Each unit is a power of 1,024. */
+bool parspan_size_parse(const char *text, uint64_t *size);
+/* Why a recording stopped, from the header's `stop_errno`. */
+const char *parspan_stop_explain(int error);
+
 const char *parspan_clock_name(ParspanClock clock);
 bool parspan_clock_parse(const char *name, ParspanClock *clock);
 const char *parspan_site_kind_name(ParspanSiteKind kind);

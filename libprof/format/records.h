@@ -10,6 +10,7 @@
 #define PARSPAN_PART_MAGIC "PARSPAN"
 #define PARSPAN_PART_SUFFIX ".part"
 #define PARSPAN_SAMPLES_SUFFIX ".samples"
+#define PARSPAN_SNAPSHOT_SUFFIX ".fold"
 #define PARSPAN_CHUNK_MAGIC 0x4b4e4843U
 
 /* The part's header and every chunk start at a multiple of this. */
@@ -159,6 +160,22 @@ typedef enum {
   PARSPAN_RECORD_COUNTED = 0xd7, /* ParspanEventRole, name */
   PARSPAN_RECORD_COUNTS = 0xd8,  /* for each COUNTED, its count plus 1, or 0 if not counted */
   PARSPAN_RECORD_PAUSE = 0xd9,   /* pause ticks */
+
+  /* A folded graph, in place of events. profile/fold/stored.c has their fields. */
+  PARSPAN_RECORD_GRAPH = 0xe0,
+  PARSPAN_RECORD_CONTEXT = 0xe1,
+  PARSPAN_RECORD_NODE = 0xe2,
+  PARSPAN_RECORD_STRAND = 0xe3,
+  PARSPAN_RECORD_EDGE = 0xe4,
+  PARSPAN_RECORD_NOTE = 0xe5,
+  PARSPAN_RECORD_HOLD = 0xe6,
+  PARSPAN_RECORD_HIT = 0xe7,
+  PARSPAN_RECORD_COUNT = 0xe8,
+  PARSPAN_RECORD_REMNANT = 0xe9,
+  PARSPAN_RECORD_SITE_FACTS = 0xea,
+  PARSPAN_RECORD_REGION_FACTS = 0xeb,
+  PARSPAN_RECORD_UNCOUNTED = 0xec,
+  PARSPAN_RECORD_LAST_OF_GRAPH = PARSPAN_RECORD_UNCOUNTED,
 } ParspanTag;
 
 /* What a counted event says about a slowdown, whatever this processor calls it. */

@@ -72,6 +72,7 @@ static bool lock(int fd) {
 
 /* The mapping keeps the open file, and so its lock, after the descriptor is closed. */
 static int lock_and_map_header(ParspanWriter *writer, int fd) {
+  writer->bound = (ParspanBound){0};
   if (!lock(fd))
     return EWOULDBLOCK;
   return map_range(fd, 0, whole_pages(1), (void **)&writer->header);
@@ -130,20 +131,23 @@ int parspan_writer_reopen(ParspanWriter *writer, const char *path) {
 
 int parspan_writer_add_chunk(ParspanWriter *writer, size_t size, const ParspanChunkHeader *fields,
                              ParspanChunkHeader **chunk) {
+  ParspanRoom room = {.size = whole_pages(size)};
+  if (!writer->bound.max_size || fields->stream == PARSPAN_STREAM_FACTS)
+    room.offset = __atomic_fetch_add(&writer->header->size, room.size, __ATOMIC_RELAXED);
+  else if (!parspan_exchange_take(writer->header, writer->bound, &room))
+    return PARSPAN_STOP_AT_LIMIT;
   int fd = open(writer->path, O_RDWR | O_CLOEXEC);
   if (fd < 0)
     return last_error();
-  size = whole_pages(size);
-  uint64_t offset = __atomic_fetch_add(&writer->header->size, size, __ATOMIC_RELAXED);
-  int error = write_zeros(fd, offset, size);
+  int error = write_zeros(fd, room.offset, room.size);
   if (!error)
-    error = map_range(fd, offset, size, (void **)chunk);
+    error = map_range(fd, room.offset, room.size, (void **)chunk);
   close(fd);
   if (error)
     return error;
 
   ParspanChunkHeader header = *fields;
-  header.size = (uint32_t)size;
+  header.size = (uint32_t)room.size;
   parspan_arch_anchor(&header.anchor_ticks, &header.anchor_ns);
   **chunk = header;
   __atomic_store_n(&(*chunk)->magic, PARSPAN_CHUNK_MAGIC, __ATOMIC_RELEASE);
@@ -167,6 +171,24 @@ int parspan_writer_add_fact(ParspanWriter *writer, ParspanChunkHeader **chunk, u
   return 0;
 }
 
+int parspan_writer_add_facts(ParspanWriter *writer, const uint8_t *records, uint32_t length,
+                             const ParspanChunkHeader *clocks) {
+  ParspanChunkHeader *chunk;
+  int error =
+      parspan_writer_add_chunk(writer, sizeof *chunk + length,
+                               &(ParspanChunkHeader){.stream = PARSPAN_STREAM_FACTS}, &chunk);
+  if (error)
+    return error;
+  if (clocks) {
+    size_t first = offsetof(ParspanChunkHeader, anchor_ticks);
+    memcpy((char *)chunk + first, (const char *)clocks + first, sizeof *chunk - first);
+  }
+  memcpy(parspan_chunk_records(chunk), records, length);
+  __atomic_store_n(&chunk->length, length, __ATOMIC_RELEASE);
+  parspan_chunk_close(chunk);
+  return 0;
+}
+
 int parspan_writer_seal_at(const ParspanWriter *writer, uint64_t offset, uint64_t checksum) {
   int fd = open(writer->path, O_WRONLY | O_CLOEXEC);
   if (fd < 0)
@@ -174,6 +196,12 @@ int parspan_writer_seal_at(const ParspanWriter *writer, uint64_t offset, uint64_
   int error = pwrite(fd, &checksum, sizeof checksum, (off_t)offset) < 0 ? errno : 0;
   close(fd);
   return error;
+}
+
+void parspan_writer_set_bound(ParspanWriter *writer, ParspanBound bound) {
+  writer->bound = bound;
+  if (bound.keeper)
+    parspan_exchange_of(writer->header)->keeper = parspan_hash(bound.keeper, strlen(bound.keeper));
 }
 
 void parspan_writer_close(ParspanWriter *writer) {

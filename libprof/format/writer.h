@@ -3,13 +3,14 @@
 #pragma once
 
 #include "format/encoding.h"
-#include "format/records.h"
+#include "format/exchange.h"
 
 #include <limits.h>
 
 typedef struct {
   char path[PATH_MAX];
   ParspanPartHeader *header;
+  ParspanBound bound; /* on its chunks of events */
 } ParspanWriter;
 
 /* Whether a process with this one's ID has a part in `folder` already. */
@@ -22,14 +23,20 @@ bool parspan_writer_has_part(const char *folder);
 int parspan_writer_create(ParspanWriter *writer, const char *folder, const char *suffix);
 /* Opens a part that nobody is writing; EWOULDBLOCK if somebody is. */
 int parspan_writer_reopen(ParspanWriter *writer, const char *path);
-/* Maps a new chunk of at least `size` bytes with `fields` as its header. Thread-safe. */
+/* Maps a new chunk of at least `size` bytes with `fields` as its header. Thread-safe. Under a
+ * bound, a chunk of events may be smaller, and may have to be waited for. */
 int parspan_writer_add_chunk(ParspanWriter *writer, size_t size, const ParspanChunkHeader *fields,
                              ParspanChunkHeader **chunk);
 /* Adds a sized record to the facts chunk `*chunk`, which is replaced when NULL or full. */
 int parspan_writer_add_fact(ParspanWriter *writer, ParspanChunkHeader **chunk, uint8_t tag,
                             const ParspanField *fields, size_t count);
+/* Adds whole records as a sealed chunk of facts. It has the anchor and rates of `clocks`, if given.
+ */
+int parspan_writer_add_facts(ParspanWriter *writer, const uint8_t *records, uint32_t length,
+                             const ParspanChunkHeader *clocks);
 /* Stores the checksum of a chunk that its process left unsealed. */
 int parspan_writer_seal_at(const ParspanWriter *writer, uint64_t offset, uint64_t checksum);
+void parspan_writer_set_bound(ParspanWriter *writer, ParspanBound bound);
 void parspan_writer_close(ParspanWriter *writer);
 
 static inline uint8_t *parspan_chunk_records(const ParspanChunkHeader *chunk) {

@@ -33,7 +33,7 @@ gboolean parspan_chunks_check_header(const char *path, GBytes *bytes, GError **e
 }
 
 /* The writer stores the magic after the other fields, and the checksum after the last length. */
-static ParspanChunkHeader copy_header(const ParspanChunkHeader *shared) {
+ParspanChunkHeader parspan_chunk_copy_header(const ParspanChunkHeader *shared) {
   uint32_t magic = __atomic_load_n(&shared->magic, __ATOMIC_ACQUIRE);
   uint64_t checksum = __atomic_load_n(&shared->checksum, __ATOMIC_ACQUIRE);
   ParspanChunkHeader header = *shared;
@@ -43,7 +43,7 @@ static ParspanChunkHeader copy_header(const ParspanChunkHeader *shared) {
   return header;
 }
 
-static bool chunk_checks(const ParspanChunkHeader *header, const void *start, size_t room) {
+bool parspan_chunk_checks(const ParspanChunkHeader *header, const void *start, size_t room) {
   return header->size >= PARSPAN_BLOCK_SIZE && header->size % PARSPAN_BLOCK_SIZE == 0 &&
          header->length <= MIN(header->size, room) - sizeof *header &&
          header->stream < PARSPAN_ID_STEP &&
@@ -63,9 +63,10 @@ GArray *parspan_chunks_find(GBytes *bytes, bool is_live, bool *damaged) {
   GArray *chunks = g_array_new(FALSE, FALSE, sizeof(ParspanChunk));
   for (size_t offset = PARSPAN_BLOCK_SIZE; offset + sizeof(ParspanChunkHeader) <= size;) {
     const uint8_t *start = data + offset;
-    ParspanChunk chunk = {copy_header((const void *)start), start + sizeof chunk.header, offset};
+    ParspanChunk chunk = {parspan_chunk_copy_header((const void *)start),
+                          start + sizeof chunk.header, offset};
     bool has_magic = chunk.header.magic == PARSPAN_CHUNK_MAGIC;
-    if (has_magic && chunk_checks(&chunk.header, start, size - offset)) {
+    if (has_magic && parspan_chunk_checks(&chunk.header, start, size - offset)) {
       g_array_append_val(chunks, chunk);
       offset += chunk.header.size;
     } else {
@@ -79,8 +80,8 @@ GArray *parspan_chunks_find(GBytes *bytes, bool is_live, bool *damaged) {
 
 void parspan_chunk_catch_up(ParspanChunk *chunk, GBytes *bytes) {
   const void *start = chunk->records - sizeof chunk->header;
-  ParspanChunkHeader header = copy_header(start);
+  ParspanChunkHeader header = parspan_chunk_copy_header(start);
   if (!chunk->header.checksum &&
-      chunk_checks(&header, start, g_bytes_get_size(bytes) - chunk->offset))
+      parspan_chunk_checks(&header, start, g_bytes_get_size(bytes) - chunk->offset))
     chunk->header = header;
 }

@@ -11,3 +11,8 @@ gboolean parspan_chunks_check_header(const char *path, GBytes *bytes, GError **e
 GArray *parspan_chunks_find(GBytes *bytes, bool is_live, bool *damaged);
 /* Takes in the records that a live chunk has gained since it was found. */
 void parspan_chunk_catch_up(ParspanChunk *chunk, GBytes *bytes);
+
+/* For a chunk that its writer may be changing. */
+ParspanChunkHeader parspan_chunk_copy_header(const ParspanChunkHeader *shared);
+/* Whether the chunk at `start`, with `room` bytes from there, fits and has its checksum. */
+bool parspan_chunk_checks(const ParspanChunkHeader *header, const void *start, size_t room);

@@ -29,6 +29,8 @@ typedef struct {
 
 static inline void parspan_decoder_start(ParspanDecoder *decoder, const ParspanChunk *chunk) {
   decoder->cursor = (ParspanCursor){chunk->records, chunk->records + chunk->header.length, false};
+  if (chunk->continues)
+    return;
   decoder->ticks = chunk->header.base_ticks;
   decoder->address = 0;
   decoder->has_cycles = chunk->header.flags & PARSPAN_CHUNK_CYCLES;

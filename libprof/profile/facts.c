@@ -173,6 +173,14 @@ static void read_counted(ParspanPart *part, ParspanCursor *fields) {
   g_array_append_val(part->events, event);
 }
 
+static void read_graph(ParspanPart *part, ParspanCursor *fields) {
+  part->is_folded = true;
+}
+
+static void read_hit(ParspanPart *part, ParspanCursor *fields) {
+  g_array_append_vals(part->hit_stacks, &(uint32_t){parspan_cursor_small(fields)}, 1);
+}
+
 void parspan_part_read_facts(ParspanPart *part, const ParspanChunk *chunk) {
   static void (*const readers[256])(ParspanPart *, ParspanCursor *) = {
       [PARSPAN_RECORD_PROCESS] = read_process,   [PARSPAN_RECORD_MODULE] = read_module,
@@ -182,6 +190,7 @@ void parspan_part_read_facts(ParspanPart *part, const ParspanChunk *chunk) {
       [PARSPAN_RECORD_LAUNCH] = read_launch,     [PARSPAN_RECORD_REGION] = read_region,
       [PARSPAN_RECORD_THREAD] = read_thread,     [PARSPAN_RECORD_SAMPLED] = read_sampled,
       [PARSPAN_RECORD_DEADLINE] = read_deadline, [PARSPAN_RECORD_COUNTED] = read_counted,
+      [PARSPAN_RECORD_GRAPH] = read_graph,       [PARSPAN_RECORD_HIT] = read_hit,
   };
   ParspanCursor records = {chunk->records, chunk->records + chunk->header.length, false};
   ParspanCursor fields;
@@ -189,7 +198,7 @@ void parspan_part_read_facts(ParspanPart *part, const ParspanChunk *chunk) {
     if (readers[tag])
       readers[tag](part, &fields);
     else
-      part->unknown_records++;
+      part->unknown_records += tag < PARSPAN_RECORD_GRAPH || tag > PARSPAN_RECORD_LAST_OF_GRAPH;
   }
   part->damaged |= records.overrun;
 }

@@ -1,4 +1,5 @@
-/* Reads sized records. A field that a record lacks reads as zero, and extra ones are ignored. */
+/* Sized records in memory. A field that a record lacks reads as zero, and extra ones are ignored.
+ */
 #pragma once
 
 #include "format/encoding.h"
@@ -13,6 +14,24 @@ static inline bool parspan_records_next(ParspanCursor *records, uint8_t *tag,
   *fields = parspan_cursor_bytes(records);
   records->overrun |= PARSPAN_TAG_SHAPE(*tag) != PARSPAN_SHAPE_SIZED;
   return !records->overrun;
+}
+
+static inline void parspan_records_append(GByteArray *records, uint8_t tag,
+                                          const ParspanField *fields, size_t count) {
+  guint length = records->len;
+  g_byte_array_set_size(records, length + (guint)parspan_record_room(fields, count));
+  records->len =
+      (guint)(parspan_record_put(records->data + length, tag, fields, count) - records->data);
+}
+
+static inline void parspan_records_append_name(GByteArray *records, uint32_t site,
+                                               const ParspanSourceName *name) {
+  unsigned flags = (name->is_approximate ? PARSPAN_NAME_APPROXIMATE : 0) |
+                   (name->is_internal ? PARSPAN_NAME_INTERNAL : 0);
+  parspan_records_append(records, PARSPAN_RECORD_NAME,
+                         PARSPAN_FIELDS(PARSPAN_NUMBER(site), parspan_field_text(name->file),
+                                        PARSPAN_NUMBER(name->line),
+                                        parspan_field_text(name->function), PARSPAN_NUMBER(flags)));
 }
 
 static inline uint32_t parspan_cursor_small(ParspanCursor *fields) {

@@ -1,13 +1,34 @@
 #include "profile/graph.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #define FIRST_CAPACITY 64U
+#define LARGE_BYTES (8U << 20)
+
+/* Faulting in small pages would take a fifth of an analysis. The advice covers the allocator's
+ * whole mapping, which it could not move if that were split. */
+static void *advise_huge_pages(void *memory, size_t size) {
+  size_t lead = (uintptr_t)memory % (size_t)getpagesize();
+  if (size >= LARGE_BYTES)
+    madvise((char *)memory - lead, lead + size, MADV_HUGEPAGE);
+  return memory;
+}
+
+void *parspan_large_new0(size_t count, size_t element_size) {
+  return advise_huge_pages(g_malloc0_n(count, element_size), count * element_size);
+}
+
+guint parspan_pair_hash(const void *key) {
+  return (guint)((GPOINTER_TO_SIZE(key) * UINT64_C(0x9e3779b97f4a7c15)) >> 32);
+}
 
 void *parspan_vector_grow(void *elements, uint32_t *capacity, size_t element_size) {
   g_assert(*capacity < UINT32_MAX); /* the builder refuses a profile long before this */
   *capacity = (uint32_t)CLAMP(2 * (uint64_t)*capacity, FIRST_CAPACITY, UINT32_MAX);
-  return g_realloc_n(elements, *capacity, element_size);
+  return advise_huge_pages(g_realloc_n(elements, *capacity, element_size),
+                           *capacity * element_size);
 }
 
 ParspanGraph *parspan_graph_new(uint32_t n_sites) {
@@ -20,7 +41,17 @@ ParspanGraph *parspan_graph_new(uint32_t n_sites) {
   return graph;
 }
 
+ParspanGraph *parspan_graph_new_for(const ParspanPart *part, const ParspanSites *sites) {
+  ParspanGraph *graph = parspan_graph_new(sites->count);
+  graph->n_regions = part->regions->len;
+  graph->regions = g_new0(ParspanRegionFacts, part->regions->len);
+  graph->n_events = part->events->len;
+  graph->uncounted_ns = g_new0(uint64_t, part->events->len);
+  return graph;
+}
+
 void parspan_graph_free(ParspanGraph *graph) {
+  g_free(graph->remnants.at);
   g_free(graph->strands.at);
   g_free(graph->edges.at);
   g_free(graph->nodes.at);
@@ -66,6 +97,13 @@ void parspan_graph_sort(ParspanGraph *graph) {
   sort(graph->notes.at, graph->notes.count, sizeof *graph->notes.at);
   sort(graph->holds.at, graph->holds.count, sizeof *graph->holds.at);
   sort(graph->hits.at, graph->hits.count, sizeof *graph->hits.at);
+}
+
+uint64_t parspan_graph_count_samples(const ParspanGraph *graph) {
+  uint64_t samples = 0;
+  for (uint32_t i = 0; i < graph->hits.count; i++)
+    samples += graph->hits.at[i].samples;
+  return samples;
 }
 
 const ParspanNote *parspan_graph_note_of(const ParspanGraph *graph, uint32_t strand) {

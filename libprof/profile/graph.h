@@ -1,9 +1,7 @@
 /* The program's order as a graph of strands, and whose they are as a tree. All flat arrays. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "profile/sites.h"
 
 /* User code between two runtime events. Strands are in topological order, and strand 0 is an empty
  * one before them all. One that is longer than its cost can hold is stored as several. */
@@ -30,10 +28,17 @@ typedef enum {
 /* Node 0 is the program. A parent comes before its children. */
 typedef struct {
   uint32_t parent;
-  uint32_t site : 29;
+  uint32_t site : 28;
   uint32_t kind : 2;
   uint32_t is_outside : 1; /* of the phase that the graph is limited to */
+  uint32_t is_summary : 1; /* of a folded graph: it holds pools and links, and is no instance */
 } ParspanNode;
+
+/* A node that a fold has kept, though some of its work is now in pools. Sorted by node. */
+typedef struct {
+  uint32_t node;
+  uint64_t folded_ns;
+} ParspanRemnant;
 
 /* What few strands have. Notes are sorted by strand. */
 typedef struct {
@@ -42,7 +47,15 @@ typedef struct {
   uint64_t blocked_ns; /* time asleep or in I/O */
   uint64_t echo_ns;    /* span without work: code counted elsewhere that also lies on this path */
   uint32_t echo_of;    /* the longest strand of that code */
+  bool is_pool; /* it has the work of many folded strands and no span; its cost is their mean */
+  uint64_t pooled_ns;
+  uint64_t echo_blocked_ns; /* of a folded chain's link */
 } ParspanNote;
+
+static inline uint64_t parspan_strand_work_ns(const ParspanStrand *strand,
+                                              const ParspanNote *note) {
+  return note && note->is_pool ? note->pooled_ns : strand->cost_ns;
+}
 
 /* A node whose own strands are bound to one thread of a team: a member's own code, or its share of
  * a static loop. Its siblings are the other threads'. Bindings are sorted by node. */
@@ -57,17 +70,18 @@ typedef struct {
   uint32_t strand;
   uint32_t lock; /* numbered from 0 */
   uint32_t site;
-  uint32_t held_ns;
+  uint64_t held_ns;
   uint32_t first_ns; /* where in the strand it first took the lock, */
   uint32_t last_ns;  /* and last released it */
 } ParspanHold;
 
-/* A sample that fell in a strand. Hits are sorted by strand. */
+/* Samples that fell in a strand: one, unless the graph is folded. Hits are sorted by strand. */
 typedef struct {
   uint32_t strand;
   uint32_t stack;
   bool is_locked; /* its thread held a lock */
-  uint32_t weight_ns;
+  uint32_t samples;
+  uint64_t weight_ns;
 } ParspanHit;
 
 /* How often one of the part's events happened in a strand; never 0. Counts are sorted by strand,
@@ -105,6 +119,13 @@ typedef struct {
   uint64_t stray_ends; /* ends that their task never began */
 } ParspanRegionFacts;
 
+/* The part of a site's totals that a folded graph no longer shows. */
+typedef struct {
+  uint64_t instances;
+  uint64_t strands;
+  uint64_t span_ns;
+} ParspanFolded;
+
 /* What the events said about a site, beyond the strands. */
 typedef struct {
   bool estimated;       /* some strands stand for several parts */
@@ -123,6 +144,7 @@ typedef struct {
   uint64_t held_ns;
   uint64_t wait_ns;
   ParspanTaskUsage usage;
+  ParspanFolded folded;
 } ParspanSiteFacts;
 
 typedef struct {
@@ -151,6 +173,7 @@ typedef struct {
   uint64_t unknown_events;
   uint64_t unnamed_regions;
   bool damaged;
+  bool is_folded;
 } ParspanTotals;
 
 #define PARSPAN_VECTOR(Type)                                                                       \
@@ -170,6 +193,10 @@ typedef struct {
   })
 
 void *parspan_vector_grow(void *elements, uint32_t *capacity, size_t element_size);
+/* Zeroed, for an array that is about to be filled. g_free() frees it. */
+void *parspan_large_new0(size_t count, size_t element_size);
+/* A GHashFunc for two 32-bit numbers in a pointer. */
+guint parspan_pair_hash(const void *key);
 
 typedef struct {
   PARSPAN_VECTOR(ParspanStrand) strands;
@@ -180,6 +207,7 @@ typedef struct {
   PARSPAN_VECTOR(ParspanHold) holds;
   PARSPAN_VECTOR(ParspanHit) hits;
   PARSPAN_VECTOR(ParspanCount) counts;
+  PARSPAN_VECTOR(ParspanRemnant) remnants;
   PARSPAN_VECTOR(ParspanContext) contexts;
   PARSPAN_VECTOR(uint32_t) strand_contexts; /* it ends at the last strand that is in a region */
   uint32_t n_events;
@@ -194,6 +222,8 @@ typedef struct {
 } ParspanGraph;
 
 ParspanGraph *parspan_graph_new(uint32_t n_sites);
+/* With room for the part's regions and events. */
+ParspanGraph *parspan_graph_new_for(const ParspanPart *part, const ParspanSites *sites);
 void parspan_graph_free(ParspanGraph *graph);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanGraph, parspan_graph_free)
 
@@ -220,6 +250,14 @@ static inline uint32_t parspan_graph_context_of(const ParspanGraph *graph, uint3
   return strand < graph->strand_contexts.count ? graph->strand_contexts.at[strand] : 0;
 }
 
+/* For the newest strand. */
+static inline void parspan_graph_set_context(ParspanGraph *graph, uint32_t strand,
+                                             uint32_t context) {
+  while (G_UNLIKELY(context) && graph->strand_contexts.count <= strand)
+    PARSPAN_VECTOR_PUSH(graph->strand_contexts,
+                        graph->strand_contexts.count == strand ? context : 0);
+}
+
 static inline bool parspan_context_has(const ParspanGraph *graph, uint32_t context,
                                        uint32_t region) {
   while (context && graph->contexts.at[context].region != region)
@@ -234,6 +272,8 @@ uint32_t parspan_vector_seek(const void *elements, uint32_t count, size_t elemen
                              uint32_t strand);
 /* Sorts the notes, holds and hits, which the builder adds as their strands run. */
 void parspan_graph_sort(ParspanGraph *graph);
+
+uint64_t parspan_graph_count_samples(const ParspanGraph *graph);
 
 /* counts.c: makes one count of all that the builder added for a strand and an event. */
 void parspan_graph_merge_counts(ParspanGraph *graph);

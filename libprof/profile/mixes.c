@@ -32,19 +32,56 @@ static void add_hit(ParspanMixes *mixes, const ParspanHit *hit) {
     last = &mixes->ingredients.at[index];
     mix->n_ingredients++;
   }
-  mix->hits++;
-  last->hits++;
-  last->share += hit->weight_ns;
+  mix->hits += hit->samples;
+  last->hits += hit->samples;
+  last->share += (double)hit->weight_ns;
 }
 
-static void group_hits(ParspanMixes *mixes, const ParspanGraph *graph) {
+typedef struct {
+  uint64_t cost_ns;
+  uint64_t sampled_ns;
+  size_t home; /* the pool whose mix it shares */
+} Pool;
+
+static uint64_t work_of(const ParspanGraph *graph, uint32_t strand) {
+  return parspan_strand_work_ns(&graph->strands.at[strand],
+                                graph->totals.is_folded ? parspan_graph_note_of(graph, strand)
+                                                        : NULL);
+}
+
+static double chance_ns(const ParspanMixes *mixes, uint64_t cost_ns) {
+  return 3 * sqrt((double)cost_ns * (double)mixes->long_ns / LONG_STRAND_SAMPLES);
+}
+
+/* Strands just below a class's limit are over it once they are sampled. The class above then has
+ * more samples than its time explains, and the two become one. */
+static Pool *sum_pools(const ParspanMixes *mixes, const ParspanGraph *graph) {
+  size_t n_pools = (size_t)graph->n_sites * PARSPAN_N_LENGTHS;
+  Pool *pools = g_new0(Pool, n_pools);
+  for (uint32_t i = 1; i < graph->strands.count; i++)
+    if (graph->strands.at[i].cost_ns < mixes->long_ns)
+      pools[parspan_mixes_pool(graph, i)].cost_ns += work_of(graph, i);
+  for (const ParspanHit *hit = graph->hits.at; hit < graph->hits.at + graph->hits.count; hit++)
+    if (graph->strands.at[hit->strand].cost_ns < mixes->long_ns)
+      pools[parspan_mixes_pool(graph, hit->strand)].sampled_ns += hit->weight_ns;
+  for (size_t i = 0; i < n_pools; i++) {
+    bool has_surplus =
+        (double)pools[i].sampled_ns > (double)pools[i].cost_ns + chance_ns(mixes, pools[i].cost_ns);
+    bool merges =
+        has_surplus && i % PARSPAN_N_LENGTHS && pools[i - 1].sampled_ns < pools[i - 1].cost_ns;
+    pools[i].home = merges ? pools[i - 1].home : i;
+  }
+  return pools;
+}
+
+static void group_hits(ParspanMixes *mixes, const ParspanGraph *graph, const Pool *pools) {
   uint64_t n_pools = (uint64_t)graph->n_sites * PARSPAN_N_LENGTHS;
   g_autofree Sorted *sorted = g_new(Sorted, graph->hits.count);
   for (uint32_t i = 0; i < graph->hits.count; i++) {
     uint32_t strand = graph->hits.at[i].strand;
     bool is_long = graph->strands.at[strand].cost_ns >= mixes->long_ns;
-    sorted[i] =
-        (Sorted){is_long ? n_pools + strand : parspan_mixes_pool(graph, strand), graph->hits.at[i]};
+    sorted[i] = (Sorted){is_long ? n_pools + strand : pools[parspan_mixes_pool(graph, strand)].home,
+                         graph->hits.at[i]};
   }
   qsort(sorted, graph->hits.count, sizeof *sorted, by_mix_and_stack);
   for (uint32_t i = 0; i < graph->hits.count; i++) {
@@ -52,7 +89,8 @@ static void group_hits(ParspanMixes *mixes, const ParspanGraph *graph) {
     bool is_long = sorted[i].mix >= n_pools;
     if (i == 0 || sorted[i].mix != sorted[i - 1].mix)
       PARSPAN_VECTOR_PUSH(mixes->mixes, is_long ? strand : 0, parspan_graph_site_of(graph, strand),
-                          mixes->ingredients.count);
+                          mixes->ingredients.count,
+                          .cost_ns = is_long ? work_of(graph, strand) : 0);
     if (!is_long)
       mixes->pools[sorted[i].mix] = mixes->mixes.count - 1;
     add_hit(mixes, &sorted[i].hit);
@@ -66,10 +104,10 @@ static void set_shares(ParspanMixes *mixes, const ParspanMix *mix) {
   double sampled_ns = 0;
   for (uint32_t i = 0; i < mix->n_ingredients; i++)
     sampled_ns += ingredients[i].share;
-  double period_ns = (double)mixes->long_ns / LONG_STRAND_SAMPLES;
   double cost_ns = (double)mix->cost_ns;
-  double chance_ns = mix->strand ? 2 * period_ns : 3 * sqrt(cost_ns * period_ns);
-  double whole_ns = sampled_ns + chance_ns >= (1 - SLACK_SHARE) * cost_ns ? sampled_ns : cost_ns;
+  double slack_ns = mix->strand ? 2 * (double)mixes->long_ns / LONG_STRAND_SAMPLES
+                                : chance_ns(mixes, mix->cost_ns);
+  double whole_ns = sampled_ns + slack_ns >= (1 - SLACK_SHARE) * cost_ns ? sampled_ns : cost_ns;
   for (uint32_t i = 0; i < mix->n_ingredients; i++)
     ingredients[i].share /= MAX(whole_ns, 1);
 }
@@ -82,11 +120,14 @@ ParspanMixes *parspan_mixes_new(const ParspanGraph *graph) {
   uint64_t sampled_ns = 0;
   for (uint32_t i = 0; i < graph->hits.count; i++)
     sampled_ns += graph->hits.at[i].weight_ns;
-  mixes->long_ns = LONG_STRAND_SAMPLES * MAX(sampled_ns / graph->hits.count, 1);
+  mixes->long_ns = LONG_STRAND_SAMPLES * MAX(sampled_ns / parspan_graph_count_samples(graph), 1);
   mixes->pools = g_new0(uint32_t, (size_t)graph->n_sites * PARSPAN_N_LENGTHS);
-  group_hits(mixes, graph);
-  for (uint32_t i = 1; i < graph->strands.count; i++)
-    mixes->mixes.at[parspan_mixes_find(mixes, graph, i)].cost_ns += graph->strands.at[i].cost_ns;
+  g_autofree Pool *pools = sum_pools(mixes, graph);
+  group_hits(mixes, graph, pools);
+  for (size_t i = 0; i < (size_t)graph->n_sites * PARSPAN_N_LENGTHS; i++) {
+    mixes->pools[i] = mixes->pools[pools[i].home];
+    mixes->mixes.at[mixes->pools[i]].cost_ns += pools[i].cost_ns;
+  }
   for (uint32_t i = 1; i < mixes->mixes.count; i++)
     set_shares(mixes, &mixes->mixes.at[i]);
   return mixes;

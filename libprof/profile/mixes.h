@@ -36,11 +36,13 @@ typedef struct {
 ParspanMixes *parspan_mixes_new(const ParspanGraph *graph);
 void parspan_mixes_free(ParspanMixes *mixes);
 
+static inline unsigned parspan_length_class(uint32_t cost_ns) {
+  return MIN((31U - (unsigned)__builtin_clz(cost_ns >> 15 | 1)) / 2, PARSPAN_N_LENGTHS - 1);
+}
+
 static inline size_t parspan_mixes_pool(const ParspanGraph *graph, uint32_t strand) {
-  unsigned length =
-      (31U - (unsigned)__builtin_clz(graph->strands.at[strand].cost_ns >> 15 | 1)) / 2;
   return (size_t)parspan_graph_site_of(graph, strand) * PARSPAN_N_LENGTHS +
-         MIN(length, PARSPAN_N_LENGTHS - 1);
+         parspan_length_class(graph->strands.at[strand].cost_ns);
 }
 
 static inline uint32_t parspan_mixes_find(const ParspanMixes *mixes, const ParspanGraph *graph,

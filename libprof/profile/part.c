@@ -2,6 +2,7 @@
 #include "profile/part.h"
 
 #include "format/arch.h"
+#include "format/exchange.h"
 #include "format/folder.h"
 #include "profile/chunks.h"
 #include "profile/error.h"
@@ -53,11 +54,13 @@ GArray *parspan_source_names_new(void) {
   return array_of(sizeof(ParspanSourceName), (GDestroyNotify)parspan_source_name_clear);
 }
 
-static ParspanPart *part_new(const char *path, GBytes *bytes) {
+ParspanPart *parspan_part_new(const char *path, GBytes *bytes) {
   ParspanPart *part = g_new0(ParspanPart, 1);
   part->path = g_strdup(path);
   part->bytes = g_bytes_ref(bytes);
   part->chunks = array_of(sizeof(ParspanChunk), NULL);
+  part->fact_chunks = array_of(sizeof(ParspanChunk), NULL);
+  part->hit_stacks = array_of(sizeof(uint32_t), NULL);
   part->unsealed = array_of(sizeof(ParspanChunk), NULL);
   part->modules = g_array_set_size(
       array_of(sizeof(ParspanRecordedModule), (GDestroyNotify)parspan_recorded_module_clear), 1);
@@ -76,6 +79,8 @@ void parspan_part_free(ParspanPart *part) {
   g_free(part->path);
   g_bytes_unref(part->bytes);
   g_array_unref(part->chunks);
+  g_array_unref(part->fact_chunks);
+  g_array_unref(part->hit_stacks);
   g_array_unref(part->unsealed);
   g_array_unref(part->modules);
   g_array_unref(part->sites);
@@ -113,6 +118,7 @@ static void take_chunk(ParspanPart *part, Scan *scan, const ParspanChunk *chunk)
   void *stream = GUINT_TO_POINTER(header->stream);
   if (header->stream == PARSPAN_STREAM_FACTS) {
     parspan_part_read_facts(part, chunk);
+    g_array_append_vals(part->fact_chunks, chunk, 1);
   } else if (header->sequence ==
              GPOINTER_TO_UINT(g_hash_table_lookup(scan->next_sequence, stream))) {
     bool may_have_grown = part->is_live && !header->checksum; /* so nothing can follow it */
@@ -150,11 +156,12 @@ static void find_duration(ParspanPart *part, const Scan *scan) {
   bool has_run_out = parspan_part_find_notice(part, PARSPAN_NOTICE_EXPIRED) ||
                      (part->is_live && !part->exited &&
                       parspan_clock_ns(CLOCK_MONOTONIC_RAW) >= part->deadline_ns);
-  if (!part->deadline_ns || !has_run_out)
+  if (!part->deadline_ns)
     return;
   double ns = (double)part->deadline_ns - (double)scan->earliest.anchor_ns +
               (double)parspan_part_ticks_to_ns(part, scan->earliest.anchor_ticks);
-  part->duration_ns = (uint64_t)CLAMP(ns, 1, PARSPAN_LONGEST_NS);
+  part->planned_ns = (uint64_t)CLAMP(ns, 1, PARSPAN_LONGEST_NS);
+  part->duration_ns = has_run_out ? part->planned_ns : 0;
 }
 
 static void explain_no_events(const char *path, int stop_errno, bool is_live, GError **error) {
@@ -177,13 +184,13 @@ static ParspanPart *read_part(const char *path, GBytes *bytes, bool is_live, GEr
   }
   if (!parspan_chunks_check_header(path, bytes, error))
     return NULL;
-  g_autoptr(ParspanPart) part = part_new(path, bytes);
+  g_autoptr(ParspanPart) part = parspan_part_new(path, bytes);
   g_autoptr(GHashTable) next_sequence = g_hash_table_new(NULL, NULL);
   Scan scan = {.next_sequence = next_sequence};
   part->is_live = is_live;
   part->stop_errno = (int)((const ParspanPartHeader *)g_bytes_get_data(bytes, NULL))->stop_errno;
   scan_chunks(part, &scan);
-  if (!part->pid || !part->chunks->len || !fit_rates(part, &scan)) {
+  if (!part->pid || (!part->chunks->len && !part->is_folded) || !fit_rates(part, &scan)) {
     explain_no_events(path, part->stop_errno, is_live, error);
     return NULL;
   }
@@ -195,11 +202,38 @@ ParspanPart *parspan_part_read(const char *path, GBytes *bytes, GError **error) 
   return read_part(path, bytes, false, error);
 }
 
+char *parspan_part_snapshot_path(const char *path) {
+  return g_strdup_printf("%.*s" PARSPAN_SNAPSHOT_SUFFIX,
+                         (int)(strlen(path) - strlen(PARSPAN_PART_SUFFIX)), path);
+}
+
+bool parspan_part_is_overwritten(const ParspanPart *part) {
+  return parspan_exchange_is_open(g_bytes_get_data(part->bytes, NULL),
+                                  g_bytes_get_size(part->bytes));
+}
+
+/* While a part's chunks are being used again, its latest snapshot stands for it. */
+static GBytes *map_part(const char *path, bool *is_live, bool *is_snapshot, GError **error) {
+  g_autoptr(GBytes) bytes = parspan_chunks_map(path, is_live, error);
+  *is_snapshot =
+      bytes && parspan_exchange_is_open(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+  if (!*is_snapshot)
+    return g_steal_pointer(&bytes);
+  g_autofree char *snapshot = parspan_part_snapshot_path(path);
+  return parspan_chunks_map(snapshot, &(bool){false}, error);
+}
+
 ParspanPart *parspan_part_open(const char *path, GError **error) {
   bool is_live = false;
-  g_autoptr(GBytes) bytes = parspan_chunks_map(path, &is_live, error);
+  bool is_snapshot = false;
+  g_autoptr(GBytes) bytes = map_part(path, &is_live, &is_snapshot, error);
   ParspanPart *part = bytes ? read_part(path, bytes, is_live, error) : NULL;
-  if (part && part->samples_name)
+  if (!part)
+    return NULL;
+  part->is_mapped = true;
+  if (is_snapshot && !is_live && !part->duration_ns && !part->stop_errno)
+    part->stop_errno = PARSPAN_STOP_UNFOLLOWED;
+  if (part->samples_name)
     part->samples = parspan_samples_open(part);
   return part;
 }

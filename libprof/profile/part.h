@@ -10,6 +10,7 @@ typedef struct {
   ParspanChunkHeader header; /* a copy, since a live part's own keeps changing */
   const uint8_t *records;
   uint64_t offset;
+  bool continues; /* these records follow those of the last one, in the same chunk */
 } ParspanChunk;
 
 typedef struct {
@@ -75,7 +76,11 @@ typedef struct ParspanSamples ParspanSamples;
 typedef struct {
   char *path;
   GBytes *bytes;
-  GArray *chunks;   /* ParspanChunk of events: each stream's, up to its first gap */
+  bool is_mapped;     /* they are its file's */
+  bool is_folded;     /* it has a graph in place of events */
+  GArray *hit_stacks; /* uint32_t: the numbers, in the samples file, that such a graph has */
+  GArray *chunks;     /* ParspanChunk of events: each stream's, up to its first gap */
+  GArray *fact_chunks;
   GArray *unsealed; /* ParspanChunk of any stream */
   GArray *modules;  /* ParspanRecordedModule, by index */
   GArray *sites;    /* ParspanRecordedSite, by number */
@@ -100,6 +105,7 @@ typedef struct {
 
   bool is_live;         /* its process was still writing when it was read */
   uint64_t duration_ns; /* if --duration has run out: when, since the process began */
+  uint64_t planned_ns;  /* the same, run out or not */
   uint64_t deadline_ns; /* of --duration, run out or not, on the anchors' clock; 0: none */
 
   bool exited;
@@ -118,11 +124,17 @@ typedef struct {
   uint64_t unknown_records;
 } ParspanPart;
 
+/* One that knows nothing yet. */
+ParspanPart *parspan_part_new(const char *path, GBytes *bytes);
 ParspanPart *parspan_part_open(const char *path, GError **error);
 /* `bytes` must be aligned to 8. `path` is only for messages, and no samples are read. */
 ParspanPart *parspan_part_read(const char *path, GBytes *bytes, GError **error);
 void parspan_part_free(ParspanPart *part);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanPart, parspan_part_free)
+
+char *parspan_part_snapshot_path(const char *path);
+/* Whether folding has begun since a live part was opened, so that its chunks may have changed. */
+bool parspan_part_is_overwritten(const ParspanPart *part);
 
 /* The first notice with this code, or NULL. */
 const ParspanRecordedNotice *parspan_part_find_notice(const ParspanPart *part, ParspanNotice code);

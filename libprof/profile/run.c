@@ -1,13 +1,36 @@
 #include "profile/run.h"
 
+#include "profile/error.h"
+#include "profile/fold/stored.h"
 #include "profile/symbols.h"
+
+static ParspanGraph *find_graph(const ParspanRun *run, ParspanProgressFunc progress, void *data,
+                                GError **error) {
+  const ParspanPart *part = run->part;
+  if (part->is_folded && (run->phase.region || run->phase.since_ns || run->phase.until_ns)) {
+    g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_FAILED,
+                "%s was folded to stay within --max-size, so one phase cannot be cut out of it. "
+                "Record it with a larger --max-size, or a shorter run.",
+                part->path);
+    return NULL;
+  }
+  if (part->is_folded)
+    return parspan_graph_load(part, run->sites, error);
+  g_autoptr(ParspanGraph) graph =
+      parspan_graph_build(part, run->sites, run->phase, progress, data, error);
+  if (!graph || !parspan_part_is_overwritten(part))
+    return g_steal_pointer(&graph);
+  g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_FAILED,
+              "%s began to be folded while it was read. Try again.", part->path);
+  return NULL;
+}
 
 ParspanRun *parspan_run_new(ParspanPart *part, ParspanPhase phase, ParspanProgressFunc progress,
                             void *data, GError **error) {
   parspan_part_name_sites(part);
   g_autoptr(ParspanRun) run = g_new(ParspanRun, 1);
   *run = (ParspanRun){part, phase, parspan_sites_new(part)};
-  run->graph = parspan_graph_build(part, run->sites, phase, progress, data, error);
+  run->graph = find_graph(run, progress, data, error);
   if (!run->graph)
     return NULL;
   run->origins = parspan_origins_new(part->samples);

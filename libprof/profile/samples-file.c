@@ -60,9 +60,11 @@ static bool read_code(Reader *reader, ParspanCursor *fields) {
 static bool read_stack(Reader *reader, ParspanCursor *fields) {
   Stack stack = {.links.caller = parspan_cursor_small(fields)};
   stack.links.code = parspan_cursor_small(fields);
-  g_array_append_val(reader->stacks, stack);
-  return stack.links.caller < reader->stacks->len - 1 && stack.links.code > 0 &&
-         stack.links.code < reader->codes->len;
+  bool is_valid = stack.links.caller < reader->stacks->len && stack.links.code > 0 &&
+                  stack.links.code < reader->codes->len;
+  if (is_valid)
+    g_array_append_val(reader->stacks, stack);
+  return is_valid;
 }
 
 static uint32_t take_code(Reader *reader, uint32_t number) {
@@ -88,7 +90,8 @@ static uint32_t take_stack(Reader *reader, uint32_t number) {
     g_array_append_val(reader->untaken, at);
   for (guint i = reader->untaken->len; i-- > 0;) {
     Stack *stack = &stacks[g_array_index(reader->untaken, uint32_t, i)];
-    ParspanStack taken = {stacks[stack->links.caller].taken, take_code(reader, stack->links.code)};
+    ParspanStack taken = {stacks[stack->links.caller].taken, take_code(reader, stack->links.code),
+                          (uint32_t)(stack - stacks)};
     stack->taken = g_array_append_val(reader->samples->stacks, taken)->len - 1;
   }
   return stacks[number].taken;
@@ -122,7 +125,7 @@ static bool is_ours(const Reader *reader, uint64_t pid, uint64_t ticks) {
 static bool read_sample(Reader *reader, ParspanCursor *fields) {
   reader->ticks += parspan_unzigzag(parspan_cursor_number(fields));
   uint64_t pid = parspan_cursor_number(fields);
-  if (!is_ours(reader, pid, reader->ticks))
+  if (reader->part->is_folded || !is_ours(reader, pid, reader->ticks))
     return true;
   uint32_t stream =
       stream_of(reader, (uint32_t)(pid + parspan_unzigzag(parspan_cursor_number(fields))));
@@ -141,7 +144,7 @@ static bool read_sample(Reader *reader, ParspanCursor *fields) {
 static bool read_image(Reader *reader, ParspanCursor *fields) {
   uint64_t pid = parspan_cursor_number(fields);
   uint64_t ticks = parspan_cursor_number(fields);
-  if (is_ours(reader, pid, ticks) &&
+  if (is_ours(reader, pid, ticks) && reader->part->chunks->len &&
       ticks > g_array_index(reader->part->chunks, ParspanChunk, 0).header.anchor_ticks)
     reader->end_ticks = ticks;
   return true;
@@ -225,6 +228,15 @@ static GArray *stored_names(const Reader *reader, ParspanCursor fields) {
   return has_function && !fields.overrun ? g_steal_pointer(&names) : NULL;
 }
 
+static void take_folded_stacks(Reader *reader) {
+  for (guint i = 0; i < reader->part->hit_stacks->len; i++) {
+    uint32_t number = g_array_index(reader->part->hit_stacks, uint32_t, i);
+    if (number < reader->stacks->len)
+      g_hash_table_insert(reader->samples->folded_stacks, GUINT_TO_POINTER(number),
+                          GUINT_TO_POINTER(take_stack(reader, number)));
+  }
+}
+
 static void take_names(const Reader *reader) {
   for (guint i = 0; i < reader->samples->codes->len; i++) {
     ParspanCode *code = &g_array_index(reader->samples->codes, ParspanCode, i);
@@ -275,6 +287,7 @@ static void read_file(const ParspanPart *part, ParspanSamples *samples, GBytes *
   Reader reader = {part, samples, codes, stacks, texts, untaken, threads, .end_ticks = UINT64_MAX};
   list_threads(&reader);
   read_chunks(&reader, bytes, is_live);
+  take_folded_stacks(&reader);
   take_names(&reader);
   g_hash_table_foreach(samples->by_stream, put_in_order, NULL);
 }

@@ -40,6 +40,7 @@ ParspanSamples *parspan_samples_new(void) {
   g_array_set_clear_func(samples->codes, clear_code);
   samples->stacks = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(ParspanStack)), 1);
   samples->by_stream = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+  samples->folded_stacks = g_hash_table_new(NULL, NULL);
   samples->modules = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(ParspanRecordedModule)), 1);
   g_array_set_clear_func(samples->modules, (GDestroyNotify)parspan_recorded_module_clear);
   return samples;
@@ -49,6 +50,7 @@ void parspan_samples_free(ParspanSamples *samples) {
   g_array_unref(samples->codes);
   g_array_unref(samples->stacks);
   g_hash_table_unref(samples->by_stream);
+  g_hash_table_unref(samples->folded_stacks);
   g_array_unref(samples->modules);
   g_free(samples);
 }

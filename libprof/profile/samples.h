@@ -33,6 +33,7 @@ typedef struct {
 typedef struct {
   uint32_t caller;
   uint32_t code;
+  uint32_t number; /* in the samples file */
 } ParspanStack;
 
 typedef struct {
@@ -42,11 +43,12 @@ typedef struct {
 } ParspanSample;
 
 struct ParspanSamples {
-  GArray *codes;         /* ParspanCode */
-  GArray *stacks;        /* ParspanStack */
-  GHashTable *by_stream; /* a GArray of ParspanSample, in order of time */
-  bool by_timer;         /* and not by perf_event */
-  bool sees_kernel;      /* time in the kernel is charged to the code that entered it */
+  GArray *codes;             /* ParspanCode */
+  GArray *stacks;            /* ParspanStack */
+  GHashTable *by_stream;     /* a GArray of ParspanSample, in order of time */
+  GHashTable *folded_stacks; /* those of a folded graph's hits, by their numbers */
+  bool by_timer;             /* and not by perf_event */
+  bool sees_kernel;          /* time in the kernel is charged to the code that entered it */
   bool damaged;
   uint64_t lost;   /* in the whole run, whose processes share the rings */
   bool gave_way;   /* the program took the timer's signal, and was not sampled from then on */

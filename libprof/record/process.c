@@ -32,6 +32,9 @@ static uint64_t launcher_deadline_ns;
 static uint64_t duration_ns;
 static bool duration_is_valid = true;
 static bool events_are_known = true;
+static uint64_t max_size = PARSPAN_MOST_MAX_SIZE;
+static bool max_size_is_valid = true;
+static char keeper[PATH_MAX];
 
 /* When this library was loaded, or this process forked. */
 static struct {
@@ -60,12 +63,21 @@ static void forget_parent(void) {
   parspan_sampler_follow_fork();
 }
 
-/* A process that was sent to another profile has no samples there. */
-static void read_samples_name(void) {
-  const char *path = getenv(PARSPAN_ENV_SAMPLES);
+/* A process that was sent to another profile has no launcher there. */
+static const char *launchers_file(const char *variable) {
+  const char *path = getenv(variable);
   size_t length = strlen(folder);
-  if (path && strncmp(path, folder, length) == 0 && path[length] == '/')
-    snprintf(samples_name, sizeof samples_name, "%s", path + length + 1);
+  return path && strncmp(path, folder, length) == 0 && path[length] == '/' ? path : "";
+}
+
+static void read_launchers_files(void) {
+  snprintf(samples_name, sizeof samples_name, "%s", basename(launchers_file(PARSPAN_ENV_SAMPLES)));
+  snprintf(keeper, sizeof keeper, "%s", launchers_file(PARSPAN_ENV_KEEPER));
+}
+
+static void read_max_size(void) {
+  const char *size = getenv(PARSPAN_ENV_MAX_SIZE);
+  max_size_is_valid = !size || !*size || parspan_size_parse(size, &max_size);
 }
 
 static void read_duration(void) {
@@ -97,7 +109,8 @@ static void read_settings(void) {
   snprintf(folder + length, sizeof folder - length, "%s", output);
   for (length = strlen(folder); length > 1 && folder[length - 1] == '/'; length--)
     folder[length - 1] = '\0';
-  read_samples_name();
+  read_launchers_files();
+  read_max_size();
   read_duration();
   read_events();
   command_length = parspan_small_file_read("/proc/self/cmdline", command, sizeof command);
@@ -171,6 +184,8 @@ static bool open_part(void) {
     return refuse(PARSPAN_ENV_CLOCK " names no clock", "Set it to auto, cycles, cpu or wall.");
   if (!duration_is_valid)
     return refuse(PARSPAN_ENV_DURATION " is not a time", "Set it to a positive number of seconds.");
+  if (!max_size_is_valid)
+    return refuse(PARSPAN_ENV_MAX_SIZE " is not a size", "Set it to one from 1M to 3G.");
   if (!events_are_known)
     return refuse(PARSPAN_ENV_EVENTS " names something other than a software event",
                   "Use `parspan record`, or only page-faults, minor-faults, major-faults, "
@@ -237,6 +252,8 @@ bool parspan_process_start(void) {
   if (parspan_process.state == PARSPAN_PROCESS_FRESH) {
     parspan_process.state = open_part() ? PARSPAN_PROCESS_RECORDING : PARSPAN_PROCESS_STOPPED;
     if (parspan_process_is_recording()) {
+      parspan_writer_set_bound(&parspan_process.writer,
+                               (ParspanBound){max_size, *keeper ? keeper : NULL});
       choose_clock();
       describe_process();
       describe_events();
@@ -257,7 +274,7 @@ void parspan_process_fail(int error) {
   parspan_process.writer.header->stop_errno = (uint32_t)error;
   dprintf(STDERR_FILENO,
           "parspan: recording to %s stopped: %s. The program runs on; the profile is incomplete.\n",
-          folder, strerror(error));
+          folder, parspan_stop_explain(error));
 }
 
 bool parspan_process_check_deadline(void) {

@@ -15,6 +15,7 @@ foreach name : [
   'diff',
   'evaluate',
   'events',
+  'fold',
   'folder',
   'functions',
   'machine',

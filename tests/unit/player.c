@@ -1,6 +1,8 @@
 /* A simulated runtime, which steps a random thread at a time and writes what it does as events. */
 #include "program.h"
 
+#define VARIED_REGIONS 2
+
 typedef struct Scope {
   guint pending;
   struct Scope *outer;
@@ -114,11 +116,34 @@ static void emit_accesses(Thread *thread, const Op *op) {
     EMIT(thread, 0, DEPEND, op->accesses[i].type, op->accesses[i].address);
 }
 
+static void work_variedly(GRand *random, Thread *thread, uint64_t work_ns) {
+  guint region = random_below(random, 4) ? 0 : 1 + random_below(random, VARIED_REGIONS);
+  bool locks = !random_below(random, 8);
+  if (region)
+    EMIT(thread, 0, BEGIN_REGION, region);
+  if (locks)
+    EMIT(thread, 0, LOCK, SITE(LOCK), 64);
+  thread_run(thread, work_ns, "main > work@a.c:1");
+  if (locks)
+    EMIT(thread, 0, UNLOCK, 64);
+  if (!random_below(random, 16)) {
+    uint64_t asleep_ns = 1 + random_below(random, 300 * US);
+    EMIT(thread, 0, TICK);
+    thread_clock(thread, 0, asleep_ns, 0);
+    EMIT(thread, asleep_ns, TICK);
+  }
+  if (region && random_below(random, 2))
+    EMIT(thread, 0, END_REGION, region);
+}
+
 static void spawn(Player *player, Worker *worker, const Op *op) {
   Task *parent = worker->top;
+  static const ParspanSiteKind sites[] = {SITE(TASK), SITE(TASKLOOP), SITE(STAGE)};
+  ParspanSiteKind site =
+      sites[player->script->is_varied ? random_below(player->random, G_N_ELEMENTS(sites)) : 0];
   Task *task = task_new(player, op,
-                        op->kind == OP_CALL ? EMIT(worker->thread, 0, CALL, SITE(TASK))
-                                            : EMIT(worker->thread, 0, SPAWN, SITE(TASK)));
+                        op->kind == OP_CALL ? EMIT(worker->thread, 0, CALL, site)
+                                            : EMIT(worker->thread, 0, SPAWN, site));
   emit_accesses(worker->thread, op);
   task->parent = parent;
   task->team = parent->team;
@@ -180,7 +205,10 @@ static void start_op(Player *player, Worker *worker, const Op *op) {
   Thread *thread = worker->thread;
   switch (op->kind) {
   case OP_WORK:
-    thread->now_ns += op->work_ns;
+    if (player->script->is_varied)
+      work_variedly(player->random, thread, op->work_ns);
+    else
+      thread->now_ns += op->work_ns;
     break;
   case OP_SPAWN:
   case OP_CALL:
@@ -309,6 +337,8 @@ void program_play(const GArray *program, Script *script, GRand *random, guint te
   g_autoptr(GPtrArray) pool = g_ptr_array_new();
   g_autoptr(GPtrArray) owned = g_ptr_array_new_with_free_func(g_free);
   Player player = {script, random, team_size, skew_ns, workers, pool, owned};
+  for (uint32_t i = 1; script->is_varied && i <= VARIED_REGIONS; i++)
+    script_add_region(script, i, i == 1 ? "one" : "two");
   Task root = {.body = program, .unmet = 1};
   push(add_worker(&player, script->main), &root);
   for (bool busy = true; busy;) {

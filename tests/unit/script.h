@@ -33,6 +33,7 @@ struct Script {
   size_t chunk_bytes; /* a chunk ends once it has this many */
   bool sealed;
   bool exits;
+  bool is_varied; /* a program played into it has more sites, and regions, locks and sleep */
   ParspanGrant grant;
   uint64_t unfollowed_ns;
 

@@ -20,7 +20,7 @@ static ParspanGraph *build_incrementally(const ParspanPart *part, const ParspanS
   for (guint i = 0; i < part->chunks->len; i++)
     if (chunks[i].header.sequence == 0)
       g_array_append_val(next, i);
-  ParspanBuilder *builder = parspan_builder_new(part, sites, (ParspanPhase){0});
+  ParspanBuilder *builder = parspan_builder_new(part, sites, (ParspanPhase){0}, NULL);
   while (next->len > 0) {
     guint stream = random_below(random, next->len);
     guint index = g_array_index(next, guint, stream)++;

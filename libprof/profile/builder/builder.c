@@ -3,6 +3,9 @@
 
 #include "profile/error.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 /* How far one thread may get ahead of the others before they have a turn. */
 #define LEAD_NS 100000
 #define EVENTS_BETWEEN_REPORTS (1 << 20)
@@ -22,7 +25,7 @@ static void stream_free(void *data) {
 }
 
 ParspanBuilder *parspan_builder_new(const ParspanPart *part, const ParspanSites *sites,
-                                    ParspanPhase phase) {
+                                    ParspanPhase phase, GDestroyNotify release_chunk) {
   phase.until_ns = phase.until_ns ? phase.until_ns : UINT64_MAX;
   if (part->duration_ns)
     phase.until_ns = MIN(phase.until_ns, part->duration_ns);
@@ -32,7 +35,10 @@ ParspanBuilder *parspan_builder_new(const ParspanPart *part, const ParspanSites 
                        .sites = sites,
                        .phase = phase,
                        .has_phase = phase.since_ns || phase.until_ns < UINT64_MAX || phase.region,
-                       .graph = parspan_graph_new(sites->count),
+                       .graph = parspan_graph_new_for(part, sites),
+                       .release_chunk = release_chunk,
+                       .all_gates = g_ptr_array_new_with_free_func(g_free),
+                       .all_tasks = g_ptr_array_new_with_free_func(g_free),
                        .streams = table_new(stream_free),
                        .sleepers = table_new(NULL),
                        .unbegun = table_new(NULL),
@@ -44,21 +50,19 @@ ParspanBuilder *parspan_builder_new(const ParspanPart *part, const ParspanSites 
                        .signals = table_new(NULL),
                        .locks = table_new(g_free),
                        .contexts = table_new(NULL)};
-  builder->graph->n_regions = part->regions->len;
-  builder->graph->regions = g_new0(ParspanRegionFacts, part->regions->len);
-  builder->graph->n_events = part->events->len;
-  builder->graph->uncounted_ns = g_new0(uint64_t, part->events->len);
   PARSPAN_VECTOR_PUSH(builder->cells, 0);
   return builder;
 }
 
 static bool next_chunk(ParspanBuilder *builder, Stream *stream) {
   builder->graph->totals.damaged |= stream->decoder.cursor.overrun;
-  const ParspanChunk *chunk = g_queue_pop_head(&stream->chunks);
+  if (stream->chunk && builder->release_chunk)
+    builder->release_chunk((void *)stream->chunk);
+  const ParspanChunk *chunk = stream->chunk = g_queue_pop_head(&stream->chunks);
   if (!chunk)
     return false;
   parspan_decoder_start(&stream->decoder, chunk);
-  stream->last_id = chunk->header.last_id;
+  stream->last_id = chunk->continues ? stream->last_id : chunk->header.last_id;
   builder->bytes_read += chunk->header.length;
   return true;
 }
@@ -80,6 +84,7 @@ void parspan_builder_add_chunk(ParspanBuilder *builder, const ParspanChunk *chun
     parspan_hits_start(builder, stream, chunk->header.stream);
     g_hash_table_insert(builder->streams, as_key(chunk->header.stream), stream);
   }
+  builder->bytes_added += chunk->header.length;
   g_queue_push_tail(&stream->chunks, (void *)chunk);
   if (stream->has_event)
     return;
@@ -121,18 +126,16 @@ static void flush_ended_stream(void *number, void *stream, void *builder) {
     parspan_stream_flush(builder, stream);
 }
 
-static void drain(ParspanBuilder *builder) {
-  for (;;) {
-    parspan_builder_advance(builder, UINT64_MAX);
-    g_hash_table_foreach(builder->streams, flush_ended_stream, builder);
-    if (builder->queue.count > 0)
-      continue;
-    Stream *stream = parspan_schedule_take_sleeper(builder);
-    if (!stream)
-      return;
-    builder->graph->totals.missing_events++;
-    take_turn(builder, stream, UINT64_MAX, true);
-  }
+bool parspan_builder_overrule(ParspanBuilder *builder) {
+  g_hash_table_foreach(builder->streams, flush_ended_stream, builder);
+  if (builder->queue.count > 0)
+    return true;
+  Stream *stream = parspan_schedule_take_sleeper(builder);
+  if (!stream)
+    return false;
+  builder->graph->totals.missing_events++;
+  take_turn(builder, stream, 1, true);
+  return true;
 }
 
 static void charge_tail(ParspanBuilder *builder, Stream *stream, Interval tail) {
@@ -206,10 +209,8 @@ static void builder_free(ParspanBuilder *builder) {
                           builder->signals,  builder->contexts};
   for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
     g_hash_table_unref(tables[i]);
-  for (Gate *gate; (gate = builder->free_gates); g_free(gate))
-    builder->free_gates = gate->outer;
-  for (Task *task; (task = builder->free_tasks); g_free(task))
-    builder->free_tasks = task->below;
+  g_ptr_array_unref(builder->all_gates);
+  g_ptr_array_unref(builder->all_tasks);
   g_free(builder->queue.at);
   g_free(builder->cells.at);
   g_free(builder->stretches.at);
@@ -228,7 +229,9 @@ static void measure_elapsed(ParspanBuilder *builder) {
 
 ParspanGraph *parspan_builder_finish(ParspanBuilder *builder) {
   ParspanGraph *graph = builder->graph;
-  drain(builder);
+  do
+    parspan_builder_advance(builder, UINT64_MAX);
+  while (parspan_builder_overrule(builder));
   add_tails(builder);
   parspan_groups_close(builder);
   g_hash_table_foreach(builder->streams, close_stream, builder);
@@ -240,6 +243,15 @@ ParspanGraph *parspan_builder_finish(ParspanBuilder *builder) {
   parspan_graph_sort(graph);
   parspan_graph_merge_counts(graph);
   return graph;
+}
+
+/* The pages of a mapped part come back from its file if they are needed again. */
+static void drop_pages(void *data) {
+  const ParspanChunk *chunk = data;
+  size_t page = (size_t)getpagesize();
+  if (chunk->offset % page == 0)
+    madvise((uint8_t *)chunk->records - sizeof chunk->header, chunk->header.length / page * page,
+            MADV_DONTNEED);
 }
 
 ParspanGraph *parspan_graph_build(const ParspanPart *part, const ParspanSites *sites,
@@ -255,7 +267,8 @@ ParspanGraph *parspan_graph_build(const ParspanPart *part, const ParspanSites *s
                 part->path);
     return NULL;
   }
-  ParspanBuilder *builder = parspan_builder_new(part, sites, phase);
+  ParspanBuilder *builder =
+      parspan_builder_new(part, sites, phase, part->is_mapped ? drop_pages : NULL);
   for (guint i = 0; i < part->chunks->len; i++)
     parspan_builder_add_chunk(builder, &g_array_index(part->chunks, ParspanChunk, i));
   while (parspan_builder_advance(builder, EVENTS_BETWEEN_REPORTS))

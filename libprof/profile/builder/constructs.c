@@ -78,7 +78,9 @@ void parspan_member_end_construct(ParspanBuilder *builder, Task *task) {
   update_echo(builder->graph, task, member, 0);
   if (member->construct && member->construct_parts && !builder->graph->is_outside)
     record_skew(builder, member);
-  if (!member->construct) /* what it waited for alone held no other thread up */
+  if (member->construct)
+    member->construct->n_ended++;
+  else /* what it waited for alone held no other thread up */
     task->extras->has_joined = false;
   member->in_construct = false;
   member->construct = NULL;

@@ -6,7 +6,7 @@ Gate *parspan_gate_new(ParspanBuilder *builder) {
   if (gate)
     builder->free_gates = gate->outer;
   else
-    gate = g_new(Gate, 1);
+    g_ptr_array_add(builder->all_gates, gate = g_new(Gate, 1));
   *gate = (Gate){.references = 1};
   return gate;
 }

@@ -16,7 +16,7 @@ void parspan_hits_take(ParspanBuilder *builder, Stream *stream, const Interval *
     const ParspanSample *sample = stream->sample;
     if (sample->time_ns + interval->wall_ns >= interval->end_ns)
       PARSPAN_VECTOR_PUSH(builder->graph->hits, stream->top->strand, sample->stack,
-                          stream->locks.count > 0, sample->weight_ns);
+                          stream->locks.count > 0, 1, sample->weight_ns);
   }
 }
 

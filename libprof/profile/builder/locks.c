@@ -37,16 +37,15 @@ static void note_hold(ParspanGraph *graph, Stream *stream, const LockTotal *tota
                       uint64_t held_ns) {
   uint32_t strand = stream->top->strand;
   uint32_t now_ns = graph->strands.at[strand].cost_ns;
-  uint32_t within_ns = (uint32_t)MIN(held_ns, UINT32_MAX);
-  ParspanHold fresh = {strand, total->number, site, within_ns, now_ns - MIN(within_ns, now_ns),
-                       now_ns};
+  ParspanHold fresh = {
+      strand, total->number, site, held_ns, now_ns - (uint32_t)MIN(held_ns, now_ns), now_ns};
   ParspanHold *hold = stream->hold ? &graph->holds.at[stream->hold - 1] : NULL;
   const LockTotal *kept = stream->held_lock;
   if (!hold || hold->strand != strand) {
     stream->hold = 1 + PARSPAN_VECTOR_PUSH(graph->holds, 0);
     graph->holds.at[stream->hold - 1] = fresh;
   } else if (kept == total) {
-    hold->held_ns += MIN(within_ns, UINT32_MAX - hold->held_ns);
+    hold->held_ns += held_ns;
     hold->last_ns = now_ns;
   } else if (total->held_ns > 2 * kept->held_ns) { /* two that are alike must not take turns */
     *hold = fresh;

@@ -54,6 +54,7 @@ typedef struct {
 
   uint64_t parts; /* above 1 while its strands stand for several independent parts */
   GArray *estimate_notes;
+  bool has_lost_estimate; /* a fold has taken some of those */
 
   Batch open_batch; /* the taskloop whose tasks it is creating */
   Batch own_batch;  /* the one that it belongs to */
@@ -72,6 +73,7 @@ typedef struct Task {
   uint32_t node;   /* the owner of its strands now */
   uint32_t context;
   TaskState state;
+  bool is_live; /* and not on the free list */
   bool started;
   bool is_call; /* the task below it on the thread goes on from its end */
   bool is_main; /* its strands are the program's serial code */
@@ -126,6 +128,7 @@ typedef struct Stream {
   ParspanEvent event; /* the next to apply, where `has_event` */
   bool has_event;
   bool wants_lock;
+  bool was_awaited;     /* its fresh task was, when the builder last caught up */
   uint32_t opaque_site; /* of the wait that it is in, if we cannot follow that */
   uint32_t rank;
   uint32_t hold;               /* its latest in the graph, counting from 1 */
@@ -140,7 +143,8 @@ typedef struct Stream {
   uint64_t lock_wait_ns; /* for the next lock that it takes */
   Interval skipped;      /* before events of unknown kinds, to be charged with the next */
   Task *top;
-  Task *fresh; /* just spawned: its dependences may follow, or it may begin at once */
+  Task *fresh;               /* just spawned: its dependences may follow, or it may begin at once */
+  const ParspanChunk *chunk; /* that is being decoded */
   GQueue chunks;
   PARSPAN_VECTOR(Access) accesses;
   PARSPAN_VECTOR(HeldLock) locks;
@@ -151,7 +155,9 @@ struct ParspanBuilder {
   const ParspanPart *part;
   const ParspanSites *sites;
   ParspanGraph *graph;
+  uint64_t bytes_added;
   uint64_t bytes_read;
+  GDestroyNotify release_chunk;
 
   ParspanPhase phase;
   bool has_phase;
@@ -179,6 +185,9 @@ struct ParspanBuilder {
   uint32_t free_cell;
   Gate *free_gates;
   Task *free_tasks;
+  GPtrArray *all_gates;
+  GPtrArray *all_tasks;
+  uint32_t open_summary; /* the node that has the folded part of the main thread's serial code */
 };
 
 static inline void *as_key(uint64_t number) {

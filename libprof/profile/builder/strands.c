@@ -9,9 +9,10 @@ Task *parspan_task_new(ParspanBuilder *builder, uint32_t previous, uint32_t node
   if (task)
     builder->free_tasks = task->below;
   else
-    task = g_new(Task, 1);
+    g_ptr_array_add(builder->all_tasks, task = g_new(Task, 1));
   *task = (Task){.strand = previous,
                  .node = node,
+                 .is_live = true,
                  .context = parspan_graph_context_of(builder->graph, previous)};
   return task;
 }
@@ -35,6 +36,7 @@ void parspan_task_free(ParspanBuilder *builder, Task *task) {
   parspan_gate_unref(builder, task->siblings);
   parspan_gate_unref(builder, task->home);
   parspan_gate_unref(builder, task->scope);
+  task->is_live = false;
   task->below = builder->free_tasks;
   builder->free_tasks = task;
 }
@@ -50,18 +52,11 @@ static void note_parts(ParspanBuilder *builder, Task *task) {
   g_array_append_val(task->extras->estimate_notes, task->note);
 }
 
-static void note_context(ParspanGraph *graph, const Task *task) {
-  while (graph->strand_contexts.count < task->strand)
-    PARSPAN_VECTOR_PUSH(graph->strand_contexts, 0);
-  PARSPAN_VECTOR_PUSH(graph->strand_contexts, task->context);
-}
-
 void parspan_task_continue(ParspanBuilder *builder, Task *task, uint32_t previous) {
   task->strand = parspan_graph_add_strand(builder->graph, previous, task->node);
   task->note = 0;
   task->state = TASK_RUNNING;
-  if (G_UNLIKELY(task->context))
-    note_context(builder->graph, task);
+  parspan_graph_set_context(builder->graph, task->strand, task->context);
   if (G_UNLIKELY(task->extras) && task->extras->parts > 1)
     note_parts(builder, task);
 }
@@ -83,6 +78,7 @@ uint64_t parspan_task_end_parts(ParspanBuilder *builder, Task *task) {
     return 1;
   facts_of_node(builder, task->node)->estimated = true;
   g_array_set_size(task->extras->estimate_notes, 0);
+  task->extras->has_lost_estimate = false;
   task->extras->parts = 0;
   return parts;
 }
@@ -95,6 +91,7 @@ static void withdraw_estimate(ParspanBuilder *builder, Task *task) {
   g_array_set_size(notes, 0);
   task->extras->parts = 0;
   facts_of_node(builder, task->node)->as_scheduled = true;
+  facts_of_node(builder, task->node)->unmodelled |= task->extras->has_lost_estimate;
 }
 
 void parspan_task_join(ParspanBuilder *builder, Task *task) {
@@ -119,6 +116,7 @@ void parspan_task_take_back(ParspanBuilder *builder, Task *parent, Task *child) 
   if (has_parts(parent) && has_parts(child)) {
     GArray *notes = child->extras->estimate_notes;
     g_array_append_vals(parent->extras->estimate_notes, notes->data, notes->len);
+    parent->extras->has_lost_estimate |= child->extras->has_lost_estimate;
     parspan_task_continue(builder, parent, parent->strand);
   } else {
     parspan_task_join(builder, parent);
@@ -176,6 +174,9 @@ uint32_t parspan_task_branch(ParspanBuilder *builder, Task *task, uint32_t site)
     ParspanGraph *graph = builder->graph;
     uint32_t last = parspan_sites_serial_before(builder->sites, PARSPAN_SITE_INDEX_UNKNOWN);
     graph->nodes.at[task->node].site = parspan_sites_serial_before(builder->sites, site);
+    if (builder->open_summary)
+      graph->nodes.at[builder->open_summary].site = graph->nodes.at[task->node].site;
+    builder->open_summary = 0;
     ParspanSiteFacts *own = facts_of_node(builder, task->node);
     parspan_usage_add(&own->usage, graph->facts[last].usage);
     graph->facts[last].usage = (ParspanTaskUsage){0};

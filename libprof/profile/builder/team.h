@@ -6,6 +6,7 @@
 /* One instance of a worksharing construct. */
 typedef struct {
   uint32_t node;
+  uint32_t n_ended; /* members that have left it */
   uint32_t n_timed; /* members that ran estimated pieces, and their times for one part */
   double sum_part_ns;
   double slowest_part_ns;
