@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,6 +20,8 @@
 #define OLD ".old"
 #define OLDER ".old.replaced"
 #define MAX_RUN_DIGITS 9
+#define LOCK_TRIES 1000
+#define LOCK_PAUSE_NS 1000000
 
 typedef struct {
   char text[PATH_MAX + NAME_MAX];
@@ -128,7 +131,7 @@ static void remove_profile(const char *path) {
 
 static bool belongs_to_run(const char *path, const char *run_id) {
   char stored[PARSPAN_RUN_ID_SIZE] = "";
-  int fd = open(path_with(path, "/" PARSPAN_MARKER).text, O_RDONLY | O_CLOEXEC);
+  int fd = open(path_with(path, "/" PARSPAN_MARKER).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (fd < 0)
     return false;
   bool same =
@@ -177,10 +180,15 @@ bool parspan_folder_is_profile(const char *path) {
   return access(path_with(path, "/" PARSPAN_MARKER).text, F_OK) == 0;
 }
 
-ParspanClaimStatus parspan_folder_claim(const char *path, const char *run_id, ParspanClaim *claim) {
-  *claim = (ParspanClaim){.marker_fd = -1};
-  if (belongs_to_run(path, run_id))
-    return PARSPAN_CLAIM_SHARED;
+/* Claims take turns, or one could move aside the folder that another has just made. The program may
+ * hold this lock for its own ends, so the wait is bounded. */
+static void lock_parent(int fd) {
+  for (int tries = 0;
+       tries < LOCK_TRIES && flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK; tries++)
+    nanosleep(&(struct timespec){.tv_nsec = LOCK_PAUSE_NS}, NULL);
+}
+
+static ParspanClaimStatus replace(const char *path, const char *run_id, ParspanClaim *claim) {
   Survey current = survey(path);
   if (current.live)
     return PARSPAN_CLAIM_BUSY;
@@ -199,6 +207,23 @@ ParspanClaimStatus parspan_folder_claim(const char *path, const char *run_id, Pa
     parspan_folder_settle(path, claim, false);
     errno = error;
   }
+  return status;
+}
+
+ParspanClaimStatus parspan_folder_claim(const char *path, const char *run_id, ParspanClaim *claim) {
+  *claim = (ParspanClaim){.marker_fd = -1};
+  if (belongs_to_run(path, run_id))
+    return PARSPAN_CLAIM_SHARED;
+  Path copy = path_with(path, "");
+  int parent = open(dirname(copy.text), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (parent < 0) /* a folder that cannot be listed may still be written to */
+    return errno == EACCES ? replace(path, run_id, claim) : PARSPAN_CLAIM_FAILED;
+  lock_parent(parent);
+  ParspanClaimStatus status =
+      belongs_to_run(path, run_id) ? PARSPAN_CLAIM_SHARED : replace(path, run_id, claim);
+  int error = errno;
+  close(parent);
+  errno = error;
   return status;
 }
 
