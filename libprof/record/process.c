@@ -10,16 +10,19 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* Long enough to give the rate of ticks to a part in a thousand. */
 #define CALIBRATION_NS 50000
+#define OTHER_PATH "Set " PARSPAN_ENV_OUTPUT " to another path."
 
 ParspanProcess parspan_process;
 ParspanCountables parspan_process_events;
 
 static ParspanSpinLock start_lock;
 static bool preloaded;
+static bool is_launched;
 static uint64_t throttled_before_ns;
 static char folder[PATH_MAX];
 static char run_id[PARSPAN_RUN_ID_SIZE];
@@ -116,7 +119,8 @@ static void read_settings(void) {
   command_length = parspan_small_file_read("/proc/self/cmdline", command, sizeof command);
   if (clock && *clock)
     clock_is_known = parspan_clock_parse(clock, &asked_clock);
-  if (id && *id)
+  is_launched = id && *id;
+  if (is_launched)
     snprintf(run_id, sizeof run_id, "%s", id);
   else
     parspan_run_id_generate(run_id);
@@ -178,8 +182,19 @@ static bool is_past_deadline(void) {
          parspan_clock_ns(CLOCK_MONOTONIC_RAW) >= parspan_process.deadline_ns;
 }
 
+/* An empty part keeps the run's profile from passing for complete, and its name gives the cause.
+ * Making it takes no descriptor and no block. */
+static bool refuse_for_error(int error) {
+  char path[sizeof folder + NAME_MAX];
+  const char *name = strerrorname_np(error);
+  snprintf(path, sizeof path, "%s/%d-%s" PARSPAN_PART_SUFFIX, folder, getpid(), name ? name : "E");
+  if (is_launched)
+    mknod(path, S_IFREG | 0666, 0);
+  return refuse(strerror(error),
+                error == EMFILE ? "Raise the limit with `ulimit -n`." : OTHER_PATH);
+}
+
 static bool open_part(void) {
-  const char *remedy = "Set " PARSPAN_ENV_OUTPUT " to another path.";
   if (!clock_is_known)
     return refuse(PARSPAN_ENV_CLOCK " names no clock", "Set it to auto, cycles, cpu or wall.");
   if (!duration_is_valid)
@@ -197,12 +212,14 @@ static bool open_part(void) {
   ParspanClaim claim;
   ParspanClaimStatus status = parspan_folder_claim(folder, run_id, &claim);
   /* Without the launcher, a process that starts while another records is part of its run. */
+  if (status == PARSPAN_CLAIM_FAILED)
+    return refuse_for_error(errno);
   if (status > PARSPAN_CLAIM_BUSY)
-    return refuse(parspan_claim_explain(status, errno), remedy);
+    return refuse(parspan_claim_explain(status, errno), OTHER_PATH);
   int error = parspan_writer_create(&parspan_process.writer, folder, PARSPAN_PART_SUFFIX);
   if (status == PARSPAN_CLAIM_NEW)
     parspan_folder_settle(folder, &claim, !error);
-  return !error || refuse(strerror(error), remedy);
+  return !error || refuse_for_error(error);
 }
 
 static void choose_clock(void) {
