@@ -4,6 +4,7 @@
 #include "format/folder.h"
 #include "format/names.h"
 #include "record/machine.h"
+#include "record/message.h"
 #include "record/sampler.h"
 
 #include <stdio.h>
@@ -133,6 +134,7 @@ __attribute__((constructor)) static void arrive(void) {
   PARSPAN_VISIT();
   note_arrival();
   read_settings();
+  parspan_message_init();
   parspan_threads_init();
   pthread_atfork(NULL, NULL, forget_parent);
   parspan_sampler_start();
@@ -173,7 +175,7 @@ void parspan_process_find_birth(void) {
 }
 
 static bool refuse(const char *cause, const char *remedy) {
-  dprintf(STDERR_FILENO, "parspan: not recording to %s: %s. %s\n", folder, cause, remedy);
+  parspan_message_print("parspan: not recording to %s: %s. %s\n", folder, cause, remedy);
   return false;
 }
 
@@ -289,9 +291,9 @@ void parspan_process_fail(int error) {
   if (!stop())
     return;
   parspan_process.writer.header->stop_errno = (uint32_t)error;
-  dprintf(STDERR_FILENO,
-          "parspan: recording to %s stopped: %s. The program runs on; the profile is incomplete.\n",
-          folder, parspan_stop_explain(error));
+  parspan_message_print(
+      "parspan: recording to %s stopped: %s. The program runs on; the profile is incomplete.\n",
+      folder, parspan_stop_explain(error));
 }
 
 bool parspan_process_check_deadline(void) {
