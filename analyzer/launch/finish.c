@@ -45,10 +45,10 @@ static void complete_part(const ParspanPlan *plan, const ParspanOutcome *outcome
     parspan_writer_seal_at(writer, chunk->offset, parspan_chunk_checksum(header));
   }
   g_autoptr(GByteArray) facts = g_byte_array_new();
-  parspan_records_append(facts, PARSPAN_RECORD_LAUNCH,
-                         PARSPAN_FIELDS(PARSPAN_NUMBER(outcome->elapsed_ns),
-                                        PARSPAN_NUMBER(outcome->wait_status),
-                                        PARSPAN_NUMBER(plan->launch->threads)));
+  parspan_records_append(
+      facts, PARSPAN_RECORD_LAUNCH,
+      PARSPAN_FIELDS(PARSPAN_NUMBER(outcome->elapsed_ns), PARSPAN_NUMBER(outcome->wait_status),
+                     PARSPAN_NUMBER(plan->launch->threads), PARSPAN_NUMBER(part->blank_bytes)));
   if (was_cut_unawares(plan, part))
     add_notice(facts, PARSPAN_NOTICE_EXPIRED, 0, NULL);
   const ParspanEventChoice *events = plan->launch->events;
@@ -56,10 +56,11 @@ static void complete_part(const ParspanPlan *plan, const ParspanOutcome *outcome
     if (events->left_out[role])
       add_notice(facts, PARSPAN_NOTICE_LEFT_OUT, role, events->left_out[role]);
   add_names(facts, part);
-  /* A failure here costs only what `report` can do without, or look up again. */
+  /* A failure here costs only what `report` can do without, or look up again. A part whose
+   * recorder stopped may be shorter than `size`. */
   uint64_t size = writer->header->size;
   if (parspan_writer_add_facts(writer, facts->data, facts->len, NULL) != 0 &&
-      truncate(writer->path, (off_t)size) == 0)
+      !writer->header->stop_errno && truncate(writer->path, (off_t)size) == 0)
     writer->header->size = size;
   if (plan->sampler && part->samples)
     parspan_sampler_store_names(plan->sampler, part->samples);

@@ -18,6 +18,8 @@
 #define PARSPAN_MAX_SITES 65536U
 #define PARSPAN_MAX_MODULES 1024U
 #define PARSPAN_MAX_REGIONS 4096U
+#define PARSPAN_MAX_NOTICES 1024U
+#define PARSPAN_MAX_FACT_BYTES 16384U
 #define PARSPAN_MAX_CALLERS 24U
 #define PARSPAN_MAX_INLINED 128U
 #define PARSPAN_MAX_EVENTS 16U /* of --events, in one run */
@@ -139,7 +141,7 @@ typedef enum {
   PARSPAN_RECORD_AFFINITY = 0xc6, /* stream, mask */
   PARSPAN_RECORD_TAIL = 0xc7,     /* stream, tick of its last clock record, CPU ns since */
   PARSPAN_RECORD_EXIT = 0xc8,     /* tick; ns unfollowed, throttled, in the kernel, of CPU */
-  PARSPAN_RECORD_LAUNCH = 0xc9,   /* elapsed ns, wait status, threads asked for */
+  PARSPAN_RECORD_LAUNCH = 0xc9,   /* elapsed ns, wait status, threads asked for, blank bytes */
   PARSPAN_RECORD_REGION = 0xca,   /* number, name */
   PARSPAN_RECORD_THREAD = 0xcb,   /* stream, thread ID */
   PARSPAN_RECORD_SAMPLED = 0xcc,  /* the name of the samples file */

@@ -54,14 +54,17 @@ static bool is_blank(const uint8_t *bytes, size_t size) {
   return bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0;
 }
 
-/* Blank blocks are space that was handed out just before a kill or a failed write. */
+/* Blank blocks are space that was handed out just before a kill or a failed write. Chunks do not
+ * overlap, so the search ends once those that fail claim twice the file: it stays linear. */
 GArray *parspan_chunks_find(GBytes *bytes, bool is_live, bool *damaged) {
   size_t size;
   const uint8_t *data = g_bytes_get_data(bytes, &size);
   const ParspanPartHeader *file = (const void *)data;
   *damaged |= !is_live && file->size != size && !file->stop_errno;
   GArray *chunks = g_array_new(FALSE, FALSE, sizeof(ParspanChunk));
-  for (size_t offset = PARSPAN_BLOCK_SIZE; offset + sizeof(ParspanChunkHeader) <= size;) {
+  size_t failed_bytes = 0;
+  for (size_t offset = PARSPAN_BLOCK_SIZE;
+       offset + sizeof(ParspanChunkHeader) <= size && failed_bytes <= 2 * size;) {
     const uint8_t *start = data + offset;
     ParspanChunk chunk = {parspan_chunk_copy_header((const void *)start),
                           start + sizeof chunk.header, offset};
@@ -72,6 +75,7 @@ GArray *parspan_chunks_find(GBytes *bytes, bool is_live, bool *damaged) {
     } else {
       bool is_growing = is_live && (!has_magic || chunk.header.size > size - offset);
       *damaged |= !is_growing && !is_blank(start, MIN(PARSPAN_BLOCK_SIZE, size - offset));
+      failed_bytes += has_magic && !is_growing ? MIN(chunk.header.length, size - offset) : 0;
       offset += PARSPAN_BLOCK_SIZE;
     }
   }

@@ -104,6 +104,10 @@ static void read_notice(ParspanPart *part, ParspanCursor *fields) {
     part->unknown_records++;
     return;
   }
+  if (part->notices->len == PARSPAN_MAX_NOTICES) {
+    part->damaged = true;
+    return;
+  }
   ParspanRecordedNotice notice = {.code = (ParspanNotice)code};
   notice.number = parspan_cursor_number(fields);
   notice.text = parspan_cursor_text(fields);
@@ -143,6 +147,7 @@ static void read_launch(ParspanPart *part, ParspanCursor *fields) {
   part->launch_elapsed_ns = parspan_cursor_number(fields);
   part->launch_status = (int)parspan_cursor_small(fields);
   part->launch_threads = parspan_cursor_small(fields);
+  part->launch_blank_bytes = parspan_cursor_number(fields);
 }
 
 static void read_thread(ParspanPart *part, ParspanCursor *fields) {
@@ -195,7 +200,9 @@ void parspan_part_read_facts(ParspanPart *part, const ParspanChunk *chunk) {
   ParspanCursor records = {chunk->records, chunk->records + chunk->header.length, false};
   ParspanCursor fields;
   for (uint8_t tag; parspan_records_next(&records, &tag, &fields);) {
-    if (readers[tag])
+    if (readers[tag] && fields.end - fields.at > PARSPAN_MAX_FACT_BYTES)
+      part->damaged = true;
+    else if (readers[tag])
       readers[tag](part, &fields);
     else
       part->unknown_records += tag < PARSPAN_RECORD_GRAPH || tag > PARSPAN_RECORD_LAST_OF_GRAPH;

@@ -130,6 +130,16 @@ static void take_chunk(ParspanPart *part, Scan *scan, const ParspanChunk *chunk)
   }
 }
 
+/* A chunk that was wiped looks like space that was never used. A process that exits leaves such
+ * space only if another thread is adding a chunk just then, and the launcher notes how much. */
+static void find_wiped_chunks(ParspanPart *part, const GArray *chunks) {
+  uint64_t end = chunks->len ? g_array_index(chunks, ParspanChunk, 0).offset : 0;
+  for (guint i = 0; i < chunks->len; i++)
+    end += g_array_index(chunks, ParspanChunk, i).header.size;
+  part->blank_bytes = MAX(g_bytes_get_size(part->bytes), end) - end;
+  part->damaged |= part->exited && !part->is_live && part->blank_bytes > part->launch_blank_bytes;
+}
+
 /* A live part's facts are read as they are now, so that they cover the events that were found. */
 static void scan_chunks(ParspanPart *part, Scan *scan) {
   g_autoptr(GArray) chunks = parspan_chunks_find(part->bytes, part->is_live, &part->damaged);
@@ -139,6 +149,7 @@ static void scan_chunks(ParspanPart *part, Scan *scan) {
       parspan_chunk_catch_up(chunk, part->bytes);
     take_chunk(part, scan, chunk);
   }
+  find_wiped_chunks(part, chunks);
 }
 
 static bool fit_rates(ParspanPart *part, const Scan *scan) {

@@ -114,13 +114,15 @@ typedef struct {
   uint64_t kernel_ns; /* of `cpu_ns`, the whole process's */
   uint64_t cpu_ns;
 
-  bool launched;
   uint64_t launch_elapsed_ns;
   int launch_status;
   uint32_t launch_threads;
+  uint64_t launch_blank_bytes; /* `blank_bytes` when the program ended */
+  bool launched;
 
   bool damaged;
   int stop_errno;
+  uint64_t blank_bytes; /* after the first chunk, and in no chunk */
   uint64_t unknown_records;
 } ParspanPart;
 

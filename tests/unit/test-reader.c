@@ -158,12 +158,92 @@ static void test_record_cut_short(void) {
   assert_partly_read(part, part->len, (STEPS - 1) * MS);
 }
 
-static void test_blank_block_is_no_damage(void) {
-  g_autoptr(GByteArray) part = serial_part(false);
-  memset(chunk_at(part, BLOCK_OF_STEP(STEPS - 1)), 0, BLOCK);
+/* Takes a script of one millisecond, and adds a blank block to its part. */
+static void assert_blank_is_no_damage(Script *script) {
+  static const uint8_t blank[BLOCK];
+  EMIT(script->main, 1 * MS, TICK);
+  g_autoptr(GByteArray) part = g_bytes_unref_to_array(script_bytes(script));
+  g_byte_array_append(part, blank, BLOCK);
+  ((ParspanPartHeader *)part->data)->size += BLOCK;
   g_autoptr(ParspanReport) report = report_bytes(part->data, part->len, NULL);
-  assert_figures(report, (STEPS - 1) * MS, (STEPS - 1) * MS);
+  assert_figures(report, 1 * MS, 1 * MS);
   g_assert_false(report->part->damaged);
+}
+
+static void test_blank_block_is_no_damage(void) {
+  g_autoptr(Script) killed = script_new(PARSPAN_CLOCK_CPU);
+  killed->exits = false;
+  assert_blank_is_no_damage(killed);
+  g_autoptr(Script) noted = script_new(PARSPAN_CLOCK_CPU);
+  FACT(noted, PARSPAN_RECORD_LAUNCH, PARSPAN_NUMBER(1 * MS), PARSPAN_NUMBER(0), PARSPAN_NUMBER(0),
+       PARSPAN_NUMBER(BLOCK));
+  assert_blank_is_no_damage(noted);
+}
+
+static void test_wiped_chunk(void) {
+  g_autoptr(GByteArray) part = serial_part(true);
+  memset(chunk_at(part, BLOCK_OF_STEP(STEPS - 1)), 0, BLOCK);
+  assert_partly_read(part, part->len, (STEPS - 1) * MS);
+}
+
+/* Each claims half the rest of the file. The search ends before the last chunk, which is sound. */
+static void test_overlapping_chunks(void) {
+  const size_t blocks = 100;
+  g_autoptr(GByteArray) part = serial_part(true);
+  g_byte_array_set_size(part, blocks * BLOCK);
+  for (size_t block = BLOCK_OF_STEP(2); block < blocks - 1; block++) {
+    uint32_t rest = (uint32_t)((blocks - block) * BLOCK);
+    *chunk_at(part, block) = (ParspanChunkHeader){1, PARSPAN_CHUNK_MAGIC, 0, rest, rest / 2};
+  }
+  *chunk_at(part, blocks - 1) = (ParspanChunkHeader){0, PARSPAN_CHUNK_MAGIC, 0, BLOCK};
+  assert_partly_read(part, part->len, 2 * MS);
+  g_autoptr(ParspanReport) report = report_bytes(part->data, part->len, NULL);
+  g_assert_cmpuint(report->part->unsealed->len, ==, 0);
+}
+
+static ParspanReport *report_past_limit(Script *script) {
+  ParspanReport *report = script_report(script);
+  g_assert_false(report->complete);
+  g_assert_true(report_warns(report, "cut off or damaged"));
+  return report;
+}
+
+static void test_numbers_past_limits(void) {
+  static const uint8_t tags[] = {PARSPAN_RECORD_SITE, PARSPAN_RECORD_NAME, PARSPAN_RECORD_MODULE,
+                                 PARSPAN_RECORD_REGION};
+  for (size_t i = 0; i < G_N_ELEMENTS(tags); i++) {
+    g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+    FACT(script, tags[i], PARSPAN_NUMBER(PARSPAN_MAX_SITES));
+    g_autoptr(ParspanReport) report = report_past_limit(script);
+    const ParspanPart *part = report->part;
+    g_assert_cmpuint(part->sites->len + part->modules->len + part->regions->len, <, 100);
+  }
+}
+
+static void test_too_many_notices(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  for (unsigned i = 0; i <= PARSPAN_MAX_NOTICES; i++)
+    FACT(script, PARSPAN_RECORD_NOTICE, PARSPAN_NUMBER(PARSPAN_NOTICE_NO_COUNTER));
+  g_autoptr(ParspanReport) report = report_past_limit(script);
+  g_assert_cmpuint(report->part->notices->len, ==, PARSPAN_MAX_NOTICES);
+}
+
+static void test_fact_too_long(void) {
+  static const char name[PARSPAN_MAX_FACT_BYTES] = "long";
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  FACT(script, PARSPAN_RECORD_REGION, PARSPAN_NUMBER(1), {sizeof name, name});
+  g_autoptr(ParspanReport) report = report_past_limit(script);
+  g_assert_cmpuint(report->part->regions->len, ==, 1);
+}
+
+/* Sixteen of these intervals reach the limit. */
+static void test_too_much_time(void) {
+  const uint64_t interval_ns = UINT64_C(1) << 50;
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  for (int i = 0; i < 2000; i++)
+    EMIT(script->main, interval_ns, TICK);
+  g_autoptr(ParspanReport) report = report_past_limit(script);
+  assert_figures(report, 16 * interval_ns, 16 * interval_ns);
 }
 
 static void test_recorder_gave_up(void) {
@@ -263,6 +343,12 @@ int main(int argc, char **argv) {
   g_test_add_func("/reader/checksum", test_checksum);
   g_test_add_func("/reader/record-cut-short", test_record_cut_short);
   g_test_add_func("/reader/blank-block-is-no-damage", test_blank_block_is_no_damage);
+  g_test_add_func("/reader/wiped-chunk", test_wiped_chunk);
+  g_test_add_func("/reader/overlapping-chunks", test_overlapping_chunks);
+  g_test_add_func("/reader/numbers-past-limits", test_numbers_past_limits);
+  g_test_add_func("/reader/too-many-notices", test_too_many_notices);
+  g_test_add_func("/reader/fact-too-long", test_fact_too_long);
+  g_test_add_func("/reader/too-much-time", test_too_much_time);
   g_test_add_func("/reader/recorder-gave-up", test_recorder_gave_up);
   g_test_add_func("/reader/missing-thread", test_missing_thread);
   g_test_add_func("/reader/mutations", test_mutations);

@@ -3,6 +3,8 @@
 
 /* Over a week, in strands of four seconds. Only a damaged profile has a longer interval. */
 #define LONGEST_INTERVAL_NS (UINT64_C(1) << 50)
+/* Over 200 days for all such intervals together. Each takes a few bytes to ask for its strands. */
+#define MAX_WHOLE_STRANDS (UINT64_C(1) << 22)
 
 Task *parspan_task_new(ParspanBuilder *builder, uint32_t previous, uint32_t node) {
   Task *task = builder->free_tasks;
@@ -136,6 +138,14 @@ static void take_hits(ParspanBuilder *builder, Stream *stream, const Interval *i
       &(Interval){.wall_ns = interval->wall_ns - later_ns, .end_ns = interval->end_ns - later_ns});
 }
 
+static bool reserve_strands(ParspanBuilder *builder, uint64_t cost_ns) {
+  uint64_t total = builder->whole_strands + cost_ns / UINT32_MAX;
+  if (cost_ns > LONGEST_INTERVAL_NS || total > MAX_WHOLE_STRANDS)
+    return false;
+  builder->whole_strands = total;
+  return true;
+}
+
 void parspan_task_charge(ParspanBuilder *builder, Stream *stream, const Interval *interval) {
   ParspanGraph *graph = builder->graph;
   Task *task = stream->top;
@@ -151,7 +161,7 @@ void parspan_task_charge(ParspanBuilder *builder, Stream *stream, const Interval
       note_of(builder, task)->blocked_ns += interval->blocked_ns;
     facts_of_node(builder, task->node)->blocked_ns += interval->blocked_ns;
   }
-  if (G_UNLIKELY(cost_ns > LONGEST_INTERVAL_NS)) {
+  if (G_UNLIKELY(cost_ns > UINT32_MAX) && !reserve_strands(builder, cost_ns)) {
     graph->totals.damaged = true;
     return;
   }
