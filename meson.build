@@ -78,4 +78,5 @@ subdir('whatif')
 subdir('analyzer')
 if get_option('tests')
   subdir('tests/unit')
+  subdir('tests/fuzz')
 endif

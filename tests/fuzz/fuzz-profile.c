@@ -1,0 +1,160 @@
+/* libFuzzer's target: makes a profile of its input, and reads, analyses and renders that. */
+#include "packed.h"
+#include "unit/files.h"
+
+#include "advise/advise.h"
+#include "diff/diff.h"
+#include "explore/whatif.h"
+#include "format/folder.h"
+#include "format/writer.h"
+#include "predict/predict.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/file.h>
+
+#define CORES 4
+#define CHOICES 32
+#define PART_NAME "1-0" PARSPAN_PART_SUFFIX
+#define SECOND_RUN PARSPAN_RUN_PREFIX "2"
+
+static char *scratch;
+static char *folder;
+static GArray *cores;
+
+static void check_text(char *text) {
+  g_assert_true(g_utf8_validate(text, -1, NULL));
+  g_free(text);
+}
+
+#define RENDER(noun, result)                                                                       \
+  (check_text(noun##_to_text(result, false, true)), check_text(noun##_to_json(result)),            \
+   check_text(noun##_to_csv(result)))
+
+static ParspanReport *read_report(const char *profile, const ParspanRequest *request) {
+  g_autoptr(GError) error = NULL;
+  ParspanReport *report = parspan_report_profile(profile, request, &error);
+  g_assert_true(!report != !error);
+  return report;
+}
+
+static void advise(ParspanReport *report) {
+  parspan_report_add_advice(report, (char *[]){NULL});
+  g_autoptr(ParspanAdvice) advice = parspan_advice_new(report, CORES, (char *[]){NULL});
+  RENDER(parspan_advice, advice);
+}
+
+static void add_change(GArray *changes, ParspanChangeKind kind, ParspanTarget *target) {
+  if (target)
+    g_array_append_vals(changes, &(ParspanChange){kind, target, 4, 1}, 1);
+}
+
+static void explore(const ParspanReport *report) {
+  g_autoptr(GArray) changes = parspan_changes_new();
+  add_change(changes, PARSPAN_CHANGE_PARALLELIZE, parspan_target_parse(report->run, "phase", NULL));
+  add_change(changes, PARSPAN_CHANGE_SPEEDUP, parspan_target_parse(report->run, "solve", NULL));
+  for (guint i = 0; i < MIN(report->rows->len, PARSPAN_CHANGE_SWAP); i++) {
+    uint32_t site = (uint32_t)((const ParspanRow *)report->rows->pdata[i] - report->all_rows);
+    add_change(changes, (ParspanChangeKind)i, parspan_target_of_site(report->run, site, i % 2));
+  }
+  if (!changes->len)
+    return;
+  ParspanTrial *trial = parspan_trial_new(parspan_scenario_new(report->run, changes, NULL));
+  g_autoptr(ParspanWhatif) whatif = parspan_whatif_new(report, changes, trial, cores, NULL);
+  if (whatif)
+    RENDER(parspan_whatif, whatif);
+}
+
+/* Takes ownership of `report`. */
+static void predict(ParspanReport *report) {
+  g_autoptr(ParspanPrediction) prediction = parspan_prediction_new();
+  if (!parspan_prediction_add(prediction, folder, report, NULL))
+    return;
+  parspan_prediction_finish(prediction, cores);
+  RENDER(parspan_prediction, prediction);
+}
+
+static bool add_side(ParspanDiff *diff, ParspanRequest request) {
+  g_autoptr(ParspanMeasure) measure = parspan_measure_new(folder);
+  request.visit = parspan_measure_add_run;
+  request.visit_data = measure;
+  measure->report = read_report(folder, &request);
+  return measure->report && parspan_diff_add(diff, g_steal_pointer(&measure), NULL);
+}
+
+/* The profile's first half against its second gives two sides that differ, and covers phases. */
+static void compare_halves(uint64_t middle_ns) {
+  g_autoptr(ParspanDiff) diff = parspan_diff_new();
+  if (add_side(diff, (ParspanRequest){.until_ns = middle_ns}) &&
+      add_side(diff, (ParspanRequest){.since_ns = middle_ns}) && parspan_diff_finish(diff, NULL))
+    RENDER(parspan_diff, diff);
+}
+
+/* The other analyses take many times as long as a report, so an input gets at most one. */
+static void analyse(uint64_t choice) {
+  g_autoptr(ParspanReport) report = read_report(folder, &(ParspanRequest){0});
+  if (!report)
+    return;
+  g_assert_cmpuint(report->span_ns, <=, report->work_ns);
+  RENDER(parspan_report, report);
+  if (choice == 0)
+    advise(report);
+  else if (choice == 1)
+    explore(report);
+  else if (choice == 2)
+    compare_halves(report->elapsed_ns / 2);
+  else if (choice == 3)
+    predict(g_steal_pointer(&report));
+}
+
+/* The lock keeps a claim from replacing the profile. */
+static void claim(const GByteArray *marker) {
+  g_autofree char *path = g_build_filename(folder, PARSPAN_MARKER, NULL);
+  int fd = open(path, O_RDONLY | O_CLOEXEC);
+  g_assert_no_errno(flock(fd, LOCK_EX));
+  g_autofree char *id = g_strndup((const char *)marker->data, marker->len);
+  g_assert_cmpint(parspan_folder_claim(folder, PACKED_RUN_ID, &(ParspanClaim){0}), ==,
+                  g_strcmp0(id, PACKED_RUN_ID) == 0 ? PARSPAN_CLAIM_SHARED : PARSPAN_CLAIM_BUSY);
+  close(fd);
+}
+
+/* NULL only removes the file. */
+static void put_bytes(const char *name, const GByteArray *bytes) {
+  g_autofree char *path = g_build_filename(folder, name, NULL);
+  unlink(path);
+  if (bytes)
+    g_assert_true(g_file_set_contents_full(path, (const char *)bytes->data, bytes->len,
+                                           G_FILE_SET_CONTENTS_NONE, 0600, NULL));
+}
+
+static void remove_scratch(void) {
+  nftw(scratch, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+}
+
+int LLVMFuzzerInitialize(int *argc, char ***argv) {
+  g_log_set_always_fatal(G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_WARNING);
+  g_unsetenv("DEBUGINFOD_URLS");
+  cores = g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(uint32_t)), &(uint32_t){CORES}, 1);
+  scratch = g_dir_make_tmp("parspan-fuzz-XXXXXX", NULL);
+  g_assert_nonnull(scratch);
+  folder = g_build_filename(scratch, "profile", NULL);
+  g_autofree char *second = g_build_filename(folder, SECOND_RUN, NULL);
+  g_assert_no_errno(g_mkdir_with_parents(second, 0700));
+  return atexit(remove_scratch);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+  uint64_t choice = parspan_hash(bytes, size) % CHOICES;
+  g_autoptr(GByteArray) marker = packed_take_marker(&bytes, &size);
+  g_autoptr(GByteArray) part = packed_take_file(&bytes, &size);
+  g_autoptr(GByteArray) samples = packed_take_file(&bytes, &size);
+  g_autoptr(GByteArray) second = packed_take_file(&bytes, &size);
+  put_bytes(PARSPAN_MARKER, marker);
+  put_bytes(PART_NAME, part);
+  put_bytes(PACKED_SAMPLES_NAME, samples);
+  put_bytes(SECOND_RUN "/" PARSPAN_MARKER, second->len ? marker : NULL);
+  put_bytes(SECOND_RUN "/" PART_NAME, second->len ? second : NULL);
+  claim(marker);
+  analyse(choice);
+  return 0;
+}

@@ -1,0 +1,14 @@
+# Built only by tests/fuzz/run, which has clang instrument the libraries too.
+fuzz_program = {
+  'dependencies': analysis_dep,
+  'include_directories': '..',
+  'link_with': [support_lib, probe_lib],
+  'build_by_default': false,
+}
+executable(
+  'fuzz-profile',
+  files('fuzz-profile.c', 'mutate.c', 'packed.c'),
+  link_args: '-fsanitize=fuzzer',
+  kwargs: fuzz_program,
+)
+executable('write-seeds', files('write-seeds.c', 'packed.c'), kwargs: fuzz_program)
