@@ -4,9 +4,12 @@
 #include "record/counter.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define LEAST_DESCRIPTORS 5
 
 void parspan_launch_clear(ParspanLaunch *launch) {
   g_strfreev(launch->command);
@@ -28,6 +31,20 @@ static gboolean check_clock(ParspanClock clock, GError **error) {
   const char *why_not = clock == PARSPAN_CLOCK_CYCLES ? parspan_counter_probe().unusable : NULL;
   return !why_not || parspan_fail(error, PARSPAN_ERROR_FAILED,
                                   "cannot count cycles: %s. Use --clock cpu.", why_not);
+}
+
+/* GLib aborts if it runs out while it starts the inspection. */
+static gboolean check_descriptors(GError **error) {
+  int fds[LEAST_DESCRIPTORS];
+  size_t count = 0;
+  while (count < G_N_ELEMENTS(fds) && (fds[count] = open("/", O_PATH | O_CLOEXEC)) >= 0)
+    count++;
+  int cause = count < G_N_ELEMENTS(fds) ? errno : 0;
+  while (count > 0)
+    close(fds[--count]);
+  return !cause ||
+         parspan_fail(error, PARSPAN_ERROR_FAILED,
+                      "cannot record: %s. Raise the limit with `ulimit -n`.", g_strerror(cause));
 }
 
 /* The program may change its directory. ".." is left to the kernel, which knows about links.
@@ -58,6 +75,15 @@ static gboolean start_sampler(ParspanPlan *plan, GError **error) {
   return TRUE;
 }
 
+/* A program that raised its own file-size limit has chunks to seal beyond ours. */
+static gboolean finish(const ParspanPlan *plan, const ParspanOutcome *outcome, GError **error) {
+  struct sigaction old;
+  sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = SIG_IGN}, &old);
+  gboolean recorded = parspan_plan_finish(plan, outcome, error);
+  sigaction(SIGXFSZ, &old, NULL);
+  return recorded;
+}
+
 static gboolean record(ParspanPlan *plan, GStrv *environment, ParspanOutcome *outcome,
                        GError **error) {
   if (!start_sampler(plan, error))
@@ -71,7 +97,7 @@ static gboolean record(ParspanPlan *plan, GStrv *environment, ParspanOutcome *ou
   if (cause)
     plan->launch->say("cannot store a folded profile in %s: %s. Choose another path with -o.",
                       plan->profile, g_strerror(cause));
-  gboolean recorded = ran && parspan_plan_finish(plan, outcome, error);
+  gboolean recorded = ran && finish(plan, outcome, error);
   g_clear_pointer(&plan->sampler, parspan_sampler_free);
   g_clear_pointer(&plan->outliving, g_hash_table_unref);
   return recorded;
@@ -186,6 +212,6 @@ gboolean parspan_launch(const ParspanLaunch *launch, ParspanOutcome *outcome, GE
   g_auto(ParspanPlan)
       plan = {launch, .profile = absolute_folder(launch->profile), .run = 1,
               .n_runs = launch->repeat * (launch->events ? launch->events->shares->len : 1)};
-  return check_clock(launch->clock, error) && inspect(&plan, error) &&
+  return check_descriptors(error) && check_clock(launch->clock, error) && inspect(&plan, error) &&
          record_all(&plan, outcome, error);
 }

@@ -189,8 +189,11 @@ static void explain_no_events(const char *path, int stop_errno, bool is_live, GE
 }
 
 static ParspanPart *read_part(const char *path, GBytes *bytes, bool is_live, GError **error) {
-  if (is_live && g_bytes_get_size(bytes) <= PARSPAN_BLOCK_SIZE) {
-    explain_no_events(path, 0, true, error);
+  size_t size;
+  const ParspanPartHeader *header = g_bytes_get_data(bytes, &size);
+  int stop_errno = size >= sizeof *header ? (int)header->stop_errno : 0;
+  if (is_live && size <= PARSPAN_BLOCK_SIZE) {
+    explain_no_events(path, stop_errno, true, error);
     return NULL;
   }
   if (!parspan_chunks_check_header(path, bytes, error))
@@ -199,7 +202,7 @@ static ParspanPart *read_part(const char *path, GBytes *bytes, bool is_live, GEr
   g_autoptr(GHashTable) next_sequence = g_hash_table_new(NULL, NULL);
   Scan scan = {.next_sequence = next_sequence};
   part->is_live = is_live;
-  part->stop_errno = (int)((const ParspanPartHeader *)g_bytes_get_data(bytes, NULL))->stop_errno;
+  part->stop_errno = stop_errno;
   scan_chunks(part, &scan);
   if (!part->pid || (!part->chunks->len && !part->is_folded) || !fit_rates(part, &scan)) {
     explain_no_events(path, part->stop_errno, is_live, error);

@@ -44,6 +44,10 @@ def disk(**settings):
     return {"LD_PRELOAD": str(mock)} | {name: str(value) for name, value in settings.items()}
 
 
+def limit(kind, amount):
+    return lambda: resource.setrlimit(kind, (amount, resource.getrlimit(kind)[1]))
+
+
 def assert_stopped(done, folder, reason):
     assert done.stdout == "finished\n"
     assert done.stderr.count("parspan:") == 1 and reason in done.stderr
@@ -167,10 +171,34 @@ def test_process_that_gets_no_part_is_missed(program):
 
 
 def test_file_size_limit_that_binds_parspan_too(program, folder):
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100000, 100000))
+    done = launch(folder, program, "many_tasks", preexec_fn=limit(resource.RLIMIT_FSIZE, 100000))
+    assert_stopped(done, folder, "too large")
 
-    assert_stopped(launch(folder, program, "many_tasks", preexec_fn=limit), folder, "too large")
+
+def test_file_size_limit_that_leaves_room_only_for_a_header(program, folder):
+    done = launch(folder, program, "many_tasks", preexec_fn=limit(resource.RLIMIT_FSIZE, 4096))
+    assert done.stdout == "finished\n" and "too large" in done.stderr.splitlines()[-1]
+
+
+def test_file_size_limit_that_the_program_lifts(program, folder):
+    command = ["sh", "-c", 'ulimit -S -f unlimited; exec "$0" leaves_at_once', program]
+    launch(folder, *command, status=5, preexec_fn=limit(resource.RLIMIT_FSIZE, 8192))
+    assert_figures(report(folder), 120, 30)
+
+
+@pytest.mark.parametrize("count", [5, 6, 8])
+def test_parspan_itself_with_few_descriptors(program, folder, count):
+    few = limit(resource.RLIMIT_NOFILE, count)
+    done = launch(folder, program, "four_tasks", status=int(count < 8), preexec_fn=few)
+    assert "ulimit -n" in done.stderr if count < 8 else report(folder)["complete"]
+
+
+@pytest.mark.parametrize("room", [300000, 740000], ids=["before folding", "as folding begins"])
+def test_full_disk_under_a_small_max_size(program, folder, room):
+    how = {"options": ["--max-size", "1M"], "env": disk(DISK_BYTES=room)}
+    assert launch(folder, program, "many_tasks", **how).stdout == "finished\n"
+    result = report(folder)
+    assert result["tasks"] == 300000 if result["complete"] else warns(result, "No space left")
 
 
 def test_profile_that_is_removed_during_the_run(program, folder):
