@@ -182,7 +182,7 @@ struct ParspanBuilder {
   PARSPAN_VECTOR(Cell) cells; /* cell 0 ends a list */
   uint64_t epoch;             /* counts the points where the main thread has joined everything */
   uint64_t epoch_held_ns;     /* of the lock held longest since the last */
-  uint64_t whole_strands;     /* that long intervals have filled */
+  uint64_t whole_strands;     /* that long intervals have filled since the last fold */
   uint32_t free_cell;
   Gate *free_gates;
   Task *free_tasks;
