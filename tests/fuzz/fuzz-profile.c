@@ -82,8 +82,10 @@ static bool add_side(ParspanDiff *diff, ParspanRequest request) {
   return measure->report && parspan_diff_add(diff, g_steal_pointer(&measure), NULL);
 }
 
-/* The profile's first half against its second gives two sides that differ, and covers phases. */
-static void compare_halves(uint64_t middle_ns) {
+/* The profile's first half against its second gives two sides that differ, and covers phases.
+ * A folded one has no halves, and is compared with itself. */
+static void compare_halves(const ParspanReport *report) {
+  uint64_t middle_ns = report->part->is_folded ? 0 : report->elapsed_ns / 2;
   g_autoptr(ParspanDiff) diff = parspan_diff_new();
   if (add_side(diff, (ParspanRequest){.until_ns = middle_ns}) &&
       add_side(diff, (ParspanRequest){.since_ns = middle_ns}) && parspan_diff_finish(diff, NULL))
@@ -102,7 +104,7 @@ static void analyse(uint64_t choice) {
   else if (choice == 1)
     explore(report);
   else if (choice == 2)
-    compare_halves(report->elapsed_ns / 2);
+    compare_halves(report);
   else if (choice == 3)
     predict(g_steal_pointer(&report));
 }

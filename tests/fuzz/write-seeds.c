@@ -5,6 +5,9 @@
 #include "unit/program.h"
 
 #include "profile/chunks.h"
+#include "profile/fold/fold.h"
+#include "profile/fold/stored.h"
+#include "profile/samples.h"
 
 #include <string.h>
 
@@ -14,6 +17,7 @@
 #define N_PROGRAMS 24
 #define MOST_BYTES 6000
 #define N_SAMPLES 40
+#define N_LONG_STRANDS 4
 
 static void add_record(GByteArray *packed, uint8_t tag, const ParspanField *fields, size_t count) {
   g_autofree uint8_t *bytes = g_malloc(parspan_record_room(fields, count));
@@ -56,15 +60,37 @@ static GByteArray *packed_new(void) {
                              strlen(PACKED_RUN_ID));
 }
 
-static GByteArray *pack_with_samples(Script *script, bool has_second_run) {
+/* A part's first chunk has facts, so its header will do for another. */
+static void begin_facts(GByteArray *packed) {
+  ParspanChunkHeader facts;
+  memcpy(&facts, packed->data + strlen(PACKED_RUN_ID) + sizeof(ParspanPartHeader), sizeof facts);
+  g_byte_array_append(packed, (const guint8 *)&facts, sizeof facts);
+}
+
+/* The events stay, and the reader passes over them. */
+static void add_folded_graph(GByteArray *packed, Script *script, GBytes *bytes) {
+  g_autoptr(ParspanPart) part = parspan_part_read("seed", bytes, NULL);
+  part->samples = g_steal_pointer(&script->samples);
+  g_autoptr(ParspanSites) sites = parspan_sites_new(part);
+  g_autoptr(ParspanGraph) graph =
+      parspan_graph_build(part, sites, (ParspanPhase){0}, NULL, NULL, NULL);
+  parspan_graph_fold(graph, false, N_LONG_STRANDS);
+  begin_facts(packed);
+  parspan_graph_store(graph, &graph->totals, packed);
+}
+
+static GByteArray *pack_with_samples(Script *script, GRand *random) {
   for (guint stream = 1; stream < script->threads->len; stream++)
     FACT(script, PARSPAN_RECORD_THREAD, NUMBER(stream), NUMBER(PID + stream - 1));
   FACT(script, PARSPAN_RECORD_SAMPLED, TEXT(PACKED_SAMPLES_NAME));
   g_autoptr(GBytes) part = script_bytes(script);
   GByteArray *packed = packed_new();
   packed_add_file(packed, part);
+  if (random_below(random, 3) == 0)
+    add_folded_graph(packed, script, part);
+  g_clear_pointer(&script->samples, parspan_samples_free);
   add_samples(packed, script->main->now_ns / N_SAMPLES);
-  if (has_second_run)
+  if (random_below(random, 6) == 0) /* a second run */
     packed_add_file(packed, part);
   return packed;
 }
@@ -73,8 +99,9 @@ static GByteArray *random_program(GRand *random) {
   g_autoptr(GArray) program = program_generate(random);
   g_autoptr(Script) script =
       script_new(random_below(random, 4) ? PARSPAN_CLOCK_CPU : PARSPAN_CLOCK_CYCLES);
+  script->is_varied = random_below(random, 2);
   program_play(program, script, random, 1 + random_below(random, 3), 0);
-  return pack_with_samples(script, random_below(random, 4) == 0);
+  return pack_with_samples(script, random);
 }
 
 static void add_other_facts(Script *script, GRand *random) {
@@ -91,7 +118,7 @@ static void add_other_facts(Script *script, GRand *random) {
   FACT(script, PARSPAN_RECORD_LAUNCH, NUMBER(100 * MS), NUMBER(0), NUMBER(2));
 }
 
-/* Random programs have no locks, regions, groups or counts. Here every kind of event occurs. */
+/* Random programs have no groups or counts. Here every kind of event occurs. */
 static GByteArray *random_events(GRand *random) {
   static const uint8_t first_tags[] = {0x01, 0x40, 0x80};
   g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
@@ -113,7 +140,7 @@ static GByteArray *random_events(GRand *random) {
                 operands);
   }
   script_join(team, 2);
-  return pack_with_samples(script, false);
+  return pack_with_samples(script, random);
 }
 
 static void add_stored_file(GByteArray *packed, const char *path) {
@@ -132,9 +159,7 @@ static GByteArray *stored_part(const char *path) {
   add_stored_file(packed, path);
   if (!part->samples_name)
     return packed;
-  ParspanChunkHeader facts; /* a part's first chunk has facts */
-  memcpy(&facts, packed->data + strlen(PACKED_RUN_ID) + sizeof(ParspanPartHeader), sizeof facts);
-  g_byte_array_append(packed, (const guint8 *)&facts, sizeof facts);
+  begin_facts(packed);
   RECORD(packed, SAMPLED, TEXT(PACKED_SAMPLES_NAME));
   g_autofree char *folder = g_path_get_dirname(path);
   g_autofree char *samples = g_build_filename(folder, part->samples_name, NULL);
