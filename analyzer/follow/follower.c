@@ -86,7 +86,7 @@ static bool take_facts(ParspanFollower *follower) {
     return has_all;
   read_facts(follower, facts);
   parspan_part_name_sites(follower->part);
-  g_autoptr(ParspanSites) old = follower->sites;
+  G_GNUC_UNUSED g_autoptr(ParspanSites) old = follower->sites;
   follower->sites = parspan_sites_new(follower->part);
   if (follower->builder)
     parspan_builder_update(follower->builder, follower->sites);
