@@ -85,9 +85,24 @@ static void add_with_other_field(GByteArray *out, const uint8_t *input, Record r
   g_byte_array_append(out, fields->data, fields->len);
 }
 
+/* Each kind is as likely as the next, however few of it there are. */
+static Record choose_record(const uint8_t *input, const GArray *records, GRand *random) {
+  guint seen[256] = {0};
+  guint kinds = 0;
+  Record chosen = {0};
+  for (guint i = 0; i < records->len; i++) {
+    Record record = g_array_index(records, Record, i);
+    uint8_t tag = input[record.start];
+    if (++seen[tag] == 1 ? below(random, ++kinds) == 0
+                         : tag == input[chosen.start] && below(random, seen[tag]) == 0)
+      chosen = record;
+  }
+  return chosen;
+}
+
 /* Gives the record another field, adds another record before it, repeats it or drops it. */
 static void change_record(GByteArray *input, const GArray *records, GRand *random) {
-  Record record = g_array_index(records, Record, below(random, records->len));
+  Record record = choose_record(input->data, records, random);
   Record other = g_array_index(records, Record, below(random, records->len));
   g_autoptr(GByteArray) out = g_byte_array_new();
   g_byte_array_append(out, input->data, record.start);

@@ -60,21 +60,27 @@ static GByteArray *packed_new(void) {
                              strlen(PACKED_RUN_ID));
 }
 
-/* A part's first chunk has facts, so its header will do for another. */
+/* A part's first chunk has facts, so its header will do for another. A tick's length takes two
+ * anchors that differ. */
 static void begin_facts(GByteArray *packed) {
   ParspanChunkHeader facts;
   memcpy(&facts, packed->data + strlen(PACKED_RUN_ID) + sizeof(ParspanPartHeader), sizeof facts);
+  facts.anchor_ticks++;
+  facts.anchor_ns++;
   g_byte_array_append(packed, (const guint8 *)&facts, sizeof facts);
 }
 
-/* The events stay, and the reader passes over them. */
-static void add_folded_graph(GByteArray *packed, Script *script, GBytes *bytes) {
+/* A script's facts come before its events. */
+static void add_folded_part(GByteArray *packed, Script *script, GBytes *bytes) {
   g_autoptr(ParspanPart) part = parspan_part_read("seed", bytes, NULL);
   part->samples = g_steal_pointer(&script->samples);
   g_autoptr(ParspanSites) sites = parspan_sites_new(part);
   g_autoptr(ParspanGraph) graph =
       parspan_graph_build(part, sites, (ParspanPhase){0}, NULL, NULL, NULL);
   parspan_graph_fold(graph, false, N_LONG_STRANDS);
+  g_autoptr(GBytes) facts =
+      g_bytes_new_from_bytes(bytes, 0, g_array_index(part->chunks, ParspanChunk, 0).offset);
+  packed_add_file(packed, facts);
   begin_facts(packed);
   parspan_graph_store(graph, &graph->totals, packed);
 }
@@ -85,9 +91,10 @@ static GByteArray *pack_with_samples(Script *script, GRand *random) {
   FACT(script, PARSPAN_RECORD_SAMPLED, TEXT(PACKED_SAMPLES_NAME));
   g_autoptr(GBytes) part = script_bytes(script);
   GByteArray *packed = packed_new();
-  packed_add_file(packed, part);
   if (random_below(random, 3) == 0)
-    add_folded_graph(packed, script, part);
+    add_folded_part(packed, script, part);
+  else
+    packed_add_file(packed, part);
   g_clear_pointer(&script->samples, parspan_samples_free);
   add_samples(packed, script->main->now_ns / N_SAMPLES);
   if (random_below(random, 6) == 0) /* a second run */
