@@ -40,6 +40,8 @@ static gboolean add_process(Reading *reading, const char *path, GError **error) 
       parspan_report_part(g_steal_pointer(&part), reading->request, error);
   if (!report)
     return FALSE;
+  if (reading->request->visit_process)
+    reading->request->visit_process(report, reading->request->visit_process_data);
   ParspanProcessRow row = {report->part->pid,  g_strdupv(report->part->command),
                            report->work_ns,    report->span_ns,
                            report->elapsed_ns, report->complete};

@@ -139,6 +139,9 @@ typedef struct {
   /* Sees each run's report, as it was recorded. */
   void (*visit)(const ParspanReport *report, void *data);
   void *visit_data;
+  /* Sees each process's report once, in the run that is reported. */
+  void (*visit_process)(const ParspanReport *report, void *data);
+  void *visit_process_data;
   /* May change the costs of each process's run, before it is evaluated. */
   void (*adjust)(ParspanRun *run, void *data);
   void *adjust_data;

@@ -43,6 +43,7 @@ static const Summary *middle(const Runs *runs) {
 static gboolean summarise(Runs *runs, const char *folder, GError **error) {
   ParspanRequest request = *runs->request;
   request.foresee = NULL;
+  request.visit_process = NULL;
   g_autoptr(GError) cause = NULL;
   bool is_first = !runs->summaries->len;
   g_autoptr(ParspanReport) report = parspan_report_run(folder, &request, is_first ? error : &cause);

@@ -94,6 +94,7 @@ void parspan_part_free(ParspanPart *part) {
   g_byte_array_unref(part->cpu_mask);
   g_ptr_array_unref(part->stale_modules);
   g_strfreev(part->command);
+  g_free(part->job.host);
   g_free(part);
 }
 
@@ -250,6 +251,11 @@ ParspanPart *parspan_part_open(const char *path, GError **error) {
   if (part->samples_name)
     part->samples = parspan_samples_open(part);
   return part;
+}
+
+char *parspan_part_describe(const ParspanPart *part) {
+  return part->job.size ? g_strdup_printf("rank %u", part->job.rank)
+                        : g_strdup_printf("process %" G_GUINT64_FORMAT, part->pid);
 }
 
 const ParspanRecordedNotice *parspan_part_find_notice(const ParspanPart *part, ParspanNotice code) {

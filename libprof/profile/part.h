@@ -71,6 +71,14 @@ typedef struct {
   uint64_t throttled_ns;
 } ParspanGrant;
 
+/* Where and when the process ran. */
+typedef struct {
+  uint32_t rank;
+  uint32_t size;          /* 0: it is no rank of a job */
+  char *host;             /* or NULL */
+  uint64_t birth_real_ns; /* on its host's calendar clock; 0: not known */
+} ParspanJob;
+
 typedef struct ParspanSamples ParspanSamples;
 
 typedef struct {
@@ -99,6 +107,7 @@ typedef struct {
   ParspanClock clock;
   bool preloaded;
   ParspanGrant grant;
+  ParspanJob job;
   uint64_t birth_ticks;
   double ns_per_tick;
   double ns_per_cycle; /* 0 without cycles */
@@ -138,6 +147,8 @@ char *parspan_part_snapshot_path(const char *path);
 /* Whether folding has begun since a live part was opened, so that its chunks may have changed. */
 bool parspan_part_is_overwritten(const ParspanPart *part);
 
+/* "rank 3", or "process 1234". */
+char *parspan_part_describe(const ParspanPart *part);
 /* The first notice with this code, or NULL. */
 const ParspanRecordedNotice *parspan_part_find_notice(const ParspanPart *part, ParspanNotice code);
 /* Whether an OpenMP runtime ran in the process, observed or not. */
