@@ -62,9 +62,8 @@ PARSPAN_EXPORT void __kmpc_push_num_threads(const ParspanIdent *ident, int32_t t
 PARSPAN_EXPORT void *__kmpc_omp_task_alloc(const ParspanIdent *ident, int32_t thread, int32_t flags,
                                            size_t size, size_t shared_size, const void *body) {
   ParspanLlvmCall call = PARSPAN_LLVM_CALL(ident);
-  call.place.body = body;
   if (!parspan_module_holds(&call.runtime->module, body))
-    parspan_omp.hints.task = call.place;
+    parspan_omp.hints.task = (ParspanPlace){call.place.call, body, call.place.location};
   return PARSPAN_REAL(__kmpc_omp_task_alloc, call.runtime)(ident, thread, flags, size, shared_size,
                                                            body);
 }

@@ -55,6 +55,20 @@ void parspan_tasks_settle_untied(ParspanThread *thread, const ompt_data_t *runni
   }
 }
 
+/* The runtime begins an undeferred task before it returns to the program, unless the task has to
+ * wait for others or goes to a device. */
+static ParspanTag spawn_tag(const ompt_data_t *parent, const ompt_data_t *task, int flags,
+                            bool has_dependences, const void *runtime_address) {
+  bool begins = !has_dependences && (flags & ompt_task_undeferred) && !(flags & ompt_task_target);
+  parspan_omp.has_deferred |= !begins;
+  /* A taskloop's splitter names the task that met the loop as the parent. */
+  if (PARSPAN_UNLIKELY(parspan_omp.task && id_of(parspan_omp.task) != id_of(parent->value)))
+    return PARSPAN_EVENT_SPAWN_SIBLING;
+  if (is_serial(parent, task, flags, runtime_address))
+    return PARSPAN_EVENT_CALL;
+  return begins ? PARSPAN_EVENT_SPAWN_BEGUN : PARSPAN_EVENT_SPAWN;
+}
+
 static void on_task_create(ompt_data_t *parent, const ompt_frame_t *parent_frame, ompt_data_t *task,
                            int flags, int has_dependences, const void *address) {
   ParspanThread *thread = parspan_omp_recorder();
@@ -66,21 +80,21 @@ static void on_task_create(ompt_data_t *parent, const ompt_frame_t *parent_frame
     parspan_emit(thread, PARSPAN_EVENT_WAIT);
     return;
   }
-  /* A taskloop's splitter names the task that met the loop as the parent. */
-  if (PARSPAN_UNLIKELY(parspan_omp.task && id_of(parspan_omp.task) != id_of(parent->value))) {
-    parspan_emit(thread, PARSPAN_EVENT_SPAWN_SIBLING);
-  } else {
-    bool serial = is_serial(parent, task, flags, PARSPAN_CALLER());
-    parspan_emit1(thread, serial ? PARSPAN_EVENT_CALL : PARSPAN_EVENT_SPAWN,
+  ParspanTag tag = spawn_tag(parent, task, flags, has_dependences, PARSPAN_CALLER());
+  if (PARSPAN_UNLIKELY(tag == PARSPAN_EVENT_SPAWN_SIBLING))
+    parspan_emit(thread, tag);
+  else
+    parspan_emit1(thread, tag,
                   parspan_omp_take_site(PARSPAN_SITE_TASK, &parspan_omp.hints.task, address));
-  }
-  task->value = parspan_issue_id(thread) << PARSPAN_TASK_FLAG_BITS |
-                (flags & ompt_task_final ? PARSPAN_TASK_FINAL : 0) |
+  uint64_t id = parspan_issue_id(thread);
+  parspan_omp.begun = tag == PARSPAN_EVENT_SPAWN_BEGUN ? id : 0;
+  task->value = id << PARSPAN_TASK_FLAG_BITS | (flags & ompt_task_final ? PARSPAN_TASK_FINAL : 0) |
                 (flags & ompt_task_untied ? PARSPAN_TASK_UNTIED : 0);
 }
 
-static void begin(ParspanThread *thread, ompt_data_t *task) {
-  parspan_emit_begin(thread, id_of(task->value));
+static inline void begin(ParspanThread *thread, ompt_data_t *task) {
+  if (id_of(task->value) != parspan_omp.begun)
+    parspan_emit_begin(thread, id_of(task->value));
   parspan_omp.task = task->value |= PARSPAN_TASK_STARTED;
 }
 
@@ -112,10 +126,12 @@ static void on_end(ParspanThread *thread, ompt_data_t *task, ompt_task_status_t 
     if (!(word & PARSPAN_TASK_STARTED)) /* cancelled before it could run */
       begin(thread, task);
   }
-  if (PARSPAN_UNLIKELY(status == ompt_task_detach || word & PARSPAN_TASK_FULFILLED))
+  if (PARSPAN_UNLIKELY(status == ompt_task_detach || word & PARSPAN_TASK_FULFILLED)) {
     parspan_emit1(thread, PARSPAN_EVENT_DETACH, id_of(word));
-  else
+    parspan_omp.has_deferred = true;
+  } else {
     parspan_emit(thread, PARSPAN_EVENT_END);
+  }
   if (PARSPAN_UNLIKELY(status == ompt_task_cancel))
     task->value = 0; /* each remaining part of an untied task is reported as cancelled too */
   parspan_omp.task = next ? next->value : 0;
@@ -129,7 +145,9 @@ static void on_fulfil(ompt_data_t *task) {
     parspan_emit1(thread, PARSPAN_EVENT_FULFIL, id_of(word));
 }
 
-static void on_task_schedule(ompt_data_t *prior, ompt_task_status_t status, ompt_data_t *next) {
+__attribute__((noinline)) static void on_any_schedule(ompt_data_t *prior, ompt_task_status_t status,
+                                                      ompt_data_t *next,
+                                                      const void *runtime_address) {
   ParspanThread *thread = parspan_omp_recorder();
   if (PARSPAN_UNLIKELY(status == ompt_task_early_fulfill || status == ompt_task_late_fulfill)) {
     on_fulfil(prior);
@@ -144,10 +162,26 @@ static void on_task_schedule(ompt_data_t *prior, ompt_task_status_t status, ompt
              status == ompt_task_detach) {
     on_end(thread, prior, status, next);
   } else if (status == ompt_taskwait_complete) {
-    parspan_tasks_settle(thread, running_task(PARSPAN_CALLER()));
+    parspan_tasks_settle(thread, running_task(runtime_address));
     parspan_emit(thread, PARSPAN_EVENT_RESUME);
   } else {
     parspan_omp_notice_unknown("task status", status);
+  }
+}
+
+/* The two commonest cases come first, where they need no registers saved. */
+static void on_task_schedule(ompt_data_t *prior, ompt_task_status_t status, ompt_data_t *next) {
+  ParspanThread *thread = parspan_omp_recorder();
+  uint64_t running = parspan_omp.task;
+  bool is_plain = thread && next && !(running & (PARSPAN_TASK_UNTIED | PARSPAN_TASK_FULFILLED));
+  if (is_plain && status == ompt_task_switch && parspan_omp.begun &&
+      next->value == parspan_omp.begun << PARSPAN_TASK_FLAG_BITS) {
+    parspan_omp.task = next->value |= PARSPAN_TASK_STARTED;
+  } else if (is_plain && status == ompt_task_complete && running && prior->value == running) {
+    parspan_omp.task = next->value;
+    parspan_emit(thread, PARSPAN_EVENT_END);
+  } else {
+    on_any_schedule(prior, status, next, PARSPAN_CALLER());
   }
 }
 

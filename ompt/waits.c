@@ -27,6 +27,14 @@ static void on_barrier(ParspanThread *thread, int kind, bool begins, const ompt_
     parspan_emit(thread, PARSPAN_EVENT_JOIN_BARRIER);
 }
 
+/* In a team of one that has run every task to its end at once, there is nothing to wait for. */
+static inline void on_taskwait(ParspanThread *thread, bool begins) {
+  if (!begins)
+    parspan_emit(thread, PARSPAN_EVENT_JOIN_CHILDREN);
+  else if (parspan_omp.frame->size > 1 || parspan_omp.has_deferred)
+    parspan_emit(thread, PARSPAN_EVENT_WAIT);
+}
+
 static void on_wait(ompt_sync_region_t kind, ompt_scope_endpoint_t endpoint, ompt_data_t *parallel,
                     ompt_data_t *task, const void *address) {
   ParspanThread *thread = parspan_omp_recorder();
@@ -36,7 +44,7 @@ static void on_wait(ompt_sync_region_t kind, ompt_scope_endpoint_t endpoint, omp
   parspan_tasks_settle(thread, task);
   switch ((int)kind) {
   case ompt_sync_region_taskwait:
-    parspan_emit(thread, begins ? PARSPAN_EVENT_WAIT : PARSPAN_EVENT_JOIN_CHILDREN);
+    on_taskwait(thread, begins);
     break;
   case ompt_sync_region_taskgroup:
     parspan_emit(thread, begins ? PARSPAN_EVENT_WAIT : PARSPAN_EVENT_JOIN_SCOPE);

@@ -9,9 +9,9 @@
 /* A task group's task has its pool by its twelfth word, or else last. */
 #define HEAD_SIZE 128U
 
-static void clear(const ParspanAllocation *allocation, size_t from, size_t size) {
-  if (from + size <= allocation->size)
-    memset((char *)allocation->object + from, 0, size);
+/* For more than one line, gcc would use a string instruction, which is slow to start. */
+static void clear_line(void *task, size_t from) {
+  memset((char *)task + from, 0, TASK_ALIGNMENT);
 }
 
 /* Clearing the padding lets us find the last member, whatever was in the memory before. */
@@ -21,8 +21,10 @@ PARSPAN_TBB_WRAPPER(TBB_ALLOCATE, void *, tbb_allocate, (void **pool, size_t siz
   parspan_tbb.outside = (ParspanAllocation){object, size, *pool};
   parspan_tbb.divided_among = 0;
   if (size >= HEAD_SIZE && size % TASK_ALIGNMENT == 0) {
-    clear(&parspan_tbb.outside, 0, HEAD_SIZE);
-    clear(&parspan_tbb.outside, size - TASK_ALIGNMENT, TASK_ALIGNMENT);
+    clear_line(object, 0);
+    clear_line(object, HEAD_SIZE - TASK_ALIGNMENT);
+    if (size > HEAD_SIZE)
+      clear_line(object, size - TASK_ALIGNMENT);
   } else {
     parspan_tbb.outside.object = NULL;
   }

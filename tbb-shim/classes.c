@@ -23,17 +23,11 @@ bool parspan_object_is_named(const void *object, const char *word) {
   return found && !memchr(head->type->name, 'I', (size_t)(found - head->type->name));
 }
 
-/* A plug-in may have been unloaded, and another's table may lie where its own did. */
-static bool is_for(const ParspanTaskClass *class, const TbbTaskMethods *methods) {
-  return __atomic_load_n(&class->real, __ATOMIC_ACQUIRE) == methods &&
-         class->methods.destructors[1] == methods->destructors[1];
-}
-
 static ParspanTaskClass *find(const TbbTaskMethods *methods) {
   size_t index = ((uintptr_t)methods * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - CLASS_BITS);
   for (;; index = (index + 1) % CLASS_SLOTS) {
     const TbbTaskMethods *real = __atomic_load_n(&classes.slots[index].real, __ATOMIC_ACQUIRE);
-    if (!real || is_for(&classes.slots[index], methods))
+    if (!real || parspan_class_is_for(&classes.slots[index], methods))
       return &classes.slots[index];
   }
 }
@@ -59,5 +53,5 @@ static ParspanTaskClass *add(const TbbTask *task) {
 
 ParspanTaskClass *parspan_class_of(const TbbTask *task) {
   ParspanTaskClass *class = find(task->methods);
-  return is_for(class, task->methods) ? class : add(task);
+  return parspan_class_is_for(class, task->methods) ? class : add(task);
 }

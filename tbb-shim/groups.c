@@ -128,16 +128,12 @@ const TbbWait *parspan_task_find_wait(ParspanTaskClass *class, const TbbTask *ta
   }
   const void *target = route.kind == PARSPAN_ROUTE_NONE ? NULL : task->members[route.member];
   switch (route.kind) {
-  case PARSPAN_ROUTE_WAIT:
-    return (const TbbWait *)((const char *)target + route.offset);
-  case PARSPAN_ROUTE_VERTEX:
-    return &((const TbbThreadVertex *)target)->parent->wait;
   case PARSPAN_ROUTE_FEEDER:
     return ((const TbbFeeder *)target)->wait;
   case PARSPAN_ROUTE_INVOKER:
     return is_nearby(target) ? *(const TbbWait *const *)target : NULL;
   default:
-    return NULL;
+    return parspan_route_follow(route, task);
   }
 }
 

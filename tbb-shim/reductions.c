@@ -5,21 +5,6 @@
 
 #include <stdlib.h>
 
-/* Freed by the task that frees its node. */
-struct ParspanSplit {
-  ParspanSplit *above;
-  const TbbTreeNode *node;
-  uint64_t key;
-};
-
-/* The task that ends first keeps copies, since the other may free the split at any moment. */
-void parspan_split_enter(ParspanTbbFrame *frame, ParspanSplit *split) {
-  frame->split = split;
-  frame->split_node = split ? split->node : NULL;
-  frame->split_key = split ? split->key : 0;
-  frame->has_joined = false;
-}
-
 void parspan_split_leave(ParspanThread *thread, const ParspanTbbFrame *frame) {
   if (!frame->has_joined) /* or else the join threw, and the node is still its own */
     parspan_emit1(thread, PARSPAN_EVENT_SIGNAL, frame->split_key);
@@ -52,7 +37,8 @@ bool parspan_split_note(ParspanThread *thread, TbbTask *right) {
   return forced;
 }
 
-static void join(ParspanTbbFrame *frame) {
+/* Out of line, so that the wrappers below cost other tasks only a jump. */
+__attribute__((noinline)) static void join(ParspanTbbFrame *frame) {
   if (!frame->has_joined && parspan_thread)
     parspan_emit1(parspan_thread, PARSPAN_EVENT_RECEIVE, frame->split_key);
   frame->has_joined = true;

@@ -100,38 +100,48 @@ static uint32_t find_by_walking(uint32_t kind, const ParspanPlace *place, Trail 
   return site;
 }
 
+/* A call that this thread has made lately. */
+typedef struct {
+  const void *caller;
+  const void *body;
+  const ParspanThread *thread;
+  uint32_t site;
+  Trail trail;
+} Recent;
+
+static PARSPAN_THREAD_LOCAL Recent recent[RECENT];
+static PARSPAN_THREAD_LOCAL uint64_t paid_ticks; /* up to when its walks have been paid for */
+
+static uint64_t walk_price(const ParspanThread *thread) {
+  return WALK_INTERVALS * thread->long_ticks;
+}
+
 static bool may_walk(const ParspanThread *thread) {
-  static __thread uint64_t paid_ticks;
-  uint64_t price = WALK_INTERVALS * thread->long_ticks;
-  if (paid_ticks > thread->last_ticks + SAVED_WALKS * price)
-    return false;
-  paid_ticks = (paid_ticks > thread->last_ticks ? paid_ticks : thread->last_ticks) + price;
-  return true;
+  return paid_ticks <= thread->last_ticks + SAVED_WALKS * walk_price(thread);
+}
+
+__attribute__((noinline)) static uint32_t find_anew(ParspanSiteKind kind, ParspanPlace place,
+                                                    Recent *entry, const void *base) {
+  const ParspanThread *thread = parspan_thread;
+  if (may_walk(thread)) {
+    paid_ticks =
+        (paid_ticks > thread->last_ticks ? paid_ticks : thread->last_ticks) + walk_price(thread);
+    *entry = (Recent){place.call, place.body, thread, .trail.base = base};
+    return entry->site = find_by_walking(kind, &place, &entry->trail);
+  }
+  uint32_t site;
+  parspan_site_find(kind, &place, &site);
+  return site ? site : find_by_walking(kind, &place, NULL);
 }
 
 uint32_t parspan_tbb_site(ParspanSiteKind kind, const void *caller, const void *body) {
-  static __thread struct {
-    const void *caller;
-    const void *body;
-    const ParspanThread *thread;
-    uint32_t site;
-    Trail trail;
-  } recent[RECENT];
   const ParspanThread *thread = parspan_thread;
   if (!thread)
     return 0;
   const void *base = __builtin_frame_address(0);
-  ParspanPlace place = {caller, body};
-  __auto_type entry = &recent[((uintptr_t)caller ^ (uintptr_t)body >> 4) % RECENT];
+  Recent *entry = &recent[((uintptr_t)caller ^ (uintptr_t)body >> 4) % RECENT];
   bool is_known = entry->caller == caller && entry->body == body && entry->thread == thread;
-  if (is_known && is_retraced(&entry->trail, base))
+  if (is_known && ((entry->site && !may_walk(thread)) || is_retraced(&entry->trail, base)))
     return entry->site;
-  if (may_walk(thread)) {
-    *entry = (__typeof__(*entry)){caller, body, thread, .trail.base = base};
-    return entry->site = find_by_walking(kind, &place, &entry->trail);
-  }
-  uint32_t site = is_known ? entry->site : 0;
-  if (!site)
-    parspan_site_find(kind, &place, &site);
-  return site ? site : find_by_walking(kind, &place, NULL);
+  return find_anew(kind, (ParspanPlace){caller, body}, entry, base);
 }

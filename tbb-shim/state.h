@@ -43,7 +43,12 @@ typedef struct {
   bool is_graph; /* so the tasks that it returns are its graph's too */
 } ParspanTaskClass;
 
-typedef struct ParspanSplit ParspanSplit;
+/* A join of a reduction. Freed by the task that frees its node. */
+typedef struct ParspanSplit {
+  struct ParspanSplit *above;
+  const TbbTreeNode *node;
+  uint64_t key;
+} ParspanSplit;
 
 /* A running task, on its own stack. */
 typedef struct {
@@ -70,6 +75,9 @@ typedef struct {
   uint32_t groups;             /* that it has given their first task */
   uint64_t last_key;
   const ParspanThread *announced;
+  ParspanTaskClass *last_class; /* that it submitted */
+  bool has_submitted;           /* so the library has set itself up */
+  const uint8_t *scheduling;    /* the end of the last event that led straight to the scheduler */
 } ParspanTbbThread;
 
 extern PARSPAN_THREAD_LOCAL ParspanTbbThread parspan_tbb;
@@ -107,6 +115,12 @@ static inline ParspanThread *parspan_tbb_worker(void) {
   return parspan_thread ? parspan_thread : parspan_tbb_attach_worker();
 }
 
+/* Whether the scheduler has only had to pick what this thread is about to run. */
+static inline bool parspan_tbb_is_prompt(const ParspanThread *thread) {
+  return thread->cursor == parspan_tbb.scheduling && parspan_is_alone() &&
+         parspan_tbb.has_submitted;
+}
+
 /* A group's name in the events: its address, eight bits for its life, and a last one that is set
  * once more than `own_waits` have begun on it. */
 static inline uint64_t parspan_group_token(const TbbWait *wait, uint32_t own_waits) {
@@ -117,11 +131,27 @@ static inline uint64_t parspan_group_token(const TbbWait *wait, uint32_t own_wai
          (__atomic_load_n(&wait->our_waits, __ATOMIC_RELAXED) > own_waits);
 }
 
+/* A plug-in may have been unloaded, and another's table may lie where its own did. */
+static inline bool parspan_class_is_for(const ParspanTaskClass *class,
+                                        const TbbTaskMethods *methods) {
+  return __atomic_load_n(&class->real, __ATOMIC_ACQUIRE) == methods &&
+         class->methods.destructors[1] == methods->destructors[1];
+}
+
 /* classes.c. NULL if there are too many. */
 ParspanTaskClass *parspan_class_of(const TbbTask *task);
 bool parspan_task_is_hooked(const TbbTask *task);
 /* Whether the C++ name of the class of `object` holds `word`. False without RTTI. */
 bool parspan_object_is_named(const void *object, const char *word);
+
+/* The counter at the end of a task group's route, or NULL if the route is another. */
+static inline const TbbWait *parspan_route_follow(ParspanRoute route, const TbbTask *task) {
+  if (route.kind == PARSPAN_ROUTE_WAIT)
+    return (const TbbWait *)((const char *)task->members[route.member] + route.offset);
+  if (route.kind == PARSPAN_ROUTE_VERTEX)
+    return &((const TbbThreadVertex *)task->members[route.member])->parent->wait;
+  return NULL;
+}
 
 /* groups.c: the counter that joins a task, or NULL if the task does not show it. */
 const TbbWait *parspan_task_find_wait(ParspanTaskClass *class, const TbbTask *task,
@@ -151,14 +181,21 @@ void parspan_run_now(ParspanRuntime *runtime, TbbTask *task, TbbContext *context
 
 /* reductions.c. The first returns whether the task is to be run at once. */
 bool parspan_split_note(ParspanThread *thread, TbbTask *right);
-void parspan_split_enter(ParspanTbbFrame *frame, ParspanSplit *split);
 void parspan_split_leave(ParspanThread *thread, const ParspanTbbFrame *frame);
+
+/* The task that ends first keeps copies, since the other may free the split at any moment. */
+static inline void parspan_split_enter(ParspanTbbFrame *frame, ParspanSplit *split) {
+  frame->split = split;
+  frame->split_node = split ? split->node : NULL;
+  frame->split_key = split ? split->key : 0;
+  frame->has_joined = false;
+}
 
 /* stragglers.c: the CPU clock of each thread that is in a task's own code, or 0. */
 #define PARSPAN_RUNNERS 256
 
 typedef struct {
-  _Alignas(64) clockid_t clock;
+  _Alignas(128) clockid_t clock;
 } ParspanRunner;
 
 extern ParspanRunner parspan_runners[PARSPAN_RUNNERS];

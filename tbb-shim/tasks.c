@@ -28,21 +28,26 @@ static ParspanTaskClass *class_to_hook(const TbbTask *task) {
   return class;
 }
 
-static void hook(ParspanThread *thread, TbbTask *task, const ParspanTaskClass *class) {
+static inline void hook(ParspanThread *thread, TbbTask *task, const ParspanTaskClass *class) {
   task->our_word = parspan_issue_id(thread);
   task->methods = &class->methods;
   if (task == parspan_tbb.outside.object)
     parspan_tbb.outside.object = NULL;
 }
 
-static void spawn_into(ParspanThread *thread, uint32_t site, const TbbWait *wait) {
-  if (wait && !__atomic_load_n(&wait->our_life, __ATOMIC_RELAXED)) {
-    uint16_t life =
-        (uint16_t)(1 + (parspan_tbb.groups++ + thread->stream * LIFE_STRIDE) % UINT8_MAX);
-    __atomic_compare_exchange_n(&((TbbWait *)wait)->our_life, &(uint16_t){0}, life, false,
-                                __ATOMIC_RELAXED, __ATOMIC_RELAXED);
-  }
-  parspan_emit_address(thread, PARSPAN_EVENT_SPAWN_GROUP, site, parspan_group_token(wait, 0));
+static inline void begin_life(const ParspanThread *thread, TbbWait *wait) {
+  uint16_t life = (uint16_t)(1 + (parspan_tbb.groups++ + thread->stream * LIFE_STRIDE) % UINT8_MAX);
+  if (parspan_is_alone())
+    wait->our_life = life;
+  else
+    __atomic_compare_exchange_n(&wait->our_life, &(uint16_t){0}, life, false, __ATOMIC_RELAXED,
+                                __ATOMIC_RELAXED);
+}
+
+PARSPAN_INLINE void spawn_into(ParspanThread *thread, uint32_t site, const TbbWait *wait) {
+  if (wait && !__atomic_load_n(&wait->our_life, __ATOMIC_RELAXED))
+    begin_life(thread, (TbbWait *)wait);
+  parspan_emit_spawn_group(thread, site, parspan_group_token(wait, 0));
 }
 
 /* An algorithm's own tasks are new from its allocator, or run in its context and show no counter.
@@ -53,6 +58,7 @@ static bool submit(ParspanThread *thread, TbbTask *task, const TbbContext *conte
   ParspanTaskClass *class = class_to_hook(task);
   if (!class)
     return false;
+  parspan_tbb.last_class = class;
   const ParspanTbbFrame *frame = parspan_tbb.frame;
   bool is_returned = frame && !caller;
   bool in_graph = frame && frame->class->is_graph;
@@ -84,6 +90,25 @@ static bool submit(ParspanThread *thread, TbbTask *task, const TbbContext *conte
   return run_now;
 }
 
+/* What submit() comes to for a task group's new task, if the last one was of the same class.
+ * Returns false for any other. */
+PARSPAN_INLINE bool submit_alike(ParspanThread *thread, TbbTask *task, const void *caller) {
+  ParspanTaskClass *class = parspan_tbb.last_class;
+  if (task != parspan_tbb.outside.object || !class || !parspan_class_is_for(class, task->methods) ||
+      class->is_scan || task->our_word || task->our_split)
+    return false;
+  ParspanRoute route;
+  __atomic_load(&class->route, &route, __ATOMIC_RELAXED);
+  const TbbWait *wait = parspan_route_follow(route, task);
+  if (!wait)
+    return false;
+  spawn_into(thread,
+             parspan_tbb_site(PARSPAN_SITE_TASK, caller, (const void *)class->real->execute), wait);
+  hook(thread, task, class);
+  parspan_tbb.inside[0].object = parspan_tbb.inside[1].object = NULL;
+  return true;
+}
+
 void parspan_task_submit_root(ParspanThread *thread, TbbTask *task, const TbbContext *context,
                               const TbbWait *wait, const void *caller) {
   ParspanTaskClass *class = class_to_hook(task);
@@ -102,23 +127,35 @@ void parspan_task_submit_root(ParspanThread *thread, TbbTask *task, const TbbCon
 }
 
 /* Starting a worker takes a hundred times as long as a spawn, and is not the program's work. */
-static void end_submission(ParspanThread *thread) {
-  if (thread &&
-      parspan_arch_ticks() - thread->last_ticks > thread->long_ticks / SLOW_SPAWN_DIVISOR) {
+static inline void end_submission(ParspanThread *thread) {
+  if (!thread || (parspan_tbb.has_submitted && parspan_is_alone()))
+    return;
+  parspan_tbb.has_submitted = true;
+  if (parspan_arch_ticks() - thread->last_ticks > thread->long_ticks / SLOW_SPAWN_DIVISOR) {
     parspan_event_commit(thread,
                          parspan_event_open_at(thread, PARSPAN_EVENT_MANAGE, thread->last_ticks));
     parspan_emit(thread, PARSPAN_EVENT_RESUME);
   }
 }
 
+/* Where the global scope has a runtime, the task need not be asked for its own. */
+static inline ParspanRuntime *runtime_for(const TbbTask *task, const void *caller) {
+  ParspanRuntime *runtime = __atomic_load_n(&parspan_tbb_abi.global, __ATOMIC_ACQUIRE);
+  return runtime ? runtime
+                 : parspan_tbb_runtime(parspan_task_is_hooked(task) ? caller : task->methods);
+}
+
 #define WRAP_SUBMISSION(symbol, name, way, in_context, parameters, ...)                            \
   PARSPAN_TBB_WRAPPER(symbol, void, name, parameters) {                                            \
-    ParspanRuntime *runtime =                                                                      \
-        parspan_tbb_runtime(parspan_task_is_hooked(task) ? PARSPAN_CALLER() : task->methods);      \
-    ParspanThread *thread = parspan_task_is_programs(task) ? parspan_tbb_recorder(runtime) : NULL; \
-    if (thread && submit(thread, task, in_context, way, PARSPAN_CALLER())) {                       \
-      parspan_run_now(runtime, task, in_context);                                                  \
-      return;                                                                                      \
+    ParspanRuntime *runtime = runtime_for(task, PARSPAN_CALLER());                                 \
+    ParspanThread *thread = parspan_thread;                                                        \
+    bool is_usual = (way) == BY_SPAWN && thread && runtime->observed;                              \
+    if (!is_usual || !submit_alike(thread, task, PARSPAN_CALLER())) {                              \
+      thread = parspan_task_is_programs(task) ? parspan_tbb_recorder(runtime) : NULL;              \
+      if (thread && submit(thread, task, in_context, way, PARSPAN_CALLER())) {                     \
+        parspan_run_now(runtime, task, in_context);                                                \
+        return;                                                                                    \
+      }                                                                                            \
     }                                                                                              \
     PARSPAN_TBB_REAL(symbol, name, runtime)(__VA_ARGS__);                                          \
     end_submission(thread);                                                                        \
@@ -144,10 +181,17 @@ typedef struct {
 } Run;
 
 /* The scheduler goes on to cancel a task that threw, and only that counts its joins down. */
-static void await_cancellation(ParspanThread *thread, const Run *run) {
+__attribute__((cold)) static void await_cancellation(ParspanThread *thread, const Run *run) {
   parspan_emit(thread, PARSPAN_EVENT_SUSPEND);
   hook(thread, run->frame.task, run->frame.class);
   run->frame.task->our_split = run->frame.split;
+}
+
+__attribute__((noinline)) static void hand_on(ParspanThread *thread, const Run *run) {
+  if (run->next && parspan_task_is_programs(run->next))
+    submit(thread, run->next, run->frame.context, BY_SPAWN, NULL);
+  if (run->frame.split)
+    parspan_split_leave(thread, &run->frame);
 }
 
 /* Also on the way out of an exception. The task has usually freed itself by now. */
@@ -157,16 +201,15 @@ PARSPAN_AFTER_LIBRARY static void end_run(Run *run) {
       !run->frame.has_joined) {
     await_cancellation(thread, run);
   } else if (thread) {
-    if (run->next && parspan_task_is_programs(run->next))
-      submit(thread, run->next, run->frame.context, BY_SPAWN, NULL);
-    if (run->frame.split)
-      parspan_split_leave(thread, &run->frame);
+    if (PARSPAN_UNLIKELY(run->next || run->frame.split))
+      hand_on(thread, run);
     parspan_emit(thread, PARSPAN_EVENT_END);
+    parspan_tbb.scheduling = thread->cursor;
   }
   parspan_frame_set(run->outer);
 }
 
-static TbbTask *run_task(TbbTask *task, TbbExecution *execution, bool cancel) {
+PARSPAN_INLINE TbbTask *run_task(TbbTask *task, TbbExecution *execution, bool cancel) {
   const ParspanTaskClass *class =
       (const void *)((const char *)task->methods - offsetof(ParspanTaskClass, methods));
   __attribute__((cleanup(end_run)))
@@ -183,7 +226,7 @@ static TbbTask *run_task(TbbTask *task, TbbExecution *execution, bool cancel) {
   ParspanThread *thread = parspan_tbb_worker();
   parspan_frame_set(&run.frame);
   if (thread)
-    parspan_emit_begin(thread, id);
+    parspan_emit_begin_if(thread, id, parspan_tbb_is_prompt(thread));
   run.next = (cancel ? class->real->cancel : class->real->execute)(task, execution);
   run.has_returned = true;
   return run.next;

@@ -4,17 +4,31 @@
 /* The size of a task_group_context. All zero, it is one that is not cancelled. */
 #define CONTEXT_SIZE 128
 
-PARSPAN_AFTER_LIBRARY ParspanAway parspan_away_leave(ParspanThread *thread, TbbWait *group) {
+static inline void count_wait(TbbWait *group) {
+  if (__atomic_load_n(&group->our_waits, __ATOMIC_RELAXED) >= 2)
+    return;
+  if (parspan_is_alone())
+    group->our_waits++;
+  else
+    __atomic_add_fetch(&group->our_waits, 1, __ATOMIC_RELAXED);
+}
+
+PARSPAN_INLINE ParspanAway leave(ParspanThread *thread, TbbWait *group) {
   ParspanAway away = {.frame = parspan_tbb.frame, .group = group};
   parspan_frame_set(NULL);
   parspan_tbb.outside.object = NULL;
   if (thread) {
-    if (group && __atomic_load_n(&group->our_waits, __ATOMIC_RELAXED) < 2)
-      __atomic_add_fetch(&group->our_waits, 1, __ATOMIC_RELAXED);
+    if (group)
+      count_wait(group);
     parspan_emit(thread, PARSPAN_EVENT_SUSPEND);
     away.id = parspan_issue_id(thread);
+    parspan_tbb.scheduling = group ? thread->cursor : NULL;
   }
   return away;
+}
+
+PARSPAN_AFTER_LIBRARY ParspanAway parspan_away_leave(ParspanThread *thread, TbbWait *group) {
+  return leave(thread, group);
 }
 
 PARSPAN_AFTER_LIBRARY void parspan_away_return(ParspanAway *away) {
@@ -22,9 +36,8 @@ PARSPAN_AFTER_LIBRARY void parspan_away_return(ParspanAway *away) {
   parspan_frame_set(away->frame);
   parspan_tbb.outside.object = NULL;
   if (thread)
-    parspan_emit_address(thread, PARSPAN_EVENT_CONTINUE,
-                         parspan_id_encode(thread->last_id, away->id),
-                         parspan_group_token(away->group, 1));
+    parspan_emit_continue(thread, away->id, parspan_group_token(away->group, 1),
+                          away->group && parspan_tbb_is_prompt(thread));
 }
 
 /* The library waits inside its own entry points too, where the task has left already. */
@@ -34,7 +47,7 @@ static ParspanThread *recorder_for(ParspanRuntime *runtime, const void *caller) 
 
 PARSPAN_TBB_WRAPPER(TBB_WAIT, void, tbb_wait, (TbbWait * wait, TbbContext *context)) {
   ParspanRuntime *runtime = parspan_tbb_runtime(PARSPAN_CALLER());
-  PARSPAN_AWAY away = parspan_away_leave(recorder_for(runtime, PARSPAN_CALLER()), wait);
+  PARSPAN_AWAY away = leave(recorder_for(runtime, PARSPAN_CALLER()), wait);
   PARSPAN_TBB_REAL(TBB_WAIT, tbb_wait, runtime)(wait, context);
 }
 

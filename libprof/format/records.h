@@ -41,6 +41,14 @@ static inline uint64_t parspan_id_decode(uint64_t last_id, uint64_t code) {
   return code % 2 ? code / 2 : (last_id - code / 2 * PARSPAN_ID_STEP) & PARSPAN_ID_MASK;
 }
 
+/* A short form is a run of this many tags, which have an operand in their low bits. */
+#define PARSPAN_SHORT_FORMS 32U
+
+/* Where a chunk remembers a group's token: by the number that tells its lives apart. */
+static inline unsigned parspan_token_slot(uint64_t token) {
+  return (unsigned)(token / 2 % PARSPAN_SHORT_FORMS);
+}
+
 typedef struct {
   char magic[8];
   uint16_t major;
@@ -97,6 +105,7 @@ typedef enum {
   PARSPAN_EVENT_END_BATCH = 0x12,
   PARSPAN_EVENT_LOCK_WAIT = 0x13,
   PARSPAN_EVENT_SPAWN_PART = 0x14,
+  PARSPAN_EVENT_BEGIN_SHORT = 0x20, /* BEGIN_OWN, plus how many IDs back */
 
   PARSPAN_EVENT_SPAWN = 0x40,        /* site */
   PARSPAN_EVENT_CALL = 0x41,         /* site */
@@ -120,6 +129,9 @@ typedef enum {
   PARSPAN_EVENT_BEGIN_REGION = 0x53, /* name */
   PARSPAN_EVENT_END_REGION = 0x54,   /* name */
   PARSPAN_EVENT_RANK = 0x55,         /* the thread's number in the teams that it enters next */
+  PARSPAN_EVENT_SPAWN_BEGUN = 0x56,  /* site: SPAWN, and BEGIN_LAST at the same time */
+
+  PARSPAN_EVENT_CONTINUE_SHORT = 0x60, /* CONTINUE, plus its token's slot: parspan_id_encode() */
 
   PARSPAN_EVENT_FORK = 0x80,        /* site, ParspanTeamChoice */
   PARSPAN_EVENT_ENTER_TEAM = 0x81,  /* ID, team size */

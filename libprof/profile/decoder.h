@@ -4,6 +4,8 @@
 #include "format/encoding.h"
 #include "profile/part.h"
 
+#include <string.h>
+
 typedef struct {
   uint8_t tag;
   uint64_t operands[2]; /* an address step is already an address */
@@ -23,7 +25,9 @@ typedef struct {
   ParspanCursor cursor;
   uint64_t ticks;
   uint64_t address;
+  uint64_t tokens[PARSPAN_SHORT_FORMS];
   bool has_cycles;
+  bool owes_begin; /* the second half of a SPAWN_BEGUN */
   uint64_t unknown_records;
 } ParspanDecoder;
 
@@ -33,6 +37,8 @@ static inline void parspan_decoder_start(ParspanDecoder *decoder, const ParspanC
     return;
   decoder->ticks = chunk->header.base_ticks;
   decoder->address = 0;
+  decoder->owes_begin = false;
+  memset(decoder->tokens, 0, sizeof decoder->tokens);
   decoder->has_cycles = chunk->header.flags & PARSPAN_CHUNK_CYCLES;
 }
 
@@ -62,12 +68,39 @@ static inline uint64_t parspan_decoder_take_record(ParspanDecoder *decoder, uint
   }
 }
 
+/* Turns a short form into the event that it stands for. */
+static inline void parspan_decoder_expand(ParspanDecoder *decoder, ParspanEvent *event) {
+  unsigned low = event->tag % PARSPAN_SHORT_FORMS;
+  if (event->tag == PARSPAN_EVENT_SPAWN_BEGUN) {
+    event->tag = PARSPAN_EVENT_SPAWN;
+    decoder->owes_begin = !decoder->cursor.overrun;
+  } else if (event->tag == PARSPAN_EVENT_SPAWN_GROUP) {
+    decoder->tokens[parspan_token_slot(event->operands[1])] = event->operands[1];
+  } else if (event->tag - low == PARSPAN_EVENT_BEGIN_SHORT) {
+    event->tag = PARSPAN_EVENT_BEGIN_OWN;
+    event->operands[0] = low;
+  } else if (event->tag - low == PARSPAN_EVENT_CONTINUE_SHORT) {
+    event->tag = PARSPAN_EVENT_CONTINUE;
+    event->operands[1] = decoder->tokens[low];
+  }
+}
+
+static inline bool parspan_decoder_pay_begin(ParspanDecoder *decoder, ParspanEvent *event) {
+  decoder->owes_begin = false;
+  event->tag = PARSPAN_EVENT_BEGIN_LAST;
+  event->ticks = event->resume_ticks = decoder->ticks;
+  event->cycles_plus_one = decoder->has_cycles;
+  return true;
+}
+
 /* False at the end of the chunk, or with `cursor.overrun` set where a record is cut short. */
 static inline bool parspan_decoder_next(ParspanDecoder *decoder, ParspanEvent *event) {
   ParspanCursor *cursor = &decoder->cursor;
   uint64_t pause_ticks = 0;
   event->has_clock = false;
   event->counts.at = NULL;
+  if (decoder->owes_begin)
+    return parspan_decoder_pay_begin(decoder, event);
   while (cursor->at < cursor->end && !cursor->overrun) {
     uint8_t tag = *cursor->at++;
     unsigned shape = PARSPAN_TAG_SHAPE(tag);
@@ -83,6 +116,7 @@ static inline bool parspan_decoder_next(ParspanDecoder *decoder, ParspanEvent *e
       event->operands[i] = parspan_cursor_number(cursor);
     if (parspan_tag_has_address(tag))
       event->operands[shape - 1] = decoder->address += parspan_unzigzag(event->operands[shape - 1]);
+    parspan_decoder_expand(decoder, event);
     return !cursor->overrun;
   }
   return false;

@@ -9,6 +9,7 @@
 #define PARSPAN_EXPORT __attribute__((visibility("default")))
 #define PARSPAN_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 #define PARSPAN_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define PARSPAN_INLINE static inline __attribute__((always_inline))
 #define PARSPAN_CALLER() __builtin_return_address(0)
 
 typedef struct {

@@ -10,6 +10,8 @@
 #include "record/guest.h"
 #include "record/tally.h"
 
+#include <sys/single_threaded.h>
+
 /* The longest event, with the records that may stand before it. */
 #define PARSPAN_EVENT_ROOM (96 + PARSPAN_COUNTS_ROOM)
 
@@ -28,6 +30,7 @@ typedef struct ParspanThread {
   bool has_expired;              /* its last event, past the deadline, has been written */
   const uint8_t *attempt_cursor; /* where the last LOCK_WAIT ended */
   uint64_t attempt_ticks;
+  uint64_t tokens[PARSPAN_SHORT_FORMS]; /* of this chunk's SPAWN_GROUPs, by parspan_token_slot() */
 
   uint32_t stream;
   uint32_t chunks;
@@ -160,6 +163,25 @@ static inline uint8_t *parspan_event_open(ParspanThread *thread, ParspanTag tag)
   return parspan_event_open_at(thread, tag, parspan_arch_ticks());
 }
 
+/* Reading the clock is most of an event's cost. A prompt event goes without, and takes the time of
+ * the one before, so the caller must know that only a few steps of the runtime lie between them. */
+static inline uint8_t *parspan_event_open_if(ParspanThread *thread, ParspanTag tag,
+                                             bool is_prompt) {
+  if (!is_prompt || PARSPAN_UNLIKELY(thread->has_counters || thread->cursor >= thread->limit))
+    return parspan_event_open(thread, tag);
+  thread->is_writing = true;
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);
+  uint8_t *at = thread->cursor;
+  at[0] = (uint8_t)tag;
+  at[1] = 0;
+  return at + 2;
+}
+
+/* In a process that has never had a second thread, a runtime has nobody to wait for or to wake. */
+static inline bool parspan_is_alone(void) {
+  return __libc_single_threaded;
+}
+
 static inline void parspan_event_commit(ParspanThread *thread, uint8_t *end) {
   ParspanChunkHeader *chunk = thread->chunk;
   thread->cursor = end;
@@ -172,6 +194,10 @@ static inline void parspan_emit(ParspanThread *thread, ParspanTag tag) {
   parspan_event_commit(thread, parspan_event_open(thread, tag));
 }
 
+static inline void parspan_emit_if(ParspanThread *thread, ParspanTag tag, bool is_prompt) {
+  parspan_event_commit(thread, parspan_event_open_if(thread, tag, is_prompt));
+}
+
 static inline void parspan_emit1(ParspanThread *thread, ParspanTag tag, uint64_t operand) {
   parspan_event_commit(thread, parspan_varint_put(parspan_event_open(thread, tag), operand));
 }
@@ -182,15 +208,37 @@ static inline void parspan_emit2(ParspanThread *thread, ParspanTag tag, uint64_t
   parspan_event_commit(thread, parspan_varint_put(at, second));
 }
 
-/* For an event whose last operand is an address; `first` is left out of one-operand events. */
+static inline uint8_t *parspan_address_put(ParspanThread *thread, uint8_t *at, uint64_t address) {
+  uint64_t step = address - thread->last_address;
+  thread->last_address = address;
+  return parspan_varint_put(at, parspan_zigzag(step));
+}
+
+/* For an event whose last operand is an address; `first` is left out of one-operand events. Not for
+ * SPAWN_GROUP, whose token must go into its slot. */
 static inline void parspan_emit_address(ParspanThread *thread, ParspanTag tag, uint64_t first,
                                         uint64_t address) {
   uint8_t *at = parspan_event_open(thread, tag);
   if (PARSPAN_TAG_SHAPE(tag) == 2)
     at = parspan_varint_put(at, first);
-  at = parspan_varint_put(at, parspan_zigzag(address - thread->last_address));
-  thread->last_address = address;
-  parspan_event_commit(thread, at);
+  parspan_event_commit(thread, parspan_address_put(thread, at, address));
+}
+
+static inline void parspan_emit_spawn_group(ParspanThread *thread, uint32_t site, uint64_t token) {
+  uint8_t *at = parspan_varint_put(parspan_event_open(thread, PARSPAN_EVENT_SPAWN_GROUP), site);
+  thread->tokens[parspan_token_slot(token)] = token;
+  parspan_event_commit(thread, parspan_address_put(thread, at, token));
+}
+
+/* The short form needs the token's spawn in the same chunk, so there must be room in this one. */
+static inline void parspan_emit_continue(ParspanThread *thread, uint64_t id, uint64_t token,
+                                         bool is_prompt) {
+  unsigned slot = parspan_token_slot(token);
+  bool is_short = thread->tokens[slot] == token && thread->cursor < thread->limit;
+  ParspanTag tag = is_short ? PARSPAN_EVENT_CONTINUE_SHORT + slot : PARSPAN_EVENT_CONTINUE;
+  uint8_t *at = parspan_varint_put(parspan_event_open_if(thread, tag, is_prompt),
+                                   parspan_id_encode(thread->last_id, id));
+  parspan_event_commit(thread, is_short ? at : parspan_address_put(thread, at, token));
 }
 
 static inline bool parspan_is_trying_lock(const ParspanThread *thread) {
@@ -219,12 +267,20 @@ static inline uint64_t parspan_issue_id(ParspanThread *thread) {
   return thread->last_id;
 }
 
-static inline void parspan_emit_begin(ParspanThread *thread, uint64_t id) {
+PARSPAN_INLINE void parspan_emit_begin_if(ParspanThread *thread, uint64_t id, bool is_prompt) {
   uint64_t back = (thread->last_id - id) & PARSPAN_ID_MASK;
-  if (back == 0)
-    parspan_emit(thread, PARSPAN_EVENT_BEGIN_LAST);
-  else if (back % PARSPAN_ID_STEP == 0)
-    parspan_emit1(thread, PARSPAN_EVENT_BEGIN_OWN, back / PARSPAN_ID_STEP);
-  else
+  uint64_t ids = back / PARSPAN_ID_STEP;
+  if (PARSPAN_UNLIKELY(back % PARSPAN_ID_STEP))
     parspan_emit1(thread, PARSPAN_EVENT_BEGIN, id);
+  else if (ids < PARSPAN_SHORT_FORMS)
+    parspan_emit_if(thread, ids ? PARSPAN_EVENT_BEGIN_SHORT + ids : PARSPAN_EVENT_BEGIN_LAST,
+                    is_prompt);
+  else
+    parspan_event_commit(
+        thread,
+        parspan_varint_put(parspan_event_open_if(thread, PARSPAN_EVENT_BEGIN_OWN, is_prompt), ids));
+}
+
+static inline void parspan_emit_begin(ParspanThread *thread, uint64_t id) {
+  parspan_emit_begin_if(thread, id, false);
 }

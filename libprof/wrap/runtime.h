@@ -44,7 +44,7 @@ ParspanRuntime *parspan_runtime_at(const void *address);
 /* The runtime that serves the module holding `inside`. Without one, the first gives NULL and the
  * second ends the process. */
 ParspanRuntime *parspan_runtime_search(ParspanAbi *abi, const void *inside);
-ParspanRuntime *parspan_runtime_require(ParspanAbi *abi, const void *inside);
+__attribute__((cold)) ParspanRuntime *parspan_runtime_require(ParspanAbi *abi, const void *inside);
 
 static inline ParspanRuntime *parspan_runtime_for(ParspanAbi *abi, const void *inside) {
   ParspanRuntime *runtime = __atomic_load_n(&abi->global, __ATOMIC_ACQUIRE);

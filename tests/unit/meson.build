@@ -25,6 +25,7 @@ foreach name : [
   'render',
   'samples',
   'schedules',
+  'short-forms',
   'verdict',
   'whatif',
 ]

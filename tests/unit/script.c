@@ -77,7 +77,8 @@ static GByteArray *chunk_with_room(Thread *thread) {
 static bool issues_id(uint8_t tag) {
   return tag == PARSPAN_EVENT_SPAWN || tag == PARSPAN_EVENT_CALL || tag == PARSPAN_EVENT_FORK ||
          tag == PARSPAN_EVENT_SPAWN_SIBLING || tag == PARSPAN_EVENT_SPAWN_THREAD ||
-         tag == PARSPAN_EVENT_SUSPEND || tag == PARSPAN_EVENT_SPAWN_GROUP;
+         tag == PARSPAN_EVENT_SUSPEND || tag == PARSPAN_EVENT_SPAWN_GROUP ||
+         tag == PARSPAN_EVENT_SPAWN_BEGUN;
 }
 
 uint64_t thread_emit(Thread *thread, uint64_t after_ns, uint8_t tag, const uint64_t operands[2]) {

@@ -63,7 +63,7 @@ static void test_varints(void) {
 
 /* One record of each shape. */
 static void add_unknown_kinds(Thread *thread) {
-  static const uint8_t tags[] = {0x3f, 0x7f, 0xbf};
+  static const uint8_t tags[] = {0x1f, 0x5f, 0xbf};
   for (size_t i = 0; i < G_N_ELEMENTS(tags); i++)
     thread_emit(thread, 0, tags[i], (uint64_t[]){UINT64_MAX, 300});
   thread_record(thread, 0xff, PARSPAN_FIELDS(parspan_field_text("\4\4\4")));
@@ -105,7 +105,7 @@ static void test_unknown_kind_in_a_wait(void) {
 static void test_unknown_kind_with_a_clock_record(void) {
   g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
   thread_clock(script->main, 2 * MS, 0, 30 * MS);
-  thread_emit(script->main, 10 * MS, 0x3f, NULL);
+  thread_emit(script->main, 10 * MS, 0x1f, NULL);
   thread_clock(script->main, 1 * MS, 0, 0);
   EMIT(script->main, 5 * MS, END);
   g_autoptr(ParspanReport) report = script_report(script);
