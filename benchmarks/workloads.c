@@ -1,6 +1,7 @@
 /* Workloads for overhead.py, from coarse to the finest that OpenMP can express. */
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 // NOLINTBEGIN(misc-no-recursion)
@@ -33,6 +34,13 @@ static long tasks(int n, int cutoff) {
   return result;
 }
 
+static long tiny_tasks(long repetitions) {
+  long sum = 0;
+  for (long i = 0; i < repetitions; i++)
+    sum += tasks(30, 0);
+  return sum;
+}
+
 static long regions(void) {
   long sum = 0;
   for (int step = 0; step < 5000; step++) {
@@ -62,7 +70,7 @@ int main(int argc, char **argv) {
   if (strcmp(name, "coarse-tasks") == 0)
     printf("%ld\n", tasks(41, 26));
   else if (strcmp(name, "tiny-tasks") == 0)
-    printf("%ld\n", tasks(30, 0));
+    printf("%ld\n", tiny_tasks(argc > 2 ? strtol(argv[2], NULL, 10) : 1));
   else if (strcmp(name, "many-tasks") == 0)
     printf("%ld\n", tasks(33, 0));
   else if (strcmp(name, "regions") == 0)
