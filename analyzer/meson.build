@@ -38,7 +38,9 @@ analysis_lib = static_library(
     'follow/follower.c',
     'follow/snapshot.c',
     'follow/watch.c',
+    'launch/calibrator.c',
     'launch/child.c',
+    'launch/costs.c',
     'launch/deadline.c',
     'launch/environment.c',
     'launch/events/catalog.c',
@@ -110,4 +112,19 @@ parspan = executable(
   ),
   dependencies: analysis_dep,
   install: true,
+)
+
+executable(
+  'parspan-probe',
+  files(
+    'launch/probe/basics.c',
+    'launch/probe/main.c',
+    'launch/probe/openmp.c',
+    'launch/probe/tbb.c',
+  ),
+  link_with: record_lib,
+  include_directories: includes,
+  install: true,
+  install_dir: guest_dir,
+  install_rpath: '$ORIGIN',
 )

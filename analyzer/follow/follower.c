@@ -98,8 +98,8 @@ static bool take_facts(ParspanFollower *follower) {
   return has_all;
 }
 
-ParspanFollower *parspan_follower_new(const char *path, uint64_t max_size,
-                                      ParspanSampler *sampler) {
+ParspanFollower *parspan_follower_new(const char *path, uint64_t max_size, ParspanSampler *sampler,
+                                      ParspanCalibrator *calibrator) {
   g_autoptr(ParspanPart) so_far = parspan_part_open(path, NULL);
   ParspanFeed *feed = so_far && !so_far->is_folded ? parspan_feed_open(path) : NULL;
   if (!feed)
@@ -113,6 +113,9 @@ ParspanFollower *parspan_follower_new(const char *path, uint64_t max_size,
                                 g_byte_array_new(),
                                 g_hash_table_new(NULL, NULL),
                                 .n_long = LONG_STRANDS};
+  g_autoptr(GByteArray) costs = g_byte_array_new();
+  parspan_calibrator_add_facts(calibrator, so_far, costs);
+  read_facts(follower, costs);
   if (sampler)
     parspan_sampler_divert(sampler, (uint32_t)so_far->pid, follower->diverted);
   return follower;

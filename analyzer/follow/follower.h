@@ -1,12 +1,14 @@
 /* Builds and folds one process's graph while it runs, so that its part can be written over. */
 #pragma once
 
+#include "launch/calibrate.h"
 #include "sampler/sampler.h"
 
 typedef struct ParspanFollower ParspanFollower;
 
 /* NULL if the part cannot be read yet. `sampler` may be NULL. */
-ParspanFollower *parspan_follower_new(const char *path, uint64_t max_size, ParspanSampler *sampler);
+ParspanFollower *parspan_follower_new(const char *path, uint64_t max_size, ParspanSampler *sampler,
+                                      ParspanCalibrator *calibrator);
 void parspan_follower_free(ParspanFollower *follower);
 
 typedef enum {

@@ -19,6 +19,7 @@ struct ParspanWatch {
   const char *profile;
   ParspanBound bound;
   ParspanSampler *sampler;
+  ParspanCalibrator *calibrator;
   GHashTable *followers; /* by path */
   GHashTable *settled;   /* paths that need no more looking at */
   GPtrArray *folded;     /* paths */
@@ -28,12 +29,14 @@ struct ParspanWatch {
   int error;
 };
 
-ParspanWatch *parspan_watch_new(const char *profile, ParspanBound bound, ParspanSampler *sampler) {
+ParspanWatch *parspan_watch_new(const char *profile, ParspanBound bound, ParspanSampler *sampler,
+                                ParspanCalibrator *calibrator) {
   ParspanWatch *watch = g_new(ParspanWatch, 1);
   *watch = (ParspanWatch){
       profile,
       bound,
       sampler,
+      calibrator,
       g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)parspan_follower_free),
       g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
       g_ptr_array_new()};
@@ -66,7 +69,8 @@ static bool examine(ParspanWatch *watch, const char *path, uint64_t samples_size
   if (is_live && block.header.size + samples_size < threshold)
     return true;
   ParspanFollower *follower =
-      is_live ? parspan_follower_new(path, watch->bound.max_size, watch->sampler) : NULL;
+      is_live ? parspan_follower_new(path, watch->bound.max_size, watch->sampler, watch->calibrator)
+              : NULL;
   if (is_live && !follower && block.header.size < threshold)
     return true;
   char *kept = g_strdup(path);

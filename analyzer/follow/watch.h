@@ -2,12 +2,14 @@
 #pragma once
 
 #include "format/exchange.h"
+#include "launch/calibrate.h"
 #include "sampler/sampler.h"
 
 typedef struct ParspanWatch ParspanWatch;
 
 /* The arguments must outlive it. `sampler` may be NULL. */
-ParspanWatch *parspan_watch_new(const char *profile, ParspanBound bound, ParspanSampler *sampler);
+ParspanWatch *parspan_watch_new(const char *profile, ParspanBound bound, ParspanSampler *sampler,
+                                ParspanCalibrator *calibrator);
 /* Does what is due, and returns the ns until it must be called again. */
 uint64_t parspan_watch_attend(ParspanWatch *watch);
 /* Ends the folding of every part, whether or not its process has ended. */

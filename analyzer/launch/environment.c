@@ -115,11 +115,15 @@ static GStrv set_swap(const ParspanPlan *plan, GStrv environment) {
   return g_environ_setenv(environment, "KMP_WARNINGS", "false", FALSE);
 }
 
+gboolean parspan_environment_preload(GStrv *environment, GError **error) {
+  return load_library(environment, "LD_PRELOAD", PARSPAN_LIBRARY_WRAP, error) &&
+         load_library(environment, "LD_PRELOAD", PARSPAN_LIBRARY_OMPT, error) &&
+         load_library(environment, "LD_PRELOAD", PARSPAN_LIBRARY_SHIM, error);
+}
+
 GStrv parspan_plan_environment(const ParspanPlan *plan, GError **error) {
   g_auto(GStrv) environment = parspan_plan_use_links(plan, g_get_environ());
-  if (!load_library(&environment, "LD_PRELOAD", PARSPAN_LIBRARY_WRAP, error) ||
-      !load_library(&environment, "LD_PRELOAD", PARSPAN_LIBRARY_OMPT, error) ||
-      !load_library(&environment, "LD_PRELOAD", PARSPAN_LIBRARY_SHIM, error))
+  if (!parspan_environment_preload(&environment, error))
     return NULL;
   if (plan->needs_audit && plan->runtime) {
     if (!load_library(&environment, "LD_AUDIT", PARSPAN_LIBRARY_AUDIT, error))

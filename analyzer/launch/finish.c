@@ -55,6 +55,8 @@ static void complete_part(const ParspanPlan *plan, const ParspanOutcome *outcome
   for (size_t role = 0; events && role < PARSPAN_N_ROLES; role++)
     if (events->left_out[role])
       add_notice(facts, PARSPAN_NOTICE_LEFT_OUT, role, events->left_out[role]);
+  if (!part->is_folded && parspan_costs_matter(part))
+    parspan_calibrator_add_facts(plan->calibrator, part, facts);
   add_names(facts, part);
   /* A failure here costs only what `report` can do without, or look up again. A part whose
    * recorder stopped may be shorter than `size`. */

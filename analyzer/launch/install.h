@@ -8,6 +8,7 @@
 #define PARSPAN_LIBRARY_AUDIT "ompt/libparspan-audit.so"
 #define PARSPAN_LIBRARY_SHIM "tbb-shim/libparspan-tbb.so"
 #define PARSPAN_LIBRARY_WRAP "libprof/wrap/libparspan-wrap.so"
+#define PARSPAN_PROGRAM_PROBE "analyzer/parspan-probe"
 
 char *parspan_install_find(const char *library, GError **error);
 /* The real path of `chosen`, or if that is NULL, of the libomp found at build time. */

@@ -90,8 +90,9 @@ static gboolean record(ParspanPlan *plan, GStrv *environment, ParspanOutcome *ou
     return FALSE;
   *environment = parspan_sampler_announce(plan->sampler, *environment);
   *environment = parspan_plan_set_deadline(plan, *environment);
-  plan->watch = parspan_watch_new(
-      plan->profile, (ParspanBound){plan->launch->max_size, plan->keeper}, plan->sampler);
+  plan->watch =
+      parspan_watch_new(plan->profile, (ParspanBound){plan->launch->max_size, plan->keeper},
+                        plan->sampler, plan->calibrator);
   gboolean ran = parspan_plan_run(plan, *environment, outcome, error);
   int cause = parspan_watch_finish(g_steal_pointer(&plan->watch));
   if (cause)
@@ -199,9 +200,12 @@ static gboolean record_all(ParspanPlan *plan, ParspanOutcome *outcome, GError **
   sigset_t interrupts = parspan_interrupts();
   sigprocmask(SIG_BLOCK, plan->n_runs > 1 ? &interrupts : NULL, &plan->mask);
   g_autofree char *folder = g_strdup(plan->profile);
+  /* A thread that began after the sampler would pass it on to the probe. */
+  plan->calibrator = parspan_calibrator_new(folder);
   ParspanClaim claim;
   outcome->runs = claim_and_record(plan, &claim, outcome, error);
   gboolean has_all = outcome->runs && repeat(plan, folder, outcome, error);
+  g_clear_pointer(&plan->calibrator, parspan_calibrator_free);
   parspan_folder_settle(folder, &claim, outcome->runs);
   sigprocmask(SIG_SETMASK, &plan->mask, NULL);
   return has_all;

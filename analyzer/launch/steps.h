@@ -3,6 +3,7 @@
 
 #include "follow/watch.h"
 #include "format/folder.h"
+#include "launch/calibrate.h"
 #include "launch/launch.h"
 
 #include <signal.h>
@@ -18,6 +19,7 @@ typedef struct {
   char run_id[PARSPAN_RUN_ID_SIZE];
   uint32_t run; /* from 1 */
   uint32_t n_runs;
+  ParspanCalibrator *calibrator;
   sigset_t mask;           /* the launcher's own at the start, and so the program's */
   char *runtime;           /* the libomp that stands in for libgomp, or NULL if there is none */
   char *links;             /* a temporary folder of links to it, or NULL */
@@ -36,6 +38,8 @@ gboolean parspan_plan_inspect(ParspanPlan *plan, GError **error);
 
 /* environment.c */
 GStrv parspan_plan_environment(const ParspanPlan *plan, GError **error);
+/* Adds the recorder's libraries to LD_PRELOAD. */
+gboolean parspan_environment_preload(GStrv *environment, GError **error);
 /* Makes the runtime answer to `name`. */
 gboolean parspan_plan_add_link(ParspanPlan *plan, const char *name, GError **error);
 /* Takes an environment, and returns it with the links first on the loader's path. */

@@ -138,7 +138,7 @@ static char *describe_losses(const ParspanTotals *totals) {
                 {totals->lock_wait_ns, "waiting for locks"},
                 {totals->blocked_ns, "blocked"},
                 {totals->preempted_ns, "waiting for a CPU"},
-                {totals->paused_ns, "paused in the recorder"}};
+                {totals->paused_ns, "in the recorder"}};
   GString *text = g_string_new(NULL);
   g_string_printf(text, "%s runtime overhead", PARSPAN_TIME(totals->overhead_ns));
   for (size_t i = 0; i < G_N_ELEMENTS(losses); i++)

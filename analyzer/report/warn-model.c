@@ -139,22 +139,26 @@ static void warn_of_estimates(ParspanReport *report) {
                         PARSPAN_MANY_CORES);
 }
 
+static const char *own_cost_doubt(const ParspanReport *report) {
+  return report->part->costs.are_known
+             ? "the recorder's own cost is large beside it, and was taken out by an estimate"
+             : "much of that is the recorder's own cost, which was not taken out";
+}
+
 static void warn_of_grain(ParspanReport *report) {
   uint64_t mean_ns = parspan_judge_fine_tasks_ns(report);
   if (mean_ns)
     parspan_report_warn(report,
-                        "Tasks and chunks average only %s. At that size much of the work and "
-                        "overhead is the runtime's and the recorder's own cost. Make them larger, "
-                        "with a cut-off or a chunk size.",
-                        PARSPAN_TIME(mean_ns));
+                        "Tasks and chunks average only %s, which includes the runtime's cost of "
+                        "making them; %s. Make them larger, with a cut-off or a chunk size.",
+                        PARSPAN_TIME(mean_ns), own_cost_doubt(report));
   uint64_t acquisitions = 0;
   for (guint i = 0; i < report->locks->len; i++)
     acquisitions += ((const ParspanRow *)report->locks->pdata[i])->facts.waits;
   if (acquisitions >= MANY_LOCKS && report->work_ns / acquisitions < FINE_LOCK_NS)
     parspan_report_warn(report,
-                        "A lock is taken for every %s of work. At that rate much of the work and "
-                        "the held time is the recorder's own cost.",
-                        PARSPAN_TIME(report->work_ns / acquisitions));
+                        "A lock is taken for every %s of work; %s. The held times are as rough.",
+                        PARSPAN_TIME(report->work_ns / acquisitions), own_cost_doubt(report));
   uint64_t noise_ns = 0;
   for (guint i = 0; i < report->rows->len; i++)
     noise_ns += ((const ParspanRow *)report->rows->pdata[i])->noise_ns;

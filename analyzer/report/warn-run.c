@@ -55,7 +55,7 @@ static void warn_of_shortfall(ParspanReport *report) {
     parspan_report_warn(
         report,
         "The run reached a speed-up of %s where its span allows %s. Its threads lost %s to the "
-        "runtime, %s idle, %s to locks, %s waiting for a CPU and %s paused in the recorder.",
+        "runtime, %s idle, %s to locks, %s waiting for a CPU and %s in the recorder.",
         parspan_figure_ratio(parspan_ratio(report->work_ns, report->elapsed_ns)).text,
         parspan_figure_ratio(expected).text, PARSPAN_TIME(totals->overhead_ns),
         PARSPAN_TIME(totals->idle_ns), PARSPAN_TIME(totals->lock_wait_ns),

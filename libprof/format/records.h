@@ -23,6 +23,7 @@
 #define PARSPAN_MAX_CALLERS 24U
 #define PARSPAN_MAX_INLINED 128U
 #define PARSPAN_MAX_EVENTS 16U /* of --events, in one run */
+#define PARSPAN_MAX_COST_PS 10000000U
 
 /* A task's ID is its number among those that its thread issued, above that thread's stream. */
 #define PARSPAN_STREAM_BITS 24
@@ -174,6 +175,8 @@ typedef enum {
   PARSPAN_RECORD_COUNTED = 0xd7, /* ParspanEventRole, name */
   PARSPAN_RECORD_COUNTS = 0xd8,  /* for each COUNTED, its count plus 1, or 0 if not counted */
   PARSPAN_RECORD_PAUSE = 0xd9,   /* pause ticks */
+
+  PARSPAN_RECORD_COST = 0xda, /* an event's tag or 0, picoseconds, thousandths */
 
   /* A folded graph, in place of events. profile/fold/stored.c has their fields. */
   PARSPAN_RECORD_GRAPH = 0xe0,

@@ -150,6 +150,18 @@ static void read_launch(ParspanPart *part, ParspanCursor *fields) {
   part->launch_blank_bytes = parspan_cursor_number(fields);
 }
 
+static void read_cost(ParspanPart *part, ParspanCursor *fields) {
+  uint32_t tag = parspan_cursor_small(fields);
+  ParspanEventCost cost = {.ps = parspan_cursor_small(fields)};
+  cost.share = parspan_cursor_small(fields);
+  if (tag >= G_N_ELEMENTS(part->costs.of) || cost.ps > PARSPAN_MAX_COST_PS || cost.share > 1000) {
+    part->damaged = true;
+    return;
+  }
+  part->costs.of[tag] = cost;
+  part->costs.are_known = true;
+}
+
 static void read_thread(ParspanPart *part, ParspanCursor *fields) {
   uint32_t stream = parspan_cursor_small(fields);
   uint32_t tid = parspan_cursor_small(fields);
@@ -196,6 +208,7 @@ void parspan_part_read_facts(ParspanPart *part, const ParspanChunk *chunk) {
       [PARSPAN_RECORD_THREAD] = read_thread,     [PARSPAN_RECORD_SAMPLED] = read_sampled,
       [PARSPAN_RECORD_DEADLINE] = read_deadline, [PARSPAN_RECORD_COUNTED] = read_counted,
       [PARSPAN_RECORD_GRAPH] = read_graph,       [PARSPAN_RECORD_HIT] = read_hit,
+      [PARSPAN_RECORD_COST] = read_cost,
   };
   ParspanCursor records = {chunk->records, chunk->records + chunk->header.length, false};
   ParspanCursor fields;

@@ -79,6 +79,17 @@ typedef struct {
   uint64_t birth_real_ns; /* on its host's calendar clock; 0: not known */
 } ParspanJob;
 
+/* What recording adds to an event, as `parspan record` measured it. */
+typedef struct {
+  uint32_t ps;    /* 0: not measured */
+  uint32_t share; /* of the time, in thousandths, where a program does nothing else */
+} ParspanEventCost;
+
+typedef struct {
+  bool are_known;
+  ParspanEventCost of[256]; /* by tag; the first is for any event without its own */
+} ParspanOwnCosts;
+
 typedef struct ParspanSamples ParspanSamples;
 
 typedef struct {
@@ -127,6 +138,7 @@ typedef struct {
   int launch_status;
   uint32_t launch_threads;
   uint64_t launch_blank_bytes; /* `blank_bytes` when the program ended */
+  ParspanOwnCosts costs;
   bool launched;
 
   bool damaged;

@@ -10,6 +10,7 @@ fakes = {'counter': ['-Wl,--wrap=clock_gettime', '-Wl,--wrap=syscall']}
 foreach name : [
   'clocks',
   'constructs',
+  'costs',
   'counter',
   'demangle',
   'diff',

@@ -3,6 +3,10 @@
 
 /* A thread that takes longer than this to notice work was spinning, or barred from taking it. */
 #define LONGEST_OVERHEAD_NS 20000
+/* Of the recorder's cost: how many events' worth may stay owed, and the most thousandths of an
+ * interval that it may be. An empty event costs more than one that overlaps with real work. */
+#define MOST_OWED_EVENTS 3
+#define LARGEST_OWN_SHARE 600
 
 static void on_nothing(ParspanBuilder *builder, Stream *stream) {}
 
@@ -150,6 +154,23 @@ static void take_out_spinning(ParspanBuilder *builder, Stream *stream, Interval 
   builder->graph->totals.lock_wait_ns += spun_ns;
 }
 
+/* An event's cost lies on both sides of its clock reading, so what one interval cannot give, the
+ * next few do. None gives a larger share than empty events did in the probe, since the machine may
+ * have been slower then. An event that took no time did not read the clock. */
+static uint64_t take_out_own_cost(ParspanBuilder *builder, Stream *stream, Interval *interval) {
+  const ParspanEventCost *costs = builder->part->costs.of;
+  ParspanEventCost cost = costs[costs[stream->event.tag].ps ? stream->event.tag : 0];
+  if (!interval->wall_ns)
+    return 0;
+  stream->owed_ps = MIN(stream->owed_ps, (uint64_t)MOST_OWED_EVENTS * cost.ps) + cost.ps;
+  uint64_t most_ps = MIN(interval->cost_ns, UINT32_MAX) * MIN(cost.share, LARGEST_OWN_SHARE);
+  uint64_t own_ns = MIN(stream->owed_ps, most_ps) / 1000;
+  stream->owed_ps -= own_ns * 1000;
+  interval->cost_ns -= own_ns;
+  builder->graph->totals.paused_ns += own_ns;
+  return own_ns;
+}
+
 static void charge(ParspanBuilder *builder, Stream *stream, uint64_t ready_ns) {
   ParspanTotals *totals = &builder->graph->totals;
   Interval interval = measure(builder, stream);
@@ -174,13 +195,16 @@ static void charge(ParspanBuilder *builder, Stream *stream, uint64_t ready_ns) {
     builder->graph->facts[stream->opaque_site].wait_ns += interval.wall_ns;
     stream->opaque_site = 0;
   }
+  uint64_t own_ns =
+      builder->part->costs.are_known ? take_out_own_cost(builder, stream, &interval) : 0;
+  Interval wait = {interval.wall_ns - MIN(own_ns, interval.wall_ns), interval.cost_ns};
   if (waited) {
-    totals->lock_wait_ns += interval.wall_ns;
-    stream->lock_wait_ns += interval.wall_ns;
+    totals->lock_wait_ns += wait.wall_ns;
+    stream->lock_wait_ns += wait.wall_ns;
   } else if (!task || task->state == TASK_WAITING) {
-    charge_wait(totals, stream, &interval, ready_ns);
+    charge_wait(totals, stream, &wait, ready_ns);
   } else if (task->state == TASK_MANAGING || (tag == PARSPAN_EVENT_BEGIN_LAST && stream->fresh)) {
-    charge_wait(totals, stream, &interval, 0);
+    charge_wait(totals, stream, &wait, 0);
   } else {
     if (G_UNLIKELY(stream->event.counts.at))
       parspan_counts_take(builder, stream, &interval, whole_ns);

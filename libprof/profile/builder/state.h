@@ -140,6 +140,7 @@ typedef struct Stream {
   uint64_t asked_ns; /* the start of the stretch that the next clock record covers */
   uint64_t asked_ticks;
   uint64_t last_id;
+  uint64_t owed_ps;      /* the recorder's cost that has yet to be taken out */
   uint64_t lock_wait_ns; /* for the next lock that it takes */
   Interval skipped;      /* before events of unknown kinds, to be charged with the next */
   Task *top;

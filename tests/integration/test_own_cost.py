@@ -1,0 +1,65 @@
+"""The recorder's own cost is measured and taken out, and a tiny task takes few bytes."""
+
+import os
+import shutil
+
+import pytest
+
+from harness import (
+    PARSPAN, PREFIX, PROGRAMS, build, new_folder, profile, profile_without_launcher, record, report,
+    run, warns,
+)
+
+BENCHMARKS = PROGRAMS.parent.parent / "benchmarks"
+OPENMP = BENCHMARKS / "workloads.c"
+TINY = {
+    "clang": (OPENMP, "clang"),
+    "gcc": (OPENMP, "gcc"),
+    "oneTBB": (BENCHMARKS / "workloads-tbb.cpp", "g++", "-std=c++17", "-fno-openmp", "-ltbb"),
+}
+ESTIMATED = "taken out by an estimate"
+LEFT_IN = "was not taken out"
+
+
+@pytest.mark.parametrize("kind", TINY)
+def test_tiny_tasks(kind):
+    scratch = new_folder()
+    folder = record(build(*TINY[kind]), "tiny-tasks", threads=1, env={"TMPDIR": scratch})
+    result = report(folder)
+    assert result["complete"] and warns(result, ESTIMATED)
+    assert result["recorder_ns"] > 5 * result["tasks"] < result["work_ns"]
+    assert sum(path.stat().st_size for path in folder.iterdir()) <= 16 * result["tasks"]
+    assert os.listdir(scratch) == []
+
+
+def test_folded_part():
+    result = profile(build(OPENMP), "tiny-tasks", threads=1, options=["--max-size", "1M"])
+    assert result["complete"] and warns(result, "folded") and warns(result, ESTIMATED)
+    assert result["work_ns"] < 0.9 * result["elapsed_ns"]
+
+
+def test_tiny_locks():
+    assert warns(profile(build(OPENMP), "locks", threads=2), ESTIMATED)
+
+
+def test_without_the_launcher_it_stays_in():
+    assert warns(profile_without_launcher(build(OPENMP), "tiny-tasks", threads=1), LEFT_IN)
+
+
+def test_without_the_probe_it_stays_in():
+    copy = shutil.copytree(PREFIX, new_folder() / "copy")
+    next(copy.rglob("parspan-probe")).unlink()
+    folder = new_folder() / "profile"
+    run(copy / PARSPAN.relative_to(PREFIX), "record", "-o", folder, "--threads", 1, "--",
+        build(OPENMP), "tiny-tasks")
+    result = report(folder)
+    assert result["complete"] and warns(result, LEFT_IN)
+
+
+def test_benchmark_runs_its_peers():
+    done = run(BENCHMARKS / "overhead.py", "--parspan", PARSPAN, "--rounds", 1, "--threads", 1,
+               "--workloads", "tiny-tasks", "--no-analysis", "--peer", "same=env {}",
+               "--peer", "broken=false")
+    heading, row = (line.split() for line in done.stdout.splitlines())
+    assert heading[-4::2] == ["same", "broken"]
+    assert row[0] == "tiny-tasks" and row[-4].endswith("x") and row[-2] == "failed"
