@@ -71,7 +71,7 @@ static bool look(ParspanCalibrator *calibrator, uint64_t age_ns) {
   if (!paths->len || g_stat(paths->pdata[0], &file) != 0 ||
       !matters((uint64_t)file.st_size, age_ns))
     return false;
-  g_autoptr(ParspanPart) part = parspan_part_open(paths->pdata[0], NULL);
+  g_autoptr(ParspanPart) part = parspan_part_skim(paths->pdata[0], NULL);
   if (part && parspan_part_uses_runtime(part) &&
       g_hash_table_size(part->thread_ids) < part->grant.allowed_cpus)
     look_up(calibrator, part);

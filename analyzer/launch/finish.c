@@ -73,7 +73,7 @@ static bool finish_part(const ParspanPlan *plan, const ParspanOutcome *outcome, 
                         GError **error) {
   ParspanWriter writer;
   bool is_ours = parspan_writer_reopen(&writer, path) == 0;
-  g_autoptr(ParspanPart) part = parspan_part_open(path, error);
+  g_autoptr(ParspanPart) part = parspan_part_skim(path, error);
   bool wanted = part && parspan_part_uses_runtime(part);
   if (!is_ours)
     return wanted;

@@ -56,7 +56,7 @@ static bool is_blank(const uint8_t *bytes, size_t size) {
 
 /* Blank blocks are space that was handed out just before a kill or a failed write. Chunks do not
  * overlap, so the search ends once those that fail claim twice the file: it stays linear. */
-GArray *parspan_chunks_find(GBytes *bytes, bool is_live, bool *damaged) {
+GArray *parspan_chunks_find(GBytes *bytes, bool is_live, bool skims, bool *damaged) {
   size_t size;
   const uint8_t *data = g_bytes_get_data(bytes, &size);
   const ParspanPartHeader *file = (const void *)data;
@@ -69,7 +69,9 @@ GArray *parspan_chunks_find(GBytes *bytes, bool is_live, bool *damaged) {
     ParspanChunk chunk = {parspan_chunk_copy_header((const void *)start),
                           start + sizeof chunk.header, offset};
     bool has_magic = chunk.header.magic == PARSPAN_CHUNK_MAGIC;
-    if (has_magic && parspan_chunk_checks(&chunk.header, start, size - offset)) {
+    ParspanChunkHeader tested = chunk.header;
+    tested.checksum = skims && tested.stream != PARSPAN_STREAM_FACTS ? 0 : tested.checksum;
+    if (has_magic && parspan_chunk_checks(&tested, start, size - offset)) {
       g_array_append_val(chunks, chunk);
       offset += chunk.header.size;
     } else {

@@ -7,8 +7,8 @@
 GBytes *parspan_chunks_map(const char *path, bool *is_live, GError **error);
 gboolean parspan_chunks_check_header(const char *path, GBytes *bytes, GError **error);
 /* The ParspanChunk that check, in the file's order. In a live file, what is still being added is
- * left out, and is not damage. */
-GArray *parspan_chunks_find(GBytes *bytes, bool is_live, bool *damaged);
+ * left out, and is not damage. `skims` leaves the checksums of events untested. */
+GArray *parspan_chunks_find(GBytes *bytes, bool is_live, bool skims, bool *damaged);
 /* Takes in the records that a live chunk has gained since it was found. */
 void parspan_chunk_catch_up(ParspanChunk *chunk, GBytes *bytes);
 

@@ -101,6 +101,7 @@ void parspan_part_free(ParspanPart *part) {
 /* Sums over the good chunks, for the rates of ticks and cycles. */
 typedef struct {
   GHashTable *next_sequence; /* by stream */
+  bool skims;
   ParspanChunkHeader earliest, latest;
   double cycles, cycles_ns;
 } Scan;
@@ -143,7 +144,8 @@ static void find_wiped_chunks(ParspanPart *part, const GArray *chunks) {
 
 /* A live part's facts are read as they are now, so that they cover the events that were found. */
 static void scan_chunks(ParspanPart *part, Scan *scan) {
-  g_autoptr(GArray) chunks = parspan_chunks_find(part->bytes, part->is_live, &part->damaged);
+  g_autoptr(GArray) chunks =
+      parspan_chunks_find(part->bytes, part->is_live, scan->skims, &part->damaged);
   for (guint i = 0; i < chunks->len; i++) {
     ParspanChunk *chunk = &g_array_index(chunks, ParspanChunk, i);
     if (part->is_live && chunk->header.stream == PARSPAN_STREAM_FACTS)
@@ -189,7 +191,8 @@ static void explain_no_events(const char *path, int stop_errno, bool is_live, GE
                 "%s is cut off or damaged before its first events. " PARSPAN_RECORD_AGAIN, path);
 }
 
-static ParspanPart *read_part(const char *path, GBytes *bytes, bool is_live, GError **error) {
+static ParspanPart *read_part(const char *path, GBytes *bytes, bool is_live, bool skims,
+                              GError **error) {
   size_t size;
   const ParspanPartHeader *header = g_bytes_get_data(bytes, &size);
   int stop_errno = size >= sizeof *header ? (int)header->stop_errno : 0;
@@ -201,7 +204,7 @@ static ParspanPart *read_part(const char *path, GBytes *bytes, bool is_live, GEr
     return NULL;
   g_autoptr(ParspanPart) part = parspan_part_new(path, bytes);
   g_autoptr(GHashTable) next_sequence = g_hash_table_new(NULL, NULL);
-  Scan scan = {.next_sequence = next_sequence};
+  Scan scan = {.next_sequence = next_sequence, .skims = skims};
   part->is_live = is_live;
   part->stop_errno = stop_errno;
   scan_chunks(part, &scan);
@@ -214,7 +217,7 @@ static ParspanPart *read_part(const char *path, GBytes *bytes, bool is_live, GEr
 }
 
 ParspanPart *parspan_part_read(const char *path, GBytes *bytes, GError **error) {
-  return read_part(path, bytes, false, error);
+  return read_part(path, bytes, false, false, error);
 }
 
 char *parspan_part_snapshot_path(const char *path) {
@@ -238,11 +241,11 @@ static GBytes *map_part(const char *path, bool *is_live, bool *is_snapshot, GErr
   return parspan_chunks_map(snapshot, &(bool){false}, error);
 }
 
-ParspanPart *parspan_part_open(const char *path, GError **error) {
+static ParspanPart *open_part(const char *path, bool skims, GError **error) {
   bool is_live = false;
   bool is_snapshot = false;
   g_autoptr(GBytes) bytes = map_part(path, &is_live, &is_snapshot, error);
-  ParspanPart *part = bytes ? read_part(path, bytes, is_live, error) : NULL;
+  ParspanPart *part = bytes ? read_part(path, bytes, is_live, skims, error) : NULL;
   if (!part)
     return NULL;
   part->is_mapped = true;
@@ -251,6 +254,14 @@ ParspanPart *parspan_part_open(const char *path, GError **error) {
   if (part->samples_name)
     part->samples = parspan_samples_open(part);
   return part;
+}
+
+ParspanPart *parspan_part_open(const char *path, GError **error) {
+  return open_part(path, false, error);
+}
+
+ParspanPart *parspan_part_skim(const char *path, GError **error) {
+  return open_part(path, true, error);
 }
 
 char *parspan_part_describe(const ParspanPart *part) {

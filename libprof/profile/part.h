@@ -150,6 +150,8 @@ typedef struct {
 /* One that knows nothing yet. */
 ParspanPart *parspan_part_new(const char *path, GBytes *bytes);
 ParspanPart *parspan_part_open(const char *path, GError **error);
+/* For a caller that will not decode the events, whose checksums it leaves untested. */
+ParspanPart *parspan_part_skim(const char *path, GError **error);
 /* `bytes` must be aligned to 8. `path` is only for messages, and no samples are read. */
 ParspanPart *parspan_part_read(const char *path, GBytes *bytes, GError **error);
 void parspan_part_free(ParspanPart *part);

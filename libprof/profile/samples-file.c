@@ -193,7 +193,7 @@ static bool read_chunk(Reader *reader, const ParspanChunk *chunk) {
 /* A live chunk that was not yet sealed may have gained records that the next one refers to. */
 static void read_chunks(Reader *reader, GBytes *bytes, bool is_live) {
   bool *damaged = &reader->samples->damaged;
-  g_autoptr(GArray) chunks = parspan_chunks_find(bytes, is_live, damaged);
+  g_autoptr(GArray) chunks = parspan_chunks_find(bytes, is_live, false, damaged);
   *damaged |= ((const ParspanPartHeader *)g_bytes_get_data(bytes, NULL))->stop_errno != 0;
   for (guint i = 0; i < chunks->len; i++) {
     const ParspanChunk *chunk = &g_array_index(chunks, ParspanChunk, i);

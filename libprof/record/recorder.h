@@ -163,7 +163,7 @@ static inline uint8_t *parspan_event_open(ParspanThread *thread, ParspanTag tag)
   return parspan_event_open_at(thread, tag, parspan_arch_ticks());
 }
 
-/* Reading the clock is most of an event's cost. A prompt event goes without, and takes the time of
+/* Reading the clock is an event's dearest step. A prompt event goes without, and takes the time of
  * the one before, so the caller must know that only a few steps of the runtime lie between them. */
 static inline uint8_t *parspan_event_open_if(ParspanThread *thread, ParspanTag tag,
                                              bool is_prompt) {

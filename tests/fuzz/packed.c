@@ -10,7 +10,7 @@ void packed_add_file(GByteArray *packed, GBytes *file) {
   header.size = 0;
   g_byte_array_append(packed, (const guint8 *)&header, sizeof header);
   bool damaged = false;
-  g_autoptr(GArray) chunks = parspan_chunks_find(file, false, &damaged);
+  g_autoptr(GArray) chunks = parspan_chunks_find(file, false, false, &damaged);
   for (guint i = 0; i < chunks->len; i++) {
     const ParspanChunk *chunk = &g_array_index(chunks, ParspanChunk, i);
     ParspanChunkHeader open = chunk->header;
