@@ -95,9 +95,10 @@ typedef struct {
 
 typedef struct {
   ParspanFrame *frame;
-  uint64_t task;     /* the running explicit task's word, or 0 */
-  uint64_t begun;    /* the ID of the last task whose beginning was logged with its spawn */
-  bool has_deferred; /* a task of its own has been left to begin or to complete later */
+  uint64_t task;  /* the running explicit task's word, or 0 */
+  uint64_t begun; /* the ID of the last task whose beginning was logged with its spawn */
+  const void *deferring_address; /* where the runtime reports tasks that are not if(0) */
+  bool has_deferred;             /* a task of its own has been left to begin or to complete later */
   bool has_been_in_team;
   unsigned rank; /* the last that it logged */
   ParspanHints hints;

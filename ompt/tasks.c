@@ -27,12 +27,11 @@ static const ompt_data_t *running_task(const void *runtime_address) {
 /* In a team of one every task is flagged undeferred. Only for if(0) has libomp made the new task
  * current before it tells us, and the answer is the same for each of its calls to us. */
 static bool is_if_false(const ompt_data_t *task, const void *runtime_address) {
-  static PARSPAN_THREAD_LOCAL const void *deferring_address;
-  if (runtime_address == deferring_address)
+  if (runtime_address == parspan_omp.deferring_address)
     return false;
   if (running_task(runtime_address) == task)
     return true;
-  deferring_address = runtime_address;
+  parspan_omp.deferring_address = runtime_address;
   return false;
 }
 
@@ -69,8 +68,10 @@ static ParspanTag spawn_tag(const ompt_data_t *parent, const ompt_data_t *task, 
   return begins ? PARSPAN_EVENT_SPAWN_BEGUN : PARSPAN_EVENT_SPAWN;
 }
 
-static void on_task_create(ompt_data_t *parent, const ompt_frame_t *parent_frame, ompt_data_t *task,
-                           int flags, int has_dependences, const void *address) {
+__attribute__((noinline)) static void on_any_create(ompt_data_t *parent, ompt_data_t *task,
+                                                    int flags, int has_dependences,
+                                                    const void *address,
+                                                    const void *runtime_address) {
   ParspanThread *thread = parspan_omp_recorder();
   if (!thread)
     return;
@@ -80,7 +81,7 @@ static void on_task_create(ompt_data_t *parent, const ompt_frame_t *parent_frame
     parspan_emit(thread, PARSPAN_EVENT_WAIT);
     return;
   }
-  ParspanTag tag = spawn_tag(parent, task, flags, has_dependences, PARSPAN_CALLER());
+  ParspanTag tag = spawn_tag(parent, task, flags, has_dependences, runtime_address);
   if (PARSPAN_UNLIKELY(tag == PARSPAN_EVENT_SPAWN_SIBLING))
     parspan_emit(thread, tag);
   else
@@ -90,6 +91,27 @@ static void on_task_create(ompt_data_t *parent, const ompt_frame_t *parent_frame
   parspan_omp.begun = tag == PARSPAN_EVENT_SPAWN_BEGUN ? id : 0;
   task->value = id << PARSPAN_TASK_FLAG_BITS | (flags & ompt_task_final ? PARSPAN_TASK_FINAL : 0) |
                 (flags & ompt_task_untied ? PARSPAN_TASK_UNTIED : 0);
+}
+
+/* The commonest case comes first: a plain task in a team of one, from a site that is known. */
+static void on_task_create(ompt_data_t *parent, const ompt_frame_t *parent_frame, ompt_data_t *task,
+                           int flags, int has_dependences, const void *address) {
+  ParspanThread *thread = parspan_omp_team_recorder();
+  uint64_t running = parspan_omp.task;
+  uint32_t site = 0;
+  if (thread && flags == (ompt_task_explicit | ompt_task_undeferred) && !has_dependences &&
+      PARSPAN_CALLER() == parspan_omp.deferring_address && parspan_omp.frame->size == 1 &&
+      running && running == parent->value &&
+      !(running & (PARSPAN_TASK_FINAL | PARSPAN_TASK_UNTIED)) && parspan_omp.hints.task.call)
+    parspan_site_find(PARSPAN_SITE_TASK, &parspan_omp.hints.task, &site);
+  if (!site) {
+    on_any_create(parent, task, flags, has_dependences, address, PARSPAN_CALLER());
+    return;
+  }
+  parspan_omp.hints.task.call = NULL;
+  parspan_emit1(thread, PARSPAN_EVENT_SPAWN_BEGUN, site);
+  parspan_omp.begun = parspan_issue_id(thread);
+  task->value = parspan_omp.begun << PARSPAN_TASK_FLAG_BITS;
 }
 
 static inline void begin(ParspanThread *thread, ompt_data_t *task) {
@@ -173,11 +195,12 @@ __attribute__((noinline)) static void on_any_schedule(ompt_data_t *prior, ompt_t
 static void on_task_schedule(ompt_data_t *prior, ompt_task_status_t status, ompt_data_t *next) {
   ParspanThread *thread = parspan_omp_recorder();
   uint64_t running = parspan_omp.task;
-  bool is_plain = thread && next && !(running & (PARSPAN_TASK_UNTIED | PARSPAN_TASK_FULFILLED));
+  bool is_plain = thread && !(running & (PARSPAN_TASK_UNTIED | PARSPAN_TASK_FULFILLED));
   if (is_plain && status == ompt_task_switch && parspan_omp.begun &&
       next->value == parspan_omp.begun << PARSPAN_TASK_FLAG_BITS) {
     parspan_omp.task = next->value |= PARSPAN_TASK_STARTED;
-  } else if (is_plain && status == ompt_task_complete && running && prior->value == running) {
+  } else if (is_plain && status == ompt_task_complete && running && prior->value == running &&
+             next) {
     parspan_omp.task = next->value;
     parspan_emit(thread, PARSPAN_EVENT_END);
   } else {

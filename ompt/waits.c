@@ -28,15 +28,17 @@ static void on_barrier(ParspanThread *thread, int kind, bool begins, const ompt_
 }
 
 /* In a team of one that has run every task to its end at once, there is nothing to wait for. */
-static inline void on_taskwait(ParspanThread *thread, bool begins) {
+PARSPAN_INLINE void on_taskwait(ParspanThread *thread, bool begins) {
   if (!begins)
     parspan_emit(thread, PARSPAN_EVENT_JOIN_CHILDREN);
   else if (parspan_omp.frame->size > 1 || parspan_omp.has_deferred)
     parspan_emit(thread, PARSPAN_EVENT_WAIT);
 }
 
-static void on_wait(ompt_sync_region_t kind, ompt_scope_endpoint_t endpoint, ompt_data_t *parallel,
-                    ompt_data_t *task, const void *address) {
+__attribute__((noinline)) static void on_any_wait(ompt_sync_region_t kind,
+                                                  ompt_scope_endpoint_t endpoint,
+                                                  ompt_data_t *parallel, ompt_data_t *task,
+                                                  const void *address) {
   ParspanThread *thread = parspan_omp_recorder();
   if (!thread)
     return;
@@ -61,6 +63,16 @@ static void on_wait(ompt_sync_region_t kind, ompt_scope_endpoint_t endpoint, omp
   default:
     parspan_omp_notice_unknown("wait kind", kind);
   }
+}
+
+/* The commonest case comes first, where it needs no registers saved. */
+static void on_wait(ompt_sync_region_t kind, ompt_scope_endpoint_t endpoint, ompt_data_t *parallel,
+                    ompt_data_t *task, const void *address) {
+  ParspanThread *thread = parspan_omp_recorder();
+  if (thread && kind == ompt_sync_region_taskwait && !(parspan_omp.task & PARSPAN_TASK_UNTIED))
+    on_taskwait(thread, endpoint == ompt_scope_begin);
+  else
+    on_any_wait(kind, endpoint, parallel, task, address);
 }
 
 /* A taskgroup's region starts at its brace, long before its wait. */
