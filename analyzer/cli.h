@@ -22,6 +22,8 @@ int parspan_cmd_whatif(char **argv);
 int parspan_cmd_advise(char **argv);
 int parspan_cmd_predict(char **argv);
 int parspan_cmd_diff(char **argv);
+int parspan_cmd_diagnose(char **argv);
+int parspan_cmd_variance(char **argv);
 int parspan_cmd_doctor(char **argv);
 
 /* Prints a message on standard error. */

@@ -17,6 +17,8 @@ static const struct {
     {"advise", parspan_cmd_advise, "list the fixes that give enough parallelism"},
     {"predict", parspan_cmd_predict, "predict the time on any number of cores"},
     {"diff", parspan_cmd_diff, "show what got slower between two runs, where and why"},
+    {"diagnose", parspan_cmd_diagnose, "list what lost the threads' time, worst first"},
+    {"variance", parspan_cmd_variance, "show when, where and why a run was slowed"},
     {"doctor", parspan_cmd_doctor, "show what this machine can measure, and how to get more"},
 };
 

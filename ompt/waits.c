@@ -7,7 +7,8 @@ enum {
   SYNC_BARRIER_IMPLICIT = 2,
 };
 
-static void on_barrier(ParspanThread *thread, int kind, bool begins, const ompt_data_t *parallel) {
+static void on_barrier(ParspanThread *thread, int kind, bool begins, const ompt_data_t *parallel,
+                       const void *address) {
   ParspanFrame *frame = parspan_omp.frame;
   if (!frame->outer)
     return;
@@ -19,7 +20,10 @@ static void on_barrier(ParspanThread *thread, int kind, bool begins, const ompt_
   frame->in_barrier = begins;
   /* A reduction combines inside an implementation barrier, so that one is reached at its end.
    * The region's last barrier ends late in workers, with no region: LEAVE_TEAM stands for it. */
-  if (begins)
+  if (begins && kind == ompt_sync_region_barrier_explicit && address)
+    parspan_emit1(thread, PARSPAN_EVENT_EXPLICIT_BARRIER,
+                  parspan_site_at(PARSPAN_SITE_BARRIER, address));
+  else if (begins)
     parspan_emit(thread, kind == ompt_sync_region_barrier_implementation ? PARSPAN_EVENT_WAIT
                                                                          : PARSPAN_EVENT_BARRIER);
   else if (parallel && kind != ompt_sync_region_barrier_implicit_parallel &&
@@ -58,7 +62,7 @@ __attribute__((noinline)) static void on_any_wait(ompt_sync_region_t kind,
   case ompt_sync_region_barrier_implicit_workshare:
   case ompt_sync_region_barrier_implicit_parallel:
   case ompt_sync_region_barrier_teams:
-    on_barrier(thread, kind, begins, parallel);
+    on_barrier(thread, kind, begins, parallel, address);
     break;
   default:
     parspan_omp_notice_unknown("wait kind", kind);

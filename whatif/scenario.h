@@ -58,6 +58,7 @@ typedef struct {
   uint32_t n_changes;
   double *inflation; /* by site, or NULL */
   double task_ns;
+  uint32_t lifted_site; /* its locks are never held, and its code never sleeps; 0: none */
   uint32_t *context_masks;
   uint32_t *site_masks;
   uint32_t *node_masks; /* NULL unless a site is changed with its descendants */
@@ -70,6 +71,10 @@ ParspanScenario *parspan_scenario_new(const ParspanRun *run, const GArray *chang
                                       const double *inflation);
 void parspan_scenario_free(ParspanScenario *scenario);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanScenario, parspan_scenario_free)
+
+static inline bool parspan_scenario_lifts(const ParspanScenario *scenario, uint32_t site) {
+  return site && site == scenario->lifted_site;
+}
 
 typedef struct {
   double work_ns;

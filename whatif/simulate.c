@@ -55,7 +55,7 @@ static void add_hold(const Machine *machine, Job *job, const ParspanCost *cost, 
   uint32_t index = PARSPAN_VECTOR_SEEK(graph->holds, job->strand);
   double recorded_ns = graph->strands.at[job->strand].cost_ns;
   if (index == graph->holds.count || graph->holds.at[index].strand != job->strand ||
-      recorded_ns == 0)
+      recorded_ns == 0 || parspan_scenario_lifts(machine->scenario, graph->holds.at[index].site))
     return;
   const ParspanHold *hold = &graph->holds.at[index];
   job->lock = hold->lock;

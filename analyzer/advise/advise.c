@@ -106,21 +106,6 @@ static char *describe_fix(const ParspanReport *report, const ParspanFix *fix) {
                   : "");
 }
 
-static char *command_for(const char *verb, char *const *source, const GArray *changes) {
-  g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
-  g_ptr_array_add(words, g_strdup("parspan"));
-  g_ptr_array_add(words, g_strdup(verb));
-  for (guint i = 0; changes && i < changes->len; i++) {
-    const ParspanChange *change = &g_array_index(changes, ParspanChange, i);
-    g_ptr_array_add(words, g_strconcat("--", parspan_change_kind_name(change->kind), NULL));
-    g_ptr_array_add(words, parspan_change_argument(change));
-  }
-  for (; source && *source; source++)
-    g_ptr_array_add(words, g_strdup(*source));
-  g_ptr_array_add(words, NULL);
-  return parspan_text_command((char **)words->pdata);
-}
-
 static const ParspanLimit *first_limit(const GArray *limits, bool has_fix) {
   for (guint i = 0; i < limits->len; i++)
     if (g_array_index(limits, ParspanLimit, i).comes_first)
@@ -158,10 +143,10 @@ void parspan_report_add_advice(ParspanReport *report, char *const *source) {
   if (limit && strcmp(limit->kind, "capped") == 0)
     report->advice_command = g_strdup(report->next_command);
   else
-    report->advice_command = command_for(limit     ? "advise"
-                                         : has_fix ? "whatif"
-                                                   : "predict",
-                                         source, limit ? NULL : changes);
+    report->advice_command = parspan_whatif_command(limit     ? "advise"
+                                                    : has_fix ? "whatif"
+                                                              : "predict",
+                                                    source, limit ? NULL : changes);
 }
 
 static void add_steps(ParspanAdvice *advice) {
@@ -273,7 +258,7 @@ ParspanAdvice *parspan_advice_new(const ParspanReport *report, uint32_t cores,
   if (!advice->steps->len && !advice->limits->len)
     parspan_limits_add_shortfall(advice->limits, report);
   advice->verdict = judge(advice);
-  advice->command = advice->steps->len ? command_for("whatif", source, advice->changes)
+  advice->command = advice->steps->len ? parspan_whatif_command("whatif", source, advice->changes)
                                        : g_strdup(report->next_command);
   parspan_forecast_warn(report, true, advice->warnings);
   return advice;

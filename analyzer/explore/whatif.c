@@ -184,3 +184,18 @@ ParspanWhatif *parspan_whatif_new(const ParspanReport *before, const GArray *cha
   parspan_forecast_warn(before, true, whatif->warnings);
   return g_steal_pointer(&whatif);
 }
+
+char *parspan_whatif_command(const char *verb, char *const *source, const GArray *changes) {
+  g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
+  g_ptr_array_add(words, g_strdup("parspan"));
+  g_ptr_array_add(words, g_strdup(verb));
+  for (guint i = 0; changes && i < changes->len; i++) {
+    const ParspanChange *change = &g_array_index(changes, ParspanChange, i);
+    g_ptr_array_add(words, g_strconcat("--", parspan_change_kind_name(change->kind), NULL));
+    g_ptr_array_add(words, parspan_change_argument(change));
+  }
+  for (; source && *source; source++)
+    g_ptr_array_add(words, g_strdup(*source));
+  g_ptr_array_add(words, NULL);
+  return parspan_text_command((char **)words->pdata);
+}

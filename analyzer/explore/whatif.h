@@ -39,6 +39,8 @@ char *parspan_schedule_caveat(const ParspanReport *report, uint32_t site);
 
 /* "load=4", as the option takes it. */
 char *parspan_change_argument(const ParspanChange *change);
+/* The command that gives these changes, or NULL, to a verb. `source` names the profile. */
+char *parspan_whatif_command(const char *verb, char *const *source, const GArray *changes);
 
 char *parspan_whatif_to_text(const ParspanWhatif *whatif, bool color, bool all_rows);
 char *parspan_whatif_to_json(const ParspanWhatif *whatif);

@@ -189,6 +189,10 @@ ParspanChunk *parspan_feed_take_events(ParspanFeed *feed) {
   return NULL;
 }
 
+uint64_t parspan_feed_next_ticks(const ParspanFeed *feed) {
+  return feed->noted.head ? ((const Slot *)feed->noted.head->data)->seen.anchor_ticks : 0;
+}
+
 void parspan_feed_hand_back(ParspanFeed *feed) {
   ParspanExchange *exchange = parspan_exchange_of(header_of(feed));
   __atomic_store_n(&exchange->is_open, 1, __ATOMIC_SEQ_CST);

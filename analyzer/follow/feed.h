@@ -20,6 +20,8 @@ void parspan_feed_look(ParspanFeed *feed, bool has_ended);
 bool parspan_feed_take_facts(ParspanFeed *feed, GByteArray *facts);
 /* The next run of noted events, oldest first, or NULL. g_free() frees it with its records. */
 ParspanChunk *parspan_feed_take_events(ParspanFeed *feed);
+/* When the oldest noted chunk that has not been taken was begun, or 0 if there is none. */
+uint64_t parspan_feed_next_ticks(const ParspanFeed *feed);
 /* Lets the recorder write over what has been taken. The part needs its snapshot from then on. */
 void parspan_feed_hand_back(ParspanFeed *feed);
 

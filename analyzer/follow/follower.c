@@ -19,6 +19,7 @@
 #define MOST_UNAPPLIED_BYTES (32U << 20)
 #define SNAPSHOT_NS PARSPAN_NS_PER_S
 #define REST_PER_SNAPSHOT_COST 20U
+#define MAX_SIZE_PER_CELL 1024U
 #define SNAPSHOTS_IN_MAX_SIZE 16U
 
 struct ParspanFollower {
@@ -79,6 +80,13 @@ static void read_facts(ParspanFollower *follower, const GByteArray *facts) {
   }
 }
 
+static void start_builder(ParspanFollower *follower) {
+  ParspanPhase phase = {.until_ns = follower->part->planned_ns, .is_watched = true};
+  follower->builder = parspan_builder_new(follower->part, follower->sites, phase, g_free);
+  parspan_builder_graph(follower->builder)->pace->most_cells =
+      (uint32_t)MIN(follower->max_size / MAX_SIZE_PER_CELL, PARSPAN_MOST_CELLS);
+}
+
 static bool take_facts(ParspanFollower *follower) {
   g_autoptr(GByteArray) facts = g_byte_array_new();
   bool has_all = parspan_feed_take_facts(follower->feed, facts);
@@ -91,9 +99,7 @@ static bool take_facts(ParspanFollower *follower) {
   if (follower->builder)
     parspan_builder_update(follower->builder, follower->sites);
   else
-    follower->builder =
-        parspan_builder_new(follower->part, follower->sites,
-                            (ParspanPhase){.until_ns = follower->part->planned_ns}, g_free);
+    start_builder(follower);
   follower->has_news = true;
   return has_all;
 }
@@ -181,8 +187,12 @@ static ParspanFollowerState take_news(ParspanFollower *follower) {
     parspan_builder_add_chunk(follower->builder, piece);
   }
   follower->has_news |= bytes > 0;
+  uint64_t next_ticks = parspan_feed_next_ticks(follower->feed);
+  parspan_builder_set_horizon(follower->builder,
+                              next_ticks ? parspan_part_ticks_to_ns(follower->part, next_ticks)
+                                         : UINT64_MAX);
   apply_events(follower);
-  if (bytes >= STEP_BYTES)
+  if (next_ticks)
     return PARSPAN_FOLLOWER_BEHIND;
   parspan_builder_catch_up(follower->builder);
   while (parspan_builder_count_unapplied(follower->builder) > MOST_UNAPPLIED_BYTES &&

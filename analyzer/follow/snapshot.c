@@ -11,12 +11,14 @@
 /* Every site has its name, even an empty one, since the graph's sites are merged by name. */
 static GByteArray *gather_facts(const ParspanFoldedPart *folded) {
   const ParspanPart *part = folded->part;
+  uint8_t mask[PARSPAN_TEXT_MAX] = {0};
+  for (guint cpu = 0; cpu < part->cpu_users->len; cpu++)
+    mask[cpu / 8] |= (g_array_index(part->cpu_users, uint32_t, cpu) > 0) << cpu % 8;
   GByteArray *facts =
       g_byte_array_append(g_byte_array_new(), folded->facts->data, folded->facts->len);
   parspan_records_append(
       facts, PARSPAN_RECORD_AFFINITY,
-      PARSPAN_FIELDS(PARSPAN_NUMBER(0),
-                     parspan_field_bytes(part->cpu_mask->data, part->cpu_mask->len)));
+      PARSPAN_FIELDS(PARSPAN_NUMBER(0), parspan_field_bytes(mask, part->cpu_users->len / 8)));
   for (guint i = 1; i < part->sites->len; i++)
     parspan_records_append_name(facts, i, &g_array_index(part->sites, ParspanRecordedSite, i).name);
   return facts;

@@ -129,8 +129,9 @@ static void apply_changes(ParspanReport *report) {
   for (uint32_t i = 0; i < graph->holds.count; i++) {
     const ParspanHold *hold = &graph->holds.at[i];
     recorded[hold->site] += (double)hold->held_ns;
-    changed[hold->site] +=
-        (double)hold->held_ns * parspan_scenario_cost(report->trial->scenario, hold->strand).held;
+    if (!parspan_scenario_lifts(report->trial->scenario, hold->site))
+      changed[hold->site] +=
+          (double)hold->held_ns * parspan_scenario_cost(report->trial->scenario, hold->strand).held;
   }
   ParspanTotals *totals = &report->totals;
   uint64_t before_ns = 0;

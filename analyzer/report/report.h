@@ -131,6 +131,7 @@ typedef struct {
   const char *region;
   uint64_t since_ns;
   uint64_t until_ns;
+  bool watches; /* keeps the ledgers and the pace */
   ParspanProgressFunc progress;
   void *progress_data;
   /* Gives a scenario to evaluate beside the recorded costs, on another thread, or NULL. */

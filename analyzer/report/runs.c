@@ -44,6 +44,7 @@ static gboolean summarise(Runs *runs, const char *folder, GError **error) {
   ParspanRequest request = *runs->request;
   request.foresee = NULL;
   request.visit_process = NULL;
+  request.watches = false;
   g_autoptr(GError) cause = NULL;
   bool is_first = !runs->summaries->len;
   g_autoptr(ParspanReport) report = parspan_report_run(folder, &request, is_first ? error : &cause);

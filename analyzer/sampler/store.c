@@ -2,7 +2,7 @@
 
 #include "format/ring.h"
 #include "format/writer.h"
-#include "profile/graph.h"
+#include "profile/vector.h"
 #include "sampler/sampler.h"
 
 #include <errno.h>

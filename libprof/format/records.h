@@ -108,29 +108,30 @@ typedef enum {
   PARSPAN_EVENT_SPAWN_PART = 0x14,
   PARSPAN_EVENT_BEGIN_SHORT = 0x20, /* BEGIN_OWN, plus how many IDs back */
 
-  PARSPAN_EVENT_SPAWN = 0x40,        /* site */
-  PARSPAN_EVENT_CALL = 0x41,         /* site */
-  PARSPAN_EVENT_SPAWN_THREAD = 0x42, /* site */
-  PARSPAN_EVENT_BEGIN_OWN = 0x43,    /* how many IDs back */
-  PARSPAN_EVENT_BEGIN = 0x44,        /* ID */
-  PARSPAN_EVENT_DETACH = 0x45,       /* ID */
-  PARSPAN_EVENT_FULFIL = 0x46,       /* ID */
-  PARSPAN_EVENT_JOIN_THREAD = 0x47,  /* ID */
-  PARSPAN_EVENT_CONSTRUCT = 0x48,    /* site */
-  PARSPAN_EVENT_SOLO = 0x49,         /* site */
-  PARSPAN_EVENT_PIECE = 0x4a,        /* parts */
-  PARSPAN_EVENT_SHARE = 0x4b,        /* parts */
-  PARSPAN_EVENT_POST = 0x4c,         /* key */
-  PARSPAN_EVENT_AWAIT = 0x4d,        /* key */
-  PARSPAN_EVENT_UNLOCK = 0x4e,       /* address step */
-  PARSPAN_EVENT_OPAQUE_WAIT = 0x4f,  /* site */
-  PARSPAN_EVENT_SIGNAL = 0x50,       /* key */
-  PARSPAN_EVENT_RECEIVE = 0x51,      /* key */
-  PARSPAN_EVENT_LOCK_SPUN = 0x52,    /* ticks */
-  PARSPAN_EVENT_BEGIN_REGION = 0x53, /* name */
-  PARSPAN_EVENT_END_REGION = 0x54,   /* name */
-  PARSPAN_EVENT_RANK = 0x55,         /* the thread's number in the teams that it enters next */
-  PARSPAN_EVENT_SPAWN_BEGUN = 0x56,  /* site: SPAWN, and BEGIN_LAST at the same time */
+  PARSPAN_EVENT_SPAWN = 0x40,            /* site */
+  PARSPAN_EVENT_CALL = 0x41,             /* site */
+  PARSPAN_EVENT_SPAWN_THREAD = 0x42,     /* site */
+  PARSPAN_EVENT_BEGIN_OWN = 0x43,        /* how many IDs back */
+  PARSPAN_EVENT_BEGIN = 0x44,            /* ID */
+  PARSPAN_EVENT_DETACH = 0x45,           /* ID */
+  PARSPAN_EVENT_FULFIL = 0x46,           /* ID */
+  PARSPAN_EVENT_JOIN_THREAD = 0x47,      /* ID */
+  PARSPAN_EVENT_CONSTRUCT = 0x48,        /* site */
+  PARSPAN_EVENT_SOLO = 0x49,             /* site */
+  PARSPAN_EVENT_PIECE = 0x4a,            /* parts */
+  PARSPAN_EVENT_SHARE = 0x4b,            /* parts */
+  PARSPAN_EVENT_POST = 0x4c,             /* key */
+  PARSPAN_EVENT_AWAIT = 0x4d,            /* key */
+  PARSPAN_EVENT_UNLOCK = 0x4e,           /* address step */
+  PARSPAN_EVENT_OPAQUE_WAIT = 0x4f,      /* site */
+  PARSPAN_EVENT_SIGNAL = 0x50,           /* key */
+  PARSPAN_EVENT_RECEIVE = 0x51,          /* key */
+  PARSPAN_EVENT_LOCK_SPUN = 0x52,        /* ticks */
+  PARSPAN_EVENT_BEGIN_REGION = 0x53,     /* name */
+  PARSPAN_EVENT_END_REGION = 0x54,       /* name */
+  PARSPAN_EVENT_RANK = 0x55,             /* the thread's number in the teams that it enters next */
+  PARSPAN_EVENT_SPAWN_BEGUN = 0x56,      /* site: SPAWN, and BEGIN_LAST at the same time */
+  PARSPAN_EVENT_EXPLICIT_BARRIER = 0x57, /* site */
 
   PARSPAN_EVENT_CONTINUE_SHORT = 0x60, /* CONTINUE, plus its token's slot: parspan_id_encode() */
 
@@ -145,7 +146,7 @@ typedef enum {
   PARSPAN_EVENT_ADOPT = 0x88, /* site, key */
   PARSPAN_EVENT_MARK = 0x89,  /* ParspanMark, threads or tokens */
 
-  PARSPAN_RECORD_CLOCK = 0xc0,    /* CPU ns, blocked ns, pause ticks */
+  PARSPAN_RECORD_CLOCK = 0xc0,    /* CPU ns, blocked ns, pause ticks, probe ticks */
   PARSPAN_RECORD_PROCESS = 0xc1,  /* pid, clock, first tick, wrapped, 4 of the machine, command */
   PARSPAN_RECORD_MODULE = 0xc2,   /* index, path, build ID, modification time */
   PARSPAN_RECORD_SITE = 0xc3,     /* site, kind, call, body, location, callers */
@@ -192,7 +193,11 @@ typedef enum {
   PARSPAN_RECORD_SITE_FACTS = 0xea,
   PARSPAN_RECORD_REGION_FACTS = 0xeb,
   PARSPAN_RECORD_UNCOUNTED = 0xec,
-  PARSPAN_RECORD_LAST_OF_GRAPH = PARSPAN_RECORD_UNCOUNTED,
+  PARSPAN_RECORD_PACE = 0xed,
+  PARSPAN_RECORD_LANE = 0xee,
+  PARSPAN_RECORD_CELL = 0xef,
+  PARSPAN_RECORD_SENSOR = 0xf0,
+  PARSPAN_RECORD_LAST_OF_GRAPH = PARSPAN_RECORD_SENSOR,
 } ParspanTag;
 
 /* What a counted event says about a slowdown, whatever this processor calls it. */

@@ -16,6 +16,7 @@ typedef struct {
   bool has_clock;
   uint64_t cpu_ns;
   uint64_t blocked_ns;
+  uint64_t probe_ticks;
 
   uint64_t resume_ticks; /* when the recorder went back to the program */
   ParspanCursor counts;  /* the fields of its COUNTS record; `at` is NULL if it has none */
@@ -56,7 +57,9 @@ static inline uint64_t parspan_decoder_take_record(ParspanDecoder *decoder, uint
     event->has_clock = true;
     event->cpu_ns = parspan_cursor_number(&fields);
     event->blocked_ns = parspan_cursor_number(&fields);
-    return parspan_cursor_number(&fields);
+    uint64_t pause_ticks = parspan_cursor_number(&fields);
+    event->probe_ticks = parspan_cursor_number(&fields);
+    return pause_ticks;
   case PARSPAN_RECORD_PAUSE:
     return parspan_cursor_number(&fields);
   case PARSPAN_RECORD_COUNTS:

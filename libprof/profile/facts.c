@@ -115,15 +115,28 @@ static void read_notice(ParspanPart *part, ParspanCursor *fields) {
   g_array_append_val(part->notices, notice);
 }
 
-static void read_affinity(ParspanPart *part, ParspanCursor *fields) {
-  parspan_cursor_number(fields); /* the stream */
-  ParspanCursor mask = parspan_cursor_bytes(fields);
-  for (guint i = 0; mask.at + i < mask.end; i++) {
-    if (i == part->cpu_mask->len)
-      g_byte_array_append(part->cpu_mask, &(guint8){0}, 1);
-    part->grant.used_cpus += (uint32_t)__builtin_popcount(mask.at[i] & ~part->cpu_mask->data[i]);
-    part->cpu_mask->data[i] |= mask.at[i];
+static void count_mask(ParspanPart *part, GBytes *mask, int step) {
+  size_t size;
+  const uint8_t *bytes = g_bytes_get_data(mask, &size);
+  g_array_set_size(part->cpu_users, MAX(part->cpu_users->len, 8 * (guint)size));
+  for (guint cpu = 0; cpu < 8 * size; cpu++) {
+    uint32_t *users = &g_array_index(part->cpu_users, uint32_t, cpu);
+    part->grant.used_cpus -= *users > 0;
+    *users += bytes[cpu / 8] >> cpu % 8 & 1 ? (uint32_t)step : 0;
+    part->grant.used_cpus += *users > 0;
   }
+}
+
+/* A thread's latest mask stands for it. */
+static void read_affinity(ParspanPart *part, ParspanCursor *fields) {
+  void *stream = GUINT_TO_POINTER(parspan_cursor_small(fields));
+  ParspanCursor bytes = parspan_cursor_bytes(fields);
+  GBytes *earlier = g_hash_table_lookup(part->cpu_masks, stream);
+  GBytes *mask = g_bytes_new(bytes.at, MIN((size_t)(bytes.end - bytes.at), PARSPAN_TEXT_MAX));
+  if (earlier)
+    count_mask(part, earlier, -1);
+  count_mask(part, mask, 1);
+  g_hash_table_insert(part->cpu_masks, stream, mask);
 }
 
 static void read_tail(ParspanPart *part, ParspanCursor *fields) {

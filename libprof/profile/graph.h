@@ -1,6 +1,8 @@
 /* The program's order as a graph of strands, and whose they are as a tree. All flat arrays. */
 #pragma once
 
+#include "profile/ledger.h"
+#include "profile/pace.h"
 #include "profile/sites.h"
 
 /* User code between two runtime events. Strands are in topological order, and strand 0 is an empty
@@ -145,6 +147,7 @@ typedef struct {
   uint64_t wait_ns;
   ParspanTaskUsage usage;
   ParspanFolded folded;
+  ParspanSiteLedger ledger;
 } ParspanSiteFacts;
 
 typedef struct {
@@ -157,7 +160,7 @@ typedef struct {
   uint64_t lock_wait_ns;
   uint64_t blocked_ns;   /* in all strands */
   uint64_t preempted_ns; /* strands that were ready, but had no CPU */
-  uint64_t paused_ns;    /* in the recorder's slow steps, with any wait for a CPU there */
+  uint64_t paused_ns;    /* in the recorder */
   uint64_t uncounted_ns; /* under the cycles clock, work that had to be taken from CPU time */
   uint64_t outside_ns;   /* work that is not in the phase */
   uint64_t elapsed_ns;   /* of the phase */
@@ -172,31 +175,10 @@ typedef struct {
   uint64_t missing_events; /* that others depended on */
   uint64_t unknown_events;
   uint64_t unnamed_regions;
+  ParspanLedger ledger;
   bool damaged;
   bool is_folded;
 } ParspanTotals;
-
-#define PARSPAN_VECTOR(Type)                                                                       \
-  struct {                                                                                         \
-    Type *at;                                                                                      \
-    uint32_t count;                                                                                \
-    uint32_t capacity;                                                                             \
-  }
-
-/* Appends and gives the index. GArray would cost a call and a copy for each of many millions. */
-#define PARSPAN_VECTOR_PUSH(vector, ...)                                                           \
-  ({                                                                                               \
-    if (G_UNLIKELY((vector).count == (vector).capacity))                                           \
-      (vector).at = parspan_vector_grow((vector).at, &(vector).capacity, sizeof *(vector).at);     \
-    (vector).at[(vector).count] = (__typeof__(*(vector).at)){__VA_ARGS__};                         \
-    (vector).count++;                                                                              \
-  })
-
-void *parspan_vector_grow(void *elements, uint32_t *capacity, size_t element_size);
-/* Zeroed, for an array that is about to be filled. g_free() frees it. */
-void *parspan_large_new0(size_t count, size_t element_size);
-/* A GHashFunc for two 32-bit numbers in a pointer. */
-guint parspan_pair_hash(const void *key);
 
 typedef struct {
   PARSPAN_VECTOR(ParspanStrand) strands;
@@ -219,6 +201,7 @@ typedef struct {
   uint32_t n_sites;
   ParspanSiteFacts *facts; /* by site */
   ParspanTotals totals;
+  ParspanPace *pace; /* NULL, and the ledgers are empty, unless the run was watched */
 } ParspanGraph;
 
 ParspanGraph *parspan_graph_new(uint32_t n_sites);

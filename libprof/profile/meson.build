@@ -1,6 +1,7 @@
 profile_lib = static_library(
   'parspan-profile',
   files(
+    'builder/account.c',
     'builder/builder.c',
     'builder/constructs.c',
     'builder/counts.c',
@@ -15,6 +16,7 @@ profile_lib = static_library(
     'builder/phase.c',
     'builder/regions.c',
     'builder/schedule.c',
+    'builder/sensors.c',
     'builder/strands.c',
     'builder/tasks.c',
     'builder/teams.c',
@@ -34,6 +36,7 @@ profile_lib = static_library(
     'interrupts.c',
     'mixes.c',
     'origins.c',
+    'pace.c',
     'part.c',
     'places.c',
     'pragmas.c',
@@ -45,6 +48,7 @@ profile_lib = static_library(
     'symbols.c',
     'symtab.c',
     'timing.c',
+    'vector.c',
   ),
   dependencies: [glib, libdw, libstdcxx],
   include_directories: includes,

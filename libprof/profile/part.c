@@ -70,7 +70,8 @@ ParspanPart *parspan_part_new(const char *path, GBytes *bytes) {
   part->tails = array_of(sizeof(ParspanTail), NULL);
   part->events = array_of(sizeof(ParspanRecordedEvent), clear_event);
   part->thread_ids = g_hash_table_new(NULL, NULL);
-  part->cpu_mask = g_byte_array_new();
+  part->cpu_masks = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref);
+  part->cpu_users = array_of(sizeof(uint32_t), NULL);
   part->stale_modules = g_ptr_array_new_with_free_func(g_free);
   return part;
 }
@@ -91,7 +92,8 @@ void parspan_part_free(ParspanPart *part) {
   g_array_unref(part->notices);
   g_array_unref(part->tails);
   g_array_unref(part->events);
-  g_byte_array_unref(part->cpu_mask);
+  g_hash_table_unref(part->cpu_masks);
+  g_array_unref(part->cpu_users);
   g_ptr_array_unref(part->stale_modules);
   g_strfreev(part->command);
   g_free(part->job.host);

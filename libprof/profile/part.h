@@ -100,14 +100,15 @@ typedef struct {
   GArray *hit_stacks; /* uint32_t: the numbers, in the samples file, that such a graph has */
   GArray *chunks;     /* ParspanChunk of events: each stream's, up to its first gap */
   GArray *fact_chunks;
-  GArray *unsealed; /* ParspanChunk of any stream */
-  GArray *modules;  /* ParspanRecordedModule, by index */
-  GArray *sites;    /* ParspanRecordedSite, by number */
-  GArray *regions;  /* char *: their names, by number; NULL where one is missing */
-  GArray *notices;  /* ParspanRecordedNotice */
-  GArray *tails;    /* ParspanTail */
-  GArray *events;   /* ParspanRecordedEvent */
-  GByteArray *cpu_mask;
+  GArray *unsealed;         /* ParspanChunk of any stream */
+  GArray *modules;          /* ParspanRecordedModule, by index */
+  GArray *sites;            /* ParspanRecordedSite, by number */
+  GArray *regions;          /* char *: their names, by number; NULL where one is missing */
+  GArray *notices;          /* ParspanRecordedNotice */
+  GArray *tails;            /* ParspanTail */
+  GArray *events;           /* ParspanRecordedEvent */
+  GHashTable *cpu_masks;    /* GBytes, by stream */
+  GArray *cpu_users;        /* uint32_t: how many of those have each CPU */
   GPtrArray *stale_modules; /* paths that had changed when their names were looked up */
   ParspanSamples *samples;  /* NULL if the process was not sampled */
   char *samples_name;       /* of their file, unchecked */

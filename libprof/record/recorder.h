@@ -13,7 +13,7 @@
 #include <sys/single_threaded.h>
 
 /* The longest event, with the records that may stand before it. */
-#define PARSPAN_EVENT_ROOM (96 + PARSPAN_COUNTS_ROOM)
+#define PARSPAN_EVENT_ROOM (112 + PARSPAN_COUNTS_ROOM)
 
 typedef struct ParspanThread {
   uint8_t *cursor;
@@ -34,6 +34,9 @@ typedef struct ParspanThread {
 
   uint32_t stream;
   uint32_t chunks;
+  uint64_t next_probe_ticks;
+  uint64_t mask_hash; /* of the affinity that it last recorded */
+  unsigned masks;
   uint64_t asked_ticks;
   ParspanCpuTime cpu;
   ParspanCounter counter;
@@ -62,7 +65,7 @@ PARSPAN_EXPORT extern PARSPAN_THREAD_LOCAL ParspanThread *parspan_thread;
 PARSPAN_EXPORT ParspanThread *parspan_thread_attach_root(void);
 PARSPAN_EXPORT ParspanThread *parspan_thread_attach_worker(void);
 PARSPAN_EXPORT ParspanThread *parspan_thread_attach_child(uint64_t id);
-PARSPAN_EXPORT void parspan_thread_record_affinity(const ParspanThread *thread);
+PARSPAN_EXPORT void parspan_thread_record_affinity(ParspanThread *thread);
 
 /* Called by a preloaded library's constructor: the process starts now, and has wrappers. */
 PARSPAN_EXPORT void parspan_process_mark_preloaded(void);

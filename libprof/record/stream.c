@@ -7,6 +7,7 @@
 #define EVENTLESS_NS 250.0
 /* Chunks start small, for programs with many short threads, and double up to this many times. */
 #define CHUNK_DOUBLINGS 6U
+#define PROBE_ROUNDS 600U
 
 static void write_into(ParspanThread *thread, ParspanChunkHeader *chunk, size_t size) {
   thread->chunk = chunk;
@@ -89,16 +90,36 @@ static uint8_t *put_event(const ParspanThread *thread, uint8_t *at, ParspanTag t
   return thread->counts_cycles ? parspan_varint_put(at, cycles) : at;
 }
 
+/* Times a fixed piece of arithmetic, about once a millisecond. It fills the core's units, so it
+ * slows with the clock and with a busy sibling thread, whatever the program is doing. */
+static uint64_t probe(ParspanThread *thread, uint64_t now) {
+  if (now < thread->next_probe_ticks)
+    return 0;
+  thread->next_probe_ticks = now + (uint64_t)(EXPIRY_NS * parspan_process.ticks_per_ns);
+  uint64_t start = parspan_arch_ticks();
+  uint64_t sums[6] = {0};
+  for (uint64_t i = 0; i < PROBE_ROUNDS; i++) {
+    __asm__ volatile(""
+                     : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3]), "+r"(sums[4]),
+                       "+r"(sums[5]));
+#pragma GCC unroll 6
+    for (size_t j = 0; j < 6; j++)
+      sums[j] += i;
+  }
+  return parspan_arch_ticks() - start;
+}
+
 static uint8_t *put_clock(ParspanThread *thread, uint64_t now, ParspanStretch stretch) {
+  uint64_t probe_ticks = probe(thread, now);
   uint8_t *at = end_pause(thread, now);
   thread->stretch_counted = true;
   thread->stretch_cycles = 0;
   thread->asked_ticks = thread->last_ticks;
   thread->expiry_ticks = thread->last_ticks + (uint64_t)(EXPIRY_NS * parspan_process.ticks_per_ns);
-  return parspan_record_put(at, PARSPAN_RECORD_CLOCK,
-                            PARSPAN_FIELDS(PARSPAN_NUMBER(stretch.cpu_ns),
-                                           PARSPAN_NUMBER(stretch.blocked_ns),
-                                           PARSPAN_NUMBER(thread->last_ticks - now)));
+  return parspan_record_put(
+      at, PARSPAN_RECORD_CLOCK,
+      PARSPAN_FIELDS(PARSPAN_NUMBER(stretch.cpu_ns), PARSPAN_NUMBER(stretch.blocked_ns),
+                     PARSPAN_NUMBER(thread->last_ticks - now), PARSPAN_NUMBER(probe_ticks)));
 }
 
 static uint8_t *ask_kernel(ParspanThread *thread, uint64_t now) {
@@ -111,6 +132,9 @@ static uint8_t *ask_kernel(ParspanThread *thread, uint64_t now) {
     next_chunk(thread);
     parspan_tally_skip_software(&thread->tally);
   }
+  if (thread->masks && wall_ns > (double)(stretch.cpu_ns + stretch.blocked_ns) + EXPIRY_NS &&
+      !parspan_holds_spin_lock)
+    parspan_thread_record_affinity(thread); /* the program may have pinned it since */
   /* A system call is a likely place to be pre-empted, and that must not excuse a later sleep. */
   if (is_full || parspan_arch_ticks() - now > thread->long_ticks)
     parspan_cpu_time_restart(&thread->cpu);

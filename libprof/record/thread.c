@@ -7,6 +7,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#define MOST_MASKS 16U
+
 PARSPAN_THREAD_LOCAL ParspanThread *parspan_thread;
 PARSPAN_THREAD_LOCAL unsigned parspan_holds_spin_lock;
 
@@ -146,10 +148,15 @@ ParspanThread *parspan_thread_attach_child(uint64_t id) {
   return thread;
 }
 
-void parspan_thread_record_affinity(const ParspanThread *thread) {
+void parspan_thread_record_affinity(ParspanThread *thread) {
   PARSPAN_VISIT();
   ParspanCpuMask mask;
   size_t size = parspan_affinity_read(&mask);
+  uint64_t hash = parspan_hash(&mask, size);
+  if (hash == thread->mask_hash || thread->masks == MOST_MASKS)
+    return;
+  thread->mask_hash = hash;
+  thread->masks++;
   parspan_fact(PARSPAN_RECORD_AFFINITY,
                PARSPAN_FIELDS(PARSPAN_NUMBER(thread->stream), parspan_field_bytes(&mask, size)));
 }

@@ -13,6 +13,7 @@ foreach name : [
   'costs',
   'counter',
   'demangle',
+  'diagnose',
   'diff',
   'evaluate',
   'events',
@@ -27,6 +28,7 @@ foreach name : [
   'samples',
   'schedules',
   'short-forms',
+  'variance',
   'verdict',
   'whatif',
 ]

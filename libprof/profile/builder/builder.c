@@ -49,7 +49,10 @@ ParspanBuilder *parspan_builder_new(const ParspanPart *part, const ParspanSites 
                        .groups = table_new(NULL),
                        .signals = table_new(NULL),
                        .locks = table_new(g_free),
-                       .contexts = table_new(NULL)};
+                       .contexts = table_new(NULL),
+                       .candidates = table_new(g_free),
+                       .horizon_ns = UINT64_MAX};
+  builder->graph->pace = phase.is_watched ? parspan_pace_new(PARSPAN_MOST_CELLS) : NULL;
   PARSPAN_VECTOR_PUSH(builder->cells, 0);
   return builder;
 }
@@ -63,11 +66,13 @@ static bool next_chunk(ParspanBuilder *builder, Stream *stream) {
     return false;
   parspan_decoder_start(&stream->decoder, chunk);
   stream->last_id = chunk->continues ? stream->last_id : chunk->header.last_id;
+  stream->begins_chunk = !chunk->continues;
   builder->bytes_read += chunk->header.length;
   return true;
 }
 
 static inline void read_event(ParspanBuilder *builder, Stream *stream) {
+  stream->begins_chunk = false;
   do
     stream->has_event = parspan_decoder_next(&stream->decoder, &stream->event);
   while (!stream->has_event && next_chunk(builder, stream));
@@ -79,6 +84,7 @@ void parspan_builder_add_chunk(ParspanBuilder *builder, const ParspanChunk *chun
   Stream *stream = g_hash_table_lookup(builder->streams, as_key(chunk->header.stream));
   if (!stream) {
     stream = g_new0(Stream, 1);
+    stream->number = chunk->header.stream;
     stream->now_ns = parspan_part_ticks_to_ns(builder->part, chunk->header.base_ticks);
     stream->asked_ns = stream->now_ns;
     parspan_hits_start(builder, stream, chunk->header.stream);
@@ -96,10 +102,11 @@ void parspan_builder_add_chunk(ParspanBuilder *builder, const ParspanChunk *chun
 /* Returns how many events it applied. */
 static uint64_t take_turn(ParspanBuilder *builder, Stream *stream, uint64_t budget, bool overrule) {
   uint64_t applied = 0;
+  uint64_t lead_ns = builder->phase.is_watched ? 0 : LEAD_NS;
   while (stream->has_event) {
-    if (applied > 0 &&
-        (applied >= budget || (builder->queue.count > 0 &&
-                               stream->event_ns > builder->queue.at[0]->event_ns + LEAD_NS))) {
+    if (applied > 0 && (applied >= budget || stream->event_ns > builder->horizon_ns ||
+                        (builder->queue.count > 0 &&
+                         stream->event_ns > builder->queue.at[0]->event_ns + lead_ns))) {
       parspan_schedule_add(builder, stream);
       break;
     }
@@ -113,12 +120,20 @@ static uint64_t take_turn(ParspanBuilder *builder, Stream *stream, uint64_t budg
   return applied;
 }
 
+static bool has_due_event(const ParspanBuilder *builder) {
+  return builder->queue.count > 0 && builder->queue.at[0]->event_ns <= builder->horizon_ns;
+}
+
 bool parspan_builder_advance(ParspanBuilder *builder, uint64_t budget) {
-  for (Stream *stream; budget > 0 && (stream = parspan_schedule_take(builder));) {
-    uint64_t applied = take_turn(builder, stream, budget, false);
+  while (budget > 0 && has_due_event(builder)) {
+    uint64_t applied = take_turn(builder, parspan_schedule_take(builder), budget, false);
     budget -= MIN(applied, budget);
   }
-  return builder->queue.count > 0;
+  return has_due_event(builder);
+}
+
+void parspan_builder_set_horizon(ParspanBuilder *builder, uint64_t horizon_ns) {
+  builder->horizon_ns = horizon_ns;
 }
 
 static void flush_ended_stream(void *number, void *stream, void *builder) {
@@ -145,6 +160,11 @@ static void charge_tail(ParspanBuilder *builder, Stream *stream, Interval tail) 
   if (builder->has_phase)
     parspan_phase_clip(builder, stream, &tail);
   parspan_counts_miss(builder, &tail);
+  if (builder->phase.is_watched) {
+    stream->event = (ParspanEvent){PARSPAN_EVENT_TICK};
+    stream->event_ns = stream->now_ns;
+    parspan_account_interval(builder, stream, &tail, true);
+  }
   parspan_task_charge(builder, stream, &tail);
 }
 
@@ -206,7 +226,7 @@ static void builder_free(ParspanBuilder *builder) {
   GHashTable *tables[] = {builder->streams,  builder->sleepers,      builder->unbegun,
                           builder->detached, builder->fulfilled,     builder->teams,
                           builder->locks,    builder->ended_threads, builder->groups,
-                          builder->signals,  builder->contexts};
+                          builder->signals,  builder->contexts,      builder->candidates};
   for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
     g_hash_table_unref(tables[i]);
   g_ptr_array_unref(builder->all_gates);
@@ -229,6 +249,7 @@ static void measure_elapsed(ParspanBuilder *builder) {
 
 ParspanGraph *parspan_builder_finish(ParspanBuilder *builder) {
   ParspanGraph *graph = builder->graph;
+  builder->horizon_ns = UINT64_MAX;
   do
     parspan_builder_advance(builder, UINT64_MAX);
   while (parspan_builder_overrule(builder));

@@ -13,6 +13,7 @@ typedef struct {
   uint64_t since_ns;
   uint64_t until_ns;
   uint32_t region; /* its number */
+  bool is_watched; /* the graph gets its ledgers and its pace, which takes about twice as long */
 } ParspanPhase;
 
 /* `part` gives the clocks, tails and samples. It and `sites` must outlive the builder. */
@@ -22,6 +23,8 @@ ParspanBuilder *parspan_builder_new(const ParspanPart *part, const ParspanSites 
 void parspan_builder_add_chunk(ParspanBuilder *builder, const ParspanChunk *chunk);
 /* Applies what can be applied, and returns true if it stopped early after about `budget` events. */
 bool parspan_builder_advance(ParspanBuilder *builder, uint64_t budget);
+/* For a watched run, whose events must come in order: none after this time is applied for now. */
+void parspan_builder_set_horizon(ParspanBuilder *builder, uint64_t horizon_ns);
 /* Goes on without an event that has not come. Returns false if nothing was waiting. */
 bool parspan_builder_overrule(ParspanBuilder *builder);
 /* Applies the rest, doing without any event that never came, and frees the builder. */

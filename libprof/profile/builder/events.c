@@ -3,6 +3,7 @@
 
 /* A thread that takes longer than this to notice work was spinning, or barred from taking it. */
 #define LONGEST_OVERHEAD_NS 20000
+#define LONGEST_PAUSE_NS 300000
 /* Of the recorder's cost: how many events' worth may stay owed, and the most thousandths of an
  * interval that it may be. An empty event costs more than one that overlaps with real work. */
 #define MOST_OWED_EVENTS 3
@@ -68,6 +69,7 @@ static const Handler handlers[256] = {
     [PARSPAN_EVENT_END_BATCH] = {parspan_on_end_batch},
     [PARSPAN_EVENT_FORK] = {parspan_on_fork},
     [PARSPAN_EVENT_BARRIER] = {parspan_on_barrier},
+    [PARSPAN_EVENT_EXPLICIT_BARRIER] = {parspan_on_barrier},
     [PARSPAN_EVENT_JOIN_BARRIER] = {parspan_on_join_barrier, parspan_barrier_is_ready},
     [PARSPAN_EVENT_LEAVE_TEAM] = {parspan_on_leave_team},
     [PARSPAN_EVENT_JOIN_TEAM] = {parspan_on_join_team, parspan_team_is_ready},
@@ -88,11 +90,18 @@ static const Handler handlers[256] = {
     [PARSPAN_EVENT_RANK] = {parspan_on_rank, NULL, true},
 };
 
+/* Asking for CPU time is where the kernel notices that a time slice is over. Only getting a new
+ * chunk takes long by itself. */
 static void skip_pause(ParspanBuilder *builder, Stream *stream) {
+  ParspanTotals *totals = &builder->graph->totals;
   uint64_t resume_ns = parspan_part_ticks_to_ns(builder->part, stream->event.resume_ticks);
   stream->now_ns = MAX(resume_ns, stream->event_ns);
-  if (!builder->has_phase || parspan_phase_holds(builder, stream))
-    builder->graph->totals.paused_ns += stream->now_ns - stream->event_ns;
+  if (builder->has_phase && !parspan_phase_holds(builder, stream))
+    return;
+  uint64_t pause_ns = stream->now_ns - stream->event_ns;
+  stream->held_up_ns = pause_ns > LONGEST_PAUSE_NS && !stream->begins_chunk ? pause_ns : 0;
+  totals->preempted_ns += stream->held_up_ns;
+  totals->paused_ns += pause_ns - stream->held_up_ns;
 }
 
 /* A clock record gives the CPU time since the one before. Any interval long enough to have been
@@ -171,6 +180,14 @@ static uint64_t take_out_own_cost(ParspanBuilder *builder, Stream *stream, Inter
   return own_ns;
 }
 
+static void watch(ParspanBuilder *builder, Stream *stream, const Interval *interval,
+                  uint64_t ready_ns, bool is_work) {
+  parspan_account_interval(builder, stream, interval, is_work);
+  if (!is_work && interval->absent_ns)
+    parspan_account_wait(builder, stream, interval, ready_ns);
+  parspan_sensors_take(builder, stream, interval, is_work);
+}
+
 static void charge(ParspanBuilder *builder, Stream *stream, uint64_t ready_ns) {
   ParspanTotals *totals = &builder->graph->totals;
   Interval interval = measure(builder, stream);
@@ -191,6 +208,14 @@ static void charge(ParspanBuilder *builder, Stream *stream, uint64_t ready_ns) {
   if (G_UNLIKELY(tag == PARSPAN_EVENT_LOCK_SPUN))
     take_out_spinning(builder, stream, &interval);
   stream->wants_lock = tag == PARSPAN_EVENT_LOCK_WAIT || tag == PARSPAN_EVENT_LOCK_SPUN;
+  bool is_managing =
+      task && (task->state == TASK_MANAGING || (tag == PARSPAN_EVENT_BEGIN_LAST && stream->fresh));
+  if (G_UNLIKELY(builder->phase.is_watched))
+    watch(builder, stream, &interval,
+          waited        ? UINT64_MAX
+          : is_managing ? 0
+                        : ready_ns,
+          !waited && task && task->state == TASK_RUNNING && !is_managing);
   if (G_UNLIKELY(stream->opaque_site)) {
     builder->graph->facts[stream->opaque_site].wait_ns += interval.wall_ns;
     stream->opaque_site = 0;
@@ -203,7 +228,7 @@ static void charge(ParspanBuilder *builder, Stream *stream, uint64_t ready_ns) {
     stream->lock_wait_ns += wait.wall_ns;
   } else if (!task || task->state == TASK_WAITING) {
     charge_wait(totals, stream, &wait, ready_ns);
-  } else if (task->state == TASK_MANAGING || (tag == PARSPAN_EVENT_BEGIN_LAST && stream->fresh)) {
+  } else if (is_managing) {
     charge_wait(totals, stream, &wait, 0);
   } else {
     if (G_UNLIKELY(stream->event.counts.at))
@@ -252,6 +277,8 @@ bool parspan_event_apply(ParspanBuilder *builder, Stream *stream, bool overrule)
     handler->apply(builder, stream);
   else if (issues_id(tag))
     issue_id(stream); /* a worker between tasks may start a thread from a destructor */
+  if (G_UNLIKELY(builder->phase.is_watched))
+    parspan_account_event(builder, stream);
   /* The runtime's time is that of the task which it starts or resumes. */
   ParspanTaskUsage used = {0, totals->overhead_ns - before.overhead_ns,
                            totals->lock_wait_ns - before.lock_wait_ns};

@@ -123,11 +123,39 @@ typedef struct {
   uint64_t end_ns;
 } Stretch;
 
+/* What the ledger and the pace know of a thread, since its last event. */
+typedef struct {
+  bool takes_part;
+  bool is_running;
+  bool is_locking;
+  bool has_spawned;
+  bool was_held_up; /* in its pause */
+  uint8_t last_tag;
+  uint32_t lane; /* counting from 1 */
+  uint64_t since_ns;
+  uint64_t paused_ns;
+  uint64_t work_ns;
+  uint64_t best_probe;
+  ParspanBlame mark; /* the account's sum then */
+} Seat;
+
+typedef struct {
+  uint64_t now_ns;
+  uint32_t running;
+  uint32_t locking;
+  uint32_t last_site; /* the latest that is not a thread's own code */
+  bool is_inside;     /* the phase */
+  ParspanBlame sum;   /* what a thread that had always run would have got */
+  ParspanBlame gap;   /* since a thread last ran */
+} Account;
+
 typedef struct Stream {
+  uint32_t number;
   ParspanDecoder decoder;
   ParspanEvent event; /* the next to apply, where `has_event` */
   bool has_event;
   bool wants_lock;
+  bool begins_chunk;    /* its event does */
   bool was_awaited;     /* its fresh task was, when the builder last caught up */
   uint32_t opaque_site; /* of the wait that it is in, if we cannot follow that */
   uint32_t rank;
@@ -140,6 +168,7 @@ typedef struct Stream {
   uint64_t asked_ns; /* the start of the stretch that the next clock record covers */
   uint64_t asked_ticks;
   uint64_t last_id;
+  uint64_t held_up_ns;   /* the pause after its event, if it spent that waiting for a CPU */
   uint64_t owed_ps;      /* the recorder's cost that has yet to be taken out */
   uint64_t lock_wait_ns; /* for the next lock that it takes */
   Interval skipped;      /* before events of unknown kinds, to be charged with the next */
@@ -150,6 +179,7 @@ typedef struct Stream {
   PARSPAN_VECTOR(Access) accesses;
   PARSPAN_VECTOR(HeldLock) locks;
   struct Stream *next_sleeper;
+  Seat seat;
 } Stream;
 
 struct ParspanBuilder {
@@ -159,6 +189,10 @@ struct ParspanBuilder {
   uint64_t bytes_added;
   uint64_t bytes_read;
   GDestroyNotify release_chunk;
+
+  uint64_t horizon_ns;
+  Account account;
+  GHashTable *candidates; /* for sensors */
 
   ParspanPhase phase;
   bool has_phase;
@@ -366,6 +400,16 @@ void parspan_counts_take(ParspanBuilder *builder, const Stream *stream, const In
                          uint64_t whole_ns);
 /* For work that no event ends, and so no count covers. */
 void parspan_counts_miss(ParspanBuilder *builder, const Interval *interval);
+
+/* account.c and sensors.c, for a watched run. The interval is the one that ends at the stream's
+ * event, which has yet to be applied. */
+void parspan_account_interval(ParspanBuilder *builder, Stream *stream, const Interval *interval,
+                              bool is_work);
+void parspan_account_wait(ParspanBuilder *builder, const Stream *stream, const Interval *interval,
+                          uint64_t ready_ns);
+void parspan_account_event(ParspanBuilder *builder, Stream *stream);
+void parspan_sensors_take(ParspanBuilder *builder, Stream *stream, const Interval *interval,
+                          bool is_work);
 
 /* locks.c */
 EventFunc parspan_on_lock, parspan_on_unlock, parspan_locks_close;

@@ -44,6 +44,8 @@ struct Member {
   uint32_t node;
   uint32_t rank;
   bool arrived;
+  uint32_t barriers;          /* that it has passed */
+  ParspanBlame since_barrier; /* on its own code */
 
   uint32_t n_constructs; /* met in this phase */
   bool in_construct;

@@ -226,6 +226,7 @@ void parspan_on_join_barrier(ParspanBuilder *builder, Stream *stream) {
   if (!member)
     return;
   Phase *phase = member->phase;
+  member->barriers++;
   builder->graph->totals.arrivals += !builder->graph->is_outside;
   parspan_member_end_construct(builder, task); /* a construct does not outlive its phase */
   parspan_task_continue(builder, task, phase_end(builder, member->team, phase));

@@ -54,6 +54,18 @@ typedef struct {
   uint64_t ns;
 } UncountedRow;
 
+typedef struct {
+  uint32_t stream;
+} LaneRow;
+
+typedef struct {
+  uint32_t index;
+  ParspanCell cell;
+} CellRow;
+
+#define BLAME(member)                                                                              \
+  COLUMN(member.elapsed_ns), COLUMN(member.busy_ns) // NOLINT(bugprone-macro-parentheses)
+
 // clang-format off
 #define ROW Heading
 static const Column heading_columns[] = {
@@ -65,7 +77,10 @@ static const Column heading_columns[] = {
     COLUMN(totals.locked_ns), COLUMN(totals.top_lock_held_ns), COLUMN(totals.top_lock_site),
     COLUMN(totals.threads), COLUMN(totals.largest_team), COLUMN(totals.final_strand),
     COLUMN(totals.unfinished_tasks), COLUMN(totals.missing_events), COLUMN(totals.unknown_events),
-    COLUMN(totals.unnamed_regions), COLUMN(totals.damaged), {0}};
+    COLUMN(totals.unnamed_regions), COLUMN(totals.damaged),
+    BLAME(totals.ledger.preempted), BLAME(totals.ledger.paused), COLUMN(totals.ledger.preempted_ns),
+    COLUMN(totals.ledger.outsiders_ns), COLUMN(totals.ledger.busiest_ns),
+    COLUMN(totals.ledger.most_running), {0}};
 #undef ROW
 #define ROW StrandRow
 static const Column strand_columns[] = {
@@ -110,6 +125,9 @@ static const Column site_columns[] = {
     COLUMN(facts.marks), COLUMN(facts.largest_team), COLUMN(facts.slowest_part_ns),
     COLUMN(facts.mean_part_ns), COLUMN(facts.timed_tasks), COLUMN(facts.pieces),
     COLUMN(facts.blocked_ns), COLUMN(facts.waits), COLUMN(facts.held_ns), COLUMN(facts.wait_ns),
+    BLAME(facts.ledger.running), BLAME(facts.ledger.creating), BLAME(facts.ledger.blocked),
+    BLAME(facts.ledger.gaps), COLUMN(facts.ledger.blocked_ns), COLUMN(facts.ledger.parts),
+    COLUMN(facts.ledger.barriers), COLUMN(facts.ledger.region), COLUMN(facts.ledger.is_ordered),
     {0}};
 #undef ROW
 #define ROW ParspanRegionFacts
@@ -117,6 +135,22 @@ static const Column region_columns[] = {COLUMN(count), COLUMN(unended), COLUMN(s
 #undef ROW
 #define ROW UncountedRow
 static const Column uncounted_columns[] = {COLUMN(ns), {0}};
+#undef ROW
+#define ROW ParspanPace
+static const Column pace_columns[] = {COLUMN(bin_ns), COLUMN(n_bins), {0}};
+#undef ROW
+#define ROW LaneRow
+static const Column lane_columns[] = {COLUMN(stream), {0}};
+#undef ROW
+#define ROW CellRow
+static const Column cell_columns[] = {
+    COLUMN(index), COLUMN(cell.cpu_ns), COLUMN(cell.work_ns), COLUMN(cell.preempted_ns),
+    COLUMN(cell.probe_ticks), COLUMN(cell.probes), COLUMN(cell.sensed_ns), COLUMN(cell.expected_ns),
+    COLUMN(cell.counted_ns), COLUMN(cell.faults), {0}};
+#undef ROW
+#define ROW ParspanSensor
+static const Column sensor_columns[] = {
+    COLUMN(site), COLUMN(shape), COLUMN(count), COLUMN(sum_ns), {0}};
 #undef ROW
 // clang-format on
 
@@ -159,6 +193,15 @@ static bool take(ParspanCursor fields, const Column *columns, void *row) {
   for (uint32_t i = first; i < (vector).count; i++)                                                \
   put(records, PARSPAN_RECORD_##tag, columns, &(vector).at[i])
 
+static void put_pace(const ParspanPace *pace, GByteArray *records) {
+  put(records, PARSPAN_RECORD_PACE, pace_columns, pace);
+  PUT_ALL(records, LANE, lane_columns, pace->streams, 0);
+  for (uint32_t i = 0; i < pace->streams.count * pace->n_bins; i++)
+    if (pace->cells[i].cpu_ns + pace->cells[i].preempted_ns > 0)
+      put(records, PARSPAN_RECORD_CELL, cell_columns, &(CellRow){i, pace->cells[i]});
+  PUT_ALL(records, SENSOR, sensor_columns, pace->sensors, 0);
+}
+
 static void put_tables(const ParspanGraph *graph, GByteArray *records) {
   PUT_ALL(records, CONTEXT, context_columns, graph->contexts, 1);
   for (uint32_t i = 1; i < graph->nodes.count; i++) {
@@ -187,6 +230,8 @@ void parspan_graph_store(const ParspanGraph *graph, const ParspanTotals *totals,
                          GByteArray *records) {
   g_autoptr(GByteArray) tables = g_byte_array_new();
   put_tables(graph, tables);
+  if (graph->pace)
+    put_pace(graph->pace, tables);
   Heading heading = {graph->n_sites, 0, *totals};
   ParspanCursor rows = {tables->data, tables->data + tables->len};
   ParspanCursor fields;
@@ -298,7 +343,8 @@ static bool load_remnant(Loader *loader, ParspanCursor fields) {
 
 static bool load_site(Loader *loader, ParspanCursor fields) {
   SiteRow row = {0};
-  if (!take(fields, site_columns, &row) || row.site >= loader->graph->n_sites)
+  if (!take(fields, site_columns, &row) || row.site >= loader->graph->n_sites ||
+      row.facts.ledger.region >= loader->graph->n_sites)
     return false;
   loader->graph->facts[row.site] = row.facts;
   return true;
@@ -318,6 +364,39 @@ static bool load_uncounted(Loader *loader, ParspanCursor fields) {
          take(fields, uncounted_columns, &loader->graph->uncounted_ns[loader->events++]);
 }
 
+static bool load_pace(Loader *loader, ParspanCursor fields) {
+  ParspanPace *pace = loader->graph->pace;
+  return !pace->streams.count && take(fields, pace_columns, pace) &&
+         pace->n_bins - 1 < PARSPAN_MOST_BINS &&
+         pace->bin_ns - 1 < (uint64_t)PARSPAN_LONGEST_NS / pace->n_bins;
+}
+
+static bool load_lane(Loader *loader, ParspanCursor fields) {
+  ParspanPace *pace = loader->graph->pace;
+  LaneRow row;
+  if (!take(fields, lane_columns, &row) ||
+      (pace->streams.count + 1) * pace->n_bins > pace->most_cells)
+    return false;
+  parspan_pace_add_lane(pace, row.stream);
+  return true;
+}
+
+static bool load_cell(Loader *loader, ParspanCursor fields) {
+  ParspanPace *pace = loader->graph->pace;
+  CellRow row;
+  if (!take(fields, cell_columns, &row) || row.index >= pace->streams.count * pace->n_bins)
+    return false;
+  pace->cells[row.index] = row.cell;
+  return true;
+}
+
+static bool load_sensor(Loader *loader, ParspanCursor fields) {
+  ParspanPace *pace = loader->graph->pace;
+  uint32_t index = PARSPAN_VECTOR_PUSH(pace->sensors, 0);
+  ParspanSensor *row = &pace->sensors.at[index];
+  return take(fields, sensor_columns, row) && row->count && row->site < loader->graph->n_sites;
+}
+
 static bool load_chunk(Loader *loader, const ParspanChunk *chunk, uint64_t *rows) {
   static bool (*const loaders[256])(Loader *, ParspanCursor) = {
       [PARSPAN_RECORD_GRAPH] = load_heading,       [PARSPAN_RECORD_CONTEXT] = load_context,
@@ -326,7 +405,9 @@ static bool load_chunk(Loader *loader, const ParspanChunk *chunk, uint64_t *rows
       [PARSPAN_RECORD_HOLD] = load_hold,           [PARSPAN_RECORD_HIT] = load_hit,
       [PARSPAN_RECORD_COUNT] = load_count,         [PARSPAN_RECORD_REMNANT] = load_remnant,
       [PARSPAN_RECORD_SITE_FACTS] = load_site,     [PARSPAN_RECORD_REGION_FACTS] = load_region,
-      [PARSPAN_RECORD_UNCOUNTED] = load_uncounted,
+      [PARSPAN_RECORD_UNCOUNTED] = load_uncounted, [PARSPAN_RECORD_PACE] = load_pace,
+      [PARSPAN_RECORD_LANE] = load_lane,           [PARSPAN_RECORD_CELL] = load_cell,
+      [PARSPAN_RECORD_SENSOR] = load_sensor,
   };
   ParspanCursor records = {chunk->records, chunk->records + chunk->header.length};
   ParspanCursor fields;
@@ -342,6 +423,7 @@ ParspanGraph *parspan_graph_load(const ParspanPart *part, const ParspanSites *si
                                  GError **error) {
   g_autoptr(ParspanGraph) graph = parspan_graph_new_for(part, sites);
   Loader loader = {part, graph};
+  graph->pace = parspan_pace_new(PARSPAN_MOST_CELLS);
   uint64_t rows = 0;
   bool is_whole = true;
   for (guint i = 0; is_whole && i < part->fact_chunks->len; i++)

@@ -1,0 +1,76 @@
+"""Each property ranks first in its program, follows the size of the fault, and spares its twin."""
+
+import csv
+import io
+import os
+
+import pytest
+from harness import PARSPAN, ask, build, line_of, record, run, warns
+
+OPENMP = "properties.c"
+TBB = "tbb-properties.cpp"
+PROGRAMS = {
+    "clang": (OPENMP, "clang", "-Wno-atomic-alignment", "-latomic"),
+    "gcc": (OPENMP, "gcc"),
+    "tbb": (TBB, "g++", "-fno-openmp", "-ltbb"),
+}
+OF_THE_CPUS = ["threads_share_a_core", "too_many_threads", "competing_thread_pools"]
+CASES = {
+    "clang": """imbalance_in_loop imbalance_in_region wait_at_barrier insufficient_work_in_loop
+        imbalance_in_sections not_enough_sections uneven_section_distribution serial_stretch
+        unparallelized_in_single unparallelized_in_master critical_contention lock_contention
+        hidden_lock_contention blocking_on_critical_path wait_for_thread regions_too_short
+        tasks_too_fine too_few_tasks slow_task_creation long_dependence_chain""".split()
+    + OF_THE_CPUS,
+    "gcc": ["frequent_atomic", "uneven_section_distribution", "unparallelized_in_single"],
+    "tbb": """imbalance_in_loop too_few_tasks slow_task_creation tasks_too_fine lock_contention
+        serial_pipeline_stage""".split(),
+}
+
+pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+
+
+def recorded(program, case, fault, **how):
+    return record(build(*PROGRAMS[program]), case, env={"FAULT": fault}, **how)
+
+
+def findings_of(result):
+    """Other programs may have had the CPUs, which is none of this one's faults."""
+    is_own = any(f["part"] == "no_cpu" for f in result["findings"])
+    rest = 1 - (0 if is_own else result["time"]["no_cpu_ns"] / result["total_ns"])
+    return [f | {"severity": f["severity"] / rest} for f in result["findings"]]
+
+
+@pytest.mark.parametrize("program, case", [(p, c) for p, cases in CASES.items() for c in cases])
+def test_property(program, case):
+    name = case.replace("_", "-")
+    results = [ask("diagnose", recorded(program, case, fault)) for fault in (1, 0.6, 0)]
+    whole, part, twin = map(findings_of, results)
+    assert whole[0]["property"] == name and whole[0]["gain"] > 1.1
+    if case not in OF_THE_CPUS:
+        assert whole[0]["line"] == line_of(PROGRAMS[program][0], case)
+    assert 0.03 < max(f["severity"] for f in part if f["property"] == name) < whole[0]["severity"]
+    assert not [f for f in twin if f["severity"] > (0.05 if f["property"] == name else 0.12)]
+    for result in results:
+        assert sum(result["time"].values()) == pytest.approx(result["total_ns"], abs=10)
+
+
+def test_a_folded_profile_is_diagnosed_too():
+    folder = recorded("clang", "tasks_too_fine", 1, options=("--max-size", "1M"))
+    result = ask("diagnose", folder)
+    assert warns(result, "was folded") and findings_of(result)[0]["property"] == "tasks-too-fine"
+
+
+def test_one_thread_is_not_called_healthy_without_a_word():
+    result = ask("diagnose", recorded("clang", "imbalance_in_loop", 1, threads=1))
+    assert warns(result, "--threads 2")
+
+
+def test_text_and_csv_have_the_finding_and_its_command():
+    folder = recorded("clang", "imbalance_in_loop", 1)
+    text = run(PARSPAN, "diagnose", folder).stdout
+    assert "imbalance-in-loop" in text and "load balance" in text
+    command = next(line for line in text.splitlines() if "--schedule" in line)
+    assert ask(*command.split()[1:])["after"]["work_ns"] > 0
+    rows = csv.DictReader(io.StringIO(run(PARSPAN, "diagnose", "--format", "csv", folder).stdout))
+    assert sum(float(r["share"]) for r in rows if r["record"] == "time") == pytest.approx(1, 0.01)

@@ -1,0 +1,133 @@
+/* Exact severities, on synthetic events. */
+#include "script.h"
+
+#include "diagnose/diagnose.h"
+
+typedef struct {
+  ParspanDiagnosis *diagnosis;
+  ParspanReport *report;
+} Result;
+
+static void result_clear(Result *result) {
+  parspan_diagnosis_free(result->diagnosis);
+  parspan_report_free(result->report);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Result, result_clear)
+
+static Result diagnose(Script *script) {
+  Result result = {
+      parspan_diagnosis_new(64),
+      parspan_report_part(script_part(script), &(ParspanRequest){.watches = true}, NULL)};
+  parspan_diagnosis_add(result.report, result.diagnosis);
+  parspan_diagnosis_finish(result.diagnosis, result.report, NULL);
+  double sum_ns = 0;
+  for (int i = 0; i < PARSPAN_N_TIME_PARTS; i++)
+    sum_ns += result.diagnosis->parts_ns[i];
+  g_assert_cmpfloat_with_epsilon(sum_ns, result.diagnosis->total_ns, 1);
+  return result;
+}
+
+static const ParspanFinding *assert_finding(Result result, guint index, const char *name,
+                                            double severity) {
+  g_assert_cmpuint(result.diagnosis->findings->len, >, index);
+  const ParspanFinding *finding = result.diagnosis->findings->pdata[index];
+  g_assert_cmpstr(finding->property->name, ==, name);
+  g_assert_cmpfloat_with_epsilon(finding->severity, severity, 1e-4);
+  return finding;
+}
+
+static Script *script_on(uint32_t cpus) {
+  Script *script = script_new(PARSPAN_CLOCK_CPU);
+  script->grant = (ParspanGrant){cpus, 1, cpus};
+  return script;
+}
+
+/* 20 ms of serial code, then a static loop whose four shares take 80, 40, 40 and 0 ms. */
+static void test_idle_threads_are_blamed_on_what_runs(void) {
+  g_autoptr(Script) script = script_on(4);
+  Thread *team[4];
+  script_fork(script, 20 * MS, team, 4);
+  for (int i = 0; i < 4; i++) {
+    EMIT(team[i], 0, CONSTRUCT, SITE(LOOP));
+    EMIT(team[i], 0, SHARE, 100);
+    EMIT(team[i], (i == 0 ? 80 : i < 3 ? 40 : 0) * MS, END_CONSTRUCT);
+  }
+  script_join(team, 4);
+  g_auto(Result) result = diagnose(script);
+  g_assert_cmpfloat_with_epsilon(assert_finding(result, 0, "imbalance-in-loop", 0.4)->gain,
+                                 100.0 / 60, 0.03);
+  g_assert_cmpfloat_with_epsilon(assert_finding(result, 1, "serial-stretch", 0.15)->gain,
+                                 100.0 / 85, 0.03);
+  g_assert_cmpuint(result.diagnosis->findings->len, ==, 2);
+  g_assert_cmpfloat_with_epsilon(result.diagnosis->pop.load_balance, 0.45, 1e-6);
+  g_assert_cmpfloat_with_epsilon(
+      result.diagnosis->pop.serialisation * result.diagnosis->pop.transfer, 1, 1e-6);
+}
+
+/* Each thread is late in turn, so their totals are equal: that is serialisation, not imbalance. */
+static void test_barriers_take_the_blame_of_the_code_before_them(void) {
+  g_autoptr(Script) script = script_on(2);
+  Thread *team[2];
+  script_fork(script, 0, team, 2);
+  for (int late = 0; late < 2; late++) {
+    for (int i = 0; i < 2; i++) {
+      EMIT(team[i], i == late ? 30 * MS : 10 * MS, EXPLICIT_BARRIER, SITE(BARRIER));
+      EMIT(team[i], i == late ? 0 : 20 * MS, JOIN_BARRIER);
+    }
+  }
+  script_join(team, 2);
+  g_auto(Result) result = diagnose(script);
+  g_assert_cmpuint(assert_finding(result, 0, "wait-at-barrier", 1.0 / 3)->name.line, ==,
+                   SITE(BARRIER));
+  g_assert_cmpfloat_with_epsilon(result.diagnosis->pop.load_balance, 1, 1e-6);
+  g_assert_cmpfloat_with_epsilon(result.diagnosis->pop.serialisation, 2.0 / 3, 1e-3);
+}
+
+static Script *starved(uint32_t cpus) {
+  Script *script = script_on(cpus);
+  Thread *team[2];
+  script_fork(script, 0, team, 2);
+  for (int i = 0; i < 2; i++) {
+    thread_clock(team[i], 25 * MS, 0, 0);
+    EMIT(team[i], 100 * MS, TICK);
+  }
+  script_join(team, 2);
+  return script;
+}
+
+static void test_cpu_quota(void) {
+  g_autoptr(Script) script = starved(8);
+  script->grant.quota_millicpus = 500;
+  g_auto(Result) result = diagnose(script);
+  g_assert_cmpfloat_with_epsilon(assert_finding(result, 0, "cpu-quota", 0.75)->gain, 4, 0.01);
+}
+
+static void test_other_programs_are_no_finding(void) {
+  g_autoptr(Script) script = starved(8);
+  g_auto(Result) result = diagnose(script);
+  g_assert_cmpuint(result.diagnosis->findings->len, ==, 0);
+  assert_contains(result.diagnosis->verdict, "75% went on waiting for CPUs");
+}
+
+static void test_waiting_in_mpi_idles_the_whole_team(void) {
+  g_autoptr(Script) script = script_on(2);
+  Thread *team[2];
+  script_fork(script, 0, team, 2);
+  EMIT(team[0], 30 * MS, TICK);
+  EMIT(team[1], 30 * MS, TICK);
+  script_join(team, 2);
+  EMIT(script->main, 0, OPAQUE_WAIT, SITE(MPI));
+  EMIT(script->main, 70 * MS, RESUME);
+  g_auto(Result) result = diagnose(script);
+  assert_finding(result, 0, "wait-in-mpi", 0.7);
+}
+
+int main(int argc, char **argv) {
+  g_test_init(&argc, &argv, NULL);
+  g_test_add_func("/diagnose/idle", test_idle_threads_are_blamed_on_what_runs);
+  g_test_add_func("/diagnose/barriers", test_barriers_take_the_blame_of_the_code_before_them);
+  g_test_add_func("/diagnose/quota", test_cpu_quota);
+  g_test_add_func("/diagnose/other-programs", test_other_programs_are_no_finding);
+  g_test_add_func("/diagnose/mpi", test_waiting_in_mpi_idles_the_whole_team);
+  return g_test_run();
+}
