@@ -35,6 +35,8 @@ typedef struct {
 } ParspanCursor;
 
 static inline uint64_t parspan_cursor_number(ParspanCursor *cursor) {
+  if (__builtin_expect(cursor->at < cursor->end && *cursor->at < 0x80, 1))
+    return *cursor->at++;
   uint64_t value = 0;
   for (unsigned shift = 0; shift < 64 && cursor->at < cursor->end; shift += 7) {
     uint8_t byte = *cursor->at++;

@@ -166,7 +166,8 @@ static void take_out_spinning(ParspanBuilder *builder, Stream *stream, Interval 
 /* An event's cost lies on both sides of its clock reading, so what one interval cannot give, the
  * next few do. None gives a larger share than empty events did in the probe, since the machine may
  * have been slower then. An event that took no time did not read the clock. */
-static uint64_t take_out_own_cost(ParspanBuilder *builder, Stream *stream, Interval *interval) {
+static inline uint64_t take_out_own_cost(ParspanBuilder *builder, Stream *stream,
+                                         Interval *interval) {
   const ParspanEventCost *costs = builder->part->costs.of;
   ParspanEventCost cost = costs[costs[stream->event.tag].ps ? stream->event.tag : 0];
   if (!interval->wall_ns)
@@ -238,6 +239,26 @@ static void charge(ParspanBuilder *builder, Stream *stream, uint64_t ready_ns) {
   }
 }
 
+/* Most intervals are a running task's, and nothing but time. Returns false for any other. */
+static inline bool charge_plainly(ParspanBuilder *builder, Stream *stream) {
+  const ParspanEvent *event = &stream->event;
+  Task *task = stream->top;
+  if (!builder->is_plain || !task || task->state != TASK_RUNNING || event->has_clock ||
+      event->counts.at ||
+      (event->resume_ticks ^ event->ticks) | stream->skipped.wall_ns | stream->opaque_site |
+          stream->wants_lock ||
+      event->tag == PARSPAN_EVENT_LOCK_WAIT || event->tag == PARSPAN_EVENT_LOCK_SPUN)
+    return false;
+  uint64_t ns = stream->event_ns - stream->now_ns;
+  if (event->tag == PARSPAN_EVENT_BEGIN_LAST && stream->fresh)
+    return !ns;
+  Interval interval = {ns, ns, .end_ns = stream->event_ns};
+  task->ready_ns = stream->now_ns = stream->event_ns;
+  take_out_own_cost(builder, stream, &interval);
+  parspan_task_charge(builder, stream, &interval);
+  return true;
+}
+
 static bool issues_id(uint8_t tag) {
   return tag == PARSPAN_EVENT_SPAWN || tag == PARSPAN_EVENT_CALL ||
          tag == PARSPAN_EVENT_SPAWN_SIBLING || tag == PARSPAN_EVENT_SPAWN_THREAD ||
@@ -250,6 +271,24 @@ void parspan_stream_flush(ParspanBuilder *builder, Stream *stream) {
     parspan_resolve_accesses(builder, stream);
   if (stream->fresh)
     parspan_publish_fresh(builder, stream);
+}
+
+__attribute__((noinline)) static void charge_and_apply(ParspanBuilder *builder, Stream *stream,
+                                                       EventFunc *apply, uint64_t ready_ns) {
+  const ParspanTotals *totals = &builder->graph->totals;
+  ParspanTaskUsage before = {0, totals->overhead_ns, totals->lock_wait_ns};
+  charge(builder, stream, ready_ns);
+  if (apply)
+    apply(builder, stream);
+  else if (issues_id(stream->event.tag))
+    issue_id(stream); /* a worker between tasks may start a thread from a destructor */
+  if (G_UNLIKELY(builder->phase.is_watched))
+    parspan_account_event(builder, stream);
+  /* The runtime's time is that of the task which it starts or resumes. */
+  ParspanTaskUsage used = {0, totals->overhead_ns - before.overhead_ns,
+                           totals->lock_wait_ns - before.lock_wait_ns};
+  if ((used.overhead_ns | used.lock_wait_ns) && stream->top)
+    credit_usage(builder, stream->top, used);
 }
 
 bool parspan_event_apply(ParspanBuilder *builder, Stream *stream, bool overrule) {
@@ -270,19 +309,9 @@ bool parspan_event_apply(ParspanBuilder *builder, Stream *stream, bool overrule)
   uint64_t ready_ns = applies && handler->is_ready ? 0 : UINT64_MAX;
   if (applies && handler->is_ready && !handler->is_ready(builder, stream, &ready_ns) && !overrule)
     return false;
-  const ParspanTotals *totals = &builder->graph->totals;
-  ParspanTaskUsage before = {0, totals->overhead_ns, totals->lock_wait_ns};
-  charge(builder, stream, ready_ns);
-  if (applies)
+  if (charge_plainly(builder, stream))
     handler->apply(builder, stream);
-  else if (issues_id(tag))
-    issue_id(stream); /* a worker between tasks may start a thread from a destructor */
-  if (G_UNLIKELY(builder->phase.is_watched))
-    parspan_account_event(builder, stream);
-  /* The runtime's time is that of the task which it starts or resumes. */
-  ParspanTaskUsage used = {0, totals->overhead_ns - before.overhead_ns,
-                           totals->lock_wait_ns - before.lock_wait_ns};
-  if ((used.overhead_ns | used.lock_wait_ns) && stream->top)
-    credit_usage(builder, stream->top, used);
+  else
+    charge_and_apply(builder, stream, applies ? handler->apply : NULL, ready_ns);
   return true;
 }

@@ -196,6 +196,7 @@ struct ParspanBuilder {
 
   ParspanPhase phase;
   bool has_phase;
+  bool is_plain;                     /* it has no phase, is not watched, and its clock is time */
   uint32_t open_phases;              /* tasks that have begun its region */
   PARSPAN_VECTOR(Stretch) stretches; /* of time in that region */
 

@@ -146,7 +146,8 @@ static bool reserve_strands(ParspanBuilder *builder, uint64_t cost_ns) {
   return true;
 }
 
-void parspan_task_charge(ParspanBuilder *builder, Stream *stream, const Interval *interval) {
+__attribute__((noinline)) static void charge_in_full(ParspanBuilder *builder, Stream *stream,
+                                                     const Interval *interval) {
   ParspanGraph *graph = builder->graph;
   Task *task = stream->top;
   uint64_t cost_ns = interval->cost_ns;
@@ -175,6 +176,20 @@ void parspan_task_charge(ParspanBuilder *builder, Stream *stream, const Interval
   if (G_UNLIKELY(stream->sample < stream->samples_end &&
                  stream->sample->time_ns <= interval->end_ns))
     take_hits(builder, stream, interval, 0);
+}
+
+void parspan_task_charge(ParspanBuilder *builder, Stream *stream, const Interval *interval) {
+  Task *task = stream->top;
+  uint32_t *cost_ns = &builder->graph->strands.at[task->strand].cost_ns;
+  if (G_UNLIKELY(
+          interval->absent_ns || interval->cost_ns > UINT32_MAX - *cost_ns ||
+          (stream->sample < stream->samples_end && stream->sample->time_ns <= interval->end_ns))) {
+    charge_in_full(builder, stream, interval);
+    return;
+  }
+  *cost_ns += (uint32_t)interval->cost_ns;
+  task->busy_ns += interval->cost_ns;
+  task->path_ns += interval->cost_ns;
 }
 
 uint32_t parspan_task_branch(ParspanBuilder *builder, Task *task, uint32_t site) {
