@@ -1,6 +1,7 @@
 #include "format/writer.h"
 
 #include "format/arch.h"
+#include "format/borrow.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -14,8 +15,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#define TRIES 1000
-#define PAUSE_NS 1000000
+#define LOCK_TRIES 1000
+#define LOCK_PAUSE_NS 1000000
 
 static size_t whole_pages(size_t size) {
   size_t page = (size_t)getpagesize();
@@ -63,9 +64,9 @@ static bool lock(int fd) {
   for (int tries = 0; flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK; tries++) {
     if (flock(fd, LOCK_SH | LOCK_NB) != 0)
       return false;
-    if (tries == TRIES)
+    if (tries == LOCK_TRIES)
       break;
-    nanosleep(&(struct timespec){.tv_nsec = PAUSE_NS}, NULL);
+    nanosleep(&(struct timespec){.tv_nsec = LOCK_PAUSE_NS}, NULL);
   }
   return true;
 }
@@ -129,16 +130,6 @@ int parspan_writer_reopen(ParspanWriter *writer, const char *path) {
   return error;
 }
 
-/* Other threads may have the last descriptors for a moment, as this one does. */
-static int open_for_chunk(const ParspanWriter *writer) {
-  for (int tries = 0;; tries++) {
-    int fd = open(writer->path, O_RDWR | O_CLOEXEC);
-    if (fd >= 0 || errno != EMFILE || tries == TRIES)
-      return fd;
-    nanosleep(&(struct timespec){.tv_nsec = PAUSE_NS}, NULL);
-  }
-}
-
 int parspan_writer_add_chunk(ParspanWriter *writer, size_t size, const ParspanChunkHeader *fields,
                              ParspanChunkHeader **chunk) {
   ParspanRoom room = {.size = whole_pages(size)};
@@ -146,13 +137,13 @@ int parspan_writer_add_chunk(ParspanWriter *writer, size_t size, const ParspanCh
     room.offset = __atomic_fetch_add(&writer->header->size, room.size, __ATOMIC_RELAXED);
   else if (!parspan_exchange_take(writer->header, writer->bound, &room))
     return PARSPAN_STOP_AT_LIMIT;
-  int fd = open_for_chunk(writer);
+  int fd = parspan_borrow(writer->path, O_RDWR);
   if (fd < 0)
     return last_error();
   int error = write_zeros(fd, room.offset, room.size);
   if (!error)
     error = map_range(fd, room.offset, room.size, (void **)chunk);
-  close(fd);
+  parspan_give_back(fd);
   if (error)
     return error;
 

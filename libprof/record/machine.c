@@ -1,5 +1,7 @@
 #include "record/machine.h"
 
+#include "format/borrow.h"
+
 #include <fcntl.h>
 #include <limits.h>
 #include <sched.h>
@@ -10,10 +12,10 @@
 #include <unistd.h>
 
 size_t parspan_small_file_read(const char *path, char *text, size_t size) {
-  int fd = open(path, O_RDONLY | O_CLOEXEC);
+  int fd = parspan_borrow(path, O_RDONLY);
   ssize_t length = fd < 0 ? 0 : read(fd, text, size - 1);
   if (fd >= 0)
-    close(fd);
+    parspan_give_back(fd);
   length = length < 0 ? 0 : length;
   text[length] = '\0';
   return (size_t)length;

@@ -1,6 +1,7 @@
 /* Starts and ends the recording of a process. */
 #include "record/process.h"
 
+#include "format/borrow.h"
 #include "format/folder.h"
 #include "format/names.h"
 #include "record/machine.h"
@@ -59,6 +60,7 @@ static void note_arrival(void) {
 static void forget_parent(void) {
   parspan_process = (ParspanProcess){0};
   start_lock = (ParspanSpinLock){0};
+  parspan_borrowed_forget();
   parspan_threads_forget();
   parspan_sites_forget();
   parspan_regions_forget();

@@ -1,6 +1,8 @@
 /* Samples charged to strands: functions, lines, callers, and the locks that only they show. */
 #include "script.h"
 
+#include "render/render.h"
+
 #include <string.h>
 
 static const ParspanCodeRow *named(const GArray *rows, const char *function) {
@@ -38,6 +40,20 @@ static void test_hottest_is_off_the_path(void) {
   assert_code(named(report->lines, "load"), 10, 10);
   /* 30 of 40 samples: twice the square root of (31/42)(11/42)/40, of 40 ms. */
   g_assert_cmpuint(load->critical_error_ns / (10 * US), ==, 556);
+}
+
+/* A sample lengthens its strand, here over the limit of its class, so only the longer ones have
+ * any. */
+static void test_strands_at_the_limit_of_a_class(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  for (int i = 0; i < 4000; i++) {
+    bool is_sampled =
+        (script->main->now_ns + MS / 2) / MS != (script->main->now_ns + 128 * US + MS / 2) / MS;
+    thread_run_task(script->main, (is_sampled ? 135 : 128) * US, "step");
+  }
+  g_autoptr(ParspanReport) report = script_report(script);
+  g_assert_cmpfloat(parspan_ratio(named(report->functions, "step")->work_ns, report->work_ns), >,
+                    0.99);
 }
 
 static void test_short_strands_pool_by_length(void) {
@@ -175,5 +191,6 @@ int main(int argc, char **argv) {
   for (size_t i = 0; i < G_N_ELEMENTS(locks); i++)
     g_test_add_data_func(locks[i].path, &locks[i], test_lock);
   g_test_add_func("/locks/code-under-one", test_code_under_a_lock);
+  g_test_add_func("/functions/class-limit", test_strands_at_the_limit_of_a_class);
   return g_test_run();
 }
