@@ -1,6 +1,15 @@
 format_lib = static_library(
   'parspan-format',
-  files('borrow.c', 'countable.c', 'encoding.c', 'exchange.c', 'folder.c', 'names.c', 'writer.c'),
+  files(
+    'borrow.c',
+    'countable.c',
+    'encoding.c',
+    'exchange.c',
+    'folder.c',
+    'job.c',
+    'names.c',
+    'writer.c',
+  ),
   dependencies: xxhash_headers,
   include_directories: includes,
   gnu_symbol_visibility: 'hidden',

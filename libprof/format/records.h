@@ -22,6 +22,7 @@
 #define PARSPAN_MAX_FACT_BYTES 16384U
 #define PARSPAN_MAX_CALLERS 24U
 #define PARSPAN_MAX_INLINED 128U
+#define PARSPAN_MAX_RANKS (1U << 24)
 #define PARSPAN_MAX_EVENTS 16U /* of --events, in one run */
 #define PARSPAN_MAX_COST_PS 10000000U
 
@@ -177,7 +178,8 @@ typedef enum {
   PARSPAN_RECORD_COUNTS = 0xd8,  /* for each COUNTED, its count plus 1, or 0 if not counted */
   PARSPAN_RECORD_PAUSE = 0xd9,   /* pause ticks */
 
-  PARSPAN_RECORD_COST = 0xda, /* an event's tag or 0, picoseconds, thousandths */
+  PARSPAN_RECORD_COST = 0xda,    /* an event's tag or 0, picoseconds, thousandths */
+  PARSPAN_RECORD_JOB = 0xdc, /* rank, size, host, the first tick's calendar time in ns */
 
   /* A folded graph, in place of events. profile/fold/stored.c has their fields. */
   PARSPAN_RECORD_GRAPH = 0xe0,
@@ -293,5 +295,6 @@ typedef enum {
   PARSPAN_NOTICE_SITE_LIMIT = 10,
   PARSPAN_NOTICE_EXPIRED = 11,  /* the process outlived its deadline */
   PARSPAN_NOTICE_LEFT_OUT = 12, /* number: a role that `--events auto` lacks; text: it and why */
+  PARSPAN_NOTICE_MPI = 14,      /* its MPI calls are intercepted */
   PARSPAN_N_NOTICES
 } ParspanNotice;

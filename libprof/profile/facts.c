@@ -43,6 +43,17 @@ static void read_process(ParspanPart *part, ParspanCursor *fields) {
   part->command = words(fields);
 }
 
+static void read_job(ParspanPart *part, ParspanCursor *fields) {
+  uint32_t rank = parspan_cursor_small(fields);
+  uint32_t size = parspan_cursor_small(fields);
+  bool is_rank = rank < size && size <= PARSPAN_MAX_RANKS;
+  part->damaged |= size && !is_rank;
+  g_free(part->job.host);
+  part->job = is_rank ? (ParspanJob){rank, size} : (ParspanJob){0};
+  part->job.host = parspan_cursor_text(fields);
+  part->job.birth_real_ns = parspan_cursor_number(fields);
+}
+
 static void read_module(ParspanPart *part, ParspanCursor *fields) {
   ParspanRecordedModule *module = numbered(part, part->modules, fields, PARSPAN_MAX_MODULES);
   if (module && !module->build_id)
@@ -222,6 +233,7 @@ void parspan_part_read_facts(ParspanPart *part, const ParspanChunk *chunk) {
       [PARSPAN_RECORD_DEADLINE] = read_deadline, [PARSPAN_RECORD_COUNTED] = read_counted,
       [PARSPAN_RECORD_GRAPH] = read_graph,       [PARSPAN_RECORD_HIT] = read_hit,
       [PARSPAN_RECORD_COST] = read_cost,
+      [PARSPAN_RECORD_JOB] = read_job,
   };
   ParspanCursor records = {chunk->records, chunk->records + chunk->header.length, false};
   ParspanCursor fields;

@@ -3,6 +3,7 @@
 
 #include "format/borrow.h"
 #include "format/folder.h"
+#include "format/job.h"
 #include "format/names.h"
 #include "record/machine.h"
 #include "record/message.h"
@@ -13,6 +14,7 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 /* Long enough to give the rate of ticks to a part in a thousand. */
@@ -40,6 +42,8 @@ static bool events_are_known = true;
 static uint64_t max_size = PARSPAN_MOST_MAX_SIZE;
 static bool max_size_is_valid = true;
 static char keeper[PATH_MAX];
+static ParspanRank rank;
+static uint64_t birth_real_ns;
 
 /* When this library was loaded, or this process forked. */
 static struct {
@@ -119,6 +123,7 @@ static void read_settings(void) {
   read_max_size();
   read_duration();
   read_events();
+  rank = parspan_rank_from_environment();
   command_length = parspan_small_file_read("/proc/self/cmdline", command, sizeof command);
   if (clock && *clock)
     clock_is_known = parspan_clock_parse(clock, &asked_clock);
@@ -156,6 +161,7 @@ static void calibrate(void) {
   do
     parspan_arch_anchor(&ticks, &ns);
   while (ns - arrival.ns < CALIBRATION_NS);
+  uint64_t real_ns = parspan_clock_ns(CLOCK_REALTIME);
   parspan_process.ticks_per_ns = (double)(ticks - arrival.ticks) / (double)(ns - arrival.ns);
 
   /* The CPU clocks run on through exec(), and the program before it may have its own part. */
@@ -165,6 +171,7 @@ static void calibrate(void) {
   uint64_t kernel_age_ns = preloaded ? 0 : parspan_process_age_ns();
   age_ns = kernel_age_ns > age_ns ? kernel_age_ns : age_ns;
   parspan_process.birth_ticks = ticks - (uint64_t)((double)age_ns * parspan_process.ticks_per_ns);
+  birth_real_ns = real_ns - age_ns;
   parspan_process.deadline_ns = duration_ns ? ns - age_ns + duration_ns : launcher_deadline_ns;
 }
 
@@ -260,6 +267,14 @@ static void describe_process(void) {
     parspan_fact(PARSPAN_RECORD_SAMPLED, PARSPAN_FIELDS(parspan_field_text(samples_name)));
 }
 
+static void describe_job(void) {
+  struct utsname system = {0};
+  uname(&system);
+  parspan_fact(PARSPAN_RECORD_JOB,
+               PARSPAN_FIELDS(PARSPAN_NUMBER(rank.rank), PARSPAN_NUMBER(rank.size),
+                              parspan_field_text(system.nodename), PARSPAN_NUMBER(birth_real_ns)));
+}
+
 static void describe_events(void) {
   for (size_t i = 0; i < parspan_process_events.count; i++) {
     const ParspanCountable *event = &parspan_process_events.at[i];
@@ -277,6 +292,7 @@ bool parspan_process_start(void) {
                                (ParspanBound){max_size, *keeper ? keeper : NULL});
       choose_clock();
       describe_process();
+      describe_job();
       describe_events();
     }
   }
