@@ -56,6 +56,7 @@ analysis_lib = static_library(
     'launch/inspect.c',
     'launch/install.c',
     'launch/launch.c',
+    'launch/rank.c',
     'predict/forecast.c',
     'predict/predict.c',
     'predict/render.c',

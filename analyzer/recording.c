@@ -169,6 +169,7 @@ gboolean parspan_recording_parse(ParspanRecording *recording, GOptionContext *co
   };
   g_option_context_add_main_entries(context, entries, NULL);
   parspan_recording_add_options(recording, context);
+  launch->may_be_rank = true;
   launch->command = parspan_cli_parse(context, argv, true, error);
   return launch->command &&
          parse_count("--threads", threads, PARSPAN_ENV_THREADS, PARSPAN_MAX_THREADS,
@@ -180,7 +181,7 @@ int parspan_record(const ParspanLaunch *launch, bool *recorded) {
   g_autoptr(GError) error = NULL;
   ParspanOutcome outcome;
   int status = parspan_launch(launch, &outcome, &error) ? EXIT_SUCCESS : parspan_complain(error);
-  *recorded = outcome.runs > 0;
+  *recorded = outcome.is_finished;
   if (status && *recorded && outcome.interrupt && !outcome.wait_status)
     return SIGNAL_STATUS_BASE + outcome.interrupt; /* the program's 0 would hide the missing runs */
   if (!outcome.ran)

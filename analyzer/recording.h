@@ -30,5 +30,6 @@ gboolean parspan_recording_choose(ParspanRecording *recording, GError **error);
 gboolean parspan_recording_parse(ParspanRecording *recording, GOptionContext *context, char **argv,
                                  GError **error);
 
-/* Returns the exit status, after saying whatever went wrong. */
+/* Returns the exit status, after saying whatever went wrong. Of a job's ranks, only the last to end
+ * has `recorded` set. */
 int parspan_record(const ParspanLaunch *launch, bool *recorded);

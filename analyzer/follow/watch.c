@@ -14,6 +14,8 @@
 #define IDLE_NS 20000000U
 #define BUSY_NS 1000000U
 #define REST_PER_SURVEY_COST 50U
+/* All the ranks of a job together list their shared folder about a thousand times a second. */
+#define REST_PER_OTHER_PART_NS UINT64_C(1000000)
 
 struct ParspanWatch {
   const char *profile;
@@ -25,6 +27,7 @@ struct ParspanWatch {
   GPtrArray *folded;     /* paths */
   uint32_t n_parts;      /* of this launch, at the last survey */
   uint32_t n_settled;    /* of those */
+  guint n_others;        /* other ranks' parts */
   uint64_t next_survey_ns;
   int error;
 };
@@ -85,7 +88,8 @@ static bool examine(ParspanWatch *watch, const char *path, uint64_t samples_size
 
 /* The processes share one file of samples. */
 static void survey(ParspanWatch *watch) {
-  g_autoptr(GPtrArray) paths = parspan_profile_list(watch->profile, NULL);
+  g_autoptr(GPtrArray) paths =
+      parspan_profile_list_own(watch->profile, watch->bound.keeper, &watch->n_others);
   uint64_t samples_size =
       watch->sampler ? parspan_sampler_size(watch->sampler) / MAX(watch->n_parts, 1) : 0;
   uint32_t watched = 0;
@@ -124,8 +128,9 @@ uint64_t parspan_watch_attend(ParspanWatch *watch) {
     uint64_t cpu_ns = parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     survey(watch);
     cpu_ns = parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
-    watch->next_survey_ns =
-        now_ns + CLAMP(REST_PER_SURVEY_COST * cpu_ns, IDLE_NS / 2, PARSPAN_NS_PER_S);
+    watch->next_survey_ns = now_ns +
+                            CLAMP(REST_PER_SURVEY_COST * cpu_ns, IDLE_NS / 2, PARSPAN_NS_PER_S) +
+                            watch->n_others * REST_PER_OTHER_PART_NS;
   }
   uint64_t rest_ns = IDLE_NS;
   GHashTableIter followers;

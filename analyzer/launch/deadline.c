@@ -18,7 +18,7 @@ GStrv parspan_plan_set_deadline(ParspanPlan *plan, GStrv environment) {
 /* Returns whether any part is worth a report. */
 static bool note_live_parts(ParspanPlan *plan) {
   plan->outliving = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-  g_autoptr(GPtrArray) paths = parspan_profile_list(plan->profile, NULL);
+  g_autoptr(GPtrArray) paths = parspan_profile_list_own(plan->profile, plan->keeper, NULL);
   bool any = false;
   for (guint i = 0; paths && i < paths->len; i++) {
     if (parspan_file_is_locked(AT_FDCWD, paths->pdata[i]))

@@ -71,6 +71,14 @@ static gboolean load_library(GStrv *environment, const char *variable, const cha
   return TRUE;
 }
 
+/* A program that looks for MPI's names would find ours, so they are there only where MPI is likely.
+ * The library is optional, and the report says if a rank lacked it. */
+static void load_mpi(const ParspanPlan *plan, GStrv *environment) {
+  const char *choice = g_getenv(PARSPAN_ENV_MPI);
+  if (choice && *choice ? strcmp(choice, "0") != 0 : plan->uses_mpi || parspan_launch_is_rank())
+    load_library(environment, "LD_PRELOAD", PARSPAN_LIBRARY_MPI, NULL);
+}
+
 static GStrv set_threads(GStrv environment, uint32_t threads) {
   g_autofree char *count = g_strdup_printf("%u", threads);
   if (threads) {
@@ -125,6 +133,7 @@ GStrv parspan_plan_environment(const ParspanPlan *plan, GError **error) {
   g_auto(GStrv) environment = parspan_plan_use_links(plan, g_get_environ());
   if (!parspan_environment_preload(&environment, error))
     return NULL;
+  load_mpi(plan, &environment);
   if (plan->needs_audit && plan->runtime) {
     if (!load_library(&environment, "LD_AUDIT", PARSPAN_LIBRARY_AUDIT, error))
       return NULL;

@@ -100,7 +100,7 @@ static const char *remedy(const ParspanPlan *plan, int wait_status) {
 
 gboolean parspan_plan_finish(const ParspanPlan *plan, const ParspanOutcome *outcome,
                              GError **error) {
-  g_autoptr(GPtrArray) paths = parspan_profile_list(plan->profile, NULL);
+  g_autoptr(GPtrArray) paths = parspan_profile_list_own(plan->profile, plan->keeper, NULL);
   if (!paths)
     return parspan_fail(error, PARSPAN_ERROR_FAILED,
                         "%s was removed while the program ran. Choose another path with -o.",

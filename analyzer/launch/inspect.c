@@ -132,6 +132,15 @@ static bool lists(const GPtrArray *paths, ParspanLibrary library) {
   return false;
 }
 
+static bool uses_mpi(const ParspanPlan *plan, const GPtrArray *paths) {
+  const char *name = basename(plan->program);
+  bool found = g_str_has_prefix(name, "mpirun") || g_str_has_prefix(name, "mpiexec") ||
+               strcmp(name, "srun") == 0;
+  for (guint i = 1; i < paths->len; i++)
+    found |= parspan_library_is_mpi(paths->pdata[i]);
+  return found;
+}
+
 /* A link on LD_LIBRARY_PATH loses to DT_RPATH and misses a renamed library, so the loader is asked
  * again with the link in place. */
 static gboolean plan_swap(ParspanPlan *plan, const char *loader, const GPtrArray *paths,
@@ -166,6 +175,7 @@ gboolean parspan_plan_inspect(ParspanPlan *plan, GError **error) {
   g_autoptr(GPtrArray) paths = loader ? list_libraries(plan, loader) : g_ptr_array_new();
   for (guint i = 1; i < paths->len; i++)
     plan->library_tls += thread_storage_size(paths->pdata[i]);
+  plan->uses_mpi = uses_mpi(plan, paths);
   if (chosen && !(parspan_plan_add_link(plan, "libomp.so.5", error) &&
                   parspan_plan_add_link(plan, "libomp.so", error)))
     return FALSE;

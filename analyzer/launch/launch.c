@@ -121,6 +121,12 @@ static gboolean inspect(ParspanPlan *plan, GError **error) {
   return is_fit;
 }
 
+static gboolean refuse_path(const char *path, ParspanClaimStatus status, GError **error) {
+  return parspan_fail(error, PARSPAN_ERROR_FAILED,
+                      "cannot record to %s: %s. Choose another path with -o.", path,
+                      parspan_claim_explain(status, errno));
+}
+
 /* The caller settles `claim`, whatever comes of the run. */
 static gboolean claim_and_record(ParspanPlan *plan, ParspanClaim *claim, ParspanOutcome *outcome,
                                  GError **error) {
@@ -136,9 +142,7 @@ static gboolean claim_and_record(ParspanPlan *plan, ParspanClaim *claim, Parspan
   ParspanClaimStatus status = parspan_folder_claim(plan->profile, plan->run_id, claim);
   if (status != PARSPAN_CLAIM_NEW) {
     *claim = (ParspanClaim){.marker_fd = -1};
-    return parspan_fail(
-        error, PARSPAN_ERROR_FAILED, "cannot record to %s: %s. Choose another path with -o.",
-        plan->run > 1 ? plan->profile : launch->profile, parspan_claim_explain(status, errno));
+    return refuse_path(plan->run > 1 ? plan->profile : launch->profile, status, error);
   }
   if (plan->n_runs > 1)
     launch->say("run %u of %u", plan->run, plan->n_runs);
@@ -207,8 +211,28 @@ static gboolean record_all(ParspanPlan *plan, ParspanOutcome *outcome, GError **
   gboolean has_all = outcome->runs && repeat(plan, folder, outcome, error);
   g_clear_pointer(&plan->calibrator, parspan_calibrator_free);
   parspan_folder_settle(folder, &claim, outcome->runs);
+  outcome->is_finished = outcome->runs;
   sigprocmask(SIG_SETMASK, &plan->mask, NULL);
   return has_all;
+}
+
+static gboolean record_rank(ParspanPlan *plan, ParspanOutcome *outcome, GError **error) {
+  sigprocmask(SIG_BLOCK, NULL, &plan->mask);
+  parspan_plan_find_seat(plan);
+  g_auto(GStrv) environment = parspan_plan_environment(plan, error);
+  if (!environment)
+    return FALSE;
+  int keeper_fd;
+  ParspanClaimStatus status = parspan_plan_take_seat(plan, &keeper_fd);
+  if (status != PARSPAN_CLAIM_NEW)
+    return refuse_path(plan->launch->profile, status, error);
+  plan->calibrator = parspan_calibrator_new(plan->profile);
+  outcome->runs = record(plan, &environment, outcome, error);
+  g_clear_pointer(&plan->calibrator, parspan_calibrator_free);
+  outcome->is_finished = parspan_roster_leave(&plan->seat, keeper_fd, outcome->runs);
+  if (!outcome->runs)
+    g_prefix_error(error, "rank %u: ", plan->seat.rank.rank);
+  return outcome->runs > 0;
 }
 
 gboolean parspan_launch(const ParspanLaunch *launch, ParspanOutcome *outcome, GError **error) {
@@ -216,6 +240,7 @@ gboolean parspan_launch(const ParspanLaunch *launch, ParspanOutcome *outcome, GE
   g_auto(ParspanPlan)
       plan = {launch, .profile = absolute_folder(launch->profile), .run = 1,
               .n_runs = launch->repeat * (launch->events ? launch->events->shares->len : 1)};
-  return check_descriptors(error) && check_clock(launch->clock, error) && inspect(&plan, error) &&
-         record_all(&plan, outcome, error);
+  return parspan_plan_check_rank(&plan, error) && check_descriptors(error) &&
+         check_clock(launch->clock, error) && inspect(&plan, error) &&
+         (parspan_launch_is_rank() ? record_rank : record_all)(&plan, outcome, error);
 }

@@ -23,6 +23,7 @@ typedef struct {
   uint64_t max_size;
   gboolean split_reductions;
   bool output_to_stderr;
+  bool may_be_rank; /* the caller launches only once, so mpirun may have started it */
   void (*say)(const char *format, ...) G_GNUC_PRINTF(1, 2); /* for what is not a failure */
 } ParspanLaunch;
 
@@ -33,6 +34,7 @@ typedef struct {
   uint32_t runs; /* that the profile holds; the rest is about the last that was tried */
   int interrupt; /* a signal that asked the launcher to stop, or 0 */
   bool ran;
+  bool is_finished; /* there is a profile, and no other rank's launcher is still to add to it */
   int wait_status;
   uint64_t elapsed_ns;
 } ParspanOutcome;
@@ -41,6 +43,8 @@ typedef struct {
  * profile is left where it was. It leaves this process as it found it, so it may be called again.
  */
 gboolean parspan_launch(const ParspanLaunch *launch, ParspanOutcome *outcome, GError **error);
+/* Whether mpirun or srun started this process as one of several ranks. */
+bool parspan_launch_is_rank(void);
 /* Fails if the last run was not a whole one, and so cannot stand beside others. */
 gboolean parspan_outcome_check(const ParspanLaunch *launch, const ParspanOutcome *outcome,
                                GError **error);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "follow/watch.h"
-#include "format/folder.h"
+#include "format/roster.h"
 #include "launch/calibrate.h"
 #include "launch/launch.h"
 
@@ -17,6 +17,8 @@ typedef struct {
   char *program; /* the file that will run */
   char *profile; /* this run's folder, absolute */
   char run_id[PARSPAN_RUN_ID_SIZE];
+  ParspanSeat seat; /* all zero unless the launcher is a rank */
+  char local_id[PARSPAN_RUN_ID_SIZE];
   uint32_t run; /* from 1 */
   uint32_t n_runs;
   ParspanCalibrator *calibrator;
@@ -25,6 +27,7 @@ typedef struct {
   char *links;             /* a temporary folder of links to it, or NULL */
   bool uses_gnu;           /* the program is known to be linked to libgomp */
   bool needs_audit;        /* a libgomp may be loaded that no link can replace */
+  bool uses_mpi;           /* it is linked to MPI, or starts jobs */
   uint64_t library_tls;    /* bytes of thread-local storage in the libraries that it starts with */
   ParspanSampler *sampler; /* or NULL */
   char *keeper;            /* the file whose lock shows the recorders that the launcher lives */
@@ -32,6 +35,12 @@ typedef struct {
   uint64_t deadline_ns;  /* on CLOCK_MONOTONIC_RAW; 0: none */
   GHashTable *outliving; /* the paths of the parts that were live at the deadline; NULL before it */
 } ParspanPlan;
+
+/* rank.c: refuses what a rank cannot do. */
+gboolean parspan_plan_check_rank(const ParspanPlan *plan, GError **error);
+/* Sets the seat, the run ID and the keeper. */
+void parspan_plan_find_seat(ParspanPlan *plan);
+ParspanClaimStatus parspan_plan_take_seat(const ParspanPlan *plan, int *keeper_fd);
 
 /* inspect.c: finds the program, and refuses one that cannot be recorded. */
 gboolean parspan_plan_inspect(ParspanPlan *plan, GError **error);

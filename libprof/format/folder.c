@@ -38,6 +38,7 @@ static bool is_ours(const char *name) {
   return strcmp(name, PARSPAN_MARKER) == 0 ||
          (suffix && (strcmp(suffix, PARSPAN_PART_SUFFIX) == 0 ||
                      strcmp(suffix, PARSPAN_SAMPLES_SUFFIX) == 0 ||
+                     strcmp(suffix, PARSPAN_ROSTER_SUFFIX) == 0 ||
                      strcmp(suffix, PARSPAN_SNAPSHOT_SUFFIX) == 0));
 }
 
@@ -129,7 +130,7 @@ static void remove_profile(const char *path) {
   remove(path);
 }
 
-static bool belongs_to_run(const char *path, const char *run_id) {
+bool parspan_folder_belongs_to(const char *path, const char *run_id) {
   char stored[PARSPAN_RUN_ID_SIZE] = "";
   int fd = open(path_with(path, "/" PARSPAN_MARKER).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (fd < 0)
@@ -188,7 +189,9 @@ static void lock_parent(int fd) {
     nanosleep(&(struct timespec){.tv_nsec = LOCK_PAUSE_NS}, NULL);
 }
 
-static ParspanClaimStatus replace(const char *path, const char *run_id, ParspanClaim *claim) {
+ParspanClaimStatus parspan_folder_replace(const char *path, const char *run_id,
+                                          ParspanClaim *claim) {
+  *claim = (ParspanClaim){.marker_fd = -1};
   Survey current = survey(path);
   if (current.live)
     return PARSPAN_CLAIM_BUSY;
@@ -212,15 +215,16 @@ static ParspanClaimStatus replace(const char *path, const char *run_id, ParspanC
 
 ParspanClaimStatus parspan_folder_claim(const char *path, const char *run_id, ParspanClaim *claim) {
   *claim = (ParspanClaim){.marker_fd = -1};
-  if (belongs_to_run(path, run_id))
+  if (parspan_folder_belongs_to(path, run_id))
     return PARSPAN_CLAIM_SHARED;
   Path copy = path_with(path, "");
   int parent = open(dirname(copy.text), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (parent < 0) /* a folder that cannot be listed may still be written to */
-    return errno == EACCES ? replace(path, run_id, claim) : PARSPAN_CLAIM_FAILED;
+    return errno == EACCES ? parspan_folder_replace(path, run_id, claim) : PARSPAN_CLAIM_FAILED;
   lock_parent(parent);
-  ParspanClaimStatus status =
-      belongs_to_run(path, run_id) ? PARSPAN_CLAIM_SHARED : replace(path, run_id, claim);
+  ParspanClaimStatus status = parspan_folder_belongs_to(path, run_id)
+                                  ? PARSPAN_CLAIM_SHARED
+                                  : parspan_folder_replace(path, run_id, claim);
   int error = errno;
   close(parent);
   errno = error;
@@ -255,6 +259,8 @@ const char *parspan_claim_explain(ParspanClaimStatus status, int error) {
     return "it holds something other than a profile";
   case PARSPAN_CLAIM_FOREIGN_OLD:
     return "its profile cannot be kept, since the same path with " OLD " holds something else";
+  case PARSPAN_CLAIM_FOREIGN_TURN:
+    return "the ranks take turns by making the same path with .claim, which holds something else";
   default:
     return strerror(error);
   }

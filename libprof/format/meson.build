@@ -8,6 +8,7 @@ format_lib = static_library(
     'folder.c',
     'job.c',
     'names.c',
+    'roster.c',
     'writer.c',
   ),
   dependencies: xxhash_headers,

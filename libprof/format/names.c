@@ -93,3 +93,13 @@ ParspanLibrary parspan_library_classify(const char *path) {
       return known[i].library;
   return PARSPAN_LIBRARY_OTHER;
 }
+
+bool parspan_library_is_mpi(const char *path) {
+  static const char *const stems[] = {
+      "libmpi.",  "libmpi_", "libmpich", "libmpifort", "libmpicxx", "libopen-pal.", "libopen-rte.",
+      "libpmix.", "libucm.", "libucp.",  "libucs.",    "libuct",    "libfabric.",   "mca_"};
+  for (size_t i = 0; i < sizeof stems / sizeof *stems; i++)
+    if (strncmp(basename(path), stems[i], strlen(stems[i])) == 0)
+      return true;
+  return false;
+}

@@ -19,6 +19,7 @@
 #define PARSPAN_ENV_REPEAT "PARSPAN_REPEAT"
 #define PARSPAN_ENV_EVENTS "PARSPAN_EVENTS"
 #define PARSPAN_ENV_MAX_SIZE "PARSPAN_MAX_SIZE"
+#define PARSPAN_ENV_MPI "PARSPAN_MPI"
 /* From the launcher to the recorder: three paths, and a time on CLOCK_MONOTONIC_RAW in ns. */
 #define PARSPAN_ENV_SAMPLES "PARSPAN_SAMPLES"
 #define PARSPAN_ENV_RING "PARSPAN_RING"
@@ -54,3 +55,5 @@ typedef enum {
 
 /* Tells a runtime by its file name, also when a wheel has renamed it to NAME-HASH.so. */
 ParspanLibrary parspan_library_classify(const char *path);
+/* Whether it is an MPI library, or one of those that MPI libraries are built on. */
+bool parspan_library_is_mpi(const char *path);

@@ -178,8 +178,8 @@ typedef enum {
   PARSPAN_RECORD_COUNTS = 0xd8,  /* for each COUNTED, its count plus 1, or 0 if not counted */
   PARSPAN_RECORD_PAUSE = 0xd9,   /* pause ticks */
 
-  PARSPAN_RECORD_COST = 0xda,    /* an event's tag or 0, picoseconds, thousandths */
-  PARSPAN_RECORD_JOB = 0xdc, /* rank, size, host, the first tick's calendar time in ns */
+  PARSPAN_RECORD_COST = 0xda, /* an event's tag or 0, picoseconds, thousandths */
+  PARSPAN_RECORD_JOB = 0xdc,  /* rank, size, host, the first tick's calendar time in ns */
 
   /* A folded graph, in place of events. profile/fold/stored.c has their fields. */
   PARSPAN_RECORD_GRAPH = 0xe0,

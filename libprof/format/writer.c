@@ -84,9 +84,9 @@ static bool name_part(char path[PATH_MAX], const char *folder, unsigned attempt,
   return snprintf(path, PATH_MAX, "%s/%d-%u%s", folder, getpid(), attempt, suffix) < PATH_MAX;
 }
 
-bool parspan_writer_has_part(const char *folder) {
+bool parspan_writer_has_part(const char *folder, const char *suffix) {
   char path[PATH_MAX];
-  return name_part(path, folder, 0, PARSPAN_PART_SUFFIX) && access(path, F_OK) == 0;
+  return name_part(path, folder, 0, suffix) && access(path, F_OK) == 0;
 }
 
 /* A process that calls exec() keeps its ID, and IDs come round again. */

@@ -14,7 +14,7 @@ typedef struct {
 } ParspanWriter;
 
 /* Whether a process with this one's ID has a part in `folder` already. */
-bool parspan_writer_has_part(const char *folder);
+bool parspan_writer_has_part(const char *folder, const char *suffix);
 
 /* These return 0 or an errno value. */
 

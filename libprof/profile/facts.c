@@ -232,8 +232,7 @@ void parspan_part_read_facts(ParspanPart *part, const ParspanChunk *chunk) {
       [PARSPAN_RECORD_THREAD] = read_thread,     [PARSPAN_RECORD_SAMPLED] = read_sampled,
       [PARSPAN_RECORD_DEADLINE] = read_deadline, [PARSPAN_RECORD_COUNTED] = read_counted,
       [PARSPAN_RECORD_GRAPH] = read_graph,       [PARSPAN_RECORD_HIT] = read_hit,
-      [PARSPAN_RECORD_COST] = read_cost,
-      [PARSPAN_RECORD_JOB] = read_job,
+      [PARSPAN_RECORD_COST] = read_cost,         [PARSPAN_RECORD_JOB] = read_job,
   };
   ParspanCursor records = {chunk->records, chunk->records + chunk->header.length, false};
   ParspanCursor fields;

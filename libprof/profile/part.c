@@ -4,6 +4,7 @@
 #include "format/arch.h"
 #include "format/exchange.h"
 #include "format/folder.h"
+#include "format/roster.h"
 #include "profile/chunks.h"
 #include "profile/error.h"
 #include "profile/samples.h"
@@ -280,7 +281,8 @@ const ParspanRecordedNotice *parspan_part_find_notice(const ParspanPart *part, P
 
 bool parspan_part_uses_runtime(const ParspanPart *part) {
   return parspan_part_find_notice(part, PARSPAN_NOTICE_RUNTIME) ||
-         parspan_part_find_notice(part, PARSPAN_NOTICE_RUNTIME_HIDDEN);
+         parspan_part_find_notice(part, PARSPAN_NOTICE_RUNTIME_HIDDEN) ||
+         (part->job.size > 1 && parspan_part_find_notice(part, PARSPAN_NOTICE_MPI));
 }
 
 static int compare_paths(const void *a, const void *b) {
@@ -312,6 +314,21 @@ GPtrArray *parspan_profile_list(const char *folder, GError **error) {
       g_ptr_array_add(paths, g_build_filename(folder, name, NULL));
   g_ptr_array_sort(paths, compare_paths);
   return paths;
+}
+
+GPtrArray *parspan_profile_list_own(const char *folder, const char *keeper, guint *others) {
+  char suffix[NAME_MAX];
+  parspan_roster_part_suffix(keeper, suffix);
+  g_autoptr(GPtrArray) all = parspan_profile_list(folder, NULL);
+  if (!all)
+    return NULL;
+  GPtrArray *own = g_ptr_array_new_with_free_func(g_free);
+  for (guint i = 0; i < all->len; i++)
+    if (g_str_has_suffix(all->pdata[i], suffix))
+      g_ptr_array_add(own, g_steal_pointer(&all->pdata[i]));
+  if (others)
+    *others = all->len - own->len;
+  return own;
 }
 
 static int compare_runs(const void *a, const void *b) {

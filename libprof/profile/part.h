@@ -166,7 +166,7 @@ bool parspan_part_is_overwritten(const ParspanPart *part);
 char *parspan_part_describe(const ParspanPart *part);
 /* The first notice with this code, or NULL. */
 const ParspanRecordedNotice *parspan_part_find_notice(const ParspanPart *part, ParspanNotice code);
-/* Whether an OpenMP runtime ran in the process, observed or not. */
+/* Whether an OpenMP runtime ran in the process, observed or not. A rank may do with MPI alone. */
 bool parspan_part_uses_runtime(const ParspanPart *part);
 
 #define PARSPAN_LONGEST_NS 3.2e18
@@ -179,6 +179,9 @@ static inline uint64_t parspan_part_ticks_to_ns(const ParspanPart *part, uint64_
 
 /* The paths of a profile's parts, sorted. It may have none. */
 GPtrArray *parspan_profile_list(const char *folder, GError **error);
+/* Those that the launcher with this keeper owns. `others` gets the number of the rest, or is NULL.
+ */
+GPtrArray *parspan_profile_list_own(const char *folder, const char *keeper, guint *others);
 /* The folders of a profile's runs: its own, then each run-K that holds a profile, in order. */
 GStrv parspan_profile_list_runs(const char *folder);
 

@@ -13,6 +13,7 @@ record_lib = shared_library(
   files(
     'cputime.c',
     'facts.c',
+    'helpers.c',
     'message.c',
     'modules.c',
     'process.c',

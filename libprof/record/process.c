@@ -5,6 +5,7 @@
 #include "format/folder.h"
 #include "format/job.h"
 #include "format/names.h"
+#include "format/roster.h"
 #include "record/machine.h"
 #include "record/message.h"
 #include "record/sampler.h"
@@ -42,6 +43,7 @@ static bool events_are_known = true;
 static uint64_t max_size = PARSPAN_MOST_MAX_SIZE;
 static bool max_size_is_valid = true;
 static char keeper[PATH_MAX];
+static char part_suffix[NAME_MAX];
 static ParspanRank rank;
 static uint64_t birth_real_ns;
 
@@ -66,6 +68,7 @@ static void forget_parent(void) {
   start_lock = (ParspanSpinLock){0};
   parspan_borrowed_forget();
   parspan_threads_forget();
+  parspan_helpers_forget();
   parspan_sites_forget();
   parspan_regions_forget();
   parspan_facts_forget();
@@ -83,6 +86,7 @@ static const char *launchers_file(const char *variable) {
 static void read_launchers_files(void) {
   snprintf(samples_name, sizeof samples_name, "%s", basename(launchers_file(PARSPAN_ENV_SAMPLES)));
   snprintf(keeper, sizeof keeper, "%s", launchers_file(PARSPAN_ENV_KEEPER));
+  parspan_roster_part_suffix(keeper, part_suffix);
 }
 
 static void read_max_size(void) {
@@ -143,6 +147,7 @@ __attribute__((constructor)) static void arrive(void) {
   read_settings();
   parspan_message_init();
   parspan_threads_init();
+  parspan_helpers_init();
   pthread_atfork(NULL, NULL, forget_parent);
   parspan_sampler_start();
 }
@@ -165,7 +170,7 @@ static void calibrate(void) {
   parspan_process.ticks_per_ns = (double)(ticks - arrival.ticks) / (double)(ns - arrival.ns);
 
   /* The CPU clocks run on through exec(), and the program before it may have its own part. */
-  if (preloaded && parspan_writer_has_part(folder))
+  if (preloaded && parspan_writer_has_part(folder, part_suffix))
     parspan_process.inherited_cpu_ns = arrival.cpu_ns;
   uint64_t age_ns = ns - arrival.ns + arrival.cpu_ns - parspan_process.inherited_cpu_ns;
   uint64_t kernel_age_ns = preloaded ? 0 : parspan_process_age_ns();
@@ -196,9 +201,9 @@ static bool is_past_deadline(void) {
 /* An empty part keeps the run's profile from passing for complete, and its name gives the cause.
  * Making it takes no descriptor and no block. */
 static bool refuse_for_error(int error) {
-  char path[sizeof folder + NAME_MAX];
+  char path[sizeof folder + sizeof part_suffix + NAME_MAX];
   const char *name = strerrorname_np(error);
-  snprintf(path, sizeof path, "%s/%d-%s" PARSPAN_PART_SUFFIX, folder, getpid(), name ? name : "E");
+  snprintf(path, sizeof path, "%s/%d-%s%s", folder, getpid(), name ? name : "E", part_suffix);
   if (is_launched)
     mknod(path, S_IFREG | 0666, 0);
   return refuse(strerror(error),
@@ -227,7 +232,7 @@ static bool open_part(void) {
     return refuse_for_error(errno);
   if (status > PARSPAN_CLAIM_BUSY)
     return refuse(parspan_claim_explain(status, errno), OTHER_PATH);
-  int error = parspan_writer_create(&parspan_process.writer, folder, PARSPAN_PART_SUFFIX);
+  int error = parspan_writer_create(&parspan_process.writer, folder, part_suffix);
   if (status == PARSPAN_CLAIM_NEW)
     parspan_folder_settle(folder, &claim, !error);
   return !error || refuse_for_error(error);
@@ -341,8 +346,8 @@ __attribute__((destructor)) static void finish(void) {
   getrusage(RUSAGE_SELF, &usage);
   uint64_t kernel_ns =
       (uint64_t)usage.ru_stime.tv_sec * PARSPAN_NS_PER_S + (uint64_t)usage.ru_stime.tv_usec * 1000;
-  uint64_t followed_ns =
-      parspan_threads_finish() + (preloaded ? arrival.process_cpu_ns - arrival.cpu_ns : 0);
+  uint64_t followed_ns = parspan_threads_finish() + parspan_helpers_cpu_ns() +
+                         (preloaded ? arrival.process_cpu_ns - arrival.cpu_ns : 0);
   uint64_t throttled_ns = parspan_machine_read("").throttled_ns;
   parspan_modules_notice_runtimes();
   parspan_fact(PARSPAN_RECORD_EXIT,

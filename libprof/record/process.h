@@ -46,6 +46,11 @@ void parspan_fact(ParspanTag tag, const ParspanField *fields, size_t count);
 void parspan_facts_close(void);
 void parspan_facts_forget(void);
 
+/* helpers.c */
+void parspan_helpers_init(void);
+uint64_t parspan_helpers_cpu_ns(void);
+void parspan_helpers_forget(void);
+
 /* sites.c */
 void parspan_sites_forget(void);
 

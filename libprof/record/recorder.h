@@ -67,6 +67,12 @@ PARSPAN_EXPORT ParspanThread *parspan_thread_attach_worker(void);
 PARSPAN_EXPORT ParspanThread *parspan_thread_attach_child(uint64_t id);
 PARSPAN_EXPORT void parspan_thread_record_affinity(ParspanThread *thread);
 
+/* Set during a call to MPI, and in MPI's own threads, whose locks and threads are not the
+ * program's. */
+PARSPAN_EXPORT extern PARSPAN_THREAD_LOCAL bool parspan_is_in_mpi;
+/* The calling thread is MPI's own. */
+PARSPAN_EXPORT void parspan_thread_become_helper(void);
+
 /* Called by a preloaded library's constructor: the process starts now, and has wrappers. */
 PARSPAN_EXPORT void parspan_process_mark_preloaded(void);
 PARSPAN_EXPORT bool parspan_process_is_preloaded(void);
@@ -149,13 +155,17 @@ static inline uint32_t parspan_site_at(ParspanSiteKind kind, const void *call) {
 PARSPAN_EXPORT uint8_t *parspan_event_open_slowly(ParspanThread *thread, ParspanTag tag,
                                                   uint64_t now);
 
+static inline bool parspan_event_is_slow(const ParspanThread *thread, uint64_t now) {
+  return now - thread->last_ticks > thread->long_ticks || now > thread->expiry_ticks ||
+         thread->cursor >= thread->limit || thread->has_counters;
+}
+
 static inline uint8_t *parspan_event_open_at(ParspanThread *thread, ParspanTag tag, uint64_t now) {
   thread->is_writing = true;
   __atomic_signal_fence(__ATOMIC_SEQ_CST);
   uint64_t delta = now - thread->last_ticks;
   uint8_t *at = thread->cursor;
-  if (PARSPAN_UNLIKELY(delta > thread->long_ticks || now > thread->expiry_ticks ||
-                       at >= thread->limit || thread->has_counters))
+  if (PARSPAN_UNLIKELY(parspan_event_is_slow(thread, now)))
     return parspan_event_open_slowly(thread, tag, now);
   thread->last_ticks = now;
   *at++ = (uint8_t)tag;

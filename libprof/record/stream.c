@@ -17,9 +17,14 @@ static void write_into(ParspanThread *thread, ParspanChunkHeader *chunk, size_t 
   memset(thread->tokens, 0, sizeof thread->tokens);
 }
 
+/* A poll of MPI leaves its last event unpublished. */
 void parspan_stream_close(ParspanThread *thread) {
-  if (thread->chunk != &thread->sink.header)
+  if (thread->chunk != &thread->sink.header) {
+    __atomic_store_n(&thread->chunk->length,
+                     (uint32_t)(thread->cursor - parspan_chunk_records(thread->chunk)),
+                     __ATOMIC_RELEASE);
     parspan_chunk_close(thread->chunk);
+  }
   write_into(thread, &thread->sink.header, sizeof thread->sink);
 }
 

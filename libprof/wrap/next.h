@@ -23,10 +23,11 @@ static inline void *parspan_next(void **cache, const char *name, const char *ver
   })
 #define PARSPAN_NEXT(name) PARSPAN_NEXT_VERSION(name, NULL)
 
-/* NULL in a signal handler that has interrupted the recorder. */
+/* NULL in a signal handler that has interrupted the recorder, and inside MPI. */
 static inline ParspanThread *parspan_thread_if_free(void) {
   ParspanThread *thread = parspan_thread;
-  return thread && !thread->is_writing && !parspan_holds_spin_lock ? thread : NULL;
+  return thread && !thread->is_writing && !parspan_holds_spin_lock && !parspan_is_in_mpi ? thread
+                                                                                         : NULL;
 }
 
 /* The calling thread's state, if this call is the program's own and is being recorded. */

@@ -68,6 +68,31 @@ static void *run_child(void *data) {
   return start.routine(start.argument);
 }
 
+static void *run_helper(void *data) {
+  Start start = *(Start *)data;
+  free(data);
+  parspan_thread_become_helper();
+  return start.routine(start.argument);
+}
+
+/* UCX can start its thread from a constructor. */
+static bool is_for_mpi(const void *routine) {
+  ParspanModule module;
+  return parspan_is_in_mpi ||
+         (parspan_module_find(routine, &module) && parspan_library_is_mpi(module.name));
+}
+
+static int create_helper(pthread_t *created, const pthread_attr_t *attributes, Start helper) {
+  Start *start = malloc(sizeof *start);
+  if (!start)
+    return EAGAIN;
+  *start = helper;
+  int error = PARSPAN_NEXT(pthread_create)(created, attributes, run_helper, start);
+  if (error)
+    free(start);
+  return error;
+}
+
 /* std::thread calls from inside the C++ library, where every thread would share one site. */
 static const void *program_caller(const void *caller) {
   ParspanModule module;
@@ -103,9 +128,11 @@ PARSPAN_WRAP(pthread_create,
              (pthread_t * created, const pthread_attr_t *attributes, void *(*routine)(void *),
               void *argument),
              created, attributes, routine, argument) {
-  Start *start = __tsan_init || __msan_init || parspan_address_is_in_runtime((const void *)routine)
-                     ? NULL
-                     : spawn(caller, routine, argument);
+  bool is_left_alone =
+      __tsan_init || __msan_init || parspan_address_is_in_runtime((const void *)routine);
+  if (!is_left_alone && is_for_mpi((const void *)routine))
+    return create_helper(created, attributes, (Start){routine, argument});
+  Start *start = is_left_alone ? NULL : spawn(caller, routine, argument);
   int error = PARSPAN_NEXT(pthread_create)(created, attributes, start ? run_child : routine,
                                            start ? start : argument);
   if (error && start) {
@@ -127,7 +154,7 @@ static int end_join(ParspanThread *thread, pthread_t joined, int error) {
 
 #define WRAP_JOIN(name, parameters, ...)                                                           \
   PARSPAN_EXPORT int name parameters {                                                             \
-    ParspanThread *thread = parspan_thread;                                                        \
+    ParspanThread *thread = parspan_is_in_mpi ? NULL : parspan_thread;                             \
     if (thread)                                                                                    \
       parspan_emit(thread, PARSPAN_EVENT_WAIT);                                                    \
     return end_join(thread, joined, PARSPAN_NEXT(name)(__VA_ARGS__));                              \

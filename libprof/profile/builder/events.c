@@ -8,6 +8,8 @@
  * interval that it may be. An empty event costs more than one that overlaps with real work. */
 #define MOST_OWED_EVENTS 3
 #define LARGEST_OWN_SHARE 600
+/* Less than this between two calls to MPI is a loop that polls, and the recorder's own cost. */
+#define LONGEST_POLL_GAP_NS 250
 
 static void on_nothing(ParspanBuilder *builder, Stream *stream) {}
 
@@ -19,11 +21,15 @@ static void on_manage(ParspanBuilder *builder, Stream *stream) {
   stream->top->state = TASK_MANAGING;
 }
 
+static bool is_mpi(const ParspanBuilder *builder, uint32_t site) {
+  return builder->sites->at[site].kind == PARSPAN_SITE_MPI;
+}
+
 static void on_opaque_wait(ParspanBuilder *builder, Stream *stream) {
   on_wait(builder, stream);
   stream->opaque_site = site_operand(builder, stream);
   builder->graph->facts[stream->opaque_site].waits += !builder->graph->is_outside;
-  if (!stream->top->is_main &&
+  if (!stream->top->is_main && !is_mpi(builder, stream->opaque_site) &&
       !builder->graph->is_outside) /* the main thread's node gets its site only later */
     facts_of_node(builder, stream->top->node)->unmodelled = true;
 }
@@ -189,6 +195,22 @@ static void watch(ParspanBuilder *builder, Stream *stream, const Interval *inter
   parspan_sensors_take(builder, stream, interval, is_work);
 }
 
+static void find_poll_gap(ParspanBuilder *builder, Stream *stream, const Interval *interval) {
+  if (stream->event.tag == PARSPAN_EVENT_OPAQUE_WAIT && interval->cost_ns < LONGEST_POLL_GAP_NS &&
+      is_mpi(builder, site_operand(builder, stream)))
+    stream->opaque_site = stream->mpi_site;
+  stream->mpi_site = 0;
+}
+
+/* Returns whether the interval was MPI's, and so is charged to nothing else. */
+static bool charge_opaque(ParspanBuilder *builder, Stream *stream, const Interval *interval) {
+  uint32_t site = stream->opaque_site;
+  builder->graph->facts[site].wait_ns += interval->wall_ns;
+  stream->opaque_site = 0;
+  stream->mpi_site = is_mpi(builder, site) && stream->event.tag == PARSPAN_EVENT_RESUME ? site : 0;
+  return is_mpi(builder, site);
+}
+
 static void charge(ParspanBuilder *builder, Stream *stream, uint64_t ready_ns) {
   ParspanTotals *totals = &builder->graph->totals;
   Interval interval = measure(builder, stream);
@@ -209,6 +231,8 @@ static void charge(ParspanBuilder *builder, Stream *stream, uint64_t ready_ns) {
   if (G_UNLIKELY(tag == PARSPAN_EVENT_LOCK_SPUN))
     take_out_spinning(builder, stream, &interval);
   stream->wants_lock = tag == PARSPAN_EVENT_LOCK_WAIT || tag == PARSPAN_EVENT_LOCK_SPUN;
+  if (G_UNLIKELY(stream->mpi_site))
+    find_poll_gap(builder, stream, &interval);
   bool is_managing =
       task && (task->state == TASK_MANAGING || (tag == PARSPAN_EVENT_BEGIN_LAST && stream->fresh));
   if (G_UNLIKELY(builder->phase.is_watched))
@@ -216,11 +240,9 @@ static void charge(ParspanBuilder *builder, Stream *stream, uint64_t ready_ns) {
           waited        ? UINT64_MAX
           : is_managing ? 0
                         : ready_ns,
-          !waited && task && task->state == TASK_RUNNING && !is_managing);
-  if (G_UNLIKELY(stream->opaque_site)) {
-    builder->graph->facts[stream->opaque_site].wait_ns += interval.wall_ns;
-    stream->opaque_site = 0;
-  }
+          !waited && task && task->state == TASK_RUNNING && !is_managing && !stream->opaque_site);
+  if (G_UNLIKELY(stream->opaque_site) && charge_opaque(builder, stream, &interval))
+    return;
   uint64_t own_ns =
       builder->part->costs.are_known ? take_out_own_cost(builder, stream, &interval) : 0;
   Interval wait = {interval.wall_ns - MIN(own_ns, interval.wall_ns), interval.cost_ns};
@@ -246,7 +268,7 @@ static inline bool charge_plainly(ParspanBuilder *builder, Stream *stream) {
   if (!builder->is_plain || !task || task->state != TASK_RUNNING || event->has_clock ||
       event->counts.at ||
       (event->resume_ticks ^ event->ticks) | stream->skipped.wall_ns | stream->opaque_site |
-          stream->wants_lock ||
+          stream->mpi_site | stream->wants_lock ||
       event->tag == PARSPAN_EVENT_LOCK_WAIT || event->tag == PARSPAN_EVENT_LOCK_SPUN)
     return false;
   uint64_t ns = stream->event_ns - stream->now_ns;

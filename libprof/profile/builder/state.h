@@ -157,6 +157,7 @@ typedef struct Stream {
   bool wants_lock;
   bool begins_chunk;    /* its event does */
   bool was_awaited;     /* its fresh task was, when the builder last caught up */
+  uint32_t mpi_site;    /* of the call that its last event returned from */
   uint32_t opaque_site; /* of the wait that it is in, if we cannot follow that */
   uint32_t rank;
   uint32_t hold;               /* its latest in the graph, counting from 1 */

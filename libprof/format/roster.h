@@ -1,0 +1,29 @@
+/* One profile for the ranks of a job, each of which has its own launcher. They may be on different
+ * hosts, so this relies on O_EXCL, mkdir() and rename(), and never on flock() or process IDs. */
+#pragma once
+
+#include "format/folder.h"
+#include "format/job.h"
+
+#include <limits.h>
+
+typedef struct {
+  const char *path; /* the profile's folder, with no trailing slash */
+  ParspanRank rank;
+  const char *run_id; /* the same for all ranks; an earlier job may have had it too */
+  const char *host;
+  /* Tells the job from earlier ones, but only among the ranks on this host. It may be empty. */
+  const char *local_id;
+  unsigned patience_ms; /* for a rank that was killed while it replaced the folder */
+} ParspanSeat;
+
+/* The file that the rank's launcher holds locked. */
+void parspan_roster_keeper(const ParspanSeat *seat, char keeper[PATH_MAX]);
+/* How the names end of the parts that a keeper's launcher owns. `keeper` may be empty. */
+void parspan_roster_part_suffix(const char *keeper, char suffix[NAME_MAX]);
+
+/* Joins the job's profile, or makes it. With PARSPAN_CLAIM_NEW, `keeper_fd` is open and locked. */
+ParspanClaimStatus parspan_roster_join(const ParspanSeat *seat, int *keeper_fd);
+/* Returns true for exactly one rank, once all have left, if the job has a profile. If it has none,
+ * the last rank puts the earlier ones back. */
+bool parspan_roster_leave(const ParspanSeat *seat, int keeper_fd, bool has_recorded);
