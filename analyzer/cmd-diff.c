@@ -48,12 +48,49 @@ static gboolean parse_gates(char **texts, GArray *gates, GError **error) {
   return TRUE;
 }
 
+/* `rank` is NULL for the process with the most work. */
+static ParspanMeasure *read_profile(ParspanQuery *query, const char *profile, const uint32_t *rank,
+                                    GError **error) {
+  g_autoptr(ParspanMeasure) measure = parspan_measure_new(profile);
+  query->request = (ParspanRequest){.has_rank = rank != NULL,
+                                    .rank = rank ? *rank : 0,
+                                    .visit = parspan_measure_add_run,
+                                    .visit_data = measure};
+  measure->report = parspan_query_read(query, profile, error);
+  return measure->report ? g_steal_pointer(&measure) : NULL;
+}
+
 static gboolean add_profile(ParspanDiff *diff, ParspanQuery *query, const char *profile,
                             GError **error) {
-  g_autoptr(ParspanMeasure) measure = parspan_measure_new(profile);
-  query->request = (ParspanRequest){.visit = parspan_measure_add_run, .visit_data = measure};
-  measure->report = parspan_query_read(query, profile, error);
-  return measure->report && parspan_diff_add(diff, g_steal_pointer(&measure), error);
+  ParspanMeasure *measure = read_profile(query, profile, NULL, error);
+  return measure && parspan_diff_add(diff, measure, error);
+}
+
+static gboolean turn_to_rank(ParspanQuery *query, ParspanMeasure **measure, uint32_t rank,
+                             GError **error) {
+  const ParspanJob *place = &(*measure)->report->part->job;
+  if (place->size && place->rank == rank)
+    return TRUE;
+  g_autofree char *profile = g_strdup((*measure)->profile);
+  parspan_measure_free(*measure);
+  *measure = read_profile(query, profile, &rank, error);
+  return *measure != NULL;
+}
+
+/* Of two jobs, the rank that added most work is the one to look into. */
+static gboolean add_pair(ParspanDiff *diff, ParspanQuery *query, char **profiles, GError **error) {
+  g_autoptr(ParspanMeasure) base = read_profile(query, profiles[0], NULL, error);
+  g_autoptr(ParspanMeasure) new = base ? read_profile(query, profiles[1], NULL, error) : NULL;
+  if (!new)
+    return FALSE;
+  g_autoptr(GArray) ranks = parspan_ranks_pair(base, new);
+  const ParspanRankDelta *most = (const ParspanRankDelta *)ranks->data;
+  if (ranks->len && !query->rank &&
+      !(turn_to_rank(query, &base, most->rank, error) &&
+        turn_to_rank(query, &new, most->rank, error)))
+    return FALSE;
+  return parspan_diff_add(diff, g_steal_pointer(&base), error) &&
+         parspan_diff_add(diff, g_steal_pointer(&new), error);
 }
 
 static gboolean add_stored(ParspanDiff *diff, Options *options, char **profiles, GError **error) {
@@ -64,8 +101,7 @@ static gboolean add_stored(ParspanDiff *diff, Options *options, char **profiles,
     return parspan_fail(error, PARSPAN_ERROR_USAGE,
                         "these profiles are recorded already. Give options such as --repeat and "
                         "--events to `parspan record`, or to `parspan diff --threads`.");
-  return add_profile(diff, &options->query, profiles[0], error) &&
-         add_profile(diff, &options->query, profiles[1], error);
+  return add_pair(diff, &options->query, profiles, error);
 }
 
 static GArray *parse_threads(const char *text, GError **error) {

@@ -16,6 +16,7 @@ void parspan_query_clear(ParspanQuery *query) {
   g_free(query->region);
   g_free(query->since);
   g_free(query->until);
+  g_free(query->rank);
   g_free(query->cores);
   g_strfreev(query->profiles);
 }
@@ -30,6 +31,8 @@ GOptionContext *parspan_query_add_options(ParspanQuery *query, const char *usage
        "Count from this long after the process began", "SECONDS"},
       {"until", 0, 0, G_OPTION_ARG_FILENAME, &query->until, "Count up to this long after it began",
        "SECONDS"},
+      {"rank", 0, 0, G_OPTION_ARG_FILENAME, &query->rank,
+       "Look at this rank of a job, and not at the busiest", "N"},
       {cores_help ? "cores" : NULL, 0, 0, G_OPTION_ARG_FILENAME, &query->cores, cores_help, "N"},
       {NULL},
   };
@@ -63,9 +66,20 @@ static gboolean parse_seconds(const char *option, const char *text, uint64_t *ns
   return TRUE;
 }
 
+static gboolean parse_rank(const char *text, ParspanRequest *request, GError **error) {
+  guint64 rank = request->rank;
+  if (text && !g_ascii_string_to_unsigned(text, 10, 0, PARSPAN_MAX_RANKS, &rank, NULL))
+    return parspan_fail(error, PARSPAN_ERROR_USAGE, "--rank takes a rank's number, not \"%s\".",
+                        text);
+  request->has_rank |= text != NULL;
+  request->rank = (uint32_t)rank;
+  return TRUE;
+}
+
 gboolean parspan_query_choose(const ParspanQuery *query, ParspanRequest *request, GError **error) {
   request->region = query->region;
-  if (!parse_seconds("--since", query->since, &request->since_ns, error) ||
+  if (!parse_rank(query->rank, request, error) ||
+      !parse_seconds("--since", query->since, &request->since_ns, error) ||
       !parse_seconds("--until", query->until, &request->until_ns, error))
     return FALSE;
   return !query->until || request->until_ns > request->since_ns ||
@@ -113,8 +127,10 @@ ParspanReport *parspan_query_read(const ParspanQuery *query, const char *profile
 }
 
 GStrv parspan_query_source(const ParspanQuery *query, const char *profile) {
-  const char *const options[][2] = {
-      {"--region", query->region}, {"--since", query->since}, {"--until", query->until}};
+  const char *const options[][2] = {{"--region", query->region},
+                                    {"--since", query->since},
+                                    {"--until", query->until},
+                                    {"--rank", query->rank}};
   g_autoptr(GStrvBuilder) words = g_strv_builder_new();
   for (size_t i = 0; i < G_N_ELEMENTS(options); i++) {
     if (options[i][1]) {

@@ -10,6 +10,7 @@ typedef struct {
   char *region;
   char *since;
   char *until;
+  char *rank;
   char *cores;
   GStrv profiles;
   ParspanRequest request; /* what the verb asks for besides them */

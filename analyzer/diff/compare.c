@@ -32,8 +32,7 @@ static GArray *series_of(const ParspanDiff *diff, const ParspanDelta *delta, int
   return g_array_set_size(parspan_series_new(), diff->sides[side]->runs);
 }
 
-/* `rivals` counts the rows that had a chance to be notable, this one among them. */
-static void test(const ParspanDiff *diff, ParspanDelta *delta, guint rivals) {
+void parspan_diff_test(const ParspanDiff *diff, ParspanDelta *delta, guint rivals) {
   double least = least_ns(diff, delta->metric);
   double error_ns = hypot(parspan_subject_value(delta->sides[PARSPAN_BASE], PARSPAN_METRIC_ERROR),
                           parspan_subject_value(delta->sides[PARSPAN_NEW], PARSPAN_METRIC_ERROR));
@@ -114,7 +113,7 @@ static void compare_table(ParspanDiff *diff, ParspanTable table) {
   }
   for (guint i = 0; i < deltas->len; i++) {
     ParspanDelta *delta = &g_array_index(deltas, ParspanDelta, i);
-    test(diff, delta, rivals);
+    parspan_diff_test(diff, delta, rivals);
     if (table > PARSPAN_TABLE_LOCKS || !is_slower(delta) ||
         (table == PARSPAN_TABLE_SITES && has_only_moved(diff, delta)))
       continue;
@@ -165,7 +164,7 @@ static void find_longer_hold(ParspanDiff *diff) {
   }
   if (2 * parspan_delta_added(&diff->hold) < parspan_delta_added(locked))
     return;
-  test(diff, &diff->hold, 1);
+  parspan_diff_test(diff, &diff->hold, 1);
   if (diff->hold.noise != PARSPAN_NOISE_WITHIN)
     g_ptr_array_add(diff->findings, &diff->hold);
 }
@@ -174,7 +173,7 @@ void parspan_diff_compare(ParspanDiff *diff) {
   for (ParspanMetric metric = 0; metric < PARSPAN_N_SHOWN_METRICS; metric++) {
     ParspanDelta *total = &diff->totals[metric];
     *total = delta_of(0, metric, diff->sides[0]->program, diff->sides[1]->program);
-    test(diff, total, PARSPAN_N_SHOWN_METRICS);
+    parspan_diff_test(diff, total, PARSPAN_N_SHOWN_METRICS);
   }
   for (ParspanTable table = PARSPAN_N_TABLES; table > 0; table--)
     compare_table(diff, table - 1);

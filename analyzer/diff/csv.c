@@ -61,6 +61,18 @@ static void add_scaling(GString *csv, const GArray *rows) {
   }
 }
 
+static void add_ranks(GString *csv, const GArray *ranks) {
+  for (guint i = 0; i < ranks->len; i++) {
+    const ParspanRankDelta *rank = &g_array_index(ranks, ParspanRankDelta, i);
+    for (ParspanMetric metric = 0; metric < PARSPAN_N_SHOWN_METRICS; metric++) {
+      g_string_append_printf(csv, "rank,,,%u,", rank->rank);
+      ParspanDelta delta = parspan_rank_delta(rank, metric);
+      add_values(csv, &rank->work, parspan_metric_name(metric), delta.values,
+                 metric == PARSPAN_METRIC_WORK);
+    }
+  }
+}
+
 char *parspan_diff_to_csv(const ParspanDiff *diff) {
   GString *csv =
       g_string_new("record,file,line,name,metric,base,new,inflation,significant,cause\n");
@@ -71,6 +83,7 @@ char *parspan_diff_to_csv(const ParspanDiff *diff) {
   }
   add_events(csv, diff, "program", &diff->totals[PARSPAN_METRIC_WORK]);
   add_scaling(csv, diff->scaling);
+  add_ranks(csv, diff->ranks);
   for (ParspanTable table = 0; table < PARSPAN_N_TABLES; table++)
     for (guint i = 0; i < diff->tables[table]->len; i++)
       add_delta(csv, diff, &g_array_index(diff->tables[table], ParspanDelta, i));

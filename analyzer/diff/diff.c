@@ -2,6 +2,7 @@
 #include "diff/diff.h"
 
 #include "profile/error.h"
+#include "report/job.h"
 
 #include <string.h>
 
@@ -45,6 +46,7 @@ void parspan_diff_free(ParspanDiff *diff) {
   g_array_unref(diff->scaling);
   g_ptr_array_unref(diff->findings);
   g_array_unref(diff->events);
+  g_clear_pointer(&diff->ranks, g_array_unref);
   g_array_unref(diff->gates);
   g_ptr_array_unref(diff->warnings);
   g_free(diff->verdict);
@@ -65,7 +67,7 @@ static void warn_of_profile(ParspanDiff *diff, const ParspanMeasure *measure) {
          "In %s, threads waited %s for CPUs that other programs had. That counts as idleness, and "
          "hides contention between the threads.",
          measure->profile, PARSPAN_TIME((uint64_t)cpu_wait_ns));
-  if (report->processes && report->processes->len > 1)
+  if (!report->job && report->processes && report->processes->len > 1)
     WARN(diff, "%s has %u processes. Only the one with the most work is compared.",
          measure->profile, report->processes->len);
   for (guint i = 0; i < measure->events->len; i++)
@@ -135,17 +137,25 @@ static bool has_busy_siblings(const ParspanReport *report) {
   double all_ns = 0;
   for (guint i = 0; report->processes && i < report->processes->len; i++)
     all_ns += (double)g_array_index(report->processes, ParspanProcessRow, i).work_ns;
-  return (double)report->work_ns < GATED_SHARE * all_ns;
+  return (double)(report->job ? report->job->work_ns : report->work_ns) < GATED_SHARE * all_ns;
+}
+
+static int failure_of(const ParspanReport *report) {
+  const GArray *failed = report->job ? report->job->with[PARSPAN_RANK_FAILED] : NULL;
+  return failed && failed->len
+             ? parspan_job_find_rank(report->job, g_array_index(failed, uint32_t, 0))->launch_status
+             : report->part->launch_status;
 }
 
 /* A run that was cut short, or that failed, has less work and would pass. */
 static gboolean check_gated(const ParspanMeasure *measure, const ParspanMeasure *other,
                             GError **error) {
   const ParspanReport *report = measure->report;
-  int status = report->part->launch_status;
+  int status = failure_of(report);
   const char *cause = !report->complete ? "is incomplete, and `parspan report` says why"
-                      : status && status != other->report->part->launch_status
-                          ? "is of a run that failed"
+                      : status && status != failure_of(other->report) ? "is of a run that failed"
+                      : parspan_measure_job_size(measure) != parspan_measure_job_size(other)
+                          ? "has another number of ranks"
                       : has_busy_siblings(report) ? "has much of its work in other processes"
                                                   : NULL;
   return !cause ||
@@ -154,23 +164,39 @@ static gboolean check_gated(const ParspanMeasure *measure, const ParspanMeasure 
                       measure->profile, cause);
 }
 
+static double excess_of(const ParspanGate *gate, const ParspanDelta *delta) {
+  return parspan_delta_added(delta) -
+         MAX(gate->share * delta->values[PARSPAN_BASE],
+             gate->metric == PARSPAN_METRIC_TASKS ? 0 : LEAST_GATED_NS);
+}
+
+/* One slow rank holds up a job, so each is held to the limit. */
+static void judge_gate(const ParspanDiff *diff, ParspanGate *gate) {
+  double most = excess_of(gate, &diff->totals[gate->metric]);
+  for (guint i = 0; i < diff->ranks->len; i++) {
+    const ParspanRankDelta *rank = &g_array_index(diff->ranks, ParspanRankDelta, i);
+    ParspanDelta delta = parspan_rank_delta(rank, gate->metric);
+    if (!gate->rank || excess_of(gate, &delta) > most) {
+      gate->rank = rank;
+      most = excess_of(gate, &delta);
+    }
+  }
+  gate->has_failed = most > 0;
+}
+
 static gboolean judge_gates(ParspanDiff *diff, GError **error) {
   for (int side = 0; side < 2 && diff->gates->len; side++)
     if (!check_gated(diff->sides[side], diff->sides[!side], error))
       return FALSE;
-  for (guint i = 0; i < diff->gates->len; i++) {
-    ParspanGate *gate = &g_array_index(diff->gates, ParspanGate, i);
-    const ParspanDelta *total = &diff->totals[gate->metric];
-    gate->has_failed =
-        parspan_delta_added(total) > MAX(gate->share * total->values[PARSPAN_BASE],
-                                         gate->metric == PARSPAN_METRIC_TASKS ? 0 : LEAST_GATED_NS);
-  }
+  for (guint i = 0; i < diff->gates->len; i++)
+    judge_gate(diff, &g_array_index(diff->gates, ParspanGate, i));
   return TRUE;
 }
 
 gboolean parspan_diff_finish(ParspanDiff *diff, GError **error) {
   share_events(diff);
   parspan_diff_compare(diff);
+  parspan_diff_compare_ranks(diff);
   warn_of_pair(diff);
   parspan_diff_add_verdict(diff);
   return judge_gates(diff, error);

@@ -40,6 +40,12 @@ typedef struct {
   double line_added_ns;
 } ParspanDelta;
 
+/* A rank that both jobs have. */
+typedef struct {
+  uint32_t rank;
+  ParspanDelta work;
+} ParspanRankDelta;
+
 /* An event that both profiles counted. */
 typedef struct {
   const char *name;
@@ -72,6 +78,7 @@ typedef struct {
   ParspanMetric metric;
   double share;
   bool has_failed;
+  const ParspanRankDelta *rank; /* of two jobs: the one that is furthest over, or least within */
 } ParspanGate;
 
 typedef struct {
@@ -83,6 +90,7 @@ typedef struct {
   ParspanDelta hold;                /* the lock whose time held grew most */
   GPtrArray *findings;              /* ParspanDelta of sites, locks and the path, by time added */
   GArray *events;                   /* ParspanSharedEvent */
+  GArray *ranks;                    /* ParspanRankDelta, by work added */
   GArray *gates;
   char *verdict;
   char *command; /* the one that would tell what this comparison cannot, or NULL */
@@ -123,6 +131,13 @@ static inline double parspan_diff_count(const ParspanDiff *diff, const ParspanDe
 
 /* compare.c: fills in the totals, the tables and the findings. */
 void parspan_diff_compare(ParspanDiff *diff);
+/* `rivals` counts the rows that had a chance to be notable, this one among them. */
+void parspan_diff_test(const ParspanDiff *diff, ParspanDelta *delta, guint rivals);
+/* ranks.c: gives ParspanRankDelta, by work added, and not yet tested. */
+GArray *parspan_ranks_pair(const ParspanMeasure *base, const ParspanMeasure *new);
+ParspanDelta parspan_rank_delta(const ParspanRankDelta *rank, ParspanMetric metric);
+void parspan_diff_compare_ranks(ParspanDiff *diff);
+void parspan_diff_add_ranks_verdict(const ParspanDiff *diff, GString *text);
 /* cause.c */
 void parspan_diff_explain(const ParspanDiff *diff, ParspanDelta *delta);
 const char *parspan_cause_name(ParspanCause cause);

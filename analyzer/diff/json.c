@@ -18,6 +18,13 @@ static void add_known(JsonBuilder *json, const char *key, double ratio) {
     parspan_json_ratio(json, key, ratio);
 }
 
+static void add_rank(JsonBuilder *json, bool is_known, uint32_t rank) {
+  if (is_known)
+    parspan_json_count(json, "rank", rank);
+  else
+    parspan_json_text(json, "rank", NULL);
+}
+
 static void add_test(JsonBuilder *json, const ParspanDelta *delta) {
   add_known(json, "inflation", parspan_delta_inflation(delta));
   if (delta->noise == PARSPAN_NOISE_UNKNOWN)
@@ -128,6 +135,7 @@ static void add_profile(JsonBuilder *json, const ParspanDiff *diff, int side) {
       json_builder_set_member_name(json, side == PARSPAN_NEW ? "new" : "base"));
   parspan_json_text(json, "profile", measure->profile);
   parspan_json_texts(json, "command", command, g_strv_length(command));
+  add_rank(json, measure->report->part->job.size, measure->report->part->job.rank);
   parspan_json_count(json, "runs", measure->runs);
   parspan_json_flag(json, "complete", measure->report->complete);
   parspan_json_text(json, "basis", parspan_basis_name(measure->report->basis));
@@ -166,6 +174,30 @@ static void add_scaling(JsonBuilder *json, const GArray *rows) {
   json_builder_end_array(json);
 }
 
+static void add_rank_side(JsonBuilder *json, const ParspanRankDelta *rank, int side) {
+  const ParspanSubject *subject = rank->work.sides[side];
+  json_builder_begin_object(
+      json_builder_set_member_name(json, side == PARSPAN_NEW ? "new" : "base"));
+  for (ParspanMetric metric = 0; metric < PARSPAN_N_SHOWN_METRICS; metric++)
+    add_whole(json, keys[metric], parspan_subject_value(subject, metric));
+  add_whole(json, "mpi_wait_ns", parspan_subject_value(subject, PARSPAN_METRIC_MPI_WAIT));
+  json_builder_end_object(json);
+}
+
+static void add_ranks(JsonBuilder *json, const GArray *ranks) {
+  parspan_json_begin_list(json, "ranks");
+  for (guint i = 0; i < ranks->len; i++) {
+    const ParspanRankDelta *rank = &g_array_index(ranks, ParspanRankDelta, i);
+    parspan_json_count(json_builder_begin_object(json), "rank", rank->rank);
+    add_whole(json, "added_work_ns", parspan_delta_added(&rank->work));
+    add_test(json, &rank->work);
+    add_rank_side(json, rank, PARSPAN_BASE);
+    add_rank_side(json, rank, PARSPAN_NEW);
+    json_builder_end_object(json);
+  }
+  json_builder_end_array(json);
+}
+
 static void add_gates(JsonBuilder *json, const GArray *gates) {
   parspan_json_begin_list(json, "gates");
   for (guint i = 0; i < gates->len; i++) {
@@ -173,6 +205,7 @@ static void add_gates(JsonBuilder *json, const GArray *gates) {
     parspan_json_text(json_builder_begin_object(json), "metric", parspan_metric_name(gate->metric));
     parspan_json_ratio(json, "limit", gate->share);
     parspan_json_flag(json, "failed", gate->has_failed);
+    add_rank(json, gate->rank, gate->rank ? gate->rank->rank : 0);
     json_builder_end_object(json);
   }
   json_builder_end_array(json);
@@ -191,6 +224,7 @@ char *parspan_diff_to_json(const ParspanDiff *diff) {
   add_events(json, diff, &diff->totals[PARSPAN_METRIC_WORK]);
   add_scaling(json, diff->scaling);
   add_gates(json, diff->gates);
+  add_ranks(json, diff->ranks);
   add_findings(json, diff->findings);
   for (ParspanTable table = 0; table < PARSPAN_N_TABLES; table++)
     add_table(json, diff, table);

@@ -1,5 +1,7 @@
 #include "diff/measure.h"
 
+#include "report/job.h"
+
 #include <string.h>
 
 /* An event whose counter was off for more of the work than this is left out of that run. */
@@ -25,7 +27,9 @@ static void subject_free(void *data) {
 
 ParspanMeasure *parspan_measure_new(const char *profile) {
   ParspanMeasure *measure = g_new(ParspanMeasure, 1);
-  *measure = (ParspanMeasure){g_strdup(profile), .program = subject_new(0),
+  *measure = (ParspanMeasure){g_strdup(profile),
+                              .program = subject_new(0),
+                              .ranks = g_hash_table_new_full(NULL, NULL, NULL, subject_free),
                               .events = g_array_new(FALSE, FALSE, sizeof(ParspanMeasuredEvent)),
                               .known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                               .strings = g_string_chunk_new(4096)};
@@ -39,6 +43,7 @@ void parspan_measure_free(ParspanMeasure *measure) {
     g_ptr_array_unref(measure->tables[i]);
   g_clear_pointer(&measure->report, parspan_report_free);
   subject_free(measure->program);
+  g_hash_table_unref(measure->ranks);
   g_array_unref(measure->events);
   g_hash_table_unref(measure->known);
   g_string_chunk_free(measure->strings);
@@ -236,6 +241,30 @@ static void lengthen(void *subject, void *runs) {
     g_array_set_size(((ParspanSubject *)subject)->series[i], *(uint32_t *)runs);
 }
 
+static void lengthen_rank(void *rank, void *subject, void *runs) {
+  lengthen(subject, runs);
+}
+
+static void add_ranks(ParspanMeasure *measure, const ParspanJobReport *job) {
+  g_hash_table_foreach(measure->ranks, lengthen_rank, &measure->runs);
+  for (guint i = 0; job && i < job->ranks->len; i++) {
+    const ParspanProcessRow *row = &g_array_index(job->ranks, ParspanProcessRow, i);
+    void *key = GUINT_TO_POINTER(row->job.rank);
+    ParspanSubject *subject = g_hash_table_lookup(measure->ranks, key);
+    if (!subject)
+      g_hash_table_insert(measure->ranks, key, subject = subject_new(measure->runs));
+    add_costs(measure, subject, row->work_ns, row->span_ns, 1);
+    add_usage(measure, subject, &row->usage);
+    add(measure, subject, PARSPAN_METRIC_ELAPSED, (double)row->elapsed_ns);
+    add(measure, subject, PARSPAN_METRIC_LOCKED, (double)row->locked_ns);
+    add(measure, subject, PARSPAN_METRIC_MPI_WAIT, (double)row->mpi_wait_ns);
+  }
+}
+
+uint32_t parspan_measure_job_size(const ParspanMeasure *measure) {
+  return measure->report->job ? measure->report->job->size : 1;
+}
+
 void parspan_measure_add_run(const ParspanReport *report, void *data) {
   ParspanMeasure *measure = data;
   const ParspanTotals *totals = &report->totals;
@@ -254,6 +283,7 @@ void parspan_measure_add_run(const ParspanReport *report, void *data) {
   add_regions(measure, report);
   add_functions(measure, report);
   add_events(measure, report);
+  add_ranks(measure, report->job);
 }
 
 double parspan_subject_count(const ParspanMeasure *measure, const ParspanSubject *subject,

@@ -27,6 +27,7 @@ typedef enum {
   PARSPAN_METRIC_ERROR,     /* of sampled work */
   PARSPAN_METRIC_CPU_WAIT,
   PARSPAN_METRIC_KERNEL,
+  PARSPAN_METRIC_MPI_WAIT, /* only a rank has it */
   PARSPAN_N_METRICS
 } ParspanMetric;
 
@@ -59,7 +60,8 @@ typedef struct {
   uint32_t runs;
   ParspanSubject *program;
   GPtrArray *tables[PARSPAN_N_TABLES];
-  GArray *events; /* ParspanMeasuredEvent */
+  GHashTable *ranks; /* ParspanSubject, by number */
+  GArray *events;    /* ParspanMeasuredEvent */
   GHashTable *known;
   GStringChunk *strings;
 } ParspanMeasure;
@@ -70,6 +72,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanMeasure, parspan_measure_free)
 
 /* A ParspanRequest's `visit`. */
 void parspan_measure_add_run(const ParspanReport *report, void *measure);
+
+/* 1 if it is no job. */
+uint32_t parspan_measure_job_size(const ParspanMeasure *measure);
 
 /* The median over the runs. `subject` may be NULL, for one that is not there. */
 static inline double parspan_subject_value(const ParspanSubject *subject, ParspanMetric metric) {

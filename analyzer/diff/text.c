@@ -156,6 +156,24 @@ static void print_table(ParspanPage *page, const ParspanDiff *diff, ParspanTable
   parspan_page_more(page, diff->tables[table]->len - rows->len);
 }
 
+/* Likewise. */
+static void print_ranks(ParspanPage *page, const GArray *ranks) {
+  guint hidden = page->all_rows ? 0 : ranks->len - MIN(ranks->len, SHOWN_ROWS);
+  if (!ranks->len)
+    return;
+  parspan_page_heading(page, "Work by rank");
+  parspan_page_print(page, "       base       new      added  ratio      in MPI\n");
+  for (guint i = 0; i < ranks->len; i += 1 + (i == SHOWN_ROWS - 3 ? hidden : 0)) {
+    const ParspanRankDelta *rank = &g_array_index(ranks, ParspanRankDelta, i);
+    ParspanDelta wait = parspan_rank_delta(rank, PARSPAN_METRIC_MPI_WAIT);
+    parspan_page_print(page, "  ");
+    print_values(page, &rank->work);
+    parspan_page_print(page, " %10s  rank %u\n",
+                       figure_added(wait.metric, parspan_delta_added(&wait)).text, rank->rank);
+  }
+  parspan_page_more(page, hidden);
+}
+
 char *parspan_diff_to_text(const ParspanDiff *diff, bool color, bool all_rows) {
   ParspanPage page = parspan_page_begin(color, all_rows);
   print_totals(&page, diff);
@@ -163,6 +181,7 @@ char *parspan_diff_to_text(const ParspanDiff *diff, bool color, bool all_rows) {
   if (diff->command)
     parspan_page_command(&page, diff->command);
   print_findings(&page, diff);
+  print_ranks(&page, diff->ranks);
   print_scaling(&page, diff->scaling);
   for (ParspanTable table = 0; table < PARSPAN_N_TABLES; table++)
     print_table(&page, diff, table);

@@ -61,8 +61,12 @@ char *parspan_finding_describe(const ParspanDelta *finding) {
 }
 
 char *parspan_gate_describe(const ParspanDiff *diff, const ParspanGate *gate) {
-  const ParspanDelta *total = &diff->totals[gate->metric];
-  return g_strdup_printf("%s went from %s to %s, which is %s the limit of %g%%.%s",
+  ParspanDelta delta =
+      gate->rank ? parspan_rank_delta(gate->rank, gate->metric) : diff->totals[gate->metric];
+  const ParspanDelta *total = &delta;
+  g_autofree char *whose =
+      gate->rank ? g_strdup_printf("rank %u's ", gate->rank->rank) : g_strdup("");
+  return g_strdup_printf("%s%s went from %s to %s, which is %s the limit of %g%%.%s", whose,
                          parspan_metric_name(gate->metric),
                          parspan_metric_figure(gate->metric, total->values[PARSPAN_BASE]).text,
                          parspan_metric_figure(gate->metric, total->values[PARSPAN_NEW]).text,
@@ -77,7 +81,10 @@ static const ParspanScalingRow *row_of(const ParspanDiff *diff, int side) {
 }
 
 static char *command_with(const ParspanDiff *diff, const char *options) {
-  g_autofree char *program = parspan_text_command(diff->sides[PARSPAN_NEW]->report->part->command);
+  g_autofree char *own = parspan_text_command(diff->sides[PARSPAN_NEW]->report->part->command);
+  uint32_t ranks = parspan_measure_job_size(diff->sides[PARSPAN_NEW]);
+  g_autofree char *program =
+      ranks > 1 ? g_strdup_printf("mpirun -n %u %s", ranks, own) : g_strdup(own);
   uint32_t base = row_of(diff, PARSPAN_BASE)->threads;
   uint32_t new = row_of(diff, PARSPAN_NEW)->threads;
   if (base == new)
@@ -177,6 +184,7 @@ void parspan_diff_add_verdict(ParspanDiff *diff) {
   GString *text = g_string_new(NULL);
   if (row_of(diff, PARSPAN_BASE)->cores != row_of(diff, PARSPAN_NEW)->cores)
     add_speedup(text, diff);
+  parspan_diff_add_ranks_verdict(diff, text);
   add_outcome(text, diff);
   add_next_step(text, diff);
   diff->verdict = g_string_free(text, FALSE);

@@ -2,6 +2,7 @@
 #include "report/report.h"
 
 #include "render/render.h"
+#include "report/job.h"
 
 #include <inttypes.h>
 
@@ -37,6 +38,21 @@ static void add_code(GString *csv, const char *record, const GArray *rows) {
   }
 }
 
+static void add_job(GString *csv, const ParspanReport *report) {
+  for (guint i = 0; i < report->mpi_calls->len; i++) {
+    const ParspanRow *row = report->mpi_calls->pdata[i];
+    add_place(csv, "mpi", row);
+    g_string_append_printf(csv, "%" PRIu64 ",,,,,,,%" PRIu64 "\n", row->facts.waits,
+                           row->facts.wait_ns);
+  }
+  for (guint i = 0; report->job && i < report->job->ranks->len; i++) {
+    const ParspanProcessRow *row = &g_array_index(report->job->ranks, ParspanProcessRow, i);
+    g_string_append_printf(csv, "rank,,,,,%u,,%" PRIu64 ",%" PRIu64 ",%.4f,,,,%" PRIu64 "\n",
+                           row->job.rank, row->work_ns, row->span_ns,
+                           parspan_ratio(row->work_ns, row->span_ns), row->mpi_wait_ns);
+  }
+}
+
 char *parspan_report_to_csv(const ParspanReport *report) {
   GString *csv =
       g_string_new("record,file,line,function,kind,place,count,work_ns,span_ns,parallelism,"
@@ -64,5 +80,6 @@ char *parspan_report_to_csv(const ParspanReport *report) {
   }
   add_code(csv, "function", report->functions);
   add_code(csv, "line", report->lines);
+  add_job(csv, report);
   return g_string_free(csv, FALSE);
 }

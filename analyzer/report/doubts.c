@@ -54,6 +54,17 @@ static void doubt_hidden_locks(const ParspanReport *report, GArray *doubts) {
       parspan_figure_percent(1 / ceiling).text, place, parspan_figure_ratio(ceiling).text);
 }
 
+static void doubt_mpi(const ParspanReport *report, GArray *doubts) {
+  double share = parspan_judge_mpi_share(report);
+  if (share > 0)
+    add(doubts, "mpi", "Balance the ranks, or overlap communication with work.",
+        "it waits in MPI for %s of its time, which more threads will not shorten",
+        parspan_figure_percent(share).text);
+  if (report->part->job.size > 1 && !parspan_part_find_notice(report->part, PARSPAN_NOTICE_MPI))
+    add(doubts, "unmodelled", "The warnings say more.",
+        "any waiting in MPI could not be told from its work");
+}
+
 static void doubt_recording(const ParspanReport *report, GArray *doubts) {
   static const char *const unseen = "The warnings say more.";
   if (parspan_judge_opaque_wait(report))
@@ -73,6 +84,7 @@ static void doubt_recording(const ParspanReport *report, GArray *doubts) {
 GArray *parspan_report_list_doubts(const ParspanReport *report) {
   GArray *doubts = g_array_new(FALSE, FALSE, sizeof(ParspanDoubt));
   g_array_set_clear_func(doubts, clear_doubt);
+  doubt_mpi(report, doubts);
   doubt_structure(report, doubts);
   doubt_hidden_locks(report, doubts);
   doubt_recording(report, doubts);

@@ -3,6 +3,7 @@
 #include "format/names.h"
 #include "render/json.h"
 #include "render/render.h"
+#include "report/job.h"
 
 #define SCHEMA "parspan-report-1"
 #define MOST_CALLERS 10U
@@ -61,6 +62,18 @@ static void add_locks(JsonBuilder *json, const ParspanReport *report) {
     parspan_json_known_count(json, "count", row->facts.waits);
     parspan_json_flag(json, "sampled", row->hidden);
     parspan_json_count(json, "held_ns", row->facts.held_ns);
+    parspan_json_count(json, "wait_ns", row->facts.wait_ns);
+    json_builder_end_object(json);
+  }
+  json_builder_end_array(json);
+}
+
+static void add_mpi_calls(JsonBuilder *json, const GPtrArray *calls) {
+  parspan_json_begin_list(json, "mpi_calls");
+  for (guint i = 0; i < calls->len; i++) {
+    const ParspanRow *row = calls->pdata[i];
+    parspan_row_begin_json(json, row);
+    parspan_json_count(json, "count", row->facts.waits);
     parspan_json_count(json, "wait_ns", row->facts.wait_ns);
     json_builder_end_object(json);
   }
@@ -159,6 +172,7 @@ static void add_processes(JsonBuilder *json, const GArray *processes) {
   for (guint i = 0; processes && i < processes->len; i++) {
     const ParspanProcessRow *row = &g_array_index(processes, ParspanProcessRow, i);
     add_command(json_builder_begin_object(json), row->pid, row->command);
+    parspan_rank_add_json(json, &row->job, row->mpi_wait_ns);
     add_work_and_span(json, row->work_ns, row->span_ns, 0);
     parspan_json_count(json, "elapsed_ns", row->elapsed_ns);
     parspan_json_flag(json, "complete", row->complete);
@@ -237,6 +251,7 @@ static void add_spread(JsonBuilder *json, const ParspanSpread *spread) {
 
 static void add_report(JsonBuilder *json, const ParspanReport *report) {
   add_command(json, report->part->pid, report->part->command);
+  parspan_rank_add_json(json, &report->part->job, report->mpi_wait_ns);
   add_work_and_span(json, report->work_ns, report->span_ns, report->part->ns_per_cycle);
   parspan_json_text(json, "basis", parspan_basis_name(report->basis));
   parspan_json_ratio(json, "speedup_ceiling", report->ceiling);
@@ -252,10 +267,12 @@ static void add_report(JsonBuilder *json, const ParspanReport *report) {
   add_runtimes(json, report->runtimes);
   add_sites(json, report);
   add_locks(json, report);
+  add_mpi_calls(json, report->mpi_calls);
   add_path(json, report);
   add_regions(json, report->regions);
   add_sampling(json, report);
   add_processes(json, (report->base ? report->base : report)->processes);
+  parspan_job_add_json(json, (report->base ? report->base : report)->job);
 }
 
 void parspan_report_add_json(JsonBuilder *json, const char *key, const ParspanReport *report) {

@@ -159,6 +159,11 @@ const ParspanRow *parspan_judge_most_blocked(const ParspanReport *report) {
   return parspan_judge_blocks(report) ? most : NULL;
 }
 
+double parspan_judge_mpi_share(const ParspanReport *report) {
+  double share = MIN(parspan_ratio(report->mpi_wait_ns, report->elapsed_ns), 1);
+  return share >= BLOCKED_SHARE ? share : 0;
+}
+
 bool parspan_judge_saw_runtime(const ParspanReport *report) {
   return parspan_part_find_notice(report->part, PARSPAN_NOTICE_RUNTIME) ||
          !parspan_part_find_notice(report->part, PARSPAN_NOTICE_RUNTIME_HIDDEN);
@@ -225,6 +230,7 @@ double parspan_judge_missed_speedup(const ParspanReport *report) {
                         : 0;
   /* Beside a region, other work may have had the threads. */
   taken_ns += report->run->phase.region ? (double)totals->outside_ns / cores : 0;
+  taken_ns += (double)report->mpi_wait_ns;
   bool missed = report->elapsed_ns >= SHORTEST_JUDGED_RUN_NS && expected_ns > 0 &&
                 !parspan_judge_blocks(report) &&
                 expected_ns + taken_ns < SHORT_OF_EXPECTED * (double)report->elapsed_ns;

@@ -9,6 +9,9 @@
 /* With this many times more parallelism than cores, the span costs at most a tenth. */
 #define PARSPAN_AMPLE 10
 
+/* A rank that waits in MPI for this share of its time mostly waits. */
+#define PARSPAN_MOSTLY 0.5
+
 /* rows.c: fills in the rows and the path. */
 void parspan_report_add_rows(ParspanReport *report, const ParspanGraph *graph,
                              const ParspanEvaluation *evaluation);
@@ -47,6 +50,8 @@ const ParspanRow *parspan_judge_fixed_team(const ParspanReport *report);
 const ParspanRow *parspan_judge_piece_per_thread(const ParspanReport *report);
 /* Where the critical path blocks most, if it blocks enough to matter. */
 const ParspanRow *parspan_judge_most_blocked(const ParspanReport *report);
+/* The share of the elapsed time that went to MPI, if that matters; or else 0. */
+double parspan_judge_mpi_share(const ParspanReport *report);
 bool parspan_judge_saw_runtime(const ParspanReport *report);
 bool parspan_judge_limited_team(const ParspanReport *report);
 bool parspan_judge_kernel_heavy(const ParspanReport *report);

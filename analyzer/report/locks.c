@@ -173,10 +173,13 @@ void parspan_report_add_locks(ParspanReport *report) {
     apply_changes(report);
   for (uint32_t i = 0; i < report->sites->count; i++) {
     ParspanRow *row = &report->all_rows[i];
-    /* oneTBB takes a few locks of its own as it starts, before the shim has met it. */
+    /* oneTBB takes a few locks of its own as it starts, before the shim has met it. MPI takes some
+     * outside the calls that are wrapped. */
     bool is_runtimes =
-        row->site->module && parspan_library_classify(row->site->module) == PARSPAN_LIBRARY_TBB;
-    if (row->facts.waits && row->site->kind != PARSPAN_SITE_WAIT && !is_runtimes)
+        row->site->module && (parspan_library_classify(row->site->module) == PARSPAN_LIBRARY_TBB ||
+                              parspan_library_is_mpi(row->site->module));
+    if (row->facts.waits && row->site->kind != PARSPAN_SITE_WAIT &&
+        row->site->kind != PARSPAN_SITE_MPI && !is_runtimes)
       g_ptr_array_add(report->locks, row);
   }
   uint64_t hidden_ns = add_hidden(report);

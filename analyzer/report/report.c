@@ -1,4 +1,5 @@
 /* Evaluates one run, and gathers the figures. */
+#include "report/job.h"
 #include "report/judge.h"
 
 #include <string.h>
@@ -10,6 +11,8 @@ void parspan_report_free(ParspanReport *report) {
     g_clear_pointer(&arrays[i], g_array_unref);
   g_ptr_array_unref(report->rows);
   g_ptr_array_unref(report->locks);
+  g_ptr_array_unref(report->mpi_calls);
+  g_clear_pointer(&report->job, parspan_job_report_free);
   g_ptr_array_unref(report->hidden_locks);
   g_ptr_array_unref(report->warnings);
   g_free(report->all_rows);
@@ -71,6 +74,23 @@ static void find_blocking(ParspanReport *report, const ParspanGraph *graph) {
   }
 }
 
+static int by_waiting(const void *a, const void *b) {
+  return parspan_descending((*(ParspanRow *const *)a)->facts.wait_ns,
+                            (*(ParspanRow *const *)b)->facts.wait_ns);
+}
+
+static void list_mpi_calls(ParspanReport *report) {
+  report->mpi_calls = g_ptr_array_new();
+  for (uint32_t i = 0; i < report->sites->count; i++) {
+    ParspanRow *row = &report->all_rows[i];
+    if (row->site->kind == PARSPAN_SITE_MPI && (row->facts.waits || row->facts.wait_ns)) {
+      g_ptr_array_add(report->mpi_calls, row);
+      report->mpi_wait_ns += row->facts.wait_ns;
+    }
+  }
+  g_ptr_array_sort(report->mpi_calls, by_waiting);
+}
+
 static double granted_cpus(const ParspanGrant *grant) {
   double cpus = MAX(grant->used_cpus ? grant->used_cpus : grant->allowed_cpus, 1);
   return grant->quota_millicpus ? MIN(cpus, grant->quota_millicpus / 1000.0) : cpus;
@@ -88,6 +108,7 @@ static void measure(ParspanReport *report) {
   parspan_report_add_code(report);
   find_blocking(report, graph);
   parspan_report_add_locks(report);
+  list_mpi_calls(report);
   report->ceiling = parspan_judge_ceiling(report);
 }
 

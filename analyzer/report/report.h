@@ -60,7 +60,16 @@ typedef struct {
   uint64_t span_ns;
   uint64_t elapsed_ns;
   bool complete;
+  ParspanJob job;
+  uint64_t mpi_wait_ns;
+  uint64_t locked_ns;
+  ParspanTaskUsage usage;
+  int launch_status;
+  bool has_died;
+  bool saw_mpi;
 } ParspanProcessRow;
+
+typedef struct ParspanJobReport ParspanJobReport;
 
 typedef struct {
   const char *path;
@@ -100,6 +109,7 @@ typedef struct ParspanReport {
   uint64_t core_blocked_ns; /* in all but the program's own threads, where it is not work */
   uint64_t locked_ns;       /* in which parallel code takes turns */
   uint64_t locked_span_ns;  /* the least time that the locks allow */
+  uint64_t mpi_wait_ns;     /* in none of the totals */
   double ceiling; /* the most that any number of cores can gain, blocking and locks included */
   double granted_cpus;
   bool complete;
@@ -110,14 +120,16 @@ typedef struct ParspanReport {
   GPtrArray *rows;         /* ParspanRow with instances, by critical time and then work */
   GPtrArray *locks;        /* ParspanRow, by held time */
   GPtrArray *hidden_locks; /* owns those that only samples show */
+  GPtrArray *mpi_calls;    /* ParspanRow, by waiting */
   const ParspanRow *top_lock;
   GArray *regions;   /* ParspanRegionRow, by critical time and then work */
   GArray *functions; /* ParspanCodeRow, likewise */
   GArray *lines;
   ParspanCodeRow unsampled;
-  GArray *path;      /* ParspanPathStretch: the longest, longest first */
-  GArray *runtimes;  /* ParspanRuntimeRow */
-  GArray *processes; /* ParspanProcessRow, by work */
+  GArray *path;          /* ParspanPathStretch: the longest, longest first */
+  GArray *runtimes;      /* ParspanRuntimeRow */
+  GArray *processes;     /* ParspanProcessRow, by work */
+  ParspanJobReport *job; /* NULL unless some of those are ranks */
 
   char *verdict;
   char *next_command; /* the one that the verdict ends by recommending, or NULL */
@@ -131,7 +143,9 @@ typedef struct {
   const char *region;
   uint64_t since_ns;
   uint64_t until_ns;
-  bool watches; /* keeps the ledgers and the pace */
+  bool watches;  /* keeps the ledgers and the pace */
+  bool has_rank; /* report on `rank`, and not on the process with the most work */
+  uint32_t rank;
   ParspanProgressFunc progress;
   void *progress_data;
   /* Gives a scenario to evaluate beside the recorded costs, on another thread, or NULL. */
@@ -143,7 +157,8 @@ typedef struct {
   /* Sees each process's report once, in the run that is reported. */
   void (*visit_process)(const ParspanReport *report, void *data);
   void *visit_process_data;
-  /* May change the costs of each process's run, before it is evaluated. */
+  /* May change the costs of each process's run, before it is evaluated. The process that is
+   * reported on may be read twice. */
   void (*adjust)(ParspanRun *run, void *data);
   void *adjust_data;
 } ParspanRequest;

@@ -24,6 +24,7 @@ typedef struct {
   GArray *summaries; /* by work */
   GPtrArray *warnings;
   uint64_t removed_ns;
+  bool costs_vary;
 } Runs;
 
 static void clear_summary(void *summary) {
@@ -81,12 +82,9 @@ static void remove_interrupts(ParspanRun *run, void *data) {
     if (&g_array_index(runs->summaries, Summary, i) != middle(runs))
       compare_with(interrupts, runs, g_array_index(runs->summaries, Summary, i).part);
   uint64_t found_ns = parspan_interrupts_total_ns(interrupts);
-  if ((double)found_ns > MOST_INTERRUPTED * (double)middle(runs)->work_ns) {
-    g_ptr_array_add(runs->warnings,
-                    g_strdup("The same strands cost different amounts in each run, by more than "
-                             "interrupts explain. The figures are those of one run, as it was."));
+  runs->costs_vary = (double)found_ns > MOST_INTERRUPTED * (double)middle(runs)->work_ns;
+  if (runs->costs_vary)
     return;
-  }
   parspan_interrupts_remove(interrupts);
   runs->removed_ns = found_ns;
 }
@@ -119,6 +117,10 @@ static ParspanReport *report_runs(GStrv folders, const ParspanRequest *request, 
   calmed.adjust = remove_interrupts;
   calmed.adjust_data = &runs;
   ParspanReport *report = parspan_report_run(middle(&runs)->folder, &calmed, error);
+  if (runs.costs_vary)
+    g_ptr_array_add(warnings,
+                    g_strdup("The same strands cost different amounts in each run, by more than "
+                             "interrupts explain. The figures are those of one run, as it was."));
   if (report) {
     report->spread = spread_of(&runs);
     g_ptr_array_extend_and_steal(report->warnings, g_steal_pointer(&warnings));

@@ -1,6 +1,7 @@
 #include "report/text.h"
 
 #include "format/names.h"
+#include "report/job.h"
 
 #define SHOWN_SITES 10U
 #define SHOWN_OTHERS 5U
@@ -10,6 +11,8 @@
 void parspan_report_print_title(ParspanPage *page, const char *lead, const ParspanReport *report) {
   const ParspanPhase *phase = &report->run->phase;
   parspan_page_title(page, lead, report->part->command);
+  if (report->part->job.size > 1)
+    parspan_page_print(page, "Rank %u of %u\n", report->part->job.rank, report->part->job.size);
   if (phase->region) {
     parspan_page_print(page, "Only the region ");
     parspan_page_finish_line(page, g_array_index(report->part->regions, char *, phase->region));
@@ -114,7 +117,8 @@ static void print_locks(ParspanPage *page, const ParspanReport *report) {
 
 static void print_processes(ParspanPage *page, const ParspanReport *report) {
   const GArray *processes = report->processes;
-  if (!processes || processes->len < 2)
+  if (!processes || processes->len < 2 ||
+      (report->job && report->job->ranks->len == processes->len))
     return;
   parspan_page_heading(page, "Processes");
   g_string_append(page->out, "      pid      work      span  parallelism   elapsed  command\n");
@@ -130,12 +134,14 @@ static void print_processes(ParspanPage *page, const ParspanReport *report) {
   parspan_page_more(page, processes->len - shown);
 }
 
-static char *describe_losses(const ParspanTotals *totals) {
+static char *describe_losses(const ParspanReport *report) {
+  const ParspanTotals *totals = &report->totals;
   const struct {
     uint64_t ns;
     const char *name;
   } losses[] = {{totals->idle_ns, "idle"},
                 {totals->lock_wait_ns, "waiting for locks"},
+                {report->mpi_wait_ns, "waiting in MPI"},
                 {totals->blocked_ns, "blocked"},
                 {totals->preempted_ns, "waiting for a CPU"},
                 {totals->paused_ns, "in the recorder"}};
@@ -168,7 +174,7 @@ static void print_run(ParspanPage *page, const ParspanReport *report) {
       PARSPAN_TIME(report->elapsed_ns), totals->threads, parspan_plural(totals->threads),
       report->granted_cpus, report->granted_cpus == 1 ? "" : "s",
       PARSPAN_RATIO(report->work_ns, report->elapsed_ns));
-  g_autofree char *losses = describe_losses(totals);
+  g_autofree char *losses = describe_losses(report);
   g_autofree char *clock =
       g_strconcat(parspan_clock_name(report->part->clock), fallback ? ", since " : NULL,
                   fallback ? fallback->text : NULL, NULL);
@@ -198,6 +204,7 @@ char *parspan_report_to_text(const ParspanReport *report, bool color, bool all_r
   parspan_report_print_code(&page, report);
   print_locks(&page, report);
   print_run(&page, report);
+  parspan_report_print_job(&page, report);
   print_processes(&page, report);
   parspan_page_warnings(&page, report->warnings);
   if (report->advice) {

@@ -1,5 +1,6 @@
 /* The sentence on what the figures mean. It names the first thing that holds the program back, and
  * is hopeful only when nothing known speaks against it. */
+#include "report/job.h"
 #include "report/judge.h"
 
 #include <string.h>
@@ -30,6 +31,15 @@ static char *blame_blocking(const ParspanReport *report) {
   return g_strdup_printf("The critical path spends %s asleep or waiting for I/O, so no number of "
                          "cores can make this program more than %s times as fast as one.",
                          PARSPAN_TIME(report->blocked_ns), RATIO(report->ceiling));
+}
+
+static void blame_mpi(const ParspanReport *report, GString *verdict) {
+  g_autofree char *where =
+      parspan_site_where(((const ParspanRow *)report->mpi_calls->pdata[0])->site);
+  g_string_append_printf(verdict,
+                         "This process waits in MPI for %s of its time, most of all at %s, and the "
+                         "figures leave that out. ",
+                         parspan_figure_percent(parspan_judge_mpi_share(report)).text, where);
 }
 
 static char *blame_schedule(const ParspanReport *report, const ParspanRow *row) {
@@ -76,10 +86,13 @@ static char *judge(const ParspanReport *report) {
     return blame_blocking(report);
   g_autoptr(GArray) doubts = parspan_report_list_doubts(report);
   g_autofree char *limit = blame_span(report);
+  if (parspan_judge_mpi_share(report) >= PARSPAN_MOSTLY) /* the verdict has said so */
+    return g_steal_pointer(&limit);
   if (doubts->len && ceiling >= SERIAL_PARALLELISM)
     return g_strdup_printf("%s It may gain much less: %s.", limit,
                            g_array_index(doubts, ParspanDoubt, 0).clause);
-  if (ceiling < PARSPAN_AMPLE * PARSPAN_MANY_CORES)
+  if (ceiling < PARSPAN_AMPLE * PARSPAN_MANY_CORES ||
+      (report->job && report->job->with[PARSPAN_RANK_WAITING]->len))
     return g_steal_pointer(&limit);
   return g_strdup_printf(
       "The program's structure leaves enough parallelism for %d cores. Memory bandwidth and "
@@ -109,12 +122,16 @@ static void add_assumptions(ParspanReport *report, GString *verdict) {
 
 static char *command_with_more_threads(const ParspanReport *report, bool needs_split) {
   g_autofree char *command = parspan_text_command(report->part->command);
-  return g_strdup_printf("parspan run --threads %d%s -- %s", PARSPAN_MANY_CORES,
+  uint32_t ranks = report->part->job.size;
+  g_autofree char *starter = ranks > 1 ? g_strdup_printf("mpirun -n %u ", ranks) : g_strdup("");
+  return g_strdup_printf("%sparspan run --threads %d%s -- %s", starter, PARSPAN_MANY_CORES,
                          needs_split ? " --split-reductions" : "",
                          strlen(command) <= LONGEST_COMMAND ? command : "PROGRAM ARGS...");
 }
 
 void parspan_report_add_verdict(ParspanReport *report) {
+  g_free(report->verdict);
+  g_clear_pointer(&report->next_command, g_free);
   if (!parspan_judge_saw_runtime(report)) {
     report->verdict = g_strdup("This profile is incomplete: the program's runtime could not be "
                                "observed, so the span and parallelism say nothing about it.");
@@ -122,6 +139,10 @@ void parspan_report_add_verdict(ParspanReport *report) {
   }
   GString *verdict = g_string_new(
       report->complete ? "" : "This profile is incomplete, and speaks only for what it holds. ");
+  if (report->job)
+    parspan_job_add_verdict(report, verdict);
+  if (parspan_judge_mpi_share(report) >= PARSPAN_MOSTLY)
+    blame_mpi(report, verdict);
   const ParspanRow *capped = parspan_judge_capped(report);
   /* A partitioner that --threads left alone may be a deterministic reduction's. */
   bool needs_split =
