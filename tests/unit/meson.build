@@ -1,11 +1,22 @@
 # Tests of the analyser and the recorder's parts, on synthetic input.
 support_lib = static_library(
   'test-support',
-  files('oracle.c', 'player.c', 'program.c', 'sampled.c', 'script.c'),
+  files('oracle.c', 'player.c', 'program.c', 'ranks.c', 'sampled.c', 'script.c'),
   dependencies: analysis_dep,
 )
 
-fakes = {'counter': ['-Wl,--wrap=clock_gettime', '-Wl,--wrap=syscall']}
+fakes = {
+  'counter': ['-Wl,--wrap=clock_gettime', '-Wl,--wrap=syscall'],
+  'ranks': ['-Wl,--wrap=parspan_run_new', '-Wl,--wrap=parspan_run_free'],
+}
+
+executable(
+  'bench-ranks',
+  '../../benchmarks/ranks.c',
+  dependencies: analysis_dep,
+  include_directories: '.',
+  link_with: support_lib,
+)
 
 foreach name : [
   'clocks',
@@ -22,9 +33,11 @@ foreach name : [
   'functions',
   'machine',
   'predict',
+  'ranks',
   'reader',
   'regions',
   'render',
+  'roster',
   'samples',
   'schedules',
   'short-forms',

@@ -77,6 +77,20 @@ void script_add_region(Script *script, uint32_t number, const char *name);
  */
 GArray *changes_parse(const ParspanReport *report, const char *text);
 
+/* ranks.c: a rank that runs tasks in a team of two, and then waits in MPI. */
+typedef struct {
+  uint32_t rank;
+  uint32_t size;
+  uint32_t tasks;
+  uint64_t task_ns;
+  uint64_t wait_ns; /* 0: its calls are not intercepted */
+  bool dies;
+} RankScript;
+
+Script *script_new_rank(RankScript rank);
+/* Makes the profile if need be. */
+void rank_write(const char *folder, RankScript rank);
+
 /* Each of these ends the process with the main thread's last event, so only one may be called. */
 GBytes *script_bytes(Script *script);
 ParspanPart *script_part(Script *script);

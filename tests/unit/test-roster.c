@@ -1,0 +1,110 @@
+/* Ranks share one folder with no help from flock(), as on different hosts. */
+#include "files.h"
+
+#include "format/roster.h"
+
+#include <sys/wait.h>
+
+#define MANY 48
+
+/* Takes the place of the C library's. */
+int flock(int fd, int operation);
+int flock(int fd, int operation) {
+  return 0;
+}
+
+static ParspanSeat seat_of(uint32_t rank, uint32_t size, const char *local_id) {
+  return (ParspanSeat){"out", {rank, size}, "job", "node", local_id, 30000};
+}
+
+/* Records a part that is named for the job, unless that is NULL. Returns whether it was last. */
+static bool run_rank(ParspanSeat seat, const char *job) {
+  int fd;
+  g_assert_cmpint(parspan_roster_join(&seat, &fd), ==, PARSPAN_CLAIM_NEW);
+  g_autofree char *part = job ? g_strdup_printf("out/%s-%u.part", job, seat.rank.rank) : NULL;
+  if (part)
+    put_file(part, "");
+  return parspan_roster_leave(&seat, fd, part);
+}
+
+static guint count_in(const char *folder, const char *prefix) {
+  g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+  guint count = 0;
+  for (const char *name; listing && (name = g_dir_read_name(listing));)
+    count += g_str_has_prefix(name, prefix);
+  return count;
+}
+
+static guint run_at_once(const char *job) {
+  for (uint32_t rank = 0; rank < MANY; rank++)
+    if (fork() == 0)
+      _exit(run_rank(seat_of(rank, MANY, ""), job));
+  guint last = 0;
+  for (int status; wait(&status) > 0; last += WEXITSTATUS(status))
+    g_assert_true(WIFEXITED(status));
+  return last;
+}
+
+static void test_jobs_with_one_id(void) {
+  const char *const jobs[] = {"first", "second", "third", "fourth"};
+  for (size_t i = 0; i < G_N_ELEMENTS(jobs); i++) {
+    g_assert_cmpuint(run_at_once(jobs[i]), ==, 1);
+    g_assert_cmpuint(count_in("out", jobs[i]), ==, MANY);
+    g_assert_cmpuint(count_in(".", "out"), ==, i ? 2 : 1);
+    if (i)
+      g_assert_cmpuint(count_in("out.old", jobs[i - 1]), ==, MANY);
+  }
+}
+
+static void test_late_and_failing_ranks(void) {
+  g_assert_false(run_rank(seat_of(2, 3, ""), NULL));
+  g_assert_false(run_rank(seat_of(0, 3, ""), "first"));
+  g_assert_true(run_rank(seat_of(1, 3, ""), NULL));
+  g_assert_cmpuint(count_in("out", "first"), ==, 1);
+  g_assert_cmpuint(count_in(".", "out"), ==, 1);
+}
+
+static void test_empty_job_changes_nothing(void) {
+  run_at_once(NULL);
+  g_assert_cmpuint(count_in(".", "out"), ==, 0);
+  run_at_once("first");
+  run_at_once("second");
+  g_assert_cmpuint(run_at_once(NULL), ==, 0);
+  g_assert_cmpuint(count_in("out", "second"), ==, MANY);
+  g_assert_cmpuint(count_in("out.old", "first"), ==, MANY);
+}
+
+static void test_free_seat_of_earlier_job(void) {
+  run_rank(seat_of(0, 2, "100"), "first");
+  run_rank(seat_of(1, 2, "200"), "second");
+  run_rank(seat_of(0, 2, "200"), "second");
+  g_assert_cmpuint(count_in("out", "second"), ==, 2);
+  g_assert_cmpuint(count_in("out.old", "first"), ==, 1);
+}
+
+static void test_abandoned_turn(void) {
+  ParspanSeat seat = seat_of(0, 1, "");
+  seat.patience_ms = 20;
+  put_file("out.claim/notes", "");
+  g_assert_cmpint(parspan_roster_join(&seat, &(int){0}), ==, PARSPAN_CLAIM_FOREIGN_TURN);
+  g_assert_no_errno(unlink("out.claim/notes"));
+  g_assert_true(run_rank(seat, "first"));
+}
+
+static void test_foreign_folder(void) {
+  ParspanSeat seat = seat_of(0, 2, "");
+  put_file("out/notes", "");
+  g_assert_cmpint(parspan_roster_join(&seat, &(int){0}), ==, PARSPAN_CLAIM_FOREIGN);
+  g_assert_cmpuint(count_in(".", "out"), ==, 1);
+}
+
+int main(int argc, char **argv) {
+  g_test_init(&argc, &argv, NULL);
+  add_test_with_folder("/roster/jobs-with-one-id", test_jobs_with_one_id);
+  add_test_with_folder("/roster/late-and-failing-ranks", test_late_and_failing_ranks);
+  add_test_with_folder("/roster/empty-job-changes-nothing", test_empty_job_changes_nothing);
+  add_test_with_folder("/roster/free-seat-of-earlier-job", test_free_seat_of_earlier_job);
+  add_test_with_folder("/roster/abandoned-turn", test_abandoned_turn);
+  add_test_with_folder("/roster/foreign-folder", test_foreign_folder);
+  return g_test_run();
+}
