@@ -40,6 +40,8 @@ analysis_lib = static_library(
     'doctor/render.c',
     'explore/render.c',
     'explore/whatif.c',
+    'export/cycles.c',
+    'export/flame.c',
     'follow/feed.c',
     'follow/follower.c',
     'follow/snapshot.c',
