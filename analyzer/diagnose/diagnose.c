@@ -9,7 +9,7 @@
 #define OUTLIER 1.5
 
 static void finding_free(void *data) {
-  ParspanFinding *finding = data;
+  ParspanProblem *finding = data;
   g_free(finding->key);
   g_free(finding->place);
   parspan_source_name_clear(&finding->name);
@@ -36,7 +36,7 @@ void parspan_diagnosis_free(ParspanDiagnosis *diagnosis) {
   g_free(diagnosis);
 }
 
-char *parspan_loss_key(const ParspanLoss *loss) {
+char *parspan_waste_key(const ParspanWaste *loss) {
   const ParspanRow *row = loss->row;
   if (!row || row->hidden)
     return row ? parspan_row_describe(row) : g_strdup("");
@@ -44,22 +44,22 @@ char *parspan_loss_key(const ParspanLoss *loss) {
 }
 
 /* Serial code has the line of what it leads to. */
-static void set_place(ParspanFinding *finding, const ParspanRow *row) {
+static void set_place(ParspanProblem *finding, const ParspanRow *row) {
   const ParspanSourceName *name = &(row->before ? row->before : row->site)->name;
   finding->place = parspan_row_describe(row);
   finding->kind = parspan_row_kind_name(row);
   finding->name = (ParspanSourceName){g_strdup(name->file), name->line, g_strdup(name->function)};
 }
 
-static ParspanFinding *finding_for(ParspanDiagnosis *diagnosis, const ParspanProperty *property,
-                                   const ParspanLoss *loss) {
-  g_autofree char *key = parspan_loss_key(loss);
+static ParspanProblem *finding_for(ParspanDiagnosis *diagnosis, const ParspanProperty *property,
+                                   const ParspanWaste *loss) {
+  g_autofree char *key = parspan_waste_key(loss);
   g_autofree char *both = g_strjoin(" ", property->name, key, NULL);
-  ParspanFinding *finding = g_hash_table_lookup(diagnosis->by_key, both);
+  ParspanProblem *finding = g_hash_table_lookup(diagnosis->by_key, both);
   if (finding)
     return finding;
-  finding = g_new(ParspanFinding, 1);
-  *finding = (ParspanFinding){property, g_steal_pointer(&key)};
+  finding = g_new(ParspanProblem, 1);
+  *finding = (ParspanProblem){property, g_steal_pointer(&key)};
   if (loss->row)
     set_place(finding, loss->row);
   g_hash_table_insert(diagnosis->by_key, g_steal_pointer(&both), finding);
@@ -79,7 +79,7 @@ static double confidence_in(const ParspanProperty *property, const ParspanBalanc
 static void note_worst(GHashTable *lost, const ParspanBalance *balance,
                        const ParspanReport *report) {
   GHashTableIter findings;
-  ParspanFinding *finding;
+  ParspanProblem *finding;
   void *ns;
   g_hash_table_iter_init(&findings, lost);
   while (g_hash_table_iter_next(&findings, (void **)&finding, &ns)) {
@@ -107,12 +107,12 @@ void parspan_diagnosis_add(const ParspanReport *report, void *data) {
   diagnosis->total_ns += balance.total_ns;
   diagnosis->parts_ns[PARSPAN_TIME_WORK] += balance.work_ns;
   for (guint i = 0; i < losses->len; i++) {
-    const ParspanLoss *loss = &g_array_index(losses, ParspanLoss, i);
+    const ParspanWaste *loss = &g_array_index(losses, ParspanWaste, i);
     const ParspanProperty *property = parspan_property_of(loss);
     diagnosis->parts_ns[property->part] += loss->ns;
     if (!property->name)
       continue;
-    ParspanFinding *finding = finding_for(diagnosis, property, loss);
+    ParspanProblem *finding = finding_for(diagnosis, property, loss);
     finding->lost_ns += loss->ns;
     finding->confidence += loss->ns * confidence_in(property, &balance, report);
     g_hash_table_insert(lost, finding,
@@ -122,9 +122,14 @@ void parspan_diagnosis_add(const ParspanReport *report, void *data) {
   note_worst(lost, &balance, report);
 }
 
+ParspanRequest parspan_diagnosis_request(ParspanDiagnosis *diagnosis) {
+  return (ParspanRequest){
+      .watches = true, .visit_process = parspan_diagnosis_add, .visit_process_data = diagnosis};
+}
+
 static int by_severity(const void *a, const void *b) {
-  double first = (*(ParspanFinding *const *)a)->lost_ns;
-  double second = (*(ParspanFinding *const *)b)->lost_ns;
+  double first = (*(ParspanProblem *const *)a)->lost_ns;
+  double second = (*(ParspanProblem *const *)b)->lost_ns;
   return (first < second) - (first > second);
 }
 
@@ -133,7 +138,7 @@ static void rank_findings(ParspanDiagnosis *diagnosis) {
   g_hash_table_remove_all(diagnosis->by_key);
   g_ptr_array_sort(diagnosis->findings, by_severity);
   for (; kept < diagnosis->findings->len; kept++) {
-    ParspanFinding *finding = diagnosis->findings->pdata[kept];
+    ParspanProblem *finding = diagnosis->findings->pdata[kept];
     finding->severity = finding->lost_ns / MAX(diagnosis->total_ns, 1);
     if (finding->severity < LEAST_SEVERITY)
       break;
@@ -154,7 +159,7 @@ static ParspanEfficiencies find_efficiencies(const ParspanDiagnosis *diagnosis) 
   return (ParspanEfficiencies){mean_ns / busiest_ns, busiest_ns / ideal_ns, ideal_ns / elapsed_ns};
 }
 
-char *parspan_finding_problem(const ParspanFinding *finding) {
+char *parspan_problem_describe(const ParspanProblem *finding) {
   return g_strdup_printf("%s%s%s.", finding->property->problem, finding->place ? " " : "",
                          finding->place ? finding->place : "");
 }
@@ -173,7 +178,7 @@ static void add_other_losses(const ParspanDiagnosis *diagnosis, GString *text) {
   for (int part = PARSPAN_TIME_NO_CPU; part < PARSPAN_N_TIME_PARTS; part++) {
     double share = share_of(diagnosis, (ParspanTimePart)part);
     for (guint i = 0; i < diagnosis->findings->len; i++) {
-      const ParspanFinding *finding = diagnosis->findings->pdata[i];
+      const ParspanProblem *finding = diagnosis->findings->pdata[i];
       share -= (int)finding->property->part == part ? finding->severity : 0;
     }
     if (share >= NOTABLE_SEVERITY)
@@ -182,14 +187,14 @@ static void add_other_losses(const ParspanDiagnosis *diagnosis, GString *text) {
 }
 
 static char *judge(const ParspanDiagnosis *diagnosis) {
-  const ParspanFinding *top = diagnosis->findings->len ? diagnosis->findings->pdata[0] : NULL;
+  const ParspanProblem *top = diagnosis->findings->len ? diagnosis->findings->pdata[0] : NULL;
   GString *text = g_string_new(NULL);
   g_string_printf(text, "The %s thread%s spent %s of the time on the program's work.",
                   parspan_figure_count(diagnosis->threads).text, parspan_plural(diagnosis->threads),
                   parspan_figure_percent(share_of(diagnosis, PARSPAN_TIME_WORK)).text);
   add_other_losses(diagnosis, text);
   if (top && top->severity >= NOTABLE_SEVERITY) {
-    g_autofree char *problem = parspan_finding_problem(top);
+    g_autofree char *problem = parspan_problem_describe(top);
     g_string_append_printf(text, " The program's worst problem loses %s. %s",
                            parspan_figure_percent(top->severity).text, problem);
   } else {

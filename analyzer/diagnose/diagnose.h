@@ -18,7 +18,7 @@ typedef struct {
   double gain;            /* on the recorded threads; 0 if it is not known */
   double many_cores_gain; /* on `cores` */
   char *command;          /* that explores it, or NULL */
-} ParspanFinding;
+} ParspanProblem;
 
 typedef struct {
   double load_balance;
@@ -46,19 +46,20 @@ ParspanDiagnosis *parspan_diagnosis_new(uint32_t cores);
 void parspan_diagnosis_free(ParspanDiagnosis *diagnosis);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanDiagnosis, parspan_diagnosis_free)
 
-/* A request's `visit_process`. The report's request must have `watches` set. */
+/* One that has each process added to the diagnosis. */
+ParspanRequest parspan_diagnosis_request(ParspanDiagnosis *diagnosis);
 void parspan_diagnosis_add(const ParspanReport *report, void *diagnosis);
 /* `source` is the arguments that name the profile and its phase in a command. */
 void parspan_diagnosis_finish(ParspanDiagnosis *diagnosis, const ParspanReport *report,
                               char *const *source);
 /* The problem, as a sentence. */
-char *parspan_finding_problem(const ParspanFinding *finding);
+char *parspan_problem_describe(const ParspanProblem *finding);
 
 /* gain.c: fills in the gains and the commands. */
 void parspan_diagnosis_predict(ParspanDiagnosis *diagnosis, char *const *source);
 /* The time that the recorded threads would take if the runtime cost nothing. */
 uint64_t parspan_diagnosis_ideal_ns(const ParspanReport *report);
-char *parspan_loss_key(const ParspanLoss *loss);
+char *parspan_waste_key(const ParspanWaste *loss);
 
 /* render.c */
 extern const char *const parspan_time_part_names[PARSPAN_N_TIME_PARTS];

@@ -5,7 +5,7 @@
 #include "predict/forecast.h"
 #include "render/render.h"
 
-#include <string.h>
+#include <math.h>
 
 #define PARTS_PER_CORE 4
 /* Coarser tasks still cost something to start. */
@@ -16,7 +16,8 @@
 typedef struct {
   const ParspanReport *base;
   ParspanLayout *layout;
-  uint32_t cores[2];
+  uint32_t threads;
+  uint32_t cores[2]; /* that the run had, and many */
   uint64_t before_ns[2];
 } Forecaster;
 
@@ -28,22 +29,22 @@ typedef struct {
 } Subject;
 
 /* The finding's part in this process. */
-static Subject find_subject(const GArray *losses, const ParspanFinding *finding) {
+static Subject find_subject(const GArray *losses, const ParspanProblem *finding) {
   Subject subject = {0};
   for (guint i = 0; i < losses->len; i++) {
-    const ParspanLoss *loss = &g_array_index(losses, ParspanLoss, i);
+    const ParspanWaste *loss = &g_array_index(losses, ParspanWaste, i);
     g_autofree char *key =
-        parspan_property_of(loss) == finding->property ? parspan_loss_key(loss) : NULL;
+        parspan_property_of(loss) == finding->property ? parspan_waste_key(loss) : NULL;
     if (g_strcmp0(key, finding->key) == 0)
       subject = (Subject){
           loss->row, subject.ns + loss->ns,
-          subject.overhead_ns + (loss->source == PARSPAN_LOSS_OVERHEAD ? loss->ns : 0),
-          subject.inline_ns + (loss->source == PARSPAN_LOSS_INLINE_OVERHEAD ? loss->ns : 0)};
+          subject.overhead_ns + (loss->source == PARSPAN_WASTE_OVERHEAD ? loss->ns : 0),
+          subject.inline_ns + (loss->source == PARSPAN_WASTE_INLINE_OVERHEAD ? loss->ns : 0)};
   }
   return subject;
 }
 
-static void compare(const Forecaster *forecaster, ParspanFinding *finding,
+static void compare(const Forecaster *forecaster, ParspanProblem *finding,
                     const ParspanReport *after, const ParspanLayout *layout) {
   finding->gain = MAX(parspan_ratio(forecaster->before_ns[0],
                                     parspan_forecast_ns(after, layout, forecaster->cores[0])),
@@ -54,7 +55,7 @@ static void compare(const Forecaster *forecaster, ParspanFinding *finding,
           1);
 }
 
-static void divide(const Forecaster *forecaster, ParspanFinding *finding, const ParspanRow *row,
+static void divide(const Forecaster *forecaster, ParspanProblem *finding, const ParspanRow *row,
                    char *const *source) {
   const ParspanReport *base = forecaster->base;
   uint32_t site = row->site->kind == PARSPAN_SITE_BARRIER ? row->facts.ledger.region
@@ -73,7 +74,7 @@ static void divide(const Forecaster *forecaster, ParspanFinding *finding, const 
   finding->command = parspan_whatif_command("whatif", source, changes);
 }
 
-static void coarsen(const Forecaster *forecaster, ParspanFinding *finding, Subject subject) {
+static void coarsen(const Forecaster *forecaster, ParspanProblem *finding, Subject subject) {
   const ParspanReport *base = forecaster->base;
   g_autofree double *costs = g_new(double, base->sites->count);
   for (uint32_t i = 0; i < base->sites->count; i++)
@@ -92,7 +93,7 @@ static void coarsen(const Forecaster *forecaster, ParspanFinding *finding, Subje
   compare(forecaster, finding, &after, forecaster->layout ? &layout : NULL);
 }
 
-static void lift(const Forecaster *forecaster, ParspanFinding *finding, const ParspanRow *row) {
+static void lift(const Forecaster *forecaster, ParspanProblem *finding, const ParspanRow *row) {
   const ParspanReport *base = forecaster->base;
   ParspanScenario *scenario = parspan_scenario_new(base->run, NULL, NULL);
   scenario->lifted_site = (uint32_t)(row - base->all_rows);
@@ -100,21 +101,21 @@ static void lift(const Forecaster *forecaster, ParspanFinding *finding, const Pa
   compare(forecaster, finding, after, forecaster->layout);
 }
 
-/* For waits that the graph has no edge or hold for: the run is no shorter than what is left allows.
- */
-static void take_off(const Forecaster *forecaster, ParspanFinding *finding, Subject subject) {
-  ParspanReport unlocked = *forecaster->base;
-  unlocked.locked_span_ns = subject.row && subject.row->hidden ? 0 : unlocked.locked_span_ns;
-  double elapsed_ns = (double)unlocked.elapsed_ns;
+/* For time that the graph has no edge, hold or cost for. What is left still bounds the run. */
+static void take_off(const Forecaster *forecaster, ParspanProblem *finding, Subject subject) {
+  const ParspanReport *base = forecaster->base;
+  uint64_t asleep_ns = base->part->clock == PARSPAN_CLOCK_WALL ? base->totals.blocked_ns : 0;
+  double elapsed_ns = (double)base->elapsed_ns;
   double least_ns =
-      subject.row && !subject.row->hidden
-          ? (double)MAX(unlocked.work_ns / forecaster->cores[0], unlocked.span_ns)
-          : (double)parspan_forecast_ns(&unlocked, forecaster->layout, forecaster->cores[0]);
+      subject.row ? (double)(base->work_ns - MIN(asleep_ns, base->work_ns)) / forecaster->cores[0]
+                  : (double)parspan_forecast_ns(base, forecaster->layout,
+                                                MIN(forecaster->threads, PARSPAN_MAX_CORES));
   finding->gain =
-      MAX(elapsed_ns / MAX(MAX(elapsed_ns - subject.ns / forecaster->cores[0], least_ns), 1), 1);
+      MAX(elapsed_ns / MAX(MAX(elapsed_ns - subject.ns / forecaster->threads, least_ns), 1),
+          MAX(finding->gain, 1));
 }
 
-static void predict(const Forecaster *forecaster, ParspanFinding *finding, Subject subject,
+static void predict(const Forecaster *forecaster, ParspanProblem *finding, Subject subject,
                     char *const *source) {
   const ParspanRow *row = subject.row;
   switch (finding->property->cure) {
@@ -124,6 +125,7 @@ static void predict(const Forecaster *forecaster, ParspanFinding *finding, Subje
     break;
   case PARSPAN_CURE_COARSEN:
     coarsen(forecaster, finding, subject);
+    take_off(forecaster, finding, subject);
     break;
   case PARSPAN_CURE_LIFT:
     if (forecaster->base->part->clock != PARSPAN_CLOCK_WALL || row->facts.waits)
@@ -142,12 +144,16 @@ void parspan_diagnosis_predict(ParspanDiagnosis *diagnosis, char *const *source)
   g_autoptr(GArray) losses = balance.losses;
   g_autoptr(ParspanLayout) layout = parspan_forecast_layout_if_quick(report, NULL);
   Forecaster forecaster = {
-      report, layout, {MIN(balance.threads, PARSPAN_MAX_CORES), diagnosis->cores}};
+      report,
+      layout,
+      balance.threads,
+      {MIN(MIN(balance.threads, PARSPAN_MAX_CORES), (uint32_t)ceil(report->granted_cpus)),
+       diagnosis->cores}};
   for (int i = 0; i < 2; i++)
     forecaster.before_ns[i] = parspan_forecast_ns(report, layout, forecaster.cores[i]);
   guint most = MAX(MOST_STRAND_PASSES / report->run->graph->strands.count, 3);
   for (guint i = 0; i < MIN(diagnosis->findings->len, most); i++) {
-    ParspanFinding *finding = diagnosis->findings->pdata[i];
+    ParspanProblem *finding = diagnosis->findings->pdata[i];
     Subject subject = find_subject(losses, finding);
     if (subject.ns > 0)
       predict(&forecaster, finding, subject, source);

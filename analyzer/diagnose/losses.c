@@ -15,16 +15,16 @@ uint32_t parspan_balance_count_threads(const ParspanReport *report) {
                                                 : MAX(threads, asked ? MIN(asked, cpus) : cpus);
 }
 
-static void add(ParspanBalance *balance, const ParspanReport *report, ParspanLossSource source,
+static void add(ParspanBalance *balance, const ParspanReport *report, ParspanWasteSource source,
                 const ParspanRow *row, double ns) {
   if (ns > 0)
-    g_array_append_vals(balance->losses, &(ParspanLoss){report, source, row, ns}, 1);
+    g_array_append_vals(balance->losses, &(ParspanWaste){report, source, row, ns}, 1);
 }
 
 static double sum_from(const GArray *losses, guint first) {
   double ns = 0;
   for (guint i = first; i < losses->len; i++)
-    ns += g_array_index(losses, ParspanLoss, i).ns;
+    ns += g_array_index(losses, ParspanWaste, i).ns;
   return ns;
 }
 
@@ -60,7 +60,7 @@ static void take_runtime_out_of_work(ParspanBalance *balance, const ParspanRepor
     double ns =
         MIN(runtime_share(report->run, &mixes->mixes.at[i]) * (double)report->trial->mix_work_ns[i],
             balance->work_ns);
-    add(balance, report, PARSPAN_LOSS_INLINE_OVERHEAD, row, ns);
+    add(balance, report, PARSPAN_WASTE_INLINE_OVERHEAD, row, ns);
     balance->work_ns -= ns;
   }
 }
@@ -69,41 +69,53 @@ static void take_runtime_out_of_work(ParspanBalance *balance, const ParspanRepor
 static void add_own(ParspanBalance *balance, const ParspanReport *report) {
   for (uint32_t i = 0; i < report->sites->count; i++) {
     const ParspanRow *row = &report->all_rows[i];
-    add(balance, report, PARSPAN_LOSS_OVERHEAD, row, (double)row->facts.usage.overhead_ns);
-    add(balance, report, PARSPAN_LOSS_BLOCKED, row,
+    add(balance, report, PARSPAN_WASTE_OVERHEAD, row, (double)row->facts.usage.overhead_ns);
+    add(balance, report, PARSPAN_WASTE_BLOCKED, row,
         (double)row->facts.ledger.blocked_ns * share_still_blocked(report));
   }
   for (guint i = 0; i < report->locks->len; i++) {
     const ParspanRow *row = report->locks->pdata[i];
-    add(balance, report, PARSPAN_LOSS_LOCK, row, (double)row->facts.wait_ns);
+    add(balance, report, PARSPAN_WASTE_LOCK, row, (double)row->facts.wait_ns);
   }
-  add(balance, report, PARSPAN_LOSS_NO_CPU, NULL, (double)report->totals.ledger.preempted_ns);
-  add(balance, report, PARSPAN_LOSS_RECORDER, NULL, (double)report->totals.paused_ns);
+  add(balance, report, PARSPAN_WASTE_NO_CPU, NULL, (double)report->totals.ledger.preempted_ns);
+  add(balance, report, PARSPAN_WASTE_RECORDER, NULL, (double)report->totals.paused_ns);
 }
 
 /* The ledger takes a thread that is in the runtime for idle, so the overhead comes off. */
 static void add_idle(ParspanBalance *balance, const ParspanReport *report, const ParspanRow *row) {
   const ParspanSiteLedger *ledger = &row->facts.ledger;
   const struct {
-    ParspanLossSource source;
+    ParspanWasteSource source;
     ParspanBlame blame;
-  } blames[] = {{PARSPAN_LOSS_GAP, ledger->gaps},
-                {PARSPAN_LOSS_CREATING, ledger->creating},
-                {PARSPAN_LOSS_IDLE, ledger->running}};
+  } blames[] = {{PARSPAN_WASTE_GAP, ledger->gaps},
+                {PARSPAN_WASTE_CREATING, ledger->creating},
+                {PARSPAN_WASTE_BRIEF, ledger->brief},
+                {PARSPAN_WASTE_IDLE, ledger->running}};
   double overhead_ns = (double)row->facts.usage.overhead_ns;
   for (size_t i = 0; i < G_N_ELEMENTS(blames); i++) {
     double ns = parspan_blame_idle_ns(blames[i].blame, balance->threads);
     add(balance, report, blames[i].source, row, ns - overhead_ns);
     overhead_ns = MAX(overhead_ns - ns, 0);
   }
-  add(balance, report, PARSPAN_LOSS_BLOCKED, row,
+  add(balance, report, PARSPAN_WASTE_BLOCKED, row,
       parspan_blame_idle_ns(ledger->blocked, balance->threads) * share_still_blocked(report));
+}
+
+static void add_region_cost(const ParspanBalance *balance, const ParspanReport *report) {
+  ParspanWaste *all = (ParspanWaste *)balance->losses->data;
+  double ns = 0;
+  for (guint i = 0; i < balance->losses->len; i++)
+    if (all[i].source & (PARSPAN_WASTE_GAP | PARSPAN_WASTE_OVERHEAD) &&
+        all[i].row->site->kind == PARSPAN_SITE_PARALLEL)
+      ns += all[i].ns;
+  for (guint i = 0; i < balance->losses->len; i++)
+    all[i].region_cost_ns = ns / (double)MAX(report->totals.barriers, 1);
 }
 
 ParspanBalance parspan_balance_draw(const ParspanReport *report) {
   const ParspanLedger *ledger = &report->totals.ledger;
   ParspanBalance balance = {parspan_balance_count_threads(report),
-                            .losses = g_array_new(FALSE, FALSE, sizeof(ParspanLoss))};
+                            .losses = g_array_new(FALSE, FALSE, sizeof(ParspanWaste))};
   uint64_t absent_ns = report->part->clock == PARSPAN_CLOCK_WALL
                            ? report->totals.blocked_ns + report->totals.preempted_ns
                            : 0;
@@ -118,14 +130,15 @@ ParspanBalance parspan_balance_draw(const ParspanReport *report) {
   guint first_idle = balance.losses->len;
   for (uint32_t i = 0; i < report->sites->count; i++)
     add_idle(&balance, report, &report->all_rows[i]);
-  add(&balance, report, PARSPAN_LOSS_NO_CPU, NULL,
+  add(&balance, report, PARSPAN_WASTE_NO_CPU, NULL,
       parspan_blame_idle_ns(ledger->preempted, balance.threads));
-  add(&balance, report, PARSPAN_LOSS_RECORDER, NULL,
+  add(&balance, report, PARSPAN_WASTE_RECORDER, NULL,
       parspan_blame_idle_ns(ledger->paused, balance.threads));
   double idle_ns = balance.total_ns - known_ns;
   double blamed_ns = sum_from(balance.losses, first_idle);
   for (guint i = first_idle; blamed_ns > idle_ns && i < balance.losses->len; i++)
-    g_array_index(balance.losses, ParspanLoss, i).ns *= idle_ns / blamed_ns;
-  add(&balance, report, PARSPAN_LOSS_UNEXPLAINED, NULL, idle_ns - blamed_ns);
+    g_array_index(balance.losses, ParspanWaste, i).ns *= idle_ns / blamed_ns;
+  add(&balance, report, PARSPAN_WASTE_UNEXPLAINED, NULL, idle_ns - blamed_ns);
+  add_region_cost(&balance, report);
   return balance;
 }

@@ -4,25 +4,27 @@
 #include "report/report.h"
 
 typedef enum {
-  PARSPAN_LOSS_IDLE = 1 << 0,     /* while the site's code ran */
-  PARSPAN_LOSS_CREATING = 1 << 1, /* while it created tasks */
-  PARSPAN_LOSS_GAP = 1 << 2,      /* while nothing ran: its runtime calls, or its wait */
-  PARSPAN_LOSS_OVERHEAD = 1 << 3,
-  PARSPAN_LOSS_LOCK = 1 << 4,
-  PARSPAN_LOSS_BLOCKED =
+  PARSPAN_WASTE_IDLE = 1 << 0,     /* while the site's code ran */
+  PARSPAN_WASTE_CREATING = 1 << 1, /* while it created tasks */
+  PARSPAN_WASTE_GAP = 1 << 2,      /* while nothing ran: its runtime calls, or its wait */
+  PARSPAN_WASTE_OVERHEAD = 1 << 3,
+  PARSPAN_WASTE_LOCK = 1 << 4,
+  PARSPAN_WASTE_BLOCKED =
       1 << 5, /* with the threads that were idle meanwhile, as for the next two */
-  PARSPAN_LOSS_NO_CPU = 1 << 6,
-  PARSPAN_LOSS_RECORDER = 1 << 7,
-  PARSPAN_LOSS_UNEXPLAINED = 1 << 8,
-  PARSPAN_LOSS_INLINE_OVERHEAD = 1 << 9, /* what samples find the runtime doing inside strands */
-} ParspanLossSource;
+  PARSPAN_WASTE_NO_CPU = 1 << 6,
+  PARSPAN_WASTE_RECORDER = 1 << 7,
+  PARSPAN_WASTE_UNEXPLAINED = 1 << 8,
+  PARSPAN_WASTE_BRIEF = 1 << 10, /* idle while it ran for only some microseconds at a time */
+  PARSPAN_WASTE_INLINE_OVERHEAD = 1 << 9, /* what samples find the runtime doing inside strands */
+} ParspanWasteSource;
 
 typedef struct {
   const ParspanReport *report;
-  ParspanLossSource source;
+  ParspanWasteSource source;
   const ParspanRow *row; /* NULL for no CPU, the recorder and the unexplained */
   double ns;
-} ParspanLoss;
+  double region_cost_ns; /* what the process's threads lose to the runtime for each barrier */
+} ParspanWaste;
 
 typedef struct {
   uint32_t threads;

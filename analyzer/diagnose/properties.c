@@ -6,38 +6,40 @@
 /* Below these, scheduling takes a notable share on any machine. */
 #define FINE_TASK_NS 10000U
 #define SHORT_REGION_NS 50000U
+#define WORK_PER_COST 4
 #define MANY 100U
 
 #define KIND(kind) (1U << PARSPAN_SITE_##kind)
 enum {
-  IDLE = PARSPAN_LOSS_IDLE,
-  CREATING = PARSPAN_LOSS_CREATING,
-  GAP = PARSPAN_LOSS_GAP,
-  OVERHEAD = PARSPAN_LOSS_OVERHEAD | PARSPAN_LOSS_INLINE_OVERHEAD,
-  LOCK = PARSPAN_LOSS_LOCK,
-  BLOCKED = PARSPAN_LOSS_BLOCKED,
-  NO_CPU = PARSPAN_LOSS_NO_CPU,
-  RECORDER = PARSPAN_LOSS_RECORDER,
-  UNEXPLAINED = PARSPAN_LOSS_UNEXPLAINED,
+  BRIEF = PARSPAN_WASTE_BRIEF,
+  IDLE = PARSPAN_WASTE_IDLE | BRIEF,
+  CREATING = PARSPAN_WASTE_CREATING,
+  GAP = PARSPAN_WASTE_GAP,
+  OVERHEAD = PARSPAN_WASTE_OVERHEAD | PARSPAN_WASTE_INLINE_OVERHEAD,
+  LOCK = PARSPAN_WASTE_LOCK,
+  BLOCKED = PARSPAN_WASTE_BLOCKED,
+  NO_CPU = PARSPAN_WASTE_NO_CPU,
+  RECORDER = PARSPAN_WASTE_RECORDER,
+  UNEXPLAINED = PARSPAN_WASTE_UNEXPLAINED,
 };
 
-static bool has_too_many_threads(const ParspanLoss *loss) {
+static bool has_too_many_threads(const ParspanWaste *loss) {
   return parspan_balance_count_threads(loss->report) > loss->report->granted_cpus;
 }
 
-static bool is_over_quota(const ParspanLoss *loss) {
+static bool is_over_quota(const ParspanWaste *loss) {
   const ParspanGrant *grant = &loss->report->part->grant;
   return grant->quota_millicpus && grant->quota_millicpus / 1000.0 <= loss->report->granted_cpus &&
          (grant->throttled_ns || has_too_many_threads(loss));
 }
 
-static bool is_pinned_together(const ParspanLoss *loss) {
+static bool is_pinned_together(const ParspanWaste *loss) {
   return has_too_many_threads(loss) &&
          parspan_balance_count_threads(loss->report) <= loss->report->part->grant.hardware_threads;
 }
 
 /* A pool that waits for work may still spin, so two runtimes need not both be running. */
-static bool has_rival_pools(const ParspanLoss *loss) {
+static bool has_rival_pools(const ParspanWaste *loss) {
   const ParspanReport *report = loss->report;
   guint runtimes = 0;
   for (guint i = 0; i < report->runtimes->len; i++) {
@@ -49,44 +51,58 @@ static bool has_rival_pools(const ParspanLoss *loss) {
          (runtimes > 1 || report->totals.ledger.most_running > team);
 }
 
-static bool is_hidden(const ParspanLoss *loss) {
+static bool is_hidden(const ParspanWaste *loss) {
   return loss->row->hidden;
 }
 
-/* A region counts once for each of its barriers, and a barrier goes with its region. */
-static bool is_short_region(const ParspanLoss *loss) {
+/* A region counts once for each of its barriers, and a barrier goes with its region. Threads that
+ * are woken start at different times, which explains idle time up to about the cost of waking them.
+ */
+static bool is_short_region(const ParspanWaste *loss) {
   const ParspanRow *row = loss->row;
   row = row->site->kind == PARSPAN_SITE_BARRIER ? &loss->report->all_rows[row->facts.ledger.region]
                                                 : row;
-  uint64_t times = MAX(row->cost.instances, row->facts.ledger.barriers);
-  return times >= MANY &&
-         row->cost.work_ns / times <
-             (uint64_t)SHORT_REGION_NS * parspan_balance_count_threads(loss->report);
+  double times = (double)MAX(row->cost.instances, row->facts.ledger.barriers);
+  double threads = parspan_balance_count_threads(loss->report);
+  double short_ns = MAX(SHORT_REGION_NS * threads, WORK_PER_COST * loss->region_cost_ns);
+  bool is_explained =
+      loss->source == PARSPAN_WASTE_IDLE ? loss->ns / times <= loss->region_cost_ns : true;
+  return times >= MANY && (double)row->cost.work_ns / times < short_ns && is_explained &&
+         !(loss->source & IDLE && row->site->kind == PARSPAN_SITE_SINGLE);
 }
 
-static bool has_fine_tasks(const ParspanLoss *loss) {
+static bool has_fine_tasks(const ParspanWaste *loss) {
   const ParspanRow *row = loss->row;
   uint64_t count = row->facts.usage.tasks + row->facts.pieces;
   uint64_t work_ns = row->cost.own_work_ns;
-  if (loss->source == PARSPAN_LOSS_CREATING || !count) { /* it is theirs if it only creates them */
-    count = loss->source == PARSPAN_LOSS_IDLE ? 0 : loss->report->totals.tasks;
+  if (loss->source == PARSPAN_WASTE_CREATING || !count) { /* it is theirs if it only creates them */
+    count = loss->source == PARSPAN_WASTE_BRIEF ? 0 : loss->report->totals.tasks;
     work_ns = loss->report->work_ns;
   }
   return count >= MANY && work_ns / count < FINE_TASK_NS;
 }
 
-static bool is_ordered(const ParspanLoss *loss) {
+/* A oneTBB algorithm whose pieces never ran at once was limited to one thread. */
+static bool has_small_team(const ParspanWaste *loss) {
+  const ParspanSiteFacts *facts = &loss->row->facts;
+  if (!loss->report->totals.largest_team)
+    return loss->report->totals.threads == 1 && facts->usage.tasks > 1;
+  return !facts->marks && facts->largest_team &&
+         2 * facts->largest_team <= loss->report->totals.largest_team;
+}
+
+static bool is_ordered(const ParspanWaste *loss) {
   return loss->row->facts.ledger.is_ordered;
 }
 
-static bool has_too_few_parts(const ParspanLoss *loss) {
+static bool has_too_few_parts(const ParspanWaste *loss) {
   const ParspanRow *row = loss->row;
   return row->facts.ledger.parts && !row->facts.as_scheduled &&
          row->facts.ledger.parts < row->cost.instances * row->facts.largest_team;
 }
 
 /* clang's shares are counted only where they have one section, so some had one and some more. */
-static bool has_leftover_parts(const ParspanLoss *loss) {
+static bool has_leftover_parts(const ParspanWaste *loss) {
   const ParspanRow *row = loss->row;
   return row->facts.ledger.parts % MAX(row->cost.instances * row->facts.largest_team, 1) != 0;
 }
@@ -125,8 +141,8 @@ static const ParspanProperty properties[] = {
     {"wait-in-mpi", GAP, KIND(MPI), NULL, PARSPAN_TIME_SYNCHRONISATION, 1, PARSPAN_CURE_TAKE_OFF,
      "The whole rank waits in",
      "Even out the ranks' work, or overlap the communication with computation."},
-    {"wait-for-thread", GAP, KIND(WAIT), NULL, PARSPAN_TIME_SYNCHRONISATION, 0.8,
-     PARSPAN_CURE_TAKE_OFF, "All threads stand still during",
+    {"wait-for-thread", GAP, KIND(WAIT) | KIND(THREAD), NULL, PARSPAN_TIME_SYNCHRONISATION, 0.8,
+     PARSPAN_CURE_TAKE_OFF, "All threads stand still, held up by",
      "Make the thread that it waits for faster or parallel, or give the others work meanwhile."},
     {"regions-too-short", IDLE | GAP | OVERHEAD,
      KIND(PARALLEL) | KIND(LOOP) | KIND(SECTIONS) | KIND(SINGLE) | KIND(BARRIER), is_short_region,
@@ -134,11 +150,19 @@ static const ParspanProperty properties[] = {
      "Starting and joining threads outweighs the work in",
      "Merge neighbouring loops into one region, parallelize an outer loop, or run small inputs "
      "serially with an if clause or a grain size."},
-    {"tasks-too-fine", IDLE | CREATING | GAP | OVERHEAD, 0, has_fine_tasks, PARSPAN_TIME_MANAGEMENT,
-     0.9, PARSPAN_CURE_COARSEN, "Tasks or chunks are too small to pay for their scheduling in",
+    {"tasks-too-fine", BRIEF | CREATING | GAP | OVERHEAD, 0, has_fine_tasks,
+     PARSPAN_TIME_MANAGEMENT, 0.9, PARSPAN_CURE_COARSEN,
+     "Tasks or chunks are too small to pay for their scheduling in",
      "Make them larger, with a cut-off, a grain size or a chunk size, so that each takes 20 "
      "microseconds or more."},
-    {NULL, GAP | OVERHEAD, 0, NULL, PARSPAN_TIME_MANAGEMENT},
+    {"runtime-overhead", GAP | OVERHEAD, 0, NULL, PARSPAN_TIME_MANAGEMENT, 0.8,
+     PARSPAN_CURE_COARSEN, "The runtime takes long to start, find or wake the threads' work in",
+     "Use fewer and larger tasks or regions. If threads sleep between them, try "
+     "OMP_WAIT_POLICY=active."},
+    {"team-too-small", IDLE, KIND(PARALLEL) | KIND(LOOP) | KIND(SECTIONS), has_small_team,
+     PARSPAN_TIME_LIMITED_PARALLELISM, 0.9, PARSPAN_CURE_TAKE_OFF,
+     "Only some of the threads are allowed into",
+     "Check its if and num_threads clauses, or oneTBB's global_control and arena size."},
     {"slow-task-creation", CREATING, 0, NULL, PARSPAN_TIME_LIMITED_PARALLELISM, 0.8,
      PARSPAN_CURE_DIVIDE, "Threads wait while one of them creates tasks in",
      "Move the work between the spawns into the tasks, or create them from several threads, as a "
@@ -190,13 +214,13 @@ static const ParspanProperty properties[] = {
     {NULL, UNEXPLAINED, 0, NULL, PARSPAN_TIME_UNEXPLAINED},
 };
 
-static bool applies(const ParspanProperty *property, const ParspanLoss *loss) {
+static bool applies(const ParspanProperty *property, const ParspanWaste *loss) {
   return property->sources & loss->source &&
          (!property->kinds || property->kinds & 1U << loss->row->site->kind) &&
          (!property->holds || property->holds(loss));
 }
 
-const ParspanProperty *parspan_property_of(const ParspanLoss *loss) {
+const ParspanProperty *parspan_property_of(const ParspanWaste *loss) {
   const ParspanProperty *property = properties;
   while (!applies(property, loss))
     property++;

@@ -29,7 +29,7 @@ typedef struct {
   const char *name; /* NULL: its time is shown, but it is no finding */
   unsigned sources;
   unsigned kinds; /* a bit for each kind of site that it is about; 0 for any */
-  bool (*holds)(const ParspanLoss *loss); /* a further condition, or NULL */
+  bool (*holds)(const ParspanWaste *loss); /* a further condition, or NULL */
   ParspanTimePart part;
   double confidence;
   ParspanCure cure;
@@ -38,4 +38,4 @@ typedef struct {
 } ParspanProperty;
 
 /* The first whose conditions the loss meets. There always is one. */
-const ParspanProperty *parspan_property_of(const ParspanLoss *loss);
+const ParspanProperty *parspan_property_of(const ParspanWaste *loss);

@@ -29,7 +29,7 @@ static void list_efficiencies(ParspanEfficiencies pop, Efficiency list[N_EFFICIE
 }
 
 static void print_gain(ParspanPage *page, const ParspanDiagnosis *diagnosis,
-                       const ParspanFinding *finding) {
+                       const ParspanProblem *finding) {
   if (finding->gain > 0)
     parspan_page_print(page, "      Fixed, this run would be %sx as fast",
                        parspan_figure_ratio(finding->gain).text);
@@ -50,8 +50,8 @@ static void print_findings(ParspanPage *page, const ParspanDiagnosis *diagnosis)
   if (count)
     parspan_page_heading(page, "Findings, by the share of all threads' time that they lose");
   for (guint i = 0; i < count; i++) {
-    const ParspanFinding *finding = diagnosis->findings->pdata[i];
-    g_autofree char *problem = parspan_finding_problem(finding);
+    const ParspanProblem *finding = diagnosis->findings->pdata[i];
+    g_autofree char *problem = parspan_problem_describe(finding);
     g_autofree char *worst =
         finding->worst_process
             ? g_strdup_printf(" It is worst in %s, at %s.", finding->worst_process,
@@ -105,8 +105,8 @@ static void add_gain(JsonBuilder *json, const char *key, double gain) {
     parspan_json_text(json, key, NULL);
 }
 
-static void add_finding(JsonBuilder *json, const ParspanFinding *finding) {
-  g_autofree char *problem = parspan_finding_problem(finding);
+static void add_finding(JsonBuilder *json, const ParspanProblem *finding) {
+  g_autofree char *problem = parspan_problem_describe(finding);
   parspan_json_text(json_builder_begin_object(json), "property", finding->property->name);
   parspan_json_text(json, "file", finding->name.file);
   parspan_json_known_count(json, "line", finding->name.line);
@@ -154,7 +154,7 @@ char *parspan_diagnosis_to_csv(const ParspanDiagnosis *diagnosis) {
   GString *csv =
       g_string_new("record,name,file,line,function,share,time_ns,confidence,gain,advice\n");
   for (guint i = 0; i < diagnosis->findings->len; i++) {
-    const ParspanFinding *finding = diagnosis->findings->pdata[i];
+    const ParspanProblem *finding = diagnosis->findings->pdata[i];
     g_string_append_printf(csv, "finding,%s,", finding->property->name);
     parspan_csv_text(csv, finding->name.file, ',');
     g_string_append_printf(csv, "%.0u,", finding->name.line);

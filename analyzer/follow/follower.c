@@ -30,6 +30,8 @@ struct ParspanFollower {
   ParspanPart *part;
   GByteArray *facts;
   GHashTable *streams; /* the latest of each thread ID */
+  ParspanCalibrator *calibrator;
+  guint calibrated_notices;
   ParspanSites *sites;
   ParspanBuilder *builder;
   uint32_t n_long;
@@ -87,12 +89,23 @@ static void start_builder(ParspanFollower *follower) {
       (uint32_t)MIN(follower->max_size / MAX_SIZE_PER_CELL, PARSPAN_MOST_CELLS);
 }
 
+/* A runtime gives notice when it is first used, which may be at any time. */
+static void calibrate(ParspanFollower *follower) {
+  if (follower->calibrated_notices == follower->part->notices->len)
+    return;
+  follower->calibrated_notices = follower->part->notices->len;
+  g_autoptr(GByteArray) costs = g_byte_array_new();
+  parspan_calibrator_add_facts(follower->calibrator, follower->part, costs);
+  read_facts(follower, costs);
+}
+
 static bool take_facts(ParspanFollower *follower) {
   g_autoptr(GByteArray) facts = g_byte_array_new();
   bool has_all = parspan_feed_take_facts(follower->feed, facts);
   if (!facts->len)
     return has_all;
   read_facts(follower, facts);
+  calibrate(follower);
   parspan_part_name_sites(follower->part);
   G_GNUC_UNUSED g_autoptr(ParspanSites) old = follower->sites;
   follower->sites = parspan_sites_new(follower->part);
@@ -118,10 +131,8 @@ ParspanFollower *parspan_follower_new(const char *path, uint64_t max_size, Parsp
                                 start_part(so_far),
                                 g_byte_array_new(),
                                 g_hash_table_new(NULL, NULL),
+                                .calibrator = calibrator,
                                 .n_long = LONG_STRANDS};
-  g_autoptr(GByteArray) costs = g_byte_array_new();
-  parspan_calibrator_add_facts(calibrator, so_far, costs);
-  read_facts(follower, costs);
   if (sampler)
     parspan_sampler_divert(sampler, (uint32_t)so_far->pid, follower->diverted);
   return follower;

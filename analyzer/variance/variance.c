@@ -205,7 +205,7 @@ static char *judge_episodes(const ParspanVariance *variance) {
     const ParspanEpisode *worst = (const ParspanEpisode *)variance->episodes->data;
     g_autofree char *who = parspan_episode_who(variance, worst);
     return g_strdup_printf(
-        "The run was disturbed. At worst, from %s to %s, %s took %s times as long: %s.",
+        "The run did not keep its pace. At worst, from %s to %s, %s took %s times as long: %s.",
         PARSPAN_TIME(worst->start_ns), PARSPAN_TIME(worst->end_ns), who,
         parspan_figure_ratio(worst->slowdown).text, parspan_slow_cause_phrases[worst->cause]);
   }

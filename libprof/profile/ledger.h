@@ -22,6 +22,7 @@ static inline double parspan_blame_idle_ns(ParspanBlame blame, double threads) {
 
 typedef struct {
   ParspanBlame running;
+  ParspanBlame brief;    /* the same, where it ran for only some microseconds */
   ParspanBlame creating; /* between one spawn and the next */
   ParspanBlame blocked;
   ParspanBlame
@@ -36,6 +37,7 @@ typedef struct {
 /* For serial code, which gets its site when it ends. */
 static inline void parspan_site_ledger_move(ParspanSiteLedger *from, ParspanSiteLedger *to) {
   parspan_blame_add(&to->running, from->running, 1);
+  parspan_blame_add(&to->brief, from->brief, 1);
   parspan_blame_add(&to->creating, from->creating, 1);
   parspan_blame_add(&to->blocked, from->blocked, 1);
   to->blocked_ns += from->blocked_ns;

@@ -27,10 +27,10 @@ static Result diagnose(Script *script) {
   return result;
 }
 
-static const ParspanFinding *assert_finding(Result result, guint index, const char *name,
+static const ParspanProblem *assert_finding(Result result, guint index, const char *name,
                                             double severity) {
   g_assert_cmpuint(result.diagnosis->findings->len, >, index);
-  const ParspanFinding *finding = result.diagnosis->findings->pdata[index];
+  const ParspanProblem *finding = result.diagnosis->findings->pdata[index];
   g_assert_cmpstr(finding->property->name, ==, name);
   g_assert_cmpfloat_with_epsilon(finding->severity, severity, 1e-4);
   return finding;

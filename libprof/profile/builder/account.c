@@ -4,6 +4,7 @@
 
 /* A longer gap is not the runtime's doing. */
 #define LONGEST_GAP_NS 2e6
+#define BRIEF_NS 30000U
 
 static void advance(Account *account, uint64_t now_ns) {
   if (now_ns <= account->now_ns)
@@ -31,8 +32,12 @@ static void blame_code(const Stream *stream, ParspanSiteLedger *site, ParspanBla
   Member *member = parspan_task_member(stream->top);
   bool is_creating = stream->seat.has_spawned &&
                      (is_spawn(stream->event.tag) || stream->event.tag == PARSPAN_EVENT_MANAGE);
-  parspan_blame_add(is_creating ? &site->creating : &site->running, blame, share);
-  if (!is_creating && member && member->node == stream->top->node)
+  bool is_brief = stream->event_ns - stream->seat.since_ns < BRIEF_NS;
+  parspan_blame_add(is_creating ? &site->creating
+                    : is_brief  ? &site->brief
+                                : &site->running,
+                    blame, share);
+  if (!is_creating && !is_brief && member && member->node == stream->top->node)
     parspan_blame_add(&member->since_barrier, blame, share);
 }
 
@@ -54,19 +59,22 @@ static void blame_task(ParspanBuilder *builder, Stream *stream, const Interval *
                       MIN((double)seat->paused_ns / whole_ns, 1));
 }
 
-/* A thread whose wait is over may still have no CPU to go on with. */
-void parspan_account_wait(ParspanBuilder *builder, const Stream *stream, const Interval *interval,
-                          uint64_t ready_ns) {
+void parspan_account_lateness(ParspanBuilder *builder, const Stream *stream, uint64_t late_ns) {
   ParspanLedger *ledger = &builder->graph->totals.ledger;
-  uint64_t late_ns = stream->event_ns - MIN(ready_ns, stream->event_ns);
-  uint64_t preempted_ns = MIN(interval->absent_ns - interval->blocked_ns, late_ns);
-  double share = MIN((double)preempted_ns / MAX(builder->account.gap.elapsed_ns, 1), 1);
+  double share = MIN((double)late_ns / MAX(builder->account.gap.elapsed_ns, 1), 1);
   if (stream->top && stream->top->is_thread && !stream->seat.takes_part)
     return;
-  ledger->preempted_ns += preempted_ns;
+  ledger->preempted_ns += late_ns;
   parspan_blame_add(&ledger->preempted, builder->account.gap, share);
   ledger->preempted.busy_ns += builder->account.gap.elapsed_ns * share;
   parspan_blame_add(&builder->account.gap, builder->account.gap, -share);
+}
+
+static uint32_t awaited_site(const ParspanBuilder *builder, const Stream *stream) {
+  if (stream->event.tag != PARSPAN_EVENT_JOIN_THREAD)
+    return stream->opaque_site;
+  void *last = g_hash_table_lookup(builder->ended_threads, as_key(stream->event.operands[0]));
+  return parspan_graph_site_of(builder->graph, GPOINTER_TO_UINT(last));
 }
 
 void parspan_account_interval(ParspanBuilder *builder, Stream *stream, const Interval *interval,
@@ -85,8 +93,9 @@ void parspan_account_interval(ParspanBuilder *builder, Stream *stream, const Int
   } else if (is_work) {
     ledger->outsiders_ns += interval->cost_ns;
   }
-  if (stream->opaque_site && seat->takes_part) {
-    parspan_blame_add(&builder->graph->facts[stream->opaque_site].ledger.gaps, account->gap, 1);
+  uint32_t awaited = seat->takes_part ? awaited_site(builder, stream) : 0;
+  if (awaited) {
+    parspan_blame_add(&builder->graph->facts[awaited].ledger.gaps, account->gap, 1);
     account->gap = (ParspanBlame){0};
   }
 }

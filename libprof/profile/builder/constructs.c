@@ -4,6 +4,7 @@
 
 /* How many strands back to look for the longest that an echo repeats. */
 #define ECHO_SEARCH 64
+#define CONSTRUCTS_BETWEEN_SWEEPS 1024U
 
 void parspan_construct_free(void *construct) {
   g_clear_pointer(&((Construct *)construct)->posts, g_hash_table_unref);
@@ -104,13 +105,26 @@ static Member *enter_construct(ParspanBuilder *builder, Task *task) {
   return member;
 }
 
+/* Loops with nowait can follow each other without end. */
+static void forget_constructs(const Team *team, Phase *phase) {
+  guint count = 0;
+  while (count < phase->constructs->len &&
+         ((Construct *)phase->constructs->pdata[count])->n_ended >= team->size)
+    count++;
+  g_ptr_array_remove_range(phase->constructs, 0, count);
+  phase->n_forgotten += count;
+}
+
 void parspan_on_construct(ParspanBuilder *builder, Stream *stream) {
   Member *member = enter_construct(builder, stream->top);
   if (!member)
     return;
   GPtrArray *constructs = member->phase->constructs;
   uint32_t site = site_operand(builder, stream);
-  if (member->n_constructs == constructs->len) {
+  if (member->n_constructs % CONSTRUCTS_BETWEEN_SWEEPS == CONSTRUCTS_BETWEEN_SWEEPS - 1)
+    forget_constructs(member->team, member->phase);
+  uint32_t index = MIN(member->n_constructs++ - member->phase->n_forgotten, constructs->len);
+  if (index == constructs->len) {
     Construct *construct = g_new0(Construct, 1);
     construct->node =
         parspan_graph_add_node(builder->graph, member->team->node, site, PARSPAN_NODE_SHARED);
@@ -118,7 +132,7 @@ void parspan_on_construct(ParspanBuilder *builder, Stream *stream) {
     ParspanSiteFacts *facts = &builder->graph->facts[site];
     facts->largest_team = MAX(facts->largest_team, member->team->size);
   }
-  member->construct = constructs->pdata[member->n_constructs++];
+  member->construct = constructs->pdata[index];
 }
 
 void parspan_on_solo(ParspanBuilder *builder, Stream *stream) {

@@ -190,9 +190,12 @@ static inline uint64_t take_out_own_cost(ParspanBuilder *builder, Stream *stream
 static void watch(ParspanBuilder *builder, Stream *stream, const Interval *interval,
                   uint64_t ready_ns, bool is_work) {
   parspan_account_interval(builder, stream, interval, is_work);
-  if (!is_work && interval->absent_ns)
-    parspan_account_wait(builder, stream, interval, ready_ns);
-  parspan_sensors_take(builder, stream, interval, is_work);
+  uint64_t late_ns = is_work ? 0
+                             : MIN(interval->absent_ns - interval->blocked_ns,
+                                   stream->event_ns - MIN(ready_ns, stream->event_ns));
+  if (late_ns)
+    parspan_account_lateness(builder, stream, late_ns);
+  parspan_sensors_take(builder, stream, interval, is_work, late_ns);
 }
 
 static void find_poll_gap(ParspanBuilder *builder, Stream *stream, const Interval *interval) {

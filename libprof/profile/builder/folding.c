@@ -219,6 +219,8 @@ void parspan_builder_fold(ParspanBuilder *builder, uint32_t n_long) {
   g_autoptr(GHashTable) tables = g_hash_table_new(NULL, NULL);
   g_autoptr(GHashTable) phases = g_hash_table_new(NULL, NULL);
   References references = {builder, strands, nodes, tables, phases};
+  parspan_groups_forget(builder, builder->folded_ns);
+  builder->folded_ns = parspan_builder_totals(builder).run_ns;
   gather(&references);
   parspan_graph_sort(builder->graph);
   g_autoptr(ParspanFold) fold =
@@ -227,4 +229,5 @@ void parspan_builder_fold(ParspanBuilder *builder, uint32_t n_long) {
   keep(&references, fold);
   parspan_fold_apply(fold, n_long);
   renumber(&references, fold);
+  parspan_locks_forget(builder);
 }

@@ -148,6 +148,20 @@ void parspan_on_adopt(ParspanBuilder *builder, Stream *stream) {
   count_task(builder, task, 1);
 }
 
+void parspan_groups_forget(ParspanBuilder *builder, uint64_t before_ns) {
+  GHashTableIter groups;
+  void *key;
+  Gate *group;
+  g_hash_table_iter_init(&groups, builder->groups);
+  while (g_hash_table_size(builder->groups) > MOST_REMEMBERED &&
+         g_hash_table_iter_next(&groups, &key, (void **)&group)) {
+    if (GPOINTER_TO_SIZE(key) & WAITED_BEFORE && !group->pending && group->ready_ns <= before_ns) {
+      parspan_gate_unref(builder, group);
+      g_hash_table_iter_steal(&groups);
+    }
+  }
+}
+
 /* In a run that ended, a group that nothing waited for was joined in some way that we missed. */
 void parspan_groups_close(ParspanBuilder *builder) {
   GHashTableIter groups;

@@ -22,6 +22,23 @@ void parspan_locks_end_epoch(ParspanBuilder *builder) {
   builder->epoch++;
 }
 
+static void add_held(void *address, void *total, void *sum_ns) {
+  *(uint64_t *)sum_ns += ((LockTotal *)total)->held_ns;
+}
+
+static gboolean is_held_less(void *address, void *total, void *mean_ns) {
+  return ((LockTotal *)total)->held_ns <= *(uint64_t *)mean_ns;
+}
+
+void parspan_locks_forget(ParspanBuilder *builder) {
+  if (g_hash_table_size(builder->locks) <= MOST_REMEMBERED)
+    return;
+  uint64_t mean_ns = 0;
+  g_hash_table_foreach(builder->locks, add_held, &mean_ns);
+  mean_ns /= g_hash_table_size(builder->locks);
+  g_hash_table_foreach_remove(builder->locks, is_held_less, &mean_ns);
+}
+
 static LockTotal *total_of(ParspanBuilder *builder, uint64_t address) {
   LockTotal *total = g_hash_table_lookup(builder->locks, as_key(address));
   if (!total) {

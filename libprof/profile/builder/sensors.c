@@ -115,11 +115,17 @@ static void add_probe(Seat *seat, uint64_t ticks, ParspanCell *cell) {
   cell->probes = 1;
 }
 
+static void add_wait(ParspanBuilder *builder, const Stream *stream, uint64_t end_ns, uint64_t ns) {
+  if (stream->seat.lane && ns)
+    parspan_pace_add(builder->graph->pace, stream->seat.lane - 1, end_ns, ns,
+                     &(ParspanCell){.preempted_ns = (double)ns});
+}
+
 void parspan_sensors_take(ParspanBuilder *builder, Stream *stream, const Interval *interval,
-                          bool is_work) {
+                          bool is_work, uint64_t late_ns) {
   Seat *seat = &stream->seat;
   ParspanCell cell = {(double)(interval->wall_ns - MIN(interval->absent_ns, interval->wall_ns)),
-                      (double)(interval->absent_ns - interval->blocked_ns)};
+                      is_work ? (double)(interval->absent_ns - interval->blocked_ns) : 0};
   cell.work_ns = is_work ? cell.cpu_ns : 0;
   if (cell.work_ns >= SHORTEST_NS)
     sense(builder, stream, &cell);
@@ -131,7 +137,6 @@ void parspan_sensors_take(ParspanBuilder *builder, Stream *stream, const Interva
   if (seat->lane && interval->wall_ns)
     parspan_pace_add(builder->graph->pace, seat->lane - 1, interval->end_ns, interval->wall_ns,
                      &cell);
-  if (seat->lane && stream->held_up_ns)
-    parspan_pace_add(builder->graph->pace, seat->lane - 1, stream->now_ns, stream->held_up_ns,
-                     &(ParspanCell){.preempted_ns = (double)stream->held_up_ns});
+  add_wait(builder, stream, interval->end_ns, late_ns);
+  add_wait(builder, stream, stream->now_ns, stream->held_up_ns);
 }

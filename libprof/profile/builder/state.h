@@ -5,6 +5,9 @@
 #include "profile/decoder.h"
 #include "profile/samples.h"
 
+/* The locks, or joined groups, that a builder which folds always keeps. */
+#define MOST_REMEMBERED 16384U
+
 /* A set of tasks that something waits for, and the last strands of those that have ended. */
 typedef struct Gate {
   uint32_t references;
@@ -225,6 +228,7 @@ struct ParspanBuilder {
   Task *free_tasks;
   GPtrArray *all_gates;
   GPtrArray *all_tasks;
+  uint64_t folded_ns;    /* how far it had got at the last fold */
   uint32_t open_summary; /* the node that has the folded part of the main thread's serial code */
 };
 
@@ -351,6 +355,8 @@ void parspan_task_count_wait(ParspanBuilder *builder, Task *task, const Gate *ga
 ReadyFunc parspan_continue_is_ready, parspan_signal_is_ready;
 EventFunc parspan_on_spawn_group, parspan_on_spawn_part, parspan_on_mark, parspan_on_continue,
     parspan_on_signal, parspan_on_receive, parspan_on_adopt;
+/* Of very many, those that have been joined, and had ended by `before_ns`, are not joined again. */
+void parspan_groups_forget(ParspanBuilder *builder, uint64_t before_ns);
 void parspan_groups_close(ParspanBuilder *builder);
 
 /* dependences.c */
@@ -407,14 +413,17 @@ void parspan_counts_miss(ParspanBuilder *builder, const Interval *interval);
  * event, which has yet to be applied. */
 void parspan_account_interval(ParspanBuilder *builder, Stream *stream, const Interval *interval,
                               bool is_work);
-void parspan_account_wait(ParspanBuilder *builder, const Stream *stream, const Interval *interval,
-                          uint64_t ready_ns);
+/* The thread's wait was over this long before it had a CPU to go on with. */
+void parspan_account_lateness(ParspanBuilder *builder, const Stream *stream, uint64_t late_ns);
 void parspan_account_event(ParspanBuilder *builder, Stream *stream);
 void parspan_sensors_take(ParspanBuilder *builder, Stream *stream, const Interval *interval,
-                          bool is_work);
+                          bool is_work, uint64_t late_ns);
 
 /* locks.c */
 EventFunc parspan_on_lock, parspan_on_unlock, parspan_locks_close;
+/* Of very many, those that were held less than most start again from nothing. No stream may have a
+ * hold. */
+void parspan_locks_forget(ParspanBuilder *builder);
 /* Locks held after this cannot overlap with those held before. */
 void parspan_locks_end_epoch(ParspanBuilder *builder);
 /* A task that held the lock all its life. */

@@ -19,6 +19,7 @@ typedef struct Phase {
   Gate *members;         /* pending until they reach the barrier */
   GPtrArray *scopes;     /* Gate: the phase's own tasks, then any taskgroups open at its end */
   GPtrArray *constructs; /* in the order in which every member meets them */
+  uint32_t n_forgotten;  /* before those, which every member has left */
   uint32_t end;          /* the strand that follows it all, once it is over */
   struct Phase *next;
 } Phase;

@@ -128,6 +128,7 @@ static const Column site_columns[] = {
     BLAME(facts.ledger.running), BLAME(facts.ledger.creating), BLAME(facts.ledger.blocked),
     BLAME(facts.ledger.gaps), COLUMN(facts.ledger.blocked_ns), COLUMN(facts.ledger.parts),
     COLUMN(facts.ledger.barriers), COLUMN(facts.ledger.region), COLUMN(facts.ledger.is_ordered),
+    BLAME(facts.ledger.brief),
     {0}};
 #undef ROW
 #define ROW ParspanRegionFacts
