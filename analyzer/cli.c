@@ -77,20 +77,20 @@ void parspan_output_clear(ParspanOutput *output) {
 }
 
 static gboolean parse_format(const char *option, const char *value, void *data, GError **error) {
-  static const char *const names[] = {"text", "json", "csv"};
+  static const char *const names[] = {"text", "json", "csv", "html"};
   for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
     if (g_ascii_strcasecmp(value, names[i]) == 0) {
       ((ParspanOutput *)data)->format = (ParspanFormat)i;
       return TRUE;
     }
   }
-  return parspan_fail(error, PARSPAN_ERROR_USAGE, "--format takes text, json or csv, not \"%s\"",
-                      value);
+  return parspan_fail(error, PARSPAN_ERROR_USAGE,
+                      "--format takes text, json, csv or html, not \"%s\"", value);
 }
 
 void parspan_output_add_options(ParspanOutput *output, GOptionContext *context, unsigned offers) {
   GOptionEntry entries[4] = {{"format", 0, G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK,
-                              parse_format, "text (the default), json or csv", "FORMAT"}};
+                              parse_format, "text (the default), json, csv or html", "FORMAT"}};
   size_t count = 1;
   if (offers & PARSPAN_OFFER_PATH)
     entries[count++] = (GOptionEntry){

@@ -12,7 +12,7 @@ static gboolean advise(const ParspanQuery *query, GError **error) {
   g_auto(GStrv) source = parspan_query_source(query, query->profiles[0]);
   g_autoptr(ParspanAdvice) advice =
       parspan_advice_new(report, g_array_index(cores, uint32_t, 0), source);
-  return PARSPAN_QUERY_PRINT(query, parspan_advice, advice, error);
+  return PARSPAN_QUERY_PRINT(query, parspan_advice, advice, report, error);
 }
 
 int parspan_cmd_advise(char **argv) {

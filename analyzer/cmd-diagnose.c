@@ -8,14 +8,13 @@ static gboolean diagnose(ParspanQuery *query, GError **error) {
   if (!cores)
     return FALSE;
   g_autoptr(ParspanDiagnosis) diagnosis = parspan_diagnosis_new(g_array_index(cores, uint32_t, 0));
-  query->request = (ParspanRequest){
-      .watches = true, .visit_process = parspan_diagnosis_add, .visit_process_data = diagnosis};
+  query->request = parspan_diagnosis_request(diagnosis);
   g_autoptr(ParspanReport) report = parspan_query_read(query, query->profiles[0], error);
   if (!report)
     return FALSE;
   g_auto(GStrv) source = parspan_query_source(query, query->profiles[0]);
   parspan_diagnosis_finish(diagnosis, report, source);
-  return PARSPAN_QUERY_PRINT(query, parspan_diagnosis, diagnosis, error);
+  return PARSPAN_QUERY_PRINT(query, parspan_diagnosis, diagnosis, report, error);
 }
 
 int parspan_cmd_diagnose(char **argv) {

@@ -6,9 +6,9 @@ int parspan_cmd_doctor(char **argv) {
   g_autoptr(GError) error = NULL;
   g_auto(ParspanOutput) output = {0};
   GOptionContext *context = g_option_context_new(NULL);
-  g_option_context_set_summary(context,
-                               "Shows what this machine can measure, and how to get more.");
-  parspan_output_add_options(&output, context, 0);
+  g_option_context_set_summary(context, "Shows what this machine can measure, and how to get more. "
+                                        "For example:\n  parspan doctor --format json");
+  parspan_output_add_options(&output, context, PARSPAN_OFFER_PATH);
   g_auto(GStrv) rest = parspan_cli_parse(context, argv, false, &error);
   if (!rest)
     return parspan_complain(error);

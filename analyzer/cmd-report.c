@@ -2,14 +2,26 @@
 
 #include "advise/advise.h"
 #include "format/names.h"
+#include "overview/overview.h"
+#include "report/judge.h"
 
-gboolean parspan_report_print(const ParspanQuery *query, const char *profile, GError **error) {
+/* The page has a diagnosis too. */
+gboolean parspan_report_print(ParspanQuery *query, const char *profile, GError **error) {
+  g_autoptr(ParspanDiagnosis) diagnosis = query->output.format == PARSPAN_FORMAT_HTML
+                                              ? parspan_diagnosis_new(PARSPAN_MANY_CORES)
+                                              : NULL;
+  if (diagnosis)
+    query->request = parspan_diagnosis_request(diagnosis);
   g_autoptr(ParspanReport) report = parspan_query_read(query, profile, error);
   if (!report)
     return FALSE;
   g_auto(GStrv) source = parspan_query_source(query, profile);
   parspan_report_add_advice(report, source);
-  return PARSPAN_QUERY_PRINT(query, parspan_report, report, error);
+  if (!diagnosis)
+    return PARSPAN_QUERY_PRINT(query, parspan_report, report, report, error);
+  parspan_diagnosis_finish(diagnosis, report, source);
+  return parspan_query_write(query, parspan_overview_to_json(report, diagnosis, source), report,
+                             report->warnings, error);
 }
 
 int parspan_cmd_report(char **argv) {

@@ -10,7 +10,7 @@ static gboolean find_variance(ParspanQuery *query, GError **error) {
   if (!report)
     return FALSE;
   parspan_variance_finish(variance, report);
-  return PARSPAN_QUERY_PRINT(query, parspan_variance, variance, error);
+  return PARSPAN_QUERY_PRINT(query, parspan_variance, variance, report, error);
 }
 
 int parspan_cmd_variance(char **argv) {

@@ -109,7 +109,7 @@ static gboolean explore(ParspanQuery *query, GStrv arguments[PARSPAN_N_CHANGE_KI
                             ? g_steal_pointer(&report->foreseen)
                             : parspan_trial_new(parspan_scenario_new(report->run, changes, NULL));
   g_autoptr(ParspanWhatif) whatif = parspan_whatif_new(report, changes, trial, cores, error);
-  return whatif && PARSPAN_QUERY_PRINT(query, parspan_whatif, whatif, error);
+  return whatif && PARSPAN_QUERY_PRINT(query, parspan_whatif, whatif, whatif->before, error);
 }
 
 int parspan_cmd_whatif(char **argv) {

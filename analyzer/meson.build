@@ -15,8 +15,11 @@ configure_file(
   },
 )
 
+web = import('gnome').compile_resources('web-resources', 'html/web.gresource.xml', source_dir: 'html', c_name: 'web')
+
 analysis_lib = static_library(
   'parspan-analysis',
+  web,
   files(
     'advise/advise.c',
     'advise/limits.c',
@@ -46,6 +49,7 @@ analysis_lib = static_library(
     'follow/follower.c',
     'follow/snapshot.c',
     'follow/watch.c',
+    'html/html.c',
     'launch/calibrator.c',
     'launch/child.c',
     'launch/costs.c',
@@ -60,6 +64,9 @@ analysis_lib = static_library(
     'launch/install.c',
     'launch/launch.c',
     'launch/rank.c',
+    'overview/grid.c',
+    'overview/listing.c',
+    'overview/overview.c',
     'predict/forecast.c',
     'predict/predict.c',
     'predict/render.c',

@@ -1,6 +1,7 @@
 #include "query.h"
 
 #include "format/names.h"
+#include "html/html.h"
 #include "whatif/simulate.h"
 
 #include <string.h>
@@ -144,9 +145,11 @@ GStrv parspan_query_source(const ParspanQuery *query, const char *profile) {
   return g_strv_builder_end(words);
 }
 
-gboolean parspan_query_write(const ParspanQuery *query, char *text, const GPtrArray *warnings,
-                             GError **error) {
-  g_autofree char *owned = text;
+gboolean parspan_query_write(const ParspanQuery *query, char *text, const ParspanReport *about,
+                             const GPtrArray *warnings, GError **error) {
+  g_autofree char *owned = query->output.format == PARSPAN_FORMAT_HTML
+                               ? parspan_html_wrap(text, about ? about->part->command : NULL)
+                               : text;
   for (guint i = 0; query->output.format == PARSPAN_FORMAT_CSV && i < warnings->len; i++)
     parspan_say("%s", (const char *)warnings->pdata[i]);
   return parspan_output_write(&query->output, owned, error);

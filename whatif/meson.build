@@ -2,6 +2,7 @@ whatif_lib = static_library(
   'parspan-whatif',
   files(
     'bounds.c',
+    'breadth.c',
     'fixes.c',
     'inflation.c',
     'layout.c',

@@ -1,5 +1,6 @@
 #include "doctor/doctor.h"
 
+#include "html/html.h"
 #include "render/json.h"
 
 #define DETAIL_COLUMN 31
@@ -19,6 +20,10 @@ static char *to_json(const ParspanCheck *checks, guint count) {
   }
   json_builder_end_array(json);
   return parspan_json_end(json);
+}
+
+static char *to_html(const ParspanCheck *checks, guint count) {
+  return parspan_html_wrap(to_json(checks, count), NULL);
 }
 
 static char *to_csv(const ParspanCheck *checks, guint count) {
@@ -46,8 +51,10 @@ static char *to_text(const ParspanCheck *checks, guint count) {
 }
 
 char *parspan_doctor_render(const GArray *checks, ParspanFormat format) {
-  static char *(*const renderers[])(const ParspanCheck *, guint) = {[PARSPAN_FORMAT_TEXT] = to_text,
-                                                                    [PARSPAN_FORMAT_JSON] = to_json,
-                                                                    [PARSPAN_FORMAT_CSV] = to_csv};
+  static char *(*const renderers[])(const ParspanCheck *,
+                                    guint) = {[PARSPAN_FORMAT_TEXT] = to_text,
+                                              [PARSPAN_FORMAT_JSON] = to_json,
+                                              [PARSPAN_FORMAT_CSV] = to_csv,
+                                              [PARSPAN_FORMAT_HTML] = to_html};
   return renderers[format]((const ParspanCheck *)checks->data, checks->len);
 }

@@ -1,6 +1,7 @@
 #include "export/flame.h"
 
 #include "export/cycles.h"
+#include "render/render.h"
 
 #include <stdlib.h>
 #include <string.h>

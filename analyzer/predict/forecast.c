@@ -78,3 +78,14 @@ void parspan_forecast_warn(const ParspanReport *report, bool is_alone, GPtrArray
                                               g_array_index(doubts, ParspanDoubt, 0).clause));
   g_ptr_array_extend(warnings, report->warnings, (GCopyFunc)(void (*)(void))g_strdup, NULL);
 }
+
+void parspan_forecast_point(ParspanPoint *point, const ParspanLayout *layout,
+                            const ParspanReport *likely, const ParspanReport *worst,
+                            uint64_t burdened_ns) {
+  point->time_ns = parspan_forecast_ns(likely, layout, point->cores);
+  point->lower_ns = parspan_forecast_least_ns(likely, point->cores);
+  double upper_ns =
+      parspan_burdened_time_ns((double)parspan_forecast_one_core_ns(worst),
+                               (double)MAX(burdened_ns, worst->locked_span_ns), point->cores);
+  point->upper_ns = MAX((uint64_t)MIN(upper_ns, 9e18), point->time_ns);
+}

@@ -102,17 +102,6 @@ static ParspanReport *inflate(const ParspanPrediction *prediction, uint32_t core
   return parspan_report_change(prediction->report, NULL, factors);
 }
 
-static void fill_point(ParspanPoint *point, const ParspanLayout *layout,
-                       const ParspanReport *likely, const ParspanReport *worst,
-                       uint64_t burdened_ns) {
-  point->time_ns = parspan_forecast_ns(likely, layout, point->cores);
-  point->lower_ns = parspan_forecast_least_ns(likely, point->cores);
-  double upper_ns =
-      parspan_burdened_time_ns((double)parspan_forecast_one_core_ns(worst),
-                               (double)MAX(burdened_ns, worst->locked_span_ns), point->cores);
-  point->upper_ns = MAX((uint64_t)MIN(upper_ns, 9e18), point->time_ns);
-}
-
 static void add_points(ParspanPrediction *prediction, const GArray *cores) {
   const ParspanLayout *layout = prediction->layout;
   bool inflates = has_inflation(prediction);
@@ -127,10 +116,10 @@ static void add_points(ParspanPrediction *prediction, const GArray *cores) {
     g_autoptr(ParspanReport) worst =
         inflates ? inflate(prediction, point.cores, PARSPAN_BEYOND_WORST) : NULL;
     if (inflates)
-      fill_point(&point, layout, likely, worst,
-                 parspan_burdened_span_ns(layout, worst->trial->scenario));
+      parspan_forecast_point(&point, layout, likely, worst,
+                             parspan_burdened_span_ns(layout, worst->trial->scenario));
     else
-      fill_point(&point, layout, prediction->report, prediction->report, burdened_ns);
+      parspan_forecast_point(&point, layout, prediction->report, prediction->report, burdened_ns);
     point.speedup = parspan_ratio(one_core_ns, point.time_ns);
     point.is_ceiling =
         !inflates || point.cores > prediction->most_threads || prediction->fewest_threads > 1;

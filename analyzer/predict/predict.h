@@ -4,15 +4,6 @@
 #include "predict/forecast.h"
 #include "whatif/inflation.h"
 
-typedef struct {
-  uint32_t cores;
-  uint64_t time_ns;
-  uint64_t lower_ns;
-  uint64_t upper_ns;
-  double speedup;
-  bool is_ceiling; /* no profile shows how the work grows on this many cores */
-} ParspanPoint;
-
 /* A profile's simulated time against its own elapsed time. */
 typedef struct {
   char *profile;

@@ -1,6 +1,10 @@
 #include "render/json.h"
 
-static void add_text(JsonBuilder *json, const char *text) {
+#include <string.h>
+
+#define MOST_EMBEDDED_ROWS 1024U
+
+void parspan_json_add_text(JsonBuilder *json, const char *text) {
   g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
   /* JSON-GLib 1.6 writes this one control character unescaped. */
   if (valid)
@@ -31,13 +35,13 @@ char *parspan_json_end(JsonBuilder *json) {
 }
 
 void parspan_json_text(JsonBuilder *json, const char *key, const char *text) {
-  add_text(json_builder_set_member_name(json, key), text);
+  parspan_json_add_text(json_builder_set_member_name(json, key), text);
 }
 
 void parspan_json_texts(JsonBuilder *json, const char *key, char *const *texts, guint count) {
   parspan_json_begin_list(json, key);
   for (guint i = 0; i < count; i++)
-    add_text(json, texts[i]);
+    parspan_json_add_text(json, texts[i]);
   json_builder_end_array(json);
 }
 
@@ -63,4 +67,24 @@ void parspan_json_flag(JsonBuilder *json, const char *key, bool flag) {
 
 void parspan_json_begin_list(JsonBuilder *json, const char *key) {
   json_builder_begin_array(json_builder_set_member_name(json, key));
+}
+
+static void cut_list(JsonObject *document, const char *key, JsonNode *node, void *unused) {
+  guint count = JSON_NODE_HOLDS_ARRAY(node) ? json_array_get_length(json_node_get_array(node)) : 0;
+  if (JSON_NODE_HOLDS_OBJECT(node) && json_object_has_member(json_node_get_object(node), "schema"))
+    json_object_foreach_member(json_node_get_object(node), cut_list, NULL);
+  if (count <= MOST_EMBEDDED_ROWS || strcmp(key, "map") == 0)
+    return;
+  g_autofree char *warning = g_strdup_printf(
+      "The page has the first %u of %u %s. --format json has all.", MOST_EMBEDDED_ROWS, count, key);
+  while (count > MOST_EMBEDDED_ROWS)
+    json_array_remove_element(json_node_get_array(node), --count);
+  json_array_add_string_element(json_object_get_array_member(document, "warnings"), warning);
+}
+
+void parspan_json_embed(JsonBuilder *json, const char *key, char *document) {
+  JsonNode *root = json_from_string(document, NULL);
+  g_free(document);
+  json_object_foreach_member(json_node_get_object(root), cut_list, NULL);
+  json_builder_add_value(json_builder_set_member_name(json, key), root);
 }

@@ -11,6 +11,7 @@ typedef enum {
   PARSPAN_FORMAT_TEXT,
   PARSPAN_FORMAT_JSON,
   PARSPAN_FORMAT_CSV,
+  PARSPAN_FORMAT_HTML,
 } ParspanFormat;
 
 /* A short string by value, so that it can stand in a call's arguments. */

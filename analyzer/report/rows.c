@@ -34,6 +34,7 @@ char *parspan_row_describe(const ParspanRow *row) {
         row->site->name.line || !row->site->name.function ? where : row->site->name.function);
   return g_strdup_printf("the %s at %s",
                          kind == PARSPAN_SITE_PARALLEL  ? "region"
+                         : kind == PARSPAN_SITE_MPI     ? "MPI call"
                          : kind == PARSPAN_SITE_UNKNOWN ? "code"
                                                         : parspan_site_kind_name(kind),
                          where);

@@ -11,9 +11,9 @@
 
 const char *const parspan_slow_cause_names[] = {"off-cpu", "slower-on-cpu", "page-faults",
                                                 "one-host", "unconfirmed"};
-const char *const parspan_slow_cause_phrases[] = {"waiting for a CPU", "slower on the CPU",
-                                                  "page faults", "all of one host and no other",
-                                                  "more work, or a slower CPU"};
+const char *const parspan_slow_cause_phrases[] = {
+    "waiting for a CPU", "slower on the CPU", "more page faults", "all of one host and no other",
+    "more work, or a slower CPU"};
 
 /* Denser is slower, so that it reads without colour. */
 static char glyph_of(ParspanBeat beat) {

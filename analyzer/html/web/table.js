@@ -1,0 +1,57 @@
+// A table that sorts by any column. A column is a title, a value to sort by and a way to show it.
+import { bar, html } from "./dom.js";
+import { time } from "./figures.js";
+
+const SHOWN_ROWS = 12;
+
+export function textColumn(title, value, style = "name") {
+  return { title, value: (row) => value(row) ?? "", show: (text) => text, style };
+}
+
+export function numberColumn(title, value, show) {
+  return { title, value, show, style: "number" };
+}
+
+export function timeColumn(title, key, whole, tone) {
+  return numberColumn(title, (row) => row[key], (ns) => (whole ? bar(ns / whole, time(ns), tone) : time(ns)));
+}
+
+function compare(column, first, second) {
+  const [a, b] = [column.value(first), column.value(second)];
+  return column.style === "number" ? (a ?? -Infinity) - (b ?? -Infinity) || 0 : a.localeCompare(b, "en", { numeric: true });
+}
+
+export function table(rows, columns) {
+  if (!rows?.length) return false;
+  const sorted = [...rows];
+  const body = html("tbody", {});
+  const more = html("button", { type: "button", click: toggle });
+  const heads = columns.map((column, index) =>
+    html("th", { class: column.style, scope: "col" }, html("button", { type: "button", click: () => sort(index) }, column.title)));
+  let showsAll = rows.length <= SHOWN_ROWS + 3;
+  more.hidden = showsAll;
+
+  function draw() {
+    const cell = (row, column) => html("td", { class: column.style }, column.show(column.value(row), row));
+    const shown = showsAll ? sorted : sorted.slice(0, SHOWN_ROWS);
+    body.replaceChildren(...shown.map((row) => html("tr", {}, columns.map((column) => cell(row, column)))));
+    more.textContent = showsAll ? "Show fewer" : `Show all ${rows.length}`;
+  }
+
+  function toggle() {
+    showsAll = !showsAll;
+    draw();
+  }
+
+  function sort(index) {
+    const before = heads[index].getAttribute("aria-sort");
+    const descends = before ? before === "ascending" : columns[index].style === "number";
+    heads.forEach((head) => head.removeAttribute("aria-sort"));
+    heads[index].setAttribute("aria-sort", descends ? "descending" : "ascending");
+    sorted.sort((a, b) => (descends ? -1 : 1) * compare(columns[index], a, b));
+    draw();
+  }
+
+  draw();
+  return html("div", { class: "table" }, html("table", {}, html("thead", {}, html("tr", {}, heads)), body), more);
+}
