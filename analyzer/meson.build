@@ -16,6 +16,7 @@ configure_file(
 )
 
 web = import('gnome').compile_resources('web-resources', 'html/web.gresource.xml', source_dir: 'html', c_name: 'web')
+subdir('loops')
 
 analysis_lib = static_library(
   'parspan-analysis',
@@ -109,7 +110,8 @@ analysis_lib = static_library(
     'variance/tracks.c',
     'variance/variance.c',
   ),
-  dependencies: [whatif_dep, json_glib, libdw, libelf, libpfm],
+  loops_sources,
+  dependencies: [whatif_dep, json_glib, loops_dependencies, libdw, libelf, libpfm],
   link_with: [abi_lib, probe_lib],
 )
 analysis_dep = declare_dependency(
@@ -136,6 +138,7 @@ parspan = executable(
     'query.c',
     'recording.c',
   ),
+  loops_verb,
   dependencies: analysis_dep,
   install: true,
 )

@@ -177,6 +177,11 @@ gboolean parspan_recording_parse(ParspanRecording *recording, GOptionContext *co
          parspan_recording_choose(recording, error);
 }
 
+int parspan_outcome_status(const ParspanOutcome *outcome) {
+  return WIFSIGNALED(outcome->wait_status) ? SIGNAL_STATUS_BASE + WTERMSIG(outcome->wait_status)
+                                           : WEXITSTATUS(outcome->wait_status);
+}
+
 int parspan_record(const ParspanLaunch *launch, bool *recorded) {
   g_autoptr(GError) error = NULL;
   ParspanOutcome outcome;
@@ -184,8 +189,5 @@ int parspan_record(const ParspanLaunch *launch, bool *recorded) {
   *recorded = outcome.is_finished;
   if (status && *recorded && outcome.interrupt && !outcome.wait_status)
     return SIGNAL_STATUS_BASE + outcome.interrupt; /* the program's 0 would hide the missing runs */
-  if (!outcome.ran)
-    return status;
-  return WIFSIGNALED(outcome.wait_status) ? SIGNAL_STATUS_BASE + WTERMSIG(outcome.wait_status)
-                                          : WEXITSTATUS(outcome.wait_status);
+  return outcome.ran ? parspan_outcome_status(&outcome) : status;
 }

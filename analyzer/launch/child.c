@@ -62,7 +62,7 @@ static struct timespec attend(ParspanPlan *plan) {
     parspan_sampler_drain(plan->sampler);
     rest_ns = MIN(rest_ns, PARSPAN_SAMPLER_DRAIN_NS);
   }
-  if (!plan->outliving || !plan->sampler) {
+  if (plan->watch && (!plan->outliving || !plan->sampler)) {
     uint64_t due_ns = parspan_watch_attend(plan->watch);
     rest_ns = MIN(rest_ns, due_ns);
   }

@@ -79,6 +79,11 @@ static void load_mpi(const ParspanPlan *plan, GStrv *environment) {
     load_library(environment, "LD_PRELOAD", PARSPAN_LIBRARY_MPI, NULL);
 }
 
+/* AddressSanitizer otherwise refuses to start behind a preloaded library. */
+static GStrv allow_preloading(GStrv environment) {
+  return add_to_list(environment, "ASAN_OPTIONS", "verify_asan_link_order=0", true);
+}
+
 static GStrv set_threads(GStrv environment, uint32_t threads) {
   g_autofree char *count = g_strdup_printf("%u", threads);
   if (threads) {
@@ -154,8 +159,14 @@ GStrv parspan_plan_environment(const ParspanPlan *plan, GError **error) {
     environment = g_environ_setenv(environment, settings[i][0], settings[i][1], TRUE);
   if (plan->launch->split_reductions)
     environment = g_environ_setenv(environment, PARSPAN_ENV_SPLIT_REDUCTIONS, "1", TRUE);
-  /* AddressSanitizer otherwise refuses to start behind a preloaded library. */
-  environment = add_to_list(environment, "ASAN_OPTIONS", "verify_asan_link_order=0", true);
+  environment = allow_preloading(environment);
   environment = set_events(plan, environment);
   return set_swap(plan, set_threads(g_steal_pointer(&environment), plan->launch->threads));
+}
+
+GStrv parspan_plan_guest_environment(const ParspanPlan *plan, const char *library, GError **error) {
+  g_auto(GStrv) environment = allow_preloading(g_get_environ());
+  return load_library(&environment, "LD_PRELOAD", library, error)
+             ? set_threads(g_steal_pointer(&environment), plan->launch->threads)
+             : NULL;
 }

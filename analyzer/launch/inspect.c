@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static gboolean find_program(ParspanPlan *plan, GError **error) {
+gboolean parspan_plan_find_program(ParspanPlan *plan, GError **error) {
   const char *name = plan->launch->command[0];
   plan->program = g_find_program_in_path(name);
   if (plan->program)
@@ -160,7 +160,7 @@ static gboolean plan_swap(ParspanPlan *plan, const char *loader, const GPtrArray
 
 gboolean parspan_plan_inspect(ParspanPlan *plan, GError **error) {
   const char *chosen = plan->launch->runtime;
-  if (!find_program(plan, error))
+  if (!parspan_plan_find_program(plan, error))
     return FALSE;
   plan->runtime = parspan_install_runtime(chosen, chosen ? error : NULL);
   if (chosen && !plan->runtime)

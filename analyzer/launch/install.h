@@ -8,6 +8,7 @@
 #define PARSPAN_LIBRARY_AUDIT "ompt/libparspan-audit.so"
 #define PARSPAN_LIBRARY_SHIM "tbb-shim/libparspan-tbb.so"
 #define PARSPAN_LIBRARY_MPI "libprof/wrap/libparspan-mpi.so"
+#define PARSPAN_LIBRARY_LOOPS "analyzer/loops/libparspan-loops.so"
 #define PARSPAN_LIBRARY_WRAP "libprof/wrap/libparspan-wrap.so"
 #define PARSPAN_PROGRAM_PROBE "analyzer/parspan-probe"
 

@@ -244,3 +244,18 @@ gboolean parspan_launch(const ParspanLaunch *launch, ParspanOutcome *outcome, GE
          check_clock(launch->clock, error) && inspect(&plan, error) &&
          (parspan_launch_is_rank() ? record_rank : record_all)(&plan, outcome, error);
 }
+
+gboolean parspan_launch_unrecorded(const ParspanLaunch *launch, const char *library,
+                                   const char *variable, const char *value, ParspanOutcome *outcome,
+                                   GError **error) {
+  *outcome = (ParspanOutcome){0};
+  g_auto(ParspanPlan) plan = {launch};
+  g_auto(GStrv) environment = parspan_plan_guest_environment(&plan, library, error);
+  if (!environment || !parspan_plan_find_program(&plan, error))
+    return FALSE;
+  environment = g_environ_setenv(environment, variable, value, TRUE);
+  sigprocmask(SIG_BLOCK, NULL, &plan.mask);
+  if (launch->input_offset >= 0)
+    lseek(STDIN_FILENO, launch->input_offset, SEEK_SET);
+  return parspan_plan_run(&plan, environment, outcome, error);
+}

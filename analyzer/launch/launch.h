@@ -45,6 +45,10 @@ typedef struct {
 gboolean parspan_launch(const ParspanLaunch *launch, ParspanOutcome *outcome, GError **error);
 /* Whether mpirun or srun started this process as one of several ranks. */
 bool parspan_launch_is_rank(void);
+/* Runs the program once on its own runtime, with one of our libraries and a variable for it. */
+gboolean parspan_launch_unrecorded(const ParspanLaunch *launch, const char *library,
+                                   const char *variable, const char *value, ParspanOutcome *outcome,
+                                   GError **error);
 /* Fails if the last run was not a whole one, and so cannot stand beside others. */
 gboolean parspan_outcome_check(const ParspanLaunch *launch, const ParspanOutcome *outcome,
                                GError **error);

@@ -44,11 +44,14 @@ ParspanClaimStatus parspan_plan_take_seat(const ParspanPlan *plan, int *keeper_f
 
 /* inspect.c: finds the program, and refuses one that cannot be recorded. */
 gboolean parspan_plan_inspect(ParspanPlan *plan, GError **error);
+gboolean parspan_plan_find_program(ParspanPlan *plan, GError **error);
 
 /* environment.c */
 GStrv parspan_plan_environment(const ParspanPlan *plan, GError **error);
 /* Adds the recorder's libraries to LD_PRELOAD. */
 gboolean parspan_environment_preload(GStrv *environment, GError **error);
+/* With `library` preloaded, and nothing of the recorder. */
+GStrv parspan_plan_guest_environment(const ParspanPlan *plan, const char *library, GError **error);
 /* Makes the runtime answer to `name`. */
 gboolean parspan_plan_add_link(ParspanPlan *plan, const char *name, GError **error);
 /* Takes an environment, and returns it with the links first on the loader's path. */

@@ -337,16 +337,23 @@ ParspanSourceName parspan_debug_info_name_inlined(ParspanDebugInfo *info, uint64
   return (ParspanSourceName){0};
 }
 
-size_t parspan_debug_info_find_guarded(ParspanDebugInfo *info, uint64_t offset, uint64_t *offsets,
-                                       size_t most) {
+const uint8_t *parspan_debug_info_read_code(ParspanDebugInfo *info, uint64_t offset, size_t *size) {
   Dwarf_Addr inside = offset;
   Dwarf_Addr bias;
   Elf_Scn *section = dwfl_module_address_section(info->module, &inside, &bias);
   const Elf_Data *code = section ? elf_rawdata(section, NULL) : NULL;
+  if (!code || !code->d_buf || inside >= code->d_size)
+    return NULL;
+  *size = code->d_size - inside;
+  return (const uint8_t *)code->d_buf + inside;
+}
+
+size_t parspan_debug_info_find_guarded(ParspanDebugInfo *info, uint64_t offset, uint64_t *offsets,
+                                       size_t most) {
+  size_t size;
+  const uint8_t *code = parspan_debug_info_read_code(info, offset, &size);
   int64_t distance;
-  if (!code || !code->d_buf || inside >= code->d_size ||
-      !parspan_arch_follow_true((const uint8_t *)code->d_buf + inside, code->d_size - inside,
-                                &distance))
+  if (!code || !parspan_arch_follow_true(code, size, &distance))
     return 0;
   uint64_t target = offset + (uint64_t)distance;
   Dwarf_Addr start = target;

@@ -1,0 +1,158 @@
+/* In the child: times each variant from the same registers and memory. A traced run comes first,
+ * which also takes the page faults that follow a fork. Variants then take turns, and each keeps its
+ * best time, so that the machine's other work does not count. */
+#include "loops/agent/agent.h"
+
+#include "format/arch.h"
+
+#include <sys/param.h>
+
+#define FIRST_LIMIT 64U
+/* A replay is long enough once it has this many lines, or time-stamp counts. */
+#define ENOUGH_LINES (1U << 15)
+#define ENOUGH_COUNTS 1000000U
+/* Shorter ones are summed, because the counter moves in steps of up to 10 ns. */
+#define BATCH_COUNTS 40000U
+#define LARGEST_BATCH 64U
+#define LEAST_ROUNDS 3
+#define MOST_ROUNDS 15
+#define ENOUGH_NS 40000000U
+/* So few of a chain's links fit the first-level cache. */
+#define CACHED_LINKS 128U
+
+#define MXCSR_AT 24
+/* Subnormal numbers are zero, and nothing traps: a variant computes with values that are not real.
+ */
+#define MXCSR_LENIENT 0x9fc0U
+/* An ordinary number, as a double and as two floats. */
+#define FILLER UINT64_C(0x3ff3c0ca3f9e0651)
+
+static struct {
+  const ParspanAgentLoop *loop;
+  ParspanRegisters registers;
+  _Alignas(64) uint8_t vectors[PARSPAN_XSAVE_SIZE];
+  uint32_t mxcsr;
+  uint64_t limit;
+  uint64_t trips;
+  bool is_cut;
+  uint64_t batch;
+  uint64_t best[PARSPAN_N_CACHE_STATES][PARSPAN_N_VARIANTS + 1]; /* counts for a batch */
+} replay;
+
+typedef struct {
+  uint64_t counts;
+  uint64_t trips;
+} Run;
+
+static Run run(ParspanVariant variant, uint64_t limit) {
+  ParspanImageData *image = replay.loop->image;
+  bool is_real = variant == PARSPAN_VARIANT_REFERENCE || variant == PARSPAN_ROUTINE_TRACE;
+  uint32_t mxcsr = replay.mxcsr | (is_real ? 0 : MXCSR_LENIENT);
+  memcpy(replay.vectors + MXCSR_AT, &mxcsr, sizeof mxcsr);
+  image->left = limit + 1;
+  uint64_t counts = parspan_agent_run(&replay.registers, replay.vectors,
+                                      (char *)image + replay.loop->plan->routines[variant]);
+  return (Run){counts, MIN(limit + 1 - image->left, limit)};
+}
+
+static uint64_t time_reference(void) {
+  parspan_footprint_reset(false);
+  uint64_t counts = run(PARSPAN_VARIANT_REFERENCE, replay.limit).counts;
+  parspan_footprint_reset(false);
+  return counts;
+}
+
+static ParspanFate trace(ParspanVariant routine) {
+  for (replay.limit = FIRST_LIMIT;; replay.limit *= 2) {
+    parspan_footprint_begin();
+    replay.trips = run(routine, replay.limit).trips;
+    replay.is_cut = replay.loop->image->left == 0;
+    size_t lines = parspan_footprint_end();
+    uint64_t first = time_reference();
+    uint64_t second = time_reference();
+    uint64_t counts = MIN(first, second);
+    replay.batch = MIN(BATCH_COUNTS / (counts + 1) + 1, LARGEST_BATCH);
+    if (!replay.is_cut || lines >= ENOUGH_LINES || counts >= ENOUGH_COUNTS)
+      return PARSPAN_FATE_TIMED;
+  }
+}
+
+/* No variant can move a chain's loads, so its cached form is a short piece of it, kept warm. */
+static ParspanFate time_batch(ParspanVariant variant, unsigned state) {
+  bool is_piece = variant == PARSPAN_VARIANT_CACHED && replay.loop->plan->is_chasing;
+  uint64_t limit = is_piece ? MIN(replay.limit, CACHED_LINKS) : replay.limit;
+  uint64_t sum = 0;
+  for (uint64_t i = 0; i < replay.batch; i++) {
+    if (variant != PARSPAN_ROUTINE_EMPTY)
+      parspan_footprint_reset(state == PARSPAN_CACHE_COLD && !is_piece);
+    if (is_piece)
+      run(PARSPAN_VARIANT_CONTROL, limit);
+    Run done = run(variant, limit);
+    if (variant != PARSPAN_ROUTINE_EMPTY && done.trips != MIN(replay.trips, limit))
+      return PARSPAN_FATE_DIVERGED;
+    sum += done.counts;
+  }
+  uint64_t *best = &replay.best[state][variant];
+  *best = *best ? MIN(*best, sum) : sum;
+  return PARSPAN_FATE_TIMED;
+}
+
+static ParspanFate time_variant(ParspanVariant variant) {
+  ParspanFate fate = time_batch(variant, PARSPAN_CACHE_COLD);
+  return fate == PARSPAN_FATE_TIMED ? time_batch(variant, PARSPAN_CACHE_WARM) : fate;
+}
+
+static void take_turns(uint32_t *fates) {
+  uint64_t start_ns = parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+  for (int round = 0; round < MOST_ROUNDS; round++) {
+    if (round >= LEAST_ROUNDS && parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns > ENOUGH_NS)
+      break;
+    time_variant(PARSPAN_ROUTINE_EMPTY);
+    for (ParspanVariant i = 0; i < PARSPAN_N_VARIANTS; i++)
+      if (replay.loop->plan->routines[i] && (round == 0 || fates[i] == PARSPAN_FATE_TIMED))
+        fates[i] = parspan_agent_attempt(time_variant, i);
+  }
+}
+
+static uint64_t net_time_ps(unsigned state, ParspanVariant variant, uint64_t fs_per_count) {
+  uint64_t counts = replay.best[state][variant];
+  counts -= MIN(counts, replay.best[state][PARSPAN_ROUTINE_EMPTY]);
+  uint64_t time_ps = counts * fs_per_count / 1000 / replay.batch;
+  bool is_piece = variant == PARSPAN_VARIANT_CACHED && replay.loop->plan->is_chasing;
+  return is_piece ? time_ps * replay.trips / MIN(replay.trips, CACHED_LINKS) : time_ps;
+}
+
+/* The reference's fate is written last, since it says that the rest is there. */
+static void measure(ParspanCapture *capture) {
+  uint32_t fates[PARSPAN_N_VARIANTS] = {0};
+  uint64_t ticks[2] = {0};
+  uint64_t ns[2] = {0};
+  parspan_arch_anchor(&ticks[0], &ns[0]);
+  take_turns(fates);
+  parspan_arch_anchor(&ticks[1], &ns[1]);
+  uint64_t fs_per_count = (ns[1] - ns[0]) * 1000000 / (4 * (ticks[1] - ticks[0]));
+  capture->trips = replay.trips;
+  capture->is_cut = replay.is_cut;
+  capture->fresh_pages = parspan_footprint_count_fresh();
+  for (ParspanVariant i = PARSPAN_N_VARIANTS; i-- > 0;) {
+    for (unsigned state = 0; state < PARSPAN_N_CACHE_STATES; state++)
+      capture->time_ps[state][i] = net_time_ps(state, i, fs_per_count);
+    __atomic_store_n(&capture->fates[i], fates[i], __ATOMIC_RELEASE);
+  }
+}
+
+void parspan_agent_replay(const ParspanAgentLoop *loop, const ParspanRegisters *registers,
+                          const void *vectors, ParspanCapture *capture) {
+  replay.loop = loop;
+  replay.registers = *registers;
+  memcpy(replay.vectors, vectors, sizeof replay.vectors);
+  memcpy(&replay.mxcsr, replay.vectors + MXCSR_AT, sizeof replay.mxcsr);
+  for (size_t i = 0; i < sizeof loop->image->filler / sizeof *loop->image->filler; i++)
+    loop->image->filler[i] = FILLER;
+  if (!parspan_footprint_open(loop->image))
+    return;
+  ParspanFate fate = parspan_agent_attempt(trace, PARSPAN_ROUTINE_TRACE);
+  capture->fates[PARSPAN_VARIANT_REFERENCE] = fate == PARSPAN_FATE_TIMED ? PARSPAN_FATE_HUNG : fate;
+  if (fate == PARSPAN_FATE_TIMED)
+    measure(capture);
+}

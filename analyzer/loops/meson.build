@@ -1,0 +1,44 @@
+loops_sources = []
+loops_dependencies = []
+loops_verb = files('unavailable.c')
+has_loops = host_machine.cpu_family() == 'x86_64'
+if not has_loops
+  subdir_done()
+endif
+
+loops_verb = files('../cmd-loops.c')
+loops_dependencies = cc.find_library('Zydis', has_headers: 'Zydis/Encoder.h')
+loops_sources = files(
+  'choose.c',
+  'input.c',
+  'loops.c',
+  'render.c',
+  'survey.c',
+  'text.c',
+  'timing.c',
+  'verdict.c',
+  'x86/assembler.c',
+  'x86/body.c',
+  'x86/decode.c',
+  'x86/flow.c',
+  'x86/image.c',
+  'x86/rewrite.c',
+  'x86/slice.c',
+  'x86/strides.c',
+)
+
+shared_library(
+  'parspan-loops',
+  files(
+    'agent/child.c',
+    'agent/footprint.c',
+    'agent/install.c',
+    'agent/replay.c',
+    'agent/switch.S',
+    'agent/watch.c',
+  ),
+  # A fortified siglongjmp() refuses to leave the loop's stack for the child's own.
+  c_args: ['-mgeneral-regs-only', '-U_FORTIFY_SOURCE'],
+  override_options: ['b_sanitize=none'],
+  kwargs: guest_library + {'include_directories': [includes, include_directories('..')]},
+)

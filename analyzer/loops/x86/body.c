@@ -1,0 +1,81 @@
+#include "loops/x86/body.h"
+
+#include <stdlib.h>
+
+static int compare_addresses(const void *a, const void *b) {
+  return (*(const uint64_t *)a > *(const uint64_t *)b) -
+         (*(const uint64_t *)a < *(const uint64_t *)b);
+}
+
+static uint32_t find_index(const ParspanCycle *cycle, uint64_t address) {
+  guint index;
+  return g_array_binary_search(cycle->addresses, &address, compare_addresses, &index)
+             ? index
+             : PARSPAN_NOWHERE;
+}
+
+static void count_access(ParspanLoopView *view, const ParspanInstruction *access) {
+  view->loads += access->loads;
+  view->stores += access->stores;
+  view->strides[access->stride]++;
+  view->reductions += access->is_carrying;
+  view->kept_loads += access->is_kept && access->loads && access->stride != PARSPAN_STRIDE_FIXED;
+  if (access->stride == PARSPAN_STRIDE_CONSTANT)
+    view->longest_stride = MAX(view->longest_stride, (uint64_t)llabs(access->step));
+}
+
+static void count(ParspanLoopView *view, const ParspanInstruction *instruction) {
+  ParspanOp op = instruction->op;
+  bool is_slow = op == PARSPAN_OP_DIVISION || op == PARSPAN_OP_ROOT;
+  bool is_arithmetic = op == PARSPAN_OP_ARITHMETIC || (is_slow && instruction->is_real);
+  view->instructions++;
+  view->arithmetic += is_arithmetic;
+  view->packed += is_arithmetic && instruction->is_packed;
+  view->integer += op == PARSPAN_OP_INTEGER || (is_slow && !is_arithmetic);
+  view->divisions += op == PARSPAN_OP_DIVISION;
+  view->roots += op == PARSPAN_OP_ROOT;
+  view->branches += op == PARSPAN_OP_BRANCH;
+  view->calls += op == PARSPAN_OP_CALL;
+  view->kept_arithmetic += instruction->is_kept && is_arithmetic;
+  view->kept_divisions += instruction->is_kept && is_slow;
+  if (instruction->is_packed)
+    view->vector_bits = MAX(view->vector_bits, MAX(instruction->decoded.avx.vector_length, 128U));
+  if (instruction->loads || instruction->stores)
+    count_access(view, instruction);
+}
+
+static void read_instruction(ParspanBody *body, const ParspanText *text, const ParspanCycle *cycle,
+                             uint32_t index) {
+  ParspanInstruction *instruction = &body->at[index];
+  uint64_t address = g_array_index(cycle->addresses, uint64_t, index);
+  size_t size = 0;
+  const uint8_t *code = text->read(text->data, address, &size);
+  parspan_instruction_decode(instruction, code, size, address);
+  for (size_t way = 0; way < 2; way++)
+    instruction->next[way] = find_index(cycle, instruction->ways[way]);
+  body->used |= instruction->reads | instruction->writes | instruction->locates;
+  body->written |= instruction->writes;
+  if (!body->refusal || instruction->op == PARSPAN_OP_CALL)
+    body->refusal = instruction->hazard;
+}
+
+ParspanBody *parspan_body_new(const ParspanText *text, const ParspanCycle *cycle) {
+  ParspanBody *body = g_new(ParspanBody, 1);
+  *body = (ParspanBody){g_new(ParspanInstruction, cycle->addresses->len), cycle->addresses->len,
+                        find_index(cycle, cycle->head)};
+  for (uint32_t i = 0; i < body->count; i++)
+    read_instruction(body, text, cycle, i);
+  parspan_body_find_strides(body);
+  parspan_body_slice(body);
+  body->view.reductions = (uint32_t)__builtin_popcountll(body->reductions);
+  for (uint32_t i = 0; i < body->count; i++)
+    count(&body->view, &body->at[i]);
+  if (!body->refusal && !cycle->is_patchable)
+    body->refusal = "other code may jump into the bytes at its head that would be patched";
+  return body;
+}
+
+void parspan_body_free(ParspanBody *body) {
+  g_free(body->at);
+  g_free(body);
+}

@@ -1,0 +1,161 @@
+/* Lays out the copies of a loop. Each keeps the order of its blocks, starts on a cache line, and
+ * has a counter at its head. */
+#include "loops/x86/rewrite.h"
+
+typedef struct {
+  uint32_t jump;
+  uint32_t index;   /* of the instruction that it goes to, or PARSPAN_NOWHERE */
+  uint64_t address; /* in the module */
+} Jump;
+
+typedef enum {
+  COUNT_NONE,
+  COUNT_THREAD, /* in the program */
+  COUNT_IMAGE,  /* in a replay */
+} Counting;
+
+typedef struct {
+  ParspanAssembler *assembler;
+  const ParspanBody *body;
+  ParspanVariant variant;
+  Counting counting;
+  uint32_t index;
+
+  uint32_t *places;
+  GArray *jumps;
+  uint32_t expiry; /* the jump that is taken when the counter runs out */
+  uint32_t resume; /* the place just after it */
+} Copy;
+
+/* A register that the loop leaves alone costs less than memory. */
+static ZydisEncoderOperand find_counter(const ParspanBody *body) {
+  uint64_t spare = PARSPAN_GENERAL_SET & ~body->used & ~PARSPAN_STACK_POINTER;
+  return spare ? parspan_operand_register(ZYDIS_REGISTER_RAX + __builtin_ctzll(spare))
+               : PARSPAN_IN_IMAGE(left);
+}
+
+static void add_jump(Copy *copy, ZydisMnemonic mnemonic, uint32_t index, uint64_t address) {
+  Jump jump = {parspan_emit_jump(copy->assembler, mnemonic), index, address};
+  g_array_append_val(copy->jumps, jump);
+}
+
+static void write_head(Copy *copy) {
+  ParspanAssembler *assembler = copy->assembler;
+  if (copy->counting == COUNT_NONE)
+    return;
+  if (copy->counting == COUNT_THREAD)
+    parspan_emit_countdown(assembler, offsetof(ParspanWatchCounters, left));
+  else
+    PARSPAN_EMIT(assembler, ZYDIS_MNEMONIC_DEC, find_counter(copy->body));
+  copy->expiry = copy->resume = parspan_emit_jump(assembler, ZYDIS_MNEMONIC_JZ);
+  parspan_rewrite_head(assembler, copy->body, copy->variant);
+}
+
+static void write_instruction(Copy *copy, uint32_t index) {
+  const ParspanInstruction *own = &copy->body->at[index];
+  copy->places[index] = parspan_assembler_here(copy->assembler);
+  if (index == copy->body->head)
+    write_head(copy);
+  if (own->op == PARSPAN_OP_BRANCH)
+    add_jump(copy, own->decoded.mnemonic, own->next[1], own->ways[1]);
+  else
+    parspan_rewrite(copy->assembler, copy->body, copy->variant, own);
+  if (own->ways[0] && own->next[0] != index + 1)
+    add_jump(copy, ZYDIS_MNEMONIC_JMP, own->next[0], own->ways[0]);
+}
+
+static void write_hook(const Copy *copy, uint32_t hook) {
+  parspan_emit_stack_move(copy->assembler, -PARSPAN_RED_ZONE);
+  PARSPAN_EMIT(copy->assembler, ZYDIS_MNEMONIC_PUSH,
+               parspan_operand_number(copy->index * PARSPAN_N_HOOKS + hook));
+  PARSPAN_EMIT(copy->assembler, ZYDIS_MNEMONIC_CALL, PARSPAN_IN_IMAGE(hook));
+  parspan_emit_stack_move(copy->assembler, PARSPAN_RED_ZONE + 8);
+}
+
+static void move_counter(const Copy *copy, bool is_start) {
+  ZydisEncoderOperand both[] = {PARSPAN_IN_IMAGE(left), find_counter(copy->body)};
+  if (both[1].type == ZYDIS_OPERAND_TYPE_REGISTER)
+    PARSPAN_EMIT(copy->assembler, ZYDIS_MNEMONIC_MOV, both[is_start], both[!is_start]);
+}
+
+static void write_exit(const Copy *copy, uint64_t address) {
+  if (copy->counting == COUNT_IMAGE) {
+    move_counter(copy, false);
+    PARSPAN_EMIT(copy->assembler, ZYDIS_MNEMONIC_JMP, PARSPAN_IN_IMAGE(done));
+    return;
+  }
+  if (copy->counting == COUNT_THREAD)
+    write_hook(copy, PARSPAN_HOOK_LEAVE);
+  parspan_emit_return(copy->assembler, address);
+}
+
+static void write_expiry(const Copy *copy) {
+  ParspanAssembler *assembler = copy->assembler;
+  parspan_assembler_aim(assembler, copy->expiry, parspan_assembler_here(assembler));
+  if (copy->counting == COUNT_IMAGE) {
+    write_exit(copy, 0);
+  } else {
+    write_hook(copy, PARSPAN_HOOK_TICK);
+    parspan_assembler_aim(assembler, parspan_emit_jump(assembler, ZYDIS_MNEMONIC_JMP),
+                          copy->resume);
+  }
+}
+
+/* Starts with a jump to the head. Returns the head's place. */
+static uint32_t write_loop(Copy copy) {
+  ParspanAssembler *assembler = copy.assembler;
+  g_autofree uint32_t *places = copy.places = g_new0(uint32_t, copy.body->count);
+  g_autoptr(GArray) jumps = copy.jumps = g_array_new(FALSE, FALSE, sizeof(Jump));
+  add_jump(&copy, ZYDIS_MNEMONIC_JMP, copy.body->head, 0);
+  parspan_emit_alignment(assembler);
+  for (uint32_t i = 0; i < copy.body->count; i++)
+    write_instruction(&copy, i);
+  for (guint i = 0; i < jumps->len; i++) {
+    const Jump *jump = &g_array_index(jumps, Jump, i);
+    bool leaves = jump->index == PARSPAN_NOWHERE;
+    parspan_assembler_aim(assembler, jump->jump,
+                          leaves ? parspan_assembler_here(assembler) : places[jump->index]);
+    if (leaves)
+      write_exit(&copy, jump->address);
+  }
+  if (copy.counting != COUNT_NONE)
+    write_expiry(&copy);
+  return places[copy.body->head];
+}
+
+/* Most entries go straight to a plain copy. The others count their iterations. */
+static void write_watch(Copy copy) {
+  ParspanAssembler *assembler = copy.assembler;
+  copy.variant = PARSPAN_VARIANT_REFERENCE;
+  parspan_emit_countdown(assembler, offsetof(ParspanWatchCounters, skip));
+  uint32_t skip = parspan_emit_jump(assembler, ZYDIS_MNEMONIC_JNS);
+  write_hook(&copy, PARSPAN_HOOK_ENTER);
+  copy.counting = COUNT_THREAD;
+  write_loop(copy);
+  copy.counting = COUNT_NONE;
+  parspan_assembler_aim(assembler, skip, write_loop(copy));
+}
+
+static void write_routine(Copy copy) {
+  if (copy.variant == PARSPAN_ROUTINE_WATCH) {
+    write_watch(copy);
+    return;
+  }
+  move_counter(&copy, true);
+  parspan_rewrite_prologue(copy.assembler, copy.body, copy.variant);
+  if (copy.variant == PARSPAN_ROUTINE_EMPTY)
+    write_exit(&copy, 0);
+  else
+    write_loop(copy);
+}
+
+void parspan_image_write(ParspanAssembler *assembler, const ParspanBody *body, uint32_t index,
+                         uint32_t routines[PARSPAN_N_ROUTINES]) {
+  for (ParspanVariant variant = 0; variant < PARSPAN_N_ROUTINES; variant++) {
+    uint32_t start = parspan_assembler_here(assembler);
+    assembler->has_failed = !parspan_variant_applies(body, variant);
+    if (!assembler->has_failed)
+      write_routine((Copy){assembler, body, variant, COUNT_IMAGE, index});
+    routines[variant] = assembler->has_failed ? 0 : start;
+  }
+}

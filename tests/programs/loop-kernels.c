@@ -1,0 +1,192 @@
+/* Loops with one known limit each, and loops that cannot be varied.
+ * Usage: loop-kernels ROUNDS NAME...   It prints a sum of each one's results. */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+
+#define KERNEL __attribute__((noinline)) static void
+
+enum {
+  SMALL = 1 << 10,
+  BIG = 1 << 23,
+  ROW = 1 << 9,
+  NODES = 1 << 20
+};
+
+typedef struct Node {
+  struct Node *next;
+  long value;
+  char rest[48];
+} Node;
+
+double *x, *y, *mapped;
+double sum;
+double scale = 1.000001;
+volatile long length = SMALL; /* hidden from the compiler */
+Node *nodes;
+
+static double *fill(double *values, long count) {
+  for (long i = 0; i < count; i++)
+    values[i] = 1 + (double)(i * 2654435761U % 1021) / 1021;
+  return values;
+}
+
+KERNEL streaming(double *restrict a, const double *restrict b, long n) {
+#pragma omp simd
+  for (long i = 0; i < n; i++) // @streaming
+    a[i] += b[i];
+}
+
+/* Any one entry fits the first-level cache, but its data is never there. */
+KERNEL rows(double *restrict a, const double *restrict b, long n) {
+#pragma omp simd
+  for (long i = 0; i < n; i++)
+    a[i] += b[i];
+  sum += a[0];
+}
+
+KERNEL chasing(const Node *node, long n) {
+  long total = 0;
+  for (long i = 0; i < n; i++, node = node->next)
+    total += node->value;
+  sum += (double)total;
+}
+
+KERNEL division(double *restrict a, const double *restrict b, double by, long n) {
+  for (long i = 0; i < n; i++)
+    a[i] = (b[i] / by + 1) / by;
+}
+
+KERNEL division_fixed(double *restrict a, const double *restrict b, double by, long n) {
+  double inverse = 1 / by;
+  for (long i = 0; i < n; i++)
+    a[i] = (b[i] * inverse + 1) * inverse;
+}
+
+KERNEL reduction(const double *b, long n) {
+  double value = 0;
+  for (long i = 0; i < n; i++)
+    value = value * 0.5 + b[i];
+  sum += value;
+}
+
+KERNEL dense(double *restrict a, const double *restrict b, long n) {
+#pragma omp simd
+  for (long i = 0; i < n; i++) {
+    double t = b[i];
+    double u = t * t;
+    a[i] = ((t * 0.3 + 0.7) * u + (t * 0.2 + 0.9)) * ((t * 0.6 + 0.1) * u + (t * 0.4 + 0.8)) +
+           ((t * 1.3 + 1.7) * u + (t * 1.2 + 1.9)) * ((t * 1.6 + 1.1) * u + (t * 1.4 + 1.8));
+  }
+}
+
+KERNEL branching(double *restrict a, const double *restrict b, long n) {
+  for (long i = 0; i < n; i++) {
+    if (i & 16)
+      a[i] = 3 / b[i] + 5 / (b[i] + 1) + 7 / (b[i] + 2);
+    else if (i & 8)
+      a[i + 1] = scale / b[i] / (b[i] + 3);
+  }
+}
+
+KERNEL calling(double *a, const double *b, long n) {
+  for (long i = 0; i < n; i++)
+    a[i] = sin(b[i]);
+}
+
+KERNEL atomic(long n) {
+  static long counter;
+  for (long i = 0; i < n; i++)
+    __atomic_add_fetch(&counter, i, __ATOMIC_SEQ_CST);
+  sum = (double)counter;
+}
+
+KERNEL converging(double limit) {
+  double value = 1;
+  while (value < limit)
+    value = value * scale + 1;
+  sum += value;
+}
+
+KERNEL sharing(double *restrict a, const double *restrict b, long n) {
+  for (long i = 0; i < n; i++)
+    a[i] += 1 / b[i];
+}
+
+/* Each index is stored through one register and loaded through another, so a variant that drops
+ * the store follows a wild one. */
+KERNEL aliasing(long *written, const volatile long *read, const double *b, long n) {
+  double total = 0;
+  for (long i = 0; i < n; i++) {
+    written[i] = i;
+    total += scale / b[read[i]] / b[i];
+  }
+  sum += total;
+}
+
+/* Sattolo's shuffle makes one cycle of all the nodes. */
+static void link_nodes(void) {
+  nodes = calloc(NODES, sizeof *nodes);
+  for (long i = 0; i < NODES; i++)
+    nodes[i] = (Node){&nodes[i], i};
+  for (long i = NODES - 1; i > 0; i--) {
+    Node *other = &nodes[random() % i];
+    Node *next = nodes[i].next;
+    nodes[i].next = other->next;
+    other->next = next;
+  }
+}
+
+static void alias(long n) {
+  static long indices[SMALL];
+  long *volatile same = indices;
+  memset(indices, 0x11, sizeof indices);
+  aliasing(indices, same, y, n);
+}
+
+#define REPEAT(kernel, times, call)                                                                \
+  for (long k = 0, count = strcmp(name, kernel) == 0 ? rounds * (times) : 0; k < count; k++)       \
+  call
+
+/* A round takes about 10 ms. */
+static void run(const char *name, long rounds) {
+  REPEAT("streaming", 2, streaming(x, y, length * (BIG / SMALL)));
+  REPEAT("rows", 20000, rows(x + k * 7919 * ROW % BIG, y + k * 7919 * ROW % BIG, length / 2));
+  REPEAT("chasing", 1, chasing(&nodes[k], length * 100));
+  REPEAT("division", 4000, division(x, y, scale, length));
+  REPEAT("division_fixed", 4000, division_fixed(x, y, scale, length));
+  REPEAT("reduction", 6000, reduction(y, length));
+  REPEAT("dense", 8000, dense(x, y, length));
+  REPEAT("branching", 4000, branching(x, y, length - 1));
+  REPEAT("brief", 400000, division(x, y, scale, length / 64));
+  REPEAT("calling", 1000, calling(x, y, length));
+  REPEAT("atomic", 3000, atomic(length));
+  REPEAT("converging", 6000, converging((double)length));
+  REPEAT("sharing", 8000, sharing(mapped, y, length));
+  REPEAT("aliasing", 4000, alias(length));
+}
+
+static void prepare(const char *name) {
+  long count = strcmp(name, "streaming") == 0 || strcmp(name, "rows") == 0 ? BIG : SMALL;
+  x = fill(realloc(x, count * sizeof *x), count);
+  y = fill(realloc(y, count * sizeof *y), count);
+  if (strcmp(name, "chasing") == 0)
+    link_nodes();
+}
+
+int main(int argc, char **argv) {
+  mapped =
+      mmap(NULL, SMALL * sizeof *mapped, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  for (int i = 2; i < argc; i++) {
+    prepare(argv[i]);
+    clock_t start = clock();
+#pragma omp parallel num_threads(1)
+    run(argv[i], atol(argv[1]));
+    if (getenv("SHOW_TIME"))
+      fprintf(stderr, "%f\n", (double)(clock() - start) / CLOCKS_PER_SEC);
+    printf("%s %.17g %.17g %.17g\n", argv[i], sum, x[SMALL / 2 + 24], mapped[7]);
+  }
+}
