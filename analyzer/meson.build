@@ -116,7 +116,7 @@ analysis_lib = static_library(
 )
 analysis_dep = declare_dependency(
   link_with: analysis_lib,
-  dependencies: [whatif_dep, json_glib],
+  dependencies: [whatif_dep, json_glib, loops_dependencies],
   include_directories: '.',
 )
 

@@ -62,8 +62,7 @@ static uint64_t find_test(const ParspanBody *body) {
   uint64_t address = body->at[body->head].address;
   for (uint32_t n = 0; n < body->count; n++) {
     const ParspanInstruction *own = parspan_body_nth(body, n);
-    if (own->op == PARSPAN_OP_BRANCH &&
-        (parspan_instruction_leaves(own, 0) || parspan_instruction_leaves(own, 1)))
+    if (parspan_instruction_is_exit(own))
       address = own->address;
   }
   return address;

@@ -21,6 +21,7 @@ loops_sources = files(
   'x86/body.c',
   'x86/decode.c',
   'x86/flow.c',
+  'x86/guards.c',
   'x86/image.c',
   'x86/rewrite.c',
   'x86/slice.c',

@@ -29,6 +29,11 @@ typedef enum {
   PARSPAN_N_ROUTINES
 } ParspanVariant;
 
+/* Whether it computes what the program does. */
+static inline bool parspan_variant_is_faithful(ParspanVariant variant) {
+  return variant == PARSPAN_VARIANT_REFERENCE || variant == PARSPAN_ROUTINE_TRACE;
+}
+
 typedef enum {
   PARSPAN_FATE_ABSENT,
   PARSPAN_FATE_TIMED,
@@ -95,7 +100,8 @@ typedef struct {
   uint64_t position; /* the loop's iterations before it */
   uint64_t trips;
   uint32_t fresh_pages; /* that the program had yet to touch */
-  uint32_t is_cut;      /* the replays stopped before the loop's end */
+  uint8_t is_middle;    /* of an entry, and not its start */
+  uint8_t is_cut;       /* the replays stopped before the loop's end */
   uint32_t fates[PARSPAN_N_VARIANTS];
   uint64_t time_ps[PARSPAN_N_CACHE_STATES][PARSPAN_N_VARIANTS];
 } ParspanCapture;

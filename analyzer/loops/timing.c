@@ -9,6 +9,7 @@
 #define NOISE_FACTOR 1.5
 #define NEARLY_COLD 0.9
 #define SHORTEST_REPLAY_PS 2000
+#define SHORTEST_TAIL 1024
 
 static uint32_t count_captures(const ParspanFindings *findings) {
   return MIN(findings->n_captures, PARSPAN_MAX_CAPTURES);
@@ -20,11 +21,14 @@ static bool is_timed(const ParspanCapture *capture, ParspanVariant variant) {
 }
 
 /* Each stands for the iterations since the one before, and the last for the rest too. So the first
- * entry, which is seldom typical, counts only if it is alone. */
+ * entry, which is seldom typical, counts only if it is alone, and so does the very end of a long
+ * one. */
 static double weight_of(const ParspanFindings *findings, uint32_t index) {
+  const ParspanCapture *capture = &findings->captures[index];
+  if (capture->is_middle && !capture->is_cut && capture->trips < SHORTEST_TAIL)
+    return 1;
   double start = index ? (double)findings->captures[index - 1].position : 0;
-  uint64_t end = index + 1 < count_captures(findings) ? findings->captures[index].position
-                                                      : findings->iterations;
+  uint64_t end = index + 1 < count_captures(findings) ? capture->position : findings->iterations;
   return MAX((double)end - start, 1);
 }
 

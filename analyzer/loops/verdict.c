@@ -3,6 +3,7 @@
 
 #define SATURATED 0.7 /* a stream that alone takes this much of the time is a limit */
 #define RELIEVED 0.75 /* a removal that leaves at most this much has removed one */
+#define CHAINED 0.5
 #define CLEAR_LEAD 0.15
 #define OPAQUE 0.8  /* when the kept instructions take this much, no variant can tell anything */
 #define MISSING 1.5 /* cold data take this many times as long as warm */
@@ -100,7 +101,7 @@ static ParspanLoopLimit decide_opaque(const ParspanLoop *loop) {
     return is_missing ? PARSPAN_LIMIT_UNKNOWN : PARSPAN_LIMIT_BRANCHES;
   if (!view->kept_loads)
     return PARSPAN_LIMIT_OVERHEAD;
-  return is_missing ? PARSPAN_LIMIT_MISSES : PARSPAN_LIMIT_UNKNOWN;
+  return is_missing && loop->trips.mean >= FEW_TRIPS ? PARSPAN_LIMIT_MISSES : PARSPAN_LIMIT_UNKNOWN;
 }
 
 static ParspanLoopLimit decide_streams(const ParspanLoop *loop) {
@@ -117,9 +118,12 @@ static ParspanLoopLimit decide_streams(const ParspanLoop *loop) {
 static ParspanLoopLimit decide(const ParspanLoop *loop) {
   double control = saturation(loop, PARSPAN_VARIANT_CONTROL);
   const ParspanLoopTiming *timing = &loop->timing;
+  if (is_slower_in_program(timing) && loop->view.branches_on_data)
+    return PARSPAN_LIMIT_BRANCHES;
   if (is_slower_in_program(timing) && timing->program_ns < DEAREST_FAULT_NS * timing->fresh_pages)
     return PARSPAN_LIMIT_FAULTS;
-  if (loop->view.is_chasing && !loop->view.kept_divisions && control >= SATURATED)
+  if (loop->view.is_chasing && !loop->view.kept_divisions &&
+      (control >= SATURATED || (control >= CHAINED && relieves(loop, PARSPAN_VARIANT_CACHED))))
     return PARSPAN_LIMIT_CHASING;
   if (is_unrelated(timing))
     return PARSPAN_LIMIT_UNKNOWN;
@@ -148,7 +152,8 @@ static const char *explain_unknown(const ParspanLoop *loop) {
                "remove those";
 }
 
-/* Time that the replays do not show is taken to stay. */
+/* Time that the replays do not show is taken to stay, unless the limit is cache misses: a replay
+ * ends before the lines that it wrote go back to memory. */
 static double find_gain(const ParspanLoop *loop) {
   ParspanVariant ideal = limits[loop->limit].ideal;
   if (loop->limit == PARSPAN_LIMIT_FAULTS)
@@ -161,6 +166,9 @@ static double find_gain(const ParspanLoop *loop) {
       (loop->limit == PARSPAN_LIMIT_MISSES && !relieves(loop, ideal)))
     return 0;
   const ParspanLoopTiming *timing = &loop->timing;
+  if (loop->limit == PARSPAN_LIMIT_MISSES)
+    return MAX(timing->program_ns / timing->replay_ns, 1) /
+           MAX(saturation(loop, ideal), LEAST_SATURATION);
   double explained = is_slower_in_program(timing) ? timing->replay_ns / timing->program_ns : 1;
   return 1 / (1 - explained * (1 - CLAMP(saturation(loop, ideal), LEAST_SATURATION, 1)));
 }
@@ -177,8 +185,7 @@ static char *find_doubt(const ParspanLoop *loop) {
         "An iteration took %.3g ns in the program and %.3g ns in the replays. %s",
         timing->program_ns, timing->replay_ns,
         is_slower_in_program(timing)
-            ? "Page faults, other threads or mispredicted branches may take the rest, which the "
-              "verdict and the gain leave out."
+            ? "Other threads or programs, write-backs or mispredicted branches may take the rest."
             : "Short entries overlap in the program, or the replayed ones were not typical.");
   if (loop->trips.mean * timing->warm_ns < SHORT_ENTRY_NS)
     return g_strdup("An entry is so short that it overlaps with the code around it, which a "

@@ -36,7 +36,7 @@ static double *fill(double *values, long count) {
 
 KERNEL streaming(double *restrict a, const double *restrict b, long n) {
 #pragma omp simd
-  for (long i = 0; i < n; i++) // @streaming
+  for (long i = 0; i < n; i++)
     a[i] += b[i];
 }
 
@@ -66,9 +66,14 @@ KERNEL division_fixed(double *restrict a, const double *restrict b, double by, l
     a[i] = (b[i] * inverse + 1) * inverse;
 }
 
+KERNEL roots(double *restrict a, const double *restrict b, double from, long n) {
+  for (long i = 0; i < n; i++)
+    a[i] = sqrt(b[i] - from);
+}
+
 KERNEL reduction(const double *b, long n) {
   double value = 0;
-  for (long i = 0; i < n; i++)
+  for (long i = 0; i < n; i++) // @reduction
     value = value * 0.5 + b[i];
   sum += value;
 }
@@ -116,13 +121,13 @@ KERNEL sharing(double *restrict a, const double *restrict b, long n) {
     a[i] += 1 / b[i];
 }
 
-/* Each index is stored through one register and loaded through another, so a variant that drops
- * the store follows a wild one. */
+/* Each index is stored through one register and loaded through another, so a variant that does
+ * not compute it follows a wild one. */
 KERNEL aliasing(long *written, const volatile long *read, const double *b, long n) {
   double total = 0;
   for (long i = 0; i < n; i++) {
-    written[i] = i;
-    total += scale / b[read[i]] / b[i];
+    written[i] = (long)(b[i] + (double)i * 0x1p32);
+    total += scale / b[read[i] - (i << 32)] / b[i];
   }
   sum += total;
 }
@@ -158,6 +163,8 @@ static void run(const char *name, long rounds) {
   REPEAT("chasing", 1, chasing(&nodes[k], length * 100));
   REPEAT("division", 4000, division(x, y, scale, length));
   REPEAT("division_fixed", 4000, division_fixed(x, y, scale, length));
+  REPEAT("roots", 3000, roots(x, y, scale - 1, length));
+  REPEAT("negative", 1000, roots(x, y, scale + 0.01, length));
   REPEAT("reduction", 6000, reduction(y, length));
   REPEAT("dense", 8000, dense(x, y, length));
   REPEAT("branching", 4000, branching(x, y, length - 1));

@@ -44,7 +44,7 @@ foreach name : [
   'variance',
   'verdict',
   'whatif',
-]
+] + (has_loops ? ['loop-code', 'loop-verdict'] : [])
   test(
     name,
     executable(

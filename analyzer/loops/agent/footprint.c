@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #define MOST_LINES (1U << 19)
+#define MANY_LINES 1024U
 #define N_RECENT (1U << 14)
 
 /* In the low bits of a line's address. */
@@ -116,6 +117,13 @@ static void flush(const void *line) {
     __asm__ volatile("clflush (%0)" : : "r"(line) : "memory");
 }
 
+/* The kernel empties the whole TLB when this many pages change their protection. */
+static void forget_translations(void) {
+  size_t size = sizeof footprint->recent + sizeof footprint->recent_pages;
+  mprotect(footprint, size, PROT_READ);
+  mprotect(footprint, size, PROT_READ | PROT_WRITE);
+}
+
 void parspan_footprint_reset(bool is_cold) {
   for (size_t i = 0, written = 0; i < footprint->n_lines; i++) {
     uintptr_t line = footprint->lines[i];
@@ -127,4 +135,6 @@ void parspan_footprint_reset(bool is_cold) {
   for (size_t i = 0; is_cold && i < footprint->n_lines; i++)
     if (!(footprint->lines[i] & FIXED))
       flush(start_of(footprint->lines[i]));
+  if (is_cold && footprint->n_lines >= MANY_LINES)
+    forget_translations();
 }

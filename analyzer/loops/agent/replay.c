@@ -14,8 +14,9 @@
 /* Shorter ones are summed, because the counter moves in steps of up to 10 ns. */
 #define BATCH_COUNTS 40000U
 #define LARGEST_BATCH 64U
-#define LEAST_ROUNDS 3
-#define MOST_ROUNDS 15
+#define LEAST_QUIET 3U
+#define LEAST_ABSENCE_NS 20000
+#define MOST_ROUNDS 20
 #define ENOUGH_NS 40000000U
 /* So few of a chain's links fit the first-level cache. */
 #define CACHED_LINKS 128U
@@ -36,7 +37,8 @@ static struct {
   uint64_t trips;
   bool is_cut;
   uint64_t batch;
-  uint64_t best[PARSPAN_N_CACHE_STATES][PARSPAN_N_VARIANTS + 1]; /* counts for a batch */
+  uint64_t best[PARSPAN_N_CACHE_STATES][PARSPAN_N_VARIANTS + 1];  /* counts for a batch */
+  uint32_t quiet[PARSPAN_N_CACHE_STATES][PARSPAN_N_VARIANTS + 1]; /* batches without a switch */
 } replay;
 
 typedef struct {
@@ -46,8 +48,8 @@ typedef struct {
 
 static Run run(ParspanVariant variant, uint64_t limit) {
   ParspanImageData *image = replay.loop->image;
-  bool is_real = variant == PARSPAN_VARIANT_REFERENCE || variant == PARSPAN_ROUTINE_TRACE;
-  uint32_t mxcsr = replay.mxcsr | (is_real ? 0 : MXCSR_LENIENT);
+
+  uint32_t mxcsr = replay.mxcsr | (parspan_variant_is_faithful(variant) ? 0 : MXCSR_LENIENT);
   memcpy(replay.vectors + MXCSR_AT, &mxcsr, sizeof mxcsr);
   image->left = limit + 1;
   uint64_t counts = parspan_agent_run(&replay.registers, replay.vectors,
@@ -55,11 +57,20 @@ static Run run(ParspanVariant variant, uint64_t limit) {
   return (Run){counts, MIN(limit + 1 - image->left, limit)};
 }
 
-static uint64_t time_reference(void) {
+static uint64_t time_reference(bool is_cold) {
+  uint64_t least = UINT64_MAX;
+  for (int i = 0; i < 2; i++) {
+    parspan_footprint_reset(is_cold);
+    uint64_t counts = run(PARSPAN_VARIANT_REFERENCE, replay.limit).counts;
+    least = MIN(least, counts);
+  }
   parspan_footprint_reset(false);
-  uint64_t counts = run(PARSPAN_VARIANT_REFERENCE, replay.limit).counts;
-  parspan_footprint_reset(false);
-  return counts;
+  return least;
+}
+
+/* It grows while this thread is off its processor. */
+static uint64_t read_absence_ns(void) {
+  return parspan_clock_ns(CLOCK_MONOTONIC_RAW) - parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
 static ParspanFate trace(ParspanVariant routine) {
@@ -68,13 +79,11 @@ static ParspanFate trace(ParspanVariant routine) {
     replay.trips = run(routine, replay.limit).trips;
     replay.is_cut = replay.loop->image->left == 0;
     size_t lines = parspan_footprint_end();
-    uint64_t first = time_reference();
-    uint64_t second = time_reference();
-    uint64_t counts = MIN(first, second);
-    replay.batch = MIN(BATCH_COUNTS / (counts + 1) + 1, LARGEST_BATCH);
-    if (!replay.is_cut || lines >= ENOUGH_LINES || counts >= ENOUGH_COUNTS)
-      return PARSPAN_FATE_TIMED;
+    if (!replay.is_cut || lines >= ENOUGH_LINES || time_reference(true) >= ENOUGH_COUNTS)
+      break;
   }
+  replay.batch = MIN(BATCH_COUNTS / (time_reference(false) + 1) + 1, LARGEST_BATCH);
+  return PARSPAN_FATE_TIMED;
 }
 
 /* No variant can move a chain's loads, so its cached form is a short piece of it, kept warm. */
@@ -82,6 +91,7 @@ static ParspanFate time_batch(ParspanVariant variant, unsigned state) {
   bool is_piece = variant == PARSPAN_VARIANT_CACHED && replay.loop->plan->is_chasing;
   uint64_t limit = is_piece ? MIN(replay.limit, CACHED_LINKS) : replay.limit;
   uint64_t sum = 0;
+  uint64_t absence_ns = read_absence_ns();
   for (uint64_t i = 0; i < replay.batch; i++) {
     if (variant != PARSPAN_ROUTINE_EMPTY)
       parspan_footprint_reset(state == PARSPAN_CACHE_COLD && !is_piece);
@@ -92,6 +102,7 @@ static ParspanFate time_batch(ParspanVariant variant, unsigned state) {
       return PARSPAN_FATE_DIVERGED;
     sum += done.counts;
   }
+  replay.quiet[state][variant] += (int64_t)(read_absence_ns() - absence_ns) < LEAST_ABSENCE_NS;
   uint64_t *best = &replay.best[state][variant];
   *best = *best ? MIN(*best, sum) : sum;
   return PARSPAN_FATE_TIMED;
@@ -102,10 +113,19 @@ static ParspanFate time_variant(ParspanVariant variant) {
   return fate == PARSPAN_FATE_TIMED ? time_batch(variant, PARSPAN_CACHE_WARM) : fate;
 }
 
+static bool is_settled(const uint32_t *fates) {
+  for (unsigned state = 0; state < PARSPAN_N_CACHE_STATES; state++)
+    for (ParspanVariant i = 0; i < PARSPAN_N_VARIANTS; i++)
+      if (replay.loop->plan->routines[i] && fates[i] <= PARSPAN_FATE_TIMED &&
+          replay.quiet[state][i] < LEAST_QUIET)
+        return false;
+  return true;
+}
+
 static void take_turns(uint32_t *fates) {
   uint64_t start_ns = parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID);
   for (int round = 0; round < MOST_ROUNDS; round++) {
-    if (round >= LEAST_ROUNDS && parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns > ENOUGH_NS)
+    if (is_settled(fates) && parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns > ENOUGH_NS)
       break;
     time_variant(PARSPAN_ROUTINE_EMPTY);
     for (ParspanVariant i = 0; i < PARSPAN_N_VARIANTS; i++)

@@ -95,6 +95,7 @@ static void consider_capture(ParspanAgentLoop *loop, pid_t self, bool is_start,
   if (is_due(loop, is_start)) {
     ParspanCapture *capture = &findings->captures[findings->n_captures++];
     capture->position = findings->iterations;
+    capture->is_middle = !is_start;
     parspan_agent_capture(loop, registers, vectors, capture);
     plan_next(loop, capture);
   }

@@ -2,16 +2,22 @@
 
 #include <stdlib.h>
 
-static int compare_addresses(const void *a, const void *b) {
-  return (*(const uint64_t *)a > *(const uint64_t *)b) -
-         (*(const uint64_t *)a < *(const uint64_t *)b);
+static int compare_address(const void *key, const void *element) {
+  uint64_t address = ((const ParspanInstruction *)element)->address;
+  return (*(const uint64_t *)key > address) - (*(const uint64_t *)key < address);
 }
 
-static uint32_t find_index(const ParspanCycle *cycle, uint64_t address) {
-  guint index;
-  return g_array_binary_search(cycle->addresses, &address, compare_addresses, &index)
-             ? index
-             : PARSPAN_NOWHERE;
+static uint32_t find_index(const ParspanBody *body, uint64_t address) {
+  const ParspanInstruction *found =
+      bsearch(&address, body->at, body->count, sizeof *found, compare_address);
+  return found ? (uint32_t)(found - body->at) : PARSPAN_NOWHERE;
+}
+
+static void connect(ParspanBody *body, uint64_t head) {
+  body->head = find_index(body, head);
+  for (uint32_t i = 0; i < body->count; i++)
+    for (size_t way = 0; way < 2; way++)
+      body->at[i].next[way] = find_index(body, body->at[i].ways[way]);
 }
 
 static void count_access(ParspanLoopView *view, const ParspanInstruction *access) {
@@ -44,33 +50,38 @@ static void count(ParspanLoopView *view, const ParspanInstruction *instruction) 
     count_access(view, instruction);
 }
 
-static void read_instruction(ParspanBody *body, const ParspanText *text, const ParspanCycle *cycle,
-                             uint32_t index) {
-  ParspanInstruction *instruction = &body->at[index];
-  uint64_t address = g_array_index(cycle->addresses, uint64_t, index);
-  size_t size = 0;
-  const uint8_t *code = text->read(text->data, address, &size);
-  parspan_instruction_decode(instruction, code, size, address);
-  for (size_t way = 0; way < 2; way++)
-    instruction->next[way] = find_index(cycle, instruction->ways[way]);
-  body->used |= instruction->reads | instruction->writes | instruction->locates;
-  body->written |= instruction->writes;
-  if (!body->refusal || instruction->op == PARSPAN_OP_CALL)
-    body->refusal = instruction->hazard;
+static void read_instructions(ParspanBody *body, const ParspanText *text, const GArray *addresses) {
+  for (uint32_t i = 0; i < body->count; i++) {
+    uint64_t address = g_array_index(addresses, uint64_t, i);
+    size_t size = 0;
+    const uint8_t *code = text->read(text->data, address, &size);
+    parspan_instruction_decode(&body->at[i], code, size, address);
+  }
+}
+
+static void sum_effects(ParspanBody *body) {
+  for (const ParspanInstruction *own = body->at; own < body->at + body->count; own++) {
+    body->used |= own->reads | own->writes | own->locates;
+    body->written |= own->writes;
+    if (!body->refusal || own->op == PARSPAN_OP_CALL)
+      body->refusal = own->hazard;
+  }
 }
 
 ParspanBody *parspan_body_new(const ParspanText *text, const ParspanCycle *cycle) {
   ParspanBody *body = g_new(ParspanBody, 1);
-  *body = (ParspanBody){g_new(ParspanInstruction, cycle->addresses->len), cycle->addresses->len,
-                        find_index(cycle, cycle->head)};
-  for (uint32_t i = 0; i < body->count; i++)
-    read_instruction(body, text, cycle, i);
+  *body = (ParspanBody){g_new(ParspanInstruction, cycle->addresses->len), cycle->addresses->len};
+  read_instructions(body, text, cycle->addresses);
+  connect(body, cycle->head);
+  bool is_patchable = parspan_body_drop_guarded_calls(body) && cycle->is_patchable;
+  connect(body, cycle->head);
+  sum_effects(body);
   parspan_body_find_strides(body);
   parspan_body_slice(body);
   body->view.reductions = (uint32_t)__builtin_popcountll(body->reductions);
   for (uint32_t i = 0; i < body->count; i++)
     count(&body->view, &body->at[i]);
-  if (!body->refusal && !cycle->is_patchable)
+  if (!body->refusal && !is_patchable)
     body->refusal = "other code may jump into the bytes at its head that would be patched";
   return body;
 }

@@ -56,12 +56,15 @@ static void write_instruction(Copy *copy, uint32_t index) {
   copy->places[index] = parspan_assembler_here(copy->assembler);
   if (index == copy->body->head)
     write_head(copy);
-  if (own->op == PARSPAN_OP_BRANCH)
+  size_t onward = 0;
+  if (own->is_guard && !parspan_variant_is_faithful(copy->variant))
+    onward = parspan_instruction_leaves(own, 0);
+  else if (own->op == PARSPAN_OP_BRANCH)
     add_jump(copy, own->decoded.mnemonic, own->next[1], own->ways[1]);
   else
     parspan_rewrite(copy->assembler, copy->body, copy->variant, own);
-  if (own->ways[0] && own->next[0] != index + 1)
-    add_jump(copy, ZYDIS_MNEMONIC_JMP, own->next[0], own->ways[0]);
+  if (own->ways[onward] && own->next[onward] != index + 1)
+    add_jump(copy, ZYDIS_MNEMONIC_JMP, own->next[onward], own->ways[onward]);
 }
 
 static void write_hook(const Copy *copy, uint32_t hook) {

@@ -73,15 +73,11 @@ static bool is_any(const ParspanInstruction *instruction) {
 }
 
 static bool is_branch(const ParspanInstruction *instruction) {
-  return instruction->op == PARSPAN_OP_BRANCH;
-}
-
-static bool is_exit(const ParspanInstruction *instruction) {
-  return parspan_instruction_leaves(instruction, 0) || parspan_instruction_leaves(instruction, 1);
+  return instruction->op == PARSPAN_OP_BRANCH && !instruction->is_guard;
 }
 
 static bool is_inner_branch(const ParspanInstruction *instruction) {
-  return is_branch(instruction) && !is_exit(instruction);
+  return is_branch(instruction) && !parspan_instruction_is_exit(instruction);
 }
 
 static bool computes_reals(const ParspanInstruction *instruction) {
@@ -159,7 +155,7 @@ static bool is_carrying(const ParspanBody *body, const ParspanInstruction *store
 static void find_refusal(ParspanBody *body) {
   Slice all = {is_any, .at_exits = PARSPAN_FLAG_SET};
   g_free(mark(body, &all));
-  if (!body->refusal && depends(body, is_exit, computes_reals))
+  if (!body->refusal && depends(body, parspan_instruction_is_exit, computes_reals))
     body->refusal = "its exit depends on floating-point data that the variants would remove";
   if (!body->refusal && all.at_head & PARSPAN_FLAG_SET & ~PARSPAN_CARRY_FLAG)
     body->refusal = "it carries the processor's flags from one iteration to the next";

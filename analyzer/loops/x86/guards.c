@@ -1,0 +1,77 @@
+/* Without -fno-math-errno, a square root is a comparison, the instruction, and a call to libm for
+ * negative numbers. That call is taken out of the loop, and the branch to it becomes an exit. */
+#include "loops/x86/body.h"
+
+#include "loops/plan.h"
+
+#include <string.h>
+
+#define NEAR 8           /* instructions between a guard and its comparison or its root */
+#define LONGEST_SPILL 64 /* and between it and its call */
+
+/* Whether `op` comes before any conditional branch. */
+static bool leads_to(const ParspanBody *body, uint32_t index, ParspanOp op, unsigned most) {
+  for (; index != PARSPAN_NOWHERE && most > 0; most--) {
+    const ParspanInstruction *own = &body->at[index];
+    if (own->op == op || own->op == PARSPAN_OP_CALL || (own->ways[0] && own->ways[1]))
+      return own->op == op;
+    index = own->next[!own->ways[0]];
+  }
+  return false;
+}
+
+static bool tests_reals(const ParspanBody *body, uint32_t branch) {
+  for (uint32_t i = branch; i-- > 0 && branch - i <= NEAR;)
+    if (body->at[i].writes & PARSPAN_FLAG_SET)
+      return strstr(ZydisMnemonicGetString(body->at[i].decoded.mnemonic), "comis");
+  return false;
+}
+
+/* The way that goes to the call, or -1. */
+static int find_cold_way(const ParspanBody *body, uint32_t index) {
+  const ParspanInstruction *own = &body->at[index];
+  for (int way = 0; own->ways[0] && own->ways[1] && way < 2; way++)
+    if (leads_to(body, own->next[way], PARSPAN_OP_CALL, LONGEST_SPILL) &&
+        leads_to(body, own->next[!way], PARSPAN_OP_ROOT, NEAR) && tests_reals(body, index))
+      return way;
+  return -1;
+}
+
+static void reach(const ParspanBody *body, bool *is_hot) {
+  is_hot[body->head] = true;
+  for (bool has_grown = true; has_grown;) {
+    has_grown = false;
+    for (uint32_t i = 0; i < 2 * body->count; i++) {
+      uint32_t next = body->at[i / 2].next[i % 2];
+      if (is_hot[i / 2] && next != PARSPAN_NOWHERE && !is_hot[next])
+        has_grown = is_hot[next] = true;
+    }
+  }
+}
+
+/* The call's block stays where it is, and must not have or reach the patched bytes. */
+static bool meets_patch(const ParspanBody *body, const ParspanInstruction *cold) {
+  uint64_t first = body->at[body->head].address + 1;
+  return cold->address - first < PARSPAN_JUMP_SIZE - 1 ||
+         cold->ways[1] - first < PARSPAN_JUMP_SIZE - 1;
+}
+
+bool parspan_body_drop_guarded_calls(ParspanBody *body) {
+  for (uint32_t i = 0; i < body->count; i++) {
+    int way = find_cold_way(body, i);
+    body->at[i].is_guard = way >= 0;
+    if (way >= 0)
+      body->at[i].next[way] = PARSPAN_NOWHERE;
+  }
+  g_autofree bool *is_hot = g_new0(bool, body->count);
+  bool is_patchable = true;
+  reach(body, is_hot);
+  for (uint32_t i = 0; i < body->count; i++)
+    is_patchable &= is_hot[i] || !meets_patch(body, &body->at[i]);
+  uint32_t count = 0;
+  for (uint32_t i = 0; i < body->count; i++)
+    if (is_hot[i])
+      body->at[count++] = body->at[i];
+  body->count = count;
+  return is_patchable;
+}

@@ -1,0 +1,164 @@
+"""`parspan loops` on kernels with a known limit, and on loops that it must leave alone."""
+
+import csv
+import functools
+import json
+import platform
+from pathlib import Path
+
+import pytest
+from harness import PARSPAN, build, line_of, new_folder, record, run, warns
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="it rewrites x86-64 code")
+
+KERNELS = "loop-kernels.c"
+LIMITS = {
+    "streaming": ("memory", "cache-misses"),
+    "rows": ("memory", "cache-misses"),
+    "chasing": ("memory", "pointer-chasing"),
+    "division": ("division", "division"),
+    "roots": ("division", "division"),
+    "reduction": ("compute", "dependence-chain"),
+    "dense": ("compute", "arithmetic"),
+}
+ROUNDS = "20000\n"
+
+
+def loops(*command, options=(), **how):
+    """The result, and what went to standard error."""
+    words = [PARSPAN, "loops", "--format", "json", "--count", 32, *options, "--", *command]
+    done = run(*words, **{"cwd": new_folder()} | how)
+    return json.loads(done.stdout), done.stderr
+
+
+def hottest(result, function):
+    rows = [row for row in result["loops"] if function in row["function"]]
+    return max(rows, key=lambda row: row["work_ns"])
+
+
+def kernels(names, compiler="gcc", *flags, rounds=6):
+    command = [build(KERNELS, compiler, *flags, "-lm"), rounds, *names]
+    result, messages = loops(*command)
+    assert messages.count(run(*command).stdout) == 2
+    return result
+
+
+@functools.cache
+def guest():
+    return build("loop-guest.c", "gcc")
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_kernels_get_their_verdicts(compiler):
+    result = kernels(LIMITS, compiler)
+    rows = {name: hottest(result, name) for name in LIMITS}
+    assert {name: (row["verdict"], row["limit"]) for name, row in rows.items()} == LIMITS
+    assert rows["chasing"]["static"]["pointer_chasing"]
+    assert rows["reduction"]["line"] == line_of(KERNELS, "reduction")
+    critical = [row["critical_ns"] for row in result["loops"]]
+    assert critical == sorted(critical, reverse=True)
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("feature, bits", [("avx2", 256), ("avx512f", 512)])
+def test_wide_vectors(compiler, feature, bits):
+    if feature not in Path("/proc/cpuinfo").read_text().split():
+        pytest.skip(f"this processor has no {feature}")
+    flags = ["-O3", f"-m{feature}", "-mfma", f"-mprefer-vector-width={bits}", "-no-pie"]
+    result = kernels(["division", "dense"], compiler, *flags, rounds=12)
+    for name in "division", "dense":
+        row = hottest(result, name)
+        assert (row["verdict"], row["limit"]) == LIMITS[name]
+        assert (row["static"]["vector_bits"], row["static"]["vector_ratio"]) == (bits, 1)
+
+
+def test_trips_blocks_and_the_whole_program():
+    result = kernels(["branching", "brief"])
+    row, brief = hottest(result, "branching"), hottest(result, "division")
+    assert (row["verdict"], brief["verdict"]) == ("division", "division")
+    assert row["static"]["branches"] > 2
+    assert (row["trips"]["least"], row["trips"]["most"], brief["trips"]["mean"]) == (1023, 1023, 16)
+    assert row["trips"]["entries"] == pytest.approx(6 * 4000, rel=0.07)
+    saved = 1 - 1 / row["gain"]
+    assert result["work_ns"] - row["work_after_ns"] == pytest.approx(row["work_ns"] * saved, 0.02)
+    assert row["span_after_ns"] < result["span_ns"] and 1 < row["program_gain"] < row["gain"]
+
+
+@pytest.mark.parametrize(
+    "source, compiler, flags",
+    [("loop-language.f90", "gfortran", ["-O3"]), ("loop-language.cpp", "g++", ["-O3", "-ltbb"])],
+)
+def test_languages(source, compiler, flags):
+    binary = build(source, compiler, *flags)
+    result, messages = loops(binary, options=["--threads", 2])
+    row = max(result["loops"], key=lambda row: row["work_ns"])
+    assert (row["verdict"], Path(row["file"]).name) == ("division", source)
+    assert messages.count(run(binary).stdout) == 2
+
+
+def test_refused_loops_keep_their_static_view():
+    reasons = {"calling": "call", "atomic": "atomic", "converging": "exit", "sharing": "shared"}
+    result = kernels(reasons, rounds=4)
+    for name, word in reasons.items():
+        row = hottest(result, name)
+        assert row["verdict"] == "refused" and word in row["reason"]
+        assert row["static"]["instructions"] >= 3 and row["gain"] is None
+        assert set(row["saturation"].values()) == {None}
+
+
+def test_failed_variants_cost_only_their_own_figures():
+    result = kernels(["aliasing", "negative"], rounds=4)
+    row = hottest(result, "aliasing")
+    assert (row["variants"]["memory"], row["saturation"]["memory"]) == ("crashed", None)
+    assert row["verdict"] == "division" and warns(result, "crashed")
+    assert hottest(result, "roots")["variants"]["no_division"] == "diverged"
+
+
+def test_the_program_is_unchanged():
+    alone, watched = new_folder(), new_folder()
+    how = {"input": ROUNDS, "stdin": None, "status": 7}
+    expected = run(guest(), 7, cwd=alone, **how).stdout
+    done = run(PARSPAN, "loops", "--", guest(), 7, cwd=watched, **how)
+    assert done.stdout.startswith(expected) and done.stdout.count(expected) == 1
+    assert "runs twice" in done.stderr and done.stderr.count(expected) == 1
+    assert (watched / "guest.out").read_text() == (alone / "guest.out").read_text()
+    assert "division" in done.stdout and "one thread's" in " ".join(done.stdout.split())
+    assert max(map(len, done.stdout.splitlines())) <= 100
+
+
+def test_a_profile_replaces_the_first_run_of_a_plugin():
+    command = [guest(), 0, build("loop-guest.c", "clang", "-shared", "-fPIC")]
+    how = {"input": ROUNDS, "stdin": None, "cwd": new_folder()}
+    profile = record(*command, **how)
+    done = run(PARSPAN, "loops", "--format", "csv", "--profile", profile, "--", *command, **how)
+    row = next(csv.DictReader(done.stdout.splitlines()))
+    assert (row["function"], row["verdict"]) == ("divide", "division")
+    assert "twice" not in done.stderr and done.stderr.count(" 0 -1\n") == 1
+
+
+def test_a_killed_program_is_not_run_again():
+    done = run(PARSPAN, "loops", "--", guest(), -1, status=128 + 9, cwd=new_folder())
+    assert "no loops are analysed" in done.stderr and "again to time" not in done.stderr
+
+
+def test_a_profile_of_another_program_changes_nothing():
+    profile = record(build(KERNELS, "gcc", "-lm"), 3, "division")
+    result, _ = loops(guest(), 0, options=["--profile", profile])
+    assert "not loaded" in hottest(result, "division")["reason"]
+
+
+def test_a_profile_without_samples_or_of_an_old_build():
+    binary = new_folder() / "program"
+    binary.write_bytes(build(KERNELS, "gcc", "-lm").read_bytes())
+    binary.chmod(0o755)
+    blind, old = record(binary, 0, "x", options=["--no-sample"]), record(binary, 3, "division")
+    binary.write_bytes(guest().read_bytes())
+    for profile, words in (blind, "no samples"), (old, "has changed"):
+        assert words in run(PARSPAN, "loops", "--profile", profile, "--", binary, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "words", [[], ["--count", 0, "true"], ["--profile", "p", "--repeat", 2, "true"]]
+)
+def test_wrong_usage(words):
+    assert run(PARSPAN, "loops", *words, status=2).stderr.startswith("parspan: ")

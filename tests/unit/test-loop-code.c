@@ -1,0 +1,238 @@
+/* Finding loops in machine code, reading them, and rewriting them. */
+#include "loops/x86/rewrite.h"
+
+#include <string.h>
+
+/* Defines NAME's code as data. */
+#define CODE(name, text)                                                                           \
+  __asm__(".pushsection .rodata\n.intel_syntax noprefix\n" #name "_start: " text "\n" #name        \
+          "_end:\n.att_syntax\n.popsection");                                                      \
+  extern const uint8_t name##_start[], name##_end[];                                               \
+  static const Code name = {name##_start, name##_end}
+#define NEXT "; add rax, 1; cmp rax, rdx; jne 1b; ret"
+#define BASE 0x1000U
+
+typedef struct {
+  const uint8_t *start, *end;
+} Code;
+
+static const uint8_t *read_code(void *data, uint64_t address, size_t *size) {
+  const Code *code = data;
+  *size = (size_t)(code->end - code->start) - (address - BASE);
+  return code->start + (address - BASE);
+}
+
+static uint64_t find_start(void *data, uint64_t address) {
+  const Code *code = data;
+  return address - BASE < (uint64_t)(code->end - code->start) ? BASE : 0;
+}
+
+/* The first innermost loop. */
+static ParspanBody *read_body(const Code *code) {
+  ParspanText text = {read_code, find_start, (void *)code};
+  g_autoptr(ParspanFlow) flow = parspan_flow_new(&text, BASE);
+  const ParspanCycle *cycle = NULL;
+  for (uint64_t at = BASE; !cycle && find_start(text.data, at); at++)
+    cycle = parspan_flow_find(flow, at, &(bool){false});
+  g_assert_nonnull(cycle);
+  return parspan_body_new(&text, cycle);
+}
+
+/* A variant's instructions without its branches, with the image's cells by number. */
+static char *spell(const Code *code, ParspanVariant variant) {
+  g_autoptr(ParspanBody) body = read_body(code);
+  g_autoptr(GByteArray) bytes = g_byte_array_new();
+  g_autoptr(GArray) fixups = g_array_new(FALSE, FALSE, sizeof(ParspanFixup));
+  ParspanAssembler assembler = {bytes, fixups};
+  parspan_rewrite_head(&assembler, body, variant);
+  for (uint32_t i = 0; i < body->count; i++)
+    if (body->at[i].op != PARSPAN_OP_BRANCH)
+      parspan_rewrite(&assembler, body, variant, &body->at[i]);
+  g_assert_false(assembler.has_failed);
+  GString *text = g_string_new(NULL);
+  ZydisDisassembledInstruction one;
+  for (guint at = 0; at < bytes->len; at += one.info.length) {
+    g_assert_true(ZYAN_SUCCESS(ZydisDisassembleIntel(ZYDIS_MACHINE_MODE_LONG_64,
+                                                     sizeof(ParspanImageData) + at,
+                                                     bytes->data + at, bytes->len - at, &one)));
+    g_string_append_printf(text, "%s; ", one.text);
+  }
+  static const char *const shorter[][2] = {{"0x0000000000000000", "load0"},
+                                           {"0x0000000000000040", "load1"},
+                                           {"0x0000000000003000", "store0"},
+                                           {"add rax, 0x01; cmp rax, rdx; ", "NEXT"},
+                                           {"xmmword ptr ", ""},
+                                           {"ymmword ptr ", ""},
+                                           {"zmmword ptr ", ""},
+                                           {"qword ptr ", ""},
+                                           {"dword ptr ", ""}};
+  for (size_t i = 0; i < G_N_ELEMENTS(shorter); i++)
+    g_string_replace(text, shorter[i][0], shorter[i][1], 0);
+  return g_string_free(text, FALSE);
+}
+
+#define EXPECT(code, variant, wanted)                                                              \
+  do {                                                                                             \
+    g_autofree char *got = spell(&(code), PARSPAN_VARIANT_##variant);                              \
+    g_assert_cmpstr(got, ==, wanted);                                                              \
+  } while (0)
+
+CODE(scalar, "1: movsd xmm0, [rsi+rax*8]; divsd xmm0, [rcx+rax*8]; addsd xmm1, xmm0;"
+             "movsd [rdi+rax*8], xmm0" NEXT);
+
+static void test_scalar_variants(void) {
+  EXPECT(scalar, MEMORY,
+         "movsd xmm0, [rsi+rax*8]; movsd xmm0, [rcx+rax*8]; movsd [rdi+rax*8], xmm0; NEXT");
+  EXPECT(scalar, ARITHMETIC, "movups xmm0, xmm2; divsd xmm0, xmm2; addsd xmm1, xmm0; NEXT");
+  EXPECT(scalar, CACHED,
+         "movsd xmm0, [load0]; divsd xmm0, [load1]; addsd xmm1, xmm0; movsd [store0], xmm0; NEXT");
+  EXPECT(scalar, NO_DIVISION,
+         "movsd xmm0, [rsi+rax*8]; mulsd xmm0, [rcx+rax*8]; addsd xmm1, xmm0; "
+         "movsd [rdi+rax*8], xmm0; NEXT");
+  EXPECT(scalar, NO_REDUCTION,
+         "xorps xmm1, xmm1; movsd xmm0, [rsi+rax*8]; divsd xmm0, [rcx+rax*8]; addsd xmm1, xmm0; "
+         "movsd [rdi+rax*8], xmm0; NEXT");
+  EXPECT(scalar, CONTROL, "NEXT");
+}
+
+CODE(wide, "1: vsqrtpd zmm17, [rsi]; vfmadd231pd zmm20, zmm17, qword ptr [rcx+rax*8]{1to8};"
+           "vmovntpd [rdi], zmm17; add rsi, 64; add rdi, 64" NEXT);
+#define STEPS "add rsi, 0x40; add rdi, 0x40; NEXT"
+
+static void test_avx512_variants(void) {
+  EXPECT(wide, MEMORY,
+         "vmovups zmm17, [rsi]; vmovsd xmm20, [rcx+rax*8]; vmovntpd [rdi], zmm17; " STEPS);
+  EXPECT(wide, ARITHMETIC, "vsqrtpd zmm17, zmm0; vfmadd231pd zmm20, zmm17, zmm0; " STEPS);
+  EXPECT(wide, CACHED,
+         "vsqrtpd zmm17, [load0]; vfmadd231pd zmm20, zmm17, [load1] {1to8}; "
+         "vmovups [store0], zmm17; " STEPS);
+  g_autofree char *unchained = spell(&wide, PARSPAN_VARIANT_NO_REDUCTION);
+  g_assert_true(g_str_has_prefix(unchained, "vpxord xmm20, xmm20, xmm20; vsqrtpd"));
+  g_autofree char *rootless = spell(&wide, PARSPAN_VARIANT_NO_DIVISION);
+  g_assert_true(g_str_has_prefix(rootless, "vmovupd zmm17, [rsi]; vfmadd231pd"));
+}
+
+CODE(indexed,
+     "1: movsxd rcx, dword ptr [rsi+rax*4]; imul r8, [r9+rax*8]; add [rdi+rcx*8], r8" NEXT);
+
+static void test_addresses_are_kept(void) {
+  EXPECT(indexed, CONTROL, "movsxd rcx, [rsi+rax*4]; NEXT");
+  EXPECT(indexed, ARITHMETIC, "movsxd rcx, [rsi+rax*4]; imul r8, rsp; NEXT");
+  EXPECT(indexed, CACHED,
+         "movsxd rcx, [rsi+rax*4]; imul r8, [load1]; cmp [0x0000000000000080], r8; "
+         "mov [store0], r8; NEXT");
+}
+
+CODE(spilled, "1: mov rcx, [rsp+8]; lea rax, [rcx+1]; mov [rsp+8], rax; mov [rsp+16], r8;"
+              "cmp rcx, rdx; jne 1b; ret");
+
+static void test_spilled_counter_is_kept(void) {
+  EXPECT(spilled, CONTROL,
+         "mov rcx, [rsp+0x08]; lea rax, [rcx+0x01]; mov [rsp+0x08], rax; cmp rcx, rdx; ");
+}
+
+static void test_view(void) {
+  g_autoptr(ParspanBody) one = read_body(&scalar);
+  static const ParspanLoopView counts = {.instructions = 7,
+                                         .loads = 2,
+                                         .stores = 1,
+                                         .arithmetic = 2,
+                                         .integer = 2,
+                                         .divisions = 1,
+                                         .branches = 1};
+  size_t size = offsetof(ParspanLoopView, strides);
+  g_assert_cmpmem(&one->view, size, &counts, size);
+  g_assert_cmpuint(one->view.reductions, ==, 1);
+  g_autoptr(ParspanBody) other = read_body(&wide);
+  g_assert_cmpuint(other->view.vector_bits, ==, 512);
+  g_assert_cmpuint(other->view.packed, ==, 2);
+  g_assert_cmpuint(other->view.roots, ==, 1);
+}
+
+CODE(strided, "1: movups xmm0, [rsi]; movups xmm1, [rsi+16]; addsd xmm0, [rdi]; addsd xmm0, [r8];"
+              "addsd xmm0, [rsp]; mov ecx, [r10+rax*4]; addsd xmm0, [r11+rcx*8];"
+              "add rsi, 32; sub rdi, 192; add r8, r9" NEXT);
+
+static void test_strides(void) {
+  g_autoptr(ParspanBody) body = read_body(&strided);
+  g_assert_cmpmem(((uint32_t[]){1, 3, 2, 1}), sizeof body->view.strides, body->view.strides,
+                  sizeof body->view.strides);
+  g_assert_cmpuint(body->view.longest_stride, ==, 192);
+  g_assert_false(body->view.is_chasing);
+}
+
+CODE(list, "1: add rax, [rdi+8]; mov rdi, [rdi]; test rdi, rdi; jne 1b; ret");
+CODE(permutation, "1: movsxd rcx, r8d; mov r8d, [rsi+rcx*4]" NEXT);
+
+static void test_chasing(void) {
+  const Code *chasers[] = {&list, &permutation};
+  for (size_t i = 0; i < G_N_ELEMENTS(chasers); i++) {
+    g_autoptr(ParspanBody) body = read_body(chasers[i]);
+    g_assert_true(body->view.is_chasing);
+    g_assert_null(body->refusal);
+  }
+}
+
+CODE(nested, "0: xor eax, eax; jmp 2f; nop; 1: add rcx, 1; 2: test rax, 8; je 3f; add rcx, 2;"
+             "3: add rax, 1; cmp rax, rdx; jne 1b; sub rsi, 1; jne 0b; ret");
+
+static void test_innermost_with_blocks(void) {
+  ParspanText text = {read_code, find_start, (void *)&nested};
+  g_autoptr(ParspanFlow) flow = parspan_flow_new(&text, BASE);
+  bool is_looping;
+  g_assert_null(parspan_flow_find(flow, BASE, &is_looping));
+  g_assert_true(is_looping);
+  g_autoptr(ParspanBody) body = read_body(&nested);
+  g_assert_cmpuint(body->count, ==, 7);
+  g_assert_cmpint(body->at[body->head].decoded.mnemonic, ==, ZYDIS_MNEMONIC_TEST);
+  g_assert_false(body->view.branches_on_data);
+  g_assert_null(body->refusal);
+}
+
+CODE(guarded, "1: movsd xmm0, [rsi+rax*8]; ucomisd xmm1, xmm0; ja 3f; sqrtsd xmm0, xmm0;"
+              "2: movsd [rdi+rax*8], xmm0" NEXT "; 3: call rbx; jmp 2b");
+
+static void test_root_loses_its_call(void) {
+  g_autoptr(ParspanBody) body = read_body(&guarded);
+  g_assert_null(body->refusal);
+  g_assert_cmpuint(body->view.calls, ==, 0);
+  EXPECT(guarded, CONTROL, "NEXT");
+}
+
+CODE(calling, "1: add rcx, 1; call rbx" NEXT);
+CODE(asking, "1: add rcx, 1; syscall" NEXT);
+CODE(locking, "1: lock add [rdi], rax" NEXT);
+CODE(gathering, "1: vgatherdpd ymm0, [rdi+xmm1*8], ymm2" NEXT);
+CODE(converging, "1: mulsd xmm0, xmm1; comisd xmm2, xmm0; ja 1b; ret");
+CODE(flagged, "test rcx, rcx; 1: cmove r8, r9" NEXT);
+CODE(entered, "test rcx, rcx; je 2f; 1: inc ecx; 2: inc r8" NEXT);
+
+static void test_refusals(void) {
+  const struct {
+    const Code *code;
+    const char *words;
+  } cases[] = {{&calling, "a call"},       {&asking, "system call"},      {&locking, "atomic"},
+               {&gathering, "gathers"},    {&converging, "exit depends"}, {&flagged, "flags"},
+               {&entered, "may jump into"}};
+  for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+    g_autoptr(ParspanBody) body = read_body(cases[i].code);
+    g_assert_nonnull(body->refusal);
+    g_assert_nonnull(strstr(body->refusal, cases[i].words));
+    g_assert_cmpuint(body->view.instructions, >=, 3);
+  }
+}
+
+int main(int argc, char **argv) {
+  g_test_init(&argc, &argv, NULL);
+  g_test_add_func("/loop-code/scalar-variants", test_scalar_variants);
+  g_test_add_func("/loop-code/avx512-variants", test_avx512_variants);
+  g_test_add_func("/loop-code/addresses-are-kept", test_addresses_are_kept);
+  g_test_add_func("/loop-code/spilled-counter-is-kept", test_spilled_counter_is_kept);
+  g_test_add_func("/loop-code/view", test_view);
+  g_test_add_func("/loop-code/strides", test_strides);
+  g_test_add_func("/loop-code/chasing", test_chasing);
+  g_test_add_func("/loop-code/innermost-with-blocks", test_innermost_with_blocks);
+  g_test_add_func("/loop-code/root-loses-its-call", test_root_loses_its_call);
+  g_test_add_func("/loop-code/refusals", test_refusals);
+  return g_test_run();
+}

@@ -1,0 +1,131 @@
+/* From captures to saturations, and from those to a verdict. */
+#include "loops/loops.h"
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ParspanLoop, parspan_loop_clear)
+
+#define TRIPS 1000
+#define ITERATIONS 1000000
+
+/* Nanoseconds an iteration, by variant; 0 for one that was not run. */
+typedef double Times[PARSPAN_N_VARIANTS];
+
+static ParspanCapture capture_of(const Times warm, const Times cold) {
+  ParspanCapture capture = {.trips = TRIPS};
+  for (size_t i = 0; i < PARSPAN_N_VARIANTS; i++) {
+    capture.fates[i] = warm[i] > 0 ? PARSPAN_FATE_TIMED : PARSPAN_FATE_ABSENT;
+    capture.time_ps[PARSPAN_CACHE_WARM][i] = (uint64_t)(warm[i] * 1000 * TRIPS);
+    capture.time_ps[PARSPAN_CACHE_COLD][i] = (uint64_t)(cold[i] * 1000 * TRIPS);
+  }
+  return capture;
+}
+
+static ParspanFindings findings_of(ParspanCapture capture) {
+  return (ParspanFindings){true, 1, ITERATIONS / TRIPS, ITERATIONS, TRIPS, TRIPS, 1, {capture}};
+}
+
+static ParspanLoop judge(ParspanFindings findings, double program_ns, ParspanLoopView view) {
+  ParspanLoop loop = {
+      .share.hits = 100, .sampled_ns = (uint64_t)(program_ns * ITERATIONS), .view = view};
+  parspan_loop_take_findings(&loop, &findings);
+  parspan_loop_judge(&loop);
+  return loop;
+}
+
+static void test_tree(void) {
+  static const struct {
+    Times times; /* reference, memory, arithmetic, cached, no division, no reduction, control */
+    const char *verdict;
+    const char *limit;
+    double gain;
+    ParspanLoopView view;
+  } cases[] = {
+      {{10, 10, 2, 2.5, 0, 0, 1}, "memory", "cache-misses", 4},
+      {{10, 10, 5, 10, 0, 0, 1}, "memory", "loads-and-stores", 2},
+      {{10, 10, 10, 1, 0, 0, 10}, "memory", "pointer-chasing", 10, {.is_chasing = true}},
+      {{10, 2, 10, 10, 2, 0, 1}, "division", "division", 5, {.is_chasing = true}},
+      {{10, 10, 5, 5, 9, 0, 1}, "memory", "cache-misses", 2},
+      {{10, 2, 10, 10, 0, 4, 1}, "compute", "dependence-chain", 2.5},
+      {{10, 2, 10, 10, 9, 9, 1}, "compute", "arithmetic", 5},
+      {{10, 8, 7.5, 9, 0, 0, 1}, "balanced", "both-streams", 1.25},
+      {{10, 4, 5, 5, 0, 0, 1}, "balanced", "poor-overlap", 2},
+      {{10, 10, 10, 10, 0, 0, 9}, "compute", "loop-control", 0},
+      {{10, 10, 10, 10, 0, 0, 9}, "compute", "branches", 0, {.branches_on_data = true}},
+      {{10, 10, 10, 10, 0, 0, 9}, "refused", NULL, 0, {.kept_loads = 1}},
+      {{10, 10, 10, 10, 0, 0, 9}, "refused", NULL, 0, {.kept_divisions = 1}},
+      {{10, 0, 10, 10, 0, 0, 1}, "refused", NULL, 0},
+  };
+  for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+    g_auto(ParspanLoop) loop =
+        judge(findings_of(capture_of(cases[i].times, cases[i].times)), 10, cases[i].view);
+    g_assert_cmpstr(parspan_loop_verdict_name(loop.verdict), ==, cases[i].verdict);
+    g_assert_cmpstr(parspan_loop_limit_name(loop.limit), ==, cases[i].limit);
+    g_assert_cmpfloat_with_epsilon(loop.gain, cases[i].gain, 1e-9);
+    g_assert_true(cases[i].limit ? loop.evidence && loop.advice : loop.refusal != NULL);
+    g_assert_null(loop.doubt);
+  }
+}
+
+static const Times warm = {2, 1, 2, 2, 0, 0, 0.5};
+static const Times cold = {10, 10, 2, 2, 0, 0, 0.5};
+
+static void test_program_picks_the_cache_state(void) {
+  static const struct {
+    double program_ns, cold_share;
+    ParspanLoopLimit limit;
+    bool has_doubt;
+  } cases[] = {{2.9, 0, PARSPAN_LIMIT_ARITHMETIC},
+               {6, 0.5, PARSPAN_LIMIT_MISSES},
+               {12, 1, PARSPAN_LIMIT_MISSES},
+               {25, 1, PARSPAN_LIMIT_MISSES, true},
+               {0.5, 0, PARSPAN_LIMIT_ARITHMETIC, true},
+               {0, 0, PARSPAN_LIMIT_ARITHMETIC, true},
+               {50, 1, PARSPAN_LIMIT_UNKNOWN}};
+  for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+    g_auto(ParspanLoop) loop =
+        judge(findings_of(capture_of(warm, cold)), cases[i].program_ns, (ParspanLoopView){0});
+    g_assert_cmpfloat_with_epsilon(loop.timing.cold_share, cases[i].cold_share, 1e-9);
+    g_assert_cmpint(loop.limit, ==, cases[i].limit);
+    g_assert_cmpint(loop.doubt != NULL, ==, cases[i].has_doubt);
+  }
+}
+
+static void test_page_faults(void) {
+  ParspanFindings findings = findings_of(capture_of(warm, warm));
+  findings.captures[0].fresh_pages = 2;
+  g_auto(ParspanLoop) loop = judge(findings, 12, (ParspanLoopView){0});
+  g_assert_cmpint(loop.limit, ==, PARSPAN_LIMIT_FAULTS);
+  g_assert_cmpfloat_with_epsilon(loop.gain, 6, 1e-9);
+}
+
+static void test_first_entry_hardly_counts(void) {
+  ParspanFindings findings = findings_of(capture_of(cold, cold));
+  findings.captures[findings.n_captures] = capture_of(warm, warm);
+  findings.captures[findings.n_captures++].position = ITERATIONS / 2;
+  g_auto(ParspanLoop) loop = judge(findings, 2, (ParspanLoopView){0});
+  g_assert_cmpfloat_with_epsilon(loop.timing.saturations[PARSPAN_VARIANT_MEMORY], 0.5, 1e-4);
+}
+
+static void test_failures(void) {
+  for (ParspanFate fate = PARSPAN_FATE_CRASHED; fate < PARSPAN_N_FATES; fate++) {
+    ParspanFindings findings = findings_of(capture_of(warm, warm));
+    findings.captures[0].fates[PARSPAN_VARIANT_CACHED] = fate;
+    g_auto(ParspanLoop) one_lost = judge(findings, 2, (ParspanLoopView){0});
+    g_assert_cmpint(one_lost.verdict, ==, PARSPAN_LOOP_COMPUTE);
+    g_assert_cmpint(one_lost.timing.fates[PARSPAN_VARIANT_CACHED], ==, fate);
+    findings.captures[0].fates[PARSPAN_VARIANT_REFERENCE] = fate;
+    g_auto(ParspanLoop) all_lost = judge(findings, 2, (ParspanLoopView){0});
+    g_assert_cmpint(all_lost.verdict, ==, PARSPAN_LOOP_REFUSED);
+    g_assert_false(parspan_loop_has(&all_lost, PARSPAN_VARIANT_MEMORY));
+  }
+}
+
+int main(int argc, char **argv) {
+  g_test_init(&argc, &argv, NULL);
+  g_test_add_func("/loop-verdict/tree", test_tree);
+  g_test_add_func("/loop-verdict/program-picks-the-cache-state",
+                  test_program_picks_the_cache_state);
+  g_test_add_func("/loop-verdict/page-faults", test_page_faults);
+  g_test_add_func("/loop-verdict/first-entry-hardly-counts", test_first_entry_hardly_counts);
+  g_test_add_func("/loop-verdict/failures", test_failures);
+  return g_test_run();
+}
