@@ -44,9 +44,10 @@ static const char *add_to_plan(ParspanLoops *loops, const ParspanLoop *loop,
   if (!identify_head(&plan, found))
     return "its file is gone";
   parspan_image_write(&(ParspanAssembler){code, fixups}, body, parspan_loops_count_planned(loops),
-                      plan.routines);
-  if (!plan.routines[PARSPAN_VARIANT_REFERENCE] || !plan.routines[PARSPAN_ROUTINE_TRACE] ||
-      !plan.routines[PARSPAN_ROUTINE_WATCH])
+                      &plan.routines);
+  if (!plan.routines.counted[PARSPAN_VARIANT_REFERENCE] ||
+      !plan.routines.counted[PARSPAN_ROUTINE_TRACE] ||
+      !plan.routines.counted[PARSPAN_ROUTINE_WATCH])
     return "it has an instruction that cannot be moved";
   plan.code_size = code->len;
   plan.code_at = append_bytes(loops->plan, code->data, code->len);

@@ -117,6 +117,12 @@ typedef struct {
   ParspanCapture captures[PARSPAN_MAX_CAPTURES];
 } ParspanFindings;
 
+/* Places in the image, or 0 where there is none. */
+typedef struct {
+  uint32_t counted[PARSPAN_N_ROUTINES];
+  uint32_t bare[PARSPAN_N_VARIANTS]; /* without the counter, which would slow the shortest loops */
+} ParspanRoutines;
+
 typedef struct {
   uint64_t device, inode, modified_ns; /* of the module's file */
   uint64_t head;                       /* the address in it to patch */
@@ -125,7 +131,7 @@ typedef struct {
   uint64_t sampled_ns;
   uint32_t code_at, code_size; /* in this file */
   uint32_t fixups_at, n_fixups;
-  uint32_t routines[PARSPAN_N_ROUTINES]; /* in the image; 0: there is none */
+  ParspanRoutines routines;
   ParspanFindings findings;
 } ParspanLoopPlan;
 

@@ -7,6 +7,7 @@
 
 /* The two runs may differ by this much from the machine's other work alone. */
 #define NOISE_FACTOR 1.5
+#define CUT_NOISE_FACTOR 1.25
 #define NEARLY_COLD 0.9
 #define SHORTEST_REPLAY_PS 2000
 #define SHORTEST_TAIL 1024
@@ -69,7 +70,8 @@ static double find_cold_share(const ParspanLoopTiming *timing, bool is_cut) {
     return is_cut;
   if (is_cut && timing->program_ns >= NEARLY_COLD * timing->cold_ns)
     return 1;
-  if (timing->program_ns < NOISE_FACTOR * timing->warm_ns || timing->cold_ns <= timing->warm_ns)
+  if (timing->program_ns < (is_cut ? CUT_NOISE_FACTOR : NOISE_FACTOR) * timing->warm_ns ||
+      timing->cold_ns <= timing->warm_ns)
     return 0;
   return MIN((timing->program_ns - timing->warm_ns) / (timing->cold_ns - timing->warm_ns), 1);
 }

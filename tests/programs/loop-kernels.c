@@ -78,6 +78,18 @@ KERNEL reduction(const double *b, long n) {
   sum += value;
 }
 
+/* The same recurrence, as four chains. */
+KERNEL reduction_fixed(const double *b, long n) {
+  double p = 0, q = 0, r = 0, s = 0;
+  for (long i = 0; i + 4 <= n; i += 4) {
+    p = p * 0.0625 + b[i];
+    q = q * 0.0625 + b[i + 1];
+    r = r * 0.0625 + b[i + 2];
+    s = s * 0.0625 + b[i + 3];
+  }
+  sum += ((p * 0.5 + q) * 0.5 + r) * 0.5 + s;
+}
+
 KERNEL dense(double *restrict a, const double *restrict b, long n) {
 #pragma omp simd
   for (long i = 0; i < n; i++) {
@@ -166,6 +178,7 @@ static void run(const char *name, long rounds) {
   REPEAT("roots", 3000, roots(x, y, scale - 1, length));
   REPEAT("negative", 1000, roots(x, y, scale + 0.01, length));
   REPEAT("reduction", 6000, reduction(y, length));
+  REPEAT("reduction_fixed", 6000, reduction_fixed(y, length));
   REPEAT("dense", 8000, dense(x, y, length));
   REPEAT("branching", 4000, branching(x, y, length - 1));
   REPEAT("brief", 400000, division(x, y, scale, length / 64));

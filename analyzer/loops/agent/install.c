@@ -85,7 +85,7 @@ static void install(size_t index, uintptr_t bias) {
     return;
   parspan_agent_loops[index].plan = loop;
   parspan_agent_loops[index].image = (void *)image;
-  if (patch(head, image + loop->routines[PARSPAN_ROUTINE_WATCH]))
+  if (patch(head, image + loop->routines.counted[PARSPAN_ROUTINE_WATCH]))
     loop->findings.is_patched = true;
 }
 

@@ -46,14 +46,17 @@ typedef struct {
   uint64_t trips;
 } Run;
 
+/* A limit of 0 is none, and then no trips are counted. */
 static Run run(ParspanVariant variant, uint64_t limit) {
+  const ParspanRoutines *routines = &replay.loop->plan->routines;
   ParspanImageData *image = replay.loop->image;
 
   uint32_t mxcsr = replay.mxcsr | (parspan_variant_is_faithful(variant) ? 0 : MXCSR_LENIENT);
   memcpy(replay.vectors + MXCSR_AT, &mxcsr, sizeof mxcsr);
   image->left = limit + 1;
-  uint64_t counts = parspan_agent_run(&replay.registers, replay.vectors,
-                                      (char *)image + replay.loop->plan->routines[variant]);
+  uint64_t counts =
+      parspan_agent_run(&replay.registers, replay.vectors,
+                        (char *)image + (limit ? routines->counted : routines->bare)[variant]);
   return (Run){counts, MIN(limit + 1 - image->left, limit)};
 }
 
@@ -87,49 +90,64 @@ static ParspanFate trace(ParspanVariant routine) {
 }
 
 /* No variant can move a chain's loads, so its cached form is a short piece of it, kept warm. */
-static ParspanFate time_batch(ParspanVariant variant, unsigned state) {
-  bool is_piece = variant == PARSPAN_VARIANT_CACHED && replay.loop->plan->is_chasing;
-  uint64_t limit = is_piece ? MIN(replay.limit, CACHED_LINKS) : replay.limit;
+static bool is_piece(ParspanVariant variant) {
+  return variant == PARSPAN_VARIANT_CACHED && replay.loop->plan->is_chasing;
+}
+
+static uint64_t time_once(ParspanVariant variant, unsigned state) {
+  if (variant == PARSPAN_ROUTINE_EMPTY)
+    return run(variant, 1).counts;
+  parspan_footprint_reset(state == PARSPAN_CACHE_COLD && !is_piece(variant));
+  if (!is_piece(variant))
+    return run(variant, replay.is_cut ? replay.limit : 0).counts;
+  run(PARSPAN_VARIANT_CONTROL, MIN(replay.trips, CACHED_LINKS));
+  return run(variant, MIN(replay.trips, CACHED_LINKS)).counts;
+}
+
+static void time_batch(ParspanVariant variant, unsigned state) {
   uint64_t sum = 0;
   uint64_t absence_ns = read_absence_ns();
-  for (uint64_t i = 0; i < replay.batch; i++) {
-    if (variant != PARSPAN_ROUTINE_EMPTY)
-      parspan_footprint_reset(state == PARSPAN_CACHE_COLD && !is_piece);
-    if (is_piece)
-      run(PARSPAN_VARIANT_CONTROL, limit);
-    Run done = run(variant, limit);
-    if (variant != PARSPAN_ROUTINE_EMPTY && done.trips != MIN(replay.trips, limit))
-      return PARSPAN_FATE_DIVERGED;
-    sum += done.counts;
-  }
+  for (uint64_t i = 0; i < replay.batch; i++)
+    sum += time_once(variant, state);
   replay.quiet[state][variant] += (int64_t)(read_absence_ns() - absence_ns) < LEAST_ABSENCE_NS;
   uint64_t *best = &replay.best[state][variant];
   *best = *best ? MIN(*best, sum) : sum;
-  return PARSPAN_FATE_TIMED;
 }
 
 static ParspanFate time_variant(ParspanVariant variant) {
-  ParspanFate fate = time_batch(variant, PARSPAN_CACHE_COLD);
-  return fate == PARSPAN_FATE_TIMED ? time_batch(variant, PARSPAN_CACHE_WARM) : fate;
+  time_batch(variant, PARSPAN_CACHE_COLD);
+  time_batch(variant, PARSPAN_CACHE_WARM);
+  return PARSPAN_FATE_TIMED;
+}
+
+/* Every run starts from the same state, so one that ends where the trace did speaks for the rest.
+ */
+static ParspanFate check_variant(ParspanVariant variant) {
+  parspan_footprint_reset(false);
+  bool is_same = run(variant, replay.limit).trips == replay.trips &&
+                 (replay.loop->image->left == 0) == replay.is_cut;
+  return is_same ? PARSPAN_FATE_TIMED : PARSPAN_FATE_DIVERGED;
 }
 
 static bool is_settled(const uint32_t *fates) {
   for (unsigned state = 0; state < PARSPAN_N_CACHE_STATES; state++)
     for (ParspanVariant i = 0; i < PARSPAN_N_VARIANTS; i++)
-      if (replay.loop->plan->routines[i] && fates[i] <= PARSPAN_FATE_TIMED &&
-          replay.quiet[state][i] < LEAST_QUIET)
+      if (fates[i] == PARSPAN_FATE_TIMED && replay.quiet[state][i] < LEAST_QUIET)
         return false;
   return true;
 }
 
 static void take_turns(uint32_t *fates) {
   uint64_t start_ns = parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+  for (ParspanVariant i = 0; i < PARSPAN_N_VARIANTS; i++)
+    if (replay.loop->plan->routines.counted[i])
+      fates[i] = parspan_agent_attempt(check_variant, i);
   for (int round = 0; round < MOST_ROUNDS; round++) {
     if (is_settled(fates) && parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns > ENOUGH_NS)
       break;
     time_variant(PARSPAN_ROUTINE_EMPTY);
     for (ParspanVariant i = 0; i < PARSPAN_N_VARIANTS; i++)
-      if (replay.loop->plan->routines[i] && (round == 0 || fates[i] == PARSPAN_FATE_TIMED))
+      if (fates[i] == PARSPAN_FATE_TIMED)
         fates[i] = parspan_agent_attempt(time_variant, i);
   }
 }
@@ -138,8 +156,7 @@ static uint64_t net_time_ps(unsigned state, ParspanVariant variant, uint64_t fs_
   uint64_t counts = replay.best[state][variant];
   counts -= MIN(counts, replay.best[state][PARSPAN_ROUTINE_EMPTY]);
   uint64_t time_ps = counts * fs_per_count / 1000 / replay.batch;
-  bool is_piece = variant == PARSPAN_VARIANT_CACHED && replay.loop->plan->is_chasing;
-  return is_piece ? time_ps * replay.trips / MIN(replay.trips, CACHED_LINKS) : time_ps;
+  return is_piece(variant) ? time_ps * replay.trips / MIN(replay.trips, CACHED_LINKS) : time_ps;
 }
 
 /* The reference's fate is written last, since it says that the rest is there. */

@@ -1,5 +1,5 @@
 /* Lays out the copies of a loop. Each keeps the order of its blocks, starts on a cache line, and
- * has a counter at its head. */
+ * may have a counter at its head. */
 #include "loops/x86/rewrite.h"
 
 typedef struct {
@@ -8,18 +8,13 @@ typedef struct {
   uint64_t address; /* in the module */
 } Jump;
 
-typedef enum {
-  COUNT_NONE,
-  COUNT_THREAD, /* in the program */
-  COUNT_IMAGE,  /* in a replay */
-} Counting;
-
 typedef struct {
   ParspanAssembler *assembler;
   const ParspanBody *body;
   ParspanVariant variant;
-  Counting counting;
   uint32_t index;
+  bool is_replay; /* it runs in the child, and not in the program */
+  bool is_counted;
 
   uint32_t *places;
   GArray *jumps;
@@ -39,23 +34,22 @@ static void add_jump(Copy *copy, ZydisMnemonic mnemonic, uint32_t index, uint64_
   g_array_append_val(copy->jumps, jump);
 }
 
-static void write_head(Copy *copy) {
+static void write_counter(Copy *copy) {
   ParspanAssembler *assembler = copy->assembler;
-  if (copy->counting == COUNT_NONE)
-    return;
-  if (copy->counting == COUNT_THREAD)
-    parspan_emit_countdown(assembler, offsetof(ParspanWatchCounters, left));
-  else
+  if (copy->is_replay)
     PARSPAN_EMIT(assembler, ZYDIS_MNEMONIC_DEC, find_counter(copy->body));
+  else
+    parspan_emit_countdown(assembler, offsetof(ParspanWatchCounters, left));
   copy->expiry = copy->resume = parspan_emit_jump(assembler, ZYDIS_MNEMONIC_JZ);
-  parspan_rewrite_head(assembler, copy->body, copy->variant);
 }
 
 static void write_instruction(Copy *copy, uint32_t index) {
   const ParspanInstruction *own = &copy->body->at[index];
   copy->places[index] = parspan_assembler_here(copy->assembler);
+  if (index == copy->body->head && copy->is_counted)
+    write_counter(copy);
   if (index == copy->body->head)
-    write_head(copy);
+    parspan_rewrite_head(copy->assembler, copy->body, copy->variant);
   size_t onward = 0;
   if (own->is_guard && !parspan_variant_is_faithful(copy->variant))
     onward = parspan_instruction_leaves(own, 0);
@@ -82,12 +76,12 @@ static void move_counter(const Copy *copy, bool is_start) {
 }
 
 static void write_exit(const Copy *copy, uint64_t address) {
-  if (copy->counting == COUNT_IMAGE) {
+  if (copy->is_replay) {
     move_counter(copy, false);
     PARSPAN_EMIT(copy->assembler, ZYDIS_MNEMONIC_JMP, PARSPAN_IN_IMAGE(done));
     return;
   }
-  if (copy->counting == COUNT_THREAD)
+  if (copy->is_counted)
     write_hook(copy, PARSPAN_HOOK_LEAVE);
   parspan_emit_return(copy->assembler, address);
 }
@@ -95,7 +89,7 @@ static void write_exit(const Copy *copy, uint64_t address) {
 static void write_expiry(const Copy *copy) {
   ParspanAssembler *assembler = copy->assembler;
   parspan_assembler_aim(assembler, copy->expiry, parspan_assembler_here(assembler));
-  if (copy->counting == COUNT_IMAGE) {
+  if (copy->is_replay) {
     write_exit(copy, 0);
   } else {
     write_hook(copy, PARSPAN_HOOK_TICK);
@@ -121,7 +115,7 @@ static uint32_t write_loop(Copy copy) {
     if (leaves)
       write_exit(&copy, jump->address);
   }
-  if (copy.counting != COUNT_NONE)
+  if (copy.is_counted)
     write_expiry(&copy);
   return places[copy.body->head];
 }
@@ -133,17 +127,12 @@ static void write_watch(Copy copy) {
   parspan_emit_countdown(assembler, offsetof(ParspanWatchCounters, skip));
   uint32_t skip = parspan_emit_jump(assembler, ZYDIS_MNEMONIC_JNS);
   write_hook(&copy, PARSPAN_HOOK_ENTER);
-  copy.counting = COUNT_THREAD;
   write_loop(copy);
-  copy.counting = COUNT_NONE;
+  copy.is_counted = false;
   parspan_assembler_aim(assembler, skip, write_loop(copy));
 }
 
-static void write_routine(Copy copy) {
-  if (copy.variant == PARSPAN_ROUTINE_WATCH) {
-    write_watch(copy);
-    return;
-  }
+static void write_replay(Copy copy) {
   move_counter(&copy, true);
   parspan_rewrite_prologue(copy.assembler, copy.body, copy.variant);
   if (copy.variant == PARSPAN_ROUTINE_EMPTY)
@@ -152,13 +141,19 @@ static void write_routine(Copy copy) {
     write_loop(copy);
 }
 
+static uint32_t write_routine(Copy copy) {
+  uint32_t start = parspan_assembler_here(copy.assembler);
+  copy.assembler->has_failed = !parspan_variant_applies(copy.body, copy.variant);
+  if (!copy.assembler->has_failed)
+    (copy.is_replay ? write_replay : write_watch)(copy);
+  return copy.assembler->has_failed ? 0 : start;
+}
+
 void parspan_image_write(ParspanAssembler *assembler, const ParspanBody *body, uint32_t index,
-                         uint32_t routines[PARSPAN_N_ROUTINES]) {
-  for (ParspanVariant variant = 0; variant < PARSPAN_N_ROUTINES; variant++) {
-    uint32_t start = parspan_assembler_here(assembler);
-    assembler->has_failed = !parspan_variant_applies(body, variant);
-    if (!assembler->has_failed)
-      write_routine((Copy){assembler, body, variant, COUNT_IMAGE, index});
-    routines[variant] = assembler->has_failed ? 0 : start;
-  }
+                         ParspanRoutines *routines) {
+  for (ParspanVariant i = 0; i < PARSPAN_N_ROUTINES; i++)
+    routines->counted[i] = write_routine((Copy){
+        assembler, body, i, index, .is_replay = i != PARSPAN_ROUTINE_WATCH, .is_counted = true});
+  for (ParspanVariant i = 0; i < PARSPAN_N_VARIANTS; i++)
+    routines->bare[i] = write_routine((Copy){assembler, body, i, index, .is_replay = true});
 }

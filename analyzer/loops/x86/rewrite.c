@@ -46,6 +46,8 @@ static int find_spare(const ParspanBody *body) {
 static bool emit_vector(ParspanAssembler *assembler, ZydisEncoderRequest request, uint64_t global) {
   if (parspan_emit_request(assembler, request, global))
     return true;
+  if (request.operand_count == ZYDIS_ENCODER_MAX_OPERANDS)
+    return false;
   memmove(&request.operands[2], &request.operands[1],
           (request.operand_count++ - 1U) * sizeof *request.operands);
   request.operands[1] = parspan_operand_register(ZYDIS_REGISTER_K0);
@@ -140,7 +142,7 @@ static bool pin(const Edit *edit) {
   request.prefixes &= ~ZYDIS_ATTRIB_HAS_SEGMENT;
   request.address_size_hint = ZYDIS_ADDRESS_SIZE_HINT_NONE;
   request.operands[own->memory] = cell_operand(edit, own->stores);
-  return parspan_emit_request(edit->assembler, request, 0);
+  return emit_vector(edit->assembler, request, 0);
 }
 
 /* Deleting a load would chain its register's iterations together, so it becomes a move. */

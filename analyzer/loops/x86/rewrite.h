@@ -19,4 +19,4 @@ void parspan_rewrite(ParspanAssembler *assembler, const ParspanBody *body, Parsp
 /* image.c: appends every routine of loop number `index`, and says where each starts. One that
  * cannot be encoded is left out. */
 void parspan_image_write(ParspanAssembler *assembler, const ParspanBody *body, uint32_t index,
-                         uint32_t routines[PARSPAN_N_ROUTINES]);
+                         ParspanRoutines *routines);
