@@ -2,7 +2,8 @@
 """Prints the verdict of `parspan loops` on kernels with a known limit, and for those that have a
 fixed version, the gain that it predicts beside the one that the fix gives.
 
-Each prediction is the median of the rounds. Each time is the least of them, in CPU time.
+Predictions and measurements take turns, and each figure is the median of the rounds. A measurement
+is the median ratio of CPU times over a few pairs of runs.
 """
 
 import argparse
@@ -19,6 +20,7 @@ SOURCE = Path(__file__).resolve().parent.parent / "tests/programs/loop-kernels.c
 KERNELS = ["streaming", "rows", "chasing", "division", "roots", "reduction", "dense"]
 FIXED = ["division", "reduction"]
 LENGTH = "10"
+PAIRS = 3
 
 
 def analyse(parspan: str, binary: Path) -> dict[str, Any]:
@@ -28,16 +30,19 @@ def analyse(parspan: str, binary: Path) -> dict[str, Any]:
     return {row["function"]: row for row in rows}
 
 
-def measure_gain(binary: Path, kernel: str, rounds: int) -> float:
-    command = [str(binary), LENGTH, *[kernel, f"{kernel}_fixed"] * rounds]
+def measure_gain(binary: Path, kernel: str) -> float:
+    command = [str(binary), LENGTH, *[kernel, f"{kernel}_fixed"] * PAIRS]
     environment = {**os.environ, "SHOW_TIME": "1"}
     done = subprocess.run(command, env=environment, capture_output=True, check=True)
     times = [float(word) for word in done.stderr.split()]
-    return min(times[::2]) / min(times[1::2])
+    return median(before / after for before, after in zip(times[::2], times[1::2]))
 
 
 def print_kernels(parspan: str, binary: Path, rounds: int) -> None:
-    results = [analyse(parspan, binary) for _ in range(rounds)]
+    results, fixes = [], []
+    for _ in range(rounds):
+        results.append(analyse(parspan, binary))
+        fixes.append({kernel: measure_gain(binary, kernel) for kernel in FIXED})
     for kernel in KERNELS:
         rows = [result[kernel] for result in results]
         verdicts = Counter(f"{row['verdict']} ({row['limit']})" for row in rows)
@@ -45,7 +50,7 @@ def print_kernels(parspan: str, binary: Path, rounds: int) -> None:
         line = f"{binary.name:6}{kernel:10} {dict(verdicts)}, gain {median(gains):.2f}"
         line += f" ({min(gains):.2f} to {max(gains):.2f})"
         if kernel in FIXED:
-            measured = measure_gain(binary, kernel, 2 * rounds)
+            measured = median(fix[kernel] for fix in fixes)
             line += f", measured {measured:.2f}, error {median(gains) / measured - 1:+.0%}"
         print(line, flush=True)
 

@@ -103,7 +103,7 @@ static void print_saturations(ParspanPage *page, const ParspanLoop *loop) {
 
 static void print_gain(ParspanPage *page, const ParspanLoops *loops, const ParspanLoop *loop) {
   g_autofree char *text = g_strdup_printf(
-      "Without that limit it would be %s times as fast. The span would go from %s to %s, and the "
+      "Without that limit it could be %s times as fast. The span would go from %s to %s, and the "
       "program on %u core%s would be %s times as fast.",
       parspan_figure_ratio(loop->gain).text, PARSPAN_TIME(loops->report->span_ns),
       PARSPAN_TIME(loop->span_after_ns), loops->cores, parspan_plural(loops->cores),

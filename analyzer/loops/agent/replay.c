@@ -1,6 +1,6 @@
 /* In the child: times each variant from the same registers and memory. A traced run comes first,
- * which also takes the page faults that follow a fork. Variants then take turns, and each keeps its
- * best time, so that the machine's other work does not count. */
+ * which also takes the page faults that follow a fork. Variants then take turns, so that the
+ * machine's other work slows them alike. */
 #include "loops/agent/agent.h"
 
 #include "format/arch.h"
@@ -14,7 +14,7 @@
 /* Shorter ones are summed, because the counter moves in steps of up to 10 ns. */
 #define BATCH_COUNTS 40000U
 #define LARGEST_BATCH 64U
-#define LEAST_QUIET 3U
+#define LEAST_QUIET 5U
 #define LEAST_ABSENCE_NS 20000
 #define MOST_ROUNDS 20
 #define ENOUGH_NS 40000000U
@@ -28,6 +28,13 @@
 /* An ordinary number, as a double and as two floats. */
 #define FILLER UINT64_C(0x3ff3c0ca3f9e0651)
 
+/* Their time-stamp counts. */
+typedef struct {
+  uint64_t least;
+  uint64_t quiet[MOST_ROUNDS]; /* of those in which the thread kept its processor, rising */
+  uint32_t n_quiet;
+} Batches;
+
 static struct {
   const ParspanAgentLoop *loop;
   ParspanRegisters registers;
@@ -37,8 +44,7 @@ static struct {
   uint64_t trips;
   bool is_cut;
   uint64_t batch;
-  uint64_t best[PARSPAN_N_CACHE_STATES][PARSPAN_N_VARIANTS + 1];  /* counts for a batch */
-  uint32_t quiet[PARSPAN_N_CACHE_STATES][PARSPAN_N_VARIANTS + 1]; /* batches without a switch */
+  Batches batches[PARSPAN_N_CACHE_STATES][PARSPAN_N_VARIANTS + 1];
 } replay;
 
 typedef struct {
@@ -104,14 +110,28 @@ static uint64_t time_once(ParspanVariant variant, unsigned state) {
   return run(variant, MIN(replay.trips, CACHED_LINKS)).counts;
 }
 
+static void add_quiet(Batches *batches, uint64_t counts) {
+  uint32_t i = batches->n_quiet++;
+  for (; i > 0 && batches->quiet[i - 1] > counts; i--)
+    batches->quiet[i] = batches->quiet[i - 1];
+  batches->quiet[i] = counts;
+}
+
+/* The least would be luck: a core's other hardware thread changes its speed from moment to moment.
+ */
+static uint64_t find_typical(const Batches *batches) {
+  return batches->n_quiet ? batches->quiet[(batches->n_quiet - 1) / 2] : batches->least;
+}
+
 static void time_batch(ParspanVariant variant, unsigned state) {
   uint64_t sum = 0;
   uint64_t absence_ns = read_absence_ns();
   for (uint64_t i = 0; i < replay.batch; i++)
     sum += time_once(variant, state);
-  replay.quiet[state][variant] += (int64_t)(read_absence_ns() - absence_ns) < LEAST_ABSENCE_NS;
-  uint64_t *best = &replay.best[state][variant];
-  *best = *best ? MIN(*best, sum) : sum;
+  Batches *batches = &replay.batches[state][variant];
+  batches->least = batches->least ? MIN(batches->least, sum) : sum;
+  if ((int64_t)(read_absence_ns() - absence_ns) < LEAST_ABSENCE_NS)
+    add_quiet(batches, sum);
 }
 
 static ParspanFate time_variant(ParspanVariant variant) {
@@ -132,7 +152,7 @@ static ParspanFate check_variant(ParspanVariant variant) {
 static bool is_settled(const uint32_t *fates) {
   for (unsigned state = 0; state < PARSPAN_N_CACHE_STATES; state++)
     for (ParspanVariant i = 0; i < PARSPAN_N_VARIANTS; i++)
-      if (fates[i] == PARSPAN_FATE_TIMED && replay.quiet[state][i] < LEAST_QUIET)
+      if (fates[i] == PARSPAN_FATE_TIMED && replay.batches[state][i].n_quiet < LEAST_QUIET)
         return false;
   return true;
 }
@@ -153,8 +173,8 @@ static void take_turns(uint32_t *fates) {
 }
 
 static uint64_t net_time_ps(unsigned state, ParspanVariant variant, uint64_t fs_per_count) {
-  uint64_t counts = replay.best[state][variant];
-  counts -= MIN(counts, replay.best[state][PARSPAN_ROUTINE_EMPTY]);
+  uint64_t counts = find_typical(&replay.batches[state][variant]);
+  counts -= MIN(counts, find_typical(&replay.batches[state][PARSPAN_ROUTINE_EMPTY]));
   uint64_t time_ps = counts * fs_per_count / 1000 / replay.batch;
   return is_piece(variant) ? time_ps * replay.trips / MIN(replay.trips, CACHED_LINKS) : time_ps;
 }

@@ -151,12 +151,25 @@ static bool is_carrying(const ParspanBody *body, const ParspanInstruction *store
   }
 }
 
+static bool is_store(const ParspanInstruction *instruction) {
+  return instruction->stores;
+}
+
+/* Nothing that it changes can end it. */
+static bool is_waiting(const ParspanBody *body) {
+  Slice branches = {is_branch};
+  g_free(mark(body, &branches));
+  return !(branches.at_head & body->written) && !depends(body, is_branch, is_store);
+}
+
 /* The counter that is put at the head changes every flag but the carry. */
 static void find_refusal(ParspanBody *body) {
   Slice all = {is_any, .at_exits = PARSPAN_FLAG_SET};
   g_free(mark(body, &all));
   if (!body->refusal && depends(body, parspan_instruction_is_exit, computes_reals))
     body->refusal = "its exit depends on floating-point data that the variants would remove";
+  if (!body->refusal && is_waiting(body))
+    body->refusal = "it runs until another thread or a signal ends it";
   if (!body->refusal && all.at_head & PARSPAN_FLAG_SET & ~PARSPAN_CARRY_FLAG)
     body->refusal = "it carries the processor's flags from one iteration to the next";
 }
