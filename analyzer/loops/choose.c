@@ -6,6 +6,7 @@
 #include "loops/x86/rewrite.h"
 #include "profile/error.h"
 
+#include <string.h>
 #include <sys/stat.h>
 
 /* Of the work or of the span. */
@@ -114,6 +115,10 @@ static void add_loop(ParspanLoops *loops, const ParspanSurvey *survey, uint32_t 
                       .covers = g_new(bool, survey->samples->stacks->len),
                       .view = body->view};
   take_names(&loop, names);
+  if (!loop.function)
+    loop.function =
+        g_strdup_printf("%s+0x%" G_GINT64_MODIFIER "x", basename(loop.module),
+                        parspan_debug_info_find_start(found->module->info, loop.offset));
   for (guint i = 0; i < survey->samples->stacks->len; i++)
     loop.covers[i] = survey->key_of_stack[i] == key;
   loop.sampled_ns = loops->report->complete ? sum_samples(&loop, loops->report) : 0;

@@ -186,7 +186,8 @@ static char *find_doubt(const ParspanLoop *loop) {
         timing->program_ns, timing->replay_ns,
         is_slower_in_program(timing)
             ? "Other threads or programs, write-backs or mispredicted branches may take the rest."
-            : "Short entries overlap in the program, or the replayed ones were not typical.");
+            : "Short entries overlap in the program, it predicts branches better, or the replayed "
+              "entries were not typical.");
   if (loop->trips.mean * timing->warm_ns < SHORT_ENTRY_NS)
     return g_strdup("An entry is so short that it overlaps with the code around it, which a "
                     "replay leaves out.");
