@@ -136,6 +136,16 @@ def test_a_profile_replaces_the_first_run_of_a_plugin():
     assert "twice" not in done.stderr and done.stderr.count(" 0 -1\n") == 1
 
 
+def test_a_stripped_shared_library():
+    library = build(KERNELS, "gcc", "-shared", "-fPIC", "-s", "-lm")
+    binary = new_folder() / "program"
+    run("gcc", library, "-o", binary)
+    result, _ = loops(binary, 8, "division")
+    row = result["loops"][0]
+    assert (row["verdict"], row["module"], row["line"]) == ("division", str(library), None)
+    assert row["function"].startswith("loop-kernels+0x")
+
+
 def test_a_killed_program_is_not_run_again():
     done = run(PARSPAN, "loops", "--", guest(), -1, status=128 + 9, cwd=new_folder())
     assert "no loops are analysed" in done.stderr and "again to time" not in done.stderr

@@ -36,13 +36,13 @@ typedef struct {
 } Batches;
 
 static struct {
+  _Alignas(64) uint8_t vectors[PARSPAN_XSAVE_SIZE];
   const ParspanAgentLoop *loop;
   ParspanRegisters registers;
-  _Alignas(64) uint8_t vectors[PARSPAN_XSAVE_SIZE];
   uint32_t mxcsr;
+  bool is_cut;
   uint64_t limit;
   uint64_t trips;
-  bool is_cut;
   uint64_t batch;
   Batches batches[PARSPAN_N_CACHE_STATES][PARSPAN_N_VARIANTS + 1];
 } replay;
