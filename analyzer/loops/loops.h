@@ -47,6 +47,7 @@ typedef struct {
   double warm_ns;
   double cold_ns;
   double cold_share;
+  bool is_mix_unsure; /* the program is too little slower than the warm replays to prove it */
   double fresh_pages; /* that it touches first */
   ParspanFate fates[PARSPAN_N_VARIANTS];
   double saturations[PARSPAN_N_VARIANTS]; /* its time over the reference's, if it was timed */

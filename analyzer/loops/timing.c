@@ -8,6 +8,7 @@
 /* The two runs may differ by this much from the machine's other work alone. */
 #define NOISE_FACTOR 1.5
 #define CUT_NOISE_FACTOR 1.25
+#define SURE_FACTOR 2.0 /* and seldom by this much */
 #define NEARLY_COLD 0.9
 #define SHORTEST_REPLAY_PS 2000
 #define SHORTEST_TAIL 1024
@@ -96,6 +97,18 @@ static void take_variant(ParspanLoopTiming *timing, const ParspanFindings *findi
   timing->saturations[variant] = is_known ? mix(sums.own_ps, timing->cold_share) / reference_ps : 0;
 }
 
+/* Where noise could explain the difference, cache misses are believed only if they would make the
+ * accesses the longer stream. */
+static void choose_mix(ParspanLoopTiming *timing, const ParspanFindings *findings, bool is_cut) {
+  double share = find_cold_share(timing, is_cut);
+  bool is_unsure = !is_cut && share > 0 && timing->program_ns < SURE_FACTOR * timing->warm_ns;
+  Sums memory = sum_captures(findings, PARSPAN_VARIANT_MEMORY);
+  Sums arithmetic = sum_captures(findings, PARSPAN_VARIANT_ARITHMETIC);
+  timing->is_mix_unsure = is_unsure;
+  timing->cold_share =
+      is_unsure && mix(memory.own_ps, share) < mix(arithmetic.own_ps, share) ? 0 : share;
+}
+
 static const char *find_refusal(const ParspanFindings *findings, const Sums *reference) {
   ParspanFate failure = find_failure(findings, PARSPAN_VARIANT_REFERENCE);
   if (!findings->is_patched)
@@ -133,7 +146,7 @@ void parspan_loop_take_findings(ParspanLoop *loop, const ParspanFindings *findin
   timing->warm_ns = reference.reference_ps[PARSPAN_CACHE_WARM] / reference.trips / 1000;
   timing->cold_ns = reference.reference_ps[PARSPAN_CACHE_COLD] / reference.trips / 1000;
   timing->fresh_pages = reference.fresh_pages / reference.trips;
-  timing->cold_share = find_cold_share(timing, reference.cut_trips > reference.trips / 2);
+  choose_mix(timing, findings, reference.cut_trips > reference.trips / 2);
   timing->replay_ns = mix(reference.reference_ps, timing->cold_share) / reference.trips / 1000;
   for (ParspanVariant variant = 0; variant < PARSPAN_N_VARIANTS; variant++)
     take_variant(timing, findings, variant, reference.weight);

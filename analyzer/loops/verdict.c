@@ -194,6 +194,9 @@ static char *find_doubt(const ParspanLoop *loop) {
   if (timing->replay_ns >= MISSING * timing->warm_ns && loop->view.branches_on_data)
     return g_strdup("Replays teach the processor the loop's branches, so mispredictions in the "
                     "program may have been taken for cache misses.");
+  if (timing->is_mix_unsure)
+    return g_strdup("It is up to twice as slow in the program as with warm data, which may be from "
+                    "cache misses or from the machine's other work.");
   return loop->share.hits < FEW_SAMPLES
              ? g_strdup(
                    "It has few samples, so its time in the program is rough. Give a larger input.")

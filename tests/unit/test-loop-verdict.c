@@ -73,13 +73,10 @@ static void test_program_picks_the_cache_state(void) {
     double program_ns, cold_share;
     ParspanLoopLimit limit;
     bool has_doubt;
-  } cases[] = {{2.9, 0, PARSPAN_LIMIT_ARITHMETIC},
-               {6, 0.5, PARSPAN_LIMIT_MISSES},
-               {12, 1, PARSPAN_LIMIT_MISSES},
-               {25, 1, PARSPAN_LIMIT_MISSES, true},
-               {0.5, 0, PARSPAN_LIMIT_ARITHMETIC, true},
-               {0, 0, PARSPAN_LIMIT_ARITHMETIC, true},
-               {50, 1, PARSPAN_LIMIT_UNKNOWN}};
+  } cases[] = {{2.9, 0, PARSPAN_LIMIT_ARITHMETIC},     {3.6, 0.2, PARSPAN_LIMIT_MISSES, true},
+               {6, 0.5, PARSPAN_LIMIT_MISSES},         {12, 1, PARSPAN_LIMIT_MISSES},
+               {25, 1, PARSPAN_LIMIT_MISSES, true},    {0.5, 0, PARSPAN_LIMIT_ARITHMETIC, true},
+               {0, 0, PARSPAN_LIMIT_ARITHMETIC, true}, {50, 1, PARSPAN_LIMIT_UNKNOWN}};
   for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
     g_auto(ParspanLoop) loop =
         judge(findings_of(capture_of(warm, cold)), cases[i].program_ns, (ParspanLoopView){0});
@@ -87,6 +84,14 @@ static void test_program_picks_the_cache_state(void) {
     g_assert_cmpint(loop.limit, ==, cases[i].limit);
     g_assert_cmpint(loop.doubt != NULL, ==, cases[i].has_doubt);
   }
+}
+
+static void test_noise_is_not_taken_for_misses(void) {
+  ParspanCapture capture =
+      capture_of((Times){2, 0.5, 2, 2, 0, 0, 0.5}, (Times){4, 2, 2, 2, 0, 0, 0.5});
+  g_auto(ParspanLoop) loop = judge(findings_of(capture), 3.2, (ParspanLoopView){0});
+  g_assert_cmpint(loop.limit, ==, PARSPAN_LIMIT_ARITHMETIC);
+  g_assert_nonnull(loop.doubt);
 }
 
 static void test_page_faults(void) {
@@ -124,6 +129,8 @@ int main(int argc, char **argv) {
   g_test_add_func("/loop-verdict/tree", test_tree);
   g_test_add_func("/loop-verdict/program-picks-the-cache-state",
                   test_program_picks_the_cache_state);
+  g_test_add_func("/loop-verdict/noise-is-not-taken-for-misses",
+                  test_noise_is_not_taken_for_misses);
   g_test_add_func("/loop-verdict/page-faults", test_page_faults);
   g_test_add_func("/loop-verdict/first-entry-hardly-counts", test_first_entry_hardly_counts);
   g_test_add_func("/loop-verdict/failures", test_failures);
