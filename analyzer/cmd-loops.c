@@ -37,6 +37,10 @@ static gboolean parse(Options *options, GOptionContext *context, char **argv, GE
     return parspan_fail(error, PARSPAN_ERROR_USAGE,
                         "with --profile nothing is recorded. Give options such as --clock to "
                         "`parspan record`.");
+  if (launch->command && parspan_launch_is_rank())
+    return parspan_fail(
+        error, PARSPAN_ERROR_USAGE,
+        "loops cannot be one rank of a job. Start the job from it: `parspan loops -- mpirun ...`.");
   return launch->command &&
          parse_count("--count", options->count, PARSPAN_MAX_LOOPS, &options->most, error) &&
          parse_count("--threads", options->threads, PARSPAN_MAX_THREADS, &launch->threads, error) &&

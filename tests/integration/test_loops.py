@@ -172,3 +172,8 @@ def test_a_profile_without_samples_or_of_an_old_build():
 )
 def test_wrong_usage(words):
     assert run(PARSPAN, "loops", *words, status=2).stderr.startswith("parspan: ")
+
+
+def test_it_is_no_rank_of_a_job():
+    job = {"PMI_RANK": 0, "PMI_SIZE": 2}
+    assert "mpirun" in run(PARSPAN, "loops", "true", env=job, status=2).stderr
