@@ -116,7 +116,7 @@ static gboolean analyse(Options *options, GError **error) {
   parspan_loops_finish(loops);
   if (!launch->output_to_stderr && !options->query.output.path)
     putchar('\n');
-  return PARSPAN_QUERY_PRINT(&options->query, parspan_loops, loops, error);
+  return PARSPAN_QUERY_PRINT(&options->query, parspan_loops, loops, report, error);
 }
 
 int parspan_cmd_loops(char **argv) {
