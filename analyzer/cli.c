@@ -99,7 +99,7 @@ void parspan_output_add_options(ParspanOutput *output, GOptionContext *context, 
     entries[count] = (GOptionEntry){
         "all", 0, 0, G_OPTION_ARG_NONE, &output->all_rows, "Show every row of the text tables"};
   GOptionGroup *group = g_option_group_new("main", "", "", output, NULL);
-  g_option_group_add_entries(group, entries);
+  g_option_group_add_entries(group, offers & PARSPAN_OFFER_NO_FORMAT ? entries + 1 : entries);
   g_option_context_set_main_group(context, group);
 }
 

@@ -25,6 +25,7 @@ int parspan_cmd_diff(char **argv);
 int parspan_cmd_diagnose(char **argv);
 int parspan_cmd_variance(char **argv);
 int parspan_cmd_loops(char **argv);
+int parspan_cmd_export(char **argv);
 int parspan_cmd_doctor(char **argv);
 
 /* Prints a message on standard error. */
@@ -57,6 +58,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ParspanOutput, parspan_output_clear)
 enum {
   PARSPAN_OFFER_PATH = 1,
   PARSPAN_OFFER_ALL_ROWS = 2,
+  PARSPAN_OFFER_NO_FORMAT = 4,
 };
 
 /* Adds --format, and the offered options. */

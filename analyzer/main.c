@@ -20,6 +20,8 @@ static const struct {
     {"diagnose", parspan_cmd_diagnose, "list what lost the threads' time, worst first"},
     {"variance", parspan_cmd_variance, "show when, where and why a run was slowed"},
     {"loops", parspan_cmd_loops, "show what holds each hot loop back, and what is to be gained"},
+    {"export", parspan_cmd_export,
+     "write a timeline, flame graph stacks or a graph for other tools"},
     {"doctor", parspan_cmd_doctor, "show what this machine can measure, and how to get more"},
 };
 

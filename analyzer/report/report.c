@@ -182,7 +182,7 @@ static void *foresee(void *data) {
 ParspanRun *parspan_request_run(const ParspanRequest *request, ParspanPart *part, GError **error) {
   ParspanPhase phase = {request->since_ns, request->until_ns,
                         request->region ? parspan_region_find(part, request->region) : 0,
-                        request->watches};
+                        request->watches, request->times};
   return parspan_run_new(part, phase, request->progress, request->progress_data, error);
 }
 

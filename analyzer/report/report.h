@@ -144,6 +144,7 @@ typedef struct {
   uint64_t since_ns;
   uint64_t until_ns;
   bool watches;  /* keeps the ledgers and the pace */
+  bool times;    /* keeps the stints too, if it watches */
   bool has_rank; /* report on `rank`, and not on the process with the most work */
   uint32_t rank;
   ParspanProgressFunc progress;

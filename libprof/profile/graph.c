@@ -23,6 +23,7 @@ ParspanGraph *parspan_graph_new_for(const ParspanPart *part, const ParspanSites 
 
 void parspan_graph_free(ParspanGraph *graph) {
   g_clear_pointer(&graph->pace, parspan_pace_free);
+  g_free(graph->stints.at);
   g_free(graph->remnants.at);
   g_free(graph->strands.at);
   g_free(graph->edges.at);

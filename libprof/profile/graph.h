@@ -94,6 +94,15 @@ typedef struct {
   uint64_t count;
 } ParspanCount;
 
+/* A stretch of wall time in which a thread ran a strand. Each thread's stints are in order of time,
+ * and so are each strand's. */
+typedef struct {
+  uint32_t strand;
+  uint32_t stream;
+  uint64_t start_ns; /* since the process began */
+  uint64_t end_ns;
+} ParspanStint;
+
 /* What a site's own tasks, or a context's, asked of the runtime and of locks. */
 typedef struct {
   uint64_t tasks;
@@ -189,6 +198,7 @@ typedef struct {
   PARSPAN_VECTOR(ParspanHold) holds;
   PARSPAN_VECTOR(ParspanHit) hits;
   PARSPAN_VECTOR(ParspanCount) counts;
+  PARSPAN_VECTOR(ParspanStint) stints; /* none unless the run was timed */
   PARSPAN_VECTOR(ParspanRemnant) remnants;
   PARSPAN_VECTOR(ParspanContext) contexts;
   PARSPAN_VECTOR(uint32_t) strand_contexts; /* it ends at the last strand that is in a region */

@@ -85,6 +85,10 @@ void parspan_account_interval(ParspanBuilder *builder, Stream *stream, const Int
   advance(account, stream->event_ns);
   if (seat->is_running && stream->top)
     blame_task(builder, stream, interval);
+  if (is_work && builder->phase.is_timed && interval->wall_ns)
+    PARSPAN_VECTOR_PUSH(builder->graph->stints, stream->top->strand, stream->number,
+                        interval->end_ns - MIN(interval->wall_ns, interval->end_ns),
+                        interval->end_ns);
   if (is_work && seat->takes_part) {
     seat->work_ns += interval->cost_ns;
     ledger->busiest_ns = MAX(ledger->busiest_ns, seat->work_ns);

@@ -14,6 +14,7 @@ typedef struct {
   uint64_t until_ns;
   uint32_t region; /* its number */
   bool is_watched; /* the graph gets its ledgers and its pace, which takes about twice as long */
+  bool is_timed;   /* if it is watched, it gets its stints too, and must not be folded */
 } ParspanPhase;
 
 /* `part` gives the clocks, tails and samples. It and `sites` must outlive the builder. */

@@ -1,0 +1,30 @@
+/* Folded stacks: frames between semicolons, a space and a weight. The format has no escapes. */
+#include "export/flame.h"
+
+#include "render/render.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* A name that ends in a space and a number would be read as a second weight. */
+static char *frame_name(const char *name) {
+  char *plain = g_strstrip(g_strdelimit(parspan_text_printable(*name ? name : "?"), ";", ':'));
+  char *space = strrchr(plain, ' ');
+  if (space && !space[1 + strspn(space + 1, G_CSET_DIGITS ".")])
+    *space = '_';
+  return plain;
+}
+
+char *parspan_flame_to_folded(const ParspanFlame *flame, bool by_critical_path) {
+  GString *out = g_string_new(NULL);
+  g_auto(GStrv) stacks = g_new0(char *, (size_t)flame->nodes.count + 1);
+  for (uint32_t i = 0; i < flame->nodes.count; i++) {
+    const ParspanFlameNode *node = &flame->nodes.at[i];
+    g_autofree char *name = frame_name(node->name);
+    stacks[i] = i ? g_strjoin(";", stacks[node->parent], name, NULL) : g_strdup(name);
+    uint64_t ns = by_critical_path ? node->critical_ns : node->work_ns;
+    if (ns)
+      g_string_append_printf(out, "%s %" PRIu64 "\n", stacks[i], ns);
+  }
+  return g_string_free(out, FALSE);
+}
