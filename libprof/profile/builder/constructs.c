@@ -123,7 +123,8 @@ void parspan_on_construct(ParspanBuilder *builder, Stream *stream) {
   uint32_t site = site_operand(builder, stream);
   if (member->n_constructs % CONSTRUCTS_BETWEEN_SWEEPS == CONSTRUCTS_BETWEEN_SWEEPS - 1)
     forget_constructs(member->team, member->phase);
-  uint32_t index = MIN(member->n_constructs++ - member->phase->n_forgotten, constructs->len);
+  uint32_t index = MIN(member->n_constructs - member->phase->n_forgotten, constructs->len);
+  member->n_constructs++;
   if (index == constructs->len) {
     Construct *construct = g_new0(Construct, 1);
     construct->node =
