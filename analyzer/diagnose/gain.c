@@ -10,8 +10,10 @@
 #define PARTS_PER_CORE 4
 /* Coarser tasks still cost something to start. */
 #define OVERHEAD_LEFT 0.05
-/* Each gain is one more pass over the graph. */
+/* Each gain is one more pass over the graph. The worst findings' are simulated. */
 #define MOST_STRAND_PASSES 60000000U
+#define MOST_SIMULATED_STRANDS 1000000U
+#define LEAST_PASSES 3U
 
 typedef struct {
   const ParspanReport *base;
@@ -138,6 +140,12 @@ static void predict(const Forecaster *forecaster, ParspanProblem *finding, Subje
   }
 }
 
+static void forecast_before(Forecaster *forecaster, ParspanLayout *layout) {
+  forecaster->layout = layout;
+  for (int i = 0; i < 2; i++)
+    forecaster->before_ns[i] = parspan_forecast_ns(forecaster->base, layout, forecaster->cores[i]);
+}
+
 void parspan_diagnosis_predict(ParspanDiagnosis *diagnosis, char *const *source) {
   const ParspanReport *report = diagnosis->report;
   ParspanBalance balance = parspan_balance_draw(report);
@@ -145,14 +153,16 @@ void parspan_diagnosis_predict(ParspanDiagnosis *diagnosis, char *const *source)
   g_autoptr(ParspanLayout) layout = parspan_forecast_layout_if_quick(report, NULL);
   Forecaster forecaster = {
       report,
-      layout,
+      NULL,
       balance.threads,
       {MIN(MIN(balance.threads, PARSPAN_MAX_CORES), (uint32_t)ceil(report->granted_cpus)),
        diagnosis->cores}};
-  for (int i = 0; i < 2; i++)
-    forecaster.before_ns[i] = parspan_forecast_ns(report, layout, forecaster.cores[i]);
-  guint most = MAX(MOST_STRAND_PASSES / report->run->graph->strands.count, 3);
+  uint32_t strands = report->run->graph->strands.count;
+  guint most = MAX(MOST_STRAND_PASSES / strands, LEAST_PASSES);
+  forecast_before(&forecaster, layout);
   for (guint i = 0; i < MIN(diagnosis->findings->len, most); i++) {
+    if (i == MAX(MOST_SIMULATED_STRANDS / strands, LEAST_PASSES))
+      forecast_before(&forecaster, NULL);
     ParspanProblem *finding = diagnosis->findings->pdata[i];
     Subject subject = find_subject(losses, finding);
     if (subject.ns > 0)

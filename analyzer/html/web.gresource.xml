@@ -8,7 +8,9 @@
     <file>web/findings.js</file>
     <file>web/flame.js</file>
     <file>web/forecasts.js</file>
+    <file>web/loops.js</file>
     <file>web/main.js</file>
+    <file>web/model.js</file>
     <file>web/page.css</file>
     <file>web/report.js</file>
     <file>web/sliders.js</file>

@@ -3,6 +3,8 @@ import { diffView } from "./diff.js";
 import { command, html, present, warnings } from "./dom.js";
 import { adviseView, diagnoseView } from "./findings.js";
 import { predictView, whatifView } from "./forecasts.js";
+import { loopsView } from "./loops.js";
+import { modelView } from "./model.js";
 import { reportView } from "./report.js";
 import { table, textColumn } from "./table.js";
 import { varianceView } from "./variance.js";
@@ -19,6 +21,8 @@ const VIEWS = {
   diff: diffView,
   diagnose: diagnoseView,
   variance: varianceView,
+  model: modelView,
+  loops: loopsView,
   doctor: doctorView,
 };
 

@@ -10,7 +10,7 @@ import { numberColumn, table, textColumn, timeColumn } from "./table.js";
 const BASES = { exact: "work / span", estimated: "estimated", "as-scheduled": "as this run divided it", "lower-bound": "may be far too high" };
 const CHARACTER_PX = 6.6;
 
-export function headline(report) {
+function headline(report) {
   return tiles(
     ["Work", time(report.work_ns), "over all threads"],
     ["Span", time(report.span_ns), "the longest chain"],
@@ -41,7 +41,7 @@ function breadthChart(breadth, report) {
       width: 1060,
       height: 280,
       x: { label: "along the critical path", show: time },
-      y: { label: "parallelism", log: true, low: 0.7, high: 2 * Math.max(...breadth.parallelism, 2) },
+      y: { label: "parallelism", log: true, low: 0.7, high: 2.8 * Math.max(...breadth.parallelism, 2) },
       series: [{ shape: "band", style: "cool", points: points.map(([at, value]) => [at, 0, value]) }, { shape: "line", style: "cool thin", points }],
       behind: pathBands(breadth.stretches),
     }),
@@ -66,7 +66,7 @@ export function siteTable(report) {
 
 function functionTable(report) {
   const [critical, work] = costColumns(report);
-  return table(report.functions, [textColumn("Function", (row) => row.name), textColumn("in", place), critical, timeColumn("±", "critical_error_ns"), work, timeColumn("±", "work_error_ns")]);
+  return table(report.functions.filter((row) => row.work_ns > 0), [textColumn("Function", (row) => row.name), textColumn("in", place), critical, timeColumn("±", "critical_error_ns"), work, timeColumn("±", "work_error_ns")]);
 }
 
 function lockTable(report) {

@@ -1,0 +1,69 @@
+// The view of `model`. Its curves are samples of the fits, which the page does not evaluate.
+import { chart } from "./chart.js";
+import { choice, html, note, section, tiles } from "./dom.js";
+import { count, number, percent, time } from "./figures.js";
+import { numberColumn, table, textColumn, timeColumn } from "./table.js";
+
+function setting(at) {
+  return Object.entries(at).map(([name, value]) => `${name}=${value}`).join(", ");
+}
+
+function prediction(outlook) {
+  const range = (low, high, show) => `${show(low)} to ${high === null ? "no bound" : show(high)}`;
+  const estimate = (label, key) => [label, time(outlook[`${key}_ns`]), range(outlook[`${key}_lower_ns`], outlook[`${key}_upper_ns`], time)];
+  return section(
+    `At ${setting(outlook.at)}`,
+    html("p", { class: "verdict" }, outlook.verdict),
+    tiles(estimate("Work", "work"), estimate("Span", "span"), ["Parallelism", number(outlook.parallelism), range(outlook.parallelism_lower, outlook.parallelism_upper, number)], ["Cores it can use", count(outlook.cores), outlook.basis]),
+    table(outlook.sites, [textColumn("Site", (row) => row.site), timeColumn("critical", "critical_ns", outlook.span_ns, "hot"), timeColumn("work", "work_ns", outlook.work_ns), textColumn("basis", (row) => row.basis, "word")]));
+}
+
+// Runs at other values of the other parameters do not lie on this curve, so they are hollow.
+function sweepChart(model, { parameter, at, samples }) {
+  const tone = model.metric === "work" ? "cool" : "hot";
+  const isOnCurve = (point) => Object.keys(at).every((name) => name === parameter || point.at[name] === at[name]);
+  const dots = (points) => points.map((point) => [point.at[parameter], point.measured_ns, `${setting(point.at)}: ${time(point.measured_ns)}, fitted ${time(point.fitted_ns)}`]);
+  const [on, off] = [true, false].map((wanted) => dots(model.points.filter((point) => isOnCurve(point) === wanted)));
+  const others = setting(Object.fromEntries(Object.entries(at).filter(([name]) => name !== parameter)));
+  const heights = [...samples.map((sample) => sample.fitted_ns), ...model.points.map((point) => point.measured_ns)].filter((ns) => ns > 0);
+  return chart({
+    width: 520,
+    height: 280,
+    x: { label: parameter + (others && `, with ${others}`), log: samples.every((sample) => sample.value > 0) },
+    y: { label: model.metric, log: true, show: time, low: Math.min(...heights, 1e12) / 1.5, high: 1.5 * Math.max(...heights, 1) },
+    series: [
+      { label: "interval", shape: "band", style: tone, points: samples.map((sample) => [sample.value, sample.fitted_lower_ns, sample.fitted_upper_ns ?? Infinity]) },
+      { label: "fit", shape: "line", style: tone, points: samples.map((sample) => [sample.value, sample.fitted_ns]) },
+      off.length > 0 && { label: "runs at other settings", shape: "dots", style: "faint hollow", points: off },
+      on.length > 0 && { label: "measured", shape: "dots", style: tone, points: on },
+    ],
+  });
+}
+
+function fitCharts(models, parameters) {
+  const varied = new Set(parameters.filter((parameter) => parameter.role !== "dropped").map((parameter) => parameter.name));
+  const sites = [...new Set(models.map((model) => model.site))];
+  const fit = (model) => [
+    html("h3", {}, `${model.metric} = `, html("code", {}, model.formula), html("small", {}, `error ${percent(model.error)}`)),
+    html("div", { class: "beside even" }, model.sweeps.filter((sweep) => varied.has(sweep.parameter)).map((sweep) => sweepChart(model, sweep))),
+  ];
+  const area = html("div", {});
+  const show = (index) => area.replaceChildren(...models.filter((model) => model.site === sites[index]).flatMap(fit));
+  return [choice("Site", sites.map((site) => site ?? "The program"), show), area];
+}
+
+export function modelView({ predictions, models, plan, failures, runs }) {
+  return [
+    predictions.map(prediction),
+    section("Fits", fitCharts(models, plan.parameters)),
+    section("Formulas", table(models, [
+      textColumn("Site", (row) => row.site ?? "the program"),
+      textColumn("metric", (row) => row.metric, "word"),
+      textColumn("formula", (row) => row.formula),
+      numberColumn("error", (row) => row.error, percent),
+      textColumn("basis", (row) => row.basis, "word"),
+    ])),
+    section("The experiment", note(`${count(runs)} runs, where the full grid has ${count(plan.grid_runs)}.`), html("ul", {}, plan.reasons.map((reason) => html("li", {}, reason)))),
+    section("Failed runs", table(failures, [textColumn("At", (row) => setting(row.at)), textColumn("cause", (row) => row.cause, "text")])),
+  ];
+}
