@@ -29,6 +29,9 @@ json_glib = dependency('json-glib-1.0', include_type: 'system')
 libdw = dependency('libdw')
 libelf = dependency('libelf')
 libpfm = cc.find_library('pfm', has_headers: 'perfmon/pfmlib_perf_event.h')
+# `parspan model` loads LAPACKE when it fits, so that no other verb waits for it.
+lapacke_headers = dependency('lapacke', include_type: 'system').partial_dependency(compile_args: true)
+libdl = dependency('dl')
 libm = cc.find_library('m')
 libstdcxx = cc.find_library('stdc++') # for its demangler
 

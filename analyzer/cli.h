@@ -25,6 +25,7 @@ int parspan_cmd_diff(char **argv);
 int parspan_cmd_diagnose(char **argv);
 int parspan_cmd_variance(char **argv);
 int parspan_cmd_loops(char **argv);
+int parspan_cmd_model(char **argv);
 int parspan_cmd_doctor(char **argv);
 
 /* Prints a message on standard error. */

@@ -20,6 +20,7 @@ static const struct {
     {"diagnose", parspan_cmd_diagnose, "list what lost the threads' time, worst first"},
     {"variance", parspan_cmd_variance, "show when, where and why a run was slowed"},
     {"loops", parspan_cmd_loops, "show what holds each hot loop back, and what is to be gained"},
+    {"model", parspan_cmd_model, "predict work and span at sizes too large to run"},
     {"doctor", parspan_cmd_doctor, "show what this machine can measure, and how to get more"},
 };
 

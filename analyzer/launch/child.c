@@ -50,6 +50,8 @@ static _Noreturn void become_program(const ParspanPlan *plan, char **environment
   sigprocmask(SIG_SETMASK, &plan->mask, NULL);
   if (plan->launch->output_to_stderr)
     dup2(STDERR_FILENO, STDOUT_FILENO);
+  for (int fd = STDOUT_FILENO; plan->launch->log_fd && fd <= STDERR_FILENO; fd++)
+    dup2(plan->launch->log_fd, fd);
   execvpe(plan->program, plan->launch->command, environment);
   int cause = errno;
   _exit(write(failure_pipe, &cause, sizeof cause) < 0);

@@ -24,6 +24,7 @@ typedef struct {
   gboolean split_reductions;
   bool output_to_stderr;
   bool may_be_rank; /* the caller launches only once, so mpirun may have started it */
+  int log_fd;       /* takes the program's output and errors; 0: none */
   void (*say)(const char *format, ...) G_GNUC_PRINTF(1, 2); /* for what is not a failure */
 } ParspanLaunch;
 

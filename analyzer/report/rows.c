@@ -99,7 +99,7 @@ static void keep_longest(GArray *path) {
   g_array_set_size(path, MIN(path->len, MAX_STRETCHES));
 }
 
-static bool looks_like_interrupt(const ParspanRow *row, uint64_t span_ns) {
+bool parspan_row_looks_interrupted(const ParspanRow *row, uint64_t span_ns) {
   return span_ns >= INTERRUPT_LEAST_NS && span_ns <= INTERRUPT_MOST_NS &&
          span_ns / OUTLIER > row->cost.own_work_ns / MAX(row->cost.own_strands, 1);
 }
@@ -114,7 +114,7 @@ static void walk_path(ParspanReport *report, const ParspanGraph *graph,
     if (!step->span_ns)
       continue;
     row->noise_ns +=
-        graph->strands.at[step->strand].cost_ns && looks_like_interrupt(row, step->span_ns)
+        graph->strands.at[step->strand].cost_ns && parspan_row_looks_interrupted(row, step->span_ns)
             ? step->span_ns
             : 0;
     if (stretch.row && stretch.row != row) {

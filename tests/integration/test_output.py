@@ -79,7 +79,7 @@ def test_every_table_fits(case):
     assert_plain_and_narrow(run(PARSPAN, "report", "--all", folder).stdout)
 
 
-@pytest.mark.parametrize("verb", ["run", "record", "report", "doctor"])
+@pytest.mark.parametrize("verb", ["run", "record", "report", "model", "doctor"])
 def test_help(verb):
     text = run(PARSPAN, verb, "--help").stdout
     assert f"parspan {verb}" in text and verb in run(PARSPAN, "--help").stdout

@@ -1,0 +1,105 @@
+/* The span is a maximum over paths, and so has no one formula. A site's chain does: it is the same
+ * whether or not the path goes through it. So chains are fitted, and a path is a share of each. */
+#include "model/model.h"
+
+#include <math.h>
+
+/* A path is kept if it is longer than the others by this factor, where the model is asked. */
+#define LEAD 1.02
+/* A smaller run's own path is needed if the others miss its span by this factor. */
+#define MISS 1.15
+
+/* The run's critical path, or else the longest one that has a site's whole chain. */
+static GArray *path_of(const ParspanModel *model, const ParspanObservation *run,
+                       const GArray *through) {
+  GArray *path = g_array_new(FALSE, FALSE, sizeof(ParspanAddend));
+  for (uint32_t site = 0; site < run->readings->len; site++) {
+    const ParspanReading *reading = parspan_observation_read(run, site);
+    double ns = !through              ? reading->critical_ns
+                : site < through->len ? g_array_index(through, double, site)
+                                      : 0;
+    ParspanAddend addend = {model->of_sites[PARSPAN_QUANTITY_SPAN][site],
+                            ns < reading->chain_ns ? ns / reading->chain_ns : 1};
+    if (ns > 0)
+      g_array_append_val(path, addend);
+  }
+  return path;
+}
+
+typedef struct {
+  const ParspanModel *model;
+  const GArray *settings;
+  GPtrArray *paths;
+  ParspanEstimate *chains;  /* by setting and the curve's index */
+  ParspanEstimate *longest; /* by setting, of the paths so far */
+} Race;
+
+static ParspanEstimate *chain_at(const Race *race, size_t setting, const ParspanCurve *curve) {
+  return &race->chains[setting * race->model->curves->len + curve->index];
+}
+
+/* Takes ownership of `path`. One that leads only at its upper bound still widens the interval. */
+static void enter(Race *race, GArray *path, bool is_needed) {
+  g_autofree ParspanEstimate *sums = g_new0(ParspanEstimate, race->settings->len);
+  for (guint s = 0; s < race->settings->len; s++) {
+    for (guint i = 0; i < path->len; i++) {
+      const ParspanAddend *addend = &g_array_index(path, ParspanAddend, i);
+      sums[s].ns += addend->share * chain_at(race, s, addend->curve)->ns;
+      sums[s].upper_ns += addend->share * chain_at(race, s, addend->curve)->upper_ns;
+    }
+    is_needed |= sums[s].ns > LEAD * race->longest[s].ns ||
+                 sums[s].upper_ns > LEAD * race->longest[s].upper_ns;
+  }
+  if (!is_needed) {
+    g_array_unref(path);
+    return;
+  }
+  g_ptr_array_add(race->paths, path);
+  for (guint s = 0; s < race->settings->len; s++) {
+    race->longest[s].ns = fmax(race->longest[s].ns, sums[s].ns);
+    race->longest[s].upper_ns = fmax(race->longest[s].upper_ns, sums[s].upper_ns);
+  }
+}
+
+/* Each site's chain, from the run in which that is longest. */
+static void enter_rivals(Race *race) {
+  const ParspanStudy *study = race->model->study;
+  for (uint32_t site = 0; site < study->sites->len; site++) {
+    const ParspanObservation *best = parspan_study_largest(study);
+    for (guint i = 0; i < study->runs->len; i++)
+      if (parspan_observation_read(study->runs->pdata[i], site)->chain_ns >
+          MISS * parspan_observation_read(best, site)->chain_ns)
+        best = study->runs->pdata[i];
+    enter(race, path_of(race->model, best, parspan_observation_read(best, site)->through), false);
+  }
+}
+
+static void enter_missed(Race *race) {
+  const GPtrArray *runs = race->model->study->runs;
+  for (guint i = 0; i < runs->len; i++) {
+    const ParspanObservation *run = runs->pdata[i];
+    g_autoptr(GArray) path = path_of(race->model, run, NULL);
+    double ns = parspan_curve_value(&(ParspanCurve){.branches = race->paths}, &run->take.at);
+    if (fmin(run->span_ns, parspan_branch_value(path, &run->take.at)) > MISS * ns)
+      enter(race, g_steal_pointer(&path), true);
+  }
+}
+
+GPtrArray *parspan_model_find_paths(const ParspanModel *model, const GArray *settings) {
+  g_autofree ParspanEstimate *chains =
+      g_new0(ParspanEstimate, (size_t)settings->len * model->curves->len);
+  g_autofree ParspanEstimate *longest = g_new0(ParspanEstimate, settings->len);
+  Race race = {model, settings, g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
+               chains, longest};
+  for (guint s = 0; s < settings->len; s++) {
+    for (uint32_t site = 0; site < model->study->sites->len; site++) {
+      const ParspanCurve *curve = model->of_sites[PARSPAN_QUANTITY_SPAN][site];
+      *chain_at(&race, s, curve) =
+          parspan_curve_estimate(curve, &g_array_index(settings, ParspanSetting, s));
+    }
+  }
+  enter(&race, path_of(model, parspan_study_largest(model->study), NULL), true);
+  enter_missed(&race);
+  enter_rivals(&race);
+  return race.paths;
+}
