@@ -2,6 +2,7 @@
 #include "script.h"
 
 #include "advise/advise.h"
+#include "whatif/breadth.h"
 
 #include <string.h>
 
@@ -188,6 +189,19 @@ static void test_limits(void) {
                "unexplained"); /* too short for the report to judge */
 }
 
+static void test_breadth(void) {
+  g_autoptr(ParspanReport) report = stages();
+  const double wanted[] = {1, 1, 1, 1, 6, 2, 1};
+  double parallelism[G_N_ELEMENTS(wanted)];
+  uint32_t sites[G_N_ELEMENTS(wanted)];
+  parspan_breadth_measure(report->trial, G_N_ELEMENTS(wanted), parallelism, sites);
+  for (size_t i = 0; i < G_N_ELEMENTS(wanted); i++) {
+    g_assert_cmpfloat_with_epsilon(parallelism[i], wanted[i], 1e-6);
+    g_assert_cmpint(report->sites->at[sites[i]].kind, ==,
+                    i < 4 ? PARSPAN_SITE_SERIAL : PARSPAN_SITE_TASK);
+  }
+}
+
 int main(int argc, char **argv) {
   g_test_init(&argc, &argv, NULL);
   g_test_add_func("/whatif/outcomes", test_outcomes);
@@ -197,5 +211,6 @@ int main(int argc, char **argv) {
   g_test_add_func("/whatif/echo", test_echo_follows_its_code);
   g_test_add_func("/advise/order", test_advice_in_order);
   g_test_add_func("/advise/limits", test_limits);
+  g_test_add_func("/breadth", test_breadth);
   return g_test_run();
 }

@@ -1,0 +1,174 @@
+"""--format html, in a real browser."""
+
+import os
+import re
+import shlex
+import shutil
+
+import pytest
+from harness import PARSPAN, PROGRAMS, ask, build, line_of, new_folder, record, run
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.common.by import By
+from selenium.webdriver.common.keys import Keys
+
+ARGUMENT = "<!--<blink>argument</blink>"
+FILE = '<blink a="b">&lt;.c'
+
+
+@pytest.fixture(scope="module")
+def browser():
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    flags = ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-sync"]
+    flags += ["disable-background-networking", "disable-component-update", "window-size=1200,900"]
+    for flag in flags + ["no-sandbox"] * (os.geteuid() == 0):
+        options.add_argument(f"--{flag}")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    with webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options) as driver:
+        yield driver
+
+
+@pytest.fixture
+def show(browser):
+    """Opens a verb's page. Afterwards no user's text has become markup, and nothing has failed."""
+
+    def open_page(verb, *arguments):
+        path = new_folder() / "page.html"
+        done = run(PARSPAN, verb, "--format", "html", *arguments, cwd=path.parent)
+        path.write_text(done.stdout)
+        browser.get(path.as_uri())
+        return browser
+
+    yield open_page
+    assert browser.get_log("browser") == []
+    assert not all_of(browser, "blink, img, link[href^=http], script[src]")
+    assert not re.search(r"\b(NaN|undefined|null|Infinity)\b", text_of(browser, "main"))
+
+
+@pytest.fixture(scope="module")
+def program():
+    return build(shutil.copy(PROGRAMS / "page.c", new_folder() / FILE))
+
+
+@pytest.fixture(scope="module")
+def folder(program):
+    return record(program, ARGUMENT)
+
+
+def all_of(scope, selector):
+    return scope.find_elements(By.CSS_SELECTOR, selector)
+
+
+def text_of(scope, selector):
+    return "\n".join(element.text for element in all_of(scope, selector))
+
+
+def section(page, title):
+    return page.find_element(By.XPATH, f"//section[h2='{title}']")
+
+
+def button(scope, label):
+    return scope.find_element(By.XPATH, f".//button[.='{label}']")
+
+
+def test_the_verdict_comes_first_and_users_text_stays_text(show, folder):
+    page = show("report", folder)
+    assert all_of(page, "main > *")[0].text == ask("report", folder)["verdict"]
+    assert ARGUMENT in text_of(page, "header") and ARGUMENT in page.title
+    assert "</script><blink>region</blink>" in section(page, "Regions").text
+    assert f"{FILE}:{line_of('page.c', 'task')}" in section(page, "Sites").text
+    assert "</script><blink>source</blink> &amp;" in section(page, "Source").text
+    assert all_of(section(page, "Parallelism along the critical path"), "polyline")
+
+
+def test_a_slider_shows_what_whatif_gives(show, folder):
+    part = section(show("report", folder), "Predicted speed-up")
+    curve = all_of(part, "figure > svg")[0].get_attribute("innerHTML")
+    all_of(part, "input")[0].send_keys(Keys.END)
+    assert all_of(part, "figure > svg")[0].get_attribute("innerHTML") != curve
+    after = ask(*shlex.split(text_of(part, "pre"))[1:])["after"]
+    shown = float(all_of(part, "dd")[-1].text.split()[0])
+    assert shown == pytest.approx(after["parallelism"], rel=0.01)
+    assert shown > 1.2 * ask("report", folder)["parallelism"]
+
+
+def test_the_flame_graph_switches_and_zooms(show, folder):
+    part = section(show("report", folder), "Flame graph")
+
+    def load():
+        return all_of(part, "[aria-label^='load']")[0]
+
+    on_the_path = load().size["width"]
+    button(part, "Work").send_keys(Keys.ENTER)
+    assert load().size["width"] < 0.7 * on_the_path
+    load().click()
+    assert load().size["width"] == all_of(part, ".flame")[0].size["width"]
+
+
+def test_sites_sort(show, folder):
+    part = section(show("report", folder), "Sites")
+    button(part, "count").click()
+    assert all_of(part, "td:nth-child(7)")[0].text == "32"
+    button(part, "count").click()
+    assert all_of(part, "td:nth-child(7)")[-1].text == "32"
+
+
+def test_light_and_dark(show, folder):
+    page = show("report", folder)
+    before = all_of(page, "body")[0].value_of_css_property("background-color")
+    button(page, "Light / dark").click()
+    assert all_of(page, "body")[0].value_of_css_property("background-color") != before
+
+
+def test_a_source_that_changed_is_not_shown(show):
+    source = shutil.copy(PROGRAMS / "page.c", new_folder() / "page.c")
+    folder = record(build(source))
+    os.utime(source, (0, folder.stat().st_mtime + 100))
+    assert "changed since the run" in section(show("report", folder), "Source").text
+
+
+@pytest.mark.parametrize("verb, options, title", [
+    ("whatif", ["--parallelize", "load=8"], "Sites after"),
+    ("advise", [], "Fixes, in order"),
+    ("predict", [], "Against what was recorded"),
+    ("diagnose", [], "Findings"),
+])
+def test_a_profile_s_other_pages(show, folder, verb, options, title):
+    assert all_of(section(show(verb, *options, folder), title), "td, li")
+
+
+def test_diff(show, program):
+    page = show("diff", "--threads", "1,2", "--", program, ARGUMENT)
+    assert FILE in section(page, "Inflation by line").text
+
+
+def test_variance(show):
+    folder = record(build("steps.c"), "steady", threads=1, env={"RUN_MS": 500})
+    assert all_of(section(show("variance", folder), "Slowdown over time"), "rect > title")
+
+
+def test_model(show):
+    command = ["env", "N={n}", build("scaling.c"), "overtaken"]
+    page = show("model", "--param", "n=2,4,6,8,10", "--at", "n=40", "--", *command)
+    fits = section(page, "Fits")
+    assert len(all_of(all_of(fits, "figure > svg")[0], "circle")) >= 5
+    whole = text_of(fits, "h3")
+    all_of(fits, "button")[1].click()
+    assert text_of(fits, "h3") != whole and "Span" in section(page, "At n=40").text
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="loops rewrites x86-64 code")
+def test_loops(show):
+    page = show("loops", "--", build("loop-kernels.c", "gcc", "-lm"), 6, "division")
+    assert "no division" in section(page, "Saturations").text
+
+
+def test_doctor(show):
+    assert len(all_of(show("doctor"), "tbody tr")) == len(ask("doctor")["checks"])
+
+
+@pytest.mark.parametrize("options", [(), ("--max-size", "1M")], ids=["whole", "folded"])
+def test_many_tasks_make_a_small_page(show, options):
+    page = show("report", record(build("long-runs.c"), "tiny_tasks", threads=1, options=options))
+    assert "635,621 tasks" in text_of(page, ".tiles") and len(page.page_source) < 1e6
