@@ -2,7 +2,8 @@
 
 #include "export/flame.h"
 #include "export/outline.h"
-#include "export/timeline.h"
+#include "export/trace.h"
+#include "report/judge.h"
 
 #include <string.h>
 
@@ -35,56 +36,38 @@ static gboolean deliver(const ParspanQuery *query, char *text, const ParspanRepo
   return parspan_output_write(&query->output, owned, error);
 }
 
-typedef struct {
-  uint32_t limit; /* for each process */
-  GPtrArray *timelines;
-  GPtrArray *warnings;
-} Processes;
-
-static void add_process(const ParspanReport *report, void *data) {
-  Processes *processes = data;
-  g_autofree char *name = parspan_part_describe(report->part);
-  if (report->totals.is_folded) {
-    g_ptr_array_add(processes->warnings,
-                    g_strdup_printf("The trace leaves out %s, which was folded and so has no "
-                                    "timeline. Record with a larger --max-size.",
-                                    name));
-    return;
-  }
-  ParspanTimeline *timeline = parspan_timeline_new(report, processes->limit);
-  g_ptr_array_add(processes->timelines, timeline);
-  if (timeline->grain_ns)
-    g_ptr_array_add(processes->warnings,
-                    g_strdup_printf("In %s, slices under %s are merged, and have no arrows between "
-                                    "them. Look closer with --since and --until, or raise --limit.",
-                                    name, PARSPAN_TIME(timeline->grain_ns)));
-  if (timeline->lacks_arrows)
-    g_ptr_array_add(processes->warnings,
-                    g_strdup_printf("In %s, only %u arrows are kept. Raise --limit for more.", name,
-                                    timeline->arrows->len));
+/* The limit is shared among the profile's processes, unless a rank is chosen. */
+static ParspanTrace *begin_trace(ParspanQuery *query, uint32_t limit) {
+  g_autoptr(GPtrArray) parts = parspan_profile_list(query->profiles[0], NULL);
+  guint shares = parts && parts->len && !query->request.has_rank ? parts->len : 1;
+  return parspan_trace_new(&query->request, MAX(limit / shares, 1));
 }
 
 static gboolean export_perfetto(Options *options, uint32_t limit, GError **error) {
   ParspanQuery *query = &options->query;
-  g_autoptr(GPtrArray) parts = parspan_profile_list(query->profiles[0], NULL);
-  g_autoptr(GPtrArray) timelines =
-      g_ptr_array_new_with_free_func((GDestroyNotify)parspan_timeline_free);
-  g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
-  Processes processes = {parts && parts->len ? limit / parts->len : limit, timelines, warnings};
-  query->request = (ParspanRequest){.watches = true,
-                                    .times = true,
-                                    .visit_process = add_process,
-                                    .visit_process_data = &processes};
+  if (!parspan_query_choose(query, &query->request, error))
+    return FALSE;
+  g_autoptr(ParspanTrace) trace = begin_trace(query, limit);
   g_autoptr(ParspanReport) report = parspan_query_read(query, query->profiles[0], error);
   if (!report)
     return FALSE;
-  if (!timelines->len)
+  if (!trace->timelines->len)
     return parspan_fail(error, PARSPAN_ERROR_FAILED,
                         "%s was folded to stay within --max-size, so it has no timeline. Record "
                         "with a larger --max-size or a --duration, or use --to folded or --to dot.",
                         query->profiles[0]);
-  g_ptr_array_extend_and_steal(report->warnings, g_steal_pointer(&warnings));
-  return deliver(query, parspan_timelines_to_perfetto(timelines, report->warnings), report, error);
+  for (guint i = 0; i < trace->warnings->len; i++)
+    parspan_report_warn(report, "%s", (const char *)trace->warnings->pdata[i]);
+  return deliver(query, parspan_trace_to_perfetto(trace, report->warnings), report, error);
+}
+
+/* Stacks and graphs are of one process. */
+static ParspanReport *read_one(const ParspanQuery *query, GError **error) {
+  ParspanReport *report = parspan_query_read(query, query->profiles[0], error);
+  if (report && report->job && !query->rank)
+    parspan_report_warn(report, "This is rank %u, which did the most work. --rank chooses another.",
+                        report->part->job.rank);
+  return report;
 }
 
 static gboolean export_folded(Options *options, uint32_t limit, GError **error) {
@@ -93,21 +76,21 @@ static gboolean export_folded(Options *options, uint32_t limit, GError **error) 
   if (options->by && !by_critical_path && strcmp(options->by, "work") != 0)
     return parspan_fail(error, PARSPAN_ERROR_USAGE, "--by takes work or critical, not \"%s\".",
                         options->by);
-  g_autoptr(ParspanReport) report = parspan_query_read(query, query->profiles[0], error);
+  g_autoptr(ParspanReport) report = read_one(query, error);
   if (!report)
     return FALSE;
   g_autoptr(ParspanFlame) flame = parspan_flame_new(report, limit);
   if (flame->n_merged)
-    g_ptr_array_add(report->warnings,
-                    g_strdup_printf("The smallest frames, %u in all, are merged into their "
-                                    "parents. Raise --limit to see them.",
-                                    flame->n_merged));
+    parspan_report_warn(report,
+                        "The smallest frames, %u in all, are merged into their "
+                        "parents. Raise --limit to see them.",
+                        flame->n_merged);
   return deliver(query, parspan_flame_to_folded(flame, by_critical_path), report, error);
 }
 
 static gboolean export_dot(Options *options, uint32_t limit, GError **error) {
   const ParspanQuery *query = &options->query;
-  g_autoptr(ParspanReport) report = parspan_query_read(query, query->profiles[0], error);
+  g_autoptr(ParspanReport) report = read_one(query, error);
   if (!report)
     return FALSE;
   g_autofree ParspanOutline *outline = parspan_outline_new(report, limit);
@@ -143,6 +126,9 @@ static gboolean export(Options *options, GError **error) {
   for (size_t i = 0; options->to && i < G_N_ELEMENTS(formats); i++)
     if (g_ascii_strcasecmp(options->to, formats[i].name) == 0)
       return export_as(options, &formats[i], error);
+  if (options->to)
+    return parspan_fail(error, PARSPAN_ERROR_USAGE,
+                        "--to takes perfetto, folded or dot, not \"%s\".", options->to);
   return parspan_fail(error, PARSPAN_ERROR_USAGE,
                       "export needs --to perfetto, --to folded or --to dot.");
 }
@@ -154,7 +140,7 @@ int parspan_cmd_export(char **argv) {
       {"to", 0, 0, G_OPTION_ARG_FILENAME, &options.to,
        "perfetto (a timeline), folded (for flame graphs) or dot (Graphviz)", "FORMAT"},
       {"by", 0, 0, G_OPTION_ARG_FILENAME, &options.by,
-       "Weigh folded stacks by work (the default) or critical", "WEIGHT"},
+       "work (the default) or critical (for folded stacks)", "WEIGHT"},
       {"limit", 0, 0, G_OPTION_ARG_FILENAME, &options.limit,
        "Keep at most this many slices, frames or boxes", "N"},
       {NULL},

@@ -52,6 +52,7 @@ analysis_lib = static_library(
     'export/outline.c',
     'export/perfetto.c',
     'export/timeline.c',
+    'export/trace.c',
     'follow/feed.c',
     'follow/follower.c',
     'follow/snapshot.c',

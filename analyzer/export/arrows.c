@@ -37,8 +37,8 @@ static void keep_best(Archer *archer) {
   if (arrows->len <= archer->limit)
     return;
   g_array_sort(arrows, by_interest);
+  archer->timeline->n_lost_arrows += arrows->len - archer->limit;
   g_array_set_size(arrows, archer->limit);
-  archer->timeline->lacks_arrows = true;
 }
 
 static bool is_plain_to_see(const ParspanGraph *graph, const ParspanArrow *arrow) {

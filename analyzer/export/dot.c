@@ -2,7 +2,7 @@
 #include "export/outline.h"
 
 #include "export/flame.h"
-#include "render/render.h"
+#include "report/text.h"
 
 #include <math.h>
 
@@ -23,12 +23,23 @@ G_GNUC_PRINTF(2, 3) static void add_line(GString *out, const char *format, ...) 
   g_string_append_printf(out, "%s\\n", line->str);
 }
 
+/* The picture may travel without the warnings, so it says itself what it is of. */
+static void add_title(GString *out, const ParspanReport *report) {
+  ParspanPage page = parspan_page_begin(false, false);
+  parspan_report_print_title(&page, report->complete ? "Profile of" : "Incomplete profile of",
+                             report);
+  g_autofree char *title = parspan_page_end(&page);
+  g_auto(GStrv) lines = g_strsplit(title, "\n", -1);
+  for (char **line = lines; *line && **line; line++)
+    add_line(out, "%s", *line);
+}
+
 static void add_heading(GString *out, const ParspanOutline *outline) {
   const ParspanReport *report = outline->report;
   const ParspanBox *rest = &outline->rest;
-  g_autofree char *program = parspan_text_fit(parspan_report_program(report), NAME_COLUMNS);
   g_string_append(out, "  label=\"");
-  add_line(out, "%s: work %s, span %s, parallelism %s (%s)", program, PARSPAN_TIME(report->work_ns),
+  add_title(out, report);
+  add_line(out, "Work %s, span %s, parallelism %s (%s)", PARSPAN_TIME(report->work_ns),
            PARSPAN_TIME(report->span_ns), PARSPAN_RATIO(report->work_ns, report->span_ns),
            parspan_basis_name(report->basis));
   add_line(out, "Heavy orange: the critical path. Dashed: back to earlier code.");
@@ -37,7 +48,7 @@ static void add_heading(GString *out, const ParspanOutline *outline) {
              parspan_plural(rest->n_sites), PARSPAN_PERCENT(rest->work_ns, report->work_ns),
              PARSPAN_PERCENT(rest->critical_ns, report->span_ns));
   if (outline->n_hidden_links)
-    add_line(out, "Left out: %u rare arrow%s.", outline->n_hidden_links,
+    add_line(out, "Left out: %u rare or implied arrow%s.", outline->n_hidden_links,
              parspan_plural(outline->n_hidden_links));
   g_string_append(out, " \";\n");
 }
@@ -74,7 +85,7 @@ static void add_box(GString *out, const ParspanOutline *outline, uint32_t number
 
 /* Every edge is written forwards, so that the boxes lie in the order in which they first ran. */
 static void add_link(GString *out, const ParspanOutline *outline, uint32_t from, uint32_t to) {
-  bool goes_back = outline->boxes[to].first_strand < outline->boxes[from].first_strand;
+  bool goes_back = !parspan_outline_is_forward(outline, from, to);
   g_string_append_printf(out, "  n%u -> n%u [%s%s];\n", goes_back ? to : from,
                          goes_back ? from : to, goes_back ? "dir=back, style=dashed, " : "",
                          outline->links[from][to].critical_count ? CRITICAL_STYLE ", weight=8"

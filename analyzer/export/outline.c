@@ -158,6 +158,33 @@ static void choose_links(ParspanOutline *outline) {
           parspan_ratio(link->count, MIN(outs[from].count, ins[to].count)) >= LEAST_LINK_SHARE ||
           parspan_ratio(link->critical_count,
                         MIN(outs[from].critical_count, ins[to].critical_count)) >= LEAST_LINK_SHARE;
+    }
+  }
+}
+
+/* For each box, those that its shown links lead to without ever going back. */
+static void find_reach(const ParspanOutline *outline, uint64_t *reach) {
+  for (uint32_t from = 0; from < outline->n_boxes; from++)
+    for (uint32_t to = 0; to < outline->n_boxes; to++)
+      if (outline->links[from][to].is_shown && parspan_outline_is_forward(outline, from, to))
+        reach[from] |= only(to);
+  for (uint32_t middle = 0; middle < outline->n_boxes; middle++)
+    for (uint32_t from = 0; from < outline->n_boxes; from++)
+      reach[from] |= reach[from] & only(middle) ? reach[middle] : 0;
+}
+
+/* A link off the critical path adds nothing where others lead the same way. */
+static void hide_implied_links(ParspanOutline *outline) {
+  uint64_t reach[PARSPAN_MOST_BOXES] = {0};
+  find_reach(outline, reach);
+  for (uint32_t from = 0; from < outline->n_boxes; from++) {
+    uint64_t implied = 0;
+    FOR_EACH_BOX(middle, reach[from]) {
+      implied |= reach[middle];
+    }
+    for (uint32_t to = 0; to < outline->n_boxes; to++) {
+      ParspanLink *link = &outline->links[from][to];
+      link->is_shown &= link->critical_count || !(implied & only(to));
       outline->n_hidden_links += (link->count || link->critical_count) && !link->is_shown;
     }
   }
@@ -172,5 +199,6 @@ ParspanOutline *parspan_outline_new(const ParspanReport *report, uint32_t limit)
   follow_edges(outline, report->run->graph, box_of);
   follow_path(outline, report->run->graph, box_of);
   choose_links(outline);
+  hide_implied_links(outline);
   return outline;
 }

@@ -41,5 +41,11 @@ typedef struct {
 /* `limit` counts the boxes of sites. `report` must outlive it, and g_free() frees it. */
 ParspanOutline *parspan_outline_new(const ParspanReport *report, uint32_t limit);
 
+/* Whether `to` first ran after `from` did. */
+static inline bool parspan_outline_is_forward(const ParspanOutline *outline, uint32_t from,
+                                              uint32_t to) {
+  return outline->boxes[from].first_strand < outline->boxes[to].first_strand;
+}
+
 /* dot.c */
 char *parspan_outline_to_dot(const ParspanOutline *outline);

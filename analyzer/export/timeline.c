@@ -20,6 +20,7 @@ typedef struct {
   GHashTable *track_numbers; /* by stream */
   PARSPAN_VECTOR(Track) tracks;
   uint32_t steps_left; /* of the path, which is stored backwards */
+  uint64_t owed_ns;    /* span of the latest strand on the path that is in no slice yet */
 } Cutter;
 
 static uint32_t track_of(Cutter *cutter, uint32_t stream) {
@@ -75,6 +76,25 @@ static uint64_t take_steps(Cutter *cutter, uint32_t strand) {
   return span_ns;
 }
 
+static void settle(Cutter *cutter) {
+  uint32_t last = cutter->tracks.at[0].slice;
+  if (last) {
+    g_array_index(cutter->timeline->slices, ParspanSlice, last - 1).critical_ns += cutter->owed_ns;
+    cutter->owed_ns = 0;
+  }
+}
+
+/* A strand's span fills its stints in turn, and the last takes what is left. */
+static void add_critical_stint(Cutter *cutter, const ParspanStint *stint) {
+  uint64_t span_ns = take_steps(cutter, stint->strand);
+  if (span_ns)
+    settle(cutter);
+  cutter->owed_ns += span_ns;
+  uint64_t paid_ns = MIN(cutter->owed_ns, stint->end_ns - stint->start_ns);
+  add_stint(cutter, 0, stint)->critical_ns += paid_ns;
+  cutter->owed_ns -= paid_ns;
+}
+
 /* Cuts the slices anew at the timeline's grain. Gives up once there are more than `limit`. */
 static bool cut(Cutter *cutter, const bool *is_critical, uint32_t limit) {
   const ParspanGraph *graph = cutter->graph;
@@ -82,15 +102,15 @@ static bool cut(Cutter *cutter, const bool *is_critical, uint32_t limit) {
   for (uint32_t i = 0; i < cutter->tracks.count; i++)
     cutter->tracks.at[i] = (Track){0};
   cutter->steps_left = cutter->evaluation->path.count;
+  cutter->owed_ns = 0;
   for (uint32_t i = 0; i < graph->stints.count && slices->len <= limit; i++) {
     const ParspanStint *stint = &graph->stints.at[i];
     add_stint(cutter, track_of(cutter, stint->stream), stint);
     if (is_critical[stint->strand])
-      add_stint(cutter, 0, stint)->critical_ns += take_steps(cutter, stint->strand);
+      add_critical_stint(cutter, stint);
   }
-  uint32_t last = cutter->tracks.at[0].slice;
-  if (last)
-    g_array_index(slices, ParspanSlice, last - 1).critical_ns += take_steps(cutter, UINT32_MAX);
+  cutter->owed_ns += take_steps(cutter, UINT32_MAX);
+  settle(cutter);
   return slices->len <= limit;
 }
 
@@ -115,6 +135,7 @@ ParspanTimeline *parspan_timeline_new(const ParspanReport *report, uint32_t limi
   ParspanTimeline *timeline = g_new(ParspanTimeline, 1);
   *timeline = (ParspanTimeline){
       g_strdup_printf("%s, %s", parspan_report_program(report), process),
+      report->part->job.rank,
       MIN(report->part->job.birth_real_ns, (uint64_t)PARSPAN_LONGEST_NS),
       g_ptr_array_new_with_free_func(g_free),
       g_array_new(FALSE, FALSE, sizeof(uint32_t)),

@@ -26,13 +26,14 @@ typedef struct {
 /* It outlives its report. Track 0 is the critical path. Times are since the process began. */
 typedef struct {
   char *name;
+  uint32_t rank;
   uint64_t birth_real_ns;
-  GPtrArray *titles; /* by site */
-  GArray *streams;   /* uint32_t, by track */
-  GArray *slices;    /* ParspanSlice: those of a track are in order, and do not overlap */
-  GArray *arrows;    /* ParspanArrow */
-  uint64_t grain_ns; /* no merged slice is longer; 0 if none is merged */
-  bool lacks_arrows;
+  GPtrArray *titles;      /* by site */
+  GArray *streams;        /* uint32_t, by track */
+  GArray *slices;         /* ParspanSlice: those of a track are in order, and do not overlap */
+  GArray *arrows;         /* ParspanArrow */
+  uint64_t grain_ns;      /* no merged slice is longer; 0 if none is merged */
+  uint64_t n_lost_arrows; /* for want of room */
 } ParspanTimeline;
 
 /* The report must be of a timed run. There are at most `limit` arrows, and at most as many slices
@@ -44,6 +45,3 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanTimeline, parspan_timeline_free)
 /* arrows.c: for a timeline that has its grain. */
 void parspan_timeline_add_arrows(ParspanTimeline *timeline, const ParspanGraph *graph,
                                  uint32_t limit);
-
-/* perfetto.c: Chrome's trace format, for a list of ParspanTimeline. */
-char *parspan_timelines_to_perfetto(const GPtrArray *timelines, const GPtrArray *warnings);

@@ -59,8 +59,7 @@ static ParspanProcessRow row_of(const ParspanReport *report) {
 }
 
 static bool is_new_top(const Reading *reading, const ParspanReport *report) {
-  const ParspanRequest *request = reading->request;
-  if (request->has_rank && (!report->part->job.size || report->part->job.rank != request->rank))
+  if (!parspan_request_admits(reading->request, report->part))
     return false;
   return !reading->top_path ||
          report->work_ns >

@@ -164,6 +164,11 @@ typedef struct {
   void *adjust_data;
 } ParspanRequest;
 
+/* Whether `part` is of the chosen rank, if there is one. */
+static inline bool parspan_request_admits(const ParspanRequest *request, const ParspanPart *part) {
+  return !request->has_rank || (part->job.size && part->job.rank == request->rank);
+}
+
 /* Takes ownership of `part`. */
 ParspanRun *parspan_request_run(const ParspanRequest *request, ParspanPart *part, GError **error);
 

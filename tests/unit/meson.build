@@ -28,6 +28,7 @@ foreach name : [
   'diff',
   'evaluate',
   'events',
+  'export',
   'fit',
   'fold',
   'folder',
