@@ -4,7 +4,13 @@ project(
   version: '0.1.0',
   license: 'MIT',
   meson_version: '>= 1.0',
-  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized', 'libdir=lib'],
+  default_options: [
+    'c_std=gnu11',
+    'warning_level=2',
+    'buildtype=debugoptimized',
+    'libdir=lib',
+    'pkgconfig.relocatable=true',
+  ],
 )
 
 cc = meson.get_compiler('c')
@@ -79,6 +85,7 @@ subdir('tbb-shim')
 subdir('libprof/profile')
 subdir('whatif')
 subdir('analyzer')
+subdir('.packaging')
 if get_option('tests')
   subdir('tests/unit')
   subdir('tests/fuzz')

@@ -5,6 +5,7 @@
 #include <locale.h>
 #include <string.h>
 
+/* The manual page and the completion are made from what --help prints. */
 static const struct {
   const char *name;
   int (*run)(char **argv);
@@ -31,7 +32,17 @@ static void print_usage(FILE *out) {
         out);
   for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
     fprintf(out, "  %-8s %s\n", verbs[i].name, verbs[i].summary);
-  fputs("\nStart with: parspan run -- PROGRAM ARGS...\nEach verb takes --help.\n", out);
+  fputs("\nStart with: parspan run -- PROGRAM ARGS...\nEach verb takes --help. `parspan --version` "
+        "prints the version.\n",
+        out);
+}
+
+static int run_verb(char **argv) {
+  for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
+    if (strcmp(argv[0], verbs[i].name) == 0)
+      return verbs[i].run(argv);
+  parspan_say("there is no verb \"%s\". `parspan --help` lists them.", argv[0]);
+  return PARSPAN_EXIT_USAGE;
 }
 
 int main(int argc, char **argv) {
@@ -40,6 +51,8 @@ int main(int argc, char **argv) {
     print_usage(stderr);
     return PARSPAN_EXIT_USAGE;
   }
+  if (strcmp(argv[1], "help") == 0 && argc > 2)
+    return run_verb((char *[]){argv[2], "--help", NULL});
   if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 ||
       strcmp(argv[1], "help") == 0) {
     print_usage(stdout);
@@ -49,9 +62,5 @@ int main(int argc, char **argv) {
     puts("parspan " PARSPAN_VERSION);
     return EXIT_SUCCESS;
   }
-  for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
-    if (strcmp(argv[1], verbs[i].name) == 0)
-      return verbs[i].run(argv + 1);
-  parspan_say("there is no verb \"%s\". `parspan --help` lists them.", argv[1]);
-  return PARSPAN_EXIT_USAGE;
+  return run_verb(argv + 1);
 }
