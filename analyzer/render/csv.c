@@ -5,7 +5,8 @@
 void parspan_csv_text(GString *out, const char *text, char end) {
   g_autofree char *valid = g_utf8_make_valid(text ? text : "", -1);
   g_autoptr(GString) cell = g_string_new(valid);
-  if (*valid && strchr("=+-@\t\r", *valid)) /* a spreadsheet would take it as a formula */
+  char first = valid[strspn(valid, " ")];   /* LibreOffice may trim spaces */
+  if (first && strchr("=+-@\t\r\n", first)) /* a spreadsheet would take it as a formula */
     g_string_prepend_c(cell, '\'');
   const char *quote = strpbrk(valid, ",;\t\"\r\n") ? "\"" : "";
   g_string_replace(cell, "\"", "\"\"", 0);

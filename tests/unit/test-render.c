@@ -67,11 +67,11 @@ static void test_command(void) {
 }
 
 static void test_csv(void) {
-  static const char *const cells[] = {"a", NULL, "a,b", "a\"b", "a\nb", "=1+1", "\xff"};
+  static const char *const cells[] = {"a", NULL, "a,b", "a\"b", "a\nb", "=1+1", " =1", "\xff"};
   GString *out = g_string_new(NULL);
   for (size_t i = 0; i < G_N_ELEMENTS(cells); i++)
     parspan_csv_text(out, cells[i], ',');
-  assert_taken(g_string_free(out, FALSE), "a,,\"a,b\",\"a\"\"b\",\"a\nb\",'=1+1,\ufffd,");
+  assert_taken(g_string_free(out, FALSE), "a,,\"a,b\",\"a\"\"b\",\"a\nb\",'=1+1,' =1,\ufffd,");
 }
 
 /* JSON-GLib's parser accepts raw control bytes, which others refuse. */
