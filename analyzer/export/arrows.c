@@ -42,12 +42,12 @@ static void keep_best(Archer *archer) {
 }
 
 static bool is_plain_to_see(const ParspanGraph *graph, const ParspanArrow *arrow) {
-  return !crosses(arrow) &&
-         (arrow->to.start_ns <= arrow->from.end_ns + AT_ONCE_NS ||
-          graph->strands.at[arrow->from.strand].node == graph->strands.at[arrow->to.strand].node);
+  return arrow->to.start_ns <= arrow->from.end_ns + AT_ONCE_NS ||
+         graph->strands.at[arrow->from.strand].node == graph->strands.at[arrow->to.strand].node;
 }
 
-static void add_edge(Archer *archer, uint32_t from, uint32_t to) {
+/* A `minor` edge is drawn only if it crosses to another thread. */
+static void add_edge(Archer *archer, uint32_t from, uint32_t to, bool is_minor) {
   const ParspanStint *stints = archer->graph->stints.at;
   uint32_t source = archer->ends[from].last;
   Ends *target = &archer->ends[to];
@@ -57,7 +57,7 @@ static void add_edge(Archer *archer, uint32_t from, uint32_t to) {
     return;
   ParspanArrow arrow = {stints[source - 1], stints[target->first - 1]};
   if (weight_ns(&arrow) <= archer->timeline->grain_ns || arrow.from.end_ns > arrow.to.start_ns ||
-      is_plain_to_see(archer->graph, &arrow))
+      (!crosses(&arrow) && (is_minor || is_plain_to_see(archer->graph, &arrow))))
     return;
   if (g_array_append_val(archer->timeline->arrows, arrow)->len / 2 > archer->limit)
     keep_best(archer);
@@ -72,9 +72,10 @@ void parspan_timeline_add_arrows(ParspanTimeline *timeline, const ParspanGraph *
   }
   Archer archer = {timeline, graph, ends, limit};
   for (uint32_t strand = 1, edge = 0; strand < graph->strands.count; strand++) {
-    add_edge(&archer, graph->strands.at[strand].previous, strand);
+    bool is_join = edge < graph->edges.count && graph->edges.at[edge].to == strand;
+    add_edge(&archer, graph->strands.at[strand].previous, strand, is_join);
     for (; edge < graph->edges.count && graph->edges.at[edge].to == strand; edge++)
-      add_edge(&archer, graph->edges.at[edge].from, strand);
+      add_edge(&archer, graph->edges.at[edge].from, strand, false);
   }
   keep_best(&archer);
 }

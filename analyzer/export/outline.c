@@ -73,12 +73,20 @@ static uint8_t *choose_boxes(ParspanOutline *outline, uint32_t limit) {
   return box_of;
 }
 
-/* A strand that takes no time is in no box, and neither is a pool, which has no place in the order.
- */
-static uint32_t box_of_strand(const ParspanGraph *graph, const uint8_t *box_of, uint32_t strand) {
+/* A pool has none, since it has no place in the order. */
+static uint64_t time_of(const ParspanGraph *graph, uint32_t strand) {
   const ParspanNote *note = graph->totals.is_folded ? parspan_graph_note_of(graph, strand) : NULL;
-  bool has_time = graph->strands.at[strand].cost_ns || (note && note->echo_ns);
-  return has_time && !(note && note->is_pool) ? box_of[parspan_graph_site_of(graph, strand)] : 0;
+  if (note && note->is_pool)
+    return 0;
+  return graph->strands.at[strand].cost_ns + (note ? note->echo_ns : 0);
+}
+
+/* A box begins with its first time to speak of, and not with the few steps from a spawn to a wait.
+ */
+static void place_box(ParspanBox *box, uint32_t strand, uint64_t ns) {
+  if (parspan_ratio(box->passed_ns, MAX(box->critical_ns, 1)) < LEAST_SHARE)
+    box->first_strand = strand;
+  box->passed_ns += ns;
 }
 
 /* A wait follows both the spawner and what it spawned, but a link from the spawner adds nothing. */
@@ -109,13 +117,13 @@ static void follow_edges(ParspanOutline *outline, const ParspanGraph *graph,
       joined |= latest[graph->edges.at[edge].from];
     latest[strand] =
         without_implied(successors, latest[graph->strands.at[strand].previous], joined);
-    uint32_t box = box_of_strand(graph, box_of, strand);
+    uint64_t ns = time_of(graph, strand);
+    uint32_t box = ns ? box_of[parspan_graph_site_of(graph, strand)] : 0;
     if (!box)
       continue;
     add_links(outline, successors, latest[strand], box);
     latest[strand] = only(box);
-    if (!outline->boxes[box].first_strand)
-      outline->boxes[box].first_strand = strand;
+    place_box(&outline->boxes[box], strand, ns);
   }
   add_links(outline, successors, latest[graph->totals.final_strand], PARSPAN_BOX_END);
 }

@@ -20,6 +20,7 @@ typedef struct {
   uint64_t work_ns;
   uint64_t critical_ns;
   uint32_t first_strand;
+  uint64_t passed_ns; /* while the strands are walked */
 } ParspanBox;
 
 /* How often one box's code follows another's, with only code that is left out between them. */

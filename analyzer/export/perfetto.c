@@ -49,6 +49,12 @@ static void add_names(Writer *writer, const ParspanTimeline *timeline) {
   }
 }
 
+/* Viewers add times in floating point, and nest slices that then seem to overlap. So each ends a
+ * nanosecond early. */
+static uint64_t length_ns(const ParspanSlice *slice) {
+  return MAX(slice->end_ns - slice->start_ns, 1) - 1;
+}
+
 static void add_slice(Writer *writer, uint32_t stream, const ParspanSlice *slice,
                       const char *title) {
   g_autofree char *name = g_strconcat(slice->is_merged ? "merged: " : "", title, NULL);
@@ -58,8 +64,8 @@ static void add_slice(Writer *writer, uint32_t stream, const ParspanSlice *slice
                          ",\"cat\":\"%s\",\"name\":%s,\"ts\":" US_FORMAT ",\"dur\":" US_FORMAT
                          ",\"args\":{\"busy_ns\":%" PRIu64,
                          slice->track ? "code" : "critical", quoted,
-                         US(slice->start_ns + writer->shift_ns),
-                         US(slice->end_ns - slice->start_ns), slice->busy_ns);
+                         US(slice->start_ns + writer->shift_ns), US(length_ns(slice)),
+                         slice->busy_ns);
   if (!slice->track)
     g_string_append_printf(writer->out, ",\"critical_ns\":%" PRIu64, slice->critical_ns);
   g_string_append(writer->out, "}}");
