@@ -81,12 +81,10 @@ static uint64_t time_of(const ParspanGraph *graph, uint32_t strand) {
   return graph->strands.at[strand].cost_ns + (note ? note->echo_ns : 0);
 }
 
-/* A box begins with its first time to speak of, and not with the few steps from a spawn to a wait.
- */
-static void place_box(ParspanBox *box, uint32_t strand, uint64_t ns) {
-  if (parspan_ratio(box->passed_ns, MAX(box->critical_ns, 1)) < LEAST_SHARE)
-    box->first_strand = strand;
-  box->passed_ns += ns;
+/* The serial code at the end takes in the few steps from the last spawn to its wait. */
+static void place_box(ParspanBox *box, uint32_t strand) {
+  if (!box->place || (box->row->site->kind == PARSPAN_SITE_SERIAL && !box->row->before))
+    box->place = strand;
 }
 
 /* A wait follows both the spawner and what it spawned, but a link from the spawner adds nothing. */
@@ -117,13 +115,12 @@ static void follow_edges(ParspanOutline *outline, const ParspanGraph *graph,
       joined |= latest[graph->edges.at[edge].from];
     latest[strand] =
         without_implied(successors, latest[graph->strands.at[strand].previous], joined);
-    uint64_t ns = time_of(graph, strand);
-    uint32_t box = ns ? box_of[parspan_graph_site_of(graph, strand)] : 0;
+    uint32_t box = time_of(graph, strand) ? box_of[parspan_graph_site_of(graph, strand)] : 0;
     if (!box)
       continue;
     add_links(outline, successors, latest[strand], box);
     latest[strand] = only(box);
-    place_box(&outline->boxes[box], strand, ns);
+    place_box(&outline->boxes[box], strand);
   }
   add_links(outline, successors, latest[graph->totals.final_strand], PARSPAN_BOX_END);
 }
@@ -202,7 +199,7 @@ ParspanOutline *parspan_outline_new(const ParspanReport *report, uint32_t limit)
   ParspanOutline *outline = g_new0(ParspanOutline, 1);
   outline->report = report;
   outline->n_boxes = PARSPAN_BOX_FIRST_SITE;
-  outline->boxes[PARSPAN_BOX_END].first_strand = UINT32_MAX;
+  outline->boxes[PARSPAN_BOX_END].place = UINT32_MAX;
   g_autofree uint8_t *box_of = choose_boxes(outline, limit);
   follow_edges(outline, report->run->graph, box_of);
   follow_path(outline, report->run->graph, box_of);

@@ -19,8 +19,7 @@ typedef struct {
   uint64_t instances;
   uint64_t work_ns;
   uint64_t critical_ns;
-  uint32_t first_strand;
-  uint64_t passed_ns; /* while the strands are walked */
+  uint32_t place; /* its first strand, or the last of the serial code at the end */
 } ParspanBox;
 
 /* How often one box's code follows another's, with only code that is left out between them. */
@@ -45,7 +44,7 @@ ParspanOutline *parspan_outline_new(const ParspanReport *report, uint32_t limit)
 /* Whether `to` first ran after `from` did. */
 static inline bool parspan_outline_is_forward(const ParspanOutline *outline, uint32_t from,
                                               uint32_t to) {
-  return outline->boxes[from].first_strand < outline->boxes[to].first_strand;
+  return outline->boxes[from].place < outline->boxes[to].place;
 }
 
 /* dot.c */
