@@ -42,7 +42,8 @@ static void append_data(GString *page, char *document, char *const *command) {
   g_autofree char *subject = command ? parspan_text_command(command) : NULL;
   g_autoptr(JsonBuilder) json = json_builder_begin_object(json_builder_new());
   parspan_json_text(json, "verb", strchr(g_get_prgname(), ' ') + 1);
-  parspan_json_text(json, "subject", subject);
+  if (subject)
+    parspan_json_text(json, "subject", subject);
   parspan_json_embed(json, "result", document);
   g_autoptr(JsonNode) root = json_builder_get_root(json_builder_end_object(json));
   g_autofree char *text = json_to_string(root, FALSE);

@@ -74,7 +74,7 @@ def button(scope, label):
 
 def test_the_verdict_comes_first_and_users_text_stays_text(show, folder):
     page = show("report", folder)
-    assert all_of(page, "main > *")[0].text == ask("report", folder)["verdict"]
+    assert all_of(page, "main > *")[0].text == ask("report", folder)["verdict"].replace("`", "")
     assert ARGUMENT in text_of(page, "header") and ARGUMENT in page.title
     assert "</script><blink>region</blink>" in section(page, "Regions").text
     assert f"{FILE}:{line_of('page.c', 'task')}" in section(page, "Sites").text
@@ -154,7 +154,7 @@ def test_model(show):
     fits = section(page, "Fits")
     assert len(all_of(all_of(fits, "figure > svg")[0], "circle")) >= 5
     whole = text_of(fits, "h3")
-    all_of(fits, "button")[1].click()
+    all_of(fits, "option")[1].click()
     assert text_of(fits, "h3") != whole and "Span" in section(page, "At n=40").text
 
 

@@ -1,5 +1,5 @@
 // The view of `diff`.
-import { bar, command, html, note, section, tiles } from "./dom.js";
+import { bar, html, note, section, tiles } from "./dom.js";
 import { count, number, percent, place, time, times, words } from "./figures.js";
 import { numberColumn, table, textColumn, timeColumn } from "./table.js";
 
@@ -37,7 +37,7 @@ export function diffView(diff) {
     note(`From ${diff.base.profile} (${diff.base.runs} run${diff.base.runs === 1 ? "" : "s"}) to ${diff.new.profile} (${diff.new.runs}).`),
     tiles(["Work inflation", times(diff.work_inflation)], pair("Work", "work_ns"), pair("Span", "span_ns"), pair("Lock waiting", "lock_wait_ns"), pair("Elapsed", "elapsed_ns")),
     section("Gates", diff.gates.map(gate)),
-    section("Findings", diff.findings.map((item) => html("p", {}, item.text)), command(diff.command)),
+    section("Findings", diff.findings.map((item) => html("p", {}, item.text))),
     section("Inflation by line", changeTable(diff.sites, sites, "work_ns", "added_work_ns")),
     section("Scaling", scalingTable(diff.scaling)),
     section("Lock waiting", changeTable(diff.locks, sites, "wait_ns", "added_wait_ns")),

@@ -14,8 +14,13 @@ export function present(children) {
   return children.flat(Infinity).filter((child) => child instanceof Node || (child && typeof child === "string"));
 }
 
+// The terminal's sentences put commands and keywords in backquotes.
+function withCode(child) {
+  return typeof child === "string" ? child.split(/`([a-z][\w ,.=-]*)`/).map((piece, index) => (index % 2 ? html("code", {}, piece) : piece)) : child;
+}
+
 export function html(tag, attributes, ...children) {
-  return fill(document.createElement(tag), attributes, children);
+  return fill(document.createElement(tag), attributes, ["p", "li"].includes(tag) ? children.map(withCode) : children);
 }
 
 export function svg(tag, attributes, ...children) {

@@ -21,7 +21,7 @@ export function whatifView({ before, after, changes, simulated, points: asked })
   ]);
   const gains = table(points, [coresColumn, timeColumn("before", "before_ns"), timeColumn("after", "after_ns"), numberColumn("gain", (row) => row.before_ns / row.after_ns, times)]);
   return [
-    html("ul", {}, changes.map((change) => html("li", {}, `${change.change} `, html("code", {}, change.target), change.change !== "schedule" && ` by ${number(change.factor)}`))),
+    changes.map((change) => html("p", {}, `What if: ${change.change} `, html("code", {}, change.target), change.change !== "schedule" && ` by ${number(change.factor)}`)),
     tiles(pair("Work", "work_ns", time), pair("Span", "span_ns", time), pair("Parallelism", "parallelism", number), ["Basis", after.basis]),
     section("Predicted speed-up", note(!simulated && "From the work and the span, not a simulation."), html("div", { class: "beside" }, picture, gains)),
     section("Sites after", siteTable(after)),

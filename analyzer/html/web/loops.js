@@ -25,8 +25,8 @@ function saturationTable(loop) {
 function staticView({ static: code, trips }) {
   const counted = (source, keys) => keys.filter((key) => source[key]).map((key) => `${words(key)} ${source[key]}`).join(", ");
   return [
-    code && note(`${counted(code, ["instructions", "loads", "stores", "arithmetic", "integer", "divisions", "roots", "branches", "calls"])}; ${code.vector_bits ? `${code.vector_bits}-bit vectors` : "scalar"}.`),
-    code && code.loads + code.stores > 0 && note(`strides: ${counted(code.strides, Object.keys(code.strides))}${code.pointer_chasing ? "; it chases pointers" : ""}.`),
+    code && note(`Code: ${counted(code, ["instructions", "loads", "stores", "arithmetic", "integer", "divisions", "roots", "branches", "calls"])}; ${code.vector_bits ? `${code.vector_bits}-bit vectors` : "scalar"}.`),
+    code && code.loads + code.stores > 0 && note(`Strides: ${counted(code.strides, Object.keys(code.strides))}${code.pointer_chasing ? "; it chases pointers" : ""}.`),
     trips?.entries > 0 && note(`${number(trips.mean)} iterations an entry, from ${count(trips.least)} to ${count(trips.most)}.`),
   ];
 }

@@ -30,15 +30,15 @@ function switchTheme() {
   document.documentElement.classList.toggle("dark");
 }
 
-function show({ verb, subject, result }) {
-  const top = result.report ?? result;
+function show({ verb, result, subject = result.command?.join(" ") }) {
+  const top = result.report ?? result.predictions?.[0] ?? result;
   const theme = html("button", { type: "button", click: switchTheme }, "Light / dark");
   document.title = `parspan ${verb}${subject ? `: ${subject}` : ""}`;
   document.body.append(
     html("header", {}, html("h1", {}, html("b", {}, "parspan"), ` ${verb}`), html("code", {}, subject), theme),
     html("main", {}, present([
       top.verdict && html("p", { class: "verdict" }, top.verdict),
-      command(top.next_command),
+      command(top.next_command ?? (verb === "diff" && top.command)),
       warnings(result.warnings),
       VIEWS[result.schema.split("-")[1]](result),
     ])));

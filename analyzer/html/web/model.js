@@ -1,6 +1,6 @@
 // The view of `model`. Its curves are samples of the fits, which the page does not evaluate.
 import { chart } from "./chart.js";
-import { choice, html, note, section, tiles } from "./dom.js";
+import { html, note, section, tiles } from "./dom.js";
 import { count, number, percent, time } from "./figures.js";
 import { numberColumn, table, textColumn, timeColumn } from "./table.js";
 
@@ -8,12 +8,13 @@ function setting(at) {
   return Object.entries(at).map(([name, value]) => `${name}=${value}`).join(", ");
 }
 
-function prediction(outlook) {
+// The first one's verdict opens the page.
+function prediction(outlook, index) {
   const range = (low, high, show) => `${show(low)} to ${high === null ? "no bound" : show(high)}`;
   const estimate = (label, key) => [label, time(outlook[`${key}_ns`]), range(outlook[`${key}_lower_ns`], outlook[`${key}_upper_ns`], time)];
   return section(
     `At ${setting(outlook.at)}`,
-    html("p", { class: "verdict" }, outlook.verdict),
+    index > 0 && html("p", {}, outlook.verdict),
     tiles(estimate("Work", "work"), estimate("Span", "span"), ["Parallelism", number(outlook.parallelism), range(outlook.parallelism_lower, outlook.parallelism_upper, number)], ["Cores it can use", count(outlook.cores), outlook.basis]),
     table(outlook.sites, [textColumn("Site", (row) => row.site), timeColumn("critical", "critical_ns", outlook.span_ns, "hot"), timeColumn("work", "work_ns", outlook.work_ns), textColumn("basis", (row) => row.basis, "word")]));
 }
@@ -49,7 +50,9 @@ function fitCharts(models, parameters) {
   ];
   const area = html("div", {});
   const show = (index) => area.replaceChildren(...models.filter((model) => model.site === sites[index]).flatMap(fit));
-  return [choice("Site", sites.map((site) => site ?? "The program"), show), area];
+  const menu = html("select", { "aria-label": "Site", change: () => show(menu.selectedIndex) }, sites.map((site) => html("option", {}, site ?? "the program")));
+  show(0);
+  return [menu, area];
 }
 
 export function modelView({ predictions, models, plan, failures, runs }) {
