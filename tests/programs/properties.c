@@ -97,6 +97,12 @@ static void serial_stretch(void) {
   burn(RUN_MS * (1 - fault()));
 }
 
+static void team_too_small(void) {
+#pragma omp parallel num_threads(1) // @team_too_small
+  burn(RUN_MS * fault());
+  balanced(RUN_MS * (1 - fault()));
+}
+
 static void critical_contention(void) {
 #pragma omp parallel for schedule(dynamic)
   for (int i = 0; i < 60; i++) {
@@ -258,9 +264,9 @@ static void competing_thread_pools(void) {
 MAIN(CASE(imbalance_in_loop), CASE(imbalance_in_region), CASE(wait_at_barrier),
      CASE(insufficient_work_in_loop), CASE(imbalance_in_sections), CASE(not_enough_sections),
      CASE(uneven_section_distribution), CASE(unparallelized_in_single),
-     CASE(unparallelized_in_master), CASE(serial_stretch), CASE(critical_contention),
-     CASE(lock_contention), CASE(frequent_atomic), CASE(hidden_lock_contention),
-     CASE(blocking_on_critical_path), CASE(wait_for_thread), CASE(regions_too_short),
-     CASE(tasks_too_fine), CASE(too_few_tasks), CASE(slow_task_creation),
+     CASE(unparallelized_in_master), CASE(serial_stretch), CASE(team_too_small),
+     CASE(critical_contention), CASE(lock_contention), CASE(frequent_atomic),
+     CASE(hidden_lock_contention), CASE(blocking_on_critical_path), CASE(wait_for_thread),
+     CASE(regions_too_short), CASE(tasks_too_fine), CASE(too_few_tasks), CASE(slow_task_creation),
      CASE(long_dependence_chain), CASE(threads_share_a_core), CASE(too_many_threads),
      CASE(competing_thread_pools))

@@ -83,6 +83,21 @@ static void test_barriers_take_the_blame_of_the_code_before_them(void) {
   g_assert_cmpfloat_with_epsilon(result.diagnosis->pop.serialisation, 2.0 / 3, 1e-3);
 }
 
+/* Both threads reach a barrier at once, and take 1 ms of the run's 10 to leave it. */
+static void test_slow_waking_is_the_runtime_s(void) {
+  g_autoptr(Script) script = script_on(2);
+  Thread *team[2];
+  script_fork(script, 0, team, 2);
+  for (int i = 0; i < 2; i++) {
+    EMIT(team[i], 4 * MS, EXPLICIT_BARRIER, SITE(BARRIER));
+    EMIT(team[i], 1 * MS, JOIN_BARRIER);
+    EMIT(team[i], 5 * MS, TICK);
+  }
+  script_join(team, 2);
+  g_auto(Result) result = diagnose(script);
+  assert_finding(result, 0, "runtime-overhead", 0.1);
+}
+
 static Script *starved(uint32_t cpus) {
   Script *script = script_on(cpus);
   Thread *team[2];
@@ -126,6 +141,7 @@ int main(int argc, char **argv) {
   g_test_init(&argc, &argv, NULL);
   g_test_add_func("/diagnose/idle", test_idle_threads_are_blamed_on_what_runs);
   g_test_add_func("/diagnose/barriers", test_barriers_take_the_blame_of_the_code_before_them);
+  g_test_add_func("/diagnose/waking", test_slow_waking_is_the_runtime_s);
   g_test_add_func("/diagnose/quota", test_cpu_quota);
   g_test_add_func("/diagnose/other-programs", test_other_programs_are_no_finding);
   g_test_add_func("/diagnose/mpi", test_waiting_in_mpi_idles_the_whole_team);
