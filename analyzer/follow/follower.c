@@ -35,6 +35,7 @@ struct ParspanFollower {
   ParspanSites *sites;
   ParspanBuilder *builder;
   uint32_t n_long;
+  uint32_t folded_locks; /* how many had been met at the last fold */
   uint32_t folded_strands;
   uint64_t next_snapshot_ns; /* 0 before the first */
   bool has_news;
@@ -170,13 +171,15 @@ static void take_samples(ParspanFollower *follower) {
 static void fold(ParspanFollower *follower) {
   parspan_builder_fold(follower->builder, follower->n_long);
   follower->folded_strands = parspan_builder_graph(follower->builder)->strands.count;
+  follower->folded_locks = parspan_builder_graph(follower->builder)->n_locks;
 }
 
 static void apply_events(ParspanFollower *follower) {
   const ParspanGraph *graph = parspan_builder_graph(follower->builder);
   for (bool has_more = true; has_more;) {
     has_more = parspan_builder_advance(follower->builder, EVENTS_BETWEEN_CHECKS);
-    if (graph->strands.count / 2 >= follower->folded_strands + STRANDS_BETWEEN_FOLDS / 2)
+    if (graph->strands.count / 2 >= follower->folded_strands + STRANDS_BETWEEN_FOLDS / 2 ||
+        graph->n_locks - follower->folded_locks >= STRANDS_BETWEEN_FOLDS)
       fold(follower);
   }
 }

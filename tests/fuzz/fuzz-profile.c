@@ -3,11 +3,14 @@
 #include "unit/files.h"
 
 #include "advise/advise.h"
+#include "diagnose/diagnose.h"
 #include "diff/diff.h"
 #include "explore/whatif.h"
 #include "format/folder.h"
 #include "format/writer.h"
+#include "overview/overview.h"
 #include "predict/predict.h"
+#include "variance/variance.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -92,6 +95,30 @@ static void compare_halves(const ParspanReport *report) {
     RENDER(parspan_diff, diff);
 }
 
+static void diagnose(bool draws_page) {
+  g_autoptr(ParspanDiagnosis) diagnosis = parspan_diagnosis_new(CORES);
+  ParspanRequest request = parspan_diagnosis_request(diagnosis);
+  g_autoptr(ParspanReport) report = read_report(folder, &request);
+  if (!report)
+    return;
+  parspan_diagnosis_finish(diagnosis, report, (char *[]){NULL});
+  RENDER(parspan_diagnosis, diagnosis);
+  if (draws_page)
+    check_text(parspan_overview_to_json(report, diagnosis, (char *[]){NULL}));
+}
+
+static void find_variance(void) {
+  g_autoptr(ParspanVariance) variance = parspan_variance_new();
+  g_autoptr(ParspanReport) report =
+      read_report(folder, &(ParspanRequest){.watches = true,
+                                            .visit_process = parspan_variance_add,
+                                            .visit_process_data = variance});
+  if (!report)
+    return;
+  parspan_variance_finish(variance, report);
+  RENDER(parspan_variance, variance);
+}
+
 /* The other analyses take many times as long as a report, so an input gets at most one. */
 static void analyse(uint64_t choice) {
   g_autoptr(ParspanReport) report = read_report(folder, &(ParspanRequest){0});
@@ -107,6 +134,10 @@ static void analyse(uint64_t choice) {
     compare_halves(report);
   else if (choice == 3)
     predict(g_steal_pointer(&report));
+  else if (choice == 4 || choice == 5)
+    diagnose(choice == 5);
+  else if (choice == 6)
+    find_variance();
 }
 
 /* The lock keeps a claim from replacing the profile. */
