@@ -13,11 +13,15 @@ static int ascending(const void *a, const void *b) {
   return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
+void parspan_series_sort(GArray *series) {
+  g_array_sort(series, ascending);
+}
+
 double parspan_series_median(const GArray *series) {
   if (!series || !series->len)
     return 0;
   g_autoptr(GArray) sorted = g_array_copy((GArray *)series);
-  g_array_sort(sorted, ascending);
+  parspan_series_sort(sorted);
   return (g_array_index(sorted, double, (sorted->len - 1) / 2) +
           g_array_index(sorted, double, sorted->len / 2)) /
          2;

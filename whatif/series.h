@@ -5,6 +5,7 @@
 
 /* A series is a list of doubles. An empty one, or NULL, has the median 0. */
 GArray *parspan_series_new(void);
+void parspan_series_sort(GArray *series);
 double parspan_series_median(const GArray *series);
 
 /* The chance that runs as noisy as these would seem to differ this much, if their true ratio were

@@ -27,9 +27,8 @@ static void add_row(GString *csv, const ParspanModel *model, const ParspanCurve 
   for (size_t i = 0; i < G_N_ELEMENTS(cells); i++)
     parspan_csv_text(csv, cells[i], ',');
   g_string_append_printf(csv, "%.4f,", curve->error);
-  ParspanEstimate estimate = !outlook ? (ParspanEstimate){NAN, NAN, NAN}
-                             : site   ? parspan_curve_estimate(curve, &outlook->at)
-                                      : outlook->estimates[curve->quantity];
+  ParspanEstimate estimate =
+      outlook ? outlook->by_curve[curve->index] : (ParspanEstimate){NAN, NAN, NAN};
   add_time(csv, estimate.ns, ',');
   add_time(csv, estimate.lower_ns, ',');
   add_time(csv, estimate.upper_ns, '\n');

@@ -45,26 +45,44 @@ static ParspanEstimate estimate_fitted(const ParspanCurve *curve, const ParspanS
 }
 
 /* The bounds are added as they are: a slow run is slow in every site, so errors do not cancel. */
-static ParspanEstimate estimate_branch(const GArray *branch, const ParspanSetting *at) {
+ParspanEstimate parspan_branch_estimate(const GArray *branch, const ParspanEstimate *estimates) {
   ParspanEstimate sum = {0};
   for (guint i = 0; i < branch->len; i++) {
     const ParspanAddend *addend = &g_array_index(branch, ParspanAddend, i);
-    ParspanEstimate own = estimate_fitted(addend->curve, at);
-    sum.ns += addend->share * own.ns;
-    sum.lower_ns += addend->share * own.lower_ns;
-    sum.upper_ns += addend->share * own.upper_ns;
+    const ParspanEstimate *own = &estimates[addend->curve->index];
+    sum.ns += addend->share * own->ns;
+    sum.lower_ns += addend->share * own->lower_ns;
+    sum.upper_ns += addend->share * own->upper_ns;
   }
   return sum;
 }
 
-ParspanEstimate parspan_curve_estimate(const ParspanCurve *curve, const ParspanSetting *at) {
-  ParspanEstimate most = curve->fit ? estimate_fitted(curve, at) : (ParspanEstimate){0};
-  for (guint i = 0; curve->branches && i < curve->branches->len; i++) {
-    ParspanEstimate own = estimate_branch(curve->branches->pdata[i], at);
+ParspanEstimate parspan_branches_estimate(const GPtrArray *branches,
+                                          const ParspanEstimate *estimates) {
+  ParspanEstimate most = {0};
+  for (guint i = 0; branches && i < branches->len; i++) {
+    ParspanEstimate own = parspan_branch_estimate(branches->pdata[i], estimates);
     most = (ParspanEstimate){fmax(most.ns, own.ns), fmax(most.lower_ns, own.lower_ns),
                              fmax(most.upper_ns, own.upper_ns)};
   }
   return most;
+}
+
+ParspanEstimate *parspan_model_estimate(const ParspanModel *model, const ParspanSetting *at) {
+  ParspanEstimate *estimates = g_new0(ParspanEstimate, model->curves->len);
+  for (guint i = 0; i < model->curves->len; i++) {
+    const ParspanCurve *curve = model->curves->pdata[i];
+    if (curve->fit)
+      estimates[i] = estimate_fitted(curve, at);
+  }
+  for (ParspanQuantity q = PARSPAN_QUANTITY_WORK; q <= PARSPAN_QUANTITY_SPAN; q++)
+    estimates[model->program[q]->index] =
+        parspan_branches_estimate(model->program[q]->branches, estimates);
+  const ParspanEstimate *work = &estimates[model->program[PARSPAN_QUANTITY_WORK]->index];
+  ParspanEstimate *span = &estimates[model->program[PARSPAN_QUANTITY_SPAN]->index];
+  *span = (ParspanEstimate){fmin(span->ns, work->ns), fmin(span->lower_ns, work->ns),
+                            fmin(span->upper_ns, work->upper_ns)};
+  return estimates;
 }
 
 void parspan_sum_clear(ParspanSum *sum) {

@@ -15,17 +15,21 @@
 /* Probes that are noisier or shorter than this show nothing. */
 #define MOST_NOISE 0.15
 #define LEAST_WORK_NS 2e7
-/* How far repeated work may be from proportion, and how much of what is added must be such. */
+/* How far repeated work may be from proportion, and how much further for noise. */
 #define PROPORTION 0.15
-#define REPEATED_SHARE 0.95
+#define MOST_SLACK 0.35
+/* What a parameter that only repeats may add besides. */
+#define OTHER_SHARE 0.05
 
 typedef struct {
   const ParspanObservation *runs[PARSPAN_N_PROBES];
   double values[PARSPAN_N_PROBES]; /* of the parameter */
-  double change;                   /* the share that counts as one */
+  double noise;                    /* the share by which two takes differ */
 } Probes;
 
-static bool find_probes(const ParspanStudy *study, uint32_t parameter, Probes *probes) {
+static bool find_probes(const ParspanStudy *study, uint32_t parameter, double noise,
+                        Probes *probes) {
+  probes->noise = noise;
   for (int i = 0; i < PARSPAN_N_PROBES; i++) {
     ParspanTake take = parspan_design_probe(study, parameter, i);
     probes->values[i] = take.at.of[parameter];
@@ -62,8 +66,9 @@ static bool differs(double first_ns, double second_ns, double share, double nois
 static bool changes_between(const Probes *probes, int from, int to, uint32_t site) {
   const ParspanReading *a = reading_of(probes, from, site);
   const ParspanReading *b = reading_of(probes, to, site);
-  return a->count != b->count || differs(a->work_ns, b->work_ns, probes->change, 0) ||
-         differs(a->chain_ns, b->chain_ns, 2 * probes->change, a->noise_ns + b->noise_ns);
+  double change = CLAMP(NOISES * probes->noise, LEAST_CHANGE, MOST_CHANGE);
+  return a->count != b->count || differs(a->work_ns, b->work_ns, change, 0) ||
+         differs(a->chain_ns, b->chain_ns, 2 * change, a->noise_ns + b->noise_ns);
 }
 
 static bool changes(const Probes *probes, uint32_t site) {
@@ -77,46 +82,61 @@ static bool changes(const Probes *probes, uint32_t site) {
           middle_ns > bottom_ns + RISE_NS / 2);
 }
 
-static bool is_near(double got, double wanted, double slack) {
-  return fabs(got - wanted) <= PROPORTION * wanted + slack;
+static double slack_of(const Probes *probes) {
+  return 1 + PROPORTION + fmin(probes->noise, MOST_SLACK);
 }
 
-/* Both the work and the chain follow the count: more tasks side by side are no repetition. Serial
- * code has no count of its own. */
+/* The count follows the parameter, and no cost outgrows it. Serial code may hold the loop itself.
+ */
 static bool repeats_between(const Probes *probes, int from, int to, uint32_t site, bool is_serial) {
   const ParspanReading *a = reading_of(probes, from, site);
   const ParspanReading *b = reading_of(probes, to, site);
   double times = probes->values[to] / probes->values[from];
-  return (is_serial || is_near(b->count, times * a->count, 0)) &&
-         is_near(b->work_ns, times * a->work_ns, JITTER_NS) &&
-         b->chain_ns - b->noise_ns <= (1 + 2 * PROPORTION) * times * a->chain_ns + JITTER_NS &&
-         b->chain_ns >= (1 - 2 * PROPORTION) * times * (a->chain_ns - a->noise_ns);
+  double most = slack_of(probes) * times;
+  return (is_serial || fabs(b->count - times * a->count) <= PROPORTION * times * a->count) &&
+         b->work_ns <= most * a->work_ns + JITTER_NS &&
+         b->chain_ns - b->noise_ns <= (1 + PROPORTION) * most * a->chain_ns + JITTER_NS;
 }
 
+static bool repeats(const Probes *probes, uint32_t site, bool is_serial) {
+  return repeats_between(probes, PARSPAN_PROBE_BOTTOM, PARSPAN_PROBE_MIDDLE, site, is_serial) &&
+         repeats_between(probes, PARSPAN_PROBE_BOTTOM, PARSPAN_PROBE_HIGH, site, is_serial) &&
+         repeats_between(probes, PARSPAN_PROBE_BELOW_TOP, PARSPAN_PROBE_TOP, site, is_serial);
+}
+
+static void add_costs(ParspanReading *sum, const ParspanReading *reading) {
+  sum->work_ns += reading->work_ns;
+  sum->chain_ns += reading->chain_ns;
+  sum->noise_ns += reading->noise_ns;
+}
+
+/* Counts have no noise, and sums have less than their parts, so this holds on a busy machine. The
+ * chains must grow too: more tasks side by side are no repetition. */
 static bool only_repeats(const ParspanStudy *study, const Probes *probes) {
-  double added_ns = 0;
-  double repeated_ns = 0;
-  bool has_count = false;
+  ParspanReading before = {0};
+  ParspanReading after = {0};
+  double other_ns = 0;
   for (uint32_t site = 0; site < study->sites->len; site++) {
-    if (!changes(probes, site))
-      continue;
+    const ParspanReading *a = reading_of(probes, PARSPAN_PROBE_BELOW_TOP, site);
+    const ParspanReading *b = reading_of(probes, PARSPAN_PROBE_TOP, site);
     bool is_serial = ((const ParspanStudySite *)study->sites->pdata[site])->is_serial;
-    double ns = fabs(reading_of(probes, PARSPAN_PROBE_TOP, site)->work_ns -
-                     reading_of(probes, PARSPAN_PROBE_BELOW_TOP, site)->work_ns);
-    bool repeats =
-        repeats_between(probes, PARSPAN_PROBE_BOTTOM, PARSPAN_PROBE_MIDDLE, site, is_serial) &&
-        repeats_between(probes, PARSPAN_PROBE_BOTTOM, PARSPAN_PROBE_HIGH, site, is_serial) &&
-        repeats_between(probes, PARSPAN_PROBE_BELOW_TOP, PARSPAN_PROBE_TOP, site, is_serial);
-    added_ns += ns;
-    repeated_ns += repeats ? ns : 0;
-    has_count |= repeats && !is_serial;
+    if (!repeats(probes, site, is_serial)) {
+      other_ns += changes(probes, site) ? fabs(b->work_ns - a->work_ns) : 0;
+    } else if (!is_serial) {
+      add_costs(&before, a);
+      add_costs(&after, b);
+    }
   }
-  return has_count && repeated_ns >= REPEATED_SHARE * added_ns;
+  double times = probes->values[PARSPAN_PROBE_TOP] / probes->values[PARSPAN_PROBE_BELOW_TOP];
+  double least = fmax(times / slack_of(probes), sqrt(times));
+  return after.work_ns > least * before.work_ns &&
+         after.chain_ns > least * (before.chain_ns - before.noise_ns) &&
+         other_ns <= OTHER_SHARE * (after.work_ns - before.work_ns);
 }
 
-/* Sets the parameter's bit in `masks`, which is by site. */
-static void infer_effect(ParspanDesign *design, const ParspanStudy *study, uint32_t parameter,
-                         const Probes *probes, uint32_t *masks) {
+/* Sets the parameter's bit in `masks`, which is by site. False if it changes none. */
+static bool find_sites(ParspanDesign *design, const ParspanStudy *study, uint32_t parameter,
+                       const Probes *probes, uint32_t *masks) {
   const ParspanStudySite *heaviest = NULL;
   double heaviest_ns = -1;
   uint32_t count = 0;
@@ -129,28 +149,32 @@ static void infer_effect(ParspanDesign *design, const ParspanStudy *study, uint3
     heaviest = ns > heaviest_ns ? study->sites->pdata[site] : heaviest;
     heaviest_ns = MAX(heaviest_ns, ns);
   }
-  design->effects[parameter] = !heaviest                     ? PARSPAN_EFFECT_NONE
-                               : only_repeats(study, probes) ? PARSPAN_EFFECT_REPEATS
-                                                             : PARSPAN_EFFECT_ANY;
   if (heaviest)
     g_ptr_array_add(design->reasons,
                     g_strdup_printf("%s changes %u of the %u sites, among them %s.",
                                     study->names[parameter], count, study->sites->len,
                                     heaviest->description));
+  return heaviest;
 }
 
-/* Why the probes cannot be gone by, or NULL. */
-static const char *find_weakness(const ParspanStudy *study, Probes *probes) {
-  double noise = find_noise(study);
+/* Why costs cannot show that a parameter leaves a site alone, or NULL. */
+static const char *find_weakness(const ParspanStudy *study, double noise) {
+  if (isinf(noise))
+    return "Not every probe has a result";
+  if (noise > MOST_NOISE)
+    return "Runs of the same setting differ by over 15%";
+  return parspan_study_largest(study)->work_ns < LEAST_WORK_NS ? "The probes are too short to judge"
+                                                               : NULL;
+}
+
+static void find_meetings(ParspanDesign *design, const ParspanStudy *study, const uint32_t *masks,
+                          bool all_meet) {
   for (uint32_t p = 0; p < study->n_parameters; p++) {
-    if (!find_probes(study, p, &probes[p]) || isinf(noise))
-      return "Not every probe has a result";
-    probes[p].change = CLAMP(NOISES * noise, LEAST_CHANGE, MOST_CHANGE);
+    design->meets[p] = all_meet ? (1U << study->n_parameters) - 1 : 0;
+    for (uint32_t site = 0; site < study->sites->len; site++)
+      design->meets[p] |= masks[site] >> p & 1 ? masks[site] : 0;
+    design->meets[p] &= ~(1U << p);
   }
-  return noise > MOST_NOISE ? "Runs of the same setting differ by over 15%"
-         : parspan_study_largest(study)->work_ns < LEAST_WORK_NS
-             ? "The probes are too short to judge"
-             : NULL;
 }
 
 void parspan_design_infer(ParspanDesign *design, const ParspanStudy *study) {
@@ -159,17 +183,19 @@ void parspan_design_infer(ParspanDesign *design, const ParspanStudy *study) {
     return;
   }
   Probes probes[PARSPAN_MAX_PARAMETERS];
-  const char *weakness = find_weakness(study, probes);
+  double noise = find_noise(study);
+  for (uint32_t p = 0; p < study->n_parameters; p++)
+    noise = find_probes(study, p, noise, &probes[p]) ? noise : INFINITY;
+  const char *weakness = find_weakness(study, noise);
   if (weakness)
     g_ptr_array_add(design->reasons,
-                    g_strdup_printf("%s, so no parameter is dropped, fixed or merged.", weakness));
+                    g_strdup_printf("%s, so no parameter is dropped or merged.", weakness));
   g_autofree uint32_t *masks = g_new0(uint32_t, study->sites->len);
-  for (uint32_t p = 0; !weakness && p < study->n_parameters; p++)
-    infer_effect(design, study, p, &probes[p], masks);
-  for (uint32_t p = 0; p < study->n_parameters; p++) {
-    design->meets[p] = weakness ? (1U << study->n_parameters) - 1 : 0;
-    for (uint32_t site = 0; site < study->sites->len; site++)
-      design->meets[p] |= masks[site] >> p & 1 ? masks[site] : 0;
-    design->meets[p] &= ~(1U << p);
+  for (uint32_t p = 0; isfinite(noise) && p < study->n_parameters; p++) {
+    bool has_effect = weakness || find_sites(design, study, p, &probes[p], masks);
+    design->effects[p] = !has_effect                       ? PARSPAN_EFFECT_NONE
+                         : only_repeats(study, &probes[p]) ? PARSPAN_EFFECT_REPEATS
+                                                           : PARSPAN_EFFECT_ANY;
   }
+  find_meetings(design, study, masks, weakness);
 }

@@ -4,9 +4,9 @@
 
 #include <math.h>
 
-#define TAIL 0.025
-#define BISECTIONS 20
-#define FAR_DEVIATIONS 10
+#define Z_95 1.96
+#define PRECISION 1.005
+#define MOST_BISECTIONS 20
 /* No small run shows that a large one outgrows a cache. This share is allowed for each doubling. */
 #define DRIFT 0.04
 /* A rival is at least this probable, against the chosen formula. */
@@ -32,29 +32,44 @@ static Guess guess_of(const ParspanFit *fit, const ParspanCandidate *candidate,
                  candidate->freedom};
 }
 
+static double normal_chance(double z) {
+  return erfc(-z / M_SQRT2) / 2;
+}
+
 /* Student's t goes into a normal z^2 = (v - 1/2) ln(1 + t^2 / v), nearly. Below the guess the
  * error is taken as a factor, since no term may be negative. */
 static double chance_below(const Guess *guess, double ns) {
   double gap_ns = ns < guess->ns ? guess->ns * log(ns / guess->ns) : ns - guess->ns;
   double t = gap_ns / guess->deviation_ns;
   double z = copysign(sqrt((guess->freedom - 0.5) * log1p(t * t / guess->freedom)), t);
-  return erfc(-z / M_SQRT2) / 2;
+  return normal_chance(z);
 }
 
-/* It halves the logarithm's range, since rare shapes may lie many powers of ten away. */
-static double quantile(const Guess *guesses, guint count, double chance) {
-  double low = 1;
+/* The inverse, at z standard deviations of a normal. */
+static double own_quantile(const Guess *guess, double z) {
+  double gap_ns =
+      guess->deviation_ns * sqrt(guess->freedom * expm1(z * z / (guess->freedom - 0.5)));
+  return fmax(z > 0 ? guess->ns + gap_ns : guess->ns * exp(-gap_ns / guess->ns), 1);
+}
+
+/* The mixture's lies between its parts' own. It halves the logarithm's range, since rare shapes may
+ * lie many powers of ten away, and rounds outwards. */
+static double quantile(const Guess *guesses, guint count, double z) {
+  double low = INFINITY;
   double high = 1;
-  for (guint i = 0; i < count; i++)
-    high = fmax(high, guesses[i].ns + FAR_DEVIATIONS * guesses[i].deviation_ns);
-  for (int step = 0; step < BISECTIONS; step++) {
+  for (guint i = 0; i < count; i++) {
+    double own_ns = own_quantile(&guesses[i], z);
+    low = fmin(low, own_ns);
+    high = fmax(high, own_ns);
+  }
+  for (int step = 0; step < MOST_BISECTIONS && high > PRECISION * low; step++) {
     double middle = sqrt(low * high);
     double below = 0;
     for (guint i = 0; i < count; i++)
       below += guesses[i].weight * chance_below(&guesses[i], middle);
-    *(below < chance ? &low : &high) = middle;
+    *(below < normal_chance(z) ? &low : &high) = middle;
   }
-  return low;
+  return z < 0 ? low : high;
 }
 
 static double drift_of(const ParspanFit *fit, const ParspanSetting *at) {
@@ -78,8 +93,8 @@ ParspanEstimate parspan_fit_estimate(const ParspanFit *fit, const ParspanSetting
     guesses[i] = guess_of(fit, &g_array_index(fit->candidates, ParspanCandidate, i), at);
   double ns = parspan_fit_value(fit, at);
   double drift = drift_of(fit, at);
-  double lower_ns = fmin(quantile(guesses, count, TAIL), ns * fmin(fit->bias, 1));
-  double upper_ns = fmax(quantile(guesses, count, 1 - TAIL), ns * fmax(fit->bias, 1));
+  double lower_ns = fmin(quantile(guesses, count, -Z_95), ns * fmin(fit->bias, 1));
+  double upper_ns = fmax(quantile(guesses, count, Z_95), ns * fmax(fit->bias, 1));
   return (ParspanEstimate){ns, lower_ns / drift,
                            is_unbounded(fit, at) ? INFINITY : upper_ns * drift};
 }

@@ -138,25 +138,23 @@ static void add_estimate(JsonBuilder *json, const char *name, const ParspanEstim
   }
 }
 
-/* Along one parameter, with the others at their greatest values. */
-static void add_sweep(JsonBuilder *json, const ParspanModel *model, const ParspanCurve *curve,
-                      uint32_t p) {
-  g_autoptr(GArray) values = parspan_model_sweep(model, p);
-  ParspanSetting at = parspan_study_corner(model->study, true);
-  begin_at(json, model->study, &at);
-  parspan_json_text(json, "parameter", model->study->names[p]);
+static void add_sweep(JsonBuilder *json, const ParspanStudy *study, const ParspanCurve *curve,
+                      uint32_t p, const GArray *samples) {
+  ParspanSetting top = parspan_study_corner(study, true);
+  begin_at(json, study, &top);
+  parspan_json_text(json, "parameter", study->names[p]);
   parspan_json_begin_list(json, "samples");
-  for (guint i = 0; i < values->len; i++) {
-    at.of[p] = g_array_index(values, double, i);
-    ParspanEstimate estimate = parspan_curve_estimate(curve, &at);
-    parspan_json_ratio(json_builder_begin_object(json), "value", at.of[p]);
-    add_estimate(json, "fitted", &estimate);
+  for (guint i = 0; i < samples->len; i++) {
+    const ParspanCurveSample *sample = &g_array_index(samples, ParspanCurveSample, i);
+    parspan_json_ratio(json_builder_begin_object(json), "value", sample->value);
+    add_estimate(json, "fitted", &sample->by_curve[curve->index]);
     json_builder_end_object(json);
   }
   json_builder_end_object(json_builder_end_array(json));
 }
 
-static void add_curve(JsonBuilder *json, const ParspanModel *model, const ParspanCurve *curve) {
+static void add_curve(JsonBuilder *json, const ParspanModel *model, const ParspanCurve *curve,
+                      const GPtrArray *sweeps) {
   const ParspanStudy *study = model->study;
   g_autofree char *formula = parspan_curve_describe(curve, model);
   parspan_json_text(json_builder_begin_object(json), "metric",
@@ -170,8 +168,18 @@ static void add_curve(JsonBuilder *json, const ParspanModel *model, const Parspa
   add_points(json, study, curve);
   parspan_json_begin_list(json, "sweeps");
   for (uint32_t p = 0; p < study->n_parameters; p++)
-    add_sweep(json, model, curve, p);
+    add_sweep(json, study, curve, p, sweeps->pdata[p]);
   json_builder_end_object(json_builder_end_array(json));
+}
+
+static void add_curves(JsonBuilder *json, const ParspanModel *model) {
+  g_autoptr(GPtrArray) sweeps = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+  for (uint32_t p = 0; p < model->study->n_parameters; p++)
+    g_ptr_array_add(sweeps, parspan_model_sweep(model, p));
+  parspan_json_begin_list(json, "models");
+  for (guint i = 0; i < model->curves->len; i++)
+    add_curve(json, model, model->curves->pdata[i], sweeps);
+  json_builder_end_array(json);
 }
 
 static void add_outlook(JsonBuilder *json, const ParspanStudy *study,
@@ -185,6 +193,7 @@ static void add_outlook(JsonBuilder *json, const ParspanStudy *study,
   add_number(json, "parallelism_upper", outlook->most_parallelism, false);
   add_number(json, "ceiling", outlook->ceiling, false);
   add_whole(json, "cores", outlook->cores);
+  add_whole(json, "cores_lower", outlook->least_cores);
   parspan_json_text(json, "basis", parspan_basis_name(outlook->basis));
   parspan_json_text(json, "trend", trends[outlook->trend]);
   parspan_json_text(json, "verdict", outlook->verdict);
@@ -210,8 +219,6 @@ char *parspan_model_to_json(const ParspanModel *model) {
   parspan_json_begin_list(json, "predictions");
   for (guint i = 0; i < model->outlooks->len; i++)
     add_outlook(json, study, &g_array_index(model->outlooks, ParspanOutlook, i));
-  parspan_json_begin_list(json_builder_end_array(json), "models");
-  for (guint i = 0; i < model->curves->len; i++)
-    add_curve(json, model, model->curves->pdata[i]);
-  return parspan_json_end(json_builder_end_array(json));
+  add_curves(json_builder_end_array(json), model);
+  return parspan_json_end(json);
 }

@@ -180,6 +180,7 @@ static gboolean check_values(const ParspanStudy *study, uint32_t p, GError **err
 static void clear_outlook(void *data) {
   ParspanOutlook *outlook = data;
   g_array_unref(outlook->sites);
+  g_free(outlook->by_curve);
   g_free(outlook->verdict);
 }
 

@@ -57,18 +57,25 @@ typedef enum {
 /* What the models say of one setting. */
 typedef struct {
   ParspanSetting at;
-  ParspanEstimate estimates[PARSPAN_N_QUANTITIES];
+  ParspanEstimate estimates[PARSPAN_N_QUANTITIES]; /* the program's */
+  ParspanEstimate *by_curve;
   double parallelism;
   double least_parallelism;
   double most_parallelism;
   double ceiling; /* the same with locks and blocking */
   double cores;   /* that it keeps at least 80% busy */
+  double least_cores;
   ParspanBasis basis;
   ParspanTrend trend; /* of the parallelism, from the largest run's */
   const GArray *path; /* the span's branch that leads there */
   GArray *sites;      /* ParspanOutlookSite, by the greater of their two shares */
   char *verdict;
 } ParspanOutlook;
+
+typedef struct {
+  double value; /* of a parameter */
+  ParspanEstimate *by_curve;
+} ParspanCurveSample;
 
 typedef struct {
   const ParspanStudy *study;
@@ -91,7 +98,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanModel, parspan_model_free)
 const char *parspan_quantity_name(ParspanQuantity quantity);
 void parspan_curve_free(ParspanCurve *curve);
 double parspan_curve_value(const ParspanCurve *curve, const ParspanSetting *at);
-ParspanEstimate parspan_curve_estimate(const ParspanCurve *curve, const ParspanSetting *at);
+/* One for each curve, in their order. The span is held to the work. */
+ParspanEstimate *parspan_model_estimate(const ParspanModel *model, const ParspanSetting *at);
+/* From such a list: a sum, and the greatest of several. */
+ParspanEstimate parspan_branch_estimate(const GArray *branch, const ParspanEstimate *estimates);
+ParspanEstimate parspan_branches_estimate(const GPtrArray *branches,
+                                          const ParspanEstimate *estimates);
 double parspan_branch_value(const GArray *branch, const ParspanSetting *at);
 /* Like terms are added up. It holds above its sites' bends. */
 ParspanSum parspan_branch_sum(const GArray *branch);
@@ -106,7 +118,8 @@ GPtrArray *parspan_model_find_paths(const ParspanModel *model, const GArray *set
 ParspanOutlook parspan_model_look(const ParspanModel *model, const ParspanSetting *at);
 /* Three digits, or "unbounded". */
 ParspanFigure parspan_figure_estimate(double ns);
-/* sweep.c: the rising values, as double, at which a picture needs the curves. */
+ParspanFigure parspan_figure_bound(double ratio);
+/* sweep.c: ParspanCurveSample, rising along one parameter with the others at their greatest. */
 GArray *parspan_model_sweep(const ParspanModel *model, uint32_t parameter);
 /* warn.c */
 void parspan_model_warn(ParspanModel *model);

@@ -82,6 +82,7 @@ static void read_sites(ParspanStudy *study, ParspanObservation *run, const Parsp
 
 static void copy_warnings(ParspanObservation *run, const ParspanReport *report) {
   g_autoptr(GArray) doubts = parspan_report_list_doubts(report);
+  run->doubt = doubts->len ? g_strdup(g_array_index(doubts, ParspanDoubt, 0).clause) : NULL;
   for (guint i = 0; i < doubts->len; i++)
     g_ptr_array_add(run->warnings,
                     g_strdup_printf("It may gain much less than its parallelism: %s.",

@@ -11,7 +11,7 @@
 #define CORES_SHARE 0.25
 #define NS_PER_HOUR 3.6e12
 
-#define RATIO(ratio) (parspan_figure_ratio(ratio).text)
+#define RATIO(ratio) (parspan_figure_bound(ratio).text)
 
 ParspanFigure parspan_figure_estimate(double ns) {
   ParspanFigure figure = {"unbounded"};
@@ -22,26 +22,38 @@ ParspanFigure parspan_figure_estimate(double ns) {
   return figure;
 }
 
+ParspanFigure parspan_figure_bound(double ratio) {
+  return isinf(ratio) ? (ParspanFigure){"unbounded"} : parspan_figure_ratio(ratio);
+}
+
 static double ratio_of(double work_ns, double span_ns) {
   return fmax(work_ns / fmax(span_ns, 1), 1);
 }
 
+static double ceiling_of(double work_ns, double span_ns, double locked_ns, double blocked_ns) {
+  return ratio_of(work_ns + blocked_ns, fmax(span_ns + blocked_ns, locked_ns));
+}
+
+static double cores_of(double ceiling) {
+  return floor(1 + CORES_SHARE * (ceiling - 1));
+}
+
 static void find_figures(const ParspanModel *model, ParspanOutlook *outlook) {
-  ParspanEstimate *estimates = outlook->estimates;
+  outlook->by_curve = parspan_model_estimate(model, &outlook->at);
   for (ParspanQuantity q = 0; q < PARSPAN_N_QUANTITIES; q++)
     if (model->program[q])
-      estimates[q] = parspan_curve_estimate(model->program[q], &outlook->at);
-  const ParspanEstimate *work = &estimates[PARSPAN_QUANTITY_WORK];
-  ParspanEstimate *span = &estimates[PARSPAN_QUANTITY_SPAN];
-  *span = (ParspanEstimate){fmin(span->ns, work->ns), fmin(span->lower_ns, work->ns),
-                            fmin(span->upper_ns, work->upper_ns)};
+      outlook->estimates[q] = outlook->by_curve[model->program[q]->index];
+  const ParspanEstimate *work = &outlook->estimates[PARSPAN_QUANTITY_WORK];
+  const ParspanEstimate *span = &outlook->estimates[PARSPAN_QUANTITY_SPAN];
+  const ParspanEstimate *locked = &outlook->estimates[PARSPAN_QUANTITY_LOCKED];
+  const ParspanEstimate *blocked = &outlook->estimates[PARSPAN_QUANTITY_BLOCKED];
   outlook->parallelism = ratio_of(work->ns, span->ns);
   outlook->least_parallelism = ratio_of(work->lower_ns, span->upper_ns);
   outlook->most_parallelism = ratio_of(work->upper_ns, span->lower_ns);
-  double blocked_ns = estimates[PARSPAN_QUANTITY_BLOCKED].ns;
-  outlook->ceiling = ratio_of(work->ns + blocked_ns,
-                              fmax(span->ns + blocked_ns, estimates[PARSPAN_QUANTITY_LOCKED].ns));
-  outlook->cores = floor(1 + CORES_SHARE * (outlook->ceiling - 1));
+  outlook->ceiling = ceiling_of(work->ns, span->ns, locked->ns, blocked->ns);
+  outlook->cores = cores_of(outlook->ceiling);
+  outlook->least_cores =
+      cores_of(ceiling_of(work->lower_ns, span->upper_ns, locked->upper_ns, blocked->upper_ns));
 }
 
 static const GArray *leading_path(const ParspanCurve *span, const ParspanSetting *at) {
@@ -83,16 +95,16 @@ static void list_sites(const ParspanModel *model, ParspanOutlook *outlook) {
 }
 
 static void say_trend(GString *verdict, const ParspanOutlook *outlook, double measured) {
-  static const char *const trends[] = {"The data show no clear change in the parallelism",
+  static const char *const trends[] = {"The data cannot tell whether the parallelism grows",
                                        "The parallelism grows", "The parallelism falls"};
   static const char *const bases[] = {
       "", " The span assumes that each loop's iterations are about equal.",
       " The span is as these runs divided the work among their threads, so the program may have "
       "more: --threads 64 lifts that cap.",
       " The span is only a lower bound, so this parallelism may be far too high."};
-  g_string_append_printf(verdict, "%s: it is %s in the largest run, and about %s here.%s",
-                         trends[outlook->trend], RATIO(measured), RATIO(outlook->parallelism),
-                         bases[outlook->basis]);
+  g_string_append_printf(verdict, "%s: it is %s in the largest run, and from %s to %s here.%s",
+                         trends[outlook->trend], RATIO(measured), RATIO(outlook->least_parallelism),
+                         RATIO(outlook->most_parallelism), bases[outlook->basis]);
 }
 
 static const ParspanStudySite *most_critical(const ParspanStudy *study,
@@ -139,6 +151,9 @@ static char *judge(const ParspanModel *model, const ParspanOutlook *outlook, dou
   say_trend(verdict, outlook, measured);
   if (outlook->sites->len)
     say_leader(verdict, model->study, outlook);
+  const char *doubt = parspan_study_largest(model->study)->doubt;
+  if (doubt)
+    g_string_append_printf(verdict, " It may gain much less, as the largest run shows: %s.", doubt);
   return g_string_free(verdict, FALSE);
 }
 

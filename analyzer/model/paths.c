@@ -28,37 +28,19 @@ static GArray *path_of(const ParspanModel *model, const ParspanObservation *run,
 
 typedef struct {
   const ParspanModel *model;
-  const GArray *settings;
+  GPtrArray *estimates; /* for each setting, those of every curve */
   GPtrArray *paths;
-  ParspanEstimate *chains;  /* by setting and the curve's index */
-  ParspanEstimate *longest; /* by setting, of the paths so far */
 } Race;
 
-static ParspanEstimate *chain_at(const Race *race, size_t setting, const ParspanCurve *curve) {
-  return &race->chains[setting * race->model->curves->len + curve->index];
-}
-
-/* Takes ownership of `path`. One that leads only at its upper bound still widens the interval. */
-static void enter(Race *race, GArray *path, bool is_needed) {
-  g_autofree ParspanEstimate *sums = g_new0(ParspanEstimate, race->settings->len);
-  for (guint s = 0; s < race->settings->len; s++) {
-    for (guint i = 0; i < path->len; i++) {
-      const ParspanAddend *addend = &g_array_index(path, ParspanAddend, i);
-      sums[s].ns += addend->share * chain_at(race, s, addend->curve)->ns;
-      sums[s].upper_ns += addend->share * chain_at(race, s, addend->curve)->upper_ns;
-    }
-    is_needed |= sums[s].ns > LEAD * race->longest[s].ns ||
-                 sums[s].upper_ns > LEAD * race->longest[s].upper_ns;
+/* One that leads only at its upper bound still widens the interval. */
+static bool leads(const Race *race, const GArray *path) {
+  for (guint s = 0; s < race->estimates->len; s++) {
+    ParspanEstimate own = parspan_branch_estimate(path, race->estimates->pdata[s]);
+    ParspanEstimate longest = parspan_branches_estimate(race->paths, race->estimates->pdata[s]);
+    if (own.ns > LEAD * longest.ns || own.upper_ns > LEAD * longest.upper_ns)
+      return true;
   }
-  if (!is_needed) {
-    g_array_unref(path);
-    return;
-  }
-  g_ptr_array_add(race->paths, path);
-  for (guint s = 0; s < race->settings->len; s++) {
-    race->longest[s].ns = fmax(race->longest[s].ns, sums[s].ns);
-    race->longest[s].upper_ns = fmax(race->longest[s].upper_ns, sums[s].upper_ns);
-  }
+  return false;
 }
 
 /* Each site's chain, from the run in which that is longest. */
@@ -70,7 +52,10 @@ static void enter_rivals(Race *race) {
       if (parspan_observation_read(study->runs->pdata[i], site)->chain_ns >
           MISS * parspan_observation_read(best, site)->chain_ns)
         best = study->runs->pdata[i];
-    enter(race, path_of(race->model, best, parspan_observation_read(best, site)->through), false);
+    g_autoptr(GArray) path =
+        path_of(race->model, best, parspan_observation_read(best, site)->through);
+    if (leads(race, path))
+      g_ptr_array_add(race->paths, g_steal_pointer(&path));
   }
 }
 
@@ -81,24 +66,17 @@ static void enter_missed(Race *race) {
     g_autoptr(GArray) path = path_of(race->model, run, NULL);
     double ns = parspan_curve_value(&(ParspanCurve){.branches = race->paths}, &run->take.at);
     if (fmin(run->span_ns, parspan_branch_value(path, &run->take.at)) > MISS * ns)
-      enter(race, g_steal_pointer(&path), true);
+      g_ptr_array_add(race->paths, g_steal_pointer(&path));
   }
 }
 
 GPtrArray *parspan_model_find_paths(const ParspanModel *model, const GArray *settings) {
-  g_autofree ParspanEstimate *chains =
-      g_new0(ParspanEstimate, (size_t)settings->len * model->curves->len);
-  g_autofree ParspanEstimate *longest = g_new0(ParspanEstimate, settings->len);
-  Race race = {model, settings, g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
-               chains, longest};
-  for (guint s = 0; s < settings->len; s++) {
-    for (uint32_t site = 0; site < model->study->sites->len; site++) {
-      const ParspanCurve *curve = model->of_sites[PARSPAN_QUANTITY_SPAN][site];
-      *chain_at(&race, s, curve) =
-          parspan_curve_estimate(curve, &g_array_index(settings, ParspanSetting, s));
-    }
-  }
-  enter(&race, path_of(model, parspan_study_largest(model->study), NULL), true);
+  g_autoptr(GPtrArray) estimates = g_ptr_array_new_with_free_func(g_free);
+  for (guint s = 0; s < settings->len; s++)
+    g_ptr_array_add(estimates,
+                    parspan_model_estimate(model, &g_array_index(settings, ParspanSetting, s)));
+  Race race = {model, estimates, g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref)};
+  g_ptr_array_add(race.paths, path_of(model, parspan_study_largest(model->study), NULL));
   enter_missed(&race);
   enter_rivals(&race);
   return race.paths;

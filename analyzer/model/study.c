@@ -17,6 +17,7 @@ static void clear_reading(void *reading) {
 static void free_observation(void *data) {
   ParspanObservation *run = data;
   g_free(run->failure);
+  g_free(run->doubt);
   g_array_unref(run->readings);
   g_ptr_array_unref(run->warnings);
   g_free(run);

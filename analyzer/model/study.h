@@ -48,6 +48,7 @@ typedef struct {
   double elapsed_ns;
   ParspanBasis basis;
   GArray *readings; /* ParspanReading, by site; it may lack the last */
+  char *doubt;      /* the gravest reason why it gains less than its parallelism, or NULL */
   GPtrArray *warnings;
 } ParspanObservation;
 

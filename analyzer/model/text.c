@@ -8,7 +8,8 @@
 #define SHOWN_SHARE 0.01
 
 #define TIME(ns) (parspan_figure_estimate(ns).text)
-#define RATIO(ratio) (isinf(ratio) ? "unbounded" : parspan_figure_ratio(ratio).text)
+#define COUNT(count) (parspan_figure_count((uint64_t)fmin(count, 1e18)).text)
+#define RATIO(ratio) (parspan_figure_bound(ratio).text)
 
 static const char *const titles[] = {"Work", "Span", "Under locks", "Blocked"};
 
@@ -83,8 +84,8 @@ static void print_outlook(ParspanPage *page, const ParspanModel *model,
   parspan_page_print(page, "  Parallelism %s%9s%s   %s to %s%s\n", page->bold,
                      RATIO(outlook->parallelism), page->plain, RATIO(outlook->least_parallelism),
                      RATIO(outlook->most_parallelism), basis);
-  parspan_page_print(page, "  Cores       %9s   that its structure keeps 80%% busy\n",
-                     parspan_figure_count((uint64_t)fmin(outlook->cores, 1e18)).text);
+  parspan_page_print(page, "  Cores       %9s   at least %s, that its structure keeps 80%% busy\n",
+                     COUNT(outlook->cores), COUNT(outlook->least_cores));
   parspan_page_paragraph(page, outlook->verdict);
   print_sites(page, outlook);
 }
