@@ -207,14 +207,17 @@ CODE(converging, "1: mulsd xmm0, xmm1; comisd xmm2, xmm0; ja 1b; ret");
 CODE(spinning, "1: add rcx, 1; mov eax, [rdi]; test eax, eax; je 1b; ret");
 CODE(flagged, "test rcx, rcx; 1: cmove r8, r9" NEXT);
 CODE(entered, "test rcx, rcx; je 2f; 1: inc ecx; 2: inc r8" NEXT);
+CODE(rejoined,
+     "test r8, r8; jne 3f; 1: test ecx, ecx; je 3f; 2: inc r8" NEXT "; 3: dec r9; jmp 2b");
 
 static void test_refusals(void) {
   const struct {
     const Code *code;
     const char *words;
-  } cases[] = {{&calling, "a call"},          {&asking, "system call"},      {&locking, "atomic"},
-               {&gathering, "gathers"},       {&converging, "exit depends"}, {&flagged, "flags"},
-               {&spinning, "another thread"}, {&entered, "may jump into"}};
+  } cases[] = {
+      {&calling, "a call"},          {&asking, "system call"},      {&locking, "atomic"},
+      {&gathering, "gathers"},       {&converging, "exit depends"}, {&flagged, "flags"},
+      {&spinning, "another thread"}, {&entered, "may jump into"},   {&rejoined, "may jump into"}};
   for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
     g_autoptr(ParspanBody) body = read_body(cases[i].code);
     g_assert_nonnull(body->refusal);

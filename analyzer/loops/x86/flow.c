@@ -190,13 +190,21 @@ static bool is_entry(const ParspanFlow *flow, const Node *node) {
   return node->address == flow->start;
 }
 
-/* A jump table's targets are not known, so any instruction may be one. */
+static bool is_jumped_to(const ParspanFlow *flow, const Node *node) {
+  for (guint i = 0; i < node->previous->len; i++)
+    if (NODE(flow, g_array_index(node->previous, uint32_t, i))->target == node->address)
+      return true;
+  return node->address == flow->start;
+}
+
+/* The loop's own jumps count, since a second way in runs them where they are. A jump table's
+ * targets are not known, so any instruction may be one. */
 static bool is_patchable(const ParspanFlow *flow, uint32_t head) {
   uint64_t end = NODE(flow, head)->address + PARSPAN_JUMP_SIZE;
   for (uint32_t i = head; NODE(flow, i)->address + NODE(flow, i)->length < end; i++) {
     const Node *next = i + 1 < flow->nodes->len ? NODE(flow, i + 1) : NULL;
     if (!next || next->address != NODE(flow, i)->address + NODE(flow, i)->length ||
-        flow->has_indirect || next->region != NODE(flow, head)->region || is_entry(flow, next))
+        flow->has_indirect || next->region != NODE(flow, head)->region || is_jumped_to(flow, next))
       return false;
   }
   return true;

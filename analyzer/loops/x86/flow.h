@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
   uint64_t head;
   GArray *addresses; /* uint64_t: of its instructions, rising */
-  bool is_patchable; /* nothing outside it can land within a jump that is put at its head */
+  bool is_patchable; /* nothing can land within a jump that is put at its head */
 } ParspanCycle;
 
 typedef struct ParspanFlow ParspanFlow;
