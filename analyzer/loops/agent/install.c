@@ -5,7 +5,6 @@
 #include "format/arch.h"
 
 #include <cpuid.h>
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
@@ -19,7 +18,6 @@
 #define JUMP_OPCODE 0xe9
 
 static ParspanLoopsPlan *plan;
-static unsigned long long seen_loads;
 
 /* Below the module if it can be, because a program's heap grows from its end. */
 static uint8_t *map_near(uintptr_t address, size_t size) {
@@ -95,34 +93,38 @@ static bool is_module_of(const ParspanLoopPlan *loop, const struct stat *file) {
              (uint64_t)file->st_mtim.tv_sec * PARSPAN_NS_PER_S + (uint64_t)file->st_mtim.tv_nsec;
 }
 
-/* The loader's lock is held, and the program comes first. */
-static int visit_module(struct dl_phdr_info *module, size_t size, void *visited) {
-  bool is_program = (*(size_t *)visited)++ == 0;
-  if (is_program && seen_loads == module->dlpi_adds)
-    return 1;
-  seen_loads = module->dlpi_adds;
+static bool has_address(const struct dl_phdr_info *module, uintptr_t address) {
+  for (const ElfW(Phdr) *own = module->dlpi_phdr; own < module->dlpi_phdr + module->dlpi_phnum;
+       own++)
+    if (own->p_type == PT_LOAD && address - (module->dlpi_addr + own->p_vaddr) < own->p_memsz)
+      return true;
+  return false;
+}
+
+/* Only the program itself has no name. */
+static int visit_module(struct dl_phdr_info *module, size_t size, void *address) {
   struct stat file;
-  if (stat(is_program ? "/proc/self/exe" : module->dlpi_name, &file) == 0)
+  if ((!address || has_address(module, (uintptr_t)address)) &&
+      stat(*module->dlpi_name ? module->dlpi_name : "/proc/self/exe", &file) == 0)
     for (size_t i = 0; i < plan->n_loops; i++)
-      if (!parspan_agent_loops[i].image && is_module_of(&plan->loops[i], &file))
+      if (is_module_of(&plan->loops[i], &file))
         install(i, module->dlpi_addr);
   return 0;
 }
 
-static void visit_modules(void) {
+/* Patches the module that has `address`, or with NULL, all of them. */
+static void visit_modules(void *address) {
   int saved = errno;
   if (plan)
-    dl_iterate_phdr(visit_module, &(size_t){0});
+    dl_iterate_phdr(visit_module, address);
   errno = saved;
 }
 
-/* A sanitizer calls dlsym() before any constructor has run. */
-void *parspan_agent_on_dlsym(void) {
-  static void *real;
-  if (!real)
-    real = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
-  visit_modules();
-  return real;
+/* gprof's hook, which each module's _init() calls before its constructors. That is the last moment
+ * at which no thread can be in a plug-in's loops. */
+void parspan_agent_on_load(void) __asm__("__gmon_start__");
+__attribute__((visibility("default"))) void parspan_agent_on_load(void) {
+  visit_modules(__builtin_return_address(0));
 }
 
 static bool has_xsave(void) {
@@ -142,6 +144,6 @@ __attribute__((constructor)) static void start(void) {
   }
   if (fd >= 0)
     close(fd);
-  visit_modules();
+  visit_modules(NULL);
   errno = saved;
 }

@@ -99,19 +99,6 @@ function parspan_agent_done
   .endr
   ret
 
-/* A plug-in is looked into before it is called. dlsym() goes by its return address, so this jumps. */
-  .globl dlsym
-  .type dlsym, @function
-dlsym:
-  push %rdi
-  push %rsi
-  push %rsi
-  call parspan_agent_on_dlsym
-  pop %rsi
-  pop %rsi
-  pop %rdi
-  jmp *%rax
-
   .lcomm own_stack, 8
   .lcomm target, 8
   .lcomm start, 8
