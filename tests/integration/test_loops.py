@@ -136,6 +136,20 @@ def test_a_profile_replaces_the_first_run_of_a_plugin():
     assert "twice" not in done.stderr and done.stderr.count(" 0 -1\n") == 1
 
 
+def test_a_plugin_that_starts_itself():
+    plugin = build("loop-events.c", "gcc", "-shared", "-fPIC", "-DPLUGIN")
+    result, _ = loops(build("loop-events.c", "gcc"), plugin)
+    row = hottest(result, "divide")
+    assert (row["verdict"], row["module"]) == ("division", str(plugin))
+
+
+def test_a_handler_that_jumps_out_of_the_loop():
+    binary = build("loop-events.c", "gcc")
+    result, messages = loops(binary, "jump")
+    assert hottest(result, "divide")["verdict"] == "division"
+    assert messages.count(run(binary, "jump").stdout) == 2
+
+
 def test_a_stripped_shared_library():
     library = build(KERNELS, "gcc", "-shared", "-fPIC", "-s", "-lm")
     binary = new_folder() / "program"

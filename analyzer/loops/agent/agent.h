@@ -34,10 +34,8 @@ extern ParspanAgentLoop parspan_agent_loops[PARSPAN_MAX_LOOPS];
 intptr_t parspan_agent_find_counters(size_t index);
 void parspan_agent_on_hook(const ParspanRegisters *registers, const void *vectors);
 
-/* install.c: patches the modules that are new, and returns libc's dlsym(). */
-void *parspan_agent_on_dlsym(void);
-
-/* child.c: replays the loop in a copy of this process, and waits for it. */
+/* child.c: replays the loop in a copy of this process, and waits for it. Signals must be blocked.
+ */
 void parspan_agent_capture(const ParspanAgentLoop *loop, const ParspanRegisters *registers,
                            const void *vectors, ParspanCapture *capture);
 /* The rest is for that copy alone. This gives the fate of `action`, under the time limit. */

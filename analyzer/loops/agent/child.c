@@ -3,7 +3,6 @@
  * Other threads may have held libc's locks, so it calls nothing that takes one. */
 #include "loops/agent/agent.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <setjmp.h>
@@ -127,13 +126,8 @@ void parspan_agent_capture(const ParspanAgentLoop *loop, const ParspanRegisters 
                            const void *vectors, ParspanCapture *capture) {
   static _Alignas(16) char stack[STACK_SIZE];
   capture->fates[PARSPAN_VARIANT_REFERENCE] = PARSPAN_FATE_NO_CHILD;
-  sigset_t all;
-  sigset_t old;
-  sigfillset(&all);
-  sigprocmask(SIG_SETMASK, &all, &old);
   pid_t child = clone(run_child, stack + sizeof stack, 0,
                       &(Errand){loop, registers, vectors, capture, getpid()});
-  sigprocmask(SIG_SETMASK, &old, NULL);
-  while (child > 0 && syscall(SYS_wait4, child, NULL, __WALL, NULL) < 0 && errno == EINTR)
-    ;
+  if (child > 0)
+    syscall(SYS_wait4, child, NULL, __WALL, NULL);
 }

@@ -5,6 +5,7 @@
 #include "format/arch.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -16,12 +17,10 @@
 #define NAP_NS 2000000
 #define MOST_NAPS 10000
 
-#define THREAD_LOCAL static __thread __attribute__((tls_model("initial-exec")))
-
 ParspanAgentLoop parspan_agent_loops[PARSPAN_MAX_LOOPS];
 
-THREAD_LOCAL ParspanWatchCounters all_counters[PARSPAN_MAX_LOOPS];
-THREAD_LOCAL volatile bool is_busy; /* a signal's handler may run the loop too */
+static __thread __attribute__((tls_model("initial-exec")))
+ParspanWatchCounters all_counters[PARSPAN_MAX_LOOPS];
 /* The process that is capturing, so that a fork of it does not inherit the lock. */
 static pid_t capturing;
 
@@ -125,15 +124,22 @@ static void watch(ParspanAgentLoop *loop, ParspanWatchCounters *counters, unsign
     consider_capture(loop, self, hook == PARSPAN_HOOK_ENTER, registers, vectors);
 }
 
+/* Unlike libc's, this holds back cancellation too. */
+static uint64_t swap_signal_mask(uint64_t mask) {
+  uint64_t old = 0;
+  syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, &old, sizeof mask);
+  return old;
+}
+
+/* Signals wait: a handler may run the loop too, or jump away and leave the other threads resting.
+ */
 void parspan_agent_on_hook(const ParspanRegisters *registers, const void *vectors) {
   size_t index = registers->word / PARSPAN_N_HOOKS;
-  if (!is_busy) {
-    int saved = errno;
-    is_busy = true;
-    watch(&parspan_agent_loops[index], &all_counters[index], registers->word % PARSPAN_N_HOOKS,
-          registers, vectors);
-    is_busy = false;
-    errno = saved;
-  }
+  int saved = errno;
+  uint64_t mask = swap_signal_mask(UINT64_MAX);
+  watch(&parspan_agent_loops[index], &all_counters[index], registers->word % PARSPAN_N_HOOKS,
+        registers, vectors);
   all_counters[index].left = TICK_TRIPS;
+  swap_signal_mask(mask);
+  errno = saved;
 }
