@@ -10,9 +10,11 @@
 #define PARSPAN_MAX_CAPTURES 5U
 #define PARSPAN_LINE_SIZE 64U
 #define PARSPAN_JUMP_SIZE 5U
-/* Half of the smallest first-level cache. */
-#define PARSPAN_LOAD_CELLS 192U
-#define PARSPAN_STORE_CELLS 64U
+/* Half of the smallest first-level cache. A load waits for any store that has the same place in
+ * another page, so each page's first lines are for loads and its last for stores. */
+#define PARSPAN_PAGE_LINES 64U
+#define PARSPAN_LOAD_LINES 48U
+#define PARSPAN_N_CELLS 256U
 
 typedef enum {
   PARSPAN_VARIANT_REFERENCE,
@@ -47,7 +49,8 @@ typedef enum {
 
 /* The start of a loop's image in memory, which its code follows. */
 typedef struct {
-  _Alignas(4096) uint8_t cells[PARSPAN_LOAD_CELLS + PARSPAN_STORE_CELLS][PARSPAN_LINE_SIZE];
+  _Alignas(4096) uint8_t cells[PARSPAN_N_CELLS][PARSPAN_LINE_SIZE];
+  uint8_t gap[PARSPAN_LOAD_LINES][PARSPAN_LINE_SIZE];    /* `left` is stored to */
   uint64_t filler[PARSPAN_LINE_SIZE / sizeof(uint64_t)]; /* stands in for loaded vectors */
   uint64_t left; /* a routine counts it down at the loop's head, and stops at 0 */
   void (*hook)(void);

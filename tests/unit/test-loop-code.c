@@ -59,7 +59,7 @@ static char *spell(const Code *code, ParspanVariant variant) {
   }
   static const char *const shorter[][2] = {{"0x0000000000000000", "load0"},
                                            {"0x0000000000000040", "load1"},
-                                           {"0x0000000000003000", "store0"},
+                                           {"0x0000000000000C00", "store0"},
                                            {"add rax, 0x01; cmp rax, rdx; ", "NEXT"},
                                            {"xmmword ptr ", ""},
                                            {"ymmword ptr ", ""},
@@ -199,6 +199,20 @@ static void test_root_loses_its_call(void) {
   EXPECT(guarded, CONTROL, "NEXT");
 }
 
+CODE(crossing, "1: .rept 6; add rcx, 1; .endr" NEXT);
+
+static void test_no_branch_reaches_a_windows_end(void) {
+  g_autoptr(ParspanBody) body = read_body(&crossing);
+  g_autoptr(GByteArray) bytes = g_byte_array_new();
+  g_autoptr(GArray) fixups = g_array_new(FALSE, FALSE, sizeof(ParspanFixup));
+  ParspanRoutines routines;
+  parspan_image_write(&(ParspanAssembler){bytes, fixups}, body, 0, &routines);
+  size_t start = routines.bare[PARSPAN_VARIANT_REFERENCE] - sizeof(ParspanImageData);
+  const uint8_t *test = memmem(bytes->data + start, bytes->len - start, "\x48\x39\xd0\x0f\x85", 5);
+  g_assert_nonnull(test);
+  g_assert_cmpint((test - bytes->data) % 32 + 9, <, 32);
+}
+
 CODE(calling, "1: add rcx, 1; call rbx" NEXT);
 CODE(asking, "1: add rcx, 1; syscall" NEXT);
 CODE(locking, "1: lock add [rdi], rax" NEXT);
@@ -237,6 +251,8 @@ int main(int argc, char **argv) {
   g_test_add_func("/loop-code/chasing", test_chasing);
   g_test_add_func("/loop-code/innermost-with-blocks", test_innermost_with_blocks);
   g_test_add_func("/loop-code/root-loses-its-call", test_root_loses_its_call);
+  g_test_add_func("/loop-code/no-branch-reaches-a-windows-end",
+                  test_no_branch_reaches_a_windows_end);
   g_test_add_func("/loop-code/refusals", test_refusals);
   return g_test_run();
 }

@@ -19,7 +19,7 @@ typedef struct {
   uintptr_t recent_pages[N_RECENT];
   uintptr_t lines[MOST_LINES];
   uint8_t contents[MOST_LINES][PARSPAN_LINE_SIZE]; /* of the written ones, in their order */
-  bool is_filled[PARSPAN_LOAD_CELLS];
+  bool is_filled[PARSPAN_N_CELLS];
   size_t n_lines;
   size_t n_written;
   uint32_t n_fresh;
@@ -92,7 +92,7 @@ void parspan_agent_on_note(const ParspanRegisters *registers) {
       (word & PARSPAN_NOTE_STORE ? WRITTEN : 0) | (word & PARSPAN_NOTE_FIXED ? FIXED : 0);
   add_line(address, marks);
   add_line(address + size - 1, marks);
-  if (cell < PARSPAN_LOAD_CELLS && !footprint->is_filled[cell]) {
+  if (cell < PARSPAN_N_CELLS && !footprint->is_filled[cell]) {
     footprint->is_filled[cell] = true;
     copy(footprint->image->cells[cell], (const void *)address, size);
   }

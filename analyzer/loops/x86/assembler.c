@@ -91,9 +91,9 @@ void parspan_emit_return(ParspanAssembler *assembler, uint64_t module_address) {
   add_fixup(assembler, jump - FIELD_SIZE, false);
 }
 
-void parspan_emit_alignment(ParspanAssembler *assembler) {
+void parspan_emit_alignment(ParspanAssembler *assembler, uint32_t shift) {
   uint8_t padding[PARSPAN_LINE_SIZE];
-  size_t length = -assembler->code->len % PARSPAN_LINE_SIZE;
+  size_t length = (shift - assembler->code->len) % PARSPAN_LINE_SIZE;
   ZydisEncoderNopFill(padding, length);
   append(assembler, padding, length, NULL, false);
 }

@@ -48,6 +48,7 @@ void parspan_emit_countdown(ParspanAssembler *assembler, size_t member);
 uint32_t parspan_emit_jump(ParspanAssembler *assembler, ZydisMnemonic mnemonic);
 void parspan_assembler_aim(ParspanAssembler *assembler, uint32_t jump, uint32_t place);
 void parspan_emit_return(ParspanAssembler *assembler, uint64_t module_address);
-void parspan_emit_alignment(ParspanAssembler *assembler);
+/* Pads to `shift` bytes past the start of a cache line. */
+void parspan_emit_alignment(ParspanAssembler *assembler, uint32_t shift);
 /* Leaves the flags alone. */
 void parspan_emit_stack_move(ParspanAssembler *assembler, int bytes);

@@ -1,6 +1,8 @@
-/* Lays out the copies of a loop. Each keeps the order of its blocks, starts on a cache line, and
- * may have a counter at its head. */
+/* Lays out the copies of a loop. Each keeps the order of its blocks, starts early in a cache line,
+ * and may have a counter at its head. */
 #include "loops/x86/rewrite.h"
+
+#define WINDOW_SIZE 32U
 
 typedef struct {
   uint32_t jump;
@@ -20,6 +22,8 @@ typedef struct {
   GArray *jumps;
   uint32_t expiry; /* the jump that is taken when the counter runs out */
   uint32_t resume; /* the place just after it */
+  uint32_t last;   /* the place of the last instruction, which a branch may be fused with */
+  uint32_t splits[WINDOW_SIZE]; /* by the shift of the copy: the branches that a window would cut */
 } Copy;
 
 /* A register that the loop leaves alone costs less than memory. */
@@ -29,18 +33,30 @@ static ZydisEncoderOperand find_counter(const ParspanBody *body) {
                : PARSPAN_IN_IMAGE(left);
 }
 
+/* Intel's Skylake family decodes a 32-byte window anew each time if a branch reaches its end. That
+ * would slow a variant by the luck of its layout. */
+static uint32_t write_branch(Copy *copy, ZydisMnemonic mnemonic) {
+  uint32_t start =
+      mnemonic == ZYDIS_MNEMONIC_JMP ? parspan_assembler_here(copy->assembler) : copy->last;
+  uint32_t end = copy->last = parspan_emit_jump(copy->assembler, mnemonic);
+  for (uint32_t shift = 0; shift < WINDOW_SIZE; shift++)
+    copy->splits[shift] += (start + shift) / WINDOW_SIZE != (end + shift) / WINDOW_SIZE;
+  return end;
+}
+
 static void add_jump(Copy *copy, ZydisMnemonic mnemonic, uint32_t index, uint64_t address) {
-  Jump jump = {parspan_emit_jump(copy->assembler, mnemonic), index, address};
+  Jump jump = {write_branch(copy, mnemonic), index, address};
   g_array_append_val(copy->jumps, jump);
 }
 
 static void write_counter(Copy *copy) {
   ParspanAssembler *assembler = copy->assembler;
+  copy->last = parspan_assembler_here(assembler);
   if (copy->is_replay)
     PARSPAN_EMIT(assembler, ZYDIS_MNEMONIC_DEC, find_counter(copy->body));
   else
     parspan_emit_countdown(assembler, offsetof(ParspanWatchCounters, left));
-  copy->expiry = copy->resume = parspan_emit_jump(assembler, ZYDIS_MNEMONIC_JZ);
+  copy->expiry = copy->resume = write_branch(copy, ZYDIS_MNEMONIC_JZ);
 }
 
 static void write_instruction(Copy *copy, uint32_t index) {
@@ -51,6 +67,8 @@ static void write_instruction(Copy *copy, uint32_t index) {
   if (index == copy->body->head)
     parspan_rewrite_head(copy->assembler, copy->body, copy->variant);
   size_t onward = 0;
+  if (own->op != PARSPAN_OP_BRANCH)
+    copy->last = parspan_assembler_here(copy->assembler);
   if (own->is_guard && !parspan_variant_is_faithful(copy->variant))
     onward = parspan_instruction_leaves(own, 0);
   else if (own->op == PARSPAN_OP_BRANCH)
@@ -98,15 +116,34 @@ static void write_expiry(const Copy *copy) {
   }
 }
 
+static void write_body(Copy *copy, uint32_t shift) {
+  parspan_emit_alignment(copy->assembler, shift);
+  copy->last = parspan_assembler_here(copy->assembler);
+  for (uint32_t i = 0; i < copy->body->count; i++)
+    write_instruction(copy, i);
+}
+
+/* From a draft of the copy. */
+static uint32_t choose_shift(Copy draft) {
+  g_autoptr(GByteArray) code = g_byte_array_new();
+  g_autoptr(GArray) fixups = g_array_new(FALSE, FALSE, sizeof(ParspanFixup));
+  g_autoptr(GArray) jumps = draft.jumps = g_array_new(FALSE, FALSE, sizeof(Jump));
+  draft.assembler = &(ParspanAssembler){code, fixups};
+  write_body(&draft, 0);
+  uint32_t best = 0;
+  for (uint32_t shift = 1; shift < WINDOW_SIZE; shift++)
+    best = draft.splits[shift] < draft.splits[best] ? shift : best;
+  return best;
+}
+
 /* Starts with a jump to the head. Returns the head's place. */
 static uint32_t write_loop(Copy copy) {
   ParspanAssembler *assembler = copy.assembler;
   g_autofree uint32_t *places = copy.places = g_new0(uint32_t, copy.body->count);
   g_autoptr(GArray) jumps = copy.jumps = g_array_new(FALSE, FALSE, sizeof(Jump));
+  uint32_t shift = choose_shift(copy);
   add_jump(&copy, ZYDIS_MNEMONIC_JMP, copy.body->head, 0);
-  parspan_emit_alignment(assembler);
-  for (uint32_t i = 0; i < copy.body->count; i++)
-    write_instruction(&copy, i);
+  write_body(&copy, shift);
   for (guint i = 0; i < jumps->len; i++) {
     const Jump *jump = &g_array_index(jumps, Jump, i);
     bool leaves = jump->index == PARSPAN_NOWHERE;

@@ -105,7 +105,9 @@ static uint32_t cell_of(const ParspanBody *body, const ParspanInstruction *own, 
   uint32_t count = 0;
   for (const ParspanInstruction *other = body->at; other < own; other++)
     count += (is_store ? other->stores : other->loads) && (is_store || is_moving(other));
-  return is_store ? PARSPAN_LOAD_CELLS + count % PARSPAN_STORE_CELLS : count % PARSPAN_LOAD_CELLS;
+  uint32_t first = is_store ? PARSPAN_LOAD_LINES : 0;
+  uint32_t lines = is_store ? PARSPAN_PAGE_LINES - PARSPAN_LOAD_LINES : PARSPAN_LOAD_LINES;
+  return (count / lines * PARSPAN_PAGE_LINES + first + count % lines) % PARSPAN_N_CELLS;
 }
 
 static ZydisEncoderOperand cell_operand(const Edit *edit, bool is_store) {
@@ -226,7 +228,7 @@ static void note_access(const Edit *edit) {
       own->operands[own->memory].size / 8U | (own->stores ? PARSPAN_NOTE_STORE : 0) |
       (is_moving(own) ? 0 : PARSPAN_NOTE_FIXED) |
       (own->operands[own->memory].mem.segment == ZYDIS_REGISTER_FS ? PARSPAN_NOTE_THREAD : 0) |
-      (has_cell ? cell_of(edit->body, own, false) : PARSPAN_LOAD_CELLS) << PARSPAN_NOTE_CELL_SHIFT;
+      (has_cell ? cell_of(edit->body, own, false) : PARSPAN_N_CELLS) << PARSPAN_NOTE_CELL_SHIFT;
   place.mem.size = own->decoded.address_width / 8;
   place.mem.displacement += place.mem.base == ZYDIS_REGISTER_RSP ? PARSPAN_RED_ZONE + 8 : 0;
   parspan_emit_stack_move(assembler, -PARSPAN_RED_ZONE);
