@@ -31,8 +31,10 @@ static gboolean read_findings(ParspanLoops *loops, const char *path, GError **er
   if (!g_file_get_contents(path, &bytes, &size, error))
     return FALSE;
   ParspanLoopsPlan *plan = (ParspanLoopsPlan *)loops->plan->data;
-  for (uint32_t i = 0; size >= sizeof *plan && i < plan->n_loops; i++)
-    plan->loops[i].findings = ((const ParspanLoopsPlan *)bytes)->loops[i].findings;
+  const ParspanLoopsPlan *found = size >= sizeof *plan ? (const ParspanLoopsPlan *)bytes : plan;
+  plan->least_probe = found->least_probe;
+  for (uint32_t i = 0; i < plan->n_loops; i++)
+    plan->loops[i].findings = found->loops[i].findings;
   return TRUE;
 }
 
@@ -93,12 +95,13 @@ static void warn_of_profile(ParspanLoops *loops) {
 }
 
 void parspan_loops_finish(ParspanLoops *loops) {
-  const ParspanLoopPlan *plan = ((const ParspanLoopsPlan *)loops->plan->data)->loops;
+  const ParspanLoopsPlan *all = (const ParspanLoopsPlan *)loops->plan->data;
+  const ParspanLoopPlan *plan = all->loops;
   loops->cores = MAX(loops->report->totals.threads, 1);
   for (guint i = 0; i < loops->loops->len; i++) {
     ParspanLoop *loop = &g_array_index(loops->loops, ParspanLoop, i);
     if (!loop->refusal)
-      parspan_loop_take_findings(loop, &plan++->findings);
+      parspan_loop_take_findings(loop, &plan++->findings, all->least_probe);
     parspan_loop_judge(loop);
     if (loop->gain > 0)
       try_gain(loops, loop);

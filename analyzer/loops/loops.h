@@ -48,6 +48,7 @@ typedef struct {
   double cold_ns;
   double cold_share;
   bool is_mix_unsure; /* the program is too little slower than the warm replays to prove it */
+  bool is_crowded;    /* the replays shared their core with another hardware thread */
   double fresh_pages; /* that it touches first */
   ParspanFate fates[PARSPAN_N_VARIANTS];
   double saturations[PARSPAN_N_VARIANTS]; /* its time over the reference's, if it was timed */
@@ -101,7 +102,8 @@ gboolean parspan_loops_run(ParspanLoops *loops, const ParspanLaunch *launch,
 void parspan_loops_finish(ParspanLoops *loops);
 
 /* timing.c: sets the trips and the timing, or else the refusal. */
-void parspan_loop_take_findings(ParspanLoop *loop, const ParspanFindings *findings);
+void parspan_loop_take_findings(ParspanLoop *loop, const ParspanFindings *findings,
+                                uint64_t least_probe);
 /* verdict.c: from those and the view, sets everything from the verdict to the gain. */
 void parspan_loop_judge(ParspanLoop *loop);
 void parspan_loop_clear(ParspanLoop *loop);

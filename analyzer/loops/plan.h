@@ -98,10 +98,16 @@ enum {
   PARSPAN_N_CACHE_STATES
 };
 
+/* Whether a probe of `counts` shared its core with another hardware thread. */
+static inline bool parspan_probe_is_crowded(uint64_t counts, uint64_t least) {
+  return 10 * counts > 14 * least;
+}
+
 /* The replays from one state of the program. */
 typedef struct {
   uint64_t position; /* the loop's iterations before it */
   uint64_t trips;
+  uint64_t probe;       /* the mean counts of those that followed the replays */
   uint32_t fresh_pages; /* that the program had yet to touch */
   uint8_t is_middle;    /* of an entry, and not its start */
   uint8_t is_cut;       /* the replays stopped before the loop's end */
@@ -140,5 +146,6 @@ typedef struct {
 
 typedef struct {
   uint32_t n_loops;
+  uint64_t least_probe; /* the counts of the quickest in the whole run */
   ParspanLoopPlan loops[PARSPAN_MAX_LOOPS];
 } ParspanLoopsPlan;

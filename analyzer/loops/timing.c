@@ -8,7 +8,7 @@
 /* The two runs may differ by this much from the machine's other work alone. */
 #define NOISE_FACTOR 1.5
 #define CUT_NOISE_FACTOR 1.25
-#define SURE_FACTOR 2.0 /* and seldom by this much */
+#define SURE_FACTOR 2.5 /* and seldom by this much: a shared core alone gives 2 */
 #define NEARLY_COLD 0.9
 #define SHORTEST_REPLAY_PS 2000
 #define SHORTEST_TAIL 1024
@@ -39,6 +39,7 @@ typedef struct {
   double trips;
   double cut_trips;
   double fresh_pages;
+  double probes;
   double own_ps[PARSPAN_N_CACHE_STATES];
   double reference_ps[PARSPAN_N_CACHE_STATES];
 } Sums;
@@ -50,6 +51,7 @@ static Sums sum_captures(const ParspanFindings *findings, ParspanVariant variant
     double weight = is_timed(capture, variant) ? weight_of(findings, i) : 0;
     sums.weight += weight;
     sums.trips += weight * (double)capture->trips;
+    sums.probes += weight * (double)capture->probe;
     sums.fresh_pages += weight * capture->fresh_pages;
     sums.cut_trips += capture->is_cut ? weight * (double)capture->trips : 0;
     for (size_t state = 0; state < PARSPAN_N_CACHE_STATES; state++) {
@@ -131,7 +133,8 @@ static const char *find_refusal(const ParspanFindings *findings, const Sums *ref
   }
 }
 
-void parspan_loop_take_findings(ParspanLoop *loop, const ParspanFindings *findings) {
+void parspan_loop_take_findings(ParspanLoop *loop, const ParspanFindings *findings,
+                                uint64_t least_probe) {
   ParspanLoopTiming *timing = &loop->timing;
   Sums reference = sum_captures(findings, PARSPAN_VARIANT_REFERENCE);
   loop->trips =
@@ -146,6 +149,8 @@ void parspan_loop_take_findings(ParspanLoop *loop, const ParspanFindings *findin
   timing->warm_ns = reference.reference_ps[PARSPAN_CACHE_WARM] / reference.trips / 1000;
   timing->cold_ns = reference.reference_ps[PARSPAN_CACHE_COLD] / reference.trips / 1000;
   timing->fresh_pages = reference.fresh_pages / reference.trips;
+  timing->is_crowded =
+      parspan_probe_is_crowded((uint64_t)(reference.probes / reference.weight), least_probe);
   choose_mix(timing, findings, reference.cut_trips > reference.trips / 2);
   timing->replay_ns = mix(reference.reference_ps, timing->cold_share) / reference.trips / 1000;
   for (ParspanVariant variant = 0; variant < PARSPAN_N_VARIANTS; variant++)

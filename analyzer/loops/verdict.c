@@ -188,6 +188,9 @@ static char *find_doubt(const ParspanLoop *loop) {
             ? "Other threads or programs, write-backs or mispredicted branches may take the rest."
             : "Short entries overlap in the program, it predicts branches better, or the replayed "
               "entries were not typical.");
+  if (timing->is_crowded)
+    return g_strdup("The replays shared their core with another hardware thread, which slows "
+                    "arithmetic more than it does waiting. Try a quieter machine, or --threads 1.");
   if (loop->trips.mean * timing->warm_ns < SHORT_ENTRY_NS)
     return g_strdup("An entry is so short that it overlaps with the code around it, which a "
                     "replay leaves out.");
@@ -195,7 +198,7 @@ static char *find_doubt(const ParspanLoop *loop) {
     return g_strdup("Replays teach the processor the loop's branches, so mispredictions in the "
                     "program may have been taken for cache misses.");
   if (timing->is_mix_unsure)
-    return g_strdup("It is up to twice as slow in the program as with warm data, which may be from "
+    return g_strdup("It is somewhat slower in the program than with warm data, which may be from "
                     "cache misses or from the machine's other work.");
   return loop->share.hits < FEW_SAMPLES
              ? g_strdup(

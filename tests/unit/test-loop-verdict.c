@@ -4,13 +4,14 @@
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ParspanLoop, parspan_loop_clear)
 
 #define TRIPS 1000
+#define LEAST_PROBE 800
 #define ITERATIONS 1000000
 
 /* Nanoseconds an iteration, by variant; 0 for one that was not run. */
 typedef double Times[PARSPAN_N_VARIANTS];
 
 static ParspanCapture capture_of(const Times warm, const Times cold) {
-  ParspanCapture capture = {.trips = TRIPS};
+  ParspanCapture capture = {.trips = TRIPS, .probe = LEAST_PROBE + 100};
   for (size_t i = 0; i < PARSPAN_N_VARIANTS; i++) {
     capture.fates[i] = warm[i] > 0 ? PARSPAN_FATE_TIMED : PARSPAN_FATE_ABSENT;
     capture.time_ps[PARSPAN_CACHE_WARM][i] = (uint64_t)(warm[i] * 1000 * TRIPS);
@@ -26,7 +27,7 @@ static ParspanFindings findings_of(ParspanCapture capture) {
 static ParspanLoop judge(ParspanFindings findings, double program_ns, ParspanLoopView view) {
   ParspanLoop loop = {
       .share.hits = 100, .sampled_ns = (uint64_t)(program_ns * ITERATIONS), .view = view};
-  parspan_loop_take_findings(&loop, &findings);
+  parspan_loop_take_findings(&loop, &findings, LEAST_PROBE);
   parspan_loop_judge(&loop);
   return loop;
 }
@@ -94,6 +95,14 @@ static void test_noise_is_not_taken_for_misses(void) {
   g_assert_nonnull(loop.doubt);
 }
 
+static void test_shared_core_is_a_doubt(void) {
+  ParspanFindings findings = findings_of(capture_of(warm, cold));
+  findings.captures[0].probe *= 2;
+  g_auto(ParspanLoop) loop = judge(findings, 2, (ParspanLoopView){0});
+  g_assert_nonnull(loop.doubt);
+  g_assert_nonnull(strstr(loop.doubt, "shared their core"));
+}
+
 static void test_page_faults(void) {
   ParspanFindings findings = findings_of(capture_of(warm, warm));
   findings.captures[0].fresh_pages = 2;
@@ -131,6 +140,7 @@ int main(int argc, char **argv) {
                   test_program_picks_the_cache_state);
   g_test_add_func("/loop-verdict/noise-is-not-taken-for-misses",
                   test_noise_is_not_taken_for_misses);
+  g_test_add_func("/loop-verdict/shared-core-is-a-doubt", test_shared_core_is_a_doubt);
   g_test_add_func("/loop-verdict/page-faults", test_page_faults);
   g_test_add_func("/loop-verdict/first-entry-hardly-counts", test_first_entry_hardly_counts);
   g_test_add_func("/loop-verdict/failures", test_failures);

@@ -31,7 +31,7 @@
 /* Their time-stamp counts. */
 typedef struct {
   uint64_t least;
-  uint64_t quiet[MOST_ROUNDS]; /* of those in which the thread kept its processor, rising */
+  uint64_t quiet[MOST_ROUNDS]; /* of those in which the thread kept its core, rising */
   uint32_t n_quiet;
 } Batches;
 
@@ -44,6 +44,8 @@ static struct {
   uint64_t limit;
   uint64_t trips;
   uint64_t batch;
+  uint64_t probes; /* the sum of those that followed quiet batches */
+  uint64_t n_probes;
   Batches batches[PARSPAN_N_CACHE_STATES][PARSPAN_N_VARIANTS + 1];
 } replay;
 
@@ -117,8 +119,7 @@ static void add_quiet(Batches *batches, uint64_t counts) {
   batches->quiet[i] = counts;
 }
 
-/* The least would be luck: a core's other hardware thread changes its speed from moment to moment.
- */
+/* The least would be luck: a core's speed changes from moment to moment. */
 static uint64_t find_typical(const Batches *batches) {
   return batches->n_quiet ? batches->quiet[(batches->n_quiet - 1) / 2] : batches->least;
 }
@@ -128,13 +129,19 @@ static void time_batch(ParspanVariant variant, unsigned state) {
   uint64_t absence_ns = read_absence_ns();
   for (uint64_t i = 0; i < replay.batch; i++)
     sum += time_once(variant, state);
+  uint64_t probe = parspan_probe_take(replay.loop->least_probe);
   Batches *batches = &replay.batches[state][variant];
   batches->least = batches->least ? MIN(batches->least, sum) : sum;
-  if ((int64_t)(read_absence_ns() - absence_ns) < LEAST_ABSENCE_NS)
-    add_quiet(batches, sum);
+  if ((int64_t)(read_absence_ns() - absence_ns) >= LEAST_ABSENCE_NS ||
+      (parspan_probe_is_crowded(probe, *replay.loop->least_probe) && parspan_probe_is_patient()))
+    return;
+  add_quiet(batches, sum);
+  replay.probes += probe;
+  replay.n_probes++;
 }
 
 static ParspanFate time_variant(ParspanVariant variant) {
+  parspan_probe_await_core(replay.loop->least_probe);
   time_batch(variant, PARSPAN_CACHE_COLD);
   time_batch(variant, PARSPAN_CACHE_WARM);
   return PARSPAN_FATE_TIMED;
@@ -189,6 +196,7 @@ static void measure(ParspanCapture *capture) {
   parspan_arch_anchor(&ticks[1], &ns[1]);
   uint64_t fs_per_count = (ns[1] - ns[0]) * 1000000 / (4 * (ticks[1] - ticks[0]));
   capture->trips = replay.trips;
+  capture->probe = replay.probes / MAX(replay.n_probes, 1);
   capture->is_cut = replay.is_cut;
   capture->fresh_pages = parspan_footprint_count_fresh();
   for (ParspanVariant i = PARSPAN_N_VARIANTS; i-- > 0;) {
