@@ -23,7 +23,8 @@ typedef enum {
   PARSPAN_VARIANT_CACHED,
   PARSPAN_VARIANT_NO_DIVISION,
   PARSPAN_VARIANT_NO_REDUCTION,
-  PARSPAN_VARIANT_CONTROL, /* only what the branches and addresses need */
+  PARSPAN_VARIANT_CONTROL,       /* only what the branches and addresses need */
+  PARSPAN_VARIANT_NO_SUBNORMALS, /* run only where the reference meets some */
   PARSPAN_N_VARIANTS,
   PARSPAN_ROUTINE_EMPTY = PARSPAN_N_VARIANTS, /* the cost of timing */
   PARSPAN_ROUTINE_TRACE,                      /* notes each access */

@@ -7,8 +7,9 @@ const char *parspan_loop_verdict_name(ParspanLoopVerdict verdict) {
 }
 
 const char *parspan_variant_name(ParspanVariant variant) {
-  static const char *const names[PARSPAN_N_VARIANTS] = {
-      "reference", "memory", "arithmetic", "cached", "no_division", "no_reduction", "control"};
+  static const char *const names[PARSPAN_N_VARIANTS] = {"reference", "memory",       "arithmetic",
+                                                        "cached",    "no_division",  "no_reduction",
+                                                        "control",   "no_subnormals"};
   return names[variant];
 }
 

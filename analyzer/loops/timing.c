@@ -44,10 +44,22 @@ typedef struct {
   double reference_ps[PARSPAN_N_CACHE_STATES];
 } Sums;
 
-static Sums sum_captures(const ParspanFindings *findings, ParspanVariant variant) {
+/* A capture that met no subnormal numbers is as fast without them, if any other met some. */
+static ParspanVariant find_stand_in(const ParspanFindings *findings, const ParspanCapture *capture,
+                                    ParspanVariant variant) {
+  if (variant != PARSPAN_VARIANT_NO_SUBNORMALS || capture->fates[variant] != PARSPAN_FATE_ABSENT)
+    return variant;
+  for (uint32_t i = 0; i < count_captures(findings); i++)
+    if (is_timed(&findings->captures[i], variant))
+      return PARSPAN_VARIANT_REFERENCE;
+  return variant;
+}
+
+static Sums sum_captures(const ParspanFindings *findings, ParspanVariant wanted) {
   Sums sums = {0};
   for (uint32_t i = 0; i < count_captures(findings); i++) {
     const ParspanCapture *capture = &findings->captures[i];
+    ParspanVariant variant = find_stand_in(findings, capture, wanted);
     double weight = is_timed(capture, variant) ? weight_of(findings, i) : 0;
     sums.weight += weight;
     sums.trips += weight * (double)capture->trips;

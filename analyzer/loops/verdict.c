@@ -40,6 +40,11 @@ static const struct {
                                 "The number of its loads and stores holds it back",
                                 "Keep values in registers, by fusing or unrolling loops or with "
                                 "`restrict`."},
+    [PARSPAN_LIMIT_SUBNORMALS] =
+        {"subnormals", PARSPAN_LOOP_COMPUTE, PARSPAN_VARIANT_NO_SUBNORMALS,
+         "It computes with subnormal numbers, which this processor is slow at",
+         "Scale the data, or have every thread flush them to zero with "
+         "_MM_SET_FLUSH_ZERO_MODE and _MM_SET_DENORMALS_ZERO_MODE."},
     [PARSPAN_LIMIT_DIVISION] = {"division", PARSPAN_LOOP_DIVISION, PARSPAN_VARIANT_NO_DIVISION,
                                 "It waits for divisions or roots",
                                 "Multiply by a reciprocal that is computed once, or put quotients "
@@ -127,6 +132,8 @@ static ParspanLoopLimit decide(const ParspanLoop *loop) {
     return PARSPAN_LIMIT_CHASING;
   if (is_unrelated(timing))
     return PARSPAN_LIMIT_UNKNOWN;
+  if (relieves(loop, PARSPAN_VARIANT_NO_SUBNORMALS))
+    return PARSPAN_LIMIT_SUBNORMALS;
   if (relieves(loop, PARSPAN_VARIANT_NO_DIVISION))
     return PARSPAN_LIMIT_DIVISION;
   if (relieves(loop, PARSPAN_VARIANT_NO_REDUCTION))
@@ -213,7 +220,8 @@ static char *give_evidence(const ParspanLoop *loop) {
       [PARSPAN_VARIANT_CACHED] = "with its data in the first-level cache",
       [PARSPAN_VARIANT_NO_DIVISION] = "with multiplications in their place",
       [PARSPAN_VARIANT_NO_REDUCTION] = "with that chain cut",
-      [PARSPAN_VARIANT_CONTROL] = "with only what its branches and addresses need"};
+      [PARSPAN_VARIANT_CONTROL] = "with only what its branches and addresses need",
+      [PARSPAN_VARIANT_NO_SUBNORMALS] = "with zeros in their place"};
   if (loop->limit == PARSPAN_LIMIT_FAULTS)
     return g_strdup_printf("%s. With them in place, it takes %s of its time.",
                            limits[loop->limit].finding,
@@ -244,7 +252,7 @@ static const char *advise_from_view(const ParspanLoop *loop) {
                  "they run through memory in order."
                : "";
   if (loop->limit == PARSPAN_LIMIT_CHASING || loop->limit == PARSPAN_LIMIT_FAULTS ||
-      loop->limit == PARSPAN_LIMIT_REDUCTION)
+      loop->limit == PARSPAN_LIMIT_REDUCTION || loop->limit == PARSPAN_LIMIT_SUBNORMALS)
     return "";
   if (!view->vector_bits)
     return " It is scalar: try `omp simd`, or -O3 with -march=native.";

@@ -72,6 +72,15 @@ def test_wide_vectors(compiler, feature, bits):
         assert (row["static"]["vector_bits"], row["static"]["vector_ratio"]) == (bits, 1)
 
 
+def test_subnormal_numbers_are_not_blamed_on_the_divider():
+    """Only some processors are slow at them."""
+    result = kernels(["tiny", "division"], rounds=2)
+    row = hottest(result, "tiny")
+    is_slow = row["saturation"]["no_subnormals"] <= 0.75
+    assert row["limit"] == ("subnormals" if is_slow else "division")
+    assert hottest(result, "division")["variants"]["no_subnormals"] == "not-run"
+
+
 def test_trips_blocks_and_the_whole_program():
     result = kernels(["branching", "brief"])
     row, brief = hottest(result, "branching"), hottest(result, "division")

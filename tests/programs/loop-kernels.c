@@ -100,6 +100,11 @@ KERNEL dense(double *restrict a, const double *restrict b, long n) {
   }
 }
 
+KERNEL tiny(double *restrict a, const double *restrict b, double by, long n) {
+  for (long i = 0; i < n; i++)
+    a[i] = b[i] * by * 0.7 / (b[i] + 1) / (b[i] + 2);
+}
+
 KERNEL branching(double *restrict a, const double *restrict b, long n) {
   for (long i = 0; i < n; i++) {
     if (i & 16)
@@ -180,6 +185,7 @@ static void run(const char *name, long rounds) {
   REPEAT("reduction", 6000, reduction(y, length));
   REPEAT("reduction_fixed", 6000, reduction_fixed(y, length));
   REPEAT("dense", 8000, dense(x, y, length));
+  REPEAT("tiny", 1000, tiny(x, y, scale * 1e-310, length));
   REPEAT("branching", 4000, branching(x, y, length - 1));
   REPEAT("brief", 400000, division(x, y, scale, length / 64));
   REPEAT("calling", 1000, calling(x, y, length));

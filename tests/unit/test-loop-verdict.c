@@ -34,7 +34,8 @@ static ParspanLoop judge(ParspanFindings findings, double program_ns, ParspanLoo
 
 static void test_tree(void) {
   static const struct {
-    Times times; /* reference, memory, arithmetic, cached, no division, no reduction, control */
+    /* reference, memory, arithmetic, cached, no division, no reduction, control, no subnormals */
+    Times times;
     const char *verdict;
     const char *limit;
     double gain;
@@ -45,6 +46,8 @@ static void test_tree(void) {
       {{10, 10, 10, 1, 0, 0, 10}, "memory", "pointer-chasing", 10, {.is_chasing = true}},
       {{10, 2, 10, 10, 2, 0, 1}, "division", "division", 5, {.is_chasing = true}},
       {{10, 10, 5, 5, 9, 0, 1}, "memory", "cache-misses", 2},
+      {{10, 1, 2, 2, 1, 0, 1, 2}, "compute", "subnormals", 5},
+      {{10, 2, 10, 10, 2, 0, 1, 10}, "division", "division", 5},
       {{10, 2, 10, 10, 0, 4, 1}, "compute", "dependence-chain", 2.5},
       {{10, 2, 10, 10, 9, 9, 1}, "compute", "arithmetic", 5},
       {{10, 8, 7.5, 9, 0, 0, 1}, "balanced", "both-streams", 1.25},
@@ -103,6 +106,16 @@ static void test_shared_core_is_a_doubt(void) {
   g_assert_nonnull(strstr(loop.doubt, "shared their core"));
 }
 
+static void test_subnormals_in_a_part_of_the_run(void) {
+  static const Times slow = {18, 1, 2, 2, 0, 0, 0.5, 2};
+  ParspanFindings findings = findings_of(capture_of(slow, slow));
+  findings.captures[0].position = ITERATIONS / 4;
+  findings.captures[findings.n_captures++] = capture_of(warm, warm);
+  g_auto(ParspanLoop) loop = judge(findings, 6, (ParspanLoopView){0});
+  g_assert_cmpint(loop.limit, ==, PARSPAN_LIMIT_SUBNORMALS);
+  g_assert_cmpfloat_with_epsilon(loop.gain, 3, 1e-9);
+}
+
 static void test_page_faults(void) {
   ParspanFindings findings = findings_of(capture_of(warm, warm));
   findings.captures[0].fresh_pages = 2;
@@ -141,6 +154,8 @@ int main(int argc, char **argv) {
   g_test_add_func("/loop-verdict/noise-is-not-taken-for-misses",
                   test_noise_is_not_taken_for_misses);
   g_test_add_func("/loop-verdict/shared-core-is-a-doubt", test_shared_core_is_a_doubt);
+  g_test_add_func("/loop-verdict/subnormals-in-a-part-of-the-run",
+                  test_subnormals_in_a_part_of_the_run);
   g_test_add_func("/loop-verdict/page-faults", test_page_faults);
   g_test_add_func("/loop-verdict/first-entry-hardly-counts", test_first_entry_hardly_counts);
   g_test_add_func("/loop-verdict/failures", test_failures);

@@ -25,6 +25,8 @@
 /* Subnormal numbers are zero, and nothing traps: a variant computes with values that are not real.
  */
 #define MXCSR_LENIENT 0x9fc0U
+#define MXCSR_MET_SUBNORMALS 0x12U /* as an operand, or as a result */
+#define MXCSR_FLUSHES 0x8040U
 /* An ordinary number, as a double and as two floats. */
 #define FILLER UINT64_C(0x3ff3c0ca3f9e0651)
 
@@ -156,6 +158,15 @@ static ParspanFate check_variant(ParspanVariant variant) {
   return is_same ? PARSPAN_FATE_TIMED : PARSPAN_FATE_DIVERGED;
 }
 
+/* Some processors take a hundred cycles over each. The other variants flush them too. */
+static bool meets_subnormals(void) {
+  uint32_t mxcsr;
+  parspan_footprint_reset(false);
+  run(PARSPAN_VARIANT_REFERENCE, replay.limit);
+  __asm__ volatile("stmxcsr %0" : "=m"(mxcsr));
+  return mxcsr & MXCSR_MET_SUBNORMALS && (mxcsr & MXCSR_FLUSHES) != MXCSR_FLUSHES;
+}
+
 static bool is_settled(const uint32_t *fates) {
   for (unsigned state = 0; state < PARSPAN_N_CACHE_STATES; state++)
     for (ParspanVariant i = 0; i < PARSPAN_N_VARIANTS; i++)
@@ -167,7 +178,8 @@ static bool is_settled(const uint32_t *fates) {
 static void take_turns(uint32_t *fates) {
   uint64_t start_ns = parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID);
   for (ParspanVariant i = 0; i < PARSPAN_N_VARIANTS; i++)
-    if (replay.loop->plan->routines.counted[i])
+    if (replay.loop->plan->routines.counted[i] &&
+        (i != PARSPAN_VARIANT_NO_SUBNORMALS || meets_subnormals()))
       fates[i] = parspan_agent_attempt(check_variant, i);
   for (int round = 0; round < MOST_ROUNDS; round++) {
     if (is_settled(fates) && parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns > ENOUGH_NS)
@@ -212,6 +224,7 @@ void parspan_agent_replay(const ParspanAgentLoop *loop, const ParspanRegisters *
   replay.registers = *registers;
   memcpy(replay.vectors, vectors, sizeof replay.vectors);
   memcpy(&replay.mxcsr, replay.vectors + MXCSR_AT, sizeof replay.mxcsr);
+  replay.mxcsr &= ~MXCSR_MET_SUBNORMALS;
   for (size_t i = 0; i < sizeof loop->image->filler / sizeof *loop->image->filler; i++)
     loop->image->filler[i] = FILLER;
   if (!parspan_footprint_open(loop->image))

@@ -327,5 +327,7 @@ bool parspan_variant_applies(const ParspanBody *body, ParspanVariant variant) {
   const ParspanLoopView *view = &body->view;
   if (variant == PARSPAN_VARIANT_NO_DIVISION)
     return view->divisions + view->roots > view->kept_divisions;
+  if (variant == PARSPAN_VARIANT_NO_SUBNORMALS)
+    return view->arithmetic;
   return variant != PARSPAN_VARIANT_NO_REDUCTION || view->reductions;
 }
