@@ -17,7 +17,7 @@ from statistics import median
 from typing import Any
 
 SOURCE = Path(__file__).resolve().parent.parent / "tests/programs/loop-kernels.c"
-KERNELS = ["streaming", "rows", "chasing", "division", "roots", "reduction", "dense"]
+KERNELS = ["streaming", "rows", "chasing", "division", "roots", "reduction", "carrying", "dense"]
 FIXED = ["division", "reduction"]
 LENGTH = "10"
 PAIRS = 3

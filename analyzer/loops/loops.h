@@ -25,6 +25,7 @@ typedef enum {
   PARSPAN_LIMIT_SUBNORMALS,
   PARSPAN_LIMIT_DIVISION,
   PARSPAN_LIMIT_REDUCTION,
+  PARSPAN_LIMIT_FORWARDING,
   PARSPAN_LIMIT_ARITHMETIC,
   PARSPAN_LIMIT_BRANCHES,
   PARSPAN_LIMIT_OVERHEAD,
@@ -50,6 +51,8 @@ typedef struct {
   double cold_share;
   bool is_mix_unsure; /* the program is too little slower than the warm replays to prove it */
   bool is_crowded;    /* the replays shared their core with another hardware thread */
+  bool is_cached;     /* its data fit the first-level cache, and were there */
+  bool is_carried;    /* most iterations load what the one before stored, at no fixed address */
   double fresh_pages; /* that it touches first */
   ParspanFate fates[PARSPAN_N_VARIANTS];
   double saturations[PARSPAN_N_VARIANTS]; /* its time over the reference's, if it was timed */

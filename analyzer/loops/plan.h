@@ -109,6 +109,8 @@ typedef struct {
   uint64_t position; /* the loop's iterations before it */
   uint64_t trips;
   uint64_t probe;       /* the mean counts of those that followed the replays */
+  uint32_t lines;       /* that it touches; one that is read and written counts twice */
+  uint32_t carried;     /* the trips that load what the one before stored, at no fixed address */
   uint32_t fresh_pages; /* that the program had yet to touch */
   uint8_t is_middle;    /* of an entry, and not its start */
   uint8_t is_cut;       /* the replays stopped before the loop's end */

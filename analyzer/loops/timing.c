@@ -12,6 +12,7 @@
 #define NEARLY_COLD 0.9
 #define SHORTEST_REPLAY_PS 2000
 #define SHORTEST_TAIL 1024
+#define CACHED_LINES 384
 
 static uint32_t count_captures(const ParspanFindings *findings) {
   return MIN(findings->n_captures, PARSPAN_MAX_CAPTURES);
@@ -40,6 +41,8 @@ typedef struct {
   double cut_trips;
   double fresh_pages;
   double probes;
+  double lines;
+  double carried;
   double own_ps[PARSPAN_N_CACHE_STATES];
   double reference_ps[PARSPAN_N_CACHE_STATES];
 } Sums;
@@ -64,6 +67,8 @@ static Sums sum_captures(const ParspanFindings *findings, ParspanVariant wanted)
     sums.weight += weight;
     sums.trips += weight * (double)capture->trips;
     sums.probes += weight * (double)capture->probe;
+    sums.lines += weight * capture->lines;
+    sums.carried += weight * capture->carried;
     sums.fresh_pages += weight * capture->fresh_pages;
     sums.cut_trips += capture->is_cut ? weight * (double)capture->trips : 0;
     for (size_t state = 0; state < PARSPAN_N_CACHE_STATES; state++) {
@@ -164,6 +169,8 @@ void parspan_loop_take_findings(ParspanLoop *loop, const ParspanFindings *findin
   timing->is_crowded =
       parspan_probe_is_crowded((uint64_t)(reference.probes / reference.weight), least_probe);
   choose_mix(timing, findings, reference.cut_trips > reference.trips / 2);
+  timing->is_cached = timing->cold_share == 0 && reference.lines <= CACHED_LINES * reference.weight;
+  timing->is_carried = reference.carried > reference.trips / 2;
   timing->replay_ns = mix(reference.reference_ps, timing->cold_share) / reference.trips / 1000;
   for (ParspanVariant variant = 0; variant < PARSPAN_N_VARIANTS; variant++)
     take_variant(timing, findings, variant, reference.weight);

@@ -10,6 +10,7 @@
 #define UNFAITHFUL 2.0
 #define UNRELATED 4.0
 #define DEAREST_FAULT_NS 50000
+#define DEAREST_FORWARD_NS 5 /* from a store to a load of the same place */
 #define LEAST_SATURATION 0.01
 #define FEW_TRIPS 16
 #define SHORT_ENTRY_NS 50
@@ -54,6 +55,11 @@ static const struct {
                                  "Each iteration waits for a result of the one before",
                                  "Keep several partial results, as `omp simd reduction` does for a "
                                  "sum, or interleave independent chains."},
+    [PARSPAN_LIMIT_FORWARDING] =
+        {"memory-chain", PARSPAN_LOOP_COMPUTE, PARSPAN_VARIANT_CACHED,
+         "Each iteration loads what the one before stored, and waits for it",
+         "Keep that value in a variable, or give neighbouring iterations their own copies to "
+         "update."},
     [PARSPAN_LIMIT_ARITHMETIC] = {"arithmetic", PARSPAN_LOOP_COMPUTE, PARSPAN_VARIANT_MEMORY,
                                   "Its arithmetic holds it back",
                                   "Do fewer operations for each element."},
@@ -91,27 +97,54 @@ static bool is_slower_in_program(const ParspanLoopTiming *timing) {
   return timing->program_ns > UNFAITHFUL * timing->replay_ns;
 }
 
+/* It is slower in the program than even the cold replays, by no more than its faults could take. */
+static bool is_faulting(const ParspanLoopTiming *timing) {
+  return timing->program_ns > MISSING * timing->replay_ns &&
+         timing->program_ns < DEAREST_FAULT_NS * timing->fresh_pages;
+}
+
 static bool is_unrelated(const ParspanLoopTiming *timing) {
   return timing->program_ns > UNRELATED * timing->replay_ns;
+}
+
+static bool is_missing(const ParspanLoopTiming *timing) {
+  return timing->replay_ns >= MISSING * timing->warm_ns;
 }
 
 /* The variants all keep what takes the time, so only the view and the cache states can tell. */
 static ParspanLoopLimit decide_opaque(const ParspanLoop *loop) {
   const ParspanLoopView *view = &loop->view;
   const ParspanLoopTiming *timing = &loop->timing;
-  bool is_missing = timing->replay_ns >= MISSING * timing->warm_ns;
   if (view->kept_divisions)
     return PARSPAN_LIMIT_UNKNOWN;
   if (view->branches_on_data)
-    return is_missing ? PARSPAN_LIMIT_UNKNOWN : PARSPAN_LIMIT_BRANCHES;
+    return is_missing(timing) ? PARSPAN_LIMIT_UNKNOWN : PARSPAN_LIMIT_BRANCHES;
   if (!view->kept_loads)
     return PARSPAN_LIMIT_OVERHEAD;
-  return is_missing && loop->trips.mean >= FEW_TRIPS ? PARSPAN_LIMIT_MISSES : PARSPAN_LIMIT_UNKNOWN;
+  return is_missing(timing) && loop->trips.mean >= FEW_TRIPS ? PARSPAN_LIMIT_MISSES
+                                                             : PARSPAN_LIMIT_UNKNOWN;
+}
+
+/* The cached variant cuts a chain through memory as well as the misses. */
+static bool is_forwarding(const ParspanLoop *loop) {
+  const ParspanLoopTiming *timing = &loop->timing;
+  double stream_ns = timing->replay_ns * saturation(loop, PARSPAN_VARIANT_MEMORY);
+  return timing->is_carried && relieves(loop, PARSPAN_VARIANT_CACHED) &&
+         (timing->is_cached ||
+          (!is_missing(timing) && stream_ns <= DEAREST_FORWARD_NS * loop->view.stores));
+}
+
+/* Even a few lines evict each other, if they are a power of two apart. */
+static bool may_miss(const ParspanLoop *loop) {
+  return !loop->timing.is_cached || loop->view.strides[PARSPAN_STRIDE_CONSTANT];
 }
 
 static ParspanLoopLimit decide_streams(const ParspanLoop *loop) {
+  if (is_forwarding(loop))
+    return PARSPAN_LIMIT_FORWARDING;
   if (leads(loop, PARSPAN_VARIANT_MEMORY, PARSPAN_VARIANT_ARITHMETIC))
-    return relieves(loop, PARSPAN_VARIANT_CACHED) ? PARSPAN_LIMIT_MISSES : PARSPAN_LIMIT_ACCESSES;
+    return relieves(loop, PARSPAN_VARIANT_CACHED) && may_miss(loop) ? PARSPAN_LIMIT_MISSES
+                                                                    : PARSPAN_LIMIT_ACCESSES;
   if (leads(loop, PARSPAN_VARIANT_ARITHMETIC, PARSPAN_VARIANT_MEMORY))
     return PARSPAN_LIMIT_ARITHMETIC;
   return MAX(saturation(loop, PARSPAN_VARIANT_MEMORY),
@@ -125,7 +158,7 @@ static ParspanLoopLimit decide(const ParspanLoop *loop) {
   const ParspanLoopTiming *timing = &loop->timing;
   if (is_slower_in_program(timing) && loop->view.branches_on_data)
     return PARSPAN_LIMIT_BRANCHES;
-  if (is_slower_in_program(timing) && timing->program_ns < DEAREST_FAULT_NS * timing->fresh_pages)
+  if (is_faulting(timing))
     return PARSPAN_LIMIT_FAULTS;
   if (loop->view.is_chasing && !loop->view.kept_divisions &&
       (control >= SATURATED || (control >= CHAINED && relieves(loop, PARSPAN_VARIANT_CACHED))))
@@ -170,7 +203,7 @@ static double find_gain(const ParspanLoop *loop) {
                 ? PARSPAN_VARIANT_MEMORY
                 : PARSPAN_VARIANT_ARITHMETIC;
   if (ideal == NO_VARIANT || !parspan_loop_has(loop, ideal) ||
-      (loop->limit == PARSPAN_LIMIT_MISSES && !relieves(loop, ideal)))
+      (ideal == PARSPAN_VARIANT_CACHED && !relieves(loop, ideal)))
     return 0;
   const ParspanLoopTiming *timing = &loop->timing;
   if (loop->limit == PARSPAN_LIMIT_MISSES)
@@ -183,7 +216,10 @@ static double find_gain(const ParspanLoop *loop) {
 static char *find_doubt(const ParspanLoop *loop) {
   const ParspanLoopTiming *timing = &loop->timing;
   if (loop->limit == PARSPAN_LIMIT_FAULTS)
-    return NULL;
+    return is_slower_in_program(timing)
+               ? NULL
+               : g_strdup("It is under twice as slow in the program as with its pages in place, "
+                          "which the machine's other work could cause too.");
   if (timing->program_ns <= 0)
     return g_strdup("The profile does not cover the run, so the replays could not be checked "
                     "against the program, and which caches hold the data is a guess.");
@@ -201,7 +237,10 @@ static char *find_doubt(const ParspanLoop *loop) {
   if (loop->trips.mean * timing->warm_ns < SHORT_ENTRY_NS)
     return g_strdup("An entry is so short that it overlaps with the code around it, which a "
                     "replay leaves out.");
-  if (timing->replay_ns >= MISSING * timing->warm_ns && loop->view.branches_on_data)
+  if (timing->is_carried && loop->limit == PARSPAN_LIMIT_MISSES)
+    return g_strdup("Each iteration also loads what the one before stored, and the gain includes "
+                    "the end of that wait.");
+  if (is_missing(timing) && loop->view.branches_on_data)
     return g_strdup("Replays teach the processor the loop's branches, so mispredictions in the "
                     "program may have been taken for cache misses.");
   if (timing->is_mix_unsure)
@@ -217,7 +256,7 @@ static char *give_evidence(const ParspanLoop *loop) {
   static const char *const phrases[PARSPAN_N_VARIANTS] = {
       [PARSPAN_VARIANT_MEMORY] = "with its accesses alone",
       [PARSPAN_VARIANT_ARITHMETIC] = "with its arithmetic alone",
-      [PARSPAN_VARIANT_CACHED] = "with its data in the first-level cache",
+      [PARSPAN_VARIANT_CACHED] = "with a warm cache line for each access",
       [PARSPAN_VARIANT_NO_DIVISION] = "with multiplications in their place",
       [PARSPAN_VARIANT_NO_REDUCTION] = "with that chain cut",
       [PARSPAN_VARIANT_CONTROL] = "with only what its branches and addresses need",
@@ -251,8 +290,12 @@ static const char *advise_from_view(const ParspanLoop *loop) {
                ? " Some accesses skip data: interchange the loops or split the structures, so that "
                  "they run through memory in order."
                : "";
+  if (loop->limit == PARSPAN_LIMIT_ACCESSES && view->vector_bits &&
+      relieves(loop, PARSPAN_VARIANT_CACHED))
+    return " Aligned accesses are quicker: align its arrays to 64 bytes.";
   if (loop->limit == PARSPAN_LIMIT_CHASING || loop->limit == PARSPAN_LIMIT_FAULTS ||
-      loop->limit == PARSPAN_LIMIT_REDUCTION || loop->limit == PARSPAN_LIMIT_SUBNORMALS)
+      loop->limit == PARSPAN_LIMIT_REDUCTION || loop->limit == PARSPAN_LIMIT_FORWARDING ||
+      loop->limit == PARSPAN_LIMIT_SUBNORMALS)
     return "";
   if (!view->vector_bits)
     return " It is scalar: try `omp simd`, or -O3 with -march=native.";

@@ -19,6 +19,7 @@ LIMITS = {
     "division": ("division", "division"),
     "roots": ("division", "division"),
     "reduction": ("compute", "dependence-chain"),
+    "carrying": ("compute", "memory-chain"),
     "dense": ("compute", "arithmetic"),
 }
 ROUNDS = "20000\n"

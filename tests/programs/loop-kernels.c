@@ -100,6 +100,12 @@ KERNEL dense(double *restrict a, const double *restrict b, long n) {
   }
 }
 
+/* Its caller passes overlapping arrays. */
+KERNEL carrying(double *a, const double *b, long n) {
+  for (long i = 0; i < n; i++)
+    a[i] = (b[i] * 0.5 + 1) * 0.7;
+}
+
 KERNEL tiny(double *restrict a, const double *restrict b, double by, long n) {
   for (long i = 0; i < n; i++)
     a[i] = b[i] * by * 0.7 / (b[i] + 1) / (b[i] + 2);
@@ -185,6 +191,7 @@ static void run(const char *name, long rounds) {
   REPEAT("reduction", 6000, reduction(y, length));
   REPEAT("reduction_fixed", 6000, reduction_fixed(y, length));
   REPEAT("dense", 8000, dense(x, y, length));
+  REPEAT("carrying", 2000, carrying(x + length / SMALL, x, length - 1));
   REPEAT("tiny", 1000, tiny(x, y, scale * 1e-310, length));
   REPEAT("branching", 4000, branching(x, y, length - 1));
   REPEAT("brief", 400000, division(x, y, scale, length / 64));

@@ -11,7 +11,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ParspanLoop, parspan_loop_clear)
 typedef double Times[PARSPAN_N_VARIANTS];
 
 static ParspanCapture capture_of(const Times warm, const Times cold) {
-  ParspanCapture capture = {.trips = TRIPS, .probe = LEAST_PROBE + 100};
+  ParspanCapture capture = {.trips = TRIPS, .probe = LEAST_PROBE + 100, .lines = TRIPS};
   for (size_t i = 0; i < PARSPAN_N_VARIANTS; i++) {
     capture.fates[i] = warm[i] > 0 ? PARSPAN_FATE_TIMED : PARSPAN_FATE_ABSENT;
     capture.time_ps[PARSPAN_CACHE_WARM][i] = (uint64_t)(warm[i] * 1000 * TRIPS);
@@ -44,6 +44,7 @@ static void test_tree(void) {
       {{10, 10, 2, 2.5, 0, 0, 1}, "memory", "cache-misses", 4},
       {{10, 10, 5, 10, 0, 0, 1}, "memory", "loads-and-stores", 2},
       {{10, 10, 10, 1, 0, 0, 10}, "memory", "pointer-chasing", 10, {.is_chasing = true}},
+      {{10, 10, 10, 10, 0, 0, 10}, "memory", "pointer-chasing", 0, {.is_chasing = true}},
       {{10, 2, 10, 10, 2, 0, 1}, "division", "division", 5, {.is_chasing = true}},
       {{10, 10, 5, 5, 9, 0, 1}, "memory", "cache-misses", 2},
       {{10, 1, 2, 2, 1, 0, 1, 2}, "compute", "subnormals", 5},
@@ -116,12 +117,39 @@ static void test_subnormals_in_a_part_of_the_run(void) {
   g_assert_cmpfloat_with_epsilon(loop.gain, 3, 1e-9);
 }
 
+static void test_what_the_cached_variant_removed(void) {
+  static const struct {
+    double ns;
+    uint32_t lines, carried, strided;
+    ParspanLoopLimit limit;
+    bool has_doubt;
+  } cases[] = {{2, 10, 0, 0, PARSPAN_LIMIT_ACCESSES},
+               {2, 10, 0, 1, PARSPAN_LIMIT_MISSES},
+               {20, 10, TRIPS, 0, PARSPAN_LIMIT_FORWARDING},
+               {2, TRIPS, TRIPS, 0, PARSPAN_LIMIT_FORWARDING},
+               {20, TRIPS, TRIPS, 0, PARSPAN_LIMIT_MISSES, true}};
+  for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+    Times times = {cases[i].ns, cases[i].ns, 0.5, 1, 0, 0, 0.5};
+    ParspanCapture capture = capture_of(times, times);
+    capture.lines = cases[i].lines;
+    capture.carried = cases[i].carried;
+    ParspanLoopView view = {.stores = 1, .strides[PARSPAN_STRIDE_CONSTANT] = cases[i].strided};
+    g_auto(ParspanLoop) loop = judge(findings_of(capture), cases[i].ns, view);
+    g_assert_cmpint(loop.limit, ==, cases[i].limit);
+    g_assert_cmpint(loop.doubt != NULL, ==, cases[i].has_doubt);
+  }
+}
+
 static void test_page_faults(void) {
   ParspanFindings findings = findings_of(capture_of(warm, warm));
   findings.captures[0].fresh_pages = 2;
   g_auto(ParspanLoop) loop = judge(findings, 12, (ParspanLoopView){0});
   g_assert_cmpint(loop.limit, ==, PARSPAN_LIMIT_FAULTS);
   g_assert_cmpfloat_with_epsilon(loop.gain, 6, 1e-9);
+  g_assert_null(loop.doubt);
+  g_auto(ParspanLoop) milder = judge(findings, 3.5, (ParspanLoopView){0});
+  g_assert_cmpint(milder.limit, ==, PARSPAN_LIMIT_FAULTS);
+  g_assert_nonnull(milder.doubt);
 }
 
 static void test_first_entry_hardly_counts(void) {
@@ -156,6 +184,8 @@ int main(int argc, char **argv) {
   g_test_add_func("/loop-verdict/shared-core-is-a-doubt", test_shared_core_is_a_doubt);
   g_test_add_func("/loop-verdict/subnormals-in-a-part-of-the-run",
                   test_subnormals_in_a_part_of_the_run);
+  g_test_add_func("/loop-verdict/what-the-cached-variant-removed",
+                  test_what_the_cached_variant_removed);
   g_test_add_func("/loop-verdict/page-faults", test_page_faults);
   g_test_add_func("/loop-verdict/first-entry-hardly-counts", test_first_entry_hardly_counts);
   g_test_add_func("/loop-verdict/failures", test_failures);

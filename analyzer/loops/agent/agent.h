@@ -59,8 +59,8 @@ void parspan_footprint_begin(void);
 void parspan_agent_on_note(const ParspanRegisters *registers);
 /* Undoes the traced run, and returns the number of lines. */
 size_t parspan_footprint_end(void);
-/* Of the pages that all traced runs touched, those that were not in memory. */
-uint32_t parspan_footprint_count_fresh(void);
+/* Fills in what the traced runs found. */
+void parspan_footprint_describe(ParspanCapture *capture);
 /* Undoes any later run, and leaves the lines in the caches or out of them. */
 void parspan_footprint_reset(bool is_cold);
 

@@ -6,6 +6,7 @@
 
 #define MOST_LINES (1U << 19)
 #define MANY_LINES 1024U
+#define N_STORES 16U
 #define N_RECENT (1U << 14)
 
 /* In the low bits of a line's address. */
@@ -15,6 +16,11 @@ enum {
 };
 
 typedef struct {
+  uintptr_t start, end;
+  uint64_t left; /* the counter of its iteration */
+} Store;
+
+typedef struct {
   uintptr_t recent[N_RECENT]; /* keeps most repeats out of `lines` */
   uintptr_t recent_pages[N_RECENT];
   uintptr_t lines[MOST_LINES];
@@ -22,7 +28,11 @@ typedef struct {
   bool is_filled[PARSPAN_N_CELLS];
   size_t n_lines;
   size_t n_written;
-  uint32_t n_fresh;
+  uint32_t n_fresh;       /* in all the traced runs, the pages that were not in memory */
+  Store stores[N_STORES]; /* the latest */
+  size_t n_stores;
+  uint32_t n_carried;
+  uint64_t carried_left; /* the counter of the last iteration that is among those */
   ParspanImageData *image;
   bool has_quick_flush;
 } Footprint;
@@ -53,7 +63,9 @@ bool parspan_footprint_open(ParspanImageData *image) {
 
 void parspan_footprint_begin(void) {
   memset(footprint->recent, 0, sizeof footprint->recent);
-  footprint->n_lines = footprint->n_written = 0;
+  memset(footprint->stores, 0, sizeof footprint->stores);
+  footprint->n_lines = footprint->n_written = footprint->n_carried = 0;
+  footprint->carried_left = 0;
 }
 
 static void add_page(uintptr_t page) {
@@ -64,8 +76,10 @@ static void add_page(uintptr_t page) {
   *recent = page;
 }
 
-uint32_t parspan_footprint_count_fresh(void) {
-  return footprint->n_fresh;
+void parspan_footprint_describe(ParspanCapture *capture) {
+  capture->lines = (uint32_t)footprint->n_lines;
+  capture->carried = footprint->n_carried;
+  capture->fresh_pages = footprint->n_fresh;
 }
 
 static void add_line(uintptr_t address, uintptr_t marks) {
@@ -81,6 +95,16 @@ static void add_line(uintptr_t address, uintptr_t marks) {
   footprint->lines[footprint->n_lines++] = *recent = line;
 }
 
+static void check_carrying(uintptr_t address, size_t size) {
+  uint64_t left = footprint->image->left;
+  for (const Store *store = footprint->stores; store < footprint->stores + N_STORES; store++) {
+    if (store->left == left + 1 && address < store->end && store->start < address + size) {
+      footprint->n_carried += footprint->carried_left != left;
+      footprint->carried_left = left;
+    }
+  }
+}
+
 /* A load's cell gets the first value that it really loaded. */
 void parspan_agent_on_note(const ParspanRegisters *registers) {
   uint64_t word = registers->word;
@@ -92,6 +116,11 @@ void parspan_agent_on_note(const ParspanRegisters *registers) {
       (word & PARSPAN_NOTE_STORE ? WRITTEN : 0) | (word & PARSPAN_NOTE_FIXED ? FIXED : 0);
   add_line(address, marks);
   add_line(address + size - 1, marks);
+  if (cell < PARSPAN_N_CELLS)
+    check_carrying(address, size);
+  if (marks == WRITTEN)
+    footprint->stores[footprint->n_stores++ % N_STORES] =
+        (Store){address, address + size, footprint->image->left};
   if (cell < PARSPAN_N_CELLS && !footprint->is_filled[cell]) {
     footprint->is_filled[cell] = true;
     copy(footprint->image->cells[cell], (const void *)address, size);

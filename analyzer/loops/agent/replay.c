@@ -210,7 +210,7 @@ static void measure(ParspanCapture *capture) {
   capture->trips = replay.trips;
   capture->probe = replay.probes / MAX(replay.n_probes, 1);
   capture->is_cut = replay.is_cut;
-  capture->fresh_pages = parspan_footprint_count_fresh();
+  parspan_footprint_describe(capture);
   for (ParspanVariant i = PARSPAN_N_VARIANTS; i-- > 0;) {
     for (unsigned state = 0; state < PARSPAN_N_CACHE_STATES; state++)
       capture->time_ps[state][i] = net_time_ps(state, i, fs_per_count);

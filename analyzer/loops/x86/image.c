@@ -26,11 +26,12 @@ typedef struct {
   uint32_t splits[WINDOW_SIZE]; /* by the shift of the copy: the branches that a window would cut */
 } Copy;
 
-/* A register that the loop leaves alone costs less than memory. */
-static ZydisEncoderOperand find_counter(const ParspanBody *body) {
-  uint64_t spare = PARSPAN_GENERAL_SET & ~body->used & ~PARSPAN_STACK_POINTER;
-  return spare ? parspan_operand_register(ZYDIS_REGISTER_RAX + __builtin_ctzll(spare))
-               : PARSPAN_IN_IMAGE(left);
+/* A register that the loop leaves alone costs less than memory, where the tracer reads it. */
+static ZydisEncoderOperand find_counter(const Copy *copy) {
+  uint64_t spare = PARSPAN_GENERAL_SET & ~copy->body->used & ~PARSPAN_STACK_POINTER;
+  return spare && copy->variant != PARSPAN_ROUTINE_TRACE
+             ? parspan_operand_register(ZYDIS_REGISTER_RAX + __builtin_ctzll(spare))
+             : PARSPAN_IN_IMAGE(left);
 }
 
 /* Intel's Skylake family decodes a 32-byte window anew each time if a branch reaches its end. That
@@ -53,7 +54,7 @@ static void write_counter(Copy *copy) {
   ParspanAssembler *assembler = copy->assembler;
   copy->last = parspan_assembler_here(assembler);
   if (copy->is_replay)
-    PARSPAN_EMIT(assembler, ZYDIS_MNEMONIC_DEC, find_counter(copy->body));
+    PARSPAN_EMIT(assembler, ZYDIS_MNEMONIC_DEC, find_counter(copy));
   else
     parspan_emit_countdown(assembler, offsetof(ParspanWatchCounters, left));
   copy->expiry = copy->resume = write_branch(copy, ZYDIS_MNEMONIC_JZ);
@@ -88,7 +89,7 @@ static void write_hook(const Copy *copy, uint32_t hook) {
 }
 
 static void move_counter(const Copy *copy, bool is_start) {
-  ZydisEncoderOperand both[] = {PARSPAN_IN_IMAGE(left), find_counter(copy->body)};
+  ZydisEncoderOperand both[] = {PARSPAN_IN_IMAGE(left), find_counter(copy)};
   if (both[1].type == ZYDIS_OPERAND_TYPE_REGISTER)
     PARSPAN_EMIT(copy->assembler, ZYDIS_MNEMONIC_MOV, both[is_start], both[!is_start]);
 }
