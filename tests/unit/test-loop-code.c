@@ -199,6 +199,22 @@ static void test_root_loses_its_call(void) {
   EXPECT(guarded, CONTROL, "NEXT");
 }
 
+CODE(distant, "1: movsd xmm0, [rsi+rax*8]; ucomisd xmm1, xmm0; .rept 20; mulsd xmm2, xmm3; .endr;"
+              "ja 3f; sqrtsd xmm0, xmm0; 2: movsd [rdi+rax*8], xmm0" NEXT "; 3: call rbx; jmp 2b");
+#define CHECK "1: comisd xmm0, [rsi+rax*8]; jae 3f"
+CODE(checking, CHECK NEXT "; 3: mov edi, 1; call rbx; call rbp");
+CODE(breaking, CHECK NEXT "; 3: call rbx; ret");
+CODE(endless, CHECK "; add rax, 1; jmp 1b; 3: call rbx");
+
+static void test_guards(void) {
+  const Code *varied[] = {&distant, &checking};
+  for (size_t i = 0; i < G_N_ELEMENTS(varied); i++) {
+    g_autoptr(ParspanBody) body = read_body(varied[i]);
+    g_assert_null(body->refusal);
+    EXPECT(*varied[i], CONTROL, "NEXT");
+  }
+}
+
 CODE(crossing, "1: .rept 6; add rcx, 1; .endr" NEXT);
 
 static void test_no_branch_reaches_a_windows_end(void) {
@@ -231,7 +247,8 @@ static void test_refusals(void) {
   } cases[] = {
       {&calling, "a call"},          {&asking, "system call"},      {&locking, "atomic"},
       {&gathering, "gathers"},       {&converging, "exit depends"}, {&flagged, "flags"},
-      {&spinning, "another thread"}, {&entered, "may jump into"},   {&rejoined, "may jump into"}};
+      {&spinning, "another thread"}, {&entered, "may jump into"},   {&breaking, "exit depends"},
+      {&endless, "exit depends"},    {&rejoined, "may jump into"}};
   for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
     g_autoptr(ParspanBody) body = read_body(cases[i].code);
     g_assert_nonnull(body->refusal);
@@ -253,6 +270,7 @@ int main(int argc, char **argv) {
   g_test_add_func("/loop-code/root-loses-its-call", test_root_loses_its_call);
   g_test_add_func("/loop-code/no-branch-reaches-a-windows-end",
                   test_no_branch_reaches_a_windows_end);
+  g_test_add_func("/loop-code/guards", test_guards);
   g_test_add_func("/loop-code/refusals", test_refusals);
   return g_test_run();
 }

@@ -75,6 +75,7 @@ ParspanBody *parspan_body_new(const ParspanText *text, const ParspanCycle *cycle
   connect(body, cycle->head);
   bool is_patchable = parspan_body_drop_guarded_calls(body) && cycle->is_patchable;
   connect(body, cycle->head);
+  parspan_body_mark_fatal_checks(body, text);
   sum_effects(body);
   parspan_body_find_strides(body);
   parspan_body_slice(body);

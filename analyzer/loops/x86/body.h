@@ -48,7 +48,7 @@ typedef struct {
   uint32_t next[2];
   ParspanStride stride;
   int64_t step;     /* in bytes; 0 if it is not known */
-  bool is_guard;    /* it leaves only for the root of a negative number, and variants lack it */
+  bool is_guard;    /* it leaves only on data that are in error, and variants lack it */
   bool is_kept;     /* a branch or an address depends on it */
   bool is_carrying; /* it stores a reduction's value for the next iteration */
 } ParspanInstruction;
@@ -83,8 +83,8 @@ static inline bool parspan_instruction_is_exit(const ParspanInstruction *instruc
          (parspan_instruction_leaves(instruction, 0) || parspan_instruction_leaves(instruction, 1));
 }
 
-/* decode.c */
-void parspan_instruction_decode(ParspanInstruction *instruction, const uint8_t *code, size_t size,
+/* decode.c: returns false if it is no instruction. */
+bool parspan_instruction_decode(ParspanInstruction *instruction, const uint8_t *code, size_t size,
                                 uint64_t address);
 ParspanRegisterSet parspan_register_bit(ZydisRegister name);
 /* The address that an operand relative to the instruction pointer names, or 0. */
@@ -92,6 +92,7 @@ uint64_t parspan_instruction_find_global(const ParspanInstruction *instruction);
 
 /* guards.c: leaves the indices stale. Returns false if the head can no longer be patched. */
 bool parspan_body_drop_guarded_calls(ParspanBody *body);
+void parspan_body_mark_fatal_checks(ParspanBody *body, const ParspanText *text);
 /* strides.c: fills in each access's stride. */
 void parspan_body_find_strides(ParspanBody *body);
 /* slice.c: marks what is kept, finds chains, and refuses a loop that leaves on computed data. */

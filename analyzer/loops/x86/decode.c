@@ -214,24 +214,26 @@ static const char *find_hazard(const ParspanInstruction *instruction) {
                                                                 : hazard;
 }
 
-void parspan_instruction_decode(ParspanInstruction *instruction, const uint8_t *code, size_t size,
+bool parspan_instruction_decode(ParspanInstruction *instruction, const uint8_t *code, size_t size,
                                 uint64_t address) {
   ZydisDecoder decoder;
   ZydisDecodedInstruction *decoded = &instruction->decoded;
   *instruction = (ParspanInstruction){address, .memory = -1};
   ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-  ZydisDecoderDecodeFull(&decoder, code, size, decoded, instruction->operands);
+  if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code, size, decoded, instruction->operands)))
+    return false;
   memcpy(instruction->bytes, code, decoded->length);
   uint64_t end = address + decoded->length;
   instruction->ways[0] = decoded->meta.category == ZYDIS_CATEGORY_UNCOND_BR ? 0 : end;
   if (decoded->mnemonic == ZYDIS_MNEMONIC_NOP)
-    return;
+    return true;
   add_operands(instruction);
   instruction->op = classify(instruction);
   instruction->is_packed = is_packed(instruction);
   if (instruction->op == PARSPAN_OP_BRANCH && decoded->raw.imm[0].is_relative)
     instruction->ways[1] = end + decoded->raw.imm[0].value.u;
   instruction->hazard = find_hazard(instruction);
+  return true;
 }
 
 uint64_t parspan_instruction_find_global(const ParspanInstruction *instruction) {

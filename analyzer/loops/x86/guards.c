@@ -1,12 +1,16 @@
-/* Without -fno-math-errno, a square root is a comparison, the instruction, and a call to libm for
- * negative numbers. That call is taken out of the loop, and the branch to it becomes an exit. */
+/* Branches on floating-point data that ordinary data never take. Variants lack them, and one that
+ * should have taken any makes another number of iterations than the reference.
+ *
+ * Without -fno-math-errno, a square root is a comparison, the instruction, and a call to libm for
+ * negative numbers. That call is taken out of the loop, and the branch to it becomes an exit. The
+ * other kind is a check that ends in exit(), abort() or a throw. */
 #include "loops/x86/body.h"
 
 #include "loops/plan.h"
 
 #include <string.h>
 
-#define NEAR 8           /* instructions between a guard and its comparison or its root */
+#define NEAR 8           /* instructions between a guard and its root */
 #define LONGEST_SPILL 64 /* and between it and its call */
 
 /* Whether `op` comes before any conditional branch. */
@@ -21,7 +25,7 @@ static bool leads_to(const ParspanBody *body, uint32_t index, ParspanOp op, unsi
 }
 
 static bool tests_reals(const ParspanBody *body, uint32_t branch) {
-  for (uint32_t i = branch; i-- > 0 && branch - i <= NEAR;)
+  for (uint32_t i = branch; i-- > 0;)
     if (body->at[i].writes & PARSPAN_FLAG_SET)
       return strstr(ZydisMnemonicGetString(body->at[i].decoded.mnemonic), "comis");
   return false;
@@ -35,6 +39,39 @@ static int find_cold_way(const ParspanBody *body, uint32_t index) {
         leads_to(body, own->next[!way], PARSPAN_OP_ROOT, NEAR) && tests_reals(body, index))
       return way;
   return -1;
+}
+
+/* Whether it runs straight into a call that is its function's last instruction, which cannot
+ * return. */
+static bool is_fatal(const ParspanText *text, uint64_t address) {
+  for (unsigned i = 0; i < LONGEST_SPILL; i++) {
+    ParspanInstruction own;
+    size_t size = 0;
+    uint64_t start = text->find_start(text->data, address);
+    const uint8_t *code = start ? text->read(text->data, address, &size) : NULL;
+    if (!code || !parspan_instruction_decode(&own, code, size, address) ||
+        own.decoded.meta.category == ZYDIS_CATEGORY_RET || (own.ways[0] && own.ways[1]))
+      return false;
+    if (own.op == PARSPAN_OP_CALL && text->find_start(text->data, own.ways[0]) != start)
+      return true;
+    address = own.ways[!own.ways[0]];
+  }
+  return false;
+}
+
+static bool is_fatal_check(const ParspanBody *body, const ParspanText *text, uint32_t index) {
+  const ParspanInstruction *own = &body->at[index];
+  return parspan_instruction_is_exit(own) && tests_reals(body, index) &&
+         is_fatal(text, own->ways[parspan_instruction_leaves(own, 1)]);
+}
+
+/* The loop must have another way to end. */
+void parspan_body_mark_fatal_checks(ParspanBody *body, const ParspanText *text) {
+  bool has_end = false;
+  for (uint32_t i = 0; i < body->count; i++)
+    has_end |= parspan_instruction_is_exit(&body->at[i]) && !is_fatal_check(body, text, i);
+  for (uint32_t i = 0; has_end && i < body->count; i++)
+    body->at[i].is_guard |= is_fatal_check(body, text, i);
 }
 
 static void reach(const ParspanBody *body, bool *is_hot) {
