@@ -201,13 +201,16 @@ static void test_root_loses_its_call(void) {
 
 CODE(distant, "1: movsd xmm0, [rsi+rax*8]; ucomisd xmm1, xmm0; .rept 20; mulsd xmm2, xmm3; .endr;"
               "ja 3f; sqrtsd xmm0, xmm0; 2: movsd [rdi+rax*8], xmm0" NEXT "; 3: call rbx; jmp 2b");
+CODE(product,
+     "1: mulsd xmm0, [rsi+rax*8]; ucomisd xmm0, xmm0; jp 3f; 2: movsd [rdi+rax*8], xmm0" NEXT
+     "; 3: ucomisd xmm1, xmm1; jnp 2b; call rbx; jmp 2b");
 #define CHECK "1: comisd xmm0, [rsi+rax*8]; jae 3f"
 CODE(checking, CHECK NEXT "; 3: mov edi, 1; call rbx; call rbp");
 CODE(breaking, CHECK NEXT "; 3: call rbx; ret");
 CODE(endless, CHECK "; add rax, 1; jmp 1b; 3: call rbx");
 
 static void test_guards(void) {
-  const Code *varied[] = {&distant, &checking};
+  const Code *varied[] = {&distant, &product, &checking};
   for (size_t i = 0; i < G_N_ELEMENTS(varied); i++) {
     g_autoptr(ParspanBody) body = read_body(varied[i]);
     g_assert_null(body->refusal);

@@ -2,8 +2,9 @@
  * should have taken any makes another number of iterations than the reference.
  *
  * Without -fno-math-errno, a square root is a comparison, the instruction, and a call to libm for
- * negative numbers. That call is taken out of the loop, and the branch to it becomes an exit. The
- * other kind is a check that ends in exit(), abort() or a throw. */
+ * negative numbers. A complex product has such a call for NaNs. That call is taken out of the loop,
+ * and the branch to it becomes an exit. The other kind is a check that ends in exit(), abort() or a
+ * throw. */
 #include "loops/x86/body.h"
 
 #include "loops/plan.h"
@@ -13,13 +14,21 @@
 #define NEAR 8           /* instructions between a guard and its root */
 #define LONGEST_SPILL 64 /* and between it and its call */
 
-/* Whether `op` comes before any conditional branch. */
+/* The way that a branch takes after comparing a NaN, if that is all it tests; or -1. */
+static int find_nan_way(const ParspanInstruction *own) {
+  ZydisMnemonic mnemonic = own->decoded.mnemonic;
+  return mnemonic == ZYDIS_MNEMONIC_JP ? 1 : mnemonic == ZYDIS_MNEMONIC_JNP ? 0 : -1;
+}
+
+/* Whether `op` comes before any conditional branch. Tests for NaNs may precede a call. */
 static bool leads_to(const ParspanBody *body, uint32_t index, ParspanOp op, unsigned most) {
   for (; index != PARSPAN_NOWHERE && most > 0; most--) {
     const ParspanInstruction *own = &body->at[index];
-    if (own->op == op || own->op == PARSPAN_OP_CALL || (own->ways[0] && own->ways[1]))
+    int nan_way = op == PARSPAN_OP_CALL ? find_nan_way(own) : -1;
+    if (own->op == op || own->op == PARSPAN_OP_CALL ||
+        (own->ways[0] && own->ways[1] && nan_way < 0))
       return own->op == op;
-    index = own->next[!own->ways[0]];
+    index = own->next[nan_way < 0 ? !own->ways[0] : nan_way];
   }
   return false;
 }
@@ -36,7 +45,8 @@ static int find_cold_way(const ParspanBody *body, uint32_t index) {
   const ParspanInstruction *own = &body->at[index];
   for (int way = 0; own->ways[0] && own->ways[1] && way < 2; way++)
     if (leads_to(body, own->next[way], PARSPAN_OP_CALL, LONGEST_SPILL) &&
-        leads_to(body, own->next[!way], PARSPAN_OP_ROOT, NEAR) && tests_reals(body, index))
+        (way == find_nan_way(own) || leads_to(body, own->next[!way], PARSPAN_OP_ROOT, NEAR)) &&
+        tests_reals(body, index))
       return way;
   return -1;
 }
