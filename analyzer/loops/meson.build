@@ -6,6 +6,14 @@ if not has_loops
   subdir_done()
 endif
 
+# Compiled here too, so that it is checked where it is not used.
+static_library(
+  'parspan-loops-unavailable',
+  loops_verb,
+  dependencies: [whatif_dep, json_glib],
+  include_directories: '..',
+)
+
 loops_verb = files('../cmd-loops.c')
 loops_dependencies = cc.find_library('Zydis', has_headers: 'Zydis/Encoder.h')
 loops_sources = files(

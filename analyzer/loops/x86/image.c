@@ -128,7 +128,8 @@ static void write_body(Copy *copy, uint32_t shift) {
 static uint32_t choose_shift(Copy draft) {
   g_autoptr(GByteArray) code = g_byte_array_new();
   g_autoptr(GArray) fixups = g_array_new(FALSE, FALSE, sizeof(ParspanFixup));
-  g_autoptr(GArray) jumps = draft.jumps = g_array_new(FALSE, FALSE, sizeof(Jump));
+  g_autoptr(GArray) jumps = g_array_new(FALSE, FALSE, sizeof(Jump));
+  draft.jumps = jumps;
   draft.assembler = &(ParspanAssembler){code, fixups};
   write_body(&draft, 0);
   uint32_t best = 0;
