@@ -99,8 +99,8 @@ static void say_trend(GString *verdict, const ParspanOutlook *outlook, double me
                                        "The parallelism grows", "The parallelism falls"};
   static const char *const bases[] = {
       "", " The span assumes that each loop's iterations are about equal.",
-      " The span is as these runs divided the work among their threads, so the program may have "
-      "more: --threads 64 lifts that cap.",
+      (" The span is as these runs divided the work among their threads, so the program may have "
+       "more: --threads 64 lifts that cap."),
       " The span is only a lower bound, so this parallelism may be far too high."};
   g_string_append_printf(verdict, "%s: it is %s in the largest run, and from %s to %s here.%s",
                          trends[outlook->trend], RATIO(measured), RATIO(outlook->least_parallelism),
