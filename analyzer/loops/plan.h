@@ -10,9 +10,11 @@
 #define PARSPAN_MAX_CAPTURES 5U
 #define PARSPAN_LINE_SIZE 64U
 #define PARSPAN_JUMP_SIZE 5U
-/* Half of the smallest first-level cache. */
-#define PARSPAN_LOAD_CELLS 192U
-#define PARSPAN_STORE_CELLS 64U
+/* Half of the smallest first-level cache. A load waits for any store that has the same place in
+ * another page, so each page's first lines are for loads and its last for stores. */
+#define PARSPAN_PAGE_LINES 64U
+#define PARSPAN_LOAD_LINES 48U
+#define PARSPAN_N_CELLS 256U
 
 typedef enum {
   PARSPAN_VARIANT_REFERENCE,
@@ -21,7 +23,8 @@ typedef enum {
   PARSPAN_VARIANT_CACHED,
   PARSPAN_VARIANT_NO_DIVISION,
   PARSPAN_VARIANT_NO_REDUCTION,
-  PARSPAN_VARIANT_CONTROL, /* only what the branches and addresses need */
+  PARSPAN_VARIANT_CONTROL,       /* only what the branches and addresses need */
+  PARSPAN_VARIANT_NO_SUBNORMALS, /* run only where the reference meets some */
   PARSPAN_N_VARIANTS,
   PARSPAN_ROUTINE_EMPTY = PARSPAN_N_VARIANTS, /* the cost of timing */
   PARSPAN_ROUTINE_TRACE,                      /* notes each access */
@@ -47,7 +50,8 @@ typedef enum {
 
 /* The start of a loop's image in memory, which its code follows. */
 typedef struct {
-  _Alignas(4096) uint8_t cells[PARSPAN_LOAD_CELLS + PARSPAN_STORE_CELLS][PARSPAN_LINE_SIZE];
+  _Alignas(4096) uint8_t cells[PARSPAN_N_CELLS][PARSPAN_LINE_SIZE];
+  uint8_t gap[PARSPAN_LOAD_LINES][PARSPAN_LINE_SIZE];    /* `left` is stored to */
   uint64_t filler[PARSPAN_LINE_SIZE / sizeof(uint64_t)]; /* stands in for loaded vectors */
   uint64_t left; /* a routine counts it down at the loop's head, and stops at 0 */
   void (*hook)(void);
@@ -95,10 +99,18 @@ enum {
   PARSPAN_N_CACHE_STATES
 };
 
+/* Whether a probe of `counts` shared its core with another hardware thread. */
+static inline bool parspan_probe_is_crowded(uint64_t counts, uint64_t least) {
+  return 10 * counts > 14 * least;
+}
+
 /* The replays from one state of the program. */
 typedef struct {
   uint64_t position; /* the loop's iterations before it */
   uint64_t trips;
+  uint64_t probe;       /* the mean counts of those that followed the replays */
+  uint32_t lines;       /* that it touches; one that is read and written counts twice */
+  uint32_t carried;     /* the trips that load what the one before stored, at no fixed address */
   uint32_t fresh_pages; /* that the program had yet to touch */
   uint8_t is_middle;    /* of an entry, and not its start */
   uint8_t is_cut;       /* the replays stopped before the loop's end */
@@ -137,5 +149,6 @@ typedef struct {
 
 typedef struct {
   uint32_t n_loops;
+  uint64_t least_probe; /* the counts of the quickest in the whole run */
   ParspanLoopPlan loops[PARSPAN_MAX_LOOPS];
 } ParspanLoopsPlan;

@@ -59,7 +59,7 @@ static char *spell(const Code *code, ParspanVariant variant) {
   }
   static const char *const shorter[][2] = {{"0x0000000000000000", "load0"},
                                            {"0x0000000000000040", "load1"},
-                                           {"0x0000000000003000", "store0"},
+                                           {"0x0000000000000C00", "store0"},
                                            {"add rax, 0x01; cmp rax, rdx; ", "NEXT"},
                                            {"xmmword ptr ", ""},
                                            {"ymmword ptr ", ""},
@@ -199,6 +199,39 @@ static void test_root_loses_its_call(void) {
   EXPECT(guarded, CONTROL, "NEXT");
 }
 
+CODE(distant, "1: movsd xmm0, [rsi+rax*8]; ucomisd xmm1, xmm0; .rept 20; mulsd xmm2, xmm3; .endr;"
+              "ja 3f; sqrtsd xmm0, xmm0; 2: movsd [rdi+rax*8], xmm0" NEXT "; 3: call rbx; jmp 2b");
+CODE(product,
+     "1: mulsd xmm0, [rsi+rax*8]; ucomisd xmm0, xmm0; jp 3f; 2: movsd [rdi+rax*8], xmm0" NEXT
+     "; 3: ucomisd xmm1, xmm1; jnp 2b; call rbx; jmp 2b");
+#define CHECK "1: comisd xmm0, [rsi+rax*8]; jae 3f"
+CODE(checking, CHECK NEXT "; 3: mov edi, 1; call rbx; call rbp");
+CODE(breaking, CHECK NEXT "; 3: call rbx; ret");
+CODE(endless, CHECK "; add rax, 1; jmp 1b; 3: call rbx");
+
+static void test_guards(void) {
+  const Code *varied[] = {&distant, &product, &checking};
+  for (size_t i = 0; i < G_N_ELEMENTS(varied); i++) {
+    g_autoptr(ParspanBody) body = read_body(varied[i]);
+    g_assert_null(body->refusal);
+    EXPECT(*varied[i], CONTROL, "NEXT");
+  }
+}
+
+CODE(crossing, "1: .rept 6; add rcx, 1; .endr" NEXT);
+
+static void test_no_branch_reaches_a_windows_end(void) {
+  g_autoptr(ParspanBody) body = read_body(&crossing);
+  g_autoptr(GByteArray) bytes = g_byte_array_new();
+  g_autoptr(GArray) fixups = g_array_new(FALSE, FALSE, sizeof(ParspanFixup));
+  ParspanRoutines routines;
+  parspan_image_write(&(ParspanAssembler){bytes, fixups}, body, 0, &routines);
+  size_t start = routines.bare[PARSPAN_VARIANT_REFERENCE] - sizeof(ParspanImageData);
+  const uint8_t *test = memmem(bytes->data + start, bytes->len - start, "\x48\x39\xd0\x0f\x85", 5);
+  g_assert_nonnull(test);
+  g_assert_cmpint((test - bytes->data) % 32 + 9, <, 32);
+}
+
 CODE(calling, "1: add rcx, 1; call rbx" NEXT);
 CODE(asking, "1: add rcx, 1; syscall" NEXT);
 CODE(locking, "1: lock add [rdi], rax" NEXT);
@@ -207,14 +240,18 @@ CODE(converging, "1: mulsd xmm0, xmm1; comisd xmm2, xmm0; ja 1b; ret");
 CODE(spinning, "1: add rcx, 1; mov eax, [rdi]; test eax, eax; je 1b; ret");
 CODE(flagged, "test rcx, rcx; 1: cmove r8, r9" NEXT);
 CODE(entered, "test rcx, rcx; je 2f; 1: inc ecx; 2: inc r8" NEXT);
+CODE(rejoined,
+     "test r8, r8; jne 3f; 1: test ecx, ecx; je 3f; 2: inc r8" NEXT "; 3: dec r9; jmp 2b");
 
 static void test_refusals(void) {
   const struct {
     const Code *code;
     const char *words;
-  } cases[] = {{&calling, "a call"},          {&asking, "system call"},      {&locking, "atomic"},
-               {&gathering, "gathers"},       {&converging, "exit depends"}, {&flagged, "flags"},
-               {&spinning, "another thread"}, {&entered, "may jump into"}};
+  } cases[] = {
+      {&calling, "a call"},          {&asking, "system call"},      {&locking, "atomic"},
+      {&gathering, "gathers"},       {&converging, "exit depends"}, {&flagged, "flags"},
+      {&spinning, "another thread"}, {&entered, "may jump into"},   {&breaking, "exit depends"},
+      {&endless, "exit depends"},    {&rejoined, "may jump into"}};
   for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
     g_autoptr(ParspanBody) body = read_body(cases[i].code);
     g_assert_nonnull(body->refusal);
@@ -234,6 +271,9 @@ int main(int argc, char **argv) {
   g_test_add_func("/loop-code/chasing", test_chasing);
   g_test_add_func("/loop-code/innermost-with-blocks", test_innermost_with_blocks);
   g_test_add_func("/loop-code/root-loses-its-call", test_root_loses_its_call);
+  g_test_add_func("/loop-code/no-branch-reaches-a-windows-end",
+                  test_no_branch_reaches_a_windows_end);
+  g_test_add_func("/loop-code/guards", test_guards);
   g_test_add_func("/loop-code/refusals", test_refusals);
   return g_test_run();
 }
