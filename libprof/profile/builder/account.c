@@ -77,18 +77,23 @@ static uint32_t awaited_site(const ParspanBuilder *builder, const Stream *stream
   return parspan_graph_site_of(builder->graph, GPOINTER_TO_UINT(last));
 }
 
+static void add_stint(ParspanGraph *graph, const Stream *stream, const Interval *interval) {
+  PARSPAN_VECTOR_PUSH(graph->stints, stream->top->strand, stream->number,
+                      interval->end_ns - MIN(interval->wall_ns, interval->end_ns),
+                      interval->end_ns);
+}
+
 void parspan_account_interval(ParspanBuilder *builder, Stream *stream, const Interval *interval,
                               bool is_work) {
   Account *account = &builder->account;
   ParspanLedger *ledger = &builder->graph->totals.ledger;
   Seat *seat = &stream->seat;
   advance(account, stream->event_ns);
+  g_assert(stream->top || !is_work);
+  if (is_work && builder->phase.is_timed && interval->wall_ns)
+    add_stint(builder->graph, stream, interval);
   if (seat->is_running && stream->top)
     blame_task(builder, stream, interval);
-  if (is_work && builder->phase.is_timed && interval->wall_ns)
-    PARSPAN_VECTOR_PUSH(builder->graph->stints, stream->top->strand, stream->number,
-                        interval->end_ns - MIN(interval->wall_ns, interval->end_ns),
-                        interval->end_ns);
   if (is_work && seat->takes_part) {
     seat->work_ns += interval->cost_ns;
     ledger->busiest_ns = MAX(ledger->busiest_ns, seat->work_ns);
