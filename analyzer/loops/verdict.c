@@ -233,7 +233,7 @@ static char *find_doubt(const ParspanLoop *loop) {
               "entries were not typical.");
   if (timing->is_crowded)
     return g_strdup("The replays shared their core with another hardware thread, which slows "
-                    "arithmetic more than it does waiting. Try a quieter machine, or --threads 1.");
+                    "some variants by half. Try a quieter machine, or --threads 1.");
   if (loop->trips.mean * timing->warm_ns < SHORT_ENTRY_NS)
     return g_strdup("An entry is so short that it overlaps with the code around it, which a "
                     "replay leaves out.");

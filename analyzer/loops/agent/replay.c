@@ -46,7 +46,7 @@ static struct {
   uint64_t limit;
   uint64_t trips;
   uint64_t batch;
-  uint64_t probes; /* the sum of those that followed quiet batches */
+  uint64_t probes; /* the sum of those that followed batches, without their outliers */
   uint64_t n_probes;
   Batches batches[PARSPAN_N_CACHE_STATES][PARSPAN_N_VARIANTS + 1];
 } replay;
@@ -121,9 +121,10 @@ static void add_quiet(Batches *batches, uint64_t counts) {
   batches->quiet[i] = counts;
 }
 
-/* The least would be luck: a core's speed changes from moment to moment. */
+/* The lower quartile. A probe misses brief sharing, which only slows, and the least would be luck.
+ */
 static uint64_t find_typical(const Batches *batches) {
-  return batches->n_quiet ? batches->quiet[(batches->n_quiet - 1) / 2] : batches->least;
+  return batches->n_quiet ? batches->quiet[(batches->n_quiet - 1) / 4] : batches->least;
 }
 
 static void time_batch(ParspanVariant variant, unsigned state) {
@@ -132,14 +133,14 @@ static void time_batch(ParspanVariant variant, unsigned state) {
   for (uint64_t i = 0; i < replay.batch; i++)
     sum += time_once(variant, state);
   uint64_t probe = parspan_probe_take(replay.loop->least_probe);
+  replay.probes += MIN(probe, 3 * *replay.loop->least_probe);
+  replay.n_probes++;
   Batches *batches = &replay.batches[state][variant];
   batches->least = batches->least ? MIN(batches->least, sum) : sum;
   if ((int64_t)(read_absence_ns() - absence_ns) >= LEAST_ABSENCE_NS ||
       (parspan_probe_is_crowded(probe, *replay.loop->least_probe) && parspan_probe_is_patient()))
     return;
   add_quiet(batches, sum);
-  replay.probes += probe;
-  replay.n_probes++;
 }
 
 static ParspanFate time_variant(ParspanVariant variant) {
