@@ -192,7 +192,7 @@ static void run(const char *name, long rounds) {
   REPEAT("reduction_fixed", 6000, reduction_fixed(y, length));
   REPEAT("dense", 8000, dense(x, y, length));
   REPEAT("carrying", 2000, carrying(x + length / SMALL, x, length - 1));
-  REPEAT("tiny", 1000, tiny(x, y, scale * 1e-310, length));
+  REPEAT("tiny", 3000, tiny(x, y, scale * 1e-310, length));
   REPEAT("branching", 4000, branching(x, y, length - 1));
   REPEAT("brief", 400000, division(x, y, scale, length / 64));
   REPEAT("calling", 1000, calling(x, y, length));
