@@ -5,7 +5,8 @@
 #include "model/experiment.h"
 #include "model/model.h"
 
-#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 
 #define SIGNAL_STATUS_BASE 128
 
@@ -48,15 +49,29 @@ static gboolean parse_threads(Options *options, ParspanStudy *study, GError **er
   return parspan_study_parse_parameter(study, list, error);
 }
 
+static gboolean parse_recording(Options *options, ParspanStudy *study, GError **error) {
+  const ParspanLaunch *launch = &options->recording.launch;
+  if (parspan_launch_is_rank())
+    return parspan_fail(
+        error, PARSPAN_ERROR_USAGE,
+        "model cannot be one rank of a job. Start the job from it: `parspan model -- mpirun ...`.");
+  if (!parspan_recording_choose(&options->recording, error))
+    return FALSE;
+  study->repeat = launch->repeat;
+  int waiting = 0;
+  if (launch->input_offset < 0 && ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > 0)
+    parspan_say("standard input cannot be read twice, so each run gets only what the earlier ones "
+                "left. If the program reads it, redirect it from a file.");
+  return !launch->duration_ns ||
+         parspan_fail(error, PARSPAN_ERROR_USAGE,
+                      "--duration would cut the larger runs short. Give smaller values instead.");
+}
+
 static gboolean parse_study(Options *options, ParspanStudy *study, char **command, GError **error) {
   ParspanLaunch *launch = &options->recording.launch;
   launch->command = g_strdupv(command);
   launch->profile = g_strdup(options->folder);
   study->command = g_strdupv(command);
-  if (parspan_launch_is_rank())
-    return parspan_fail(
-        error, PARSPAN_ERROR_USAGE,
-        "model cannot be one rank of a job. Start the job from it: `parspan model -- mpirun ...`.");
   for (char **text = options->parameters; text && *text; text++)
     if (!parspan_study_parse_parameter(study, *text, error))
       return FALSE;
@@ -66,13 +81,14 @@ static gboolean parse_study(Options *options, ParspanStudy *study, char **comman
     return parspan_fail(error, PARSPAN_ERROR_USAGE,
                         "no parameter was named. Try `parspan model --param n=10,20,40,80,160 -- "
                         "PROGRAM {n}`.");
-  if (!parspan_recording_choose(&options->recording, error))
-    return FALSE;
-  study->repeat = launch->repeat;
-  if (launch->duration_ns)
-    return parspan_fail(error, PARSPAN_ERROR_USAGE,
-                        "--duration would cut the larger runs short. Give smaller values instead.");
-  return parspan_study_check_command(study, error);
+  return parse_recording(options, study, error) && parspan_study_check_command(study, error);
+}
+
+static gboolean check_export(const Options *options, const ParspanStudy *study, GError **error) {
+  return !options->extrap_text.path || study->n_parameters <= PARSPAN_EXTRAP_TEXT_PARAMETERS ||
+         parspan_fail(error, PARSPAN_ERROR_USAGE,
+                      "Extra-P's text format has at most %d parameters. Use --extrap-jsonl.",
+                      PARSPAN_EXTRAP_TEXT_PARAMETERS);
 }
 
 static gboolean parse_settings(const Options *options, const ParspanStudy *study, GArray *settings,
@@ -102,8 +118,8 @@ static gboolean prepare(Options *options, ParspanExperiment *experiment, char **
         g_strdup(words[0] && !experiment->launch ? words[0] : PARSPAN_DEFAULT_EXPERIMENT);
   if (!experiment->launch)
     return (experiment->journal = parspan_journal_open(options->folder, study, error)) &&
-           parse_settings(options, study, settings, error);
-  return parse_study(options, study, words, error) &&
+           check_export(options, study, error) && parse_settings(options, study, settings, error);
+  return parse_study(options, study, words, error) && check_export(options, study, error) &&
          parse_settings(options, study, settings, error) &&
          (experiment->journal =
               parspan_journal_claim(options->folder, study, experiment->launch, error));
@@ -172,5 +188,6 @@ int parspan_cmd_model(char **argv) {
       PARSPAN_OFFER_ALL_ROWS, NULL);
   g_option_context_add_main_entries(context, entries, NULL);
   parspan_recording_add_options(&options.recording, context);
-  return run(&options, context, argv);
+  g_auto(GStrv) mended = parspan_arguments_mend(argv);
+  return run(&options, context, mended);
 }

@@ -13,6 +13,23 @@
 #define NAME "[A-Za-z_][A-Za-z0-9_]*"
 #define SEPARATORS ",; \t\r\n"
 
+/* Without `--`, the word after a list may be the program or the folder. */
+GStrv parspan_arguments_mend(char **argv) {
+  bool has_dashes = g_strv_contains((const char *const *)argv, "--");
+  g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+  while (*argv && strcmp(*argv, "--") != 0) {
+    bool is_list = g_regex_match_simple("^--(param|at|threads)(=|$)", *argv, G_REGEX_RAW, 0);
+    g_autoptr(GString) word = g_string_new(*argv++);
+    if (is_list && *argv && !strchr(word->str, '='))
+      g_string_append_printf(word, "=%s", *argv++);
+    while (is_list && *argv && **argv != '-' && (has_dashes || strchr(*argv, '=')))
+      g_string_append_printf(word, " %s", *argv++);
+    g_strv_builder_add(words, word->str);
+  }
+  g_strv_builder_addv(words, (const char **)argv);
+  return g_strv_builder_end(words);
+}
+
 static gboolean parse_value(const char *name, const char *word, double *value, GError **error) {
   if (!parspan_number_parse(word, value))
     return parspan_fail(error, PARSPAN_ERROR_USAGE, "%s takes numbers, and \"%s\" is not one.",

@@ -3,6 +3,8 @@
 
 #include "model/study.h"
 
+/* The verb's arguments, with each list that the shell split at its spaces in one word again. */
+GStrv parspan_arguments_mend(char **argv);
 /* "n=8,16,32,64" */
 gboolean parspan_study_parse_parameter(ParspanStudy *study, const char *text, GError **error);
 /* The same, as it would be typed. */

@@ -11,6 +11,9 @@
 #define BEND_LEAST_NS 1e6
 #define BEND_GAIN 3
 #define PLATEAU 1.12
+/* A jump leaves a fit below the largest runs by this factor and this much. */
+#define JUMP 1.5
+#define JUMP_LEAST_NS 1e6
 /* The steepest shape has the power 4. */
 #define STEEP_POWER 4.4
 #define STEEP_LEAST_NS 2e6
@@ -50,7 +53,7 @@ static double error_of(const ParspanEvidence *evidence, const double *predicted)
   return parspan_relative_error(measured, predicted, evidence->count);
 }
 
-static ParspanFit *fit_smooth(const ParspanEvidence *evidence) {
+static ParspanFit *fit_smooth(const ParspanEvidence *evidence, double discount) {
   const ParspanDatum *top = extreme(evidence, 1);
   ParspanFit *fit = g_new0(ParspanFit, 1);
   g_autofree double *scales = g_new(double, evidence->count);
@@ -59,7 +62,7 @@ static ParspanFit *fit_smooth(const ParspanEvidence *evidence) {
     const ParspanDatum *datum = &evidence->data[i];
     double steady_ns = hypot(MAX(datum->noise_ns, 1) / PARSPAN_USUAL_NOISE, LEAST_SCALE * top->ns);
     scales[i] = hypot(datum->ns, steady_ns);
-    scales[i] *= pow(fmax(top->ns / scales[i], 1), DISCOUNT);
+    scales[i] *= pow(fmax(top->ns / scales[i], 1), discount);
     fit->steady_ns = MAX(fit->steady_ns, steady_ns);
     for (size_t p = 0; p < evidence->n_parameters; p++) {
       fit->least.of[p] = MIN(fit->least.of[p], datum->at.of[p]);
@@ -91,7 +94,7 @@ static ParspanFit *fit_bent(const ParspanEvidence *evidence) {
   }
   if (!has_two[0] || !has_two[1])
     return NULL;
-  ParspanFit *fit = fit_smooth(&rising);
+  ParspanFit *fit = fit_smooth(&rising, DISCOUNT);
   fit->is_bent = true;
   fit->least_ns = level_ns / (evidence->count - rising.count);
   g_autofree double *rising_ns = fit->held_out_ns;
@@ -140,15 +143,36 @@ static uint32_t find_steep(const ParspanEvidence *evidence, const ParspanSetting
   return steep;
 }
 
+static ParspanFit *fit_smooth_or_bent(const ParspanEvidence *evidence) {
+  g_autoptr(ParspanFit) fit = fit_smooth(evidence, DISCOUNT);
+  bool may_bend = fit->error > BEND_ERROR && extreme(evidence, 1)->ns > BEND_LEAST_NS;
+  g_autoptr(ParspanFit) bent = may_bend ? fit_bent(evidence) : NULL;
+  return bent && bent->error * BEND_GAIN < fit->error ? g_steal_pointer(&bent)
+                                                      : g_steal_pointer(&fit);
+}
+
+/* Every take must agree, so that one slow run is no jump. NaN if the setting has none. */
+static ParspanDatum find_hurdle(const ParspanEvidence *evidence, const ParspanSetting *at) {
+  double least_ns = NAN;
+  for (const ParspanDatum *datum = evidence->data; datum < evidence->data + evidence->count;
+       datum++)
+    if (parspan_setting_equal(&datum->at, at))
+      least_ns = fmin(least_ns, datum->ns - datum->noise_ns);
+  return (ParspanDatum){*at, (least_ns - JUMP_LEAST_NS) / JUMP};
+}
+
+/* A value that is far too low is off by only 100%, so relative errors would pass over a jump in the
+ * largest runs. With the full discount, errors are absolute, and the fit follows those runs. */
 ParspanFit *parspan_fit_new(const ParspanEvidence *evidence) {
   const ParspanDatum *top = extreme(evidence, 1);
-  ParspanFit *fit = fit_smooth(evidence);
-  ParspanFit *bent = fit->error > BEND_ERROR && top->ns > BEND_LEAST_NS ? fit_bent(evidence) : NULL;
-  if (bent && bent->error * BEND_GAIN < fit->error) {
+  ParspanFit *fit = fit_smooth_or_bent(evidence);
+  ParspanDatum hurdle = find_hurdle(evidence, &fit->most);
+  if (parspan_fit_value(fit, &hurdle.at) < hurdle.ns) {
+    ParspanEvidence jumping = *evidence;
+    jumping.hurdle = &hurdle;
     parspan_fit_free(fit);
-    fit = bent;
-  } else if (bent) {
-    parspan_fit_free(bent);
+    fit = fit_smooth(&jumping, 1);
+    fit->has_jump = true;
   }
   fit->bias = (top->ns + fit->steady_ns) / (parspan_fit_value(fit, &top->at) + fit->steady_ns);
   fit->steep = find_steep(evidence, &fit->most);

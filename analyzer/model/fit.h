@@ -26,6 +26,7 @@ typedef struct {
   uint32_t count;
   uint32_t n_parameters;
   const ParspanParameterEffect *effects; /* or NULL */
+  const ParspanDatum *hurdle; /* a formula that passes below it is a last resort; or NULL */
 } ParspanEvidence;
 
 typedef struct {
@@ -42,6 +43,7 @@ typedef struct {
   GArray *candidates; /* ParspanCandidate: the chosen one, then the others that are plausible */
   double least_ns;    /* the level before a bend, below which the fit does not go; or 0 */
   bool is_bent;
+  bool has_jump;       /* in the largest runs, which alone it follows */
   double *held_out_ns; /* for each datum: what the formula gives when fitted without it */
   double error;        /* of those, relative */
   double steady_ns;    /* added in quadrature to a value, it gives the scale of its error */

@@ -106,8 +106,7 @@ static bool repeats(const Probes *probes, uint32_t site, bool is_serial) {
 
 static void add_costs(ParspanReading *sum, const ParspanReading *reading) {
   sum->work_ns += reading->work_ns;
-  sum->chain_ns += reading->chain_ns;
-  sum->noise_ns += reading->noise_ns;
+  sum->chain_ns += reading->chain_ns - reading->noise_ns;
 }
 
 /* Counts have no noise, and sums have less than their parts, so this holds on a busy machine. The
@@ -129,8 +128,7 @@ static bool only_repeats(const ParspanStudy *study, const Probes *probes) {
   }
   double times = probes->values[PARSPAN_PROBE_TOP] / probes->values[PARSPAN_PROBE_BELOW_TOP];
   double least = fmax(times / slack_of(probes), sqrt(times));
-  return after.work_ns > least * before.work_ns &&
-         after.chain_ns > least * (before.chain_ns - before.noise_ns) &&
+  return after.work_ns > least * before.work_ns && after.chain_ns > least * before.chain_ns &&
          other_ns <= OTHER_SHARE * (after.work_ns - before.work_ns);
 }
 

@@ -94,6 +94,8 @@ ParspanEstimate parspan_fit_estimate(const ParspanFit *fit, const ParspanSetting
   double ns = parspan_fit_value(fit, at);
   double drift = drift_of(fit, at);
   double lower_ns = fmin(quantile(guesses, count, -Z_95), ns * fmin(fit->bias, 1));
+  if (fit->has_jump) /* it may be a single step */
+    lower_ns = fmin(lower_ns, parspan_fit_value(fit, &fit->most));
   double upper_ns = fmax(quantile(guesses, count, Z_95), ns * fmax(fit->bias, 1));
   return (ParspanEstimate){ns, lower_ns / drift,
                            is_unbounded(fit, at) ? INFINITY : upper_ns * drift};

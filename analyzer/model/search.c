@@ -20,6 +20,7 @@
 #define CONSTANT_RARITY 0.5
 #define NEGATIVE_RARITY 1.5
 #define UNFORESEEN_RARITY 3.0
+#define HURDLE_RARITY 50.0
 
 /* Terms are in falling order, so the constant is last and equal forms have equal bytes. */
 typedef struct {
@@ -131,7 +132,9 @@ static double further_rarity(const ParspanFormula *formula, uint32_t term) {
 
 /* Infinite if a term is negative: it would turn the curve round somewhere beyond the data. */
 static double rarity_of(const ParspanEvidence *evidence, const ParspanFormula *formula) {
-  double rarity = 0;
+  const ParspanDatum *hurdle = evidence->hurdle;
+  double rarity =
+      hurdle && parspan_formula_value(formula, &hurdle->at) < hurdle->ns ? HURDLE_RARITY : 0;
   for (uint32_t j = 0; j < formula->n_terms; j++) {
     bool is_negative = formula->coefficients[j] < 0;
     if (parspan_term_is_constant(&formula->terms[j]))

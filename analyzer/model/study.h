@@ -105,5 +105,6 @@ void parspan_study_observe(ParspanStudy *study, const ParspanTake *take,
                            const ParspanReport *report);
 
 /* extrap.c: the measurements in Extra-P's formats. */
+#define PARSPAN_EXTRAP_TEXT_PARAMETERS 4 /* its reader takes no more */
 char *parspan_study_to_extrap_text(const ParspanStudy *study);
 char *parspan_study_to_extrap_lines(const ParspanStudy *study);

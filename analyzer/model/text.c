@@ -84,7 +84,7 @@ static void print_outlook(ParspanPage *page, const ParspanModel *model,
   parspan_page_print(page, "  Parallelism %s%9s%s   %s to %s%s\n", page->bold,
                      RATIO(outlook->parallelism), page->plain, RATIO(outlook->least_parallelism),
                      RATIO(outlook->most_parallelism), basis);
-  parspan_page_print(page, "  Cores       %9s   at least %s, that its structure keeps 80%% busy\n",
+  parspan_page_print(page, "  Cores       %9s   at least %s; its structure keeps them 80%% busy\n",
                      COUNT(outlook->cores), COUNT(outlook->least_cores));
   parspan_page_paragraph(page, outlook->verdict);
   print_sites(page, outlook);

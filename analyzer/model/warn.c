@@ -34,6 +34,9 @@ static void warn_of_fit(ParspanModel *model, const ParspanCurve *curve) {
     WARN("The %s of %s grows faster than any power that is tried, perhaps exponentially. Beyond "
          "the runs its formula is too low.",
          quantity, place);
+  else if (curve->fit && curve->fit->has_jump)
+    WARN("The %s of %s jumps in the largest runs, so its formula is a guess. Add larger values.",
+         quantity, place);
   else if (curve->fit && curve->fit->is_bent)
     WARN("The %s of %s bends within the measured range, so its formula rests on the larger runs "
          "alone. Add larger values.",
@@ -99,6 +102,15 @@ static void warn_of_noise(ParspanModel *model, const ParspanOutlook *outlook, co
          setting, TIME(noise_ns));
 }
 
+static void warn_of_locks(ParspanModel *model, const ParspanOutlook *outlook, const char *setting) {
+  const ParspanEstimate *estimates = outlook->estimates;
+  double busy_ns = estimates[PARSPAN_QUANTITY_WORK].ns + estimates[PARSPAN_QUANTITY_BLOCKED].ns;
+  if (estimates[PARSPAN_QUANTITY_LOCKED].ns > (1 + MATTERS) * busy_ns)
+    WARN("At %s the time under locks has outgrown the work's formula, so the work is probably over "
+         "%s.",
+         setting, TIME(estimates[PARSPAN_QUANTITY_LOCKED].ns));
+}
+
 static void warn_of_reach(ParspanModel *model, const ParspanOutlook *outlook) {
   const ParspanStudy *study = model->study;
   ParspanSetting top = parspan_study_corner(study, true);
@@ -119,6 +131,7 @@ static void warn_of_outlook(ParspanModel *model, const ParspanOutlook *outlook) 
   for (guint i = 0, said = 0; i < model->curves->len && said < MOST_RIVALS; i++)
     said += warn_of_rival(model, model->curves->pdata[i], outlook, setting);
   warn_of_noise(model, outlook, setting);
+  warn_of_locks(model, outlook, setting);
   warn_of_reach(model, outlook);
 }
 

@@ -64,7 +64,7 @@ def evaluate(models, curve, at):
     )
 
 
-def test_json_is_enough_to_draw_each_model():
+def test_the_terms_give_the_fitted_values():
     _, result, _ = three()
     for curve in result["models"]:
         assert len(curve["points"]) == result["runs"]
@@ -73,10 +73,23 @@ def test_json_is_enough_to_draw_each_model():
             assert got == pytest.approx(point["fitted_ns"], abs=1)
 
 
+def test_each_model_is_sampled_along_each_parameter():
+    _, result, _ = three()
+    for curve in result["models"][:1] + result["models"][2:]:
+        assert [sweep["parameter"] for sweep in curve["sweeps"]] == ["n", "m", "k"]
+        sweep = curve["sweeps"][0]
+        assert {4, 6, 8, 10, 12, 48} < {sample["value"] for sample in sweep["samples"]}
+        for sample in sweep["samples"]:
+            got = evaluate(result["models"], curve, sweep["at"] | {"n": sample["value"]})
+            assert got == pytest.approx(sample["fitted_ns"], abs=1)
+            assert sample["fitted_lower_ns"] <= sample["fitted_ns"] <= sample["fitted_upper_ns"]
+
+
 def test_stored_runs_are_fitted_again():
     folder, result, _ = three()
     at = ("--at", " n = 48, m=200 k=20,")
     assert ask("model", folder, *at) == result
+    assert ask("model", "--at", "n=48,", "m=200,", "k=20,", folder) == result
     text = run(PARSPAN, "model", folder, *at).stdout
     assert all(words in text for words in ["Plan", "n^2 * k", "At n=48,m=200,k=20", "Cores"])
     assert max(map(len, text.splitlines())) <= 100
@@ -143,7 +156,7 @@ def test_another_command_or_build_is_noticed():
 def test_a_path_that_holds_something_else_is_refused():
     folder = new_folder()
     (folder / "thesis").write_text("mine")
-    for path in [folder, folder / "thesis", record(build(SOURCE), "fragile")]:
+    for path in [folder, folder / "thesis", record(build(SOURCE), "shares")]:
         assert "cannot keep the runs" in fragile(path, status=1).stderr
     assert os.listdir(folder) == ["thesis"] and (folder / "thesis").read_text() == "mine"
     assert "holds no experiment" in model(folder, status=2).stderr
@@ -159,9 +172,27 @@ def test_a_folder_in_use_is_refused():
 
 def test_words_reach_the_program_as_they_are():
     folder = new_folder()
-    done = model(folder, "--param", "n=1e1,20,30,40", "--", "echo", "$(x) ${n};{n}*", status=1)
+    values = ["n=1e1,", "20", ",30,", "40,"]
+    done = model(folder, "--param", *values, "--", "echo", "$(x) ${n};{n}*", status=1)
     assert (folder / "n=10.log").read_text() == "$(x) ${n};1e1*\n"
     assert "the first 3 runs failed" in done.stderr
+
+
+def test_input_from_a_pipe_is_warned_of():
+    reader, writer = os.pipe()
+    os.write(writer, b"input")
+    done = model(new_folder(), "--param", "n=1,2,3,4", "--", "echo", "{n}", stdin=reader, status=1)
+    assert "redirect it from a file" in done.stderr
+    os.close(reader)
+    os.close(writer)
+
+
+def test_one_rank_of_a_job_is_refused():
+    rank = {"OMPI_COMM_WORLD_SIZE": 2, "OMPI_COMM_WORLD_RANK": 0}
+    assert "one rank" in fragile(new_folder(), env=rank, status=2).stderr
+
+
+FIVE = " ".join(f"--param {name}=1,2,3,4" for name in "abcde")
 
 
 @pytest.mark.parametrize(
@@ -169,6 +200,8 @@ def test_words_reach_the_program_as_they_are():
     [
         ("--param n=1,2,2,3 -- true {n}", 2, "3 different values"),
         ("--param n=1,2,3,4k -- true {n}", 2, '"4k" is not one'),
+        ("--param n=1, 2, 3, four -- true {n}", 2, '"four" is not one'),
+        (FIVE + " --extrap-text t -- true {a}{b}{c}{d}{e}", 2, "--extrap-jsonl"),
         ("--param n=1,2,3,nan -- true {n}", 2, '"nan" is not one'),
         ("--param n=0,1,2,3 -- true {n}", 2, "above 0"),
         ("--param 1,2,3,4 -- true {n}", 2, "--param takes"),

@@ -45,12 +45,12 @@ static void shares(void) {
   burn(120.0 / omp_get_num_threads());
 }
 
-/* Work 20 N. At N = FAIL_AT it fails, and at N = STOP_AT it interrupts its launcher. */
+/* Work 20 N. At N = FAIL_AT it fails, and at N = STOP_AT it acts as Ctrl-C does. */
 static void fragile(void) {
   spawn(value("N"), value("N") == value("FAIL_AT") ? 1 : 20);
   if (value("N") == value("STOP_AT")) {
     kill(getppid(), SIGINT);
-    pause();
+    raise(SIGINT);
   }
   if (value("N") == value("FAIL_AT")) {
     fputs("out of widgets\n", stderr);

@@ -185,6 +185,7 @@ static void test_exponential(void) {
   g_autoptr(ParspanFit) fit =
       fit_series((double[]){20, 22, 24, 26, 28}, (double[]){10, 26, 69, 180, 470});
   g_assert_true(isinf(parspan_fit_estimate(fit, &(ParspanSetting){{40}}).upper_ns));
+  g_assert_cmpfloat(parspan_fit_value(fit, &(ParspanSetting){{40}}), >, 470 * MS);
   g_assert_true(isfinite(parspan_fit_estimate(fit, &(ParspanSetting){{25}}).upper_ns));
 }
 

@@ -128,6 +128,25 @@ static void test_repeats(void) {
   assert_figures(&slowing, 1e9, 1e6);
 }
 
+static void unsteady_steps(ParspanStudy *study, ParspanObservation *run, const double *x) {
+  double pace = run->take.take ? 1 : 1 + 0.3 * (x[1] > 4);
+  add_site(study, run, "step", x[1], pace * x[1] * x[0] * x[0], pace * x[1] * x[0], true);
+}
+
+/* The tasks lie side by side, and their chain is nearly all interrupts. */
+static void tiny_tasks(ParspanStudy *study, ParspanObservation *run, const double *x) {
+  ParspanReading *reading = add_site(study, run, "tiny", 1e4 * x[1], x[0] * x[1], 0.1, true);
+  reading->noise_ns = 0.999 * reading->chain_ns;
+}
+
+static void test_repeats_under_noise(void) {
+  g_auto(Result) noisy = model_of(unsteady_steps, "ni");
+  g_auto(Result) wide = model_of(tiny_tasks, "ni");
+  g_assert_true(says(noisy.design->reasons, "differ by over 15%"));
+  g_assert_cmpint(noisy.design->effects[1], ==, PARSPAN_EFFECT_REPEATS);
+  g_assert_cmpint(wide.design->effects[1], ==, PARSPAN_EFFECT_ANY);
+}
+
 /* m is lost in the constant until n is large. */
 static void hidden_product(ParspanStudy *study, ParspanObservation *run, const double *x) {
   add_site(study, run, "tasks", 1, 100 + x[0] * x[0] * x[1] / 1000, 100, true);
@@ -163,6 +182,20 @@ static void test_takeover(void) {
   g_assert_cmpint(result.outlook->basis, ==, PARSPAN_BASIS_LOWER_BOUND);
 }
 
+/* Only the largest runs have the serial phase. */
+static void late_phase(ParspanStudy *study, ParspanObservation *run, const double *x) {
+  double ms = x[0] < 64 ? 0.2 : 300;
+  add_site(study, run, "tasks", x[0], 10 * x[0], 10, true);
+  add_site(study, run, "late", 1, ms, ms, true);
+}
+
+static void test_jump(void) {
+  g_auto(Result) result = model_of(late_phase, "n");
+  g_assert_cmpfloat(result.outlook->parallelism, <, 3);
+  g_assert_cmpfloat(result.outlook->estimates[PARSPAN_QUANTITY_SPAN].lower_ns, <, 310 * MS);
+  g_assert_true(says(result.model->warnings, "span of late jumps"));
+}
+
 static void interrupted(ParspanStudy *study, ParspanObservation *run, const double *x) {
   ParspanReading *reading = add_site(study, run, "tiny", 1e4 * x[0], 10 * x[0], x[0] / 100, true);
   reading->noise_ns = reading->chain_ns;
@@ -180,10 +213,29 @@ static void locked(ParspanStudy *study, ParspanObservation *run, const double *x
   run->locked_ns = 2 * x[0] * MS;
 }
 
+static void ever_more_locked(ParspanStudy *study, ParspanObservation *run, const double *x) {
+  locked(study, run, x);
+  run->locked_ns *= x[0] / 64;
+}
+
 static void test_locks(void) {
+  g_auto(Result) outgrown = model_of(ever_more_locked, "n");
+  g_assert_true(says(outgrown.model->warnings, "the work is probably over 31."));
   g_auto(Result) result = model_of(locked, "n");
   g_assert_cmpfloat_with_epsilon(result.outlook->ceiling, 5, 1e-6);
   g_assert_true(g_str_has_prefix(result.outlook->verdict, "Locks limit"));
+  g_assert_cmpfloat(result.outlook->least_cores, ==, 1);
+}
+
+static void doubted(ParspanStudy *study, ParspanObservation *run, const double *x) {
+  add_site(study, run, "tasks", x[0], 10 * x[0], 10, true);
+  run->doubt = g_strdup("its team is fixed");
+}
+
+static void test_doubt(void) {
+  g_auto(Result) result = model_of(doubted, "n");
+  g_assert_cmpint(result.outlook->trend, ==, PARSPAN_TREND_GROWS);
+  g_assert_true(g_str_has_suffix(result.outlook->verdict, "its team is fixed."));
 }
 
 /* Between n log n and n^(5/4), and off both. */
@@ -214,10 +266,13 @@ int main(int argc, char **argv) {
   g_test_add_func("/model/apart", test_apart);
   g_test_add_func("/model/crossed", test_crossed);
   g_test_add_func("/model/repeats", test_repeats);
+  g_test_add_func("/model/repeats-under-noise", test_repeats_under_noise);
   g_test_add_func("/model/weak-evidence", test_weak_evidence);
   g_test_add_func("/model/takeover", test_takeover);
+  g_test_add_func("/model/jump", test_jump);
   g_test_add_func("/model/noise-floor", test_noise_floor);
   g_test_add_func("/model/locks", test_locks);
+  g_test_add_func("/model/doubt", test_doubt);
   g_test_add_func("/model/ambiguous", test_ambiguous);
   g_test_add_func("/model/extrap", test_extrap);
   return g_test_run();
