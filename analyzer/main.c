@@ -5,6 +5,7 @@
 #include <locale.h>
 #include <string.h>
 
+/* The manual page and the completion are made from what --help prints. */
 static const struct {
   const char *name;
   int (*run)(char **argv);
@@ -21,6 +22,8 @@ static const struct {
     {"variance", parspan_cmd_variance, "show when, where and why a run was slowed"},
     {"loops", parspan_cmd_loops, "show what holds each hot loop back, and what is to be gained"},
     {"model", parspan_cmd_model, "predict work and span at sizes too large to run"},
+    {"export", parspan_cmd_export,
+     "write a timeline, flame graph stacks or a graph for other tools"},
     {"doctor", parspan_cmd_doctor, "show what this machine can measure, and how to get more"},
 };
 
@@ -29,7 +32,17 @@ static void print_usage(FILE *out) {
         out);
   for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
     fprintf(out, "  %-8s %s\n", verbs[i].name, verbs[i].summary);
-  fputs("\nStart with: parspan run -- PROGRAM ARGS...\nEach verb takes --help.\n", out);
+  fputs("\nStart with: parspan run -- PROGRAM ARGS...\nEach verb takes --help. `parspan --version` "
+        "prints the version.\n",
+        out);
+}
+
+static int run_verb(char **argv) {
+  for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
+    if (strcmp(argv[0], verbs[i].name) == 0)
+      return verbs[i].run(argv);
+  parspan_say("there is no verb \"%s\". `parspan --help` lists them.", argv[0]);
+  return PARSPAN_EXIT_USAGE;
 }
 
 int main(int argc, char **argv) {
@@ -38,6 +51,8 @@ int main(int argc, char **argv) {
     print_usage(stderr);
     return PARSPAN_EXIT_USAGE;
   }
+  if (strcmp(argv[1], "help") == 0 && argc > 2)
+    return run_verb((char *[]){argv[2], "--help", NULL});
   if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 ||
       strcmp(argv[1], "help") == 0) {
     print_usage(stdout);
@@ -47,9 +62,5 @@ int main(int argc, char **argv) {
     puts("parspan " PARSPAN_VERSION);
     return EXIT_SUCCESS;
   }
-  for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
-    if (strcmp(argv[1], verbs[i].name) == 0)
-      return verbs[i].run(argv + 1);
-  parspan_say("there is no verb \"%s\". `parspan --help` lists them.", argv[1]);
-  return PARSPAN_EXIT_USAGE;
+  return run_verb(argv + 1);
 }

@@ -144,6 +144,7 @@ typedef struct {
   uint64_t since_ns;
   uint64_t until_ns;
   bool watches;  /* keeps the ledgers and the pace */
+  bool times;    /* keeps the stints too, if it watches */
   bool has_rank; /* report on `rank`, and not on the process with the most work */
   uint32_t rank;
   ParspanProgressFunc progress;
@@ -162,6 +163,11 @@ typedef struct {
   void (*adjust)(ParspanRun *run, void *data);
   void *adjust_data;
 } ParspanRequest;
+
+/* Whether `part` is of the chosen rank, if there is one. */
+static inline bool parspan_request_admits(const ParspanRequest *request, const ParspanPart *part) {
+  return !request->has_rank || (part->job.size && part->job.rank == request->rank);
+}
 
 /* Takes ownership of `part`. */
 ParspanRun *parspan_request_run(const ParspanRequest *request, ParspanPart *part, GError **error);

@@ -19,6 +19,7 @@ LIMITS = {
     "division": ("division", "division"),
     "roots": ("division", "division"),
     "reduction": ("compute", "dependence-chain"),
+    "carrying": ("compute", "memory-chain"),
     "dense": ("compute", "arithmetic"),
 }
 ROUNDS = "20000\n"
@@ -70,6 +71,15 @@ def test_wide_vectors(compiler, feature, bits):
         row = hottest(result, name)
         assert (row["verdict"], row["limit"]) == LIMITS[name]
         assert (row["static"]["vector_bits"], row["static"]["vector_ratio"]) == (bits, 1)
+
+
+def test_subnormal_numbers_are_not_blamed_on_the_divider():
+    """Only some processors are slow at them."""
+    result = kernels(["tiny", "division"], rounds=2)
+    row = hottest(result, "tiny")
+    is_slow = row["saturation"]["no_subnormals"] <= 0.75
+    assert row["limit"] == ("subnormals" if is_slow else "division")
+    assert hottest(result, "division")["variants"]["no_subnormals"] == "not-run"
 
 
 def test_trips_blocks_and_the_whole_program():
@@ -134,6 +144,20 @@ def test_a_profile_replaces_the_first_run_of_a_plugin():
     row = next(csv.DictReader(done.stdout.splitlines()))
     assert (row["function"], row["verdict"]) == ("divide", "division")
     assert "twice" not in done.stderr and done.stderr.count(" 0 -1\n") == 1
+
+
+def test_a_plugin_that_starts_itself():
+    plugin = build("loop-events.c", "gcc", "-shared", "-fPIC", "-DPLUGIN")
+    result, _ = loops(build("loop-events.c", "gcc"), plugin)
+    row = hottest(result, "divide")
+    assert (row["verdict"], row["module"]) == ("division", str(plugin))
+
+
+def test_a_handler_that_jumps_out_of_the_loop():
+    binary = build("loop-events.c", "gcc")
+    result, messages = loops(binary, "jump")
+    assert hottest(result, "divide")["verdict"] == "division"
+    assert messages.count(run(binary, "jump").stdout) == 2
 
 
 def test_a_stripped_shared_library():

@@ -24,6 +24,7 @@ enum {
 typedef struct {
   ParspanLoopPlan *plan;
   ParspanImageData *image; /* NULL until the loop's module is loaded */
+  uint64_t *least_probe;   /* in the plan, for all loops */
   uint64_t due;            /* the iteration from which the next capture is */
   uint64_t step;
 } ParspanAgentLoop;
@@ -34,10 +35,8 @@ extern ParspanAgentLoop parspan_agent_loops[PARSPAN_MAX_LOOPS];
 intptr_t parspan_agent_find_counters(size_t index);
 void parspan_agent_on_hook(const ParspanRegisters *registers, const void *vectors);
 
-/* install.c: patches the modules that are new, and returns libc's dlsym(). */
-void *parspan_agent_on_dlsym(void);
-
-/* child.c: replays the loop in a copy of this process, and waits for it. */
+/* child.c: replays the loop in a copy of this process, and waits for it. Signals must be blocked.
+ */
 void parspan_agent_capture(const ParspanAgentLoop *loop, const ParspanRegisters *registers,
                            const void *vectors, ParspanCapture *capture);
 /* The rest is for that copy alone. This gives the fate of `action`, under the time limit. */
@@ -48,14 +47,20 @@ _Noreturn void parspan_agent_abandon(ParspanFate fate);
 void parspan_agent_replay(const ParspanAgentLoop *loop, const ParspanRegisters *registers,
                           const void *vectors, ParspanCapture *capture);
 
+/* probe.c: its time-stamp counts, which may lower `least`. */
+uint64_t parspan_probe_take(uint64_t *least);
+/* Waits until this thread has its core to itself, for as long as the child's patience lasts. */
+void parspan_probe_await_core(uint64_t *least);
+bool parspan_probe_is_patient(void);
+
 /* footprint.c: the cache lines that the loop touches, and what those that it writes held. */
 bool parspan_footprint_open(ParspanImageData *image);
 void parspan_footprint_begin(void);
 void parspan_agent_on_note(const ParspanRegisters *registers);
 /* Undoes the traced run, and returns the number of lines. */
 size_t parspan_footprint_end(void);
-/* Of the pages that all traced runs touched, those that were not in memory. */
-uint32_t parspan_footprint_count_fresh(void);
+/* Fills in what the traced runs found. */
+void parspan_footprint_describe(ParspanCapture *capture);
 /* Undoes any later run, and leaves the lines in the caches or out of them. */
 void parspan_footprint_reset(bool is_cold);
 

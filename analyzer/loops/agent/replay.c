@@ -25,13 +25,15 @@
 /* Subnormal numbers are zero, and nothing traps: a variant computes with values that are not real.
  */
 #define MXCSR_LENIENT 0x9fc0U
+#define MXCSR_MET_SUBNORMALS 0x12U /* as an operand, or as a result */
+#define MXCSR_FLUSHES 0x8040U
 /* An ordinary number, as a double and as two floats. */
 #define FILLER UINT64_C(0x3ff3c0ca3f9e0651)
 
 /* Their time-stamp counts. */
 typedef struct {
   uint64_t least;
-  uint64_t quiet[MOST_ROUNDS]; /* of those in which the thread kept its processor, rising */
+  uint64_t quiet[MOST_ROUNDS]; /* of those in which the thread kept its core, rising */
   uint32_t n_quiet;
 } Batches;
 
@@ -44,6 +46,8 @@ static struct {
   uint64_t limit;
   uint64_t trips;
   uint64_t batch;
+  uint64_t probes; /* the sum of those that followed quiet batches */
+  uint64_t n_probes;
   Batches batches[PARSPAN_N_CACHE_STATES][PARSPAN_N_VARIANTS + 1];
 } replay;
 
@@ -117,8 +121,7 @@ static void add_quiet(Batches *batches, uint64_t counts) {
   batches->quiet[i] = counts;
 }
 
-/* The least would be luck: a core's other hardware thread changes its speed from moment to moment.
- */
+/* The least would be luck: a core's speed changes from moment to moment. */
 static uint64_t find_typical(const Batches *batches) {
   return batches->n_quiet ? batches->quiet[(batches->n_quiet - 1) / 2] : batches->least;
 }
@@ -128,13 +131,19 @@ static void time_batch(ParspanVariant variant, unsigned state) {
   uint64_t absence_ns = read_absence_ns();
   for (uint64_t i = 0; i < replay.batch; i++)
     sum += time_once(variant, state);
+  uint64_t probe = parspan_probe_take(replay.loop->least_probe);
   Batches *batches = &replay.batches[state][variant];
   batches->least = batches->least ? MIN(batches->least, sum) : sum;
-  if ((int64_t)(read_absence_ns() - absence_ns) < LEAST_ABSENCE_NS)
-    add_quiet(batches, sum);
+  if ((int64_t)(read_absence_ns() - absence_ns) >= LEAST_ABSENCE_NS ||
+      (parspan_probe_is_crowded(probe, *replay.loop->least_probe) && parspan_probe_is_patient()))
+    return;
+  add_quiet(batches, sum);
+  replay.probes += probe;
+  replay.n_probes++;
 }
 
 static ParspanFate time_variant(ParspanVariant variant) {
+  parspan_probe_await_core(replay.loop->least_probe);
   time_batch(variant, PARSPAN_CACHE_COLD);
   time_batch(variant, PARSPAN_CACHE_WARM);
   return PARSPAN_FATE_TIMED;
@@ -149,6 +158,15 @@ static ParspanFate check_variant(ParspanVariant variant) {
   return is_same ? PARSPAN_FATE_TIMED : PARSPAN_FATE_DIVERGED;
 }
 
+/* Some processors take a hundred cycles over each. The other variants flush them too. */
+static bool meets_subnormals(void) {
+  uint32_t mxcsr;
+  parspan_footprint_reset(false);
+  run(PARSPAN_VARIANT_REFERENCE, replay.limit);
+  __asm__ volatile("stmxcsr %0" : "=m"(mxcsr));
+  return mxcsr & MXCSR_MET_SUBNORMALS && (mxcsr & MXCSR_FLUSHES) != MXCSR_FLUSHES;
+}
+
 static bool is_settled(const uint32_t *fates) {
   for (unsigned state = 0; state < PARSPAN_N_CACHE_STATES; state++)
     for (ParspanVariant i = 0; i < PARSPAN_N_VARIANTS; i++)
@@ -160,7 +178,8 @@ static bool is_settled(const uint32_t *fates) {
 static void take_turns(uint32_t *fates) {
   uint64_t start_ns = parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID);
   for (ParspanVariant i = 0; i < PARSPAN_N_VARIANTS; i++)
-    if (replay.loop->plan->routines.counted[i])
+    if (replay.loop->plan->routines.counted[i] &&
+        (i != PARSPAN_VARIANT_NO_SUBNORMALS || meets_subnormals()))
       fates[i] = parspan_agent_attempt(check_variant, i);
   for (int round = 0; round < MOST_ROUNDS; round++) {
     if (is_settled(fates) && parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns > ENOUGH_NS)
@@ -189,8 +208,9 @@ static void measure(ParspanCapture *capture) {
   parspan_arch_anchor(&ticks[1], &ns[1]);
   uint64_t fs_per_count = (ns[1] - ns[0]) * 1000000 / (4 * (ticks[1] - ticks[0]));
   capture->trips = replay.trips;
+  capture->probe = replay.probes / MAX(replay.n_probes, 1);
   capture->is_cut = replay.is_cut;
-  capture->fresh_pages = parspan_footprint_count_fresh();
+  parspan_footprint_describe(capture);
   for (ParspanVariant i = PARSPAN_N_VARIANTS; i-- > 0;) {
     for (unsigned state = 0; state < PARSPAN_N_CACHE_STATES; state++)
       capture->time_ps[state][i] = net_time_ps(state, i, fs_per_count);
@@ -204,6 +224,7 @@ void parspan_agent_replay(const ParspanAgentLoop *loop, const ParspanRegisters *
   replay.registers = *registers;
   memcpy(replay.vectors, vectors, sizeof replay.vectors);
   memcpy(&replay.mxcsr, replay.vectors + MXCSR_AT, sizeof replay.mxcsr);
+  replay.mxcsr &= ~MXCSR_MET_SUBNORMALS;
   for (size_t i = 0; i < sizeof loop->image->filler / sizeof *loop->image->filler; i++)
     loop->image->filler[i] = FILLER;
   if (!parspan_footprint_open(loop->image))
