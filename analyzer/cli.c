@@ -115,7 +115,6 @@ gboolean parspan_output_write(const ParspanOutput *output, const char *text, GEr
   if (file)
     written &= (file == stdout ? fflush(file) : fclose(file)) == 0;
   return written ||
-         parspan_fail(error, PARSPAN_ERROR_FAILED,
-                      "cannot write to %s: %s. Choose another file.",
+         parspan_fail(error, PARSPAN_ERROR_FAILED, "cannot write to %s: %s. Choose another file.",
                       output->path ? output->path : "standard output", g_strerror(errno));
 }

@@ -157,8 +157,6 @@ static bool find_sites(ParspanDesign *design, const ParspanStudy *study, uint32_
 
 /* Why costs cannot show that a parameter leaves a site alone, or NULL. */
 static const char *find_weakness(const ParspanStudy *study, double noise) {
-  if (isinf(noise))
-    return "Not every probe has a result";
   if (noise > MOST_NOISE)
     return "Runs of the same setting differ by over 15%";
   return parspan_study_largest(study)->work_ns < LEAST_WORK_NS ? "The probes are too short to judge"
@@ -182,14 +180,15 @@ void parspan_design_infer(ParspanDesign *design, const ParspanStudy *study) {
   }
   Probes probes[PARSPAN_MAX_PARAMETERS];
   double noise = find_noise(study);
-  for (uint32_t p = 0; p < study->n_parameters; p++)
-    noise = find_probes(study, p, noise, &probes[p]) ? noise : INFINITY;
-  const char *weakness = find_weakness(study, noise);
+  bool has_all = isfinite(noise);
+  for (uint32_t p = 0; has_all && p < study->n_parameters; p++)
+    has_all = find_probes(study, p, noise, &probes[p]);
+  const char *weakness = has_all ? find_weakness(study, noise) : "Not every probe has a result";
   if (weakness)
     g_ptr_array_add(design->reasons,
                     g_strdup_printf("%s, so no parameter is dropped or merged.", weakness));
   g_autofree uint32_t *masks = g_new0(uint32_t, study->sites->len);
-  for (uint32_t p = 0; isfinite(noise) && p < study->n_parameters; p++) {
+  for (uint32_t p = 0; has_all && p < study->n_parameters; p++) {
     bool has_effect = weakness || find_sites(design, study, p, &probes[p], masks);
     design->effects[p] = !has_effect                       ? PARSPAN_EFFECT_NONE
                          : only_repeats(study, &probes[p]) ? PARSPAN_EFFECT_REPEATS
