@@ -38,7 +38,7 @@ static void add_parameter(JsonBuilder *json, const ParspanModel *model, uint32_t
   parspan_json_text(json_builder_begin_object(json), "name", parameter->name);
   parspan_json_begin_list(json, "values");
   for (guint level = 0; level < parameter->values->len; level++)
-    json_builder_add_double_value(json, parspan_parameter_value(parameter, level));
+    parspan_json_add_ratio(json, parspan_parameter_value(parameter, level));
   json_builder_end_array(json);
   parspan_json_text(json, "role", roles[model->design->effects[p]]);
   parspan_json_known_count(json, "group", model->design->groups[p]);

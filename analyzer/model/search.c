@@ -291,7 +291,7 @@ static uint32_t most_columns(const ParspanEvidence *evidence) {
 GArray *parspan_search(const ParspanEvidence *evidence, const double *scales, double *held_out_ns) {
   size_t count = evidence->count;
   g_autofree double *factors = g_new(double, count *PARSPAN_MAX_PARAMETERS *PARSPAN_N_SHAPES);
-  g_autofree double *rows = g_new(double, count *PARSPAN_MAX_TERMS);
+  g_autofree double *rows = g_new0(double, count *PARSPAN_MAX_TERMS);
   g_autofree double *matrix = g_new(double, count *(PARSPAN_MAX_TERMS + 1));
   g_autoptr(GHashTable) seen = g_hash_table_new_full(hash_form, equal_forms, g_free, NULL);
   g_autoptr(GArray) nodes = g_array_new(FALSE, FALSE, sizeof(Node));

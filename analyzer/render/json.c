@@ -1,5 +1,6 @@
 #include "render/json.h"
 
+#include <math.h>
 #include <string.h>
 
 #define MOST_EMBEDDED_ROWS 1024U
@@ -57,8 +58,17 @@ void parspan_json_known_count(JsonBuilder *json, const char *key, uint64_t count
     parspan_json_text(json, key, NULL);
 }
 
+/* JSON-GLib 1.6 adds ".0" to a number with no point, even after an exponent: "3e-09.0". The next
+ * double has a point. */
+void parspan_json_add_ratio(JsonBuilder *json, double ratio) {
+  char text[G_ASCII_DTOSTR_BUF_SIZE];
+  g_ascii_dtostr(text, sizeof text, ratio);
+  bool is_bare = strchr(text, 'e') && !strchr(text, '.');
+  json_builder_add_double_value(json, is_bare ? nextafter(ratio, 2 * ratio) : ratio);
+}
+
 void parspan_json_ratio(JsonBuilder *json, const char *key, double ratio) {
-  json_builder_add_double_value(json_builder_set_member_name(json, key), ratio);
+  parspan_json_add_ratio(json_builder_set_member_name(json, key), ratio);
 }
 
 void parspan_json_flag(JsonBuilder *json, const char *key, bool flag) {

@@ -20,6 +20,7 @@ void parspan_json_texts(JsonBuilder *json, const char *key, char *const *texts, 
 void parspan_json_count(JsonBuilder *json, const char *key, uint64_t count);
 /* 0 is null. */
 void parspan_json_known_count(JsonBuilder *json, const char *key, uint64_t count);
+void parspan_json_add_ratio(JsonBuilder *json, double ratio);
 void parspan_json_ratio(JsonBuilder *json, const char *key, double ratio);
 void parspan_json_flag(JsonBuilder *json, const char *key, bool flag);
 void parspan_json_begin_list(JsonBuilder *json, const char *key);

@@ -261,6 +261,16 @@ static void test_extrap(void) {
                                  "\"metric\":\"visits\",\"value\":8.0}\n"));
 }
 
+static void brief(ParspanStudy *study, ParspanObservation *run, const double *x) {
+  add_site(study, run, "tasks", x[0], x[0], 1, true)->chain_ns = 3;
+}
+
+static void test_exponent(void) {
+  g_auto(Result) result = model_of(brief, "n");
+  g_autofree char *lines = parspan_study_to_extrap_lines(result.study);
+  g_assert_nonnull(strstr(lines, "e-09}\n"));
+}
+
 int main(int argc, char **argv) {
   g_test_init(&argc, &argv, NULL);
   g_test_add_func("/model/apart", test_apart);
@@ -275,5 +285,6 @@ int main(int argc, char **argv) {
   g_test_add_func("/model/doubt", test_doubt);
   g_test_add_func("/model/ambiguous", test_ambiguous);
   g_test_add_func("/model/extrap", test_extrap);
+  g_test_add_func("/model/exponent", test_exponent);
   return g_test_run();
 }
