@@ -20,6 +20,7 @@
 #define CONSTANT_RARITY 0.5
 #define NEGATIVE_RARITY 1.5
 #define UNFORESEEN_RARITY 3.0
+#define HURDLE_RARITY 50.0
 
 /* Terms are in falling order, so the constant is last and equal forms have equal bytes. */
 typedef struct {
@@ -131,7 +132,9 @@ static double further_rarity(const ParspanFormula *formula, uint32_t term) {
 
 /* Infinite if a term is negative: it would turn the curve round somewhere beyond the data. */
 static double rarity_of(const ParspanEvidence *evidence, const ParspanFormula *formula) {
-  double rarity = 0;
+  const ParspanDatum *hurdle = evidence->hurdle;
+  double rarity =
+      hurdle && parspan_formula_value(formula, &hurdle->at) < hurdle->ns ? HURDLE_RARITY : 0;
   for (uint32_t j = 0; j < formula->n_terms; j++) {
     bool is_negative = formula->coefficients[j] < 0;
     if (parspan_term_is_constant(&formula->terms[j]))
@@ -288,7 +291,7 @@ static uint32_t most_columns(const ParspanEvidence *evidence) {
 GArray *parspan_search(const ParspanEvidence *evidence, const double *scales, double *held_out_ns) {
   size_t count = evidence->count;
   g_autofree double *factors = g_new(double, count *PARSPAN_MAX_PARAMETERS *PARSPAN_N_SHAPES);
-  g_autofree double *rows = g_new(double, count *PARSPAN_MAX_TERMS);
+  g_autofree double *rows = g_new0(double, count *PARSPAN_MAX_TERMS);
   g_autofree double *matrix = g_new(double, count *(PARSPAN_MAX_TERMS + 1));
   g_autoptr(GHashTable) seen = g_hash_table_new_full(hash_form, equal_forms, g_free, NULL);
   g_autoptr(GArray) nodes = g_array_new(FALSE, FALSE, sizeof(Node));
