@@ -120,7 +120,7 @@ static void take_off(const Forecaster *forecaster, ParspanProblem *finding, Subj
 static void predict(const Forecaster *forecaster, ParspanProblem *finding, Subject subject,
                     char *const *source) {
   const ParspanRow *row = subject.row;
-  switch (finding->property->cure) {
+  switch (row ? finding->property->cure : PARSPAN_CURE_TAKE_OFF) {
   case PARSPAN_CURE_DIVIDE:
   case PARSPAN_CURE_RESCHEDULE:
     divide(forecaster, finding, row, source);

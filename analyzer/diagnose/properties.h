@@ -25,7 +25,7 @@ typedef enum {
   PARSPAN_CURE_TAKE_OFF, /* the lost time comes off the elapsed time */
 } ParspanCure;
 
-typedef struct {
+typedef struct {    // NOLINT(clang-analyzer-optin.performance.Padding): in the order of reading
   const char *name; /* NULL: its time is shown, but it is no finding */
   unsigned sources;
   unsigned kinds; /* a bit for each kind of site that it is about; 0 for any */

@@ -86,7 +86,7 @@ static void add_outcome(JsonBuilder *json, const Grid *grid, uint32_t combinatio
       changed ? parspan_whatif_command("whatif", grid->source, changes) : NULL;
   parspan_json_begin_list(json_builder_begin_object(json), "factors");
   for (guint i = 0; i < grid->targets->len; i++)
-    json_builder_add_double_value(json, factors[i]);
+    parspan_json_add_ratio(json, factors[i]);
   parspan_json_text(json_builder_end_array(json), "command", command);
   parspan_json_count(json, "span_ns", outcome->span_ns);
   parspan_json_ratio(json, "parallelism", parspan_ratio(outcome->work_ns, outcome->span_ns));
@@ -110,7 +110,7 @@ void parspan_overview_add_grid(JsonBuilder *json, const ParspanReport *report,
     parspan_json_add_text(json, g_array_index(targets, ParspanChange, i).target->text);
   parspan_json_begin_list(json_builder_end_array(json), "factors");
   for (uint32_t i = 0; i < extent->n_factors; i++)
-    json_builder_add_double_value(json, extent->factors[i]);
+    parspan_json_add_ratio(json, extent->factors[i]);
   parspan_json_begin_list(json_builder_end_array(json), "outcomes");
   for (uint32_t i = 0; i < (uint32_t)pow(extent->n_factors, targets->len); i++)
     add_outcome(json, &(Grid){report, source, extent, layout, targets}, i);

@@ -20,7 +20,7 @@ static void add_breadth(JsonBuilder *json, const ParspanReport *report) {
   parspan_json_begin_list(json_builder_begin_object(json_builder_set_member_name(json, "breadth")),
                           "parallelism");
   for (uint32_t i = 0; i < BREADTH_BINS; i++)
-    json_builder_add_double_value(json, parallelism[i]);
+    parspan_json_add_ratio(json, parallelism[i]);
   parspan_json_begin_list(json_builder_end_array(json), "stretches");
   for (uint32_t first = 0, end = 0; first < BREADTH_BINS; first = end) {
     while (end < BREADTH_BINS && sites[end] == sites[first])

@@ -137,7 +137,7 @@ static void add_track(JsonBuilder *json, const ParspanVariance *variance,
     ParspanBeat beat = parspan_track_column(variance, track, column);
     glyphs[column] = glyph_of(beat);
     if (beat.off_cpu > 0)
-      json_builder_add_double_value(json, (int)(parspan_beat_slowdown(beat) * 32) / 32.0);
+      parspan_json_add_ratio(json, (int)(parspan_beat_slowdown(beat) * 32) / 32.0);
     else
       json_builder_add_null_value(json);
   }

@@ -128,8 +128,9 @@ ParspanBeat parspan_track_column(const ParspanVariance *variance, const ParspanT
     off[1] += beat.off_cpu > 0;
     on[0] += beat.on_cpu;
     on[1] += beat.on_cpu > 0;
-    doubted +=
-        beat.on_cpu > 0 ? (beat.cause == PARSPAN_SLOW_UNCONFIRMED ? 1 : -1) * (beat.on_cpu - 1) : 0;
+    doubted += beat.on_cpu > 0
+                   ? (beat.cause == PARSPAN_SLOW_UNCONFIRMED ? 1.0F : -1.0F) * (beat.on_cpu - 1)
+                   : 0;
   }
   mean.off_cpu = (float)(off[0] / MAX(off[1], 1));
   mean.on_cpu = (float)(on[0] / MAX(on[1], 1));

@@ -77,7 +77,7 @@ void parspan_interrupts_compare(ParspanInterrupts *interrupts, const ParspanRun 
   const PlacedList *ours = &interrupts->strands;
   for (uint32_t i = 0, j = 0; i < ours->count;) {
     uint32_t count = count_at(ours, i, ours->at[i].place);
-    uint32_t their_count = count_at(&theirs, j, ours->at[i].place);
+    uint32_t their_count = theirs.at ? count_at(&theirs, j, ours->at[i].place) : 0;
     for (uint32_t k = 0; count == their_count && k < count; k++) {
       int64_t excess_ns = (int64_t)ours->at[i + k].cost_ns - theirs.at[j + k].cost_ns;
       if (excess_ns >= PARSPAN_INTERRUPT_LEAST_NS && excess_ns <= PARSPAN_INTERRUPT_MOST_NS &&

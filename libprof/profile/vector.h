@@ -16,6 +16,8 @@
   ({                                                                                               \
     if (G_UNLIKELY((vector).count == (vector).capacity))                                           \
       (vector).at = parspan_vector_grow((vector).at, &(vector).capacity, sizeof *(vector).at);     \
+    if (!(vector).at) /* for the static analyser */                                                \
+      __builtin_unreachable();                                                                     \
     (vector).at[(vector).count] = (__typeof__(*(vector).at)){__VA_ARGS__};                         \
     (vector).count++;                                                                              \
   })

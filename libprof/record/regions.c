@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#define N_SLOTS (2 * PARSPAN_MAX_REGIONS)
+#define N_SLOTS ((size_t)2 * PARSPAN_MAX_REGIONS)
 
 typedef struct {
   uint64_t hash;

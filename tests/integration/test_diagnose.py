@@ -20,7 +20,8 @@ CASES = {
         imbalance_in_sections not_enough_sections uneven_section_distribution serial_stretch
         unparallelized_in_single unparallelized_in_master critical_contention lock_contention
         hidden_lock_contention blocking_on_critical_path wait_for_thread regions_too_short
-        tasks_too_fine too_few_tasks slow_task_creation long_dependence_chain team_too_small""".split()
+        tasks_too_fine too_few_tasks slow_task_creation long_dependence_chain
+        team_too_small""".split()
     + OF_THE_CPUS,
     "gcc": ["frequent_atomic", "uneven_section_distribution", "unparallelized_in_single"],
     "tbb": """imbalance_in_loop too_few_tasks slow_task_creation tasks_too_fine lock_contention

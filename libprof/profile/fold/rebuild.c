@@ -60,6 +60,7 @@ static void add_to_links(Rebuild *rebuild, uint32_t index) {
 static uint32_t add_strand(Rebuild *rebuild, uint32_t cost_ns, uint32_t node, uint32_t context) {
   ParspanGraph *next = rebuild->fold->next;
   const uint32_t *tails = rebuild->tails.at;
+  g_assert(tails);
   uint32_t strand = PARSPAN_VECTOR_PUSH(next->strands, cost_ns, tails[0], node);
   for (uint32_t i = 1; i < rebuild->tails.count; i++)
     if (tails[i] != tails[0] && tails[i] != tails[i - 1])
