@@ -124,6 +124,21 @@ static void test_other_programs_are_no_finding(void) {
   assert_contains(result.diagnosis->verdict, "75% went on waiting for CPUs");
 }
 
+/* A thread that spins at a region's end yields its CPU, and may get it back long after. */
+static void test_a_late_join_is_waiting_for_a_cpu(void) {
+  g_autoptr(Script) script = script_on(2);
+  Thread *team[2];
+  script_fork(script, 0, team, 2);
+  for (int i = 0; i < 2; i++)
+    EMIT(team[i], 40 * MS, BARRIER);
+  EMIT(team[1], 0, LEAVE_TEAM);
+  thread_clock(team[0], 40 * MS, 0, 0);
+  EMIT(team[0], 60 * MS, LEAVE_TEAM);
+  EMIT(team[0], 0, JOIN_TEAM);
+  g_auto(Result) result = diagnose(script);
+  assert_contains(result.diagnosis->verdict, "60% went on waiting for CPUs");
+}
+
 static void test_waiting_in_mpi_idles_the_whole_team(void) {
   g_autoptr(Script) script = script_on(2);
   Thread *team[2];
@@ -144,6 +159,7 @@ int main(int argc, char **argv) {
   g_test_add_func("/diagnose/waking", test_slow_waking_is_the_runtime_s);
   g_test_add_func("/diagnose/quota", test_cpu_quota);
   g_test_add_func("/diagnose/other-programs", test_other_programs_are_no_finding);
+  g_test_add_func("/diagnose/late-join", test_a_late_join_is_waiting_for_a_cpu);
   g_test_add_func("/diagnose/mpi", test_waiting_in_mpi_idles_the_whole_team);
   return g_test_run();
 }

@@ -139,7 +139,8 @@ typedef struct {
   uint64_t paused_ns;
   uint64_t work_ns;
   uint64_t best_probe;
-  ParspanBlame mark; /* the account's sum then */
+  ParspanBlame mark;  /* the account's sum then */
+  uint64_t absent_ns; /* off the CPU at the end of its last team, and not yet judged */
 } Seat;
 
 typedef struct {
