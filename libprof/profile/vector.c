@@ -19,10 +19,6 @@ void *parspan_large_new0(size_t count, size_t element_size) {
   return advise_huge_pages(g_malloc0_n(count, element_size), count * element_size);
 }
 
-guint parspan_pair_hash(const void *key) {
-  return (guint)((GPOINTER_TO_SIZE(key) * UINT64_C(0x9e3779b97f4a7c15)) >> 32);
-}
-
 void *parspan_vector_grow(void *elements, uint32_t *capacity, size_t element_size) {
   g_assert(*capacity < UINT32_MAX); /* the builder refuses a profile long before this */
   *capacity = (uint32_t)CLAMP(2 * (uint64_t)*capacity, FIRST_CAPACITY, UINT32_MAX);

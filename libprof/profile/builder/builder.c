@@ -13,7 +13,7 @@
 #define MAX_EVENT_BYTES (UINT64_C(3) << 30)
 
 static GHashTable *table_new(GDestroyNotify free_value) {
-  return g_hash_table_new_full(NULL, NULL, NULL, free_value);
+  return g_hash_table_new_full(parspan_pair_hash, NULL, NULL, free_value);
 }
 
 static void stream_free(void *data) {
@@ -258,6 +258,7 @@ ParspanGraph *parspan_builder_finish(ParspanBuilder *builder) {
   add_tails(builder);
   parspan_groups_close(builder);
   g_hash_table_foreach(builder->streams, close_stream, builder);
+  parspan_tasks_file_recent(builder);
   g_hash_table_foreach(builder->unbegun, drop_task, builder);
   g_hash_table_foreach(builder->detached, drop_task, builder);
   g_hash_table_foreach(builder->teams, drop_team, builder);

@@ -16,9 +16,11 @@ static void *joined_key(uint64_t token) {
   return as_key((token & ~LIFE_BITS) | WAITED_BEFORE);
 }
 
+/* The key stays, since it will come again, and removals leave a table slow to search. */
 static Gate *take(ParspanBuilder *builder, void *key) {
-  void *group = NULL;
-  g_hash_table_steal_extended(builder->groups, key, NULL, &group);
+  Gate *group = g_hash_table_lookup(builder->groups, key);
+  if (group)
+    g_hash_table_insert(builder->groups, key, NULL);
   return group;
 }
 
@@ -34,12 +36,12 @@ static Gate *group_of(ParspanBuilder *builder, uint64_t token) {
 
 static Gate *join_group(ParspanBuilder *builder, uint64_t token) {
   Gate *group = take(builder, open_key(token));
-  Gate *earlier = take(builder, joined_key(token));
+  Gate *earlier = g_hash_table_lookup(builder->groups, joined_key(token));
   if (!group && token & WAITED_BEFORE)
     group = earlier;
   else
     parspan_gate_unref(builder, earlier);
-  if (group)
+  if (group != earlier)
     g_hash_table_insert(builder->groups, joined_key(token), group);
   return group;
 }
@@ -155,7 +157,8 @@ void parspan_groups_forget(ParspanBuilder *builder, uint64_t before_ns) {
   g_hash_table_iter_init(&groups, builder->groups);
   while (g_hash_table_size(builder->groups) > MOST_REMEMBERED &&
          g_hash_table_iter_next(&groups, &key, (void **)&group)) {
-    if (GPOINTER_TO_SIZE(key) & WAITED_BEFORE && !group->pending && group->ready_ns <= before_ns) {
+    if (!group || (GPOINTER_TO_SIZE(key) & WAITED_BEFORE && !group->pending &&
+                   group->ready_ns <= before_ns)) {
       parspan_gate_unref(builder, group);
       g_hash_table_iter_steal(&groups);
     }
@@ -169,7 +172,7 @@ void parspan_groups_close(ParspanBuilder *builder) {
   Gate *group;
   g_hash_table_iter_init(&groups, builder->groups);
   while (g_hash_table_iter_next(&groups, &key, (void **)&group)) {
-    bool is_unjoined = builder->part->exited && !(GPOINTER_TO_SIZE(key) & WAITED_BEFORE);
+    bool is_unjoined = group && builder->part->exited && !(GPOINTER_TO_SIZE(key) & WAITED_BEFORE);
     for (uint32_t cell = is_unjoined ? group->first_cell : 0; cell;
          cell = builder->cells.at[cell].next)
       builder->graph->facts[parspan_graph_site_of(builder->graph, builder->cells.at[cell].strand)]

@@ -35,7 +35,8 @@ void parspan_schedule_sleep(ParspanBuilder *builder, Stream *stream) {
 
 void parspan_schedule_wake(ParspanBuilder *builder, uint64_t key) {
   void *first = NULL;
-  g_hash_table_steal_extended(builder->sleepers, as_key(key), NULL, &first);
+  if (g_hash_table_size(builder->sleepers))
+    g_hash_table_steal_extended(builder->sleepers, as_key(key), NULL, &first);
   for (Stream *stream = first; stream; stream = stream->next_sleeper)
     parspan_schedule_add(builder, stream);
 }

@@ -210,12 +210,13 @@ struct ParspanBuilder {
   PARSPAN_VECTOR(Stream *) queue; /* a heap, by the time of the next event */
   uint64_t awaited_key;           /* set by a test of readiness that fails */
 
+  Task *recent[256];         /* most tasks begin so soon that they never reach `unbegun` */
   GHashTable *unbegun;       /* Task, by ID */
   GHashTable *detached;      /* Task whose body has ended, by ID */
   GHashTable *fulfilled;     /* strands that fulfilled an event early, by ID */
   GHashTable *ended_threads; /* last strands, by ID */
   GHashTable *teams;         /* Team that members have yet to enter, by ID */
-  GHashTable *groups;        /* Gate, by token */
+  GHashTable *groups;        /* Gate or NULL, by token */
   GHashTable *signals;       /* that nothing has received yet, by key */
   GHashTable *locks;         /* totals, by address */
   GHashTable *contexts;      /* by their outer one and region */
@@ -347,6 +348,7 @@ EventFunc parspan_on_root, parspan_on_spawn, parspan_on_spawn_sibling, parspan_o
     parspan_on_begin, parspan_on_suspend, parspan_on_end, parspan_on_detach, parspan_on_fulfil,
     parspan_on_join_children, parspan_on_open_scope, parspan_on_join_scope, parspan_on_join_thread,
     parspan_on_batch, parspan_on_end_batch, parspan_publish_fresh;
+void parspan_tasks_file_recent(ParspanBuilder *builder);
 /* Spawns from the stream's running task, and leaves the new one as its `fresh`. */
 Task *parspan_task_spawn(ParspanBuilder *builder, Stream *stream, uint32_t node, bool is_call);
 /* What a finished wait means for locks: it lengthens the task's holds, and may end a stretch. */

@@ -115,10 +115,32 @@ static Task *take_task(GHashTable *table, uint64_t id) {
   return task;
 }
 
+static Task **recent_slot(ParspanBuilder *builder, uint64_t id) {
+  return &builder->recent[parspan_pair_hash(as_key(id)) % G_N_ELEMENTS(builder->recent)];
+}
+
 void parspan_publish_fresh(ParspanBuilder *builder, Stream *stream) {
-  Task *task = g_steal_pointer(&stream->fresh);
-  file_task(builder, builder->unbegun, task);
-  parspan_schedule_wake(builder, task->id);
+  Task **slot = recent_slot(builder, stream->fresh->id);
+  if (*slot)
+    file_task(builder, builder->unbegun, *slot);
+  *slot = g_steal_pointer(&stream->fresh);
+  parspan_schedule_wake(builder, (*slot)->id);
+}
+
+static const Task *find_unbegun(ParspanBuilder *builder, uint64_t id) {
+  const Task *task = *recent_slot(builder, id);
+  return task && task->id == id ? task : g_hash_table_lookup(builder->unbegun, as_key(id));
+}
+
+static Task *take_unbegun(ParspanBuilder *builder, uint64_t id) {
+  Task **slot = recent_slot(builder, id);
+  return *slot && (*slot)->id == id ? g_steal_pointer(slot) : take_task(builder->unbegun, id);
+}
+
+void parspan_tasks_file_recent(ParspanBuilder *builder) {
+  for (size_t i = 0; i < G_N_ELEMENTS(builder->recent); i++)
+    if (builder->recent[i])
+      file_task(builder, builder->unbegun, g_steal_pointer(&builder->recent[i]));
 }
 
 static uint64_t id_to_begin(const Stream *stream) {
@@ -132,15 +154,15 @@ static uint64_t id_to_begin(const Stream *stream) {
 
 bool parspan_begin_is_ready(ParspanBuilder *builder, Stream *stream, uint64_t *ready_ns) {
   const Task *task = stream->fresh;
-  if (!task && !(task = g_hash_table_lookup(builder->unbegun, as_key(id_to_begin(stream)))))
+  if (!task && !(task = find_unbegun(builder, id_to_begin(stream))))
     return not_until(builder, id_to_begin(stream));
   *ready_ns = task->ready_ns;
   return !task->extras || parspan_awaited_are_ready(builder, task, ready_ns);
 }
 
 void parspan_on_begin(ParspanBuilder *builder, Stream *stream) {
-  Task *task = stream->fresh ? g_steal_pointer(&stream->fresh)
-                             : take_task(builder->unbegun, id_to_begin(stream));
+  Task *task =
+      stream->fresh ? g_steal_pointer(&stream->fresh) : take_unbegun(builder, id_to_begin(stream));
   if (G_UNLIKELY(!task))
     task = parspan_task_new(builder, 0,
                             parspan_graph_add_node(builder->graph, 0, 0, PARSPAN_NODE_ASYNC));
