@@ -78,7 +78,10 @@ void parspan_variance_add(const ParspanReport *report, void *data) {
   runner.job.birth_real_ns = MIN(runner.job.birth_real_ns, (uint64_t)PARSPAN_LONGEST_NS);
   ParspanTrack whole = {g_strdup(runner.name), runner.job.birth_real_ns, 1,
                         g_array_new(FALSE, TRUE, sizeof(ParspanBeat))};
-  bool is_crowded = parspan_balance_count_threads(report) > report->granted_cpus;
+  double threads = parspan_balance_count_threads(report);
+  bool is_crowded =
+      threads > report->granted_cpus ||
+      (part->job.on_host > 1 && threads * (double)part->job.on_host > part->grant.hardware_threads);
   g_autoptr(GArray) episodes = parspan_episodes_new();
   for (uint32_t lane = 0; lane < pace->streams.count; lane++) {
     double probe_ticks;

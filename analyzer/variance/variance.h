@@ -62,7 +62,7 @@ typedef struct {
   double work_ns;
   double sensed_ns;
   double counted_ns;
-  bool is_crowded; /* a process has more threads than CPUs */
+  bool is_crowded; /* a process, or the ranks of a host, have more threads than CPUs */
   char *verdict;
   GPtrArray *warnings;
 } ParspanVariance;

@@ -39,6 +39,12 @@ ParspanRank parspan_rank_from_environment(void) {
   return found.size ? found : slurm_rank();
 }
 
+uint64_t parspan_ranks_on_this_host(void) {
+  uint64_t count =
+      number_in(open_mpi_rank().size ? "OMPI_COMM_WORLD_LOCAL_SIZE" : "MPI_LOCALNRANKS");
+  return count <= parspan_rank_from_environment().size ? count : 0;
+}
+
 static uint64_t mix_in(uint64_t hash, const char *variable) {
   const char *text = getenv(variable);
   uint64_t both[] = {hash, text ? parspan_hash(text, strlen(text)) : 0};

@@ -9,5 +9,7 @@ typedef struct {
 } ParspanRank;
 
 ParspanRank parspan_rank_from_environment(void);
+/* 0 where the launcher does not say. */
+uint64_t parspan_ranks_on_this_host(void);
 /* A hash that all ranks of the job agree on. Jobs of one size share it if they have no IDs. */
 uint64_t parspan_job_hash(ParspanRank rank);

@@ -179,7 +179,7 @@ typedef enum {
   PARSPAN_RECORD_PAUSE = 0xd9,   /* pause ticks */
 
   PARSPAN_RECORD_COST = 0xda, /* an event's tag or 0, picoseconds, thousandths */
-  PARSPAN_RECORD_JOB = 0xdc,  /* rank, size, host, the first tick's calendar time in ns */
+  PARSPAN_RECORD_JOB = 0xdc,  /* rank, size, host, calendar ns at birth, ranks on the host */
 
   /* A folded graph, in place of events. profile/fold/stored.c has their fields. */
   PARSPAN_RECORD_GRAPH = 0xe0,

@@ -52,6 +52,7 @@ static void read_job(ParspanPart *part, ParspanCursor *fields) {
   part->job = is_rank ? (ParspanJob){rank, size} : (ParspanJob){0};
   part->job.host = parspan_cursor_text(fields);
   part->job.birth_real_ns = parspan_cursor_number(fields);
+  part->job.on_host = parspan_cursor_number(fields);
 }
 
 static void read_module(ParspanPart *part, ParspanCursor *fields) {

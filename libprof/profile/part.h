@@ -77,6 +77,7 @@ typedef struct {
   uint32_t size;          /* 0: it is no rank of a job */
   char *host;             /* or NULL */
   uint64_t birth_real_ns; /* on its host's calendar clock; 0: not known */
+  uint64_t on_host;       /* the ranks there; likewise */
 } ParspanJob;
 
 /* What recording adds to an event, as `parspan record` measured it. */

@@ -277,7 +277,8 @@ static void describe_job(void) {
   uname(&system);
   parspan_fact(PARSPAN_RECORD_JOB,
                PARSPAN_FIELDS(PARSPAN_NUMBER(rank.rank), PARSPAN_NUMBER(rank.size),
-                              parspan_field_text(system.nodename), PARSPAN_NUMBER(birth_real_ns)));
+                              parspan_field_text(system.nodename), PARSPAN_NUMBER(birth_real_ns),
+                              PARSPAN_NUMBER(parspan_ranks_on_this_host())));
 }
 
 static void describe_events(void) {

@@ -9,7 +9,7 @@ Script *script_new_rank(RankScript rank) {
   Script *script = script_new(PARSPAN_CLOCK_CPU);
   g_autofree char *host = g_strdup_printf("node%u", rank.rank / RANKS_ON_A_HOST);
   FACT(script, PARSPAN_RECORD_JOB, NUMBER(rank.rank), NUMBER(rank.size), parspan_field_text(host),
-       NUMBER(1234));
+       NUMBER(1234), NUMBER(0));
   Thread *team[2];
   script_fork(script, 0, team, 2);
   for (uint32_t i = 0; i < rank.tasks; i++)
