@@ -52,7 +52,7 @@ static void add_flame(JsonBuilder *json, const ParspanReport *report) {
 
 char *parspan_overview_to_json(const ParspanReport *report, const ParspanDiagnosis *diagnosis,
                                char *const *source) {
-  JsonBuilder *json = parspan_json_begin("parspan-page-1", diagnosis->warnings);
+  JsonBuilder *json = parspan_json_begin("parspan-page-1", report->warnings);
   parspan_json_embed(json, "report", parspan_report_to_json(report));
   parspan_json_embed(json, "diagnosis", parspan_diagnosis_to_json(diagnosis));
   if (report->run->graph->strands.count <= MOST_ADVISED_STRANDS) {

@@ -17,13 +17,18 @@ def is_own(row):
 
 
 def figures(result):
-    return {key: result[key] for key in TOTALS} | {
+    """Format 1.0 has no samples or regions, and its figures have no keys for them."""
+    code = {
+        key: [[row["name"], row["work_ns"], row["critical_ns"]] for row in result[key][:2]]
+        for key in ["regions", "functions"]
+    }
+    return {key: result[key] for key in TOTALS} | {key: code[key] for key in code if code[key]} | {
         "sites": [[row[key] for key in SITE] for row in result["sites"]],
         "locks": [[row[key] for key in LOCK] for row in result["locks"] if is_own(row)],
     }
 
 
-@pytest.mark.parametrize("version", ["1.0"])
+@pytest.mark.parametrize("version", ["1.0", "1.1", "1.1-folded"])
 def test_stored_profile_opens_whole(version):
     expected = json.loads((STORED / f"{version}.json").read_text())
     assert figures(report(STORED / version)) == expected

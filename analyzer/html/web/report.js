@@ -1,6 +1,6 @@
 // The report's page.
 import { chart } from "./chart.js";
-import { bar, command, html, note, section, svg, tiles } from "./dom.js";
+import { bar, command, html, note, section, svg, tiles, warnings } from "./dom.js";
 import { count, fileName, number, percent, place, time, times } from "./figures.js";
 import { adviceSteps, findingList, timeParts } from "./findings.js";
 import { flameGraph } from "./flame.js";
@@ -26,7 +26,7 @@ function pathBands(stretches) {
     const name = `${stretch.kind} ${place(stretch)}`;
     return [
       svg("rect", { class: index % 2 ? "stripe" : "stripe odd", x: left, width: right - left, y: top, height: bottom - top }, svg("title", {}, name)),
-      name.length * CHARACTER_PX < right - left && svg("text", { x: left + 4, y: top + 14 }, name),
+      name.length * CHARACTER_PX < right - left && svg("text", { x: left + 4, y: top - 2 }, name),
     ];
   });
 }
@@ -41,7 +41,7 @@ function breadthChart(breadth, report) {
       width: 1060,
       height: 280,
       x: { label: "along the critical path", show: time },
-      y: { label: "parallelism", log: true, low: 0.7, high: 2.8 * Math.max(...breadth.parallelism, 2) },
+      y: { label: "parallelism", log: true, low: 0.7, high: 1.5 * Math.max(...breadth.parallelism, 2) },
       series: [{ shape: "band", style: "cool", points: points.map(([at, value]) => [at, 0, value]) }, { shape: "line", style: "cool thin", points }],
       behind: pathBands(breadth.stretches),
     }),
@@ -119,7 +119,7 @@ export function reportView(page) {
     section("Locks", lockTable(report)),
     section("Processes", processTable(report)),
     section("Source", page.sources.map((source) => sourceFile(source, report))),
-    section("Findings", html("p", {}, diagnosis.verdict), findingList(diagnosis, 6), timeParts(diagnosis)),
+    section("Findings", html("p", {}, diagnosis.verdict), warnings(diagnosis.warnings.filter((text) => !page.warnings.includes(text))), findingList(diagnosis, 6), timeParts(diagnosis)),
     section("Advice", adviceOf(page)),
   ];
 }
