@@ -9,12 +9,8 @@ GArray *parspan_series_new(void) {
   return g_array_new(FALSE, TRUE, sizeof(double));
 }
 
-static int ascending(const void *a, const void *b) {
-  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 void parspan_series_sort(GArray *series) {
-  g_array_sort(series, ascending);
+  g_array_sort(series, parspan_ascending_double);
 }
 
 double parspan_series_median(const GArray *series) {

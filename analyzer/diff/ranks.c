@@ -61,7 +61,8 @@ static void warn_of_jobs(ParspanDiff *diff) {
 
 static void warn_of_ranks(ParspanDiff *diff, const ParspanMeasure *measure) {
   const ParspanJobReport *job = measure->report->job;
-  g_autofree char *unseen = job ? parspan_ranks_describe(job->with[PARSPAN_RANK_UNSEEN]) : NULL;
+  g_autofree char *unseen =
+      job ? parspan_numbers_describe("rank", job->with[PARSPAN_RANK_UNSEEN]) : NULL;
   if (job && job->with[PARSPAN_RANK_UNSEEN]->len)
     WARN(diff, "In %s, no MPI call of %s was intercepted, so waiting may count as work.",
          measure->profile, unseen);
@@ -94,7 +95,7 @@ static void add_changed(const ParspanDiff *diff, GString *text, bool grew) {
   g_autoptr(GArray) numbers = list_changed(diff, grew ? 1 : -1);
   if (!numbers->len)
     return;
-  g_autofree char *names = parspan_ranks_describe(numbers);
+  g_autofree char *names = parspan_numbers_describe("rank", numbers);
   const ParspanRankDelta *most =
       &g_array_index(diff->ranks, ParspanRankDelta, grew ? 0 : diff->ranks->len - 1);
   g_string_append_printf(text, "The work of %s %s", names, grew ? "grew" : "shrank");

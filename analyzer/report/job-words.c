@@ -5,8 +5,10 @@
 
 #define NAMED_RANGES 6U
 
-static char *describe_ranges(const GArray *ranges, uint32_t count) {
-  GString *text = g_string_new(count == 1 ? "rank " : "ranks ");
+static char *describe_ranges(const char *noun, const GArray *ranges, uint32_t count) {
+  GString *text = g_string_append(g_string_new(noun), count == 1                    ? " "
+                                                      : g_str_has_suffix(noun, "s") ? "es "
+                                                                                    : "s ");
   for (guint i = 0; i < MIN(ranges->len, NAMED_RANGES); i++) {
     const ParspanRankRange *range = &g_array_index(ranges, ParspanRankRange, i);
     g_string_append_printf(text, "%s%u", i ? ", " : "", range->first);
@@ -19,28 +21,31 @@ static char *describe_ranges(const GArray *ranges, uint32_t count) {
   return g_string_free(text, FALSE);
 }
 
-char *parspan_ranks_describe(const GArray *ranks) {
+char *parspan_numbers_describe(const char *noun, const GArray *numbers) {
   g_autoptr(GArray) ranges = g_array_new(FALSE, FALSE, sizeof(ParspanRankRange));
-  for (guint i = 0; i < ranks->len; i++) {
-    uint32_t rank = g_array_index(ranks, uint32_t, i);
-    if (i && g_array_index(ranks, uint32_t, i - 1) + 1 == rank)
-      g_array_index(ranges, ParspanRankRange, ranges->len - 1).last = rank;
+  uint32_t count = 0;
+  for (guint i = 0; i < numbers->len; i++) {
+    uint32_t number = g_array_index(numbers, uint32_t, i);
+    uint32_t step = i ? number - g_array_index(numbers, uint32_t, i - 1) : UINT32_MAX;
+    count += step > 0;
+    if (step <= 1)
+      g_array_index(ranges, ParspanRankRange, ranges->len - 1).last = number;
     else
-      g_array_append_vals(ranges, &(ParspanRankRange){rank, rank}, 1);
+      g_array_append_vals(ranges, &(ParspanRankRange){number, number}, 1);
   }
-  return describe_ranges(ranges, ranks->len);
+  return describe_ranges(noun, ranges, count);
 }
 
 static void warn_of_trait(ParspanReport *report, ParspanRankTrait trait, const char *before,
                           const char *after) {
-  g_autofree char *ranks = parspan_ranks_describe(report->job->with[trait]);
+  g_autofree char *ranks = parspan_numbers_describe("rank", report->job->with[trait]);
   if (report->job->with[trait]->len)
     parspan_report_warn(report, "%s %s%s", before, ranks, after);
 }
 
 void parspan_report_warn_of_job(ParspanReport *report) {
   const ParspanJobReport *job = report->job;
-  g_autofree char *missing = describe_ranges(job->missing, job->n_missing);
+  g_autofree char *missing = describe_ranges("rank", job->missing, job->n_missing);
   if (job->n_missing)
     parspan_report_warn(report,
                         "The profile lacks %s of %u. Such a rank did not start, ended before it "
@@ -67,7 +72,7 @@ static void add_outliers(const ParspanJobReport *job, GString *verdict, ParspanR
     uint64_t ns = parspan_job_find_rank(job, g_array_index(ranks, uint32_t, i))->work_ns;
     furthest_ns = is_heavy ? MAX(furthest_ns, ns) : MIN(furthest_ns, ns);
   }
-  g_autofree char *names = parspan_ranks_describe(ranks);
+  g_autofree char *names = parspan_numbers_describe("rank", ranks);
   if (ranks->len)
     g_string_append_printf(verdict, "R%s %s%s %s times the median rank's work. ", names + 1,
                            ranks->len == 1 ? "has" : "have",
@@ -80,7 +85,7 @@ static void add_outliers(const ParspanJobReport *job, GString *verdict, ParspanR
 void parspan_job_add_verdict(const ParspanReport *report, GString *verdict) {
   const ParspanJobReport *job = report->job;
   const GArray *waiting = job->with[PARSPAN_RANK_WAITING];
-  g_autofree char *waiters = parspan_ranks_describe(waiting);
+  g_autofree char *waiters = parspan_numbers_describe("rank", waiting);
   g_autofree char *own = parspan_part_describe(report->part);
   add_outliers(job, verdict, PARSPAN_RANK_HEAVY);
   add_outliers(job, verdict, PARSPAN_RANK_LIGHT);

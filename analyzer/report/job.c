@@ -6,17 +6,9 @@
 #define OUTLIER_RATIO 1.25
 #define OUTLIER_FLOOR_NS 5000000
 
-static int by_number(const void *a, const void *b) {
-  return parspan_descending(*(const uint32_t *)b, *(const uint32_t *)a);
-}
-
 static int by_rank(const void *a, const void *b) {
   return by_number(&((const ParspanProcessRow *)a)->job.rank,
                    &((const ParspanProcessRow *)b)->job.rank);
-}
-
-static int by_time(const void *a, const void *b) {
-  return parspan_descending(*(const uint64_t *)b, *(const uint64_t *)a);
 }
 
 static void merge(ParspanProcessRow *rank, const ParspanProcessRow *more) {
@@ -60,12 +52,12 @@ static void add_up(ParspanJobReport *job) {
       g_array_append_val(works, row->work_ns);
   }
   job->n_hosts = g_hash_table_size(hosts);
-  g_array_sort(works, by_time);
+  g_array_sort(works, parspan_ascending_u64);
   job->median_work_ns = works->len ? g_array_index(works, uint64_t, (works->len - 1) / 2) : 0;
 }
 
 static void find_missing(ParspanJobReport *job, GArray *present) {
-  g_array_sort(present, by_number);
+  g_array_sort(present, parspan_ascending_u32);
   uint32_t next = 0;
   for (guint i = 0; i <= present->len && next < job->size; i++) {
     uint32_t rank =

@@ -43,7 +43,7 @@ bool parspan_rank_has(const ParspanJobReport *job, const ParspanProcessRow *row,
                       ParspanRankTrait trait);
 
 /* job-words.c: "rank 3", or "ranks 1, 4-7 and 90 more", of uint32_t in order. */
-char *parspan_ranks_describe(const GArray *ranks);
+char *parspan_numbers_describe(const char *noun, const GArray *numbers);
 /* Adds the job's warnings, and clears `complete` if a rank is not. */
 void parspan_report_warn_of_job(ParspanReport *report);
 /* The sentences that the verdict begins with. */

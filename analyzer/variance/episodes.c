@@ -96,13 +96,9 @@ static int by_cause_and_start(const void *a, const void *b) {
                                        : parspan_descending(second->start_ns, first->start_ns);
 }
 
-static int ascending(const void *a, const void *b) {
-  return parspan_descending(*(const uint32_t *)b, *(const uint32_t *)a);
-}
-
 static void make_set(GArray *numbers) {
   guint kept = 0;
-  g_array_sort(numbers, ascending);
+  g_array_sort(numbers, parspan_ascending_u32);
   for (guint i = 0; i < numbers->len; i++)
     if (!kept || g_array_index(numbers, uint32_t, i) != g_array_index(numbers, uint32_t, kept - 1))
       g_array_index(numbers, uint32_t, kept++) = g_array_index(numbers, uint32_t, i);

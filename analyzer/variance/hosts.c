@@ -10,10 +10,6 @@ static const ParspanRunner *runner_at(const ParspanVariance *variance, uint32_t 
   return &g_array_index(variance->runners, ParspanRunner, index);
 }
 
-static int ascending(const void *a, const void *b) {
-  return parspan_descending(*(const uint64_t *)b, *(const uint64_t *)a);
-}
-
 static void add_value(GHashTable *lists, void *key, uint64_t value) {
   GArray *values = g_hash_table_lookup(lists, key);
   if (!values)
@@ -22,7 +18,7 @@ static void add_value(GHashTable *lists, void *key, uint64_t value) {
 }
 
 static void sort_values(void *key, void *values, void *unused) {
-  g_array_sort(values, ascending);
+  g_array_sort(values, parspan_ascending_u64);
 }
 
 /* By sensor, every process's mean time for it, in order. The probes are under NULL. */

@@ -38,17 +38,13 @@ static double fault_cost(const ParspanCell *cell) {
   return cell->expected_ns > 0 ? 1 + cell->faults * FAULT_NS / cell->expected_ns : 0;
 }
 
-static int ascending(const void *a, const void *b) {
-  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static double usual(const GArray *cells, Measure *measure) {
   g_autoptr(GArray) values = g_array_new(FALSE, FALSE, sizeof(double));
   for (guint i = 0; i < cells->len; i++) {
     double value = measure(&g_array_index(cells, ParspanCell, i));
     g_array_append_vals(values, &value, value > 0);
   }
-  g_array_sort(values, ascending);
+  g_array_sort(values, parspan_ascending_double);
   return values->len ? g_array_index(values, double, (guint)(values->len * USUAL_QUANTILE)) : 0;
 }
 

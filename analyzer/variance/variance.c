@@ -3,10 +3,10 @@
 
 #include "diagnose/losses.h"
 #include "render/render.h"
+#include "report/job.h"
 
 #define LEAST_COVERAGE 0.05
 #define GOOD_COVERAGE 0.5
-#define MOST_RANGES 8U
 
 static void clear_runner(void *data) {
   ParspanRunner *runner = data;
@@ -155,48 +155,26 @@ static void set_unconfirmed_aside(ParspanVariance *variance) {
   episodes->len = sure;
 }
 
-static int ascending(const void *a, const void *b) {
-  return parspan_descending(*(const uint64_t *)b, *(const uint64_t *)a);
-}
-
-static void append_ranges(GString *text, GArray *numbers) {
-  g_array_sort(numbers, ascending);
-  const uint64_t *at = (const uint64_t *)numbers->data;
-  for (guint first = 0, last, ranges = 0; first < numbers->len; first = last + 1, ranges++) {
-    for (last = first; last + 1 < numbers->len && at[last + 1] <= at[last] + 1;)
-      last++;
-    if (ranges == MOST_RANGES) {
-      g_string_append_printf(text, " and %u more", numbers->len - first);
-      return;
-    }
-    g_string_append_printf(text, "%s%" G_GUINT64_FORMAT, first ? ", " : " ", at[first]);
-    if (at[last] > at[first])
-      g_string_append_printf(text, "-%" G_GUINT64_FORMAT, at[last]);
-  }
-}
-
 char *parspan_episode_who(const ParspanVariance *variance, const ParspanEpisode *episode) {
   const GArray *members = variance->runners->len > 1 ? episode->processes : episode->threads;
   const ParspanRunner *runners = (const ParspanRunner *)variance->runners->data;
   const ParspanRunner *first = &runners[g_array_index(episode->processes, uint32_t, 0)];
-  g_autoptr(GArray) numbers = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+  g_autoptr(GArray) numbers = g_array_new(FALSE, FALSE, sizeof(uint32_t));
   bool is_one_host = members == episode->processes && first->job.size && first->job.host;
   for (guint i = 0; i < members->len; i++) {
-    uint64_t number = g_array_index(members, uint32_t, i);
+    uint32_t number = g_array_index(members, uint32_t, i);
     if (members == episode->processes) {
       is_one_host &= g_strcmp0(runners[number].job.host, first->job.host) == 0;
-      number = first->job.size ? runners[number].job.rank : runners[number].pid;
+      number = first->job.size ? runners[number].job.rank : (uint32_t)runners[number].pid;
     }
     g_array_append_val(numbers, number);
   }
-  GString *text = g_string_new(members == episode->threads ? "thread"
-                               : first->job.size           ? "rank"
-                                                           : "process");
-  g_string_append(text, members->len == 1 ? "" : g_str_has_suffix(text->str, "s") ? "es" : "s");
-  append_ranges(text, numbers);
-  if (is_one_host)
-    g_string_append_printf(text, " on %s", first->job.host);
-  return g_string_free(text, FALSE);
+  g_array_sort(numbers, parspan_ascending_u32);
+  g_autofree char *who = parspan_numbers_describe(members == episode->threads ? "thread"
+                                                  : first->job.size           ? "rank"
+                                                                              : "process",
+                                                  numbers);
+  return g_strconcat(who, is_one_host ? " on " : NULL, first->job.host, NULL);
 }
 
 bool parspan_variance_has_sensors(const ParspanVariance *variance) {

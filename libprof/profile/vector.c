@@ -25,3 +25,12 @@ void *parspan_vector_grow(void *elements, uint32_t *capacity, size_t element_siz
   return advise_huge_pages(g_realloc_n(elements, *capacity, element_size),
                            *capacity * element_size);
 }
+
+#define ASCENDING(name, Type)                                                                      \
+  int name(const void *a, const void *b) {                                                         \
+    return (*(const Type *)a > *(const Type *)b) - (*(const Type *)a < *(const Type *)b);          \
+  }
+
+ASCENDING(parspan_ascending_u32, uint32_t)
+ASCENDING(parspan_ascending_u64, uint64_t)
+ASCENDING(parspan_ascending_double, double)

@@ -25,6 +25,10 @@
 void *parspan_vector_grow(void *elements, uint32_t *capacity, size_t element_size);
 /* Zeroed, for an array that is about to be filled. g_free() frees it. */
 void *parspan_large_new0(size_t count, size_t element_size);
+/* Comparisons that sort numbers from the least. */
+int parspan_ascending_u32(const void *a, const void *b);
+int parspan_ascending_u64(const void *a, const void *b);
+int parspan_ascending_double(const void *a, const void *b);
 /* A GHashFunc for a pointer that holds two 32-bit numbers, or numbers a stride apart. */
 static inline guint parspan_pair_hash(const void *key) {
   return (guint)((GPOINTER_TO_SIZE(key) * UINT64_C(0x9e3779b97f4a7c15)) >> 32);

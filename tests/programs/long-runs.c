@@ -79,4 +79,5 @@ static void is_killed(void) {
   abort();
 }
 
-MAIN(CASE(tiny_tasks), CASE(many_regions), CASE(many_threads), CASE(big_team), CASE(pauses), CASE(is_killed))
+MAIN(CASE(tiny_tasks), CASE(many_regions), CASE(many_threads), CASE(big_team), CASE(pauses),
+     CASE(is_killed))

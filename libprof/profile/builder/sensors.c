@@ -62,18 +62,13 @@ static uint64_t shape_of(const Stream *stream, uint64_t instructions) {
   return parspan_hash(shape, sizeof shape);
 }
 
-static int ascending(const void *a, const void *b) {
-  return (*(const uint64_t *)a > *(const uint64_t *)b) -
-         (*(const uint64_t *)a < *(const uint64_t *)b);
-}
-
 /* Returns whether the candidate is a sensor now. */
 static bool observe(Candidate *candidate, uint64_t ns) {
   uint64_t before_ns = candidate->latest_ns[(candidate->count + BLOCK - 1) % BLOCK];
   candidate->steady += (double)(MAX(ns, before_ns) - MIN(ns, before_ns)) <= STEADY * (double)ns;
   candidate->latest_ns[candidate->count++ % BLOCK] = ns;
   if (candidate->count % BLOCK == 0) {
-    qsort(candidate->latest_ns, BLOCK, sizeof ns, ascending);
+    qsort(candidate->latest_ns, BLOCK, sizeof ns, parspan_ascending_u64);
     uint64_t median_ns = candidate->latest_ns[BLOCK / 2];
     candidate->best_ns = candidate->best_ns ? MIN(candidate->best_ns, median_ns) : median_ns;
     candidate->latest_ns[BLOCK - 1] = ns;
