@@ -1,5 +1,7 @@
 #include "whatif/series.h"
 
+#include "profile/vector.h"
+
 #include <math.h>
 
 /* Two or three runs can agree by luck. No machine repeats a time more closely than this. */

@@ -89,6 +89,10 @@ GArray *parspan_limits_find(const ParspanReport *report, uint32_t cores) {
     bool is_grain = strstr(doubt->kind, "-too-");
     add(limits, doubt->kind,
         (is_grain && report->span_ns < report->work_ns / cores) ||
+            (strcmp(doubt->kind, "team-size") == 0 &&
+             report->ceiling > PARSPAN_AMPLE * report->totals.largest_team) ||
+            (strcmp(doubt->kind, "mpi") == 0 &&
+             parspan_judge_mpi_share(report) >= PARSPAN_MOSTLY) ||
             (strcmp(doubt->kind, "lock") == 0 &&
              parspan_judge_ceiling_if_shared(report, NULL) * (double)report->span_ns <
                  (double)report->work_ns / 2),

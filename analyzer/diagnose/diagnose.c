@@ -221,6 +221,14 @@ void parspan_diagnosis_finish(ParspanDiagnosis *diagnosis, const ParspanReport *
     g_ptr_array_add(diagnosis->warnings,
                     g_strdup("Gains are those of the process with the most work, if it did not "
                              "have to wait for the others."));
+  const ParspanRow *skewed = parspan_judge_skewed(report);
+  g_autofree char *place = skewed ? parspan_row_describe(skewed) : NULL;
+  if (skewed)
+    g_ptr_array_add(
+        diagnosis->warnings,
+        g_strdup_printf("The gain for %s assumes that its excess is spread over many iterations. "
+                        "If one has it all, no schedule helps: --threads 64 shows which.",
+                        place));
   g_ptr_array_extend(diagnosis->warnings, report->warnings, (GCopyFunc)(void (*)(void))g_strdup,
                      NULL);
 }

@@ -140,7 +140,8 @@ static const ParspanProperty properties[] = {
      "Do the I/O in a task or thread of its own, so that the computation goes on meanwhile."},
     {"wait-in-mpi", GAP, KIND(MPI), NULL, PARSPAN_TIME_SYNCHRONISATION, 1, PARSPAN_CURE_TAKE_OFF,
      "The whole rank waits in",
-     "Even out the ranks' work, or overlap the communication with computation."},
+     "Even out the ranks' work, or overlap the communication with computation. If the call is "
+     "MPI_Init or MPI_Finalize, it is a fixed cost."},
     {"wait-for-thread", GAP, KIND(WAIT) | KIND(THREAD), NULL, PARSPAN_TIME_SYNCHRONISATION, 0.8,
      PARSPAN_CURE_TAKE_OFF, "All threads stand still, held up by",
      "Make the thread that it waits for faster or parallel, or give the others work meanwhile."},

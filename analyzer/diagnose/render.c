@@ -31,7 +31,7 @@ static void list_efficiencies(ParspanEfficiencies pop, Efficiency list[N_EFFICIE
 static void print_gain(ParspanPage *page, const ParspanDiagnosis *diagnosis,
                        const ParspanProblem *finding) {
   if (finding->gain > 0)
-    parspan_page_print(page, "      Fixed, this run would be %sx as fast",
+    parspan_page_print(page, "      Fixed, this run would be up to %sx as fast",
                        parspan_figure_ratio(finding->gain).text);
   if (finding->many_cores_gain > 0)
     parspan_page_print(page, ", and one on %u cores %sx", diagnosis->cores,
@@ -90,7 +90,7 @@ static void print_parts(ParspanPage *page, const ParspanDiagnosis *diagnosis) {
 
 char *parspan_diagnosis_to_text(const ParspanDiagnosis *diagnosis, bool color, bool all_rows) {
   ParspanPage page = parspan_page_begin(color, all_rows);
-  parspan_report_print_title(&page, "Diagnosis of", diagnosis->report);
+  parspan_report_print_job_title(&page, "Diagnosis of", diagnosis->report);
   parspan_page_paragraph(&page, diagnosis->verdict);
   print_findings(&page, diagnosis);
   print_parts(&page, diagnosis);

@@ -15,10 +15,6 @@ static int by_work_added(const void *a, const void *b) {
                          : parspan_descending(ranks[1]->rank, ranks[0]->rank);
 }
 
-static int by_number(const void *a, const void *b) {
-  return parspan_descending(*(const uint32_t *)b, *(const uint32_t *)a);
-}
-
 GArray *parspan_ranks_pair(const ParspanMeasure *base, const ParspanMeasure *new) {
   GArray *pairs = g_array_new(FALSE, FALSE, sizeof(ParspanRankDelta));
   GHashTableIter ranks;
@@ -87,7 +83,7 @@ static GArray *list_changed(const ParspanDiff *diff, double sign) {
         sign * parspan_delta_added(&rank->work) > 0)
       g_array_append_val(numbers, rank->rank);
   }
-  g_array_sort(numbers, by_number);
+  g_array_sort(numbers, parspan_ascending_u32);
   return numbers;
 }
 

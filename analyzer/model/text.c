@@ -11,7 +11,7 @@
 #define COUNT(count) (parspan_figure_count((uint64_t)fmin(count, 1e18)).text)
 #define RATIO(ratio) (parspan_figure_bound(ratio).text)
 
-static const char *const titles[] = {"Work", "Span", "Under locks", "Blocked"};
+static const char *const titles[] = {"Work", "Span", "Lock bound", "Blocked"};
 
 static void print_plan(ParspanPage *page, const ParspanModel *model) {
   g_autofree char *cost = parspan_design_describe_cost(model->design, model->study);

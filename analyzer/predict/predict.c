@@ -170,6 +170,12 @@ static char *judge(const ParspanPrediction *prediction) {
                       ? "at most"
                       : "about",
                   parspan_figure_ratio(last->speedup).text);
+  if (prediction->report->basis == PARSPAN_BASIS_AS_SCHEDULED)
+    g_string_append(verdict, " That is for the work as the recorded run divided it.");
+  g_autoptr(GArray) doubts = parspan_report_list_doubts(prediction->report);
+  if (doubts->len && !has_inflation(prediction))
+    g_string_append_printf(verdict, " It may gain much less: %s.",
+                           g_array_index(doubts, ParspanDoubt, 0).clause);
   if (prediction->growths->len) {
     const ParspanGrowth *growth = &g_array_index(prediction->growths, ParspanGrowth, 0);
     g_autofree char *place = parspan_row_describe(growth->row);

@@ -18,9 +18,18 @@ static void doubt_structure(const ParspanReport *report, GArray *doubts) {
   const ParspanRow *row;
   uint64_t mean_ns;
   if ((row = parspan_judge_fixed_team(report)) || parspan_judge_limited_team(report))
-    add(doubts, "team-size", "Let it follow the machine.",
+    add(doubts, "team-size",
+        "Let it follow the machine, or use the program's own option for threads.",
         "its team size is set to %u, and more cores help only if that grows",
         row ? row->facts.largest_team : report->totals.largest_team);
+  if ((row = parspan_judge_per_thread_code(report))) {
+    g_autofree char *place = parspan_row_describe(row);
+    add(doubts, "repeated-work",
+        "`parspan diff --threads 1,2` shows whether the work grows with them.",
+        "every thread runs the code of %s, and if they repeat its work rather than divide it, more "
+        "threads gain nothing",
+        place);
+  }
   if ((row = parspan_judge_skewed(report))) {
     g_autofree char *place = parspan_row_describe(row);
     add(doubts, "skewed-loop",

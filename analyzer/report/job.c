@@ -7,8 +7,8 @@
 #define OUTLIER_FLOOR_NS 5000000
 
 static int by_rank(const void *a, const void *b) {
-  return by_number(&((const ParspanProcessRow *)a)->job.rank,
-                   &((const ParspanProcessRow *)b)->job.rank);
+  return parspan_ascending_u32(&((const ParspanProcessRow *)a)->job.rank,
+                               &((const ParspanProcessRow *)b)->job.rank);
 }
 
 static void merge(ParspanProcessRow *rank, const ParspanProcessRow *more) {

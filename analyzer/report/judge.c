@@ -117,6 +117,22 @@ bool parspan_judge_limited_team(const ParspanReport *report) {
   return report->totals.largest_team && report->totals.largest_team < report->part->launch_threads;
 }
 
+/* gcc's static loops look the same, so with those it is said only once more threads cannot tell. */
+const ParspanRow *parspan_judge_per_thread_code(const ParspanReport *report) {
+  for (guint i = 0; i < report->rows->len; i++) {
+    const ParspanRow *row = report->rows->pdata[i];
+    if (2 * row->per_thread_ns > report->work_ns &&
+        row->facts.largest_team >= (row->site->by_gcc ? PARSPAN_MANY_CORES : 2))
+      return row;
+  }
+  return NULL;
+}
+
+bool parspan_judge_crowded_blocking(const ParspanReport *report) {
+  return parspan_judge_blocks(report) && report->totals.largest_team > 2 * report->granted_cpus &&
+         report->totals.blocked_ns < report->totals.preempted_ns;
+}
+
 const ParspanRow *parspan_judge_piece_per_thread(const ParspanReport *report) {
   for (guint i = 0; i < report->rows->len; i++) {
     const ParspanRow *row = report->rows->pdata[i];

@@ -59,6 +59,10 @@ bool parspan_judge_limited_team(const ParspanReport *report);
 bool parspan_judge_kernel_heavy(const ParspanReport *report);
 bool parspan_judge_unfollowed(const ParspanReport *report);
 bool parspan_judge_blocks(const ParspanReport *report);
+/* Whether that may only be waiting for the kernel's locks, whose holders had no CPU. */
+bool parspan_judge_crowded_blocking(const ParspanReport *report);
+/* A region with most of the work in code that all its threads run, and may merely repeat. */
+const ParspanRow *parspan_judge_per_thread_code(const ParspanReport *report);
 bool parspan_judge_lock_bound(const ParspanReport *report);
 /* The mean work of a task or chunk, or between barriers, if that is too little; or else 0. */
 uint64_t parspan_judge_fine_tasks_ns(const ParspanReport *report);

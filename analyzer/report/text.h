@@ -6,4 +6,7 @@
 
 /* The command, and the phase if the report is limited to one. */
 void parspan_report_print_title(ParspanPage *page, const char *lead, const ParspanReport *report);
+/* For a result that covers every rank. */
+void parspan_report_print_job_title(ParspanPage *page, const char *lead,
+                                    const ParspanReport *report);
 void parspan_report_print_code(ParspanPage *page, const ParspanReport *report);

@@ -28,9 +28,13 @@ static char *blame_lock(const ParspanReport *report) {
 }
 
 static char *blame_blocking(const ParspanReport *report) {
-  return g_strdup_printf("The critical path spends %s asleep or waiting for I/O, so no number of "
-                         "cores can make this program more than %s times as fast as one.",
-                         PARSPAN_TIME(report->blocked_ns), RATIO(report->ceiling));
+  return g_strdup_printf(
+      "The critical path spends %s asleep or waiting for I/O, so no number of "
+      "cores can make this program more than %s times as fast as one.%s",
+      PARSPAN_TIME(report->blocked_ns), RATIO(report->ceiling),
+      parspan_judge_crowded_blocking(report)
+          ? " But this run had far more threads than CPUs, which can cause such waits."
+          : "");
 }
 
 static void blame_mpi(const ParspanReport *report, GString *verdict) {
@@ -66,8 +70,11 @@ static char *blame_span(const ParspanReport *report) {
   return g_strdup_printf(
       "%so number of cores can make %s more than %s times as fast as one, and %s of the critical "
       "path is %s.",
-      ceiling < SERIAL_PARALLELISM ? "This program is mostly serial: n" : "N",
-      ceiling < SERIAL_PARALLELISM ? "it" : "this program", RATIO(ceiling),
+      parspan_judge_capped(report)   ? "As this run divided its work, n"
+      : ceiling < SERIAL_PARALLELISM ? "This program is mostly serial: n"
+                                     : "N",
+      ceiling < SERIAL_PARALLELISM && !parspan_judge_capped(report) ? "it" : "this program",
+      RATIO(ceiling),
       parspan_figure_percent(parspan_ratio(top->cost.critical_ns, report->span_ns)).text, place);
 }
 
@@ -150,7 +157,8 @@ void parspan_report_add_verdict(ParspanReport *report) {
       (capped->facts.marks & 1U << PARSPAN_MARK_LAZY_SCAN ||
        (capped->facts.marks & 1U << PARSPAN_MARK_PARTITIONED &&
         capped->facts.largest_team < MIN(report->part->launch_threads, PARSPAN_MANY_CORES)));
-  if (needs_split || (capped && capped->facts.largest_team < PARSPAN_MANY_CORES))
+  if (needs_split || (capped && MAX(capped->facts.largest_team, report->part->launch_threads) <
+                                    PARSPAN_MANY_CORES))
     report->next_command = command_with_more_threads(report, needs_split);
   /* A cap that cannot be lifted further, and these limits, leave something to say. */
   if (!report->next_command || parspan_judge_lock_bound(report) || parspan_judge_blocks(report) ||

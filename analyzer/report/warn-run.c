@@ -17,6 +17,12 @@ static void warn_of_blocking(ParspanReport *report) {
       report->part->clock == PARSPAN_CLOCK_WALL
           ? "The wall clock counts that as work."
           : "Work and span leave that out; --clock wall counts it.");
+  if (parspan_judge_crowded_blocking(report))
+    parspan_report_warn(
+        report,
+        "With %u threads on so few CPUs, blocking may be waits in the kernel for threads that had "
+        "no CPU. Predicted times include it: compare with --threads 1.",
+        report->totals.largest_team);
 }
 
 static void warn_of_cpus(ParspanReport *report) {
@@ -76,7 +82,8 @@ static void warn_of_launch(ParspanReport *report) {
   if (parspan_judge_limited_team(report))
     parspan_report_warn(report,
                         "--threads asked for %u, but the largest team had %u. The program, or "
-                        "OMP_THREAD_LIMIT, sets its own limit, which more cores will not lift.",
+                        "OMP_THREAD_LIMIT, sets its own limit. If it counts the CPUs, use its own "
+                        "option for threads.",
                         part->launch_threads, report->totals.largest_team);
 }
 

@@ -109,8 +109,8 @@ static void make_set(GArray *numbers) {
 static bool belong_together(const ParspanEpisode *first, const ParspanEpisode *next) {
   if (first->cause != next->cause || next->start_ns >= first->end_ns)
     return false;
-  bool is_one_process =
-      first->processes->len == 1 && ascending(first->processes->data, next->processes->data) == 0;
+  bool is_one_process = first->processes->len == 1 &&
+                        parspan_ascending_u32(first->processes->data, next->processes->data) == 0;
   return is_one_process || 2 * (MIN(first->end_ns, next->end_ns) - next->start_ns) >=
                                MAX(first->end_ns, next->end_ns) - first->start_ns;
 }
@@ -121,7 +121,7 @@ static void absorb(ParspanEpisode *first, ParspanEpisode *next) {
   first->slowdown = (first->slowdown * own + next->slowdown * other) / MAX(own + other, 1);
   first->end_ns = MAX(first->end_ns, next->end_ns);
   g_array_append_vals(first->threads, next->threads->data, next->threads->len);
-  if (ascending(first->processes->data, next->processes->data) != 0)
+  if (parspan_ascending_u32(first->processes->data, next->processes->data) != 0)
     g_array_append_vals(first->processes, next->processes->data, next->processes->len);
   clear_episode(next);
 }

@@ -84,7 +84,7 @@ static void print_episodes(ParspanPage *page, const ParspanVariance *variance, c
 
 char *parspan_variance_to_text(const ParspanVariance *variance, bool color, bool all_rows) {
   ParspanPage page = parspan_page_begin(color, all_rows);
-  parspan_report_print_title(&page, "Variance in", variance->report);
+  parspan_report_print_job_title(&page, "Variance in", variance->report);
   parspan_page_paragraph(&page, variance->verdict);
   print_map(&page, variance);
   print_episodes(&page, variance, "Episodes, by the time that they lose", variance->episodes);

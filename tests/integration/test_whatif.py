@@ -179,3 +179,15 @@ def test_the_tutorial():
     measured = ask("report", folder / "after")
     assert measured["parallelism"] > 2 * predicted["before"]["parallelism"]
     assert 0.5 < predicted["after"]["parallelism"] / measured["parallelism"] < 2
+
+
+@pytest.mark.parametrize("compiler", ["clang", "gcc"])
+def test_work_that_every_thread_repeats_is_not_promised_a_speed_up(compiler):
+    folder = record(build("whatif.c", compiler), "forgotten_for", threads=64)
+    for verb in ["report", "predict"]:
+        assert "more threads gain nothing" in ask(verb, folder)["verdict"]
+
+
+def test_a_cap_that_the_program_sets_is_not_blamed_on_the_recording():
+    result = ask("report", record(build("whatif.c", "gcc"), "own_limit", threads=64))
+    assert result["next_command"] is None and "team size is set to 2" in result["verdict"]

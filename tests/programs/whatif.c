@@ -78,4 +78,16 @@ static void sleeps(void) {
     burn(0.2);
 }
 
-MAIN(CASE(stages), CASE(unmatched), CASE(skewed), CASE(draws), CASE(sleeps))
+static void forgotten_for(void) {
+#pragma omp parallel
+  burn(10);
+}
+
+static void own_limit(void) {
+  omp_set_num_threads(2);
+#pragma omp parallel
+  burn(100);
+}
+
+MAIN(CASE(forgotten_for), CASE(own_limit), CASE(stages), CASE(unmatched), CASE(skewed), CASE(draws),
+     CASE(sleeps))

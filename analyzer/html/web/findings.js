@@ -9,7 +9,7 @@ function finding(item, cores) {
     "div", {},
     html("h3", {}, item.property, html("small", {}, `confidence ${item.confidence.toFixed(1)}`)),
     html("p", {}, item.problem, item.worst_process && ` It is worst in ${item.worst_process}.`, ` ${item.advice}`),
-    note(item.gain && `Fixed, this run would be ${times(item.gain)} as fast${more}.`),
+    note(item.gain && `Fixed, this run would be up to ${times(item.gain)} as fast${more}.`),
     command(item.command));
   return html("li", {}, bar(item.severity, percent(item.severity), "hot"), text);
 }
