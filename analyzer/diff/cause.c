@@ -17,7 +17,7 @@ static const struct {
   ParspanCause cause;
   double cost_ns;
 } suspects[] = {
-    {PARSPAN_ROLE_PAGE_FAULTS, PARSPAN_CAUSE_PAGE_FAULTS, 2000},
+    {PARSPAN_ROLE_PAGE_FAULTS, PARSPAN_CAUSE_PAGE_FAULTS, 10000},
     {PARSPAN_ROLE_INSTRUCTIONS, PARSPAN_CAUSE_INSTRUCTIONS},
     {PARSPAN_ROLE_CONTENDED_LINES, PARSPAN_CAUSE_SHARING, 100},
     {PARSPAN_ROLE_REMOTE_MEMORY, PARSPAN_CAUSE_MEMORY, 150},
@@ -35,7 +35,8 @@ static double added(const ParspanDelta *delta, ParspanMetric metric) {
          parspan_subject_value(delta->sides[PARSPAN_BASE], metric);
 }
 
-/* What a fault costs differs tenfold between machines, but all of it is in the kernel. */
+/* What a fault costs differs tenfold between machines, so the table has a dear one, as in a
+ * virtual machine. All of it is in the kernel, and that time is measured. */
 static bool has_kernel_time(const ParspanDiff *diff, const ParspanDelta *delta) {
   return !diff->sides[PARSPAN_NEW]->report->part->cpu_ns ||
          added(&diff->totals[0], PARSPAN_METRIC_KERNEL) >= ENOUGH * parspan_delta_added(delta);

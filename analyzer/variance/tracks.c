@@ -10,8 +10,9 @@
 #define USUAL_QUANTILE 0.25
 #define LEAST_PROBES 4
 #define LEAST_PROBE_SLOWDOWN 1.15
-/* About what a page fault costs, and the share of the added time that they must explain. */
-#define FAULT_NS 1000.0
+/* About what a page fault costs in a virtual machine, and the share of the added time that they
+ * must explain. */
+#define FAULT_NS 3000.0
 #define EXPLAINED 0.3
 
 typedef double Measure(const ParspanCell *cell);

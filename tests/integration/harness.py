@@ -9,6 +9,7 @@ import functools
 import json
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -20,6 +21,8 @@ PROGRAMS = Path(__file__).resolve().parent.parent / "programs"
 SCRATCH = Path(tempfile.mkdtemp(prefix="parspan-tests-"))
 atexit.register(shutil.rmtree, SCRATCH, ignore_errors=True)
 MS = 1e6
+# A shell's background job ignores SIGINT, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def other_runtimes():

@@ -84,7 +84,6 @@ def test_later_run_is_guarded_and_can_be_interrupted(program, folder):
     command = script(program, "trap 'exit 0' INT; [ $n != 3 ] || { echo ready; read line; }")
     with subprocess.Popen(
         [PARSPAN, "record", "-o", folder, "--repeat", "5", "--", *command],
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         **dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE),
     ) as launcher:
         assert launcher.stdout.readline() == b"ready\n"
