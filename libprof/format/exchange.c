@@ -9,8 +9,10 @@
 
 /* Each thread holds a chunk, so a small bound needs small ones. */
 #define LEAST_CHUNKS 256U
-#define PAUSE_NS 250000
-#define PAUSES_BETWEEN_CHECKS 64U
+#define PAUSE_NS 250000U
+#define WAITERS_PER_PAUSE 2U
+#define LONGEST_PAUSE_NS 250000000U
+#define PAUSES_BETWEEN_CHECKS 16U
 
 bool parspan_exchange_is_open(const void *part, size_t size) {
   return size >= PARSPAN_BLOCK_SIZE &&
@@ -46,6 +48,12 @@ static bool take_at_once(ParspanPartHeader *header, ParspanBound bound, ParspanR
          append(header, MAX(bound.max_size / 4 * 3, raised_cap), room);
 }
 
+/* The more threads wait, the longer each sleeps, or their waking would starve the launcher. */
+static void pause_among(uint64_t waiting) {
+  uint64_t pause_ns = MIN(howmany(waiting, WAITERS_PER_PAUSE) * PAUSE_NS, LONGEST_PAUSE_NS);
+  nanosleep(&(struct timespec){.tv_nsec = (long)pause_ns}, NULL);
+}
+
 static bool wait_for_room(ParspanPartHeader *header, ParspanBound bound, ParspanRoom *room) {
   ParspanExchange *exchange = parspan_exchange_of(header);
   bool has_room = false;
@@ -54,7 +62,7 @@ static bool wait_for_room(ParspanPartHeader *header, ParspanBound bound, Parspan
        pauses++) {
     if (pauses % PAUSES_BETWEEN_CHECKS == 0 && !parspan_file_is_locked(AT_FDCWD, bound.keeper))
       __atomic_store_n(&exchange->is_given_up, 1, __ATOMIC_RELAXED);
-    nanosleep(&(struct timespec){.tv_nsec = PAUSE_NS}, NULL);
+    pause_among(__atomic_load_n(&exchange->waiting, __ATOMIC_RELAXED));
     has_room = take_at_once(header, bound, room);
   }
   __atomic_fetch_sub(&exchange->waiting, 1, __ATOMIC_RELAXED);
