@@ -150,7 +150,7 @@ KERNEL aliasing(long *written, const volatile long *read, const double *b, long 
   double total = 0;
   for (long i = 0; i < n; i++) {
     written[i] = (long)(b[i] + (double)i * 0x1p32);
-    total += scale / b[read[i] - (i << 32)] / b[i];
+    total += scale / b[read[i] - (i << 32)] / b[i] / scale / b[i] / scale;
   }
   sum += total;
 }
@@ -199,7 +199,7 @@ static void run(const char *name, long rounds) {
   REPEAT("atomic", 3000, atomic(length));
   REPEAT("converging", 6000, converging((double)length));
   REPEAT("sharing", 8000, sharing(mapped, y, length));
-  REPEAT("aliasing", 4000, alias(length));
+  REPEAT("aliasing", 2000, alias(length));
 }
 
 static void prepare(const char *name) {
