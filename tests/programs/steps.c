@@ -19,7 +19,8 @@ static void add_up(long count) {
 }
 
 static int goes_on(void) {
-  return elapsed_ms() < strtod(getenv("RUN_MS"), NULL);
+  const char *run_ms = getenv("RUN_MS");
+  return run_ms && elapsed_ms() < strtod(run_ms, NULL);
 }
 
 static int is_in_the_middle(void) {
