@@ -44,6 +44,7 @@ static void restore_signals(const Signals *signals) {
   sigprocmask(SIG_SETMASK, &signals->old_mask, NULL);
 }
 
+/* Shares the launcher's memory, so it only makes system calls. */
 static _Noreturn void become_program(const ParspanPlan *plan, char **environment,
                                      const Signals *signals, int failure_pipe) {
   restore_signals(signals);
@@ -109,9 +110,10 @@ gboolean parspan_plan_run(ParspanPlan *plan, char **environment, ParspanOutcome 
   Signals signals;
   take_signals(&signals);
   uint64_t start_ns = parspan_clock_ns(CLOCK_MONOTONIC);
-  pid_t child = fork();
+  /* Discarding a copy of our memory would be charged to the program, as a millisecond of span. */
+  pid_t child = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
   if (child == 0)
-    become_program(plan, environment, &signals, failure[1]);
+    become_program(plan, environment, &signals, failure[1]); // NOLINT(clang-analyzer-unix.Vfork)
   int cause = child < 0 ? errno : 0;
   close(failure[1]);
   if (child > 0) {
