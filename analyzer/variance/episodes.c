@@ -9,6 +9,7 @@
 #define LEAST_STEPS 2U
 #define LEAST_NS 100000000U
 #define LONGEST_BREAK 1U
+#define LASTING_STEPS 4U
 
 static void clear_episode(void *data) {
   ParspanEpisode *episode = data;
@@ -61,25 +62,54 @@ static ParspanEpisode describe(const ParspanTrack *track, guint first, guint end
                              is_sure ? cause : PARSPAN_SLOW_UNCONFIRMED, process);
 }
 
+static ParspanSlowCause chief_cause(ParspanBeat beat, bool is_sure) {
+  if (!is_sure)
+    return PARSPAN_SLOW_UNCONFIRMED;
+  return beat.cause != PARSPAN_SLOW_UNCONFIRMED && beat.on_cpu > beat.off_cpu
+             ? beat.cause
+             : PARSPAN_SLOW_OFF_CPU;
+}
+
+typedef struct {
+  guint end;
+  guint slow; /* steps */
+} Stretch;
+
+/* The slow steps from `first`, until a break or until another cause lastingly takes over. */
+static Stretch stretch_from(const ParspanTrack *track, guint first, bool is_sure) {
+  Stretch stretch = {first};
+  Stretch before_streak = stretch;
+  ParspanSlowCause lasting = PARSPAN_N_SLOW_CAUSES;
+  ParspanSlowCause latest = PARSPAN_N_SLOW_CAUSES;
+  for (guint i = first;
+       i < track->beats->len && i <= stretch.end + (stretch.slow ? LONGEST_BREAK : 0); i++) {
+    ParspanBeat beat = g_array_index(track->beats, ParspanBeat, i);
+    if (slowdown_of(beat, is_sure) < PARSPAN_NOTABLE_SLOWDOWN)
+      continue;
+    if (chief_cause(beat, is_sure) != latest)
+      before_streak = stretch;
+    latest = chief_cause(beat, is_sure);
+    stretch = (Stretch){i + 1, stretch.slow + 1};
+    if (stretch.slow - before_streak.slow < LASTING_STEPS)
+      continue;
+    if (lasting != PARSPAN_N_SLOW_CAUSES && lasting != latest)
+      return before_streak;
+    lasting = latest;
+  }
+  return stretch;
+}
+
 static void find(GArray *episodes, const ParspanTrack *track, bool is_sure, uint32_t process,
                  uint32_t thread) {
-  const ParspanBeat *beats = (const ParspanBeat *)track->beats->data;
-  for (guint first = 0; first < track->beats->len; first++) {
-    guint end = first;
-    guint slow = 0;
-    for (guint i = first; i < track->beats->len && i <= end + (slow ? LONGEST_BREAK : 0); i++) {
-      if (slowdown_of(beats[i], is_sure) >= PARSPAN_NOTABLE_SLOWDOWN) {
-        end = i + 1;
-        slow++;
-      }
-    }
-    if (slow >= (track->step_ns >= PARSPAN_NS_PER_S ? 1 : LEAST_STEPS) &&
-        slow * track->step_ns >= LEAST_NS) {
-      ParspanEpisode episode = describe(track, first, end, is_sure, process);
+  for (guint first = 0; first < track->beats->len;) {
+    Stretch stretch = stretch_from(track, first, is_sure);
+    if (stretch.slow >= (track->step_ns >= PARSPAN_NS_PER_S ? 1 : LEAST_STEPS) &&
+        stretch.slow * track->step_ns >= LEAST_NS) {
+      ParspanEpisode episode = describe(track, first, stretch.end, is_sure, process);
       g_array_append_val(episode.threads, thread);
       g_array_append_val(episodes, episode);
     }
-    first = end;
+    first = MAX(stretch.end, first + 1);
   }
 }
 

@@ -7,16 +7,23 @@
 #define INSTRUCTIONS 1000000U
 
 /* What is different from 0.8 to 1.4 s, or all along. */
-typedef struct {
+typedef struct Trouble {
   double cpu;
   double wall;
   double probe;
   double instructions; /* 0: not counted */
   uint64_t faults;
   bool is_lasting;
+  const struct Trouble *then; /* from 1.4 s to the end */
 } Trouble;
 
 static const Trouble none = {1, 1, 1};
+
+static Trouble trouble_at(Trouble trouble, uint64_t ns) {
+  if (trouble.is_lasting || (ns >= 800 * MS && ns < 1400 * MS))
+    return trouble;
+  return trouble.then && ns >= 1400 * MS ? *trouble.then : none;
+}
 
 static void run_step(Thread *thread, Trouble now, bool counts) {
   EMIT(thread, 0, SPAWN, SITE(TASK));
@@ -39,11 +46,7 @@ static ParspanReport *add_process(ParspanVariance *variance, Trouble trouble, Pa
   FACT(script, PARSPAN_RECORD_COUNTED, PARSPAN_NUMBER(PARSPAN_ROLE_PAGE_FAULTS),
        parspan_field_text("page-faults"));
   for (Thread *thread = script->main; thread->now_ns < 2000 * MS;)
-    run_step(thread,
-             trouble.is_lasting || (thread->now_ns >= 800 * MS && thread->now_ns < 1400 * MS)
-                 ? trouble
-                 : none,
-             trouble.instructions > 0);
+    run_step(thread, trouble_at(trouble, thread->now_ns), trouble.instructions > 0);
   ParspanPart *part = script_part(script);
   g_free(part->job.host);
   part->job = job;
@@ -82,6 +85,19 @@ static void test_case(const void *data) {
     assert_episode(test->cause == PARSPAN_SLOW_UNCONFIRMED ? variance->unconfirmed
                                                            : variance->episodes,
                    test->cause, 2, 800, 1400);
+}
+
+static void test_a_new_cause_is_a_new_episode(void) {
+  g_autoptr(ParspanVariance) variance = parspan_variance_new();
+  g_autoptr(ParspanReport) report =
+      add_process(variance, (Trouble){1, 4, 1, .then = &(Trouble){2, 2, 1.5}}, (ParspanJob){0});
+  parspan_variance_finish(variance, report);
+  g_assert_cmpuint(variance->episodes->len, ==, 2);
+  const ParspanEpisode *episodes = (const ParspanEpisode *)variance->episodes->data;
+  g_assert_cmpint(episodes[0].cause, ==, PARSPAN_SLOW_OFF_CPU);
+  g_assert_cmpint(episodes[1].cause, ==, PARSPAN_SLOW_ON_CPU);
+  g_assert_cmpfloat_with_epsilon((double)episodes[0].end_ns / MS, 1400, 70);
+  g_assert_cmpuint(episodes[1].start_ns, ==, episodes[0].end_ns);
 }
 
 /* Six ranks, two on each host. Those from `first` to `last` have the trouble, and began 100 ms
@@ -147,6 +163,7 @@ int main(int argc, char **argv) {
   g_test_init(&argc, &argv, NULL);
   for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
     g_test_add_data_func(cases[i].path, &cases[i], test_case);
+  g_test_add_func("/variance/new-cause", test_a_new_cause_is_a_new_episode);
   g_test_add_func("/variance/ranks-and-hosts", test_ranks_and_hosts);
   g_test_add_func("/variance/pace", test_pace_is_bounded_and_keeps_its_sums);
   return g_test_run();
