@@ -38,7 +38,7 @@ static void add_lock(GArray *limits, const ParspanReport *report, uint32_t cores
       (report->top_lock->hidden && if_shared > 0 && 2 * if_shared < ceiling))
     return;
   g_autofree char *lock = parspan_row_describe(report->top_lock);
-  add(limits, "lock", parspan_judge_lock_bound(report) && 2 * held_ns > report->blocked_span_ns,
+  add(limits, "lock", parspan_judge_lock_bound(report),
       "A lock limits the speed-up to %s: threads take turns for %s, most of all at %s. %s",
       parspan_figure_ratio(ceiling).text, PARSPAN_TIME(held_ns), lock,
       remedies[report->top_lock->hidden]);

@@ -186,7 +186,8 @@ bool parspan_judge_saw_runtime(const ParspanReport *report) {
 }
 
 bool parspan_judge_lock_bound(const ParspanReport *report) {
-  return report->locked_span_ns > report->blocked_span_ns;
+  return report->locked_span_ns > report->blocked_span_ns &&
+         2 * MAX(report->locked_ns, report->totals.top_lock_held_ns) > report->blocked_span_ns;
 }
 
 static uint64_t mean_if_fine(const ParspanReport *report, uint64_t count, uint64_t fine_ns) {

@@ -189,6 +189,7 @@ static const Case held_back[] = {
     {"/held-back/serial", NULL, serial_start, "mostly serial"},
     {"/held-back/span", NULL, short_serial_start, "9.00 times"},
     {"/held-back/lock", locked_loop, NULL, "A lock limits"},
+    {"/held-back/serial-beside-a-lock", locked_loop, serial_start, "mostly serial"},
     {"/held-back/sleep", NULL, sleep_first, "2.00 s asleep", "--clock wall"},
     {"/held-back/sleep-on-wall-clock", NULL, sleep_under_wall_clock, "2.00 times", "as work"},
     {"/held-back/tiny-pieces", tiny_loop, NULL, "only 100 ns", "Make them larger"},
