@@ -18,6 +18,8 @@
 
 #define CORES 4
 #define CHOICES 32
+/* A page simulates its graph hundreds of times, which under sanitizers would pass for a hang. */
+#define MOST_PAGE_STRANDS 500
 #define PART_NAME "1-0" PARSPAN_PART_SUFFIX
 #define SECOND_RUN PARSPAN_RUN_PREFIX "2"
 
@@ -103,7 +105,7 @@ static void diagnose(bool draws_page) {
     return;
   parspan_diagnosis_finish(diagnosis, report, (char *[]){NULL});
   RENDER(parspan_diagnosis, diagnosis);
-  if (draws_page)
+  if (draws_page && report->run->graph->strands.count <= MOST_PAGE_STRANDS)
     check_text(parspan_overview_to_json(report, diagnosis, (char *[]){NULL}));
 }
 
