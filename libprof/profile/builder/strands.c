@@ -151,6 +151,10 @@ __attribute__((noinline)) static void charge_in_full(ParspanBuilder *builder, St
   ParspanGraph *graph = builder->graph;
   Task *task = stream->top;
   uint64_t cost_ns = interval->cost_ns;
+  if (G_UNLIKELY(cost_ns > UINT32_MAX) && !reserve_strands(builder, cost_ns)) {
+    graph->totals.damaged = true;
+    return;
+  }
   uint64_t busy_ns =
       cost_ns + (builder->part->clock == PARSPAN_CLOCK_WALL ? 0 : interval->blocked_ns);
   task->busy_ns += busy_ns;
@@ -161,10 +165,6 @@ __attribute__((noinline)) static void charge_in_full(ParspanBuilder *builder, St
     if (interval->blocked_ns)
       note_of(builder, task)->blocked_ns += interval->blocked_ns;
     facts_of_node(builder, task->node)->blocked_ns += interval->blocked_ns;
-  }
-  if (G_UNLIKELY(cost_ns > UINT32_MAX) && !reserve_strands(builder, cost_ns)) {
-    graph->totals.damaged = true;
-    return;
   }
   while (G_UNLIKELY(cost_ns > UINT32_MAX - graph->strands.at[task->strand].cost_ns)) {
     cost_ns -= UINT32_MAX - graph->strands.at[task->strand].cost_ns;
