@@ -122,6 +122,23 @@ static void test_random_programs(void) {
   }
 }
 
+static void test_more_span_than_work_is_refused(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  EMIT(script->main, 1 * MS, END);
+  g_autoptr(ParspanPart) part = script_part(script);
+  g_autoptr(ParspanSites) sites = parspan_sites_new(part);
+  g_autoptr(ParspanGraph) graph =
+      parspan_graph_build(part, sites, (ParspanPhase){0}, NULL, NULL, NULL);
+  PARSPAN_VECTOR_PUSH(graph->notes, 1, 1);
+  for (uint64_t echo_ns = 0; echo_ns < 2; echo_ns++) {
+    graph->notes.at[0].echo_ns = echo_ns;
+    g_autoptr(GByteArray) records = g_byte_array_new();
+    parspan_graph_store(graph, &graph->totals, records);
+    g_autoptr(ParspanGraph) loaded = load(part, sites, records, records->len);
+    g_assert_cmpint(!loaded, ==, echo_ns);
+  }
+}
+
 /* Regions of static loops, with a task in each: the graph must not grow with their number. */
 static void test_size_is_bounded(void) {
   g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
@@ -151,6 +168,7 @@ static void test_size_is_bounded(void) {
 
 int main(int argc, char **argv) {
   g_test_init(&argc, &argv, NULL);
+  g_test_add_func("/fold/impossible-span", test_more_span_than_work_is_refused);
   g_test_add_func("/fold/random-programs", test_random_programs);
   g_test_add_func("/fold/size-is-bounded", test_size_is_bounded);
   if (argc > 1) /* a part of any real program */

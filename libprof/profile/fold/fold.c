@@ -44,6 +44,12 @@ static ParspanTiming *time_graph(const ParspanFold *fold, bool with_blocking) {
   return parspan_timing_new(fold->graph, recorded_costs, &(Costs){fold, with_blocking}, true);
 }
 
+bool parspan_graph_span_is_possible(const ParspanGraph *graph) {
+  g_autoptr(ParspanEvaluation) result =
+      parspan_evaluate(graph, recorded_costs, &(Costs){0}, graph->totals.final_strand);
+  return result->span_ns <= result->work_ns;
+}
+
 ParspanFold *parspan_fold_new(ParspanGraph *graph, bool blocking_is_work,
                               const uint32_t open_serial[2]) {
   ParspanFold *fold = g_new(ParspanFold, 1);

@@ -30,5 +30,8 @@ uint32_t parspan_fold_find_strand(const ParspanFold *fold, uint32_t strand);
 uint32_t parspan_fold_find_node(const ParspanFold *fold, uint32_t node);
 uint32_t parspan_fold_open_summary(const ParspanFold *fold);
 
+/* Links have span without work, so a damaged graph can have more span than all its work. */
+bool parspan_graph_span_is_possible(const ParspanGraph *graph);
+
 /* For a graph that nothing refers to. */
 void parspan_graph_fold(ParspanGraph *graph, bool blocking_is_work, uint32_t n_long);

@@ -4,6 +4,7 @@
 
 #include "profile/error.h"
 #include "profile/fields.h"
+#include "profile/fold/fold.h"
 #include "profile/samples.h"
 
 #include <math.h>
@@ -433,7 +434,7 @@ ParspanGraph *parspan_graph_load(const ParspanPart *part, const ParspanSites *si
   graph->totals.is_folded = true;
   if (is_whole && loader.heading.sites && rows == loader.heading.rows &&
       graph->totals.final_strand < graph->strands.count &&
-      graph->totals.top_lock_site < graph->n_sites)
+      graph->totals.top_lock_site < graph->n_sites && parspan_graph_span_is_possible(graph))
     return g_steal_pointer(&graph);
   g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_FAILED,
               "the folded graph in %s is cut off or damaged. " PARSPAN_RECORD_AGAIN, part->path);
