@@ -126,7 +126,7 @@ def test_incomplete_profile_says_so():
 
 def test_ranks():
     folder = new_folder() / "profile"
-    for rank, tasks in enumerate([10, 40]):
+    for rank, tasks in enumerate([10, 500000]):
         step = {"SLURM_JOB_ID": 7, "SLURM_STEP_ID": 0, "SLURM_PROCID": rank,
                 "SLURM_STEP_NUM_TASKS": 2}
         run(PARSPAN, "record", "-o", folder, "--", build("mpi-tasks.c"), tasks, env=step)

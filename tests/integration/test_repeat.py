@@ -89,7 +89,8 @@ def test_later_run_is_guarded_and_can_be_interrupted(program, folder):
         assert launcher.stdout.readline() == b"ready\n"
         assert "still writing" in repeat(folder, 1, program, "streams", status=1).stderr
         launcher.send_signal(signal.SIGINT)
-        assert b"interrupted" in launcher.communicate(timeout=60)[1]
+        launcher.wait(60)  # with its input still open, so that only the signal ends the script
+        assert b"interrupted" in launcher.stderr.read()
     assert launcher.returncode == 130 and later_runs(folder) == ["run-2"]
 
 
