@@ -12,12 +12,12 @@
 
 enum {
   SIZE = 1000,
-  ROUNDS = 40000
+  ROUNDS = 25000
 };
 
 __attribute__((noinline)) static void divide(double *values) {
   for (long i = 0; i < SIZE; i++)
-    values[i] = 3 / (values[i] + 1) + 1 / (values[i] + 2);
+    values[i] = 3 / (values[i] + 1) / (values[i] + 2) / (values[i] + 3) / (values[i] + 4);
 }
 
 static void *work(void *unused) {

@@ -17,7 +17,7 @@ typedef void Kernel(double *values, long count);
 __attribute__((noinline)) void divide(double *values, long count) {
   static __thread __attribute__((tls_model("initial-exec"))) volatile double addend = 1;
   for (long i = 0; i < count; i++)
-    values[i] = 3 / values[i] + 1 / (values[i] + 2) + addend;
+    values[i] = 3 / values[i] / (values[i] + 1) + 1 / values[i] / (values[i] + 2) + addend;
 }
 
 static volatile sig_atomic_t surprises;

@@ -111,12 +111,13 @@ KERNEL tiny(double *restrict a, const double *restrict b, double by, long n) {
     a[i] = b[i] * by * 0.7 / (b[i] + 1) / (b[i] + 2);
 }
 
+/* With fewer divisions, a busy sibling thread makes the branches nearly as slow as they are. */
 KERNEL branching(double *restrict a, const double *restrict b, long n) {
   for (long i = 0; i < n; i++) {
     if (i & 16)
-      a[i] = 3 / b[i] + 5 / (b[i] + 1) + 7 / (b[i] + 2);
+      a[i] = 3 / b[i] / scale + 5 / b[i] / scale + 7 / b[i] / scale;
     else if (i & 8)
-      a[i + 1] = scale / b[i] / (b[i] + 3);
+      a[i + 1] = 2 / b[i] / scale + 9 / b[i] / scale;
   }
 }
 
