@@ -43,6 +43,12 @@ static bool is_same_build(Dwfl_Module *module, const ParspanRecordedModule *reco
          memcmp(bits, g_bytes_get_data(recorded->build_id, NULL), (size_t)size) == 0;
 }
 
+/* The standard search ends by loading debuginfod's client, which takes 20 ms even with no server to
+ * ask. A distribution files its own debug information by build ID. */
+static bool needs_standard_search(const char *path) {
+  return g_getenv("DEBUGINFOD_URLS") || !g_str_has_prefix(path, "/usr/lib");
+}
+
 static ParspanDebugInfo *open_file(const char *path, const ParspanRecordedModule *recorded,
                                    bool wants_lines) {
   static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_build_id_find_elf,
@@ -57,7 +63,7 @@ static ParspanDebugInfo *open_file(const char *path, const ParspanRecordedModule
   ParspanDebugInfo *info = g_new0(ParspanDebugInfo, 1);
   info->tidy_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
   info->full_paths = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-  info->session = dwfl_begin(wants_lines ? &callbacks : &local);
+  info->session = dwfl_begin(wants_lines && needs_standard_search(path) ? &callbacks : &local);
   info->module = dwfl_report_elf(info->session, path, path, -1, 0, true);
   dwfl_report_end(info->session, NULL, NULL);
   Dwarf_Addr bias;

@@ -11,6 +11,8 @@
 #include <unistd.h>
 
 #define MAX_RUNTIMES 16
+/* For one of our libraries. A slower start is the doing of the program's. */
+#define LONGEST_LOAD_NS 400000
 
 static struct {
   ParspanSpinLock lock;
@@ -100,6 +102,26 @@ static int notice_runtime(struct dl_phdr_info *info, size_t size, void *data) {
 
 void parspan_modules_notice_runtimes(void) {
   dl_iterate_phdr(notice_runtime, NULL);
+}
+
+typedef struct {
+  uint64_t all;
+  uint64_t ours;
+} Census;
+
+static int count_module(struct dl_phdr_info *info, size_t size, void *data) {
+  Census *census = data;
+  census->all++;
+  census->ours += strstr(info->dlpi_name, "libparspan-") != NULL;
+  return 0;
+}
+
+/* The loader cannot be timed, but mapping a small library costs much the same whichever it is. */
+uint64_t parspan_modules_own_share_ns(uint64_t loading_ns) {
+  Census census = {0};
+  dl_iterate_phdr(count_module, &census);
+  uint64_t each_ns = census.all ? loading_ns / census.all : 0;
+  return census.ours * (each_ns < LONGEST_LOAD_NS ? each_ns : LONGEST_LOAD_NS);
 }
 
 /* A line is "START-END ... PATH", and only the path has a slash. */

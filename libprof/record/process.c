@@ -53,12 +53,14 @@ static struct {
   uint64_t ns;
   uint64_t cpu_ns;
   uint64_t process_cpu_ns;
+  uint64_t own_cpu_ns; /* for loading and setting up the recorder */
 } arrival;
 
 static void note_arrival(void) {
   parspan_arch_anchor(&arrival.ticks, &arrival.ns);
   arrival.cpu_ns = parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID);
   arrival.process_cpu_ns = parspan_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+  arrival.own_cpu_ns = 0;
 }
 
 /* A forked child has none of the parent's mappings. It gets a part of its own if it goes on to
@@ -150,10 +152,13 @@ __attribute__((constructor)) static void arrive(void) {
   parspan_helpers_init();
   pthread_atfork(NULL, NULL, forget_parent);
   parspan_sampler_start();
+  if (gettid() == getpid())
+    arrival.own_cpu_ns = parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID) - arrival.cpu_ns;
 }
 
 void parspan_process_mark_preloaded(void) {
   preloaded = true;
+  arrival.own_cpu_ns += parspan_modules_own_share_ns(arrival.cpu_ns);
 }
 
 bool parspan_process_is_preloaded(void) {
@@ -170,9 +175,11 @@ static void calibrate(void) {
   parspan_process.ticks_per_ns = (double)(ticks - arrival.ticks) / (double)(ns - arrival.ns);
 
   /* The CPU clocks run on through exec(), and the program before it may have its own part. */
-  if (preloaded && parspan_writer_has_part(folder, part_suffix))
-    parspan_process.inherited_cpu_ns = arrival.cpu_ns;
-  uint64_t age_ns = ns - arrival.ns + arrival.cpu_ns - parspan_process.inherited_cpu_ns;
+  parspan_process.follows_exec = preloaded && parspan_writer_has_part(folder, part_suffix);
+  parspan_process.foreign_cpu_ns = parspan_process.follows_exec ? arrival.cpu_ns
+                                   : preloaded                  ? arrival.own_cpu_ns
+                                                                : 0;
+  uint64_t age_ns = ns - arrival.ns + arrival.cpu_ns - parspan_process.foreign_cpu_ns;
   uint64_t kernel_age_ns = preloaded ? 0 : parspan_process_age_ns();
   age_ns = kernel_age_ns > age_ns ? kernel_age_ns : age_ns;
   parspan_process.birth_ticks = ticks - (uint64_t)((double)age_ns * parspan_process.ticks_per_ns);

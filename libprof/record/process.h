@@ -18,7 +18,8 @@ typedef struct {
   bool kernel_cycles;
   double ticks_per_ns; /* rough: the reader fits the true rate to the chunks' anchors */
   uint64_t birth_ticks;
-  uint64_t inherited_cpu_ns; /* the main thread's, from before an exec() */
+  uint64_t foreign_cpu_ns; /* the main thread's first, which is not this program's */
+  bool follows_exec;       /* and the program before it has a part of its own */
   uint64_t deadline_ns;      /* on CLOCK_MONOTONIC_RAW; 0: none */
   bool has_expired;
 } ParspanProcess;
@@ -59,6 +60,8 @@ void parspan_regions_forget(void);
 
 /* modules.c */
 void parspan_modules_notice_runtimes(void);
+/* How much of the time that it took to load the process was for our own libraries. */
+uint64_t parspan_modules_own_share_ns(uint64_t loading_ns);
 /* The module's real path, usually in `path`. */
 const char *parspan_module_path(const ParspanModule *module, char path[PATH_MAX]);
 

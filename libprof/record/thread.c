@@ -111,8 +111,8 @@ ParspanThread *parspan_thread_attach_root(void) {
   uint64_t birth = gettid() == getpid()
                        ? parspan_process.birth_ticks
                        : now - (uint64_t)((double)parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID) * rate);
-  ParspanCpuTime cpu = {.cpu_ns = gettid() == getpid() ? parspan_process.inherited_cpu_ns : 0};
-  bool is_inherited = cpu.cpu_ns;
+  ParspanCpuTime cpu = {.cpu_ns = gettid() == getpid() ? parspan_process.foreign_cpu_ns : 0};
+  bool is_inherited = gettid() == getpid() && parspan_process.follows_exec;
   ParspanStretch prefix = parspan_cpu_time_advance(&cpu, (uint64_t)((double)(now - birth) / rate));
   ParspanTally tally = tally_since_birth(is_inherited);
   ParspanThread *thread = attach(birth, cpu, &tally);
