@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Threads number the lives of their groups from points this far apart. */
+#define LIFE_STRIDE 97
 #define KEY_BIT (UINT64_C(1) << 62)
 /* A partitioner keeps a thread's number in 16 bits, and the affinity one has 16 for each. */
 #define MOST_MODELLED_THREADS 4096U
@@ -53,6 +55,7 @@ ParspanThread *parspan_tbb_announce(ParspanRuntime *runtime) {
     if (thread->has_task)
       parspan_thread_record_affinity(thread);
     parspan_tbb.announced = thread;
+    parspan_tbb.last_life = (uint8_t)(thread->stream * LIFE_STRIDE);
   }
   runtime->observed = is_known;
   return is_known ? thread : NULL;

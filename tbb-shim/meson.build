@@ -9,6 +9,7 @@ tbb_lib = shared_library(
     'reductions.c',
     'sites.c',
     'stragglers.c',
+    'submit.c',
     'tasks.c',
     'waits.c',
   ),

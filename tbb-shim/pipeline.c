@@ -1,6 +1,6 @@
 /* parallel_pipeline. Its tasks follow the schedule, so the filters are wrapped instead: each call
  * follows its item's last stage, a serial filter's last call, and the item that freed its token. */
-#include "state.h"
+#include "sites.h"
 
 #include <stdlib.h>
 
@@ -158,7 +158,7 @@ static TbbFilter *create_filter(const TbbFilterNode *leaf) {
   TbbFilter *filter = stage->real_leaf->methods->create(stage->real_leaf);
   stage->is_serial = filter->mode & TBB_FILTER_SERIAL;
   stage->mode = filter->mode;
-  stage->site = parspan_tbb_site(PARSPAN_SITE_STAGE, stage->pipeline->caller,
+  stage->site = parspan_tbb_site(PARSPAN_SITE_STAGE, PARSPAN_CALL_FROM(stage->pipeline->caller),
                                  (const void *)filter->methods->call);
   stage->real = filter->methods;
   stage->head = *tbb_table_head(filter->methods);
@@ -262,7 +262,7 @@ PARSPAN_TBB_WRAPPER(TBB_PIPELINE, void, tbb_pipeline,
     return;
   }
   TbbWait group = {0};
-  parspan_emit_spawn_group(thread, parspan_tbb_site(PARSPAN_SITE_PIPELINE, PARSPAN_CALLER(), NULL),
+  parspan_emit_spawn_group(thread, parspan_tbb_site(PARSPAN_SITE_PIPELINE, PARSPAN_CALL(), NULL),
                            parspan_group_token(&group, 0));
   uint64_t id = parspan_issue_id(thread);
   __attribute__((cleanup(end_pipeline))) Run run = {pipeline, parspan_away_leave(thread, &group)};

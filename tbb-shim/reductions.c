@@ -37,28 +37,51 @@ bool parspan_split_note(ParspanThread *thread, TbbTask *right) {
   return forced;
 }
 
-/* Out of line, so that the wrappers below cost other tasks only a jump. */
-__attribute__((noinline)) static void join(ParspanTbbFrame *frame) {
+static void join(ParspanTbbFrame *frame) {
   if (!frame->has_joined && parspan_thread)
     parspan_emit1(parspan_thread, PARSPAN_EVENT_RECEIVE, frame->split_key);
   frame->has_joined = true;
 }
 
-/* A node asks this just before it combines, and only then is its count zero. A task that has
- * counted its node down and was not the last calls nothing more. */
+static inline bool is_in_reduction(void) {
+  return parspan_tbb.frame && parspan_tbb.frame->split;
+}
+
+static bool ask_anyhow(TbbContext *context, const void *caller);
+static void free_anyhow(void *pool, void *object, size_t size, const TbbExecution *execution,
+                        const void *caller);
+
 PARSPAN_TBB_WRAPPER(TBB_IS_CANCELLED, bool, tbb_is_cancelled, (TbbContext * context)) {
-  ParspanRuntime *runtime = parspan_tbb_runtime(PARSPAN_CALLER());
-  ParspanTbbFrame *frame = parspan_tbb.frame;
-  if (frame && frame->split && __atomic_load_n(&frame->split_node->count, __ATOMIC_RELAXED) == 0)
-    join(frame);
+  ParspanRuntime *runtime = parspan_tbb_global_runtime();
+  if (PARSPAN_UNLIKELY(!runtime || is_in_reduction()))
+    return ask_anyhow(context, PARSPAN_CALLER());
   return PARSPAN_TBB_REAL(TBB_IS_CANCELLED, tbb_is_cancelled, runtime)(context);
 }
 
 PARSPAN_TBB_WRAPPER(TBB_FREE_IN_TASK, void, tbb_free_in_task,
                     (void *pool, void *object, size_t size, const TbbExecution *execution)) {
-  ParspanRuntime *runtime = parspan_tbb_runtime(PARSPAN_CALLER());
+  ParspanRuntime *runtime = parspan_tbb_global_runtime();
+  if (PARSPAN_UNLIKELY(!runtime || is_in_reduction()))
+    free_anyhow(pool, object, size, execution, PARSPAN_CALLER());
+  else
+    PARSPAN_TBB_REAL(TBB_FREE_IN_TASK, tbb_free_in_task, runtime)(pool, object, size, execution);
+}
+
+/* A node asks this just before it combines, and only then is its count zero. A task that has
+ * counted its node down and was not the last calls nothing more. */
+PARSPAN_OTHER_CASES static bool ask_anyhow(TbbContext *context, const void *caller) {
+  ParspanRuntime *runtime = parspan_tbb_runtime(caller);
   ParspanTbbFrame *frame = parspan_tbb.frame;
-  if (frame && frame->split && object == frame->split_node) {
+  if (is_in_reduction() && __atomic_load_n(&frame->split_node->count, __ATOMIC_RELAXED) == 0)
+    join(frame);
+  return PARSPAN_TBB_REAL(TBB_IS_CANCELLED, tbb_is_cancelled, runtime)(context);
+}
+
+PARSPAN_OTHER_CASES static void free_anyhow(void *pool, void *object, size_t size,
+                                            const TbbExecution *execution, const void *caller) {
+  ParspanRuntime *runtime = parspan_tbb_runtime(caller);
+  ParspanTbbFrame *frame = parspan_tbb.frame;
+  if (is_in_reduction() && object == frame->split_node) {
     ParspanSplit *split = frame->split;
     join(frame);
     parspan_split_enter(frame, split->above);

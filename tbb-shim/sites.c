@@ -1,26 +1,21 @@
 /* Where a task was made. The caller of an entry point is code from oneTBB's headers, which may not
  * have been inlined into the user's, and may serve several lines. So its callers count too. */
-#include "state.h"
+#include "sites.h"
 
 #include <unwind.h>
 
-#define RECENT 32
 /* Walking the stack takes some microseconds. A thread earns a walk in ten of the recorder's long
  * intervals, which is half a millisecond, and may save some up. */
 #define WALK_INTERVALS 10
 #define SAVED_WALKS 64
+/* A recursion always wants another. Once nothing is saved, one that finds no news costs this many.
+ */
+#define FRUITLESS_WALKS 16
 /* Past this many, the ways to a call are no longer told apart. */
 #define MOST_WAYS 8192
 #define KIND_BITS 8
 
-/* Where on the stack the return addresses that led to a call were. Reading them again there is a
- * hundred times cheaper than a walk. */
-typedef struct {
-  const void *const *base;
-  uint32_t hash;
-  uint16_t count;
-  uint16_t words_up[PARSPAN_MAX_CALLERS];
-} Trail;
+PARSPAN_THREAD_LOCAL ParspanCalls parspan_calls;
 
 typedef struct {
   const void *call;
@@ -28,28 +23,15 @@ typedef struct {
   bool is_recursive; /* so the callers from here on would tell each depth apart */
   uint32_t hash;
   ParspanCallers callers;
-  Trail trail;
+  ParspanTrail trail;
 } Walk;
 
-static uint32_t mix(uint32_t hash, const void *address) {
-  return hash * 31 + (uint32_t)(uintptr_t)address;
-}
-
-static bool is_retraced(const Trail *trail, const void *base) {
-  if (trail->base != base)
-    return false;
-  uint32_t hash = 0;
-  for (size_t i = 0; i < trail->count; i++)
-    hash = mix(hash, trail->base[trail->words_up[i]]);
-  return hash == trail->hash;
-}
-
 /* Where calls do not push their return address, no trail can be followed. */
-static void extend(Trail *trail, const void *const *slot, const void *address) {
+static void extend(ParspanTrail *trail, const void *const *slot, const void *address) {
   if (!trail->base || (uintptr_t)(slot - trail->base) > UINT16_MAX)
     return;
   trail->words_up[trail->count++] = (uint16_t)(slot - trail->base);
-  trail->hash = mix(trail->hash, address);
+  trail->hash = parspan_trail_mix(trail->hash, address);
   if (*slot != address)
     trail->base = NULL;
 }
@@ -72,14 +54,14 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *context, void *da
     walk->is_recursive |= walk->callers.at[i] == address;
   walk->callers.at[walk->callers.count++] = address;
   if (!walk->is_recursive) {
-    walk->hash = mix(walk->hash, address);
+    walk->hash = parspan_trail_mix(walk->hash, address);
     extend(&walk->trail, (const void *const *)_Unwind_GetCFA(context) - 1, address);
   }
   return _URC_NO_REASON;
 }
 
 /* Without a `trail` to fill in, one site stands for every way to the place. */
-static uint32_t find_by_walking(uint32_t kind, const ParspanPlace *place, Trail *trail) {
+static uint32_t find_by_walking(uint32_t kind, const ParspanPlace *place, ParspanTrail *trail) {
   static unsigned ways;
   PARSPAN_VISIT();
   parspan_emit(parspan_thread, PARSPAN_EVENT_MANAGE);
@@ -100,48 +82,32 @@ static uint32_t find_by_walking(uint32_t kind, const ParspanPlace *place, Trail 
   return site;
 }
 
-/* A call that this thread has made lately. */
-typedef struct {
-  const void *caller;
-  const void *body;
-  const ParspanThread *thread;
-  uint32_t site;
-  Trail trail;
-} Recent;
-
-static PARSPAN_THREAD_LOCAL Recent recent[RECENT];
-static PARSPAN_THREAD_LOCAL uint64_t paid_ticks; /* up to when its walks have been paid for */
-
-static uint64_t walk_price(const ParspanThread *thread) {
-  return WALK_INTERVALS * thread->long_ticks;
+static void pay_for_walk(const ParspanThread *thread, bool was_fruitless) {
+  uint64_t price = WALK_INTERVALS * thread->long_ticks;
+  uint64_t savings = SAVED_WALKS * price;
+  uint64_t earliest = thread->last_ticks > savings ? thread->last_ticks - savings : 0;
+  uint64_t *next = &parspan_calls.next_walk_ticks;
+  bool has_savings = *next + price < thread->last_ticks;
+  *next = (*next > earliest ? *next : earliest) +
+          (was_fruitless && !has_savings ? FRUITLESS_WALKS : 1) * price;
 }
 
-static bool may_walk(const ParspanThread *thread) {
-  return paid_ticks <= thread->last_ticks + SAVED_WALKS * walk_price(thread);
-}
-
-__attribute__((noinline)) static uint32_t find_anew(ParspanSiteKind kind, ParspanPlace place,
-                                                    Recent *entry, const void *base) {
+uint32_t parspan_tbb_site(ParspanSiteKind kind, ParspanCall call, const void *body) {
   const ParspanThread *thread = parspan_thread;
-  if (may_walk(thread)) {
-    paid_ticks =
-        (paid_ticks > thread->last_ticks ? paid_ticks : thread->last_ticks) + walk_price(thread);
-    *entry = (Recent){place.call, place.body, thread, .trail.base = base};
-    return entry->site = find_by_walking(kind, &place, &entry->trail);
+  if (!thread)
+    return 0;
+  ParspanRecentCall *slot = parspan_call_slot(call.address, body);
+  if (parspan_call_is_known(slot, thread, call, body))
+    return slot->site;
+  ParspanPlace place = {call.address, body};
+  if (parspan_may_walk(thread)) {
+    uint32_t earlier = slot->site;
+    *slot = (ParspanRecentCall){call.address, body, thread, .trail.base = call.stack};
+    slot->site = find_by_walking(kind, &place, &slot->trail);
+    pay_for_walk(thread, slot->site == earlier);
+    return slot->site;
   }
   uint32_t site;
   parspan_site_find(kind, &place, &site);
   return site ? site : find_by_walking(kind, &place, NULL);
-}
-
-uint32_t parspan_tbb_site(ParspanSiteKind kind, const void *caller, const void *body) {
-  const ParspanThread *thread = parspan_thread;
-  if (!thread)
-    return 0;
-  const void *base = __builtin_frame_address(0);
-  Recent *entry = &recent[((uintptr_t)caller ^ (uintptr_t)body >> 4) % RECENT];
-  bool is_known = entry->caller == caller && entry->body == body && entry->thread == thread;
-  if (is_known && ((entry->site && !may_walk(thread)) || is_retraced(&entry->trail, base)))
-    return entry->site;
-  return find_anew(kind, (ParspanPlace){caller, body}, entry, base);
 }

@@ -2,13 +2,17 @@
  *
  * A task that waits may go on in another thread, once anything in the process has used
  * tbb::task::suspend(). So a waiting task leaves its thread in the events, and code that runs after
- * a call into the library must reach thread-local state through a function that is not inlined. */
+ * a call into the library must reach thread-local state through a function that is not inlined.
+ *
+ * What every task goes through deals with the usual case itself, and leaves any other to a function
+ * that it jumps to. Having nothing to keep across a call, it saves few registers. */
 #pragma once
 
 #include "layout.h"
 #include "wrap/runtime.h"
 
 #define PARSPAN_AFTER_LIBRARY __attribute__((noinline))
+#define PARSPAN_OTHER_CASES __attribute__((noinline))
 
 /* Defines the wrapper `name` for an entry point, whose real one is PARSPAN_TBB_REAL(name, ...). */
 #define PARSPAN_TBB_WRAPPER(symbol, Result, name, parameters)                                      \
@@ -72,18 +76,17 @@ typedef struct {
   ParspanAllocation outside;   /* the latest made without execution data, until it is submitted */
   ParspanAllocation inside[2]; /* the latest two made by a running algorithm, newest first */
   uint32_t divided_among;      /* what the partitioner of `outside` was told, if it asked */
-  uint32_t groups;             /* that it has given their first task */
+  uint8_t last_life;           /* that it gave a group */
   uint64_t last_key;
   const ParspanThread *announced;
-  ParspanTaskClass *last_class; /* that it submitted */
-  bool has_submitted;           /* so the library has set itself up */
-  const uint8_t *scheduling;    /* the end of the last event that led straight to the scheduler */
+  bool has_submitted;        /* so the library has set itself up */
+  const uint8_t *scheduling; /* the end of the last event that led straight to the scheduler */
 } ParspanTbbThread;
 
 extern PARSPAN_THREAD_LOCAL ParspanTbbThread parspan_tbb;
 
 /* library.c */
-extern ParspanAbi parspan_tbb_abi;
+extern ParspanAbi parspan_tbb_abi __attribute__((visibility("hidden")));
 extern ParspanModule parspan_tbb_shim; /* once a thread has been announced */
 
 typedef struct {
@@ -97,6 +100,11 @@ ParspanThread *parspan_tbb_announce(ParspanRuntime *runtime);
 ParspanThread *parspan_tbb_attach_worker(void);
 /* A key for SIGNAL that no task's ID and no address equals. */
 uint64_t parspan_tbb_new_key(const ParspanThread *thread);
+
+/* NULL until it has been looked for, and where only plug-ins have one. */
+static inline ParspanRuntime *parspan_tbb_global_runtime(void) {
+  return __atomic_load_n(&parspan_tbb_abi.global, __ATOMIC_ACQUIRE);
+}
 
 static inline ParspanRuntime *parspan_tbb_runtime(const void *inside) {
   return parspan_runtime_for(&parspan_tbb_abi, inside);
@@ -161,10 +169,6 @@ bool parspan_task_is_function(ParspanTaskClass *class, const TbbTask *task,
 
 /* tasks.c */
 TbbRun parspan_task_execute, parspan_task_cancel;
-bool parspan_task_is_programs(const TbbTask *task);
-/* Logs the spawn of an algorithm's first task, which `wait` joins, and hooks it. */
-void parspan_task_submit_root(ParspanThread *thread, TbbTask *task, const TbbContext *context,
-                              const TbbWait *wait, const void *caller);
 
 /* waits.c: a task that has left its thread. */
 typedef struct {
@@ -174,7 +178,12 @@ typedef struct {
 } ParspanAway;
 
 ParspanAway parspan_away_leave(ParspanThread *thread, TbbWait *group);
-void parspan_away_return(ParspanAway *away);
+void parspan_away_go_on(uint64_t id, ParspanTbbFrame *frame, const TbbWait *group);
+
+static inline void parspan_away_return(const ParspanAway *away) {
+  parspan_away_go_on(away->id, away->frame, away->group);
+}
+
 #define PARSPAN_AWAY __attribute__((cleanup(parspan_away_return), unused)) ParspanAway
 /* Runs a task at once, as if another thread had stolen it. */
 void parspan_run_now(ParspanRuntime *runtime, TbbTask *task, TbbContext *context);
@@ -191,22 +200,12 @@ static inline void parspan_split_enter(ParspanTbbFrame *frame, ParspanSplit *spl
   frame->has_joined = false;
 }
 
-/* stragglers.c: the CPU clock of each thread that is in a task's own code, or 0. */
-#define PARSPAN_RUNNERS 256
-
-typedef struct {
-  _Alignas(128) clockid_t clock;
-} ParspanRunner;
-
-extern ParspanRunner parspan_runners[PARSPAN_RUNNERS];
-
-static inline void parspan_frame_set(ParspanTbbFrame *frame) {
-  const ParspanThread *thread = parspan_thread;
+static inline void parspan_frame_set_for(ParspanThread *thread, ParspanTbbFrame *frame) {
   parspan_tbb.frame = frame;
   if (thread)
-    __atomic_store_n(&parspan_runners[thread->stream % PARSPAN_RUNNERS].clock,
-                     frame ? thread->cpu_clock : 0, __ATOMIC_RELEASE);
+    __atomic_store_n(&thread->is_in_task, frame != NULL, __ATOMIC_RELEASE);
 }
 
-/* sites.c. `body` is the code that the task runs. */
-uint32_t parspan_tbb_site(ParspanSiteKind kind, const void *caller, const void *body);
+static inline void parspan_frame_set(ParspanTbbFrame *frame) {
+  parspan_frame_set_for(parspan_thread, frame);
+}

@@ -13,8 +13,6 @@
 #define NAP_NS 100000
 #define MOST_NAPS 10000
 
-ParspanRunner parspan_runners[PARSPAN_RUNNERS];
-
 static int64_t cpu_ns(clockid_t clock) {
   struct timespec now;
   return clock_gettime(clock, &now) == 0 ? now.tv_sec * INT64_C(1000000000) + now.tv_nsec : -1;
@@ -32,12 +30,11 @@ static bool is_runnable(clockid_t clock) {
   return size > 0 && memmem(text, (size_t)size, ") R ", 4);
 }
 
-static void await(const ParspanRunner *runner) {
-  clockid_t clock = __atomic_load_n(&runner->clock, __ATOMIC_ACQUIRE);
-  if (!clock || clock == parspan_thread->cpu_clock)
+static void await(uint32_t stream, clockid_t clock) {
+  if (clock == parspan_thread->cpu_clock)
     return;
   int64_t start_ns = cpu_ns(clock);
-  for (int naps = 0; naps < MOST_NAPS && __atomic_load_n(&runner->clock, __ATOMIC_ACQUIRE) &&
+  for (int naps = 0; naps < MOST_NAPS && parspan_threads_find_in_task(&stream) == clock &&
                      is_runnable(clock) && cpu_ns(clock) - start_ns < LAST_STEPS_NS;
        naps++)
     syscall(SYS_nanosleep, &(struct timespec){0, NAP_NS}, NULL);
@@ -49,7 +46,8 @@ __attribute__((destructor)) static void await_stragglers(void) {
     return;
   PARSPAN_VISIT();
   parspan_emit(parspan_thread, PARSPAN_EVENT_WAIT);
-  for (size_t i = 0; i < PARSPAN_RUNNERS; i++)
-    await(&parspan_runners[i]);
+  clockid_t clock;
+  for (uint32_t stream = 0; (clock = parspan_threads_find_in_task(&stream)); stream++)
+    await(stream, clock);
   parspan_emit(parspan_thread, PARSPAN_EVENT_RESUME);
 }

@@ -1,5 +1,5 @@
 /* Every way in which a task gives its thread to the library for a while. */
-#include "state.h"
+#include "submit.h"
 
 /* The size of a task_group_context. All zero, it is one that is not cancelled. */
 #define CONTEXT_SIZE 128
@@ -13,14 +13,14 @@ static inline void count_wait(TbbWait *group) {
     __atomic_add_fetch(&group->our_waits, 1, __ATOMIC_RELAXED);
 }
 
+/* `thread` has logged its SUSPEND. */
 PARSPAN_INLINE ParspanAway leave(ParspanThread *thread, TbbWait *group) {
   ParspanAway away = {.frame = parspan_tbb.frame, .group = group};
-  parspan_frame_set(NULL);
+  parspan_frame_set_for(thread ? thread : parspan_thread, NULL);
   parspan_tbb.outside.object = NULL;
   if (thread) {
     if (group)
       count_wait(group);
-    parspan_emit(thread, PARSPAN_EVENT_SUSPEND);
     away.id = parspan_issue_id(thread);
     parspan_tbb.scheduling = group ? thread->cursor : NULL;
   }
@@ -28,16 +28,29 @@ PARSPAN_INLINE ParspanAway leave(ParspanThread *thread, TbbWait *group) {
 }
 
 PARSPAN_AFTER_LIBRARY ParspanAway parspan_away_leave(ParspanThread *thread, TbbWait *group) {
+  if (thread)
+    parspan_emit(thread, PARSPAN_EVENT_SUSPEND);
   return leave(thread, group);
 }
 
-PARSPAN_AFTER_LIBRARY void parspan_away_return(ParspanAway *away) {
-  ParspanThread *thread = away->id ? parspan_tbb_worker() : NULL;
-  parspan_frame_set(away->frame);
-  parspan_tbb.outside.object = NULL;
+PARSPAN_OTHER_CASES static void go_on_anyhow(uint64_t id, ParspanTbbFrame *frame,
+                                             const TbbWait *group) {
+  ParspanThread *thread = id ? parspan_tbb_worker() : NULL;
+  parspan_frame_set(frame);
   if (thread)
-    parspan_emit_continue(thread, away->id, parspan_group_token(away->group, 1),
-                          away->group && parspan_tbb_is_prompt(thread));
+    parspan_emit_continue(thread, id, parspan_group_token(group, 1),
+                          group && parspan_tbb_is_prompt(thread));
+}
+
+PARSPAN_AFTER_LIBRARY void parspan_away_go_on(uint64_t id, ParspanTbbFrame *frame,
+                                              const TbbWait *group) {
+  ParspanThread *thread = parspan_thread;
+  parspan_tbb.outside.object = NULL;
+  if (PARSPAN_UNLIKELY(!thread || !id || !group || !parspan_tbb_is_prompt(thread) ||
+                       !parspan_try_continue_promptly(thread, id, parspan_group_token(group, 1))))
+    go_on_anyhow(id, frame, group);
+  else
+    parspan_frame_set_for(thread, frame);
 }
 
 /* The library waits inside its own entry points too, where the task has left already. */
@@ -45,9 +58,26 @@ static ParspanThread *recorder_for(ParspanRuntime *runtime, const void *caller) 
   return parspan_module_holds(&runtime->module, caller) ? NULL : parspan_tbb_recorder(runtime);
 }
 
+static void wait_anyhow(TbbWait *wait, TbbContext *context, const void *caller);
+
 PARSPAN_TBB_WRAPPER(TBB_WAIT, void, tbb_wait, (TbbWait * wait, TbbContext *context)) {
-  ParspanRuntime *runtime = parspan_tbb_runtime(PARSPAN_CALLER());
-  PARSPAN_AWAY away = leave(recorder_for(runtime, PARSPAN_CALLER()), wait);
+  ParspanRuntime *runtime = parspan_tbb_global_runtime();
+  ParspanThread *thread = parspan_thread;
+  if (PARSPAN_UNLIKELY(!runtime || !thread || thread != parspan_tbb.announced ||
+                       !runtime->observed ||
+                       parspan_module_holds(&runtime->module, PARSPAN_CALLER()) ||
+                       !parspan_try_emit(thread, PARSPAN_EVENT_SUSPEND))) {
+    wait_anyhow(wait, context, PARSPAN_CALLER());
+    return;
+  }
+  PARSPAN_AWAY away = leave(thread, wait);
+  PARSPAN_TBB_REAL(TBB_WAIT, tbb_wait, runtime)(wait, context);
+}
+
+PARSPAN_OTHER_CASES static void wait_anyhow(TbbWait *wait, TbbContext *context,
+                                            const void *caller) {
+  ParspanRuntime *runtime = parspan_tbb_runtime(caller);
+  PARSPAN_AWAY away = parspan_away_leave(recorder_for(runtime, caller), wait);
   PARSPAN_TBB_REAL(TBB_WAIT, tbb_wait, runtime)(wait, context);
 }
 
@@ -57,7 +87,7 @@ PARSPAN_TBB_WRAPPER(TBB_EXECUTE_AND_WAIT, void, tbb_execute_and_wait,
   ParspanRuntime *runtime = parspan_tbb_runtime(task->methods);
   ParspanThread *thread = parspan_task_is_programs(task) ? parspan_tbb_recorder(runtime) : NULL;
   if (thread)
-    parspan_task_submit_root(thread, task, context, wait, PARSPAN_CALLER());
+    parspan_task_submit_root(thread, task, context, wait, PARSPAN_CALL());
   PARSPAN_AWAY away = parspan_away_leave(thread, wait);
   PARSPAN_TBB_REAL(TBB_EXECUTE_AND_WAIT, tbb_execute_and_wait, runtime)
   (task, context, wait, wait_context);
@@ -164,7 +194,7 @@ PARSPAN_TBB_WRAPPER(TBB_WAIT_FOR_QUEUE, void, tbb_wait_for_queue,
   __attribute__((cleanup(end_opaque_wait))) ParspanThread *thread = parspan_thread;
   if (thread)
     parspan_emit1(thread, PARSPAN_EVENT_OPAQUE_WAIT,
-                  parspan_tbb_site(PARSPAN_SITE_WAIT, PARSPAN_CALLER(), NULL));
+                  parspan_tbb_site(PARSPAN_SITE_WAIT, PARSPAN_CALL(), NULL));
   PARSPAN_TBB_REAL(TBB_WAIT_FOR_QUEUE, tbb_wait_for_queue, runtime)
   (monitors, which, target, condition);
 }

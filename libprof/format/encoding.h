@@ -10,7 +10,7 @@
 #define PARSPAN_TEXT_MAX ((size_t)4096)
 
 static inline uint8_t *parspan_varint_put(uint8_t *at, uint64_t value) {
-  while (value >= 0x80) {
+  while (__builtin_expect(value >= 0x80, 0)) {
     *at++ = (uint8_t)(value | 0x80);
     value >>= 7;
   }

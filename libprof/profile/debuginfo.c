@@ -46,7 +46,8 @@ static bool is_same_build(Dwfl_Module *module, const ParspanRecordedModule *reco
 /* The standard search ends by loading debuginfod's client, which takes 20 ms even with no server to
  * ask. A distribution files its own debug information by build ID. */
 static bool needs_standard_search(const char *path) {
-  return g_getenv("DEBUGINFOD_URLS") || !g_str_has_prefix(path, "/usr/lib");
+  const char *servers = g_getenv("DEBUGINFOD_URLS");
+  return (servers && *servers) || !g_str_has_prefix(path, "/usr/lib");
 }
 
 static ParspanDebugInfo *open_file(const char *path, const ParspanRecordedModule *recorded,

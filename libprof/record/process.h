@@ -20,7 +20,7 @@ typedef struct {
   uint64_t birth_ticks;
   uint64_t foreign_cpu_ns; /* the main thread's first, which is not this program's */
   bool follows_exec;       /* and the program before it has a part of its own */
-  uint64_t deadline_ns;      /* on CLOCK_MONOTONIC_RAW; 0: none */
+  uint64_t deadline_ns;    /* on CLOCK_MONOTONIC_RAW; 0: none */
   bool has_expired;
 } ParspanProcess;
 

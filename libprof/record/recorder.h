@@ -17,14 +17,14 @@
 
 typedef struct ParspanThread {
   uint8_t *cursor;
-  uint8_t *limit; /* an event may start below this */
+  uint8_t *inline_limit; /* `limit`, or NULL if no event can take the inline path */
   ParspanChunkHeader *chunk;
   uint64_t last_ticks;
   uint64_t long_ticks;   /* after an interval this long, ask the kernel for CPU time */
   uint64_t expiry_ticks; /* and after this moment in any case */
   uint64_t last_id;
   uint64_t last_address;
-  bool has_counters; /* for cycles or --events, so that no event can take the inline path */
+  bool is_in_task; /* in a oneTBB task's own code; other threads read it */
   bool counts_cycles;
   bool is_writing;               /* between opening an event and committing it */
   bool has_expired;              /* its last event, past the deadline, has been written */
@@ -34,6 +34,8 @@ typedef struct ParspanThread {
 
   uint32_t stream;
   uint32_t chunks;
+  uint8_t *limit;    /* an event may start below this */
+  bool has_counters; /* for cycles or --events, which every event must read */
   uint64_t next_probe_ticks;
   uint64_t mask_hash; /* of the affinity that it last recorded */
   unsigned masks;
@@ -66,6 +68,8 @@ PARSPAN_EXPORT ParspanThread *parspan_thread_attach_root(void);
 PARSPAN_EXPORT ParspanThread *parspan_thread_attach_worker(void);
 PARSPAN_EXPORT ParspanThread *parspan_thread_attach_child(uint64_t id);
 PARSPAN_EXPORT void parspan_thread_record_affinity(ParspanThread *thread);
+/* The CPU clock of the first thread from `*stream` on that is in a task, and its stream; or 0. */
+PARSPAN_EXPORT clockid_t parspan_threads_find_in_task(uint32_t *stream);
 
 /* Set during a call to MPI, and in MPI's own threads, whose locks and threads are not the
  * program's. */
@@ -157,37 +161,66 @@ PARSPAN_EXPORT uint8_t *parspan_event_open_slowly(ParspanThread *thread, Parspan
 
 static inline bool parspan_event_is_slow(const ParspanThread *thread, uint64_t now) {
   return now - thread->last_ticks > thread->long_ticks || now > thread->expiry_ticks ||
-         thread->cursor >= thread->limit || thread->has_counters;
+         thread->cursor >= thread->inline_limit;
 }
 
-static inline uint8_t *parspan_event_open_at(ParspanThread *thread, ParspanTag tag, uint64_t now) {
-  thread->is_writing = true;
+static inline void parspan_event_set_writing(ParspanThread *thread, bool is_writing) {
   __atomic_signal_fence(__ATOMIC_SEQ_CST);
+  thread->is_writing = is_writing;
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);
+}
+
+/* The inline path alone, for the commonest callers: one that calls nothing saves no registers.
+ * Returns false, having written nothing, if the event needs the other path. */
+PARSPAN_INLINE bool parspan_event_try_open_at(ParspanThread *thread, ParspanTag tag, uint64_t now,
+                                              uint8_t **end) {
+  parspan_event_set_writing(thread, true);
   uint64_t delta = now - thread->last_ticks;
   uint8_t *at = thread->cursor;
   if (PARSPAN_UNLIKELY(parspan_event_is_slow(thread, now)))
-    return parspan_event_open_slowly(thread, tag, now);
+    return false;
   thread->last_ticks = now;
-  *at++ = (uint8_t)tag;
-  return parspan_varint_put(at, delta);
+  *at = (uint8_t)tag;
+  *end = parspan_varint_put(at + 1, delta);
+  return true;
+}
+
+PARSPAN_INLINE bool parspan_event_try_open(ParspanThread *thread, ParspanTag tag, uint8_t **end) {
+  if (parspan_event_try_open_at(thread, tag, parspan_arch_ticks(), end))
+    return true;
+  parspan_event_set_writing(thread, false);
+  return false;
+}
+
+static inline uint8_t *parspan_event_open_at(ParspanThread *thread, ParspanTag tag, uint64_t now) {
+  uint8_t *end;
+  return parspan_event_try_open_at(thread, tag, now, &end)
+             ? end
+             : parspan_event_open_slowly(thread, tag, now);
 }
 
 static inline uint8_t *parspan_event_open(ParspanThread *thread, ParspanTag tag) {
   return parspan_event_open_at(thread, tag, parspan_arch_ticks());
 }
 
+static inline bool parspan_event_may_be_prompt(const ParspanThread *thread) {
+  return thread->cursor < thread->inline_limit;
+}
+
 /* Reading the clock is an event's dearest step. A prompt event goes without, and takes the time of
  * the one before, so the caller must know that only a few steps of the runtime lie between them. */
-static inline uint8_t *parspan_event_open_if(ParspanThread *thread, ParspanTag tag,
-                                             bool is_prompt) {
-  if (!is_prompt || PARSPAN_UNLIKELY(thread->has_counters || thread->cursor >= thread->limit))
-    return parspan_event_open(thread, tag);
-  thread->is_writing = true;
-  __atomic_signal_fence(__ATOMIC_SEQ_CST);
+static inline uint8_t *parspan_event_open_promptly(ParspanThread *thread, ParspanTag tag) {
+  parspan_event_set_writing(thread, true);
   uint8_t *at = thread->cursor;
   at[0] = (uint8_t)tag;
   at[1] = 0;
   return at + 2;
+}
+
+static inline uint8_t *parspan_event_open_if(ParspanThread *thread, ParspanTag tag,
+                                             bool is_prompt) {
+  return is_prompt && parspan_event_may_be_prompt(thread) ? parspan_event_open_promptly(thread, tag)
+                                                          : parspan_event_open(thread, tag);
 }
 
 /* In a process that has never had a second thread, a runtime has nobody to wait for or to wake. */
@@ -199,8 +232,15 @@ static inline void parspan_event_commit(ParspanThread *thread, uint8_t *end) {
   ParspanChunkHeader *chunk = thread->chunk;
   thread->cursor = end;
   __atomic_store_n(&chunk->length, (uint32_t)(end - (uint8_t *)(chunk + 1)), __ATOMIC_RELEASE);
-  __atomic_signal_fence(__ATOMIC_SEQ_CST);
-  thread->is_writing = false;
+  parspan_event_set_writing(thread, false);
+}
+
+PARSPAN_INLINE bool parspan_try_emit(ParspanThread *thread, ParspanTag tag) {
+  uint8_t *end;
+  if (!parspan_event_try_open(thread, tag, &end))
+    return false;
+  parspan_event_commit(thread, end);
+  return true;
 }
 
 static inline void parspan_emit(ParspanThread *thread, ParspanTag tag) {
@@ -237,10 +277,27 @@ static inline void parspan_emit_address(ParspanThread *thread, ParspanTag tag, u
   parspan_event_commit(thread, parspan_address_put(thread, at, address));
 }
 
-static inline void parspan_emit_spawn_group(ParspanThread *thread, uint32_t site, uint64_t token) {
-  uint8_t *at = parspan_varint_put(parspan_event_open(thread, PARSPAN_EVENT_SPAWN_GROUP), site);
+PARSPAN_INLINE void parspan_commit_spawn_group(ParspanThread *thread, uint8_t *at, uint32_t site,
+                                               uint64_t token) {
   thread->tokens[parspan_token_slot(token)] = token;
-  parspan_event_commit(thread, parspan_address_put(thread, at, token));
+  parspan_event_commit(thread, parspan_address_put(thread, parspan_varint_put(at, site), token));
+}
+
+static inline void parspan_emit_spawn_group(ParspanThread *thread, uint32_t site, uint64_t token) {
+  parspan_commit_spawn_group(thread, parspan_event_open(thread, PARSPAN_EVENT_SPAWN_GROUP), site,
+                             token);
+}
+
+/* Only in the short form. */
+PARSPAN_INLINE bool parspan_try_continue_promptly(ParspanThread *thread, uint64_t id,
+                                                  uint64_t token) {
+  unsigned slot = parspan_token_slot(token);
+  if (thread->tokens[slot] != token || !parspan_event_may_be_prompt(thread))
+    return false;
+  uint64_t code = parspan_id_encode(thread->last_id, id);
+  uint8_t *at = parspan_event_open_promptly(thread, PARSPAN_EVENT_CONTINUE_SHORT + slot);
+  parspan_event_commit(thread, parspan_varint_put(at, code));
+  return true;
 }
 
 /* The short form needs the token's spawn in the same chunk, so there must be room in this one. */
@@ -278,6 +335,17 @@ static inline void parspan_emit_lock_attempt(ParspanThread *thread) {
 static inline uint64_t parspan_issue_id(ParspanThread *thread) {
   thread->last_id = (thread->last_id + PARSPAN_ID_STEP) & PARSPAN_ID_MASK;
   return thread->last_id;
+}
+
+/* Only for one of the thread's own latest tasks. */
+PARSPAN_INLINE bool parspan_try_begin_promptly(ParspanThread *thread, uint64_t id) {
+  uint64_t back = thread->last_id - id;
+  if (back & ~((PARSPAN_SHORT_FORMS - 1) * PARSPAN_ID_STEP) || !back ||
+      !parspan_event_may_be_prompt(thread))
+    return false;
+  ParspanTag tag = PARSPAN_EVENT_BEGIN_SHORT + back / PARSPAN_ID_STEP;
+  parspan_event_commit(thread, parspan_event_open_promptly(thread, tag));
+  return true;
 }
 
 PARSPAN_INLINE void parspan_emit_begin_if(ParspanThread *thread, uint64_t id, bool is_prompt) {

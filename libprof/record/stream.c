@@ -13,6 +13,7 @@ static void write_into(ParspanThread *thread, ParspanChunkHeader *chunk, size_t 
   thread->chunk = chunk;
   thread->cursor = parspan_chunk_records(chunk);
   thread->limit = (uint8_t *)chunk + size - PARSPAN_EVENT_ROOM;
+  thread->inline_limit = thread->has_counters ? NULL : thread->limit;
   thread->last_address = 0;
   memset(thread->tokens, 0, sizeof thread->tokens);
 }

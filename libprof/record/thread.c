@@ -161,6 +161,22 @@ void parspan_thread_record_affinity(ParspanThread *thread) {
                PARSPAN_FIELDS(PARSPAN_NUMBER(thread->stream), parspan_field_bytes(&mask, size)));
 }
 
+/* The list has the latest stream first. */
+clockid_t parspan_threads_find_in_task(uint32_t *stream) {
+  uint32_t least = *stream;
+  clockid_t clock = 0;
+  parspan_spin_lock(&threads.lock);
+  for (const ParspanThread *thread = threads.living; thread && thread->stream >= least;
+       thread = thread->next) {
+    if (__atomic_load_n(&thread->is_in_task, __ATOMIC_ACQUIRE)) {
+      clock = thread->cpu_clock;
+      *stream = thread->stream;
+    }
+  }
+  parspan_spin_unlock(&threads.lock);
+  return clock;
+}
+
 void parspan_threads_init(void) {
   pthread_key_create(&exit_key, on_thread_exit);
 }

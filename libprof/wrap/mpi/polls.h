@@ -14,8 +14,7 @@ typedef struct {
 } ParspanPoll;
 
 static inline void parspan_poll_end(ParspanPoll *poll, ParspanThread *thread, uint32_t site) {
-  thread->is_writing = true;
-  __atomic_signal_fence(__ATOMIC_SEQ_CST);
+  parspan_event_set_writing(thread, true);
   uint64_t now = parspan_arch_ticks();
   if (parspan_event_is_slow(thread, now)) {
     parspan_event_commit(thread, parspan_event_open_at(thread, PARSPAN_EVENT_RESUME, now));
@@ -23,8 +22,7 @@ static inline void parspan_poll_end(ParspanPoll *poll, ParspanThread *thread, ui
   }
   *poll = (ParspanPoll){site, thread->cursor, NULL, thread->last_ticks, now};
   poll->end = thread->cursor = parspan_event_open_at(thread, PARSPAN_EVENT_RESUME, now);
-  __atomic_signal_fence(__ATOMIC_SEQ_CST);
-  thread->is_writing = false;
+  parspan_event_set_writing(thread, false);
 }
 
 /* Returns whether the last poll's wait goes on. The gap may be about 250 ns. */

@@ -1,0 +1,203 @@
+#include "submit.h"
+
+/* Time in the library beyond this share of the recorder's long interval is worth two events. */
+#define SLOW_SPAWN_DIVISOR 25
+
+typedef enum {
+  BY_SPAWN,
+  BY_ENQUEUE,
+  BY_GRAPH,
+} Way;
+
+/* The library's own tasks are its own business: a pipeline's stages, say. One that is hooked
+ * already is being put back, to make way for a task of higher priority. */
+bool parspan_task_is_programs(const TbbTask *task) {
+  return !parspan_task_is_hooked(task) && !parspan_address_is_in_runtime(task->methods);
+}
+
+static ParspanTaskClass *class_to_hook(const TbbTask *task) {
+  ParspanTaskClass *class = task->our_word || task->our_split ? NULL : parspan_class_of(task);
+  if (!class)
+    parspan_notice(PARSPAN_NOTICE_UNMEASURED, 0,
+                   "oneTBB tasks of a kind that was not recognised, whose work is missing too");
+  return class;
+}
+
+static inline void begin_life(TbbWait *wait) {
+  uint8_t life = parspan_tbb.last_life == UINT8_MAX ? 1 : parspan_tbb.last_life + 1;
+  parspan_tbb.last_life = life;
+  if (parspan_is_alone())
+    wait->our_life = life;
+  else
+    __atomic_compare_exchange_n(&wait->our_life, &(uint16_t){0}, life, false, __ATOMIC_RELAXED,
+                                __ATOMIC_RELAXED);
+}
+
+PARSPAN_INLINE uint64_t token_for_spawn(const TbbWait *wait) {
+  if (wait && !__atomic_load_n(&wait->our_life, __ATOMIC_RELAXED))
+    begin_life((TbbWait *)wait);
+  return parspan_group_token(wait, 0);
+}
+
+static void spawn_into(ParspanThread *thread, uint32_t site, const TbbWait *wait) {
+  parspan_emit_spawn_group(thread, site, token_for_spawn(wait));
+}
+
+static uint32_t find_site(const ParspanThread *thread, const ParspanTaskClass *class, Way way,
+                          ParspanCall call) {
+  const void *body = (const void *)class->real->execute;
+  uint32_t site =
+      parspan_tbb_site(way == BY_GRAPH ? PARSPAN_SITE_GRAPH : PARSPAN_SITE_TASK, call, body);
+  ParspanRecentCall *slot = parspan_call_slot(call.address, body);
+  if (way == BY_SPAWN && !class->is_scan && parspan_call_is_known(slot, thread, call, body))
+    slot->class = class;
+  return site;
+}
+
+/* An algorithm's own tasks are new from its allocator, or run in its context and show no counter.
+ * `call` is empty for a task that the running one returned. Returns whether the task is to be run
+ * at once. */
+static bool submit(ParspanThread *thread, TbbTask *task, const TbbContext *context, Way way,
+                   ParspanCall call) {
+  ParspanTaskClass *class = class_to_hook(task);
+  if (!class)
+    return false;
+  const ParspanTbbFrame *frame = parspan_tbb.frame;
+  bool is_returned = frame && !call.address;
+  bool in_graph = frame && frame->class->is_graph;
+  bool is_latest = task == parspan_tbb.outside.object;
+  bool in_algorithm = way == BY_SPAWN && frame && frame->context == context &&
+                      (!is_latest || is_returned || class->is_scan);
+  bool is_split = in_algorithm &&
+                  (task == parspan_tbb.inside[0].object || task == parspan_tbb.inside[1].object);
+  bool inherits = is_split || (in_algorithm && class->is_scan) || (is_returned && in_graph);
+  const TbbWait *wait =
+      inherits ? NULL : parspan_task_find_wait(class, task, context, way == BY_GRAPH);
+  if (!wait && in_algorithm) {
+    parspan_emit(thread, PARSPAN_EVENT_SPAWN_PART);
+  } else if (is_returned) { /* no line made it, so it is a part of the task that returned it */
+    spawn_into(thread, 0, wait);
+  } else {
+    spawn_into(thread, find_site(thread, class, way, call), wait);
+  }
+  if (!class->is_graph && (way == BY_GRAPH || (inherits && in_graph)))
+    class->is_graph = true;
+  parspan_task_hook(thread, task, class);
+  /* A step that was made earlier is handed on by the last of its inputs, which hides the others. */
+  if (is_returned && !is_split && !is_latest && !in_graph && task != frame->task)
+    parspan_emit2(thread, PARSPAN_EVENT_MARK, PARSPAN_MARK_LAST_ARRIVAL, 0);
+  bool run_now = is_split && class == frame->class && parspan_split_note(thread, task);
+  if (!frame || task != frame->task) /* one that spawns itself may go on to return a new one */
+    parspan_tbb.inside[0].object = parspan_tbb.inside[1].object = NULL;
+  return run_now;
+}
+
+/* What submit() comes to for a task group's new task, from a call that has made one before.
+ * Returns false for any other. */
+PARSPAN_INLINE bool submit_again(ParspanThread *thread, TbbTask *task, ParspanCall call) {
+  if (PARSPAN_UNLIKELY(task != parspan_tbb.outside.object ||
+                       (task->our_word | (uintptr_t)task->our_split)))
+    return false;
+  const void *body = (const void *)task->methods->execute;
+  const ParspanRecentCall *slot = parspan_call_slot(call.address, body);
+  const ParspanTaskClass *class = slot->class;
+  if (PARSPAN_UNLIKELY(!class || !parspan_call_is_known(slot, thread, call, body) ||
+                       !parspan_class_is_for(class, task->methods)))
+    return false;
+  ParspanRoute route;
+  __atomic_load(&class->route, &route, __ATOMIC_RELAXED);
+  const TbbWait *wait = parspan_route_follow(route, task);
+  if (PARSPAN_UNLIKELY(!wait))
+    return false;
+  uint64_t token = token_for_spawn(wait);
+  uint8_t *at;
+  if (!parspan_event_try_open(thread, PARSPAN_EVENT_SPAWN_GROUP, &at))
+    return false;
+  parspan_commit_spawn_group(thread, at, slot->site, token);
+  parspan_task_hook(thread, task, class);
+  parspan_tbb.inside[0].object = parspan_tbb.inside[1].object = NULL;
+  return true;
+}
+
+void parspan_task_submit_returned(ParspanThread *thread, TbbTask *task, const TbbContext *context) {
+  if (parspan_task_is_programs(task))
+    submit(thread, task, context, BY_SPAWN, (ParspanCall){0});
+}
+
+void parspan_task_submit_root(ParspanThread *thread, TbbTask *task, const TbbContext *context,
+                              const TbbWait *wait, ParspanCall call) {
+  ParspanTaskClass *class = class_to_hook(task);
+  if (!class)
+    return;
+  const void *body = (const void *)class->real->execute;
+  uint32_t divided_among = task == parspan_tbb.outside.object ? parspan_tbb.divided_among : 0;
+  ParspanSiteKind kind =
+      parspan_task_is_function(class, task, context, wait) ? PARSPAN_SITE_TASK : PARSPAN_SITE_LOOP;
+  spawn_into(thread, parspan_tbb_site(kind, call, body), wait);
+  parspan_task_hook(thread, task, class);
+  if (divided_among)
+    parspan_emit2(thread, PARSPAN_EVENT_MARK, PARSPAN_MARK_PARTITIONED, divided_among);
+  if (class->is_scan && !parspan_tbb_settings()->split_reductions)
+    parspan_emit2(thread, PARSPAN_EVENT_MARK, PARSPAN_MARK_LAZY_SCAN, 0);
+}
+
+/* Starting a worker takes a hundred times as long as a spawn, and is not the program's work. */
+static void end_submission(ParspanThread *thread) {
+  parspan_tbb.has_submitted = true;
+  if (parspan_arch_ticks() - thread->last_ticks > thread->long_ticks / SLOW_SPAWN_DIVISOR) {
+    parspan_event_commit(thread,
+                         parspan_event_open_at(thread, PARSPAN_EVENT_MANAGE, thread->last_ticks));
+    parspan_emit(thread, PARSPAN_EVENT_RESUME);
+  }
+}
+
+static inline bool may_have_started_worker(void) {
+  return !parspan_is_alone() || !parspan_tbb.has_submitted;
+}
+
+/* Where the global scope has a runtime, the task need not be asked for its own. */
+static inline ParspanRuntime *runtime_for(const TbbTask *task, const void *caller) {
+  ParspanRuntime *runtime = parspan_tbb_global_runtime();
+  return runtime ? runtime
+                 : parspan_tbb_runtime(parspan_task_is_hooked(task) ? caller : task->methods);
+}
+
+#define UNPACK(...) __VA_ARGS__
+
+#define WRAP_SUBMISSION(symbol, name, way, in_context, parameters, ...)                            \
+  PARSPAN_EXPORT void name parameters __asm__(symbol);                                             \
+  PARSPAN_OTHER_CASES static void name##_any(UNPACK parameters, ParspanCall call) {                \
+    ParspanRuntime *runtime = runtime_for(task, call.address);                                     \
+    ParspanThread *thread = parspan_task_is_programs(task) ? parspan_tbb_recorder(runtime) : NULL; \
+    if (thread && submit(thread, task, in_context, way, call)) {                                   \
+      parspan_run_now(runtime, task, in_context);                                                  \
+      return;                                                                                      \
+    }                                                                                              \
+    PARSPAN_TBB_REAL(symbol, name, runtime)(__VA_ARGS__);                                          \
+    if (thread && may_have_started_worker())                                                       \
+      end_submission(thread);                                                                      \
+  }                                                                                                \
+  void name parameters {                                                                           \
+    ParspanRuntime *runtime = parspan_tbb_global_runtime();                                        \
+    ParspanThread *thread = parspan_thread;                                                        \
+    if (PARSPAN_UNLIKELY((way) != BY_SPAWN || !runtime || !thread || !runtime->observed ||         \
+                         !submit_again(thread, task, PARSPAN_CALL()))) {                           \
+      name##_any(__VA_ARGS__, PARSPAN_CALL());                                                     \
+      return;                                                                                      \
+    }                                                                                              \
+    PARSPAN_TBB_REAL(symbol, name, runtime)(__VA_ARGS__);                                          \
+    if (may_have_started_worker())                                                                 \
+      end_submission(parspan_thread);                                                              \
+  }
+
+WRAP_SUBMISSION(TBB_SPAWN, tbb_spawn, BY_SPAWN, context, (TbbTask * task, TbbContext *context),
+                task, context)
+WRAP_SUBMISSION(TBB_SPAWN_TO_SLOT, tbb_spawn_to_slot, BY_SPAWN, context,
+                (TbbTask * task, TbbContext *context, uint16_t slot), task, context, slot)
+WRAP_SUBMISSION(TBB_SUBMIT, tbb_submit, BY_GRAPH, context,
+                (TbbTask * task, TbbContext *context, void *arena, uintptr_t critical), task,
+                context, arena, critical)
+WRAP_SUBMISSION(TBB_ENQUEUE, tbb_enqueue, BY_ENQUEUE, NULL, (TbbTask * task, void *arena), task,
+                arena)
+WRAP_SUBMISSION(TBB_ENQUEUE_IN_CONTEXT, tbb_enqueue_in_context, BY_ENQUEUE, context,
+                (TbbTask * task, TbbContext *context, void *arena), task, context, arena)
