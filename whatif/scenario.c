@@ -222,34 +222,35 @@ static inline uint64_t whole(double ns) {
 }
 
 void parspan_scenario_costs(const ParspanGraph *graph, void *data, uint32_t first, uint32_t count,
-                            uint64_t *work_ns, uint64_t *span_ns) {
+                            uint64_t *restrict work_ns, uint64_t *restrict span_ns) {
   ParspanSweep *sweep = data;
   const ParspanScenario *scenario = sweep->scenario;
   uint32_t known_mask = 0;
   ParspanEffect known = {1, 1};
+  const ParspanMixes mixes = *scenario->run->mixes; /* a copy can stay in registers */
   for (uint32_t i = 0, strand = first; i < count; i++, strand++) {
     const ParspanNote *note = NULL;
     if (G_UNLIKELY(sweep->next_note < graph->notes.count &&
                    graph->notes.at[sweep->next_note].strand == strand))
       note = &graph->notes.at[sweep->next_note++];
-    uint32_t mix = parspan_mixes_find(scenario->run->mixes, graph, strand);
+    uint32_t mix = parspan_mixes_find(&mixes, graph, strand);
     uint32_t mask = mask_of(scenario, strand);
     const ParspanMixEffect *effect = &scenario->mix_effects[mix];
     if (G_UNLIKELY(mask != known_mask))
       known = parspan_scenario_effect(scenario, known_mask = mask);
-    if (G_UNLIKELY(note || scenario->inflation || known.is_dynamic ||
-                   effect->dynamic + effect->stretch + known.stretch > 0)) {
+    if (!note && !scenario->inflation && !mask && effect->is_plain) {
+      work_ns[i] = span_ns[i] = graph->strands.at[strand].cost_ns;
+    } else if (G_UNLIKELY(note || scenario->inflation || known.is_dynamic ||
+                          effect->dynamic + effect->stretch + known.stretch > 0)) {
       ParspanCost cost = price(scenario, strand, mask, effect, note);
       add_echo(scenario, note, &cost);
       work_ns[i] = (uint64_t)(cost.work_ns + 1e-6);
       span_ns[i] = whole(cost.span_ns + cost.echo_ns) +
                    (sweep->add_blocking ? whole(cost.blocked_span_ns) : 0);
-    } else if (mask || !effect->is_plain) {
+    } else {
       double whole_ns = graph->strands.at[strand].cost_ns / known.speedup;
       work_ns[i] = whole(whole_ns * effect->work);
       span_ns[i] = whole(span_of(scenario, whole_ns, effect, known.width));
-    } else {
-      work_ns[i] = span_ns[i] = graph->strands.at[strand].cost_ns;
     }
     if (sweep->mix_work_ns) {
       sweep->mix_work_ns[mix] += work_ns[i];

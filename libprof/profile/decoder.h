@@ -8,6 +8,7 @@
 
 typedef struct {
   uint8_t tag;
+  bool is_bare;         /* no record stood before it */
   uint64_t operands[2]; /* an address step is already an address */
   uint64_t ticks;
   uint64_t cycles_plus_one; /* 0: not counted */
@@ -48,28 +49,13 @@ static inline bool parspan_tag_has_address(uint8_t tag) {
          (tag >= PARSPAN_EVENT_DEPEND && tag <= PARSPAN_EVENT_CONTINUE);
 }
 
-/* Takes a record that stands before an event, and returns the ticks of pause that it gives. */
-static inline uint64_t parspan_decoder_take_record(ParspanDecoder *decoder, uint8_t tag,
-                                                   ParspanEvent *event) {
-  ParspanCursor fields = parspan_cursor_bytes(&decoder->cursor);
-  switch (tag) {
-  case PARSPAN_RECORD_CLOCK:
-    event->has_clock = true;
-    event->cpu_ns = parspan_cursor_number(&fields);
-    event->blocked_ns = parspan_cursor_number(&fields);
-    uint64_t pause_ticks = parspan_cursor_number(&fields);
-    event->probe_ticks = parspan_cursor_number(&fields);
-    return pause_ticks;
-  case PARSPAN_RECORD_PAUSE:
-    return parspan_cursor_number(&fields);
-  case PARSPAN_RECORD_COUNTS:
-    event->counts = fields;
-    return 0;
-  default:
-    decoder->unknown_records++;
-    return 0;
-  }
+static inline bool parspan_decoder_is_at_record(const ParspanDecoder *decoder) {
+  const ParspanCursor *cursor = &decoder->cursor;
+  return cursor->at < cursor->end && PARSPAN_TAG_SHAPE(*cursor->at) == PARSPAN_SHAPE_SIZED;
 }
+
+/* Takes the records that stand before an event, and returns the ticks of pause that they give. */
+uint64_t parspan_decoder_take_records(ParspanDecoder *decoder, ParspanEvent *event);
 
 /* Turns a short form into the event that it stands for. */
 static inline void parspan_decoder_expand(ParspanDecoder *decoder, ParspanEvent *event) {
@@ -88,8 +74,20 @@ static inline void parspan_decoder_expand(ParspanDecoder *decoder, ParspanEvent 
   }
 }
 
+static inline void parspan_event_make_bare(ParspanEvent *event) {
+  if (G_UNLIKELY(!event->is_bare)) {
+    event->is_bare = true;
+    event->has_clock = false;
+    event->counts.at = NULL;
+  }
+}
+
+/* Gives the second half of a SPAWN_BEGUN, if that is due. */
 static inline bool parspan_decoder_pay_begin(ParspanDecoder *decoder, ParspanEvent *event) {
+  if (!decoder->owes_begin)
+    return false;
   decoder->owes_begin = false;
+  parspan_event_make_bare(event);
   event->tag = PARSPAN_EVENT_BEGIN_LAST;
   event->ticks = event->resume_ticks = decoder->ticks;
   event->cycles_plus_one = decoder->has_cycles;
@@ -97,30 +95,32 @@ static inline bool parspan_decoder_pay_begin(ParspanDecoder *decoder, ParspanEve
 }
 
 /* False at the end of the chunk, or with `cursor.overrun` set where a record is cut short. */
-static inline bool parspan_decoder_next(ParspanDecoder *decoder, ParspanEvent *event) {
-  ParspanCursor *cursor = &decoder->cursor;
-  uint64_t pause_ticks = 0;
-  event->has_clock = false;
-  event->counts.at = NULL;
-  if (decoder->owes_begin)
-    return parspan_decoder_pay_begin(decoder, event);
-  while (cursor->at < cursor->end && !cursor->overrun) {
-    uint8_t tag = *cursor->at++;
-    unsigned shape = PARSPAN_TAG_SHAPE(tag);
-    if (G_UNLIKELY(shape == PARSPAN_SHAPE_SIZED)) {
-      pause_ticks += parspan_decoder_take_record(decoder, tag, event);
-      continue;
-    }
-    event->tag = tag;
-    event->ticks = decoder->ticks + parspan_cursor_number(cursor);
-    event->resume_ticks = decoder->ticks = event->ticks + pause_ticks;
-    event->cycles_plus_one = decoder->has_cycles ? parspan_cursor_number(cursor) : 0;
-    for (unsigned i = 0; i < shape; i++)
-      event->operands[i] = parspan_cursor_number(cursor);
+__attribute__((always_inline)) static inline bool parspan_decoder_next(ParspanDecoder *decoder,
+                                                                       ParspanEvent *event) {
+  if (parspan_decoder_pay_begin(decoder, event))
+    return true;
+  parspan_event_make_bare(event);
+  uint64_t pause_ticks = G_UNLIKELY(parspan_decoder_is_at_record(decoder))
+                             ? parspan_decoder_take_records(decoder, event)
+                             : 0;
+  ParspanCursor cursor = decoder->cursor; /* a copy can stay in registers */
+  if (G_UNLIKELY(cursor.at == cursor.end || cursor.overrun))
+    return false;
+  uint8_t tag = event->tag = *cursor.at++;
+  unsigned shape = PARSPAN_TAG_SHAPE(tag);
+  event->ticks = decoder->ticks + parspan_cursor_number(&cursor);
+  event->resume_ticks = decoder->ticks = event->ticks + pause_ticks;
+  event->cycles_plus_one = G_UNLIKELY(decoder->has_cycles) ? parspan_cursor_number(&cursor) : 0;
+  if (shape > 0) {
+    event->operands[0] = parspan_cursor_number(&cursor);
+    if (shape > 1)
+      event->operands[1] = parspan_cursor_number(&cursor);
     if (parspan_tag_has_address(tag))
       event->operands[shape - 1] = decoder->address += parspan_unzigzag(event->operands[shape - 1]);
-    parspan_decoder_expand(decoder, event);
-    return !cursor->overrun;
   }
-  return false;
+  decoder->cursor.at = cursor.at;
+  decoder->cursor.overrun = cursor.overrun;
+  if (tag >= PARSPAN_EVENT_BEGIN_SHORT)
+    parspan_decoder_expand(decoder, event);
+  return !cursor.overrun;
 }

@@ -67,6 +67,8 @@ PARSPAN_EXPORT extern PARSPAN_THREAD_LOCAL ParspanThread *parspan_thread;
 PARSPAN_EXPORT ParspanThread *parspan_thread_attach_root(void);
 PARSPAN_EXPORT ParspanThread *parspan_thread_attach_worker(void);
 PARSPAN_EXPORT ParspanThread *parspan_thread_attach_child(uint64_t id);
+/* A runtime is starting a thread, which attaches only if it ever gets a task. */
+PARSPAN_EXPORT void parspan_threads_expect_worker(void);
 PARSPAN_EXPORT void parspan_thread_record_affinity(ParspanThread *thread);
 /* The CPU clock of the first thread from `*stream` on that is in a task, and its stream; or 0. */
 PARSPAN_EXPORT clockid_t parspan_threads_find_in_task(uint32_t *stream);

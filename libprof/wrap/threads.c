@@ -128,8 +128,10 @@ PARSPAN_WRAP(pthread_create,
              (pthread_t * created, const pthread_attr_t *attributes, void *(*routine)(void *),
               void *argument),
              created, attributes, routine, argument) {
-  bool is_left_alone =
-      __tsan_init || __msan_init || parspan_address_is_in_runtime((const void *)routine);
+  bool is_worker = parspan_address_is_in_runtime((const void *)routine);
+  bool is_left_alone = __tsan_init || __msan_init || is_worker;
+  if (is_worker)
+    parspan_threads_expect_worker();
   if (!is_left_alone && is_for_mpi((const void *)routine))
     return create_helper(created, attributes, (Start){routine, argument});
   Start *start = is_left_alone ? NULL : spawn(caller, routine, argument);

@@ -46,7 +46,6 @@ ParspanBuilder *parspan_builder_new(const ParspanPart *part, const ParspanSites 
                        .fulfilled = table_new(NULL),
                        .ended_threads = table_new(NULL),
                        .teams = table_new(NULL),
-                       .groups = table_new(NULL),
                        .signals = table_new(NULL),
                        .locks = table_new(g_free),
                        .contexts = table_new(NULL),
@@ -59,7 +58,7 @@ ParspanBuilder *parspan_builder_new(const ParspanPart *part, const ParspanSites 
   return builder;
 }
 
-static bool next_chunk(ParspanBuilder *builder, Stream *stream) {
+__attribute__((noinline)) static bool next_chunk(ParspanBuilder *builder, Stream *stream) {
   builder->graph->totals.damaged |= stream->decoder.cursor.overrun;
   if (stream->chunk && builder->release_chunk)
     builder->release_chunk((void *)stream->chunk);
@@ -73,12 +72,16 @@ static bool next_chunk(ParspanBuilder *builder, Stream *stream) {
   return true;
 }
 
-static inline void read_event(ParspanBuilder *builder, Stream *stream) {
+__attribute__((always_inline)) static inline void read_event(ParspanBuilder *builder,
+                                                             Stream *stream) {
+  uint64_t earlier_ticks = stream->event.ticks;
   stream->begins_chunk = false;
   do
     stream->has_event = parspan_decoder_next(&stream->decoder, &stream->event);
   while (!stream->has_event && next_chunk(builder, stream));
-  uint64_t event_ns = parspan_part_ticks_to_ns(builder->part, stream->event.ticks);
+  uint64_t event_ns = stream->event.ticks == earlier_ticks
+                          ? stream->event_ns
+                          : parspan_part_ticks_to_ns(builder->part, stream->event.ticks);
   stream->event_ns = MAX(event_ns, stream->now_ns);
 }
 
@@ -227,12 +230,13 @@ static void drop_team(void *id, void *team, void *builder) {
 static void builder_free(ParspanBuilder *builder) {
   GHashTable *tables[] = {builder->streams,  builder->sleepers,      builder->unbegun,
                           builder->detached, builder->fulfilled,     builder->teams,
-                          builder->locks,    builder->ended_threads, builder->groups,
-                          builder->signals,  builder->contexts,      builder->candidates};
+                          builder->locks,    builder->ended_threads, builder->signals,
+                          builder->contexts, builder->candidates};
   for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
     g_hash_table_unref(tables[i]);
   g_ptr_array_unref(builder->all_gates);
   g_ptr_array_unref(builder->all_tasks);
+  g_free(builder->groups.slots);
   g_free(builder->queue.at);
   g_free(builder->cells.at);
   g_free(builder->stretches.at);

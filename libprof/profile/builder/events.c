@@ -277,18 +277,18 @@ static void charge(ParspanBuilder *builder, Stream *stream, uint64_t ready_ns) {
   }
 }
 
-/* Most intervals are a running task's, and nothing but time. Returns false for any other. */
+/* Most intervals are a running task's and nothing but time, or else are empty. Returns false for
+ * any other. */
 static inline bool charge_plainly(ParspanBuilder *builder, Stream *stream) {
   const ParspanEvent *event = &stream->event;
   Task *task = stream->top;
-  if (!builder->is_plain || !task || task->state != TASK_RUNNING || event->has_clock ||
-      event->counts.at ||
-      (event->resume_ticks ^ event->ticks) | stream->skipped.wall_ns | stream->opaque_site |
-          stream->mpi_site | stream->wants_lock ||
+  if (!builder->is_plain || !event->is_bare ||
+      stream->skipped.wall_ns | stream->opaque_site | stream->mpi_site | stream->wants_lock ||
       event->tag == PARSPAN_EVENT_LOCK_WAIT || event->tag == PARSPAN_EVENT_LOCK_SPUN)
     return false;
   uint64_t ns = stream->event_ns - stream->now_ns;
-  if (event->tag == PARSPAN_EVENT_BEGIN_LAST && stream->fresh)
+  if (!task || task->state != TASK_RUNNING ||
+      (event->tag == PARSPAN_EVENT_BEGIN_LAST && stream->fresh))
     return !ns;
   Interval interval = {ns, ns, .end_ns = stream->event_ns};
   task->ready_ns = stream->now_ns = stream->event_ns;
@@ -347,9 +347,13 @@ bool parspan_event_apply(ParspanBuilder *builder, Stream *stream, bool overrule)
   uint64_t ready_ns = applies && handler->is_ready ? 0 : UINT64_MAX;
   if (applies && handler->is_ready && !handler->is_ready(builder, stream, &ready_ns) && !overrule)
     return false;
-  if (charge_plainly(builder, stream))
-    handler->apply(builder, stream);
-  else
+  if (!applies || !charge_plainly(builder, stream)) {
     charge_and_apply(builder, stream, applies ? handler->apply : NULL, ready_ns);
+    return true;
+  }
+  handler->apply(builder, stream);
+  /* The second half of a SPAWN_BEGUN has nothing to wait for, and took no time. */
+  if (parspan_decoder_pay_begin(&stream->decoder, &stream->event))
+    parspan_on_begin(builder, stream);
   return true;
 }

@@ -6,43 +6,34 @@
  * events may be applied in any order. The last says that this group has had a wait before. */
 #define LIFE_BITS UINT64_C(0x1fe)
 #define WAITED_BEFORE UINT64_C(1)
+#define SCATTERING_STRIDE 0x9e3779b1U
 
-static void *open_key(uint64_t token) {
-  return as_key(token & ~WAITED_BEFORE);
+static uint64_t open_key(uint64_t token) {
+  return token & ~WAITED_BEFORE;
 }
 
 /* Several tasks may wait for one group, so each address keeps the latest that a wait has joined. */
-static void *joined_key(uint64_t token) {
-  return as_key((token & ~LIFE_BITS) | WAITED_BEFORE);
-}
-
-/* The key stays, since it will come again, and removals leave a table slow to search. */
-static Gate *take(ParspanBuilder *builder, void *key) {
-  Gate *group = g_hash_table_lookup(builder->groups, key);
-  if (group)
-    g_hash_table_insert(builder->groups, key, NULL);
-  return group;
+static uint64_t joined_key(uint64_t token) {
+  return (token & ~LIFE_BITS) | WAITED_BEFORE;
 }
 
 static Gate *group_of(ParspanBuilder *builder, uint64_t token) {
-  Gate *group = g_hash_table_lookup(builder->groups, open_key(token));
+  Gate *group = parspan_map_get(&builder->groups, open_key(token));
   if (!group) {
-    group = token & WAITED_BEFORE ? take(builder, joined_key(token)) : NULL;
+    group = token & WAITED_BEFORE ? parspan_map_take(&builder->groups, joined_key(token)) : NULL;
     group = group ? group : parspan_gate_new(builder);
-    g_hash_table_insert(builder->groups, open_key(token), group);
+    parspan_map_put(&builder->groups, open_key(token), group);
   }
   return group;
 }
 
 static Gate *join_group(ParspanBuilder *builder, uint64_t token) {
-  Gate *group = take(builder, open_key(token));
-  Gate *earlier = g_hash_table_lookup(builder->groups, joined_key(token));
+  ParspanMap *groups = &builder->groups;
+  Gate *group = parspan_map_take(groups, open_key(token));
   if (!group && token & WAITED_BEFORE)
-    group = earlier;
-  else
-    parspan_gate_unref(builder, earlier);
-  if (group != earlier)
-    g_hash_table_insert(builder->groups, joined_key(token), group);
+    return parspan_map_get(groups, joined_key(token));
+  parspan_gate_unref(builder, group ? parspan_map_put(groups, joined_key(token), group)
+                                    : parspan_map_take(groups, joined_key(token)));
   return group;
 }
 
@@ -85,7 +76,7 @@ void parspan_on_mark(ParspanBuilder *builder, Stream *stream) {
 }
 
 bool parspan_continue_is_ready(ParspanBuilder *builder, Stream *stream, uint64_t *ready_ns) {
-  Gate *group = g_hash_table_lookup(builder->groups, open_key(stream->event.operands[1]));
+  Gate *group = parspan_map_get(&builder->groups, open_key(stream->event.operands[1]));
   if (!parspan_begin_is_ready(builder, stream, ready_ns))
     return false;
   if (!stream->event.operands[1])
@@ -150,29 +141,23 @@ void parspan_on_adopt(ParspanBuilder *builder, Stream *stream) {
   count_task(builder, task, 1);
 }
 
+/* Going through the slots in order would leave all that remain crowded at one end. */
 void parspan_groups_forget(ParspanBuilder *builder, uint64_t before_ns) {
-  GHashTableIter groups;
-  void *key;
-  Gate *group;
-  g_hash_table_iter_init(&groups, builder->groups);
-  while (g_hash_table_size(builder->groups) > MOST_REMEMBERED &&
-         g_hash_table_iter_next(&groups, &key, (void **)&group)) {
-    if (!group || (GPOINTER_TO_SIZE(key) & WAITED_BEFORE && !group->pending &&
-                   group->ready_ns <= before_ns)) {
-      parspan_gate_unref(builder, group);
-      g_hash_table_iter_steal(&groups);
-    }
+  ParspanMap *groups = &builder->groups;
+  for (size_t i = 0; i < groups->n_slots && groups->count > MOST_REMEMBERED; i++) {
+    ParspanSlot slot = groups->slots[(before_ns + i * SCATTERING_STRIDE) % groups->n_slots];
+    const Gate *group = slot.value;
+    if (group && slot.key & WAITED_BEFORE && !group->pending && group->ready_ns <= before_ns)
+      parspan_gate_unref(builder, parspan_map_take(groups, slot.key));
   }
 }
 
 /* In a run that ended, a group that nothing waited for was joined in some way that we missed. */
 void parspan_groups_close(ParspanBuilder *builder) {
-  GHashTableIter groups;
-  void *key;
-  Gate *group;
-  g_hash_table_iter_init(&groups, builder->groups);
-  while (g_hash_table_iter_next(&groups, &key, (void **)&group)) {
-    bool is_unjoined = group && builder->part->exited && !(GPOINTER_TO_SIZE(key) & WAITED_BEFORE);
+  for (size_t i = 0; i < builder->groups.n_slots; i++) {
+    Gate *group = builder->groups.slots[i].value;
+    bool is_unjoined =
+        group && builder->part->exited && !(builder->groups.slots[i].key & WAITED_BEFORE);
     for (uint32_t cell = is_unjoined ? group->first_cell : 0; cell;
          cell = builder->cells.at[cell].next)
       builder->graph->facts[parspan_graph_site_of(builder->graph, builder->cells.at[cell].strand)]

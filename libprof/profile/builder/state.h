@@ -3,6 +3,7 @@
 
 #include "profile/builder/builder.h"
 #include "profile/decoder.h"
+#include "profile/map.h"
 #include "profile/samples.h"
 
 /* The locks, or joined groups, that a builder which folds always keeps. */
@@ -216,7 +217,7 @@ struct ParspanBuilder {
   GHashTable *fulfilled;     /* strands that fulfilled an event early, by ID */
   GHashTable *ended_threads; /* last strands, by ID */
   GHashTable *teams;         /* Team that members have yet to enter, by ID */
-  GHashTable *groups;        /* Gate or NULL, by token */
+  ParspanMap groups;         /* Gate, by token */
   GHashTable *signals;       /* that nothing has received yet, by key */
   GHashTable *locks;         /* totals, by address */
   GHashTable *contexts;      /* by their outer one and region */

@@ -12,10 +12,13 @@ Task *parspan_task_new(ParspanBuilder *builder, uint32_t previous, uint32_t node
     builder->free_tasks = task->below;
   else
     g_ptr_array_add(builder->all_tasks, task = g_new(Task, 1));
-  *task = (Task){.strand = previous,
-                 .node = node,
-                 .is_live = true,
-                 .context = parspan_graph_context_of(builder->graph, previous)};
+  /* For the whole at once, gcc would use a string instruction, which is slow to start. */
+  memset(task, 0, offsetof(Task, children));
+  memset(&task->children, 0, sizeof *task - offsetof(Task, children));
+  task->strand = previous;
+  task->node = node;
+  task->is_live = true;
+  task->context = parspan_graph_context_of(builder->graph, previous);
   return task;
 }
 
