@@ -6,7 +6,7 @@
 #include <omp-tools.h>
 
 extern ParspanAbi parspan_gnu_abi;
-extern ParspanAbi parspan_llvm_abi;
+extern ParspanAbi parspan_llvm_abi __attribute__((visibility("hidden")));
 
 /* Called before a region starts: starts the runtime, and notes it if it will not report to us. */
 void parspan_runtime_check(ParspanRuntime *runtime, const ParspanAbi *abi);

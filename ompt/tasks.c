@@ -12,6 +12,8 @@ enum {
   DEPENDENCE_INOUT_ALL_MEMORY = 35,
 };
 
+#define PLAIN_UNDEFERRED (ompt_task_explicit | ompt_task_undeferred)
+
 static uint64_t id_of(uint64_t word) {
   return word >> PARSPAN_TASK_FLAG_BITS;
 }
@@ -68,10 +70,9 @@ static ParspanTag spawn_tag(const ompt_data_t *parent, const ompt_data_t *task, 
   return begins ? PARSPAN_EVENT_SPAWN_BEGUN : PARSPAN_EVENT_SPAWN;
 }
 
-__attribute__((noinline)) static void on_any_create(ompt_data_t *parent, ompt_data_t *task,
-                                                    int flags, int has_dependences,
-                                                    const void *address,
-                                                    const void *runtime_address) {
+PARSPAN_OTHER_CASES static void on_any_create(ompt_data_t *parent, ompt_data_t *task, int flags,
+                                              int has_dependences, const void *address,
+                                              const void *runtime_address) {
   ParspanThread *thread = parspan_omp_recorder();
   if (!thread)
     return;
@@ -99,17 +100,22 @@ static void on_task_create(ompt_data_t *parent, const ompt_frame_t *parent_frame
   ParspanThread *thread = parspan_omp_team_recorder();
   uint64_t running = parspan_omp.task;
   uint32_t site = 0;
-  if (thread && flags == (ompt_task_explicit | ompt_task_undeferred) && !has_dependences &&
+  if (thread && flags == PLAIN_UNDEFERRED && !has_dependences &&
       PARSPAN_CALLER() == parspan_omp.deferring_address && parspan_omp.frame->size == 1 &&
       running && running == parent->value &&
       !(running & (PARSPAN_TASK_FINAL | PARSPAN_TASK_UNTIED)) && parspan_omp.hints.task.call)
     parspan_site_find(PARSPAN_SITE_TASK, &parspan_omp.hints.task, &site);
-  if (!site) {
+  if (PARSPAN_UNLIKELY(!site)) {
     on_any_create(parent, task, flags, has_dependences, address, PARSPAN_CALLER());
     return;
   }
+  uint8_t *at;
+  if (!parspan_event_try_open(thread, PARSPAN_EVENT_SPAWN_BEGUN, &at)) {
+    on_any_create(parent, task, PLAIN_UNDEFERRED, false, NULL, PARSPAN_CALLER());
+    return;
+  }
+  parspan_event_commit(thread, parspan_varint_put(at, site));
   parspan_omp.hints.task.call = NULL;
-  parspan_emit1(thread, PARSPAN_EVENT_SPAWN_BEGUN, site);
   parspan_omp.begun = parspan_issue_id(thread);
   task->value = parspan_omp.begun << PARSPAN_TASK_FLAG_BITS;
 }
@@ -167,9 +173,8 @@ static void on_fulfil(ompt_data_t *task) {
     parspan_emit1(thread, PARSPAN_EVENT_FULFIL, id_of(word));
 }
 
-__attribute__((noinline)) static void on_any_schedule(ompt_data_t *prior, ompt_task_status_t status,
-                                                      ompt_data_t *next,
-                                                      const void *runtime_address) {
+PARSPAN_OTHER_CASES static void on_any_schedule(ompt_data_t *prior, ompt_task_status_t status,
+                                                ompt_data_t *next, const void *runtime_address) {
   ParspanThread *thread = parspan_omp_recorder();
   if (PARSPAN_UNLIKELY(status == ompt_task_early_fulfill || status == ompt_task_late_fulfill)) {
     on_fulfil(prior);
@@ -202,7 +207,7 @@ static void on_task_schedule(ompt_data_t *prior, ompt_task_status_t status, ompt
   } else if (is_plain && status == ompt_task_complete && running && prior->value == running &&
              next) {
     parspan_omp.task = next->value;
-    parspan_emit(thread, PARSPAN_EVENT_END);
+    parspan_emit_last(thread, PARSPAN_EVENT_END);
   } else {
     on_any_schedule(prior, status, next, PARSPAN_CALLER());
   }

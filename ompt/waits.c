@@ -34,15 +34,14 @@ static void on_barrier(ParspanThread *thread, int kind, bool begins, const ompt_
 /* In a team of one that has run every task to its end at once, there is nothing to wait for. */
 PARSPAN_INLINE void on_taskwait(ParspanThread *thread, bool begins) {
   if (!begins)
-    parspan_emit(thread, PARSPAN_EVENT_JOIN_CHILDREN);
+    parspan_emit_last(thread, PARSPAN_EVENT_JOIN_CHILDREN);
   else if (parspan_omp.frame->size > 1 || parspan_omp.has_deferred)
-    parspan_emit(thread, PARSPAN_EVENT_WAIT);
+    parspan_emit_last(thread, PARSPAN_EVENT_WAIT);
 }
 
-__attribute__((noinline)) static void on_any_wait(ompt_sync_region_t kind,
-                                                  ompt_scope_endpoint_t endpoint,
-                                                  ompt_data_t *parallel, ompt_data_t *task,
-                                                  const void *address) {
+PARSPAN_OTHER_CASES static void on_any_wait(ompt_sync_region_t kind, ompt_scope_endpoint_t endpoint,
+                                            ompt_data_t *parallel, ompt_data_t *task,
+                                            const void *address) {
   ParspanThread *thread = parspan_omp_recorder();
   if (!thread)
     return;

@@ -2,17 +2,13 @@
  *
  * A task that waits may go on in another thread, once anything in the process has used
  * tbb::task::suspend(). So a waiting task leaves its thread in the events, and code that runs after
- * a call into the library must reach thread-local state through a function that is not inlined.
- *
- * What every task goes through deals with the usual case itself, and leaves any other to a function
- * that it jumps to. Having nothing to keep across a call, it saves few registers. */
+ * a call into the library must reach thread-local state through a function that is not inlined. */
 #pragma once
 
 #include "layout.h"
 #include "wrap/runtime.h"
 
 #define PARSPAN_AFTER_LIBRARY __attribute__((noinline))
-#define PARSPAN_OTHER_CASES __attribute__((noinline))
 
 /* Defines the wrapper `name` for an entry point, whose real one is PARSPAN_TBB_REAL(name, ...). */
 #define PARSPAN_TBB_WRAPPER(symbol, Result, name, parameters)                                      \

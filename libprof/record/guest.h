@@ -10,6 +10,9 @@
 #define PARSPAN_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 #define PARSPAN_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define PARSPAN_INLINE static inline __attribute__((always_inline))
+/* What every task goes through deals with the usual case itself, and leaves any other to a function
+ * that it jumps to. Having nothing to keep across a call, it saves few registers. */
+#define PARSPAN_OTHER_CASES __attribute__((noinline))
 #define PARSPAN_CALLER() __builtin_return_address(0)
 
 typedef struct {

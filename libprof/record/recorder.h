@@ -249,6 +249,14 @@ static inline void parspan_emit(ParspanThread *thread, ParspanTag tag) {
   parspan_event_commit(thread, parspan_event_open(thread, tag));
 }
 
+PARSPAN_EXPORT void parspan_emit_slowly(ParspanThread *thread, ParspanTag tag);
+
+/* The same as a function's last step, where the slow path is a jump. */
+PARSPAN_INLINE void parspan_emit_last(ParspanThread *thread, ParspanTag tag) {
+  if (!parspan_try_emit(thread, tag))
+    parspan_emit_slowly(thread, tag);
+}
+
 static inline void parspan_emit_if(ParspanThread *thread, ParspanTag tag, bool is_prompt) {
   parspan_event_commit(thread, parspan_event_open_if(thread, tag, is_prompt));
 }

@@ -201,6 +201,10 @@ uint8_t *parspan_event_open_slowly(ParspanThread *thread, ParspanTag tag, uint64
   return thread->cursor;
 }
 
+void parspan_emit_slowly(ParspanThread *thread, ParspanTag tag) {
+  parspan_emit(thread, tag);
+}
+
 void parspan_stream_init(ParspanThread *thread, uint64_t birth_ticks) {
   thread->chunk = &thread->sink.header;
   thread->last_id = thread->stream;
