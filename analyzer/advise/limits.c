@@ -31,7 +31,7 @@ static void add_lock(GArray *limits, const ParspanReport *report, uint32_t cores
       "Give each thread its own stream, or write larger blocks.",
       "Allocate outside the parallel code, or use an allocator that scales.",
       "Hold it for less time, or give each thread data of its own."};
-  uint64_t held_ns = MAX(report->locked_ns, report->totals.top_lock_held_ns);
+  uint64_t held_ns = parspan_judge_held_ns(report);
   double ceiling = MAX(1, parspan_ratio(report->work_ns + report->core_blocked_ns, held_ns));
   double if_shared = parspan_judge_ceiling_if_shared(report, NULL);
   if (!held_ns || ceiling >= LOCK_SLACK * cores ||

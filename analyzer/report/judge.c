@@ -185,9 +185,13 @@ bool parspan_judge_saw_runtime(const ParspanReport *report) {
          !parspan_part_find_notice(report->part, PARSPAN_NOTICE_RUNTIME_HIDDEN);
 }
 
+uint64_t parspan_judge_held_ns(const ParspanReport *report) {
+  return MAX(report->locked_ns, report->totals.top_lock_held_ns);
+}
+
 bool parspan_judge_lock_bound(const ParspanReport *report) {
   return report->locked_span_ns > report->blocked_span_ns &&
-         2 * MAX(report->locked_ns, report->totals.top_lock_held_ns) > report->blocked_span_ns;
+         2 * parspan_judge_held_ns(report) > report->blocked_span_ns;
 }
 
 static uint64_t mean_if_fine(const ParspanReport *report, uint64_t count, uint64_t fine_ns) {

@@ -63,6 +63,8 @@ bool parspan_judge_blocks(const ParspanReport *report);
 bool parspan_judge_crowded_blocking(const ParspanReport *report);
 /* A region with most of the work in code that all its threads run, and may merely repeat. */
 const ParspanRow *parspan_judge_per_thread_code(const ParspanReport *report);
+/* The time for which threads take turns at locks. */
+uint64_t parspan_judge_held_ns(const ParspanReport *report);
 /* Turns at a lock outlast the span, and more by their own time than by the serial code around. */
 bool parspan_judge_lock_bound(const ParspanReport *report);
 /* The mean work of a task or chunk, or between barriers, if that is too little; or else 0. */

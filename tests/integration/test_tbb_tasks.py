@@ -83,6 +83,12 @@ def test_one_thread_starts_no_worker():
     assert Setup("g++", 1).profile(SOURCE, "recursive")["threads"] == 1
 
 
+def test_workers_without_a_task_are_not_missed():
+    """Each spins for a while, which is no code of the program's."""
+    result = Setup("g++", 64).profile(SOURCE, "misleading_captures")
+    assert result["threads"] <= 6 and result["basis"] == "exact", result["warnings"]
+
+
 def test_a_recursion_is_one_site():
     sites = SYSTEM.profile(SOURCE, "tiny_tasks")["sites"]
     assert [(s["function"], s["count"]) for s in sites if s["kind"] != "serial"] == [

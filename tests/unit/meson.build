@@ -34,6 +34,7 @@ foreach name : [
   'folder',
   'functions',
   'machine',
+  'map',
   'model',
   'predict',
   'ranks',

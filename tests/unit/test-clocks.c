@@ -104,6 +104,23 @@ static void test_long_strands(void) {
   g_assert_cmpuint(report_row(report, SITE(TASK))->cost.critical_ns, ==, 3603000 * MS);
 }
 
+/* Only damage makes one of weeks. It must not come back as the echo of a later construct. */
+static void test_impossible_interval(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  Thread *team[1];
+  script_fork(script, 1 * MS, team, 1);
+  for (int i = 0; i < 2; i++) {
+    EMIT(team[0], i ? UINT64_C(1) << 51 : 0, CONSTRUCT, SITE(LOOP));
+    EMIT(team[0], 0, PIECE, 1);
+    EMIT(team[0], 2 * MS, END_CONSTRUCT);
+  }
+  script_join(team, 1);
+  EMIT(script->main, 0, END);
+  g_autoptr(ParspanReport) report = script_report(script);
+  assert_figures(report, 5 * MS, 3 * MS);
+  g_assert_false(report->complete);
+}
+
 static void test_overhead_and_idle(void) {
   g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
   Thread *worker = script_add_thread(script, 0);
@@ -131,6 +148,7 @@ int main(int argc, char **argv) {
   g_test_add_func("/clocks/clock-record-out-of-bounds", test_clock_record_out_of_bounds);
   g_test_add_func("/clocks/tail", test_tail);
   g_test_add_func("/clocks/long-strands", test_long_strands);
+  g_test_add_func("/clocks/impossible-interval", test_impossible_interval);
   g_test_add_func("/clocks/overhead-and-idle", test_overhead_and_idle);
   return g_test_run();
 }
