@@ -8,9 +8,9 @@
  * intervals, which is half a millisecond, and may save some up. */
 #define WALK_INTERVALS 10
 #define SAVED_WALKS 64
-/* A recursion always wants another. Once nothing is saved, one that finds no news costs this many.
- */
-#define FRUITLESS_WALKS 16
+/* A recursion wants a walk at every call. One that has used up the savings, and whose walks find
+ * nothing new, rests for the price of this many. */
+#define RESTING_WALKS 16
 /* Past this many, the ways to a call are no longer told apart. */
 #define MOST_WAYS 8192
 #define KIND_BITS 8
@@ -82,31 +82,33 @@ static uint32_t find_by_walking(uint32_t kind, const ParspanPlace *place, Parspa
   return site;
 }
 
-static void pay_for_walk(const ParspanThread *thread, bool was_fruitless) {
+static uint32_t walk_for(ParspanRecentCall *slot, uint32_t kind, ParspanCall call,
+                         const void *body) {
+  const ParspanThread *thread = parspan_thread;
+  uint64_t now = thread->last_ticks;
   uint64_t price = WALK_INTERVALS * thread->long_ticks;
-  uint64_t savings = SAVED_WALKS * price;
-  uint64_t earliest = thread->last_ticks > savings ? thread->last_ticks - savings : 0;
+  uint64_t earliest = now > SAVED_WALKS * price ? now - SAVED_WALKS * price : 0;
   uint64_t *next = &parspan_calls.next_walk_ticks;
-  bool has_savings = *next + price < thread->last_ticks;
-  *next = (*next > earliest ? *next : earliest) +
-          (was_fruitless && !has_savings ? FRUITLESS_WALKS : 1) * price;
+  bool is_hot = *next + price > now || slot->trusted_ticks + price > now;
+  *next = (*next > earliest ? *next : earliest) + price;
+  uint32_t earlier = slot->site;
+  *slot = (ParspanRecentCall){call.address, body, thread, .trail.base = call.stack};
+  slot->site = find_by_walking(kind, &(ParspanPlace){call.address, body}, &slot->trail);
+  if (is_hot && slot->site == earlier)
+    slot->trusted_ticks = now + RESTING_WALKS * price;
+  return slot->site;
 }
 
 uint32_t parspan_tbb_site(ParspanSiteKind kind, ParspanCall call, const void *body) {
   const ParspanThread *thread = parspan_thread;
-  if (!thread)
+  if (!thread || thread->has_expired) /* its times have stopped, and could not ration walks */
     return 0;
   ParspanRecentCall *slot = parspan_call_slot(call.address, body);
   if (parspan_call_is_known(slot, thread, call, body))
     return slot->site;
+  if (parspan_may_walk(thread))
+    return walk_for(slot, kind, call, body);
   ParspanPlace place = {call.address, body};
-  if (parspan_may_walk(thread)) {
-    uint32_t earlier = slot->site;
-    *slot = (ParspanRecentCall){call.address, body, thread, .trail.base = call.stack};
-    slot->site = find_by_walking(kind, &place, &slot->trail);
-    pay_for_walk(thread, slot->site == earlier);
-    return slot->site;
-  }
   uint32_t site;
   parspan_site_find(kind, &place, &site);
   return site ? site : find_by_walking(kind, &place, NULL);

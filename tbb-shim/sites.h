@@ -27,6 +27,7 @@ typedef struct {
   const void *body;
   const ParspanThread *thread;
   const ParspanTaskClass *class; /* once it has spawned a task group's task */
+  uint64_t trusted_ticks;        /* until then its site stands for any way to it */
   uint32_t site;
   ParspanTrail trail;
 } ParspanRecentCall;
@@ -64,7 +65,7 @@ PARSPAN_INLINE bool parspan_call_is_known(const ParspanRecentCall *slot,
                                           const ParspanThread *thread, ParspanCall call,
                                           const void *body) {
   return slot->caller == call.address && slot->body == body && slot->thread == thread &&
-         ((slot->site && !parspan_may_walk(thread)) ||
+         (thread->last_ticks < slot->trusted_ticks || (slot->site && !parspan_may_walk(thread)) ||
           parspan_trail_is_retraced(&slot->trail, call.stack));
 }
 

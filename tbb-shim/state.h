@@ -106,12 +106,15 @@ static inline ParspanRuntime *parspan_tbb_runtime(const void *inside) {
   return parspan_runtime_for(&parspan_tbb_abi, inside);
 }
 
+static inline bool parspan_tbb_is_announced(const ParspanThread *thread,
+                                            const ParspanRuntime *runtime) {
+  return thread && thread == parspan_tbb.announced && runtime->observed;
+}
+
 /* The recorder's state for this thread, or NULL if the shim is to stand aside. */
 static inline ParspanThread *parspan_tbb_recorder(ParspanRuntime *runtime) {
   ParspanThread *thread = parspan_thread;
-  return thread && thread == parspan_tbb.announced && runtime->observed
-             ? thread
-             : parspan_tbb_announce(runtime);
+  return parspan_tbb_is_announced(thread, runtime) ? thread : parspan_tbb_announce(runtime);
 }
 
 /* The same for a thread that is about to run a task, which may be one of the library's own. */

@@ -33,14 +33,10 @@ static inline void begin_life(TbbWait *wait) {
                                 __ATOMIC_RELAXED);
 }
 
-PARSPAN_INLINE uint64_t token_for_spawn(const TbbWait *wait) {
+PARSPAN_INLINE void spawn_into(ParspanThread *thread, uint32_t site, const TbbWait *wait) {
   if (wait && !__atomic_load_n(&wait->our_life, __ATOMIC_RELAXED))
     begin_life((TbbWait *)wait);
-  return parspan_group_token(wait, 0);
-}
-
-static void spawn_into(ParspanThread *thread, uint32_t site, const TbbWait *wait) {
-  parspan_emit_spawn_group(thread, site, token_for_spawn(wait));
+  parspan_emit_spawn_group(thread, site, parspan_group_token(wait, 0));
 }
 
 static uint32_t find_site(const ParspanThread *thread, const ParspanTaskClass *class, Way way,
@@ -109,11 +105,7 @@ PARSPAN_INLINE bool submit_again(ParspanThread *thread, TbbTask *task, ParspanCa
   const TbbWait *wait = parspan_route_follow(route, task);
   if (PARSPAN_UNLIKELY(!wait))
     return false;
-  uint64_t token = token_for_spawn(wait);
-  uint8_t *at;
-  if (!parspan_event_try_open(thread, PARSPAN_EVENT_SPAWN_GROUP, &at))
-    return false;
-  parspan_commit_spawn_group(thread, at, slot->site, token);
+  spawn_into(thread, slot->site, wait);
   parspan_task_hook(thread, task, class);
   parspan_tbb.inside[0].object = parspan_tbb.inside[1].object = NULL;
   return true;

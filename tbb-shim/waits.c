@@ -63,8 +63,7 @@ static void wait_anyhow(TbbWait *wait, TbbContext *context, const void *caller);
 PARSPAN_TBB_WRAPPER(TBB_WAIT, void, tbb_wait, (TbbWait * wait, TbbContext *context)) {
   ParspanRuntime *runtime = parspan_tbb_global_runtime();
   ParspanThread *thread = parspan_thread;
-  if (PARSPAN_UNLIKELY(!runtime || !thread || thread != parspan_tbb.announced ||
-                       !runtime->observed ||
+  if (PARSPAN_UNLIKELY(!runtime || !parspan_tbb_is_announced(thread, runtime) ||
                        parspan_module_holds(&runtime->module, PARSPAN_CALLER()) ||
                        !parspan_try_emit(thread, PARSPAN_EVENT_SUSPEND))) {
     wait_anyhow(wait, context, PARSPAN_CALLER());

@@ -47,7 +47,8 @@ static bool is_same_build(Dwfl_Module *module, const ParspanRecordedModule *reco
  * ask. A distribution files its own debug information by build ID. */
 static bool needs_standard_search(const char *path) {
   const char *servers = g_getenv("DEBUGINFOD_URLS");
-  return (servers && *servers) || !g_str_has_prefix(path, "/usr/lib");
+  return (servers && *servers) ||
+         !(g_str_has_prefix(path, "/usr/lib/") || g_str_has_prefix(path, "/usr/lib64/"));
 }
 
 static ParspanDebugInfo *open_file(const char *path, const ParspanRecordedModule *recorded,

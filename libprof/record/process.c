@@ -53,14 +53,15 @@ static struct {
   uint64_t ns;
   uint64_t cpu_ns;
   uint64_t process_cpu_ns;
-  uint64_t own_cpu_ns; /* for loading and setting up the recorder */
+  uint64_t loading_ns;    /* of `cpu_ns`, for our own libraries */
+  uint64_t setting_up_ns; /* after it */
 } arrival;
 
 static void note_arrival(void) {
   parspan_arch_anchor(&arrival.ticks, &arrival.ns);
   arrival.cpu_ns = parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID);
   arrival.process_cpu_ns = parspan_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-  arrival.own_cpu_ns = 0;
+  arrival.loading_ns = arrival.setting_up_ns = 0;
 }
 
 /* A forked child has none of the parent's mappings. It gets a part of its own if it goes on to
@@ -153,12 +154,12 @@ __attribute__((constructor)) static void arrive(void) {
   pthread_atfork(NULL, NULL, forget_parent);
   parspan_sampler_start();
   if (gettid() == getpid())
-    arrival.own_cpu_ns = parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID) - arrival.cpu_ns;
+    arrival.setting_up_ns = parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID) - arrival.cpu_ns;
 }
 
 void parspan_process_mark_preloaded(void) {
   preloaded = true;
-  arrival.own_cpu_ns += parspan_modules_own_share_ns(arrival.cpu_ns);
+  arrival.loading_ns = parspan_modules_own_share_ns(arrival.cpu_ns);
 }
 
 bool parspan_process_is_preloaded(void) {
@@ -176,9 +177,10 @@ static void calibrate(void) {
 
   /* The CPU clocks run on through exec(), and the program before it may have its own part. */
   parspan_process.follows_exec = preloaded && parspan_writer_has_part(folder, part_suffix);
-  parspan_process.foreign_cpu_ns = parspan_process.follows_exec ? arrival.cpu_ns
-                                   : preloaded                  ? arrival.own_cpu_ns
-                                                                : 0;
+  if (preloaded)
+    parspan_process.foreign_cpu_ns =
+        (parspan_process.follows_exec ? arrival.cpu_ns : arrival.loading_ns) +
+        arrival.setting_up_ns;
   uint64_t age_ns = ns - arrival.ns + arrival.cpu_ns - parspan_process.foreign_cpu_ns;
   uint64_t kernel_age_ns = preloaded ? 0 : parspan_process_age_ns();
   age_ns = kernel_age_ns > age_ns ? kernel_age_ns : age_ns;

@@ -49,6 +49,8 @@ void parspan_facts_forget(void);
 
 /* helpers.c */
 void parspan_helpers_init(void);
+/* The calling thread is followed from now on. */
+void parspan_helpers_leave(void);
 uint64_t parspan_helpers_cpu_ns(void);
 void parspan_helpers_forget(void);
 

@@ -67,8 +67,6 @@ PARSPAN_EXPORT extern PARSPAN_THREAD_LOCAL ParspanThread *parspan_thread;
 PARSPAN_EXPORT ParspanThread *parspan_thread_attach_root(void);
 PARSPAN_EXPORT ParspanThread *parspan_thread_attach_worker(void);
 PARSPAN_EXPORT ParspanThread *parspan_thread_attach_child(uint64_t id);
-/* A runtime is starting a thread, which attaches only if it ever gets a task. */
-PARSPAN_EXPORT void parspan_threads_expect_worker(void);
 PARSPAN_EXPORT void parspan_thread_record_affinity(ParspanThread *thread);
 /* The CPU clock of the first thread from `*stream` on that is in a task, and its stream; or 0. */
 PARSPAN_EXPORT clockid_t parspan_threads_find_in_task(uint32_t *stream);
@@ -78,6 +76,8 @@ PARSPAN_EXPORT clockid_t parspan_threads_find_in_task(uint32_t *stream);
 PARSPAN_EXPORT extern PARSPAN_THREAD_LOCAL bool parspan_is_in_mpi;
 /* The calling thread is MPI's own. */
 PARSPAN_EXPORT void parspan_thread_become_helper(void);
+/* It is one of oneTBB's, and attaches only if it ever gets a task. */
+PARSPAN_EXPORT void parspan_thread_stand_by(void);
 
 /* Called by a preloaded library's constructor: the process starts now, and has wrappers. */
 PARSPAN_EXPORT void parspan_process_mark_preloaded(void);
@@ -172,8 +172,7 @@ static inline void parspan_event_set_writing(ParspanThread *thread, bool is_writ
   __atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
-/* The inline path alone, for the commonest callers: one that calls nothing saves no registers.
- * Returns false, having written nothing, if the event needs the other path. */
+/* If it returns false, the caller goes on to the slow path or clears `is_writing`. */
 PARSPAN_INLINE bool parspan_event_try_open_at(ParspanThread *thread, ParspanTag tag, uint64_t now,
                                               uint8_t **end) {
   parspan_event_set_writing(thread, true);
@@ -187,7 +186,15 @@ PARSPAN_INLINE bool parspan_event_try_open_at(ParspanThread *thread, ParspanTag 
   return true;
 }
 
+static inline bool parspan_event_may_be_inline(const ParspanThread *thread) {
+  return thread->cursor < thread->inline_limit;
+}
+
+/* The inline path alone, for callers that are to call nothing. Each parspan_try_...() likewise
+ * returns false, having written nothing, if the event needs the other path. */
 PARSPAN_INLINE bool parspan_event_try_open(ParspanThread *thread, ParspanTag tag, uint8_t **end) {
+  if (PARSPAN_UNLIKELY(!parspan_event_may_be_inline(thread))) /* spare the clock */
+    return false;
   if (parspan_event_try_open_at(thread, tag, parspan_arch_ticks(), end))
     return true;
   parspan_event_set_writing(thread, false);
@@ -205,10 +212,6 @@ static inline uint8_t *parspan_event_open(ParspanThread *thread, ParspanTag tag)
   return parspan_event_open_at(thread, tag, parspan_arch_ticks());
 }
 
-static inline bool parspan_event_may_be_prompt(const ParspanThread *thread) {
-  return thread->cursor < thread->inline_limit;
-}
-
 /* Reading the clock is an event's dearest step. A prompt event goes without, and takes the time of
  * the one before, so the caller must know that only a few steps of the runtime lie between them. */
 static inline uint8_t *parspan_event_open_promptly(ParspanThread *thread, ParspanTag tag) {
@@ -221,7 +224,7 @@ static inline uint8_t *parspan_event_open_promptly(ParspanThread *thread, Parspa
 
 static inline uint8_t *parspan_event_open_if(ParspanThread *thread, ParspanTag tag,
                                              bool is_prompt) {
-  return is_prompt && parspan_event_may_be_prompt(thread) ? parspan_event_open_promptly(thread, tag)
+  return is_prompt && parspan_event_may_be_inline(thread) ? parspan_event_open_promptly(thread, tag)
                                                           : parspan_event_open(thread, tag);
 }
 
@@ -287,22 +290,17 @@ static inline void parspan_emit_address(ParspanThread *thread, ParspanTag tag, u
   parspan_event_commit(thread, parspan_address_put(thread, at, address));
 }
 
-PARSPAN_INLINE void parspan_commit_spawn_group(ParspanThread *thread, uint8_t *at, uint32_t site,
-                                               uint64_t token) {
+PARSPAN_INLINE void parspan_emit_spawn_group(ParspanThread *thread, uint32_t site, uint64_t token) {
+  uint8_t *at = parspan_varint_put(parspan_event_open(thread, PARSPAN_EVENT_SPAWN_GROUP), site);
   thread->tokens[parspan_token_slot(token)] = token;
-  parspan_event_commit(thread, parspan_address_put(thread, parspan_varint_put(at, site), token));
-}
-
-static inline void parspan_emit_spawn_group(ParspanThread *thread, uint32_t site, uint64_t token) {
-  parspan_commit_spawn_group(thread, parspan_event_open(thread, PARSPAN_EVENT_SPAWN_GROUP), site,
-                             token);
+  parspan_event_commit(thread, parspan_address_put(thread, at, token));
 }
 
 /* Only in the short form. */
 PARSPAN_INLINE bool parspan_try_continue_promptly(ParspanThread *thread, uint64_t id,
                                                   uint64_t token) {
   unsigned slot = parspan_token_slot(token);
-  if (thread->tokens[slot] != token || !parspan_event_may_be_prompt(thread))
+  if (thread->tokens[slot] != token || !parspan_event_may_be_inline(thread))
     return false;
   uint64_t code = parspan_id_encode(thread->last_id, id);
   uint8_t *at = parspan_event_open_promptly(thread, PARSPAN_EVENT_CONTINUE_SHORT + slot);
@@ -351,7 +349,7 @@ static inline uint64_t parspan_issue_id(ParspanThread *thread) {
 PARSPAN_INLINE bool parspan_try_begin_promptly(ParspanThread *thread, uint64_t id) {
   uint64_t back = thread->last_id - id;
   if (back & ~((PARSPAN_SHORT_FORMS - 1) * PARSPAN_ID_STEP) || !back ||
-      !parspan_event_may_be_prompt(thread))
+      !parspan_event_may_be_inline(thread))
     return false;
   ParspanTag tag = PARSPAN_EVENT_BEGIN_SHORT + back / PARSPAN_ID_STEP;
   parspan_event_commit(thread, parspan_event_open_promptly(thread, tag));

@@ -8,8 +8,6 @@
 #include <unistd.h>
 
 #define MOST_MASKS 16U
-/* What a worker that never gets a task may spend looking for one, without being missed. */
-#define IDLE_WORKER_NS 3000000
 
 PARSPAN_THREAD_LOCAL ParspanThread *parspan_thread;
 PARSPAN_THREAD_LOCAL unsigned parspan_holds_spin_lock;
@@ -21,7 +19,6 @@ static struct {
   ParspanThread *living;
   uint32_t last_stream;
   uint64_t ended_cpu_ns;
-  int64_t unseen_workers;
 } threads;
 
 static void enlist(ParspanThread *thread) {
@@ -79,6 +76,7 @@ static ParspanThread *attach(uint64_t birth_ticks, ParspanCpuTime cpu, const Par
   thread->tally = *tally;
   pthread_getcpuclockid(pthread_self(), &thread->cpu_clock);
   pthread_setspecific(exit_key, thread);
+  parspan_helpers_leave();
   enlist(thread);
   if (thread->stream >= PARSPAN_ID_STEP)
     parspan_process_fail(EOVERFLOW);
@@ -126,15 +124,10 @@ ParspanThread *parspan_thread_attach_root(void) {
   return thread;
 }
 
-void parspan_threads_expect_worker(void) {
-  __atomic_add_fetch(&threads.unseen_workers, 1, __ATOMIC_RELAXED);
-}
-
 ParspanThread *parspan_thread_attach_worker(void) {
   if (needs_no_attaching())
     return parspan_thread;
   PARSPAN_VISIT();
-  __atomic_sub_fetch(&threads.unseen_workers, 1, __ATOMIC_RELAXED);
   parspan_process_find_birth();
   ParspanCpuTime cpu = {0};
   parspan_cpu_time_skip(&cpu);
@@ -147,7 +140,6 @@ ParspanThread *parspan_thread_attach_worker(void) {
 }
 
 ParspanThread *parspan_thread_attach_child(uint64_t id) {
-  parspan_threads_expect_worker();
   ParspanThread *thread = parspan_thread_attach_worker();
   if (thread) {
     thread->has_task = true;
@@ -194,8 +186,7 @@ uint64_t parspan_threads_finish(void) {
   if (parspan_thread) /* it may be inside any number of tasks, which exit() leaves open */
     detach(PARSPAN_EVENT_TICK);
   parspan_spin_lock(&threads.lock);
-  int64_t unseen = __atomic_load_n(&threads.unseen_workers, __ATOMIC_RELAXED);
-  uint64_t total_ns = threads.ended_cpu_ns + (unseen > 0 ? (uint64_t)unseen * IDLE_WORKER_NS : 0);
+  uint64_t total_ns = threads.ended_cpu_ns;
   for (const ParspanThread *thread = threads.living; thread; thread = thread->next) {
     /* The thread may be moving on. The reader drops a tail that later events overtook. */
     uint64_t asked_ticks = __atomic_load_n(&thread->asked_ticks, __ATOMIC_RELAXED);

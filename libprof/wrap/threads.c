@@ -75,6 +75,20 @@ static void *run_helper(void *data) {
   return start.routine(start.argument);
 }
 
+static void *run_worker(void *data) {
+  Start start = *(Start *)data;
+  free(data);
+  parspan_thread_stand_by();
+  return start.routine(start.argument);
+}
+
+/* OpenMP's workers attach as they start. */
+static bool is_for_tbb(const void *routine) {
+  ParspanModule module;
+  return parspan_module_find(routine, &module) &&
+         parspan_library_classify(module.name) == PARSPAN_LIBRARY_TBB;
+}
+
 /* UCX can start its thread from a constructor. */
 static bool is_for_mpi(const void *routine) {
   ParspanModule module;
@@ -82,12 +96,13 @@ static bool is_for_mpi(const void *routine) {
          (parspan_module_find(routine, &module) && parspan_library_is_mpi(module.name));
 }
 
-static int create_helper(pthread_t *created, const pthread_attr_t *attributes, Start helper) {
+static int create_helper(pthread_t *created, const pthread_attr_t *attributes, void *(*run)(void *),
+                         Start helper) {
   Start *start = malloc(sizeof *start);
   if (!start)
     return EAGAIN;
   *start = helper;
-  int error = PARSPAN_NEXT(pthread_create)(created, attributes, run_helper, start);
+  int error = PARSPAN_NEXT(pthread_create)(created, attributes, run, start);
   if (error)
     free(start);
   return error;
@@ -128,12 +143,13 @@ PARSPAN_WRAP(pthread_create,
              (pthread_t * created, const pthread_attr_t *attributes, void *(*routine)(void *),
               void *argument),
              created, attributes, routine, argument) {
-  bool is_worker = parspan_address_is_in_runtime((const void *)routine);
-  bool is_left_alone = __tsan_init || __msan_init || is_worker;
-  if (is_worker)
-    parspan_threads_expect_worker();
+  bool is_sanitized = __tsan_init || __msan_init;
+  bool is_runtimes = parspan_address_is_in_runtime((const void *)routine);
+  bool is_left_alone = is_sanitized || is_runtimes;
+  if (is_runtimes && !is_sanitized && is_for_tbb((const void *)routine))
+    return create_helper(created, attributes, run_worker, (Start){routine, argument});
   if (!is_left_alone && is_for_mpi((const void *)routine))
-    return create_helper(created, attributes, (Start){routine, argument});
+    return create_helper(created, attributes, run_helper, (Start){routine, argument});
   Start *start = is_left_alone ? NULL : spawn(caller, routine, argument);
   int error = PARSPAN_NEXT(pthread_create)(created, attributes, start ? run_child : routine,
                                            start ? start : argument);
