@@ -26,7 +26,7 @@ static size_t whole_pages(size_t size) {
 /* Writing the range first claims its disk space, so a full disk is an error here and no SIGBUS
  * later. It also keeps the file system's page faults out of the program's strands. */
 static int write_zeros(int fd, uint64_t offset, size_t size) {
-  static char zeros[1 << 16];
+  static char zeros[1 << 18]; /* a whole chunk, so that the kernel can cache it in large pages */
   struct rlimit limit;
   if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && offset + size > limit.rlim_cur)
     return EFBIG; /* the write would raise SIGXFSZ */
