@@ -33,10 +33,15 @@ static inline void begin_life(TbbWait *wait) {
                                 __ATOMIC_RELAXED);
 }
 
-PARSPAN_INLINE void spawn_into(ParspanThread *thread, uint32_t site, const TbbWait *wait) {
+PARSPAN_INLINE void spawn_at(ParspanThread *thread, uint32_t site, const TbbWait *wait,
+                             uint64_t now) {
   if (wait && !__atomic_load_n(&wait->our_life, __ATOMIC_RELAXED))
     begin_life((TbbWait *)wait);
-  parspan_emit_spawn_group(thread, site, parspan_group_token(wait, 0));
+  parspan_emit_spawn_group(thread, site, parspan_group_token(wait, 0), now);
+}
+
+static void spawn_into(ParspanThread *thread, uint32_t site, const TbbWait *wait) {
+  spawn_at(thread, site, wait, parspan_arch_ticks());
 }
 
 static uint32_t find_site(const ParspanThread *thread, const ParspanTaskClass *class, Way way,
@@ -94,6 +99,8 @@ PARSPAN_INLINE bool submit_again(ParspanThread *thread, TbbTask *task, ParspanCa
   if (PARSPAN_UNLIKELY(task != parspan_tbb.outside.object ||
                        (task->our_word | (uintptr_t)task->our_split)))
     return false;
+  /* First, since reading the clock can wait for earlier loads, and those below are a long chain. */
+  uint64_t now = parspan_arch_ticks();
   const void *body = (const void *)task->methods->execute;
   const ParspanRecentCall *slot = parspan_call_slot(call.address, body);
   const ParspanTaskClass *class = slot->class;
@@ -105,7 +112,7 @@ PARSPAN_INLINE bool submit_again(ParspanThread *thread, TbbTask *task, ParspanCa
   const TbbWait *wait = parspan_route_follow(route, task);
   if (PARSPAN_UNLIKELY(!wait))
     return false;
-  spawn_into(thread, slot->site, wait);
+  spawn_at(thread, slot->site, wait, now);
   parspan_task_hook(thread, task, class);
   parspan_tbb.inside[0].object = parspan_tbb.inside[1].object = NULL;
   return true;

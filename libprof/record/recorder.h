@@ -290,8 +290,10 @@ static inline void parspan_emit_address(ParspanThread *thread, ParspanTag tag, u
   parspan_event_commit(thread, parspan_address_put(thread, at, address));
 }
 
-PARSPAN_INLINE void parspan_emit_spawn_group(ParspanThread *thread, uint32_t site, uint64_t token) {
-  uint8_t *at = parspan_varint_put(parspan_event_open(thread, PARSPAN_EVENT_SPAWN_GROUP), site);
+PARSPAN_INLINE void parspan_emit_spawn_group(ParspanThread *thread, uint32_t site, uint64_t token,
+                                             uint64_t now) {
+  uint8_t *at = parspan_event_open_at(thread, PARSPAN_EVENT_SPAWN_GROUP, now);
+  at = parspan_varint_put(at, site);
   thread->tokens[parspan_token_slot(token)] = token;
   parspan_event_commit(thread, parspan_address_put(thread, at, token));
 }
