@@ -78,7 +78,7 @@ static void print_parts(ParspanPage *page, const ParspanDiagnosis *diagnosis) {
     parspan_page_print(
         page, "  %-20s %5s %9s", name,
         parspan_figure_percent(diagnosis->parts_ns[i] / MAX(diagnosis->total_ns, 1)).text,
-        PARSPAN_TIME((uint64_t)diagnosis->parts_ns[i]));
+        PARSPAN_TIME(parspan_whole(diagnosis->parts_ns[i])));
     g_autofree char *efficiency =
         i < N_EFFICIENCIES ? g_strdelimit(g_strdup(pop[i].name), "_", ' ') : NULL;
     if (efficiency)
@@ -114,7 +114,7 @@ static void add_finding(JsonBuilder *json, const ParspanProblem *finding) {
   parspan_json_text(json, "kind", finding->kind);
   parspan_json_ratio(json, "severity", finding->severity);
   parspan_json_ratio(json, "confidence", finding->confidence);
-  parspan_json_count(json, "lost_ns", (uint64_t)finding->lost_ns);
+  parspan_json_count(json, "lost_ns", parspan_whole(finding->lost_ns));
   parspan_json_text(json, "part", parspan_time_part_names[finding->property->part]);
   parspan_json_text(json, "problem", problem);
   parspan_json_text(json, "advice", finding->property->advice);
@@ -132,11 +132,11 @@ char *parspan_diagnosis_to_json(const ParspanDiagnosis *diagnosis) {
   parspan_json_count(json, "threads", diagnosis->threads);
   parspan_json_count(json, "cores", diagnosis->cores);
   parspan_json_count(json, "elapsed_ns", diagnosis->elapsed_ns);
-  parspan_json_count(json, "total_ns", (uint64_t)diagnosis->total_ns);
+  parspan_json_count(json, "total_ns", parspan_whole(diagnosis->total_ns));
   json_builder_begin_object(json_builder_set_member_name(json, "time"));
   for (int i = 0; i < PARSPAN_N_TIME_PARTS; i++) {
     g_autofree char *key = g_strconcat(parspan_time_part_names[i], "_ns", NULL);
-    parspan_json_count(json, key, (uint64_t)diagnosis->parts_ns[i]);
+    parspan_json_count(json, key, parspan_whole(diagnosis->parts_ns[i]));
   }
   json_builder_begin_object(json_builder_set_member_name(json_builder_end_object(json), "pop"));
   Efficiency pop[N_EFFICIENCIES];

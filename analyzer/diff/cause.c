@@ -55,8 +55,8 @@ static bool blame_event(const ParspanDiff *diff, ParspanDelta *delta,
     return false;
   delta->cause = suspects[suspect].cause;
   delta->evidence = g_strdup_printf("its count of %s went from %s to %s", event->name,
-                                    parspan_figure_count((uint64_t)base).text,
-                                    parspan_figure_count((uint64_t) new).text);
+                                    parspan_figure_count(parspan_whole(base)).text,
+                                    parspan_figure_count(parspan_whole(new)).text);
   return true;
 }
 
@@ -78,7 +78,7 @@ static bool blame_locks(ParspanDelta *delta) {
   delta->evidence =
       g_strdup_printf("samples show %s more in calls that take a lock, and %s more "
                       "of waiting",
-                      PARSPAN_TIME((uint64_t)code_ns), PARSPAN_TIME((uint64_t)wait_ns));
+                      PARSPAN_TIME(parspan_whole(code_ns)), PARSPAN_TIME(parspan_whole(wait_ns)));
   return true;
 }
 
@@ -92,8 +92,8 @@ static bool blame_count(const ParspanDiff *diff, ParspanDelta *delta) {
     return false;
   delta->cause = PARSPAN_CAUSE_INSTRUCTIONS;
   delta->evidence = base > 0 ? g_strdup_printf("it ran %s times where it had run %s",
-                                               parspan_figure_count((uint64_t) new).text,
-                                               parspan_figure_count((uint64_t)base).text)
+                                               parspan_figure_count(parspan_whole(new)).text,
+                                               parspan_figure_count(parspan_whole(base)).text)
                              : g_strdup("it did not run before");
   return true;
 }

@@ -66,7 +66,7 @@ static void warn_of_profile(ParspanDiff *diff, const ParspanMeasure *measure) {
     WARN(diff,
          "In %s, threads waited %s for CPUs that other programs had. That counts as idleness, and "
          "hides contention between the threads.",
-         measure->profile, PARSPAN_TIME((uint64_t)cpu_wait_ns));
+         measure->profile, PARSPAN_TIME(parspan_whole(cpu_wait_ns)));
   if (!report->job && report->processes && report->processes->len > 1)
     WARN(diff, "%s has %u processes. Only the one with the most work is compared.",
          measure->profile, report->processes->len);

@@ -98,7 +98,7 @@ static void add_changed(const ParspanDiff *diff, GString *text, bool grew) {
   if (numbers->len > 1)
     g_string_append_printf(text, ", most of all that of rank %u,", most->rank);
   g_string_append_printf(text, " by %s. ",
-                         PARSPAN_TIME((uint64_t)fabs(parspan_delta_added(&most->work))));
+                         PARSPAN_TIME(parspan_whole(fabs(parspan_delta_added(&most->work)))));
 }
 
 void parspan_diff_add_ranks_verdict(const ParspanDiff *diff, GString *text) {

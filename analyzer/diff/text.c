@@ -73,9 +73,9 @@ static void print_scaling(ParspanPage *page, const GArray *rows) {
                            "idleness   overhead      locks\n");
   for (const ParspanScalingRow *row = base; row < base + rows->len; row++) {
     parspan_page_print(page, "  %7u %5u %9s %9s %s%8.2f%s %6.2f", row->threads, row->cores,
-                       PARSPAN_TIME((uint64_t)row->elapsed_ns),
-                       PARSPAN_TIME((uint64_t)row->parts_ns[PARSPAN_LOSS_INFLATION]), page->bold,
-                       row->speedup, page->plain, row->ideal);
+                       PARSPAN_TIME(parspan_whole(row->elapsed_ns)),
+                       PARSPAN_TIME(parspan_whole(row->parts_ns[PARSPAN_LOSS_INFLATION])),
+                       page->bold, row->speedup, page->plain, row->ideal);
     for (int i = 0; row > base && i < PARSPAN_N_LOSSES; i++)
       parspan_page_print(page, " %10.2f", fabs(row->losses[i]) < 0.005 ? 0 : row->losses[i]);
     parspan_page_print(page, "\n");
@@ -87,8 +87,8 @@ static void print_counts(ParspanPage *page, const ParspanDiff *diff, const Parsp
     const ParspanSharedEvent *event = &g_array_index(diff->events, ParspanSharedEvent, i);
     double base = parspan_diff_count(diff, delta, event, PARSPAN_BASE);
     double new = parspan_diff_count(diff, delta, event, PARSPAN_NEW);
-    parspan_page_print(page, "  %15s %15s %6s  ", parspan_figure_count((uint64_t)base).text,
-                       parspan_figure_count((uint64_t) new).text,
+    parspan_page_print(page, "  %15s %15s %6s  ", parspan_figure_count(parspan_whole(base)).text,
+                       parspan_figure_count(parspan_whole(new)).text,
                        figure_inflation(parspan_inflation(base, new)).text);
     parspan_page_finish_line(page, event->name);
   }

@@ -14,7 +14,7 @@ const char *parspan_metric_name(ParspanMetric metric) {
 }
 
 ParspanFigure parspan_metric_figure(ParspanMetric metric, double value) {
-  uint64_t whole = (uint64_t)MIN(fabs(value) + 0.5, 9e18);
+  uint64_t whole = parspan_whole(fabs(value));
   return metric == PARSPAN_METRIC_TASKS ? parspan_figure_count(whole) : parspan_figure_time(whole);
 }
 
@@ -146,7 +146,7 @@ static void add_outcome(GString *text, const ParspanDiff *diff) {
     g_string_append_printf(text,
                            "No site or lock is shown to be slower. The median of %s grew by %s, "
                            "but the runs vary too much to tell that from noise.",
-                           place, PARSPAN_TIME((uint64_t)parspan_delta_added(doubtful)));
+                           place, PARSPAN_TIME(parspan_whole(parspan_delta_added(doubtful))));
   else
     g_string_append(text, "No site or lock is notably slower.");
   for (ParspanMetric metric = 0; !first && metric < PARSPAN_N_SHOWN_METRICS; metric++) {

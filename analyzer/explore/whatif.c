@@ -45,7 +45,7 @@ char *parspan_schedule_caveat(const ParspanReport *report, uint32_t site) {
   double excess_ns = MAX(parspan_row_excess_ns(&report->all_rows[site]), 1);
   return g_strdup_printf("The profile cannot show how the slowest share's extra %s is spread. If "
                          "it is all in one iteration, no schedule gives a speed-up above %s.",
-                         PARSPAN_TIME((uint64_t)excess_ns),
+                         PARSPAN_TIME(parspan_whole(excess_ns)),
                          parspan_figure_ratio(MAX((double)report->work_ns / excess_ns, 1)).text);
 }
 
@@ -118,7 +118,7 @@ static void add_gains(ParspanWhatif *whatif, const GArray *cores) {
   uint32_t recorded = parspan_forecast_recorded_cores(whatif->before);
   double change = parspan_ratio(parspan_forecast_ns(whatif->after, layout, recorded),
                                 parspan_forecast_ns(whatif->before, layout, recorded));
-  whatif->after->elapsed_ns = (uint64_t)MIN(change * (double)whatif->before->elapsed_ns, 9e18);
+  whatif->after->elapsed_ns = parspan_whole(change * (double)whatif->before->elapsed_ns);
 }
 
 static char *describe_next(const ParspanReport *after) {

@@ -37,6 +37,11 @@ static inline double parspan_ratio(uint64_t part, uint64_t whole) {
   return whole ? (double)part / (double)whole : 0;
 }
 
+/* The nearest count. A damaged profile's figures can be past what one holds, so it saturates. */
+static inline uint64_t parspan_whole(double value) {
+  return value > 0 ? (uint64_t)MIN(value + 0.5, 9e18) : 0;
+}
+
 static inline const char *parspan_plural(uint64_t count) {
   return count == 1 ? "" : "s";
 }

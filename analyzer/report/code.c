@@ -49,16 +49,12 @@ static GArray *list_regions(const ParspanReport *report) {
   return rows;
 }
 
-static uint64_t whole(double ns) {
-  return (uint64_t)MIN(ns + 0.5, 9e18);
-}
-
 static ParspanCodeRow code_row(const ParspanSpot *spot, const ParspanShare *share) {
   return (ParspanCodeRow){spot,
-                          whole(share->work_ns),
-                          whole(share->critical_ns),
-                          whole(DEVIATIONS * sqrt(share->work_variance)),
-                          whole(DEVIATIONS * sqrt(share->critical_variance)),
+                          parspan_whole(share->work_ns),
+                          parspan_whole(share->critical_ns),
+                          parspan_whole(DEVIATIONS * sqrt(share->work_variance)),
+                          parspan_whole(DEVIATIONS * sqrt(share->critical_variance)),
                           share->hits};
 }
 
@@ -83,8 +79,8 @@ static void add_caller(ParspanCodeRow *row, const ParspanSpot *caller, const Par
     i++;
   if (i == row->callers->len)
     g_array_append_vals(row->callers, &(ParspanCodeRow){caller}, 1);
-  g_array_index(row->callers, ParspanCodeRow, i).work_ns += whole(share->work_ns);
-  g_array_index(row->callers, ParspanCodeRow, i).critical_ns += whole(share->critical_ns);
+  g_array_index(row->callers, ParspanCodeRow, i).work_ns += parspan_whole(share->work_ns);
+  g_array_index(row->callers, ParspanCodeRow, i).critical_ns += parspan_whole(share->critical_ns);
 }
 
 /* Credits each function on a stack once, with the line that called its outermost call. A library's
@@ -99,8 +95,8 @@ static void credit_stack(const ParspanReport *report, ParspanCodeRow *rows, uint
     if (above->function == function || last_seen[function] == leaf)
       continue;
     last_seen[function] = leaf;
-    rows[function].total_work_ns += whole(share->work_ns);
-    rows[function].total_critical_ns += whole(share->critical_ns);
+    rows[function].total_work_ns += parspan_whole(share->work_ns);
+    rows[function].total_critical_ns += parspan_whole(share->critical_ns);
     uint32_t caller = above->owner_line ? above->owner_line
                       : above->owner    ? above->owner
                                         : above->function;

@@ -32,8 +32,8 @@ static void add_work_and_span(JsonBuilder *json, uint64_t work_ns, uint64_t span
   parspan_json_count(json, "span_ns", span_ns);
   parspan_json_ratio(json, "parallelism", parspan_ratio(work_ns, span_ns));
   if (ns_per_cycle > 0) {
-    parspan_json_count(json, "work_cycles", (uint64_t)MIN((double)work_ns / ns_per_cycle, 9e18));
-    parspan_json_count(json, "span_cycles", (uint64_t)MIN((double)span_ns / ns_per_cycle, 9e18));
+    parspan_json_count(json, "work_cycles", parspan_whole((double)work_ns / ns_per_cycle));
+    parspan_json_count(json, "span_cycles", parspan_whole((double)span_ns / ns_per_cycle));
   }
 }
 

@@ -118,7 +118,7 @@ static uint64_t add_hidden(ParspanReport *report) {
 }
 
 static uint64_t scaled(uint64_t ns, double changed, double recorded) {
-  return recorded > 0 ? (uint64_t)MIN((double)ns * changed / recorded + 0.5, 9e18) : ns;
+  return recorded > 0 ? parspan_whole((double)ns * changed / recorded) : ns;
 }
 
 /* Each site's holds change as those that the graph has of it do. */

@@ -33,6 +33,9 @@ static void test_times(void) {
 static void test_numbers(void) {
   assert_figure(parspan_figure_count(100), "100");
   assert_figure(parspan_figure_count(UINT64_MAX), "18,446,744,073,709,551,615");
+  g_assert_cmpuint(parspan_whole(2.5), ==, 3);
+  g_assert_cmpuint(parspan_whole(-2.5), ==, 0);
+  g_assert_cmpuint(parspan_whole(4e19), ==, UINT64_C(9000000000000000000));
   assert_figure(parspan_figure_ratio(2.718), "2.72");
   assert_figure(parspan_figure_ratio(1203.6), "1,204");
   assert_figure(parspan_figure_percent(0), "0%");
