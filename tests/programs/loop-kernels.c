@@ -90,13 +90,15 @@ KERNEL reduction_fixed(const double *b, long n) {
   sum += ((p * 0.5 + q) * 0.5 + r) * 0.5 + s;
 }
 
+/* With more constants, a compiler keeps them on the stack, and their loads become a limit too. */
 KERNEL dense(double *restrict a, const double *restrict b, long n) {
 #pragma omp simd
   for (long i = 0; i < n; i++) {
     double t = b[i];
     double u = t * t;
-    a[i] = ((t * 0.3 + 0.7) * u + (t * 0.2 + 0.9)) * ((t * 0.6 + 0.1) * u + (t * 0.4 + 0.8)) +
-           ((t * 1.3 + 1.7) * u + (t * 1.2 + 1.9)) * ((t * 1.6 + 1.1) * u + (t * 1.4 + 1.8));
+    double p = ((t * 0.3 + 0.7) * u + t) * t + u;
+    double q = ((u * 0.7 + 0.3) * t + u) * u + t;
+    a[i] = ((p * t + q) * u + p) * ((q * t + p) * u + q) + (p * q + t) * (p * p + q * q);
   }
 }
 
