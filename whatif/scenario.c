@@ -62,6 +62,8 @@ static void add_change(ParspanScenario *scenario, const ParspanChange *change) {
   uint32_t bit = 1U << scenario->n_changes;
   scenario->changes[scenario->n_changes++] =
       (ParspanChange){change->kind, NULL, change->factor, change->width};
+  scenario->has_masks |=
+      target->kind == PARSPAN_TARGET_REGION || target->kind == PARSPAN_TARGET_SITE;
   if (target->kind == PARSPAN_TARGET_REGION)
     add_bit(scenario->context_masks, target->covers, run->graph->contexts.count, bit);
   else if (target->kind != PARSPAN_TARGET_SITE)
@@ -136,7 +138,7 @@ void parspan_scenario_free(ParspanScenario *scenario) {
 
 static inline uint32_t mask_of(const ParspanScenario *scenario, uint32_t strand) {
   const ParspanGraph *graph = scenario->run->graph;
-  if (!scenario->n_changes)
+  if (!scenario->has_masks)
     return 0;
   return scenario->context_masks[parspan_graph_context_of(graph, strand)] |
          scenario->site_masks[parspan_graph_site_of(graph, strand)] |
@@ -221,40 +223,78 @@ static inline uint64_t whole(double ns) {
   return (uint64_t)(int64_t)(MIN(ns, DEAREST_STRAND_NS) + 1e-6);
 }
 
+__attribute__((noinline)) static void price_in_full(const ParspanSweep *sweep, uint32_t strand,
+                                                    const ParspanNote *note, uint64_t *work_ns,
+                                                    uint64_t *span_ns) {
+  ParspanCost cost = price_alone(sweep->scenario, strand, note);
+  add_echo(sweep->scenario, note, &cost);
+  *work_ns = (uint64_t)(cost.work_ns + 1e-6);
+  *span_ns =
+      whole(cost.span_ns + cost.echo_ns) + (sweep->add_blocking ? whole(cost.blocked_span_ns) : 0);
+}
+
+/* For strands without a note. Copies of what it reads stay in registers, and where `has_masks` is
+ * false, the compiler drops all that concerns them. */
+__attribute__((always_inline)) static inline void
+price_run(const ParspanGraph *shared_graph, const ParspanSweep *sweep, uint32_t first,
+          uint32_t count, uint64_t *restrict work_ns, uint64_t *restrict span_ns, bool has_masks) {
+  const ParspanScenario *scenario = sweep->scenario;
+  const ParspanGraph graph = {.strands = shared_graph->strands, .nodes = shared_graph->nodes};
+  const ParspanMixes mixes = *scenario->run->mixes;
+  const ParspanMixEffect *effects = scenario->mix_effects;
+  uint64_t *mix_work_ns = sweep->mix_work_ns;
+  uint32_t known_mask = 0;
+  ParspanEffect known = {1, 1};
+  for (uint32_t i = 0, strand = first; i < count; i++, strand++) {
+    uint32_t mix = parspan_mixes_find(&mixes, &graph, strand);
+    uint32_t mask = has_masks ? mask_of(scenario, strand) : 0;
+    const ParspanMixEffect *effect = &effects[mix];
+    if (G_UNLIKELY(mask != known_mask))
+      known = parspan_scenario_effect(scenario, known_mask = mask);
+    if (!mask && effect->is_plain) {
+      work_ns[i] = span_ns[i] = graph.strands.at[strand].cost_ns;
+    } else if (G_UNLIKELY(known.is_dynamic || known.stretch > 0 || effect->dynamic > 0 ||
+                          effect->stretch > 0)) {
+      price_in_full(sweep, strand, NULL, &work_ns[i], &span_ns[i]);
+    } else {
+      double whole_ns = graph.strands.at[strand].cost_ns / known.speedup;
+      work_ns[i] = whole(whole_ns * effect->work);
+      span_ns[i] = whole(span_of(scenario, whole_ns, effect, known.width));
+    }
+    if (mix_work_ns)
+      mix_work_ns[mix] += work_ns[i];
+  }
+}
+
+static void sum_by_context(const ParspanGraph *graph, uint64_t *restrict sums_ns, uint32_t first,
+                           uint32_t count, const uint64_t *work_ns) {
+  uint32_t i = 0;
+  for (; i < count && first + i < graph->strand_contexts.count; i++)
+    sums_ns[graph->strand_contexts.at[first + i]] += work_ns[i];
+  for (; i < count; i++)
+    sums_ns[0] += work_ns[i];
+}
+
 void parspan_scenario_costs(const ParspanGraph *graph, void *data, uint32_t first, uint32_t count,
                             uint64_t *restrict work_ns, uint64_t *restrict span_ns) {
   ParspanSweep *sweep = data;
   const ParspanScenario *scenario = sweep->scenario;
-  uint32_t known_mask = 0;
-  ParspanEffect known = {1, 1};
-  const ParspanMixes mixes = *scenario->run->mixes; /* a copy can stay in registers */
-  for (uint32_t i = 0, strand = first; i < count; i++, strand++) {
-    const ParspanNote *note = NULL;
-    if (G_UNLIKELY(sweep->next_note < graph->notes.count &&
-                   graph->notes.at[sweep->next_note].strand == strand))
-      note = &graph->notes.at[sweep->next_note++];
-    uint32_t mix = parspan_mixes_find(&mixes, graph, strand);
-    uint32_t mask = mask_of(scenario, strand);
-    const ParspanMixEffect *effect = &scenario->mix_effects[mix];
-    if (G_UNLIKELY(mask != known_mask))
-      known = parspan_scenario_effect(scenario, known_mask = mask);
-    if (!note && !scenario->inflation && !mask && effect->is_plain) {
-      work_ns[i] = span_ns[i] = graph->strands.at[strand].cost_ns;
-    } else if (G_UNLIKELY(note || scenario->inflation || known.is_dynamic ||
-                          effect->dynamic + effect->stretch + known.stretch > 0)) {
-      ParspanCost cost = price(scenario, strand, mask, effect, note);
-      add_echo(scenario, note, &cost);
-      work_ns[i] = (uint64_t)(cost.work_ns + 1e-6);
-      span_ns[i] = whole(cost.span_ns + cost.echo_ns) +
-                   (sweep->add_blocking ? whole(cost.blocked_span_ns) : 0);
+  for (uint32_t i = 0, run; i < count; i += run) {
+    const ParspanNote *note =
+        sweep->next_note < graph->notes.count ? &graph->notes.at[sweep->next_note] : NULL;
+    run = MIN(count - i, note ? note->strand - (first + i) : UINT32_MAX);
+    if (!run || scenario->inflation) {
+      sweep->next_note += !run;
+      price_in_full(sweep, first + i, run ? NULL : note, &work_ns[i], &span_ns[i]);
+      if (sweep->mix_work_ns)
+        sweep->mix_work_ns[parspan_mixes_find(scenario->run->mixes, graph, first + i)] += work_ns[i];
+      run = 1;
+    } else if (scenario->has_masks) {
+      price_run(graph, sweep, first + i, run, work_ns + i, span_ns + i, true);
     } else {
-      double whole_ns = graph->strands.at[strand].cost_ns / known.speedup;
-      work_ns[i] = whole(whole_ns * effect->work);
-      span_ns[i] = whole(span_of(scenario, whole_ns, effect, known.width));
-    }
-    if (sweep->mix_work_ns) {
-      sweep->mix_work_ns[mix] += work_ns[i];
-      sweep->context_work_ns[parspan_graph_context_of(graph, strand)] += work_ns[i];
+      price_run(graph, sweep, first + i, run, work_ns + i, span_ns + i, false);
     }
   }
+  if (sweep->context_work_ns)
+    sum_by_context(graph, sweep->context_work_ns, first, count, work_ns);
 }

@@ -59,6 +59,7 @@ typedef struct {
   double *inflation; /* by site, or NULL */
   double task_ns;
   uint32_t lifted_site; /* its locks are never held, and its code never sleeps; 0: none */
+  bool has_masks;       /* some change covers whole strands, by the next three */
   uint32_t *context_masks;
   uint32_t *site_masks;
   uint32_t *node_masks; /* NULL unless a site is changed with its descendants */

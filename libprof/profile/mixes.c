@@ -58,9 +58,16 @@ static double chance_ns(const ParspanMixes *mixes, uint64_t cost_ns) {
 static Pool *sum_pools(const ParspanMixes *mixes, const ParspanGraph *graph) {
   size_t n_pools = (size_t)graph->n_sites * PARSPAN_N_LENGTHS;
   Pool *pools = g_new0(Pool, n_pools);
+  uint64_t long_ns = mixes->long_ns;
   for (uint32_t i = 1; i < graph->strands.count; i++)
-    if (graph->strands.at[i].cost_ns < mixes->long_ns)
-      pools[parspan_mixes_pool(graph, i)].cost_ns += work_of(graph, i);
+    if (graph->strands.at[i].cost_ns < long_ns)
+      pools[parspan_mixes_pool(graph, i)].cost_ns += graph->strands.at[i].cost_ns;
+  for (const ParspanNote *note = graph->notes.at; note < graph->notes.at + graph->notes.count;
+       note++) {
+    uint32_t cost_ns = graph->strands.at[note->strand].cost_ns;
+    if (note->is_pool && cost_ns < long_ns)
+      pools[parspan_mixes_pool(graph, note->strand)].cost_ns += note->pooled_ns - cost_ns;
+  }
   for (const ParspanHit *hit = graph->hits.at; hit < graph->hits.at + graph->hits.count; hit++)
     if (graph->strands.at[hit->strand].cost_ns < mixes->long_ns)
       pools[parspan_mixes_pool(graph, hit->strand)].sampled_ns += hit->weight_ns;

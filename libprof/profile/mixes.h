@@ -37,7 +37,9 @@ ParspanMixes *parspan_mixes_new(const ParspanGraph *graph);
 void parspan_mixes_free(ParspanMixes *mixes);
 
 static inline unsigned parspan_length_class(uint32_t cost_ns) {
-  return MIN((31U - (unsigned)__builtin_clz(cost_ns >> 15 | 1)) / 2, PARSPAN_N_LENGTHS - 1);
+  if (G_LIKELY(cost_ns < 1U << 17))
+    return 0;
+  return MIN((31U - (unsigned)__builtin_clz(cost_ns >> 15)) / 2, PARSPAN_N_LENGTHS - 1);
 }
 
 static inline size_t parspan_mixes_pool(const ParspanGraph *graph, uint32_t strand) {

@@ -56,15 +56,15 @@ static inline void widen(ParspanHead *head, uint32_t first, uint64_t start_ns, u
   }
 }
 
-static inline void credit(ParspanTiming *timing, uint32_t index, uint64_t work_ns,
-                          uint64_t start_ns, uint64_t finish_ns) {
-  uint32_t owner = timing->graph->strands.at[index].node;
-  ParspanNode node = timing->graph->nodes.at[owner];
-  ParspanSiteCost *site = &timing->sites[node.site];
+static inline void credit(ParspanTiming *timing, const ParspanGraph *graph, uint32_t index,
+                          uint64_t work_ns, uint64_t start_ns, uint64_t finish_ns) {
+  uint32_t owner = graph->strands.at[index].node;
+  const ParspanNode *node = &graph->nodes.at[owner];
+  ParspanSiteCost *site = &timing->sites[node->site];
   ParspanHead *head = &timing->heads.at[timing->head_of[owner] & ~IS_LONE];
   head->work_ns += work_ns;
   site->own_work_ns += work_ns;
-  if (G_UNLIKELY(node.is_summary))
+  if (G_UNLIKELY(node->is_summary))
     return;
   site->own_strands++;
   widen(head, index, start_ns, index, finish_ns);
@@ -74,15 +74,19 @@ static inline void credit(ParspanTiming *timing, uint32_t index, uint64_t work_n
   }
 }
 
-static void sweep(ParspanTiming *timing, ParspanCostFunc costs, void *data) {
-  const ParspanGraph *graph = timing->graph;
+/* It works on copies, which no store to a total can change, so they stay in registers. */
+static void sweep(ParspanTiming *shared, ParspanCostFunc costs, void *data) {
+  const ParspanGraph *graph = &(ParspanGraph){shared->graph->strands, shared->graph->edges,
+                                              shared->graph->nodes};
+  ParspanTiming *timing = &(ParspanTiming){0};
+  *timing = *shared;
   uint64_t work_ns[BLOCK];
   uint64_t span_ns[BLOCK];
   uint64_t latest_ns = 0;
   uint32_t edge = 0;
   for (uint32_t first = 0, count; first < graph->strands.count; first += count) {
     count = MIN(BLOCK, graph->strands.count - first);
-    costs(graph, data, first, count, work_ns, span_ns);
+    costs(shared->graph, data, first, count, work_ns, span_ns);
     for (uint32_t i = 0, index = first; i < count; i++, index++) {
       uint64_t start_ns = parspan_timing_finish_ns(timing, graph->strands.at[index].previous);
       for (; edge < graph->edges.count && graph->edges.at[edge].to == index; edge++)
@@ -97,9 +101,10 @@ static void sweep(ParspanTiming *timing, ParspanCostFunc costs, void *data) {
         latest_ns = finish_ns;
         timing->last_to_finish = index;
       }
-      credit(timing, index, work_ns[i], start_ns, finish_ns);
+      credit(timing, graph, index, work_ns[i], start_ns, finish_ns);
     }
   }
+  *shared = *timing;
 }
 
 static uint64_t folded_work_ns(const ParspanGraph *graph, uint32_t node) {

@@ -11,19 +11,14 @@ Gate *parspan_gate_new(ParspanBuilder *builder) {
   return gate;
 }
 
-void parspan_gate_unref(ParspanBuilder *builder, Gate *gate) {
-  for (Gate *outer; gate && --gate->references == 0; gate = outer) {
-    outer = gate->outer;
+void parspan_gate_free(ParspanBuilder *builder, Gate *gate) {
+  do {
+    Gate *outer = gate->outer;
     parspan_gate_clear(builder, gate);
     gate->outer = builder->free_gates;
     builder->free_gates = gate;
-  }
-}
-
-Gate *parspan_gate_expect(Gate *gate) {
-  if (gate)
-    gate->pending++;
-  return parspan_gate_ref(gate);
+    gate = outer;
+  } while (gate && --gate->references == 0);
 }
 
 void parspan_gate_add(ParspanBuilder *builder, Gate *gate, uint32_t strand) {

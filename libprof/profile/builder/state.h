@@ -289,8 +289,6 @@ void parspan_stream_flush(ParspanBuilder *builder, Stream *stream);
 
 /* gates.c. NULL stands for a gate with nothing in it. */
 Gate *parspan_gate_new(ParspanBuilder *builder);
-/* Adds a pending task, and gives the reference that it is to hold. */
-Gate *parspan_gate_expect(Gate *gate);
 /* Ends a pending task and drops its reference. `strand` is 0 if it need not be joined here. */
 void parspan_gate_arrive(ParspanBuilder *builder, Gate *gate, uint32_t strand, uint64_t now_ns);
 void parspan_gate_add(ParspanBuilder *builder, Gate *gate, uint32_t strand);
@@ -301,12 +299,24 @@ void parspan_gate_join(ParspanBuilder *builder, Gate *gate);
 uint32_t parspan_gate_collapse(ParspanBuilder *builder, Gate *gate);
 void parspan_gate_move(ParspanBuilder *builder, Gate *from, Gate *to);
 void parspan_gate_clear(ParspanBuilder *builder, Gate *gate);
-void parspan_gate_unref(ParspanBuilder *builder, Gate *gate);
+void parspan_gate_free(ParspanBuilder *builder, Gate *gate);
 
 static inline Gate *parspan_gate_ref(Gate *gate) {
   if (gate)
     gate->references++;
   return gate;
+}
+
+static inline void parspan_gate_unref(ParspanBuilder *builder, Gate *gate) {
+  if (gate && --gate->references == 0)
+    parspan_gate_free(builder, gate);
+}
+
+/* Adds a pending task, and gives the reference that it is to hold. */
+static inline Gate *parspan_gate_expect(Gate *gate) {
+  if (gate)
+    gate->pending++;
+  return parspan_gate_ref(gate);
 }
 
 /* strands.c */
