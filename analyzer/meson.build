@@ -56,6 +56,7 @@ analysis_lib = static_library(
     'follow/feed.c',
     'follow/follower.c',
     'follow/snapshot.c',
+    'follow/stock.c',
     'follow/watch.c',
     'html/html.c',
     'launch/calibrator.c',

@@ -2,6 +2,7 @@
 
 #include "follow/feed.h"
 #include "follow/follower.h"
+#include "follow/stock.h"
 #include "format/arch.h"
 #include "format/folder.h"
 #include "format/writer.h"
@@ -13,6 +14,9 @@
 
 #define IDLE_NS 20000000U
 #define BUSY_NS 1000000U
+/* A part that grows by this much between surveys gets a stock for a few more. */
+#define QUICK_GROWTH (2 * PARSPAN_LARGEST_CHUNK)
+#define STOCKED_SURVEYS 2U
 #define REST_PER_SURVEY_COST 50U
 /* All the ranks of a job together list their shared folder about a thousand times a second. */
 #define REST_PER_OTHER_PART_NS UINT64_C(1000000)
@@ -29,6 +33,9 @@ struct ParspanWatch {
   uint32_t n_settled;    /* of those */
   guint n_others;        /* other ranks' parts */
   uint64_t next_survey_ns;
+  char *growing;         /* the last unfolded part that the last survey saw, or NULL */
+  uint64_t growing_size; /* and what it had handed out */
+  uint64_t earlier_size; /* the same at the survey before */
   int error;
 };
 
@@ -69,8 +76,12 @@ static bool examine(ParspanWatch *watch, const char *path, uint64_t samples_size
                  parspan_hash(watch->bound.keeper, strlen(watch->bound.keeper));
   uint64_t threshold = parspan_fold_threshold(watch->bound.max_size);
   bool is_live = is_ours && parspan_file_is_locked(AT_FDCWD, path);
-  if (is_live && block.header.size + samples_size < threshold)
+  if (is_live && block.header.size + samples_size < threshold) {
+    g_free(watch->growing);
+    watch->growing = g_strdup(path);
+    watch->growing_size = block.header.size;
     return true;
+  }
   ParspanFollower *follower =
       is_live ? parspan_follower_new(path, watch->bound.max_size, watch->sampler, watch->calibrator)
               : NULL;
@@ -93,12 +104,25 @@ static void survey(ParspanWatch *watch) {
   uint64_t samples_size =
       watch->sampler ? parspan_sampler_size(watch->sampler) / MAX(watch->n_parts, 1) : 0;
   uint32_t watched = 0;
+  g_clear_pointer(&watch->growing, g_free);
+  watch->earlier_size = watch->growing_size;
   for (guint i = 0; paths && i < paths->len; i++)
     watched += !g_hash_table_contains(watch->settled, paths->pdata[i]) &&
                examine(watch, paths->pdata[i], samples_size);
   watch->n_parts = watched + watch->n_settled;
   if (watch->sampler)
     parspan_sampler_limit(watch->sampler, MAX(watch->n_parts, 1) * (watch->bound.max_size / 4 * 3));
+}
+
+/* Several processes may well fill every CPU. */
+static void restock(const ParspanWatch *watch) {
+  if (!watch->growing || watch->n_parts - watch->n_settled > 1 || watch->n_others ||
+      watch->growing_size < watch->earlier_size + QUICK_GROWTH ||
+      !parspan_stock_has_cpu(watch->growing))
+    return;
+  uint64_t size =
+      watch->growing_size + STOCKED_SURVEYS * (watch->growing_size - watch->earlier_size);
+  parspan_stock_fill(watch->growing, MIN(size, parspan_fold_threshold(watch->bound.max_size)));
 }
 
 static void put_in_place(const char *path) {
@@ -131,6 +155,7 @@ uint64_t parspan_watch_attend(ParspanWatch *watch) {
     watch->next_survey_ns = now_ns +
                             CLAMP(REST_PER_SURVEY_COST * cpu_ns, IDLE_NS / 2, PARSPAN_NS_PER_S) +
                             watch->n_others * REST_PER_OTHER_PART_NS;
+    restock(watch);
   }
   uint64_t rest_ns = IDLE_NS;
   GHashTableIter followers;
@@ -156,6 +181,7 @@ int parspan_watch_finish(ParspanWatch *watch) {
   g_hash_table_unref(watch->followers);
   g_ptr_array_unref(watch->folded);
   g_hash_table_unref(watch->settled);
+  g_free(watch->growing);
   g_free(watch);
   return error;
 }

@@ -2,6 +2,7 @@
  * checksums cover the chunks that it was still writing. */
 #include "launch/steps.h"
 
+#include "follow/stock.h"
 #include "format/arch.h"
 #include "format/writer.h"
 #include "profile/error.h"
@@ -73,6 +74,8 @@ static bool finish_part(const ParspanPlan *plan, const ParspanOutcome *outcome, 
                         GError **error) {
   ParspanWriter writer;
   bool is_ours = parspan_writer_reopen(&writer, path) == 0;
+  if (is_ours)
+    parspan_stock_drop(path, writer.header);
   g_autoptr(ParspanPart) part = parspan_part_skim(path, error);
   bool wanted = part && parspan_part_uses_runtime(part);
   if (!is_ours)

@@ -7,8 +7,6 @@
 
 #include <errno.h>
 
-#define CHUNK_DOUBLINGS 6U
-
 struct ParspanStore {
   ParspanWriter writer;
   ParspanChunkHeader *chunk;
@@ -25,7 +23,7 @@ struct ParspanStore {
 
 static int next_chunk(ParspanStore *store, size_t needed) {
   g_clear_pointer(&store->chunk, parspan_chunk_close);
-  size_t size = (size_t)PARSPAN_BLOCK_SIZE << MIN(store->chunks / 8, CHUNK_DOUBLINGS);
+  size_t size = parspan_chunk_size(store->chunks / 8);
   ParspanChunkHeader header = {.sequence = store->chunks++};
   return parspan_writer_add_chunk(&store->writer, MAX(size, needed), &header, &store->chunk);
 }

@@ -19,6 +19,24 @@ bool parspan_exchange_is_open(const void *part, size_t size) {
          __atomic_load_n(&parspan_exchange_of(part)->is_open, __ATOMIC_ACQUIRE) == 1;
 }
 
+size_t parspan_exchange_used_size(const void *part, size_t size) {
+  if (size < PARSPAN_BLOCK_SIZE ||
+      __atomic_load_n(&parspan_exchange_of(part)->has_stock, __ATOMIC_ACQUIRE) != 1)
+    return size;
+  uint64_t used = __atomic_load_n(&((const ParspanPartHeader *)part)->size, __ATOMIC_ACQUIRE);
+  return used >= PARSPAN_BLOCK_SIZE && size - used <= PARSPAN_MAX_STOCK ? used : size;
+}
+
+/* A chunk that was handed back has been used since. */
+bool parspan_exchange_is_in_stock(const ParspanPartHeader *header, ParspanRoom room) {
+  ParspanExchange *exchange = parspan_exchange_of(header);
+  ParspanStock stock;
+  __atomic_load(&exchange->stock, &stock, __ATOMIC_ACQUIRE);
+  return room.offset / PARSPAN_BLOCK_SIZE >= stock.first &&
+         (room.offset + room.size) / PARSPAN_BLOCK_SIZE <= stock.end &&
+         !__atomic_load_n(&exchange->is_open, __ATOMIC_ACQUIRE);
+}
+
 static bool take_grant(ParspanExchange *exchange, ParspanRoom *room) {
   uint64_t taken = __atomic_load_n(&exchange->taken, __ATOMIC_ACQUIRE);
   while (taken != __atomic_load_n(&exchange->granted, __ATOMIC_ACQUIRE)) {

@@ -26,7 +26,7 @@ static size_t whole_pages(size_t size) {
 /* Writing the range first claims its disk space, so a full disk is an error here and no SIGBUS
  * later. It also keeps the file system's page faults out of the program's strands. */
 static int write_zeros(int fd, uint64_t offset, size_t size) {
-  static char zeros[1 << 18]; /* a whole chunk, so that the kernel can cache it in large pages */
+  static char zeros[PARSPAN_LARGEST_CHUNK]; /* at once, so that the kernel uses large pages */
   struct rlimit limit;
   if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && offset + size > limit.rlim_cur)
     return EFBIG; /* the write would raise SIGXFSZ */
@@ -140,7 +140,9 @@ int parspan_writer_add_chunk(ParspanWriter *writer, size_t size, const ParspanCh
   int fd = parspan_borrow(writer->path, O_RDWR);
   if (fd < 0)
     return last_error();
-  int error = write_zeros(fd, room.offset, room.size);
+  int error = parspan_exchange_is_in_stock(writer->header, room)
+                  ? 0
+                  : write_zeros(fd, room.offset, room.size);
   if (!error)
     error = map_range(fd, room.offset, room.size, (void **)chunk);
   parspan_give_back(fd);

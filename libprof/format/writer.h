@@ -7,6 +7,15 @@
 
 #include <limits.h>
 
+#define PARSPAN_CHUNK_DOUBLINGS 6U
+#define PARSPAN_LARGEST_CHUNK ((size_t)PARSPAN_BLOCK_SIZE << PARSPAN_CHUNK_DOUBLINGS)
+
+/* Chunks start small, for programs with many short threads. */
+static inline size_t parspan_chunk_size(uint32_t earlier_chunks) {
+  return earlier_chunks < PARSPAN_CHUNK_DOUBLINGS ? (size_t)PARSPAN_BLOCK_SIZE << earlier_chunks
+                                                  : PARSPAN_LARGEST_CHUNK;
+}
+
 typedef struct {
   char path[PATH_MAX];
   ParspanPartHeader *header;

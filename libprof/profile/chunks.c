@@ -15,7 +15,11 @@ GBytes *parspan_chunks_map(const char *path, bool *is_live, GError **error) {
   }
   *is_live = parspan_file_is_locked(AT_FDCWD, path);
   g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, error);
-  return file ? g_mapped_file_get_bytes(file) : NULL;
+  if (!file)
+    return NULL;
+  g_autoptr(GBytes) bytes = g_mapped_file_get_bytes(file);
+  return g_bytes_new_from_bytes(
+      bytes, 0, parspan_exchange_used_size(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes)));
 }
 
 gboolean parspan_chunks_check_header(const char *path, GBytes *bytes, GError **error) {

@@ -5,8 +5,6 @@
 #define EXPIRY_NS 1000000.0
 /* No page fault or context switch is this quick. If one were, it would count for a later strand. */
 #define EVENTLESS_NS 250.0
-/* Chunks start small, for programs with many short threads, and double up to this many times. */
-#define CHUNK_DOUBLINGS 6U
 #define PROBE_ROUNDS 600U
 
 static void write_into(ParspanThread *thread, ParspanChunkHeader *chunk, size_t size) {
@@ -47,9 +45,8 @@ static void next_chunk(ParspanThread *thread) {
                                .sequence = thread->chunks,
                                .base_ticks = thread->last_ticks,
                                .last_id = thread->last_id};
-  size_t size = (size_t)PARSPAN_BLOCK_SIZE
-                << (thread->chunks < CHUNK_DOUBLINGS ? thread->chunks : CHUNK_DOUBLINGS);
-  int error = parspan_writer_add_chunk(&parspan_process.writer, size, &header, &chunk);
+  int error = parspan_writer_add_chunk(&parspan_process.writer, parspan_chunk_size(thread->chunks),
+                                       &header, &chunk);
   if (error) {
     parspan_process_fail(error);
     return;
