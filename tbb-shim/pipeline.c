@@ -263,7 +263,7 @@ PARSPAN_TBB_WRAPPER(TBB_PIPELINE, void, tbb_pipeline,
   }
   TbbWait group = {0};
   uint32_t site = parspan_tbb_site(PARSPAN_SITE_PIPELINE, PARSPAN_CALL(), NULL);
-  parspan_emit_spawn_group(thread, site, parspan_group_token(&group, 0), parspan_arch_ticks());
+  parspan_emit_spawn_group(thread, site, parspan_group_token(&group, 0));
   uint64_t id = parspan_issue_id(thread);
   __attribute__((cleanup(end_pipeline))) Run run = {pipeline, parspan_away_leave(thread, &group)};
   parspan_emit_begin(thread, id);

@@ -5,6 +5,12 @@
 
 #include <stdlib.h>
 
+/* Every task calls the two entry points below, but only a reduction's need watching. Until the
+ * first split, each of these is the global scope's function, or NULL if that is not known yet. */
+static void *direct_ask;
+static void *direct_free;
+#define WATCHED ((void *)1)
+
 void parspan_split_leave(ParspanThread *thread, const ParspanTbbFrame *frame) {
   if (!frame->has_joined) /* or else the join threw, and the node is still its own */
     parspan_emit1(thread, PARSPAN_EVENT_SIGNAL, frame->split_key);
@@ -14,6 +20,18 @@ static bool is_reduction_node(const ParspanAllocation *allocation) {
   const TbbTreeNode *node = allocation->object;
   return node && allocation->size > sizeof *node && node->count == 2 &&
          node->pool == allocation->pool;
+}
+
+static void watch(void **direct) {
+  if (__atomic_load_n(direct, __ATOMIC_RELAXED) != WATCHED)
+    __atomic_store_n(direct, WATCHED, __ATOMIC_RELAXED);
+}
+
+static void *offer(void **direct, const ParspanRuntime *runtime, void *real) {
+  if (!__atomic_load_n(direct, __ATOMIC_RELAXED) && runtime == parspan_tbb_global_runtime())
+    __atomic_compare_exchange_n(direct, &(void *){NULL}, real, false, __ATOMIC_RELAXED,
+                                __ATOMIC_RELAXED);
+  return real;
 }
 
 /* The deterministic kind makes its node first, and always gives the right half a body of its own.
@@ -33,6 +51,8 @@ bool parspan_split_note(ParspanThread *thread, TbbTask *right) {
     parspan_emit2(thread, PARSPAN_EVENT_MARK, PARSPAN_MARK_LAZY_REDUCTION, 0);
   *split = (ParspanSplit){frame->split, node->object, parspan_tbb_new_key(thread)};
   right->our_split = split;
+  watch(&direct_ask);
+  watch(&direct_free);
   parspan_split_enter(frame, split);
   return forced;
 }
@@ -52,19 +72,19 @@ static void free_anyhow(void *pool, void *object, size_t size, const TbbExecutio
                         const void *caller);
 
 PARSPAN_TBB_WRAPPER(TBB_IS_CANCELLED, bool, tbb_is_cancelled, (TbbContext * context)) {
-  ParspanRuntime *runtime = parspan_tbb_global_runtime();
-  if (PARSPAN_UNLIKELY(!runtime || is_in_reduction()))
+  __typeof__(tbb_is_cancelled) *real = __atomic_load_n(&direct_ask, __ATOMIC_RELAXED);
+  if (PARSPAN_UNLIKELY((uintptr_t)real <= (uintptr_t)WATCHED))
     return ask_anyhow(context, PARSPAN_CALLER());
-  return PARSPAN_TBB_REAL(TBB_IS_CANCELLED, tbb_is_cancelled, runtime)(context);
+  return real(context);
 }
 
 PARSPAN_TBB_WRAPPER(TBB_FREE_IN_TASK, void, tbb_free_in_task,
                     (void *pool, void *object, size_t size, const TbbExecution *execution)) {
-  ParspanRuntime *runtime = parspan_tbb_global_runtime();
-  if (PARSPAN_UNLIKELY(!runtime || is_in_reduction()))
+  __typeof__(tbb_free_in_task) *real = __atomic_load_n(&direct_free, __ATOMIC_RELAXED);
+  if (PARSPAN_UNLIKELY((uintptr_t)real <= (uintptr_t)WATCHED))
     free_anyhow(pool, object, size, execution, PARSPAN_CALLER());
   else
-    PARSPAN_TBB_REAL(TBB_FREE_IN_TASK, tbb_free_in_task, runtime)(pool, object, size, execution);
+    real(pool, object, size, execution);
 }
 
 /* A node asks this just before it combines, and only then is its count zero. A task that has
@@ -74,7 +94,9 @@ PARSPAN_OTHER_CASES static bool ask_anyhow(TbbContext *context, const void *call
   ParspanTbbFrame *frame = parspan_tbb.frame;
   if (is_in_reduction() && __atomic_load_n(&frame->split_node->count, __ATOMIC_RELAXED) == 0)
     join(frame);
-  return PARSPAN_TBB_REAL(TBB_IS_CANCELLED, tbb_is_cancelled, runtime)(context);
+  __typeof__(tbb_is_cancelled) *real =
+      offer(&direct_ask, runtime, PARSPAN_REAL_NAMED(TBB_IS_CANCELLED, runtime));
+  return real(context);
 }
 
 PARSPAN_OTHER_CASES static void free_anyhow(void *pool, void *object, size_t size,
@@ -87,5 +109,7 @@ PARSPAN_OTHER_CASES static void free_anyhow(void *pool, void *object, size_t siz
     parspan_split_enter(frame, split->above);
     free(split);
   }
-  PARSPAN_TBB_REAL(TBB_FREE_IN_TASK, tbb_free_in_task, runtime)(pool, object, size, execution);
+  __typeof__(tbb_free_in_task) *real =
+      offer(&direct_free, runtime, PARSPAN_REAL_NAMED(TBB_FREE_IN_TASK, runtime));
+  real(pool, object, size, execution);
 }

@@ -26,11 +26,12 @@ typedef struct {
   const void *caller;
   const void *body;
   const ParspanThread *thread;
-  const ParspanTaskClass *class; /* once it has spawned a task group's task */
-  uint64_t trusted_ticks;        /* until then its site stands for any way to it */
+  const ParspanTaskClass *class; /* once it has spawned a task group's task, */
+  ParspanRoute route;            /* and the route of that */
   uint32_t site;
+  uint64_t trusted_ticks;        /* until then its site stands for any way to it */
   ParspanTrail trail;
-} ParspanRecentCall;
+} __attribute__((aligned(64))) ParspanRecentCall;
 
 typedef struct {
   ParspanRecentCall recent[PARSPAN_RECENT_CALLS];

@@ -75,6 +75,7 @@ typedef struct {
   uint8_t last_life;           /* that it gave a group */
   uint64_t last_key;
   const ParspanThread *announced;
+  const ParspanThread *settled; /* the same, once it has submitted to the global scope's runtime */
   bool has_submitted;        /* so the library has set itself up */
   const uint8_t *scheduling; /* the end of the last event that led straight to the scheduler */
 } ParspanTbbThread;
@@ -124,18 +125,21 @@ static inline ParspanThread *parspan_tbb_worker(void) {
 
 /* Whether the scheduler has only had to pick what this thread is about to run. */
 static inline bool parspan_tbb_is_prompt(const ParspanThread *thread) {
-  return thread->cursor == parspan_tbb.scheduling && parspan_is_alone() &&
-         parspan_tbb.has_submitted;
+  return thread->cursor == parspan_tbb.scheduling && parspan_is_alone();
 }
 
 /* A group's name in the events: its address, eight bits for its life, and a last one that is set
  * once more than `own_waits` have begun on it. */
-static inline uint64_t parspan_group_token(const TbbWait *wait, uint32_t own_waits) {
-  if (!wait)
-    return 0;
-  uint64_t life = __atomic_load_n(&wait->our_life, __ATOMIC_RELAXED);
-  return (uint64_t)(uintptr_t)wait << 6 | life << 1 |
+static inline uint64_t parspan_group_token_in(const TbbWait *wait, uint64_t life,
+                                              uint32_t own_waits) {
+  return ((uint64_t)(uintptr_t)wait << 6) + 2 * life +
          (__atomic_load_n(&wait->our_waits, __ATOMIC_RELAXED) > own_waits);
+}
+
+static inline uint64_t parspan_group_token(const TbbWait *wait, uint32_t own_waits) {
+  return wait ? parspan_group_token_in(wait, __atomic_load_n(&wait->our_life, __ATOMIC_RELAXED),
+                                       own_waits)
+              : 0;
 }
 
 /* A plug-in may have been unloaded, and another's table may lie where its own did. */
@@ -150,6 +154,10 @@ ParspanTaskClass *parspan_class_of(const TbbTask *task);
 bool parspan_task_is_hooked(const TbbTask *task);
 /* Whether the C++ name of the class of `object` holds `word`. False without RTTI. */
 bool parspan_object_is_named(const void *object, const char *word);
+
+static inline bool parspan_route_is_direct(ParspanRoute route) {
+  return route.kind == PARSPAN_ROUTE_WAIT || route.kind == PARSPAN_ROUTE_VERTEX;
+}
 
 /* The counter at the end of a task group's route, or NULL if the route is another. */
 static inline const TbbWait *parspan_route_follow(ParspanRoute route, const TbbTask *task) {

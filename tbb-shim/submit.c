@@ -23,25 +23,24 @@ static ParspanTaskClass *class_to_hook(const TbbTask *task) {
   return class;
 }
 
-static inline void begin_life(TbbWait *wait) {
-  uint8_t life = parspan_tbb.last_life == UINT8_MAX ? 1 : parspan_tbb.last_life + 1;
-  parspan_tbb.last_life = life;
-  if (parspan_is_alone())
-    wait->our_life = life;
-  else
-    __atomic_compare_exchange_n(&wait->our_life, &(uint16_t){0}, life, false, __ATOMIC_RELAXED,
-                                __ATOMIC_RELAXED);
-}
-
-PARSPAN_INLINE void spawn_at(ParspanThread *thread, uint32_t site, const TbbWait *wait,
-                             uint64_t now) {
-  if (wait && !__atomic_load_n(&wait->our_life, __ATOMIC_RELAXED))
-    begin_life((TbbWait *)wait);
-  parspan_emit_spawn_group(thread, site, parspan_group_token(wait, 0), now);
+/* The token for a spawn. A group's first task begins its life. */
+PARSPAN_INLINE uint64_t spawn_token(const TbbWait *wait) {
+  uint16_t *shared = &((TbbWait *)wait)->our_life;
+  uint16_t life = __atomic_load_n(shared, __ATOMIC_RELAXED);
+  if (PARSPAN_UNLIKELY(life))
+    return parspan_group_token_in(wait, life, 0);
+  uint8_t next = parspan_tbb.last_life + 1;
+  parspan_tbb.last_life = next += !next;
+  if (PARSPAN_UNLIKELY(!parspan_is_alone())) {
+    __atomic_compare_exchange_n(shared, &life, next, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+    return parspan_group_token(wait, 0);
+  }
+  *shared = next;
+  return parspan_group_token_in(wait, next, 0);
 }
 
 static void spawn_into(ParspanThread *thread, uint32_t site, const TbbWait *wait) {
-  spawn_at(thread, site, wait, parspan_arch_ticks());
+  parspan_emit_spawn_group(thread, site, wait ? spawn_token(wait) : 0);
 }
 
 static uint32_t find_site(const ParspanThread *thread, const ParspanTaskClass *class, Way way,
@@ -50,8 +49,13 @@ static uint32_t find_site(const ParspanThread *thread, const ParspanTaskClass *c
   uint32_t site =
       parspan_tbb_site(way == BY_GRAPH ? PARSPAN_SITE_GRAPH : PARSPAN_SITE_TASK, call, body);
   ParspanRecentCall *slot = parspan_call_slot(call.address, body);
-  if (way == BY_SPAWN && !class->is_scan && parspan_call_is_known(slot, thread, call, body))
+  ParspanRoute route;
+  __atomic_load(&class->route, &route, __ATOMIC_RELAXED);
+  if (way == BY_SPAWN && !class->is_scan && parspan_route_is_direct(route) &&
+      thread == parspan_tbb.settled && parspan_call_is_known(slot, thread, call, body)) {
     slot->class = class;
+    slot->route = route;
+  }
   return site;
 }
 
@@ -93,28 +97,31 @@ static bool submit(ParspanThread *thread, TbbTask *task, const TbbContext *conte
   return run_now;
 }
 
-/* What submit() comes to for a task group's new task, from a call that has made one before.
- * Returns false for any other. */
-PARSPAN_INLINE bool submit_again(ParspanThread *thread, TbbTask *task, ParspanCall call) {
-  if (PARSPAN_UNLIKELY(task != parspan_tbb.outside.object ||
-                       (task->our_word | (uintptr_t)task->our_split)))
+/* The slot of a call that has made such a task group's task before, or NULL. */
+PARSPAN_INLINE const ParspanRecentCall *find_earlier(const ParspanThread *thread,
+                                                     const TbbTask *task, const void *caller) {
+  const ParspanRecentCall *slot = parspan_call_slot(caller, (const void *)task->methods->execute);
+  PARSPAN_KEEP_IN_REGISTER(slot);
+  return PARSPAN_UNLIKELY(task != parspan_tbb.outside.object ||
+                          (task->our_word | (uintptr_t)task->our_split) || !slot->class ||
+                          slot->caller != caller || slot->thread != thread ||
+                          !parspan_class_is_for(slot->class, task->methods))
+             ? NULL
+             : slot;
+}
+
+/* What submit() comes to for such a task, if its event can be written inline. */
+PARSPAN_INLINE bool submit_again(ParspanThread *thread, TbbTask *task,
+                                 const ParspanRecentCall *slot, uint64_t now) {
+  const TbbWait *wait = parspan_route_follow(slot->route, task);
+  uint8_t *at;
+  if (PARSPAN_UNLIKELY(!wait ||
+                       !parspan_event_try_open_at(thread, PARSPAN_EVENT_SPAWN_GROUP, now, &at)))
     return false;
-  /* First, since reading the clock can wait for earlier loads, and those below are a long chain. */
-  uint64_t now = parspan_arch_ticks();
-  const void *body = (const void *)task->methods->execute;
-  const ParspanRecentCall *slot = parspan_call_slot(call.address, body);
-  const ParspanTaskClass *class = slot->class;
-  if (PARSPAN_UNLIKELY(!class || !parspan_call_is_known(slot, thread, call, body) ||
-                       !parspan_class_is_for(class, task->methods)))
-    return false;
-  ParspanRoute route;
-  __atomic_load(&class->route, &route, __ATOMIC_RELAXED);
-  const TbbWait *wait = parspan_route_follow(route, task);
-  if (PARSPAN_UNLIKELY(!wait))
-    return false;
-  spawn_at(thread, slot->site, wait, now);
-  parspan_task_hook(thread, task, class);
-  parspan_tbb.inside[0].object = parspan_tbb.inside[1].object = NULL;
+  parspan_event_commit_group(thread, at, slot->site, spawn_token(wait));
+  task->our_word = parspan_issue_id(thread);
+  task->methods = &slot->class->methods;
+  parspan_tbb.outside.object = parspan_tbb.inside[0].object = parspan_tbb.inside[1].object = NULL;
   return true;
 }
 
@@ -142,7 +149,6 @@ void parspan_task_submit_root(ParspanThread *thread, TbbTask *task, const TbbCon
 
 /* Starting a worker takes a hundred times as long as a spawn, and is not the program's work. */
 static void end_submission(ParspanThread *thread) {
-  parspan_tbb.has_submitted = true;
   if (parspan_arch_ticks() - thread->last_ticks > thread->long_ticks / SLOW_SPAWN_DIVISOR) {
     parspan_event_commit(thread,
                          parspan_event_open_at(thread, PARSPAN_EVENT_MANAGE, thread->last_ticks));
@@ -150,8 +156,13 @@ static void end_submission(ParspanThread *thread) {
   }
 }
 
-static inline bool may_have_started_worker(void) {
-  return !parspan_is_alone() || !parspan_tbb.has_submitted;
+/* The library sets itself up at a thread's first submission. */
+static void settle(ParspanThread *thread, const ParspanRuntime *runtime) {
+  if (!parspan_is_alone() || !parspan_tbb.has_submitted)
+    end_submission(thread);
+  parspan_tbb.has_submitted = true;
+  if (runtime == parspan_tbb_global_runtime())
+    parspan_tbb.settled = thread;
 }
 
 /* Where the global scope has a runtime, the task need not be asked for its own. */
@@ -163,7 +174,7 @@ static inline ParspanRuntime *runtime_for(const TbbTask *task, const void *calle
 
 #define UNPACK(...) __VA_ARGS__
 
-#define WRAP_SUBMISSION(symbol, name, way, in_context, parameters, ...)                            \
+#define DEFINE_SUBMISSION(symbol, name, way, in_context, parameters, ...)                          \
   PARSPAN_EXPORT void name parameters __asm__(symbol);                                             \
   PARSPAN_OTHER_CASES static void name##_any(UNPACK parameters, ParspanCall call) {                \
     ParspanRuntime *runtime = runtime_for(task, call.address);                                     \
@@ -173,24 +184,49 @@ static inline ParspanRuntime *runtime_for(const TbbTask *task, const void *calle
       return;                                                                                      \
     }                                                                                              \
     PARSPAN_TBB_REAL(symbol, name, runtime)(__VA_ARGS__);                                          \
-    if (thread && may_have_started_worker())                                                       \
-      end_submission(thread);                                                                      \
-  }                                                                                                \
-  void name parameters {                                                                           \
-    ParspanRuntime *runtime = parspan_tbb_global_runtime();                                        \
-    ParspanThread *thread = parspan_thread;                                                        \
-    if (PARSPAN_UNLIKELY((way) != BY_SPAWN || !runtime || !thread || !runtime->observed ||         \
-                         !submit_again(thread, task, PARSPAN_CALL()))) {                           \
-      name##_any(__VA_ARGS__, PARSPAN_CALL());                                                     \
-      return;                                                                                      \
-    }                                                                                              \
-    PARSPAN_TBB_REAL(symbol, name, runtime)(__VA_ARGS__);                                          \
-    if (may_have_started_worker())                                                                 \
-      end_submission(parspan_thread);                                                              \
+    if (thread)                                                                                    \
+      settle(thread, runtime);                                                                     \
   }
 
-WRAP_SUBMISSION(TBB_SPAWN, tbb_spawn, BY_SPAWN, context, (TbbTask * task, TbbContext *context),
-                task, context)
+#define WRAP_SUBMISSION(symbol, name, way, in_context, parameters, ...)                            \
+  DEFINE_SUBMISSION(symbol, name, way, in_context, parameters, __VA_ARGS__)                        \
+  void name parameters {                                                                           \
+    name##_any(__VA_ARGS__, PARSPAN_CALL());                                                       \
+  }
+
+DEFINE_SUBMISSION(TBB_SPAWN, tbb_spawn, BY_SPAWN, context, (TbbTask * task, TbbContext *context),
+                  task, context)
+
+PARSPAN_INLINE void hand_over(TbbTask *task, TbbContext *context) {
+  PARSPAN_TBB_REAL(TBB_SPAWN, tbb_spawn, parspan_tbb_global_runtime())(task, context);
+  if (!parspan_is_alone())
+    end_submission(parspan_thread);
+}
+
+/* Where the way to the call must be checked. */
+PARSPAN_OTHER_CASES static void retrace_and_spawn(TbbTask *task, TbbContext *context,
+                                                  ParspanCall call, const ParspanRecentCall *slot,
+                                                  uint64_t now) {
+  ParspanThread *thread = parspan_thread;
+  if (parspan_call_is_known(slot, thread, call, slot->body) && submit_again(thread, task, slot, now))
+    hand_over(task, context);
+  else
+    tbb_spawn_any(task, context, call);
+}
+
+void tbb_spawn(TbbTask *task, TbbContext *context) {
+  /* First, since reading the clock can wait for earlier loads, and those below are a long chain. */
+  uint64_t now = parspan_arch_ticks();
+  ParspanThread *thread = parspan_thread;
+  const ParspanRecentCall *slot = find_earlier(thread, task, PARSPAN_CALLER());
+  if (PARSPAN_UNLIKELY(slot && now >= slot->trusted_ticks))
+    retrace_and_spawn(task, context, PARSPAN_CALL(), slot, now);
+  else if (PARSPAN_UNLIKELY(!slot || !submit_again(thread, task, slot, now)))
+    tbb_spawn_any(task, context, PARSPAN_CALL());
+  else
+    hand_over(task, context);
+}
+
 WRAP_SUBMISSION(TBB_SPAWN_TO_SLOT, tbb_spawn_to_slot, BY_SPAWN, context,
                 (TbbTask * task, TbbContext *context, uint16_t slot), task, context, slot)
 WRAP_SUBMISSION(TBB_SUBMIT, tbb_submit, BY_GRAPH, context,

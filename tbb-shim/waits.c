@@ -30,7 +30,10 @@ PARSPAN_INLINE ParspanAway leave(ParspanThread *thread, TbbWait *group) {
 PARSPAN_AFTER_LIBRARY ParspanAway parspan_away_leave(ParspanThread *thread, TbbWait *group) {
   if (thread)
     parspan_emit(thread, PARSPAN_EVENT_SUSPEND);
-  return leave(thread, group);
+  ParspanAway away = leave(thread, group);
+  if (!parspan_tbb.has_submitted)
+    parspan_tbb.scheduling = NULL;
+  return away;
 }
 
 PARSPAN_OTHER_CASES static void go_on_anyhow(uint64_t id, ParspanTbbFrame *frame,
@@ -60,12 +63,13 @@ static ParspanThread *recorder_for(ParspanRuntime *runtime, const void *caller) 
 
 static void wait_anyhow(TbbWait *wait, TbbContext *context, const void *caller);
 
-PARSPAN_TBB_WRAPPER(TBB_WAIT, void, tbb_wait, (TbbWait * wait, TbbContext *context)) {
+__attribute__((nonnull)) PARSPAN_TBB_WRAPPER(TBB_WAIT, void, tbb_wait, (TbbWait * wait, TbbContext *context)) {
+  uint64_t now = parspan_arch_ticks();
   ParspanRuntime *runtime = parspan_tbb_global_runtime();
   ParspanThread *thread = parspan_thread;
-  if (PARSPAN_UNLIKELY(!runtime || !parspan_tbb_is_announced(thread, runtime) ||
+  if (PARSPAN_UNLIKELY(!thread || thread != parspan_tbb.settled ||
                        parspan_module_holds(&runtime->module, PARSPAN_CALLER()) ||
-                       !parspan_try_emit(thread, PARSPAN_EVENT_SUSPEND))) {
+                       !parspan_try_emit_at(thread, PARSPAN_EVENT_SUSPEND, now))) {
     wait_anyhow(wait, context, PARSPAN_CALLER());
     return;
   }

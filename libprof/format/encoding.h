@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define PARSPAN_VARINT_MAX ((size_t)10)
 /* Longer text is cut. A record has at most two such fields. */
@@ -16,6 +17,24 @@ static inline uint8_t *parspan_varint_put(uint8_t *at, uint64_t value) {
   }
   *at++ = (uint8_t)value;
   return at;
+}
+
+/* Two bytes in one store. */
+static inline uint8_t *parspan_pair_put(uint8_t *at, unsigned first, unsigned second) {
+  uint16_t pair = (uint16_t)(first + (second << 8));
+  memcpy(at, &pair, sizeof pair);
+  return at + sizeof pair;
+}
+
+/* Quicker for a value that often has three bytes. It may write to one byte past the end. */
+static inline uint8_t *parspan_varint_put_wide(uint8_t *at, uint64_t value) {
+  if (__builtin_expect(value - (1U << 14) >= (1U << 21) - (1U << 14), 0))
+    return parspan_varint_put(at, value);
+  uint32_t bytes = (uint32_t)value;
+  bytes += bytes & ~0x7fU;
+  bytes += (bytes & ~0x7fffU) + 0x8080;
+  memcpy(at, &bytes, sizeof bytes);
+  return at + 3;
 }
 
 /* Maps small steps in either direction to small numbers. */

@@ -13,6 +13,8 @@
 /* What every task goes through deals with the usual case itself, and leaves any other to a function
  * that it jumps to. Having nothing to keep across a call, it saves few registers. */
 #define PARSPAN_OTHER_CASES __attribute__((noinline))
+/* gcc would work out a thread-local element's address again for each of its members. */
+#define PARSPAN_KEEP_IN_REGISTER(pointer) __asm__("" : "+r"(pointer))
 #define PARSPAN_CALLER() __builtin_return_address(0)
 
 typedef struct {

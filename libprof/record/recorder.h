@@ -161,41 +161,56 @@ static inline uint32_t parspan_site_at(ParspanSiteKind kind, const void *call) {
 PARSPAN_EXPORT uint8_t *parspan_event_open_slowly(ParspanThread *thread, ParspanTag tag,
                                                   uint64_t now);
 
-static inline bool parspan_event_is_slow(const ParspanThread *thread, uint64_t now) {
-  return now - thread->last_ticks > thread->long_ticks || now > thread->expiry_ticks ||
-         thread->cursor >= thread->inline_limit;
-}
-
 static inline void parspan_event_set_writing(ParspanThread *thread, bool is_writing) {
   __atomic_signal_fence(__ATOMIC_SEQ_CST);
   thread->is_writing = is_writing;
   __atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
-/* If it returns false, the caller goes on to the slow path or clears `is_writing`. */
-PARSPAN_INLINE bool parspan_event_try_open_at(ParspanThread *thread, ParspanTag tag, uint64_t now,
-                                              uint8_t **end) {
-  parspan_event_set_writing(thread, true);
-  uint64_t delta = now - thread->last_ticks;
-  uint8_t *at = thread->cursor;
-  if (PARSPAN_UNLIKELY(parspan_event_is_slow(thread, now)))
-    return false;
-  thread->last_ticks = now;
-  *at = (uint8_t)tag;
-  *end = parspan_varint_put(at + 1, delta);
-  return true;
-}
-
 static inline bool parspan_event_may_be_inline(const ParspanThread *thread) {
   return thread->cursor < thread->inline_limit;
 }
 
+static inline bool parspan_event_is_slow(const ParspanThread *thread, uint64_t now) {
+  return now - thread->last_ticks > thread->long_ticks || now > thread->expiry_ticks ||
+         !parspan_event_may_be_inline(thread);
+}
+
+/* For a thread that is writing, and may do so inline. No time that fits in a byte is long. */
+PARSPAN_INLINE bool parspan_event_try_put(ParspanThread *thread, ParspanTag tag, uint64_t now,
+                                          uint8_t **end) {
+  uint64_t delta = now - thread->last_ticks;
+  uint8_t *at = thread->cursor;
+  if (PARSPAN_UNLIKELY(now > thread->expiry_ticks))
+    return false;
+  if (PARSPAN_UNLIKELY(delta >= 0x80)) {
+    if (PARSPAN_UNLIKELY(delta > thread->long_ticks))
+      return false;
+    *at = (uint8_t)tag;
+    *end = parspan_varint_put(at + 1, delta);
+  } else {
+    *end = parspan_pair_put(at, tag, (unsigned)delta);
+  }
+  thread->last_ticks = now;
+  return true;
+}
+
 /* The inline path alone, for callers that are to call nothing. Each parspan_try_...() likewise
  * returns false, having written nothing, if the event needs the other path. */
+PARSPAN_INLINE bool parspan_event_try_open_at(ParspanThread *thread, ParspanTag tag, uint64_t now,
+                                              uint8_t **end) {
+  parspan_event_set_writing(thread, true);
+  if (!PARSPAN_UNLIKELY(!parspan_event_may_be_inline(thread) ||
+                        !parspan_event_try_put(thread, tag, now, end)))
+    return true;
+  parspan_event_set_writing(thread, false);
+  return false;
+}
+
 PARSPAN_INLINE bool parspan_event_try_open(ParspanThread *thread, ParspanTag tag, uint8_t **end) {
-  if (PARSPAN_UNLIKELY(!parspan_event_may_be_inline(thread))) /* spare the clock */
-    return false;
-  if (parspan_event_try_open_at(thread, tag, parspan_arch_ticks(), end))
+  parspan_event_set_writing(thread, true);
+  if (!PARSPAN_UNLIKELY(!parspan_event_may_be_inline(thread) || /* spare the clock */
+                        !parspan_event_try_put(thread, tag, parspan_arch_ticks(), end)))
     return true;
   parspan_event_set_writing(thread, false);
   return false;
@@ -203,9 +218,11 @@ PARSPAN_INLINE bool parspan_event_try_open(ParspanThread *thread, ParspanTag tag
 
 static inline uint8_t *parspan_event_open_at(ParspanThread *thread, ParspanTag tag, uint64_t now) {
   uint8_t *end;
-  return parspan_event_try_open_at(thread, tag, now, &end)
-             ? end
-             : parspan_event_open_slowly(thread, tag, now);
+  parspan_event_set_writing(thread, true);
+  return PARSPAN_UNLIKELY(!parspan_event_may_be_inline(thread) ||
+                          !parspan_event_try_put(thread, tag, now, &end))
+             ? parspan_event_open_slowly(thread, tag, now)
+             : end;
 }
 
 static inline uint8_t *parspan_event_open(ParspanThread *thread, ParspanTag tag) {
@@ -216,10 +233,7 @@ static inline uint8_t *parspan_event_open(ParspanThread *thread, ParspanTag tag)
  * the one before, so the caller must know that only a few steps of the runtime lie between them. */
 static inline uint8_t *parspan_event_open_promptly(ParspanThread *thread, ParspanTag tag) {
   parspan_event_set_writing(thread, true);
-  uint8_t *at = thread->cursor;
-  at[0] = (uint8_t)tag;
-  at[1] = 0;
-  return at + 2;
+  return parspan_pair_put(thread->cursor, tag, 0);
 }
 
 static inline uint8_t *parspan_event_open_if(ParspanThread *thread, ParspanTag tag,
@@ -240,9 +254,9 @@ static inline void parspan_event_commit(ParspanThread *thread, uint8_t *end) {
   parspan_event_set_writing(thread, false);
 }
 
-PARSPAN_INLINE bool parspan_try_emit(ParspanThread *thread, ParspanTag tag) {
+PARSPAN_INLINE bool parspan_try_emit_at(ParspanThread *thread, ParspanTag tag, uint64_t now) {
   uint8_t *end;
-  if (!parspan_event_try_open(thread, tag, &end))
+  if (!parspan_event_try_open_at(thread, tag, now, &end))
     return false;
   parspan_event_commit(thread, end);
   return true;
@@ -256,7 +270,10 @@ PARSPAN_EXPORT void parspan_emit_slowly(ParspanThread *thread, ParspanTag tag);
 
 /* The same as a function's last step, where the slow path is a jump. */
 PARSPAN_INLINE void parspan_emit_last(ParspanThread *thread, ParspanTag tag) {
-  if (!parspan_try_emit(thread, tag))
+  uint8_t *end;
+  if (parspan_event_try_open(thread, tag, &end))
+    parspan_event_commit(thread, end);
+  else
     parspan_emit_slowly(thread, tag);
 }
 
@@ -290,12 +307,18 @@ static inline void parspan_emit_address(ParspanThread *thread, ParspanTag tag, u
   parspan_event_commit(thread, parspan_address_put(thread, at, address));
 }
 
-PARSPAN_INLINE void parspan_emit_spawn_group(ParspanThread *thread, uint32_t site, uint64_t token,
-                                             uint64_t now) {
-  uint8_t *at = parspan_event_open_at(thread, PARSPAN_EVENT_SPAWN_GROUP, now);
-  at = parspan_varint_put(at, site);
-  thread->tokens[parspan_token_slot(token)] = token;
-  parspan_event_commit(thread, parspan_address_put(thread, at, token));
+/* Ends a SPAWN_GROUP that has been opened. */
+PARSPAN_INLINE void parspan_event_commit_group(ParspanThread *thread, uint8_t *at, uint32_t site,
+                                               uint64_t token) {
+  uint64_t step = token - thread->last_address;
+  thread->last_address = thread->tokens[parspan_token_slot(token)] = token;
+  parspan_event_commit(thread,
+                       parspan_varint_put_wide(parspan_varint_put(at, site), parspan_zigzag(step)));
+}
+
+static inline void parspan_emit_spawn_group(ParspanThread *thread, uint32_t site, uint64_t token) {
+  parspan_event_commit_group(thread, parspan_event_open(thread, PARSPAN_EVENT_SPAWN_GROUP), site,
+                             token);
 }
 
 /* Only in the short form. */
