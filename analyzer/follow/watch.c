@@ -14,12 +14,18 @@
 
 #define IDLE_NS 20000000U
 #define BUSY_NS 1000000U
-/* A part that grows by this much between surveys gets a stock for a few more. */
-#define QUICK_GROWTH (2 * PARSPAN_LARGEST_CHUNK)
-#define STOCKED_SURVEYS 2U
+#define FIRST_REST_NS 4000000U
+/* A part that grows by this many bytes a nanosecond gets a stock for a few surveys. */
+#define QUICK_GROWTH 0.02
+#define STOCKED_NS (2.0 * IDLE_NS)
 #define REST_PER_SURVEY_COST 50U
 /* All the ranks of a job together list their shared folder about a thousand times a second. */
 #define REST_PER_OTHER_PART_NS UINT64_C(1000000)
+
+typedef struct {
+  uint64_t time_ns;
+  uint64_t size; /* that a part had handed out */
+} Sighting;
 
 struct ParspanWatch {
   const char *profile;
@@ -33,9 +39,9 @@ struct ParspanWatch {
   uint32_t n_settled;    /* of those */
   guint n_others;        /* other ranks' parts */
   uint64_t next_survey_ns;
-  char *growing;         /* the last unfolded part that the last survey saw, or NULL */
-  uint64_t growing_size; /* and what it had handed out */
-  uint64_t earlier_size; /* the same at the survey before */
+  uint64_t start_ns;
+  char *unfolded; /* the last such part that the last survey saw, or NULL */
+  Sighting latest, earlier;
   int error;
 };
 
@@ -49,7 +55,8 @@ ParspanWatch *parspan_watch_new(const char *profile, ParspanBound bound, Parspan
       calibrator,
       g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)parspan_follower_free),
       g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-      g_ptr_array_new()};
+      g_ptr_array_new(),
+      .start_ns = parspan_clock_ns(CLOCK_MONOTONIC)};
   return watch;
 }
 
@@ -77,9 +84,9 @@ static bool examine(ParspanWatch *watch, const char *path, uint64_t samples_size
   uint64_t threshold = parspan_fold_threshold(watch->bound.max_size);
   bool is_live = is_ours && parspan_file_is_locked(AT_FDCWD, path);
   if (is_live && block.header.size + samples_size < threshold) {
-    g_free(watch->growing);
-    watch->growing = g_strdup(path);
-    watch->growing_size = block.header.size;
+    g_free(watch->unfolded);
+    watch->unfolded = g_strdup(path);
+    watch->latest.size = block.header.size;
     return true;
   }
   ParspanFollower *follower =
@@ -104,8 +111,9 @@ static void survey(ParspanWatch *watch) {
   uint64_t samples_size =
       watch->sampler ? parspan_sampler_size(watch->sampler) / MAX(watch->n_parts, 1) : 0;
   uint32_t watched = 0;
-  g_clear_pointer(&watch->growing, g_free);
-  watch->earlier_size = watch->growing_size;
+  g_clear_pointer(&watch->unfolded, g_free);
+  watch->earlier = watch->latest;
+  watch->latest = (Sighting){parspan_clock_ns(CLOCK_MONOTONIC)};
   for (guint i = 0; paths && i < paths->len; i++)
     watched += !g_hash_table_contains(watch->settled, paths->pdata[i]) &&
                examine(watch, paths->pdata[i], samples_size);
@@ -114,15 +122,26 @@ static void survey(ParspanWatch *watch) {
     parspan_sampler_limit(watch->sampler, MAX(watch->n_parts, 1) * (watch->bound.max_size / 4 * 3));
 }
 
+/* In bytes a nanosecond. */
+static double growth(const ParspanWatch *watch) {
+  return ((double)watch->latest.size - (double)watch->earlier.size) /
+         (double)(watch->latest.time_ns - watch->earlier.time_ns);
+}
+
 /* Several processes may well fill every CPU. */
 static void restock(const ParspanWatch *watch) {
-  if (!watch->growing || watch->n_parts - watch->n_settled > 1 || watch->n_others ||
-      watch->growing_size < watch->earlier_size + QUICK_GROWTH ||
-      !parspan_stock_has_cpu(watch->growing))
+  if (!watch->unfolded || watch->n_parts - watch->n_settled > 1 || watch->n_others ||
+      growth(watch) < QUICK_GROWTH || !parspan_stock_has_cpu(watch->unfolded))
     return;
-  uint64_t size =
-      watch->growing_size + STOCKED_SURVEYS * (watch->growing_size - watch->earlier_size);
-  parspan_stock_fill(watch->growing, MIN(size, parspan_fold_threshold(watch->bound.max_size)));
+  uint64_t size = watch->latest.size + (uint64_t)(STOCKED_NS * growth(watch));
+  parspan_stock_fill(watch->unfolded, MIN(size, parspan_fold_threshold(watch->bound.max_size)));
+}
+
+/* Each time that it wakes, the launcher may take a CPU from the program. */
+static uint64_t longest_rest_ns(const ParspanWatch *watch, uint64_t now_ns) {
+  bool is_quiet = growth(watch) < QUICK_GROWTH && !g_hash_table_size(watch->followers);
+  return CLAMP((now_ns - watch->start_ns) / 2, FIRST_REST_NS,
+               is_quiet ? PARSPAN_SAMPLER_DRAIN_NS : IDLE_NS);
 }
 
 static void put_in_place(const char *path) {
@@ -153,11 +172,11 @@ uint64_t parspan_watch_attend(ParspanWatch *watch) {
     survey(watch);
     cpu_ns = parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
     watch->next_survey_ns = now_ns +
-                            CLAMP(REST_PER_SURVEY_COST * cpu_ns, IDLE_NS / 2, PARSPAN_NS_PER_S) +
+                            CLAMP(REST_PER_SURVEY_COST * cpu_ns, FIRST_REST_NS, PARSPAN_NS_PER_S) +
                             watch->n_others * REST_PER_OTHER_PART_NS;
     restock(watch);
   }
-  uint64_t rest_ns = IDLE_NS;
+  uint64_t rest_ns = longest_rest_ns(watch, now_ns);
   GHashTableIter followers;
   g_hash_table_iter_init(&followers, watch->followers);
   for (void *path, *follower; g_hash_table_iter_next(&followers, &path, &follower);) {
@@ -181,7 +200,7 @@ int parspan_watch_finish(ParspanWatch *watch) {
   g_hash_table_unref(watch->followers);
   g_ptr_array_unref(watch->folded);
   g_hash_table_unref(watch->settled);
-  g_free(watch->growing);
+  g_free(watch->unfolded);
   g_free(watch);
   return error;
 }

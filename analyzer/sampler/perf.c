@@ -13,7 +13,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* 120 ms of samples. On a larger machine, it is the half that any user may lock for each CPU. */
+/* 240 ms of samples. On a larger machine, it is the half that any user may lock for each CPU. */
 #define RING_SIZE ((size_t)1 << 20)
 #define FEW_CPUS 8
 #define SMALLEST_RING ((size_t)1 << 15)

@@ -4,7 +4,7 @@
 #include "profile/samples.h"
 
 /* How often the launcher must drain. */
-#define PARSPAN_SAMPLER_DRAIN_NS 20000000
+#define PARSPAN_SAMPLER_DRAIN_NS 40000000
 
 typedef enum {
   PARSPAN_SAMPLING_AUTO,

@@ -7,7 +7,7 @@
 #include <stddef.h>
 
 /* Not a round number, which a program's own rhythm might keep step with. */
-#define PARSPAN_SAMPLE_PERIOD_NS 997000U
+#define PARSPAN_SAMPLE_PERIOD_NS 1993000U
 #define PARSPAN_SAMPLE_STACK_SIZE 8192U
 #define PARSPAN_RING_MAGIC UINT64_C(0x31676e6972737270)
 #define PARSPAN_RING_SLOTS 2048U
