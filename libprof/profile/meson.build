@@ -11,6 +11,7 @@ profile_lib = static_library(
     'builder/gates.c',
     'builder/groups.c',
     'builder/hits.c',
+    'builder/intervals.c',
     'builder/live.c',
     'builder/locks.c',
     'builder/phase.c',

@@ -1,4 +1,4 @@
-/* Feeds each thread's chunks through the decoder, and the events to their handlers. */
+/* Takes in the threads' chunks, gives the threads their turns, and closes what they leave open. */
 #include "profile/builder/state.h"
 
 #include "profile/error.h"
@@ -6,8 +6,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* How far one thread may get ahead of the others before they have a turn. */
-#define LEAD_NS 100000
 #define EVENTS_BETWEEN_REPORTS (1 << 20)
 /* No event is under two bytes, and none adds more than one of anything for each of its bytes. */
 #define MAX_EVENT_BYTES (UINT64_C(3) << 30)
@@ -58,33 +56,6 @@ ParspanBuilder *parspan_builder_new(const ParspanPart *part, const ParspanSites 
   return builder;
 }
 
-__attribute__((noinline)) static bool next_chunk(ParspanBuilder *builder, Stream *stream) {
-  builder->graph->totals.damaged |= stream->decoder.cursor.overrun;
-  if (stream->chunk && builder->release_chunk)
-    builder->release_chunk((void *)stream->chunk);
-  const ParspanChunk *chunk = stream->chunk = g_queue_pop_head(&stream->chunks);
-  if (!chunk)
-    return false;
-  parspan_decoder_start(&stream->decoder, chunk);
-  stream->last_id = chunk->continues ? stream->last_id : chunk->header.last_id;
-  stream->begins_chunk = !chunk->continues;
-  builder->bytes_read += chunk->header.length;
-  return true;
-}
-
-__attribute__((always_inline)) static inline void read_event(ParspanBuilder *builder,
-                                                             Stream *stream) {
-  uint64_t earlier_ticks = stream->event.ticks;
-  stream->begins_chunk = false;
-  do
-    stream->has_event = parspan_decoder_next(&stream->decoder, &stream->event);
-  while (!stream->has_event && next_chunk(builder, stream));
-  uint64_t event_ns = stream->event.ticks == earlier_ticks
-                          ? stream->event_ns
-                          : parspan_part_ticks_to_ns(builder->part, stream->event.ticks);
-  stream->event_ns = MAX(event_ns, stream->now_ns);
-}
-
 void parspan_builder_add_chunk(ParspanBuilder *builder, const ParspanChunk *chunk) {
   Stream *stream = g_hash_table_lookup(builder->streams, as_key(chunk->header.stream));
   if (!stream) {
@@ -99,30 +70,9 @@ void parspan_builder_add_chunk(ParspanBuilder *builder, const ParspanChunk *chun
   g_queue_push_tail(&stream->chunks, (void *)chunk);
   if (stream->has_event)
     return;
-  read_event(builder, stream);
+  parspan_stream_read(builder, stream);
   if (stream->has_event)
     parspan_schedule_add(builder, stream);
-}
-
-/* Returns how many events it applied. */
-static uint64_t take_turn(ParspanBuilder *builder, Stream *stream, uint64_t budget, bool overrule) {
-  uint64_t applied = 0;
-  uint64_t lead_ns = builder->phase.is_watched ? 0 : LEAD_NS;
-  while (stream->has_event) {
-    if (applied > 0 && (applied >= budget || stream->event_ns > builder->horizon_ns ||
-                        (builder->queue.count > 0 &&
-                         stream->event_ns > builder->queue.at[0]->event_ns + lead_ns))) {
-      parspan_schedule_add(builder, stream);
-      break;
-    }
-    if (!parspan_event_apply(builder, stream, overrule && applied == 0)) {
-      parspan_schedule_sleep(builder, stream);
-      break;
-    }
-    applied++;
-    read_event(builder, stream);
-  }
-  return applied;
 }
 
 static bool has_due_event(const ParspanBuilder *builder) {
@@ -131,7 +81,7 @@ static bool has_due_event(const ParspanBuilder *builder) {
 
 bool parspan_builder_advance(ParspanBuilder *builder, uint64_t budget) {
   while (budget > 0 && has_due_event(builder)) {
-    uint64_t applied = take_turn(builder, parspan_schedule_take(builder), budget, false);
+    uint64_t applied = parspan_stream_take_turn(builder, parspan_schedule_take(builder), budget, false);
     budget -= MIN(applied, budget);
   }
   return has_due_event(builder);
@@ -154,7 +104,7 @@ bool parspan_builder_overrule(ParspanBuilder *builder) {
   if (!stream)
     return false;
   builder->graph->totals.missing_events++;
-  take_turn(builder, stream, 1, true);
+  parspan_stream_take_turn(builder, stream, 1, true);
   return true;
 }
 

@@ -282,8 +282,12 @@ void parspan_schedule_wake(ParspanBuilder *builder, uint64_t key);
 /* The sleeper with the earliest event, or NULL. */
 Stream *parspan_schedule_take_sleeper(ParspanBuilder *builder);
 
-/* events.c: returns false if the event is not ready, unless `overrule`. */
-bool parspan_event_apply(ParspanBuilder *builder, Stream *stream, bool overrule);
+/* events.c: decodes the stream's next event, if it has one. */
+void parspan_stream_read(ParspanBuilder *builder, Stream *stream);
+/* Applies events until one is not ready, or another stream is due, and returns how many. Under
+ * `overrule`, the first is applied in any case. */
+uint64_t parspan_stream_take_turn(ParspanBuilder *builder, Stream *stream, uint64_t budget,
+                                  bool overrule);
 /* Deals with what the last spawn or wait left open, when no more events will come. */
 void parspan_stream_flush(ParspanBuilder *builder, Stream *stream);
 
@@ -327,8 +331,7 @@ Extras *parspan_task_extras(Task *task);
 void parspan_task_continue(ParspanBuilder *builder, Task *task, uint32_t previous);
 /* The same after its own last, for a strand that is about to get edges from elsewhere. */
 void parspan_task_join(ParspanBuilder *builder, Task *task);
-/* Charges the stream's running task. */
-void parspan_task_charge(ParspanBuilder *builder, Stream *stream, const Interval *interval);
+void parspan_task_charge_in_full(ParspanBuilder *builder, Stream *stream, const Interval *interval);
 /* The node under which the task's children go. `site` ends a stretch of serial code. */
 uint32_t parspan_task_branch(ParspanBuilder *builder, Task *task, uint32_t site);
 /* From here the task's strands stand for `parts` equal parts; 0 if their number is unknown. */
@@ -340,6 +343,22 @@ uint64_t parspan_task_end_parts(ParspanBuilder *builder, Task *task);
 void parspan_task_lend_parts(ParspanBuilder *builder, const Task *parent, Task *child);
 /* Starts the parent's next strand after such a child. */
 void parspan_task_take_back(ParspanBuilder *builder, Task *parent, Task *child);
+
+/* Charges the stream's running task. The copy lets the caller's interval stay in registers. */
+static inline void parspan_task_charge(ParspanBuilder *builder, Stream *stream, const Interval *interval) {
+  Task *task = stream->top;
+  uint32_t *cost_ns = &builder->graph->strands.at[task->strand].cost_ns;
+  if (G_UNLIKELY(
+          interval->absent_ns || interval->cost_ns > UINT32_MAX - *cost_ns ||
+          (stream->sample < stream->samples_end && stream->sample->time_ns <= interval->end_ns))) {
+    Interval copy = *interval;
+    parspan_task_charge_in_full(builder, stream, &copy);
+    return;
+  }
+  *cost_ns += (uint32_t)interval->cost_ns;
+  task->busy_ns += interval->cost_ns;
+  task->path_ns += interval->cost_ns;
+}
 
 static inline void parspan_stream_push(Stream *stream, Task *task) {
   task->below = stream->top;

@@ -57,13 +57,27 @@ static void note_parts(ParspanBuilder *builder, Task *task) {
   g_array_append_val(task->extras->estimate_notes, task->note);
 }
 
-void parspan_task_continue(ParspanBuilder *builder, Task *task, uint32_t previous) {
+static inline void add_strand(ParspanBuilder *builder, Task *task, uint32_t previous) {
   task->strand = parspan_graph_add_strand(builder->graph, previous, task->node);
   task->note = 0;
   task->state = TASK_RUNNING;
+}
+
+__attribute__((noinline)) static void continue_in_full(ParspanBuilder *builder, Task *task,
+                                                       uint32_t previous) {
+  add_strand(builder, task, previous);
   parspan_graph_set_context(builder->graph, task->strand, task->context);
-  if (G_UNLIKELY(task->extras) && task->extras->parts > 1)
+  if (task->extras && task->extras->parts > 1)
     note_parts(builder, task);
+}
+
+/* The usual case calls nothing, and so saves no registers. */
+void parspan_task_continue(ParspanBuilder *builder, Task *task, uint32_t previous) {
+  if (G_UNLIKELY(task->context || task->extras ||
+                 builder->graph->strands.count == builder->graph->strands.capacity))
+    continue_in_full(builder, task, previous);
+  else
+    add_strand(builder, task, previous);
 }
 
 void parspan_task_begin_parts(ParspanBuilder *builder, Task *task, uint64_t parts) {
@@ -149,7 +163,7 @@ static bool reserve_strands(ParspanBuilder *builder, uint64_t cost_ns) {
   return true;
 }
 
-__attribute__((noinline)) static void charge_in_full(ParspanBuilder *builder, Stream *stream,
+void parspan_task_charge_in_full(ParspanBuilder *builder, Stream *stream,
                                                      const Interval *interval) {
   ParspanGraph *graph = builder->graph;
   Task *task = stream->top;
@@ -179,20 +193,6 @@ __attribute__((noinline)) static void charge_in_full(ParspanBuilder *builder, St
   if (G_UNLIKELY(stream->sample < stream->samples_end &&
                  stream->sample->time_ns <= interval->end_ns))
     take_hits(builder, stream, interval, 0);
-}
-
-void parspan_task_charge(ParspanBuilder *builder, Stream *stream, const Interval *interval) {
-  Task *task = stream->top;
-  uint32_t *cost_ns = &builder->graph->strands.at[task->strand].cost_ns;
-  if (G_UNLIKELY(
-          interval->absent_ns || interval->cost_ns > UINT32_MAX - *cost_ns ||
-          (stream->sample < stream->samples_end && stream->sample->time_ns <= interval->end_ns))) {
-    charge_in_full(builder, stream, interval);
-    return;
-  }
-  *cost_ns += (uint32_t)interval->cost_ns;
-  task->busy_ns += interval->cost_ns;
-  task->path_ns += interval->cost_ns;
 }
 
 uint32_t parspan_task_branch(ParspanBuilder *builder, Task *task, uint32_t site) {

@@ -1,0 +1,56 @@
+/* Gives the time before a thread's event to whoever used it. */
+#pragma once
+
+#include "profile/builder/state.h"
+
+/* Of the recorder's cost: how many events' worth may stay owed, and the most thousandths of an
+ * interval that it may be. An empty event costs more than one that overlaps with real work. */
+#define MOST_OWED_EVENTS 3
+#define LARGEST_OWN_SHARE 600
+
+/* `ready_ns` is when the event became possible. */
+void parspan_interval_charge(ParspanBuilder *builder, Stream *stream, uint64_t ready_ns);
+/* For an event of an unknown kind: its interval is charged with the next. */
+void parspan_interval_skip(ParspanBuilder *builder, Stream *stream);
+
+static inline bool is_mpi(const ParspanBuilder *builder, uint32_t site) {
+  return builder->sites->at[site].kind == PARSPAN_SITE_MPI;
+}
+
+/* An event's cost lies on both sides of its clock reading, so what one interval cannot give, the
+ * next few do. None gives a larger share than empty events did in the probe, since the machine may
+ * have been slower then. An event that took no time did not read the clock. */
+static inline uint64_t parspan_interval_take_own_cost(ParspanBuilder *builder, Stream *stream,
+                                         Interval *interval) {
+  const ParspanEventCost *costs = builder->part->costs.of;
+  ParspanEventCost cost = costs[costs[stream->event.tag].ps ? stream->event.tag : 0];
+  if (!interval->wall_ns)
+    return 0;
+  stream->owed_ps = MIN(stream->owed_ps, (uint64_t)MOST_OWED_EVENTS * cost.ps) + cost.ps;
+  uint64_t most_ps = MIN(interval->cost_ns, UINT32_MAX) * MIN(cost.share, LARGEST_OWN_SHARE);
+  uint64_t own_ns = MIN(stream->owed_ps, most_ps) / 1000;
+  stream->owed_ps -= own_ns * 1000;
+  interval->cost_ns -= own_ns;
+  builder->graph->totals.paused_ns += own_ns;
+  return own_ns;
+}
+
+/* Most intervals are a running task's and nothing but time, or else are empty. Returns false for
+ * any other. */
+static inline bool parspan_interval_charge_plainly(ParspanBuilder *builder, Stream *stream) {
+  const ParspanEvent *event = &stream->event;
+  Task *task = stream->top;
+  if (!builder->is_plain || !event->is_bare ||
+      stream->skipped.wall_ns | stream->opaque_site | stream->mpi_site | stream->wants_lock ||
+      event->tag == PARSPAN_EVENT_LOCK_WAIT || event->tag == PARSPAN_EVENT_LOCK_SPUN)
+    return false;
+  uint64_t ns = stream->event_ns - stream->now_ns;
+  if (!task || task->state != TASK_RUNNING ||
+      (event->tag == PARSPAN_EVENT_BEGIN_LAST && stream->fresh))
+    return !ns;
+  Interval interval = {ns, ns, .end_ns = stream->event_ns};
+  task->ready_ns = stream->now_ns = stream->event_ns;
+  parspan_interval_take_own_cost(builder, stream, &interval);
+  parspan_task_charge(builder, stream, &interval);
+  return true;
+}
