@@ -20,10 +20,10 @@ PARSPAN_TBB_WRAPPER(TBB_ALLOCATE, void *, tbb_allocate, (void **pool, size_t siz
   void *object = PARSPAN_TBB_REAL(TBB_ALLOCATE, tbb_allocate, runtime)(pool, size);
   parspan_tbb.outside = (ParspanAllocation){object, size, *pool};
   parspan_tbb.divided_among = 0;
-  if (size >= HEAD_SIZE && size % TASK_ALIGNMENT == 0) {
+  if (!PARSPAN_UNLIKELY(size < HEAD_SIZE || size % TASK_ALIGNMENT)) {
     clear_line(object, 0);
     clear_line(object, HEAD_SIZE - TASK_ALIGNMENT);
-    if (size > HEAD_SIZE)
+    if (PARSPAN_UNLIKELY(size > HEAD_SIZE))
       clear_line(object, size - TASK_ALIGNMENT);
   } else {
     parspan_tbb.outside.object = NULL;

@@ -133,7 +133,7 @@ const TbbWait *parspan_task_find_wait(ParspanTaskClass *class, const TbbTask *ta
   case PARSPAN_ROUTE_INVOKER:
     return is_nearby(target) ? *(const TbbWait *const *)target : NULL;
   default:
-    return parspan_route_follow(route, task);
+    return parspan_route_is_direct(route) ? parspan_route_follow(&route, task) : NULL;
   }
 }
 

@@ -26,10 +26,13 @@ typedef struct {
   const void *caller;
   const void *body;
   const ParspanThread *thread;
-  const ParspanTaskClass *class; /* once it has spawned a task group's task, */
-  ParspanRoute route;            /* and the route of that */
+  /* Once it has spawned a task group's task, these are that class's own. */
+  const TbbTaskMethods *real;
+  const TbbTaskMethods *hooked;
+  const void *destructor;
+  ParspanRoute route;
   uint32_t site;
-  uint64_t trusted_ticks;        /* until then its site stands for any way to it */
+  uint64_t trusted_ticks; /* until then its site stands for any way to it */
   ParspanTrail trail;
 } __attribute__((aligned(64))) ParspanRecentCall;
 

@@ -76,8 +76,8 @@ typedef struct {
   uint64_t last_key;
   const ParspanThread *announced;
   const ParspanThread *settled; /* the same, once it has submitted to the global scope's runtime */
-  bool has_submitted;        /* so the library has set itself up */
-  const uint8_t *scheduling; /* the end of the last event that led straight to the scheduler */
+  bool has_submitted;           /* so the library has set itself up */
+  const uint8_t *scheduling;    /* the end of the last event that led straight to the scheduler */
 } ParspanTbbThread;
 
 extern PARSPAN_THREAD_LOCAL ParspanTbbThread parspan_tbb;
@@ -130,16 +130,20 @@ static inline bool parspan_tbb_is_prompt(const ParspanThread *thread) {
 
 /* A group's name in the events: its address, eight bits for its life, and a last one that is set
  * once more than `own_waits` have begun on it. */
-static inline uint64_t parspan_group_token_in(const TbbWait *wait, uint64_t life,
-                                              uint32_t own_waits) {
-  return ((uint64_t)(uintptr_t)wait << 6) + 2 * life +
-         (__atomic_load_n(&wait->our_waits, __ATOMIC_RELAXED) > own_waits);
+static inline uint64_t parspan_group_token_of(const TbbWait *wait, uint64_t life, uint16_t waits,
+                                              uint16_t own_waits) {
+  return ((uint64_t)(uintptr_t)wait << 6) + 2 * life + (waits > own_waits);
 }
 
-static inline uint64_t parspan_group_token(const TbbWait *wait, uint32_t own_waits) {
-  return wait ? parspan_group_token_in(wait, __atomic_load_n(&wait->our_life, __ATOMIC_RELAXED),
+static inline uint64_t parspan_group_token(const TbbWait *wait, uint16_t own_waits) {
+  return wait ? parspan_group_token_of(wait, __atomic_load_n(&wait->our_life, __ATOMIC_RELAXED),
+                                       __atomic_load_n(&wait->our_waits, __ATOMIC_RELAXED),
                                        own_waits)
               : 0;
+}
+
+static inline uint64_t parspan_group_token_alone(const TbbWait *wait, uint16_t own_waits) {
+  return parspan_group_token_of(wait, wait->our_life, wait->our_waits, own_waits);
 }
 
 /* A plug-in may have been unloaded, and another's table may lie where its own did. */
@@ -159,13 +163,12 @@ static inline bool parspan_route_is_direct(ParspanRoute route) {
   return route.kind == PARSPAN_ROUTE_WAIT || route.kind == PARSPAN_ROUTE_VERTEX;
 }
 
-/* The counter at the end of a task group's route, or NULL if the route is another. */
-static inline const TbbWait *parspan_route_follow(ParspanRoute route, const TbbTask *task) {
-  if (route.kind == PARSPAN_ROUTE_WAIT)
-    return (const TbbWait *)((const char *)task->members[route.member] + route.offset);
-  if (route.kind == PARSPAN_ROUTE_VERTEX)
-    return &((const TbbThreadVertex *)task->members[route.member])->parent->wait;
-  return NULL;
+/* The counter at the end of a direct route. */
+static inline const TbbWait *parspan_route_follow(const ParspanRoute *route, const TbbTask *task) {
+  const void *target = task->members[route->member];
+  return PARSPAN_UNLIKELY(route->kind == PARSPAN_ROUTE_VERTEX)
+             ? &((const TbbThreadVertex *)target)->parent->wait
+             : (const TbbWait *)((const char *)target + route->offset);
 }
 
 /* groups.c: the counter that joins a task, or NULL if the task does not show it. */

@@ -23,20 +23,23 @@ static ParspanTaskClass *class_to_hook(const TbbTask *task) {
   return class;
 }
 
-/* The token for a spawn. A group's first task begins its life. */
-PARSPAN_INLINE uint64_t spawn_token(const TbbWait *wait) {
-  uint16_t *shared = &((TbbWait *)wait)->our_life;
-  uint16_t life = __atomic_load_n(shared, __ATOMIC_RELAXED);
-  if (PARSPAN_UNLIKELY(life))
-    return parspan_group_token_in(wait, life, 0);
+static inline uint8_t next_life(void) {
   uint8_t next = parspan_tbb.last_life + 1;
-  parspan_tbb.last_life = next += !next;
+  return parspan_tbb.last_life = next + !next;
+}
+
+/* The token for a spawn. A group's first task begins its life. */
+__attribute__((nonnull)) PARSPAN_INLINE uint64_t spawn_token(const TbbWait *wait) {
+  TbbWait *group = (TbbWait *)wait;
   if (PARSPAN_UNLIKELY(!parspan_is_alone())) {
-    __atomic_compare_exchange_n(shared, &life, next, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+    if (!__atomic_load_n(&group->our_life, __ATOMIC_RELAXED))
+      __atomic_compare_exchange_n(&group->our_life, &(uint16_t){0}, next_life(), false,
+                                  __ATOMIC_RELAXED, __ATOMIC_RELAXED);
     return parspan_group_token(wait, 0);
   }
-  *shared = next;
-  return parspan_group_token_in(wait, next, 0);
+  if (!PARSPAN_UNLIKELY(group->our_life))
+    group->our_life = next_life();
+  return parspan_group_token_alone(wait, 0);
 }
 
 static void spawn_into(ParspanThread *thread, uint32_t site, const TbbWait *wait) {
@@ -53,7 +56,9 @@ static uint32_t find_site(const ParspanThread *thread, const ParspanTaskClass *c
   __atomic_load(&class->route, &route, __ATOMIC_RELAXED);
   if (way == BY_SPAWN && !class->is_scan && parspan_route_is_direct(route) &&
       thread == parspan_tbb.settled && parspan_call_is_known(slot, thread, call, body)) {
-    slot->class = class;
+    slot->real = class->real;
+    slot->hooked = &class->methods;
+    slot->destructor = class->methods.destructors[1];
     slot->route = route;
   }
   return site;
@@ -102,10 +107,11 @@ PARSPAN_INLINE const ParspanRecentCall *find_earlier(const ParspanThread *thread
                                                      const TbbTask *task, const void *caller) {
   const ParspanRecentCall *slot = parspan_call_slot(caller, (const void *)task->methods->execute);
   PARSPAN_KEEP_IN_REGISTER(slot);
-  return PARSPAN_UNLIKELY(task != parspan_tbb.outside.object ||
-                          (task->our_word | (uintptr_t)task->our_split) || !slot->class ||
-                          slot->caller != caller || slot->thread != thread ||
-                          !parspan_class_is_for(slot->class, task->methods))
+  return PARSPAN_UNLIKELY(task != parspan_tbb.outside.object) ||
+                 PARSPAN_UNLIKELY(slot->real != task->methods) ||
+                 PARSPAN_UNLIKELY(slot->destructor != task->methods->destructors[1]) ||
+                 PARSPAN_UNLIKELY(slot->caller != caller) ||
+                 PARSPAN_UNLIKELY(slot->thread != thread)
              ? NULL
              : slot;
 }
@@ -113,15 +119,14 @@ PARSPAN_INLINE const ParspanRecentCall *find_earlier(const ParspanThread *thread
 /* What submit() comes to for such a task, if its event can be written inline. */
 PARSPAN_INLINE bool submit_again(ParspanThread *thread, TbbTask *task,
                                  const ParspanRecentCall *slot, uint64_t now) {
-  const TbbWait *wait = parspan_route_follow(slot->route, task);
   uint8_t *at;
-  if (PARSPAN_UNLIKELY(!wait ||
-                       !parspan_event_try_open_at(thread, PARSPAN_EVENT_SPAWN_GROUP, now, &at)))
+  if (PARSPAN_UNLIKELY(!parspan_event_try_open_at(thread, PARSPAN_EVENT_SPAWN_GROUP, now, &at)))
     return false;
-  parspan_event_commit_group(thread, at, slot->site, spawn_token(wait));
+  at = parspan_varint_put(at, slot->site);
+  parspan_event_commit_group(thread, at, spawn_token(parspan_route_follow(&slot->route, task)));
   task->our_word = parspan_issue_id(thread);
-  task->methods = &slot->class->methods;
-  parspan_tbb.outside.object = parspan_tbb.inside[0].object = parspan_tbb.inside[1].object = NULL;
+  task->methods = slot->hooked;
+  parspan_tbb.outside.object = NULL;
   return true;
 }
 
@@ -208,7 +213,8 @@ PARSPAN_OTHER_CASES static void retrace_and_spawn(TbbTask *task, TbbContext *con
                                                   ParspanCall call, const ParspanRecentCall *slot,
                                                   uint64_t now) {
   ParspanThread *thread = parspan_thread;
-  if (parspan_call_is_known(slot, thread, call, slot->body) && submit_again(thread, task, slot, now))
+  if (parspan_call_is_known(slot, thread, call, slot->body) &&
+      submit_again(thread, task, slot, now))
     hand_over(task, context);
   else
     tbb_spawn_any(task, context, call);

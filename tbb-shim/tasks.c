@@ -11,21 +11,13 @@ typedef struct {
 
 #define THREW ((TbbTask *)1)
 
-PARSPAN_OTHER_CASES static void begin_any_run(Run *run, uint64_t id, TbbExecution *execution) {
-  parspan_split_enter(&run->frame, run->frame.task->our_split);
-  run->frame.task->our_split = NULL;
-  /* A scan makes its two passes only over ranges that it believes were stolen. */
-  if (run->frame.class->is_scan && parspan_tbb_settings()->split_reductions)
-    execution->original_slot = UNUSED_SLOT;
-  ParspanThread *thread = parspan_tbb_worker();
-  parspan_frame_set_for(thread, &run->frame);
-  if (thread)
-    parspan_emit_begin_if(thread, id, parspan_tbb_is_prompt(thread));
+static inline const ParspanTaskClass *class_of_hooked(const TbbTask *task) {
+  return (const void *)((const char *)task->methods - offsetof(ParspanTaskClass, methods));
 }
 
-PARSPAN_INLINE void begin_run(Run *run, TbbTask *task, TbbExecution *execution) {
-  const ParspanTaskClass *class =
-      (const void *)((const char *)task->methods - offsetof(ParspanTaskClass, methods));
+/* Gives the task its own virtual table back. */
+PARSPAN_INLINE void unhook(Run *run, TbbTask *task, const TbbExecution *execution) {
+  const ParspanTaskClass *class = class_of_hooked(task);
   run->frame.task = task;
   run->frame.class = class;
   run->frame.context = execution->context;
@@ -33,16 +25,23 @@ PARSPAN_INLINE void begin_run(Run *run, TbbTask *task, TbbExecution *execution) 
   run->frame.has_joined = false;
   run->outer = parspan_tbb.frame;
   run->next = THREW;
-  uint64_t id = task->our_word;
   task->methods = class->real;
   task->our_word = 0;
   parspan_tbb.outside.object = NULL;
-  ParspanThread *thread = parspan_thread;
-  if (PARSPAN_UNLIKELY(!thread || task->our_split || class->is_scan ||
-                       !parspan_tbb_is_prompt(thread) || !parspan_try_begin_promptly(thread, id)))
-    begin_any_run(run, id, execution);
-  else
-    parspan_frame_set_for(thread, &run->frame);
+}
+
+PARSPAN_INLINE void begin_run(Run *run, TbbTask *task, TbbExecution *execution) {
+  uint64_t id = task->our_word;
+  unhook(run, task, execution);
+  parspan_split_enter(&run->frame, task->our_split);
+  task->our_split = NULL;
+  /* A scan makes its two passes only over ranges that it believes were stolen. */
+  if (run->frame.class->is_scan && parspan_tbb_settings()->split_reductions)
+    execution->original_slot = UNUSED_SLOT;
+  ParspanThread *thread = parspan_tbb_worker();
+  parspan_frame_set_for(thread, &run->frame);
+  if (thread)
+    parspan_emit_begin_if(thread, id, parspan_tbb_is_prompt(thread));
 }
 
 /* The scheduler goes on to cancel a task that threw, and only that counts its joins down. */
@@ -81,14 +80,26 @@ PARSPAN_AFTER_LIBRARY static void end_run(const Run *run) {
   parspan_frame_set_for(thread, run->outer);
 }
 
-TbbTask *parspan_task_execute(TbbTask *task, TbbExecution *execution) {
+PARSPAN_OTHER_CASES static TbbTask *execute_any(TbbTask *task, TbbExecution *execution) {
   __attribute__((cleanup(end_run))) Run run;
   begin_run(&run, task, execution);
-  return run.next = run.frame.class->real->execute(task, execution);
+  return run.next = task->methods->execute(task, execution);
+}
+
+TbbTask *parspan_task_execute(TbbTask *task, TbbExecution *execution) {
+  ParspanThread *thread = parspan_thread;
+  if (PARSPAN_UNLIKELY(!thread) || PARSPAN_UNLIKELY(!parspan_tbb_is_prompt(thread)) ||
+      PARSPAN_UNLIKELY(task->our_split) || PARSPAN_UNLIKELY(class_of_hooked(task)->is_scan) ||
+      PARSPAN_UNLIKELY(!parspan_try_begin_promptly(thread, task->our_word)))
+    return execute_any(task, execution);
+  __attribute__((cleanup(end_run))) Run run;
+  unhook(&run, task, execution);
+  parspan_frame_set_for(thread, &run.frame);
+  return run.next = task->methods->execute(task, execution);
 }
 
 TbbTask *parspan_task_cancel(TbbTask *task, TbbExecution *execution) {
   __attribute__((cleanup(end_run))) Run run;
   begin_run(&run, task, execution);
-  return run.next = run.frame.class->real->cancel(task, execution);
+  return run.next = task->methods->cancel(task, execution);
 }

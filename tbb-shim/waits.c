@@ -5,9 +5,9 @@
 #define CONTEXT_SIZE 128
 
 static inline void count_wait(TbbWait *group) {
-  if (__atomic_load_n(&group->our_waits, __ATOMIC_RELAXED) >= 2)
+  if (PARSPAN_UNLIKELY(__atomic_load_n(&group->our_waits, __ATOMIC_RELAXED) >= 2))
     return;
-  if (parspan_is_alone())
+  if (!PARSPAN_UNLIKELY(!parspan_is_alone()))
     group->our_waits++;
   else
     __atomic_add_fetch(&group->our_waits, 1, __ATOMIC_RELAXED);
@@ -36,24 +36,32 @@ PARSPAN_AFTER_LIBRARY ParspanAway parspan_away_leave(ParspanThread *thread, TbbW
   return away;
 }
 
-PARSPAN_OTHER_CASES static void go_on_anyhow(uint64_t id, ParspanTbbFrame *frame,
-                                             const TbbWait *group) {
+PARSPAN_AFTER_LIBRARY void parspan_away_go_on(uint64_t id, ParspanTbbFrame *frame,
+                                              const TbbWait *group) {
   ParspanThread *thread = id ? parspan_tbb_worker() : NULL;
+  parspan_tbb.outside.object = NULL;
   parspan_frame_set(frame);
   if (thread)
     parspan_emit_continue(thread, id, parspan_group_token(group, 1),
                           group && parspan_tbb_is_prompt(thread));
 }
 
-PARSPAN_AFTER_LIBRARY void parspan_away_go_on(uint64_t id, ParspanTbbFrame *frame,
+/* The same for a task that is being recorded, and has waited for a group. */
+PARSPAN_AFTER_LIBRARY static void go_on_after(uint64_t id, ParspanTbbFrame *frame,
                                               const TbbWait *group) {
   ParspanThread *thread = parspan_thread;
+  if (PARSPAN_UNLIKELY(!thread) || PARSPAN_UNLIKELY(!parspan_tbb_is_prompt(thread)) ||
+      PARSPAN_UNLIKELY(
+          !parspan_try_continue_promptly(thread, id, parspan_group_token_alone(group, 1)))) {
+    parspan_away_go_on(id, frame, group);
+    return;
+  }
   parspan_tbb.outside.object = NULL;
-  if (PARSPAN_UNLIKELY(!thread || !id || !group || !parspan_tbb_is_prompt(thread) ||
-                       !parspan_try_continue_promptly(thread, id, parspan_group_token(group, 1))))
-    go_on_anyhow(id, frame, group);
-  else
-    parspan_frame_set_for(thread, frame);
+  parspan_frame_set_for(thread, frame);
+}
+
+PARSPAN_INLINE void return_after(const ParspanAway *away) {
+  go_on_after(away->id, away->frame, away->group);
 }
 
 /* The library waits inside its own entry points too, where the task has left already. */
@@ -63,7 +71,8 @@ static ParspanThread *recorder_for(ParspanRuntime *runtime, const void *caller) 
 
 static void wait_anyhow(TbbWait *wait, TbbContext *context, const void *caller);
 
-__attribute__((nonnull)) PARSPAN_TBB_WRAPPER(TBB_WAIT, void, tbb_wait, (TbbWait * wait, TbbContext *context)) {
+__attribute__((nonnull))
+PARSPAN_TBB_WRAPPER(TBB_WAIT, void, tbb_wait, (TbbWait * wait, TbbContext *context)) {
   uint64_t now = parspan_arch_ticks();
   ParspanRuntime *runtime = parspan_tbb_global_runtime();
   ParspanThread *thread = parspan_thread;
@@ -73,7 +82,7 @@ __attribute__((nonnull)) PARSPAN_TBB_WRAPPER(TBB_WAIT, void, tbb_wait, (TbbWait 
     wait_anyhow(wait, context, PARSPAN_CALLER());
     return;
   }
-  PARSPAN_AWAY away = leave(thread, wait);
+  __attribute__((cleanup(return_after), unused)) ParspanAway away = leave(thread, wait);
   PARSPAN_TBB_REAL(TBB_WAIT, tbb_wait, runtime)(wait, context);
 }
 

@@ -287,7 +287,8 @@ void parspan_scenario_costs(const ParspanGraph *graph, void *data, uint32_t firs
       sweep->next_note += !run;
       price_in_full(sweep, first + i, run ? NULL : note, &work_ns[i], &span_ns[i]);
       if (sweep->mix_work_ns)
-        sweep->mix_work_ns[parspan_mixes_find(scenario->run->mixes, graph, first + i)] += work_ns[i];
+        sweep->mix_work_ns[parspan_mixes_find(scenario->run->mixes, graph, first + i)] +=
+            work_ns[i];
       run = 1;
     } else if (scenario->has_masks) {
       price_run(graph, sweep, first + i, run, work_ns + i, span_ns + i, true);

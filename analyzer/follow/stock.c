@@ -22,7 +22,8 @@ static void announce(ParspanExchange *exchange, uint64_t end) {
 static void append_zeros(int fd, ParspanExchange *exchange, uint64_t size) {
   static char zeros[PARSPAN_LARGEST_CHUNK];
   __atomic_store_n(&exchange->has_stock, 1, __ATOMIC_SEQ_CST);
-  for (uint64_t end = (uint64_t)lseek(fd, 0, SEEK_END); end <= size && size - end >= sizeof zeros;) {
+  for (uint64_t end = (uint64_t)lseek(fd, 0, SEEK_END);
+       end <= size && size - end >= sizeof zeros;) {
     if (write(fd, zeros, sizeof zeros) != sizeof zeros)
       return;
     end = (uint64_t)lseek(fd, 0, SEEK_CUR);

@@ -76,8 +76,8 @@ static inline void credit(ParspanTiming *timing, const ParspanGraph *graph, uint
 
 /* It works on copies, which no store to a total can change, so they stay in registers. */
 static void sweep(ParspanTiming *shared, ParspanCostFunc costs, void *data) {
-  const ParspanGraph *graph = &(ParspanGraph){shared->graph->strands, shared->graph->edges,
-                                              shared->graph->nodes};
+  const ParspanGraph *graph =
+      &(ParspanGraph){shared->graph->strands, shared->graph->edges, shared->graph->nodes};
   ParspanTiming *timing = &(ParspanTiming){0};
   *timing = *shared;
   uint64_t work_ns[BLOCK];

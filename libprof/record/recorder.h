@@ -307,27 +307,25 @@ static inline void parspan_emit_address(ParspanThread *thread, ParspanTag tag, u
   parspan_event_commit(thread, parspan_address_put(thread, at, address));
 }
 
-/* Ends a SPAWN_GROUP that has been opened. */
-PARSPAN_INLINE void parspan_event_commit_group(ParspanThread *thread, uint8_t *at, uint32_t site,
-                                               uint64_t token) {
+/* Ends a SPAWN_GROUP that has its site. */
+PARSPAN_INLINE void parspan_event_commit_group(ParspanThread *thread, uint8_t *at, uint64_t token) {
   uint64_t step = token - thread->last_address;
   thread->last_address = thread->tokens[parspan_token_slot(token)] = token;
-  parspan_event_commit(thread,
-                       parspan_varint_put_wide(parspan_varint_put(at, site), parspan_zigzag(step)));
+  parspan_event_commit(thread, parspan_varint_put_wide(at, parspan_zigzag(step)));
 }
 
 static inline void parspan_emit_spawn_group(ParspanThread *thread, uint32_t site, uint64_t token) {
-  parspan_event_commit_group(thread, parspan_event_open(thread, PARSPAN_EVENT_SPAWN_GROUP), site,
-                             token);
+  uint8_t *at = parspan_event_open(thread, PARSPAN_EVENT_SPAWN_GROUP);
+  parspan_event_commit_group(thread, parspan_varint_put(at, site), token);
 }
 
-/* Only in the short form. */
+/* Only in the short form, and for an ID of the thread's own. */
 PARSPAN_INLINE bool parspan_try_continue_promptly(ParspanThread *thread, uint64_t id,
                                                   uint64_t token) {
   unsigned slot = parspan_token_slot(token);
   if (thread->tokens[slot] != token || !parspan_event_may_be_inline(thread))
     return false;
-  uint64_t code = parspan_id_encode(thread->last_id, id);
+  uint64_t code = ((thread->last_id - id) & PARSPAN_ID_MASK) / (PARSPAN_ID_STEP / 2);
   uint8_t *at = parspan_event_open_promptly(thread, PARSPAN_EVENT_CONTINUE_SHORT + slot);
   parspan_event_commit(thread, parspan_varint_put(at, code));
   return true;

@@ -81,7 +81,8 @@ static bool has_due_event(const ParspanBuilder *builder) {
 
 bool parspan_builder_advance(ParspanBuilder *builder, uint64_t budget) {
   while (budget > 0 && has_due_event(builder)) {
-    uint64_t applied = parspan_stream_take_turn(builder, parspan_schedule_take(builder), budget, false);
+    uint64_t applied =
+        parspan_stream_take_turn(builder, parspan_schedule_take(builder), budget, false);
     budget -= MIN(applied, budget);
   }
   return has_due_event(builder);

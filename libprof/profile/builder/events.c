@@ -178,7 +178,8 @@ void parspan_stream_read(ParspanBuilder *builder, Stream *stream) {
   read_event(builder, stream);
 }
 
-uint64_t parspan_stream_take_turn(ParspanBuilder *builder, Stream *stream, uint64_t budget, bool overrule) {
+uint64_t parspan_stream_take_turn(ParspanBuilder *builder, Stream *stream, uint64_t budget,
+                                  bool overrule) {
   uint64_t applied = 0;
   uint64_t lead_ns = builder->phase.is_watched ? 0 : LEAD_NS;
   while (stream->has_event) {

@@ -151,8 +151,9 @@ void parspan_interval_charge(ParspanBuilder *builder, Stream *stream, uint64_t r
           !waited && task && task->state == TASK_RUNNING && !is_managing && !stream->opaque_site);
   if (G_UNLIKELY(stream->opaque_site) && charge_opaque(builder, stream, &interval))
     return;
-  uint64_t own_ns =
-      builder->part->costs.are_known ? parspan_interval_take_own_cost(builder, stream, &interval) : 0;
+  uint64_t own_ns = builder->part->costs.are_known
+                        ? parspan_interval_take_own_cost(builder, stream, &interval)
+                        : 0;
   Interval wait = {interval.wall_ns - MIN(own_ns, interval.wall_ns), interval.cost_ns};
   if (waited) {
     totals->lock_wait_ns += wait.wall_ns;

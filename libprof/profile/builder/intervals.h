@@ -21,7 +21,7 @@ static inline bool is_mpi(const ParspanBuilder *builder, uint32_t site) {
  * next few do. None gives a larger share than empty events did in the probe, since the machine may
  * have been slower then. An event that took no time did not read the clock. */
 static inline uint64_t parspan_interval_take_own_cost(ParspanBuilder *builder, Stream *stream,
-                                         Interval *interval) {
+                                                      Interval *interval) {
   const ParspanEventCost *costs = builder->part->costs.of;
   ParspanEventCost cost = costs[costs[stream->event.tag].ps ? stream->event.tag : 0];
   if (!interval->wall_ns)

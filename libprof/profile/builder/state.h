@@ -345,7 +345,8 @@ void parspan_task_lend_parts(ParspanBuilder *builder, const Task *parent, Task *
 void parspan_task_take_back(ParspanBuilder *builder, Task *parent, Task *child);
 
 /* Charges the stream's running task. The copy lets the caller's interval stay in registers. */
-static inline void parspan_task_charge(ParspanBuilder *builder, Stream *stream, const Interval *interval) {
+static inline void parspan_task_charge(ParspanBuilder *builder, Stream *stream,
+                                       const Interval *interval) {
   Task *task = stream->top;
   uint32_t *cost_ns = &builder->graph->strands.at[task->strand].cost_ns;
   if (G_UNLIKELY(

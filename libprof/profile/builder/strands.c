@@ -164,7 +164,7 @@ static bool reserve_strands(ParspanBuilder *builder, uint64_t cost_ns) {
 }
 
 void parspan_task_charge_in_full(ParspanBuilder *builder, Stream *stream,
-                                                     const Interval *interval) {
+                                 const Interval *interval) {
   ParspanGraph *graph = builder->graph;
   Task *task = stream->top;
   uint64_t cost_ns = interval->cost_ns;
