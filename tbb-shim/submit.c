@@ -116,18 +116,13 @@ PARSPAN_INLINE const ParspanRecentCall *find_earlier(const ParspanThread *thread
              : slot;
 }
 
-/* What submit() comes to for such a task, if its event can be written inline. */
-PARSPAN_INLINE bool submit_again(ParspanThread *thread, TbbTask *task,
-                                 const ParspanRecentCall *slot, uint64_t now) {
-  uint8_t *at;
-  if (PARSPAN_UNLIKELY(!parspan_event_try_open_at(thread, PARSPAN_EVENT_SPAWN_GROUP, now, &at)))
-    return false;
-  at = parspan_varint_put(at, slot->site);
-  parspan_event_commit_group(thread, at, spawn_token(parspan_route_follow(&slot->route, task)));
+/* What submit() comes to for such a task, once its event is open. */
+PARSPAN_INLINE void submit_again(ParspanThread *thread, TbbTask *task,
+                                 const ParspanRecentCall *slot, const TbbWait *wait, uint8_t *at) {
+  parspan_event_commit_group(thread, parspan_varint_put(at, slot->site), spawn_token(wait));
   task->our_word = parspan_issue_id(thread);
   task->methods = slot->hooked;
   parspan_tbb.outside.object = NULL;
-  return true;
 }
 
 void parspan_task_submit_returned(ParspanThread *thread, TbbTask *task, const TbbContext *context) {
@@ -208,16 +203,18 @@ PARSPAN_INLINE void hand_over(TbbTask *task, TbbContext *context) {
     end_submission(parspan_thread);
 }
 
-/* Where the way to the call must be checked. */
-PARSPAN_OTHER_CASES static void retrace_and_spawn(TbbTask *task, TbbContext *context,
-                                                  ParspanCall call, const ParspanRecentCall *slot,
-                                                  uint64_t now) {
+/* Where the way to the call must be checked, or the event cannot be written inline. */
+PARSPAN_OTHER_CASES static void spawn_again(TbbTask *task, TbbContext *context, ParspanCall call,
+                                            const ParspanRecentCall *slot, uint64_t now) {
   ParspanThread *thread = parspan_thread;
-  if (parspan_call_is_known(slot, thread, call, slot->body) &&
-      submit_again(thread, task, slot, now))
-    hand_over(task, context);
-  else
+  const TbbWait *wait = parspan_route_follow(&slot->route, task);
+  if (!wait || !parspan_call_is_known(slot, thread, call, slot->body)) {
     tbb_spawn_any(task, context, call);
+    return;
+  }
+  submit_again(thread, task, slot, wait,
+               parspan_event_open_at(thread, PARSPAN_EVENT_SPAWN_GROUP, now));
+  hand_over(task, context);
 }
 
 void tbb_spawn(TbbTask *task, TbbContext *context) {
@@ -225,12 +222,19 @@ void tbb_spawn(TbbTask *task, TbbContext *context) {
   uint64_t now = parspan_arch_ticks();
   ParspanThread *thread = parspan_thread;
   const ParspanRecentCall *slot = find_earlier(thread, task, PARSPAN_CALLER());
-  if (PARSPAN_UNLIKELY(slot && now >= slot->trusted_ticks))
-    retrace_and_spawn(task, context, PARSPAN_CALL(), slot, now);
-  else if (PARSPAN_UNLIKELY(!slot || !submit_again(thread, task, slot, now)))
+  if (PARSPAN_UNLIKELY(!slot)) {
     tbb_spawn_any(task, context, PARSPAN_CALL());
-  else
-    hand_over(task, context);
+    return;
+  }
+  const TbbWait *wait = parspan_route_follow(&slot->route, task);
+  uint8_t *at;
+  if (PARSPAN_UNLIKELY(!wait || now >= slot->trusted_ticks ||
+                       !parspan_event_try_open_at(thread, PARSPAN_EVENT_SPAWN_GROUP, now, &at))) {
+    spawn_again(task, context, PARSPAN_CALL(), slot, now);
+    return;
+  }
+  submit_again(thread, task, slot, wait, at);
+  hand_over(task, context);
 }
 
 WRAP_SUBMISSION(TBB_SPAWN_TO_SLOT, tbb_spawn_to_slot, BY_SPAWN, context,

@@ -51,7 +51,7 @@ static void await_cancellation(ParspanThread *thread, const Run *run) {
   run->frame.task->our_split = run->frame.split;
 }
 
-PARSPAN_OTHER_CASES static void end_any_run(const Run *run) {
+PARSPAN_OTHER_CASES static void end_any_run(const Run *run, uint64_t now) {
   ParspanThread *thread = parspan_thread;
   if (thread && run->next == THREW && run->frame.task->methods == run->frame.class->real &&
       !run->frame.has_joined) {
@@ -61,7 +61,8 @@ PARSPAN_OTHER_CASES static void end_any_run(const Run *run) {
       parspan_task_submit_returned(thread, run->next, run->frame.context);
     if (run->frame.split)
       parspan_split_leave(thread, &run->frame);
-    parspan_emit(thread, PARSPAN_EVENT_END);
+    parspan_emit_at(thread, PARSPAN_EVENT_END,
+                    run->next || run->frame.split ? parspan_arch_ticks() : now);
     parspan_tbb.scheduling = thread->cursor;
   }
   parspan_frame_set_for(thread, run->outer);
@@ -73,7 +74,7 @@ PARSPAN_AFTER_LIBRARY static void end_run(const Run *run) {
   ParspanThread *thread = parspan_thread;
   if (PARSPAN_UNLIKELY(!thread || ((uintptr_t)run->next | (uintptr_t)run->frame.split) ||
                        !parspan_try_emit_at(thread, PARSPAN_EVENT_END, now))) {
-    end_any_run(run);
+    end_any_run(run, now);
     return;
   }
   parspan_tbb.scheduling = thread->cursor;

@@ -70,6 +70,7 @@ static ParspanThread *recorder_for(ParspanRuntime *runtime, const void *caller) 
 }
 
 static void wait_anyhow(TbbWait *wait, TbbContext *context, const void *caller);
+static void wait_slowly(TbbWait *wait, TbbContext *context, uint64_t now);
 
 __attribute__((nonnull))
 PARSPAN_TBB_WRAPPER(TBB_WAIT, void, tbb_wait, (TbbWait * wait, TbbContext *context)) {
@@ -77,13 +78,22 @@ PARSPAN_TBB_WRAPPER(TBB_WAIT, void, tbb_wait, (TbbWait * wait, TbbContext *conte
   ParspanRuntime *runtime = parspan_tbb_global_runtime();
   ParspanThread *thread = parspan_thread;
   if (PARSPAN_UNLIKELY(!thread || thread != parspan_tbb.settled ||
-                       parspan_module_holds(&runtime->module, PARSPAN_CALLER()) ||
-                       !parspan_try_emit_at(thread, PARSPAN_EVENT_SUSPEND, now))) {
+                       parspan_module_holds(&runtime->module, PARSPAN_CALLER()))) {
     wait_anyhow(wait, context, PARSPAN_CALLER());
+    return;
+  }
+  if (PARSPAN_UNLIKELY(!parspan_try_emit_at(thread, PARSPAN_EVENT_SUSPEND, now))) {
+    wait_slowly(wait, context, now);
     return;
   }
   __attribute__((cleanup(return_after), unused)) ParspanAway away = leave(thread, wait);
   PARSPAN_TBB_REAL(TBB_WAIT, tbb_wait, runtime)(wait, context);
+}
+
+PARSPAN_OTHER_CASES static void wait_slowly(TbbWait *wait, TbbContext *context, uint64_t now) {
+  parspan_emit_at(parspan_thread, PARSPAN_EVENT_SUSPEND, now);
+  PARSPAN_AWAY away = leave(parspan_thread, wait);
+  PARSPAN_TBB_REAL(TBB_WAIT, tbb_wait, parspan_tbb_global_runtime())(wait, context);
 }
 
 PARSPAN_OTHER_CASES static void wait_anyhow(TbbWait *wait, TbbContext *context,

@@ -50,11 +50,11 @@ void parspan_stock_fill(const char *path, uint64_t size) {
   close(fd);
 }
 
-/* A part whose recorder stopped may be shorter than what it had handed out, and must stay so. */
+/* A part whose recorder stopped may be short of what it handed out, or empty, and must stay so. */
 void parspan_stock_drop(const char *path, ParspanPartHeader *header) {
   ParspanExchange *exchange = parspan_exchange_of(header);
   GStatBuf file;
-  if (!exchange->has_stock || g_stat(path, &file) != 0)
+  if (g_stat(path, &file) != 0 || file.st_size < PARSPAN_BLOCK_SIZE || !exchange->has_stock)
     return;
   exchange->stock = (ParspanStock){0};
   if (truncate(path, (off_t)parspan_exchange_used_size(header, (size_t)file.st_size)) == 0)

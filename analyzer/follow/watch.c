@@ -12,6 +12,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#define QUIET_NS 40000000U
 #define IDLE_NS 20000000U
 #define BUSY_NS 1000000U
 #define FIRST_REST_NS 4000000U
@@ -134,14 +135,18 @@ static void restock(const ParspanWatch *watch) {
       growth(watch) < QUICK_GROWTH || !parspan_stock_has_cpu(watch->unfolded))
     return;
   uint64_t size = watch->latest.size + (uint64_t)(STOCKED_NS * growth(watch));
-  parspan_stock_fill(watch->unfolded, MIN(size, parspan_fold_threshold(watch->bound.max_size)));
+  uint64_t threshold = parspan_fold_threshold(watch->bound.max_size);
+  /* Well short of the bound, since a piece may land after the recorder has gone past it. */
+  uint64_t reserved =
+      PARSPAN_MAX_STOCK + (watch->sampler ? parspan_sampler_size(watch->sampler) : 0);
+  if (threshold > reserved)
+    parspan_stock_fill(watch->unfolded, MIN(size, threshold - reserved));
 }
 
 /* Each time that it wakes, the launcher may take a CPU from the program. */
 static uint64_t longest_rest_ns(const ParspanWatch *watch, uint64_t now_ns) {
   bool is_quiet = growth(watch) < QUICK_GROWTH && !g_hash_table_size(watch->followers);
-  return CLAMP((now_ns - watch->start_ns) / 2, FIRST_REST_NS,
-               is_quiet ? PARSPAN_SAMPLER_DRAIN_NS : IDLE_NS);
+  return CLAMP((now_ns - watch->start_ns) / 2, FIRST_REST_NS, is_quiet ? QUIET_NS : IDLE_NS);
 }
 
 static void put_in_place(const char *path) {

@@ -63,7 +63,7 @@ static struct timespec attend(ParspanPlan *plan) {
   uint64_t rest_ns = parspan_plan_watch_deadline(plan);
   if (plan->sampler && !plan->outliving) {
     parspan_sampler_drain(plan->sampler);
-    rest_ns = MIN(rest_ns, PARSPAN_SAMPLER_DRAIN_NS);
+    rest_ns = MIN(rest_ns, parspan_sampler_rest_ns(plan->sampler));
   }
   if (plan->watch && (!plan->outliving || !plan->sampler)) {
     uint64_t due_ns = parspan_watch_attend(plan->watch);

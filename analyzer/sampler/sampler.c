@@ -6,6 +6,9 @@
 
 #include <errno.h>
 
+#define PERF_REST_NS 40000000U
+#define TIMER_REST_NS 20000000U /* all threads share its one ring */
+
 /* It has one source until it stops. */
 struct ParspanSampler {
   ParspanPerf *perf;
@@ -61,6 +64,10 @@ void parspan_sampler_drain(ParspanSampler *sampler) {
     parspan_perf_drain(sampler->perf, &sampler->intake);
   if (sampler->timers)
     parspan_timers_drain(sampler->timers, &sampler->intake);
+}
+
+uint64_t parspan_sampler_rest_ns(const ParspanSampler *sampler) {
+  return sampler->timers ? TIMER_REST_NS : PERF_REST_NS;
 }
 
 uint64_t parspan_sampler_size(const ParspanSampler *sampler) {

@@ -3,9 +3,6 @@
 
 #include "profile/samples.h"
 
-/* How often the launcher must drain. */
-#define PARSPAN_SAMPLER_DRAIN_NS 40000000
-
 typedef enum {
   PARSPAN_SAMPLING_AUTO,
   PARSPAN_SAMPLING_PERF,
@@ -21,6 +18,8 @@ ParspanSampler *parspan_sampler_start(ParspanSampling sampling, const char *prof
 /* Takes an environment, and returns it with what the recorder must know. NULL is no sampler. */
 GStrv parspan_sampler_announce(const ParspanSampler *sampler, GStrv environment);
 void parspan_sampler_drain(ParspanSampler *sampler);
+/* How soon it must be drained again. */
+uint64_t parspan_sampler_rest_ns(const ParspanSampler *sampler);
 /* The bytes that it has stored, and those past which it counts samples as lost. */
 uint64_t parspan_sampler_size(const ParspanSampler *sampler);
 void parspan_sampler_limit(ParspanSampler *sampler, uint64_t size);

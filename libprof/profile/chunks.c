@@ -5,6 +5,7 @@
 #include "profile/error.h"
 
 #include <fcntl.h>
+#include <glib/gstdio.h>
 #include <string.h>
 
 GBytes *parspan_chunks_map(const char *path, bool *is_live, GError **error) {
@@ -18,8 +19,11 @@ GBytes *parspan_chunks_map(const char *path, bool *is_live, GError **error) {
   if (!file)
     return NULL;
   g_autoptr(GBytes) bytes = g_mapped_file_get_bytes(file);
-  return g_bytes_new_from_bytes(
-      bytes, 0, parspan_exchange_used_size(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes)));
+  size_t size = parspan_exchange_used_size(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+  GStatBuf now; /* the launcher may just have cut its stock off */
+  if (g_stat(path, &now) == 0)
+    size = MIN(size, (size_t)now.st_size);
+  return g_bytes_new_from_bytes(bytes, 0, size);
 }
 
 gboolean parspan_chunks_check_header(const char *path, GBytes *bytes, GError **error) {

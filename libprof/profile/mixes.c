@@ -62,8 +62,8 @@ static Pool *sum_pools(const ParspanMixes *mixes, const ParspanGraph *graph) {
   for (uint32_t i = 1; i < graph->strands.count; i++)
     if (graph->strands.at[i].cost_ns < long_ns)
       pools[parspan_mixes_pool(graph, i)].cost_ns += graph->strands.at[i].cost_ns;
-  for (const ParspanNote *note = graph->notes.at; note < graph->notes.at + graph->notes.count;
-       note++) {
+  for (uint32_t i = 0; i < graph->notes.count; i++) {
+    const ParspanNote *note = &graph->notes.at[i];
     uint32_t cost_ns = graph->strands.at[note->strand].cost_ns;
     if (note->is_pool && cost_ns < long_ns)
       pools[parspan_mixes_pool(graph, note->strand)].cost_ns += note->pooled_ns - cost_ns;

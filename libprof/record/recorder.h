@@ -262,8 +262,12 @@ PARSPAN_INLINE bool parspan_try_emit_at(ParspanThread *thread, ParspanTag tag, u
   return true;
 }
 
+static inline void parspan_emit_at(ParspanThread *thread, ParspanTag tag, uint64_t now) {
+  parspan_event_commit(thread, parspan_event_open_at(thread, tag, now));
+}
+
 static inline void parspan_emit(ParspanThread *thread, ParspanTag tag) {
-  parspan_event_commit(thread, parspan_event_open(thread, tag));
+  parspan_emit_at(thread, tag, parspan_arch_ticks());
 }
 
 PARSPAN_EXPORT void parspan_emit_slowly(ParspanThread *thread, ParspanTag tag);

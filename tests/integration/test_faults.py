@@ -33,8 +33,8 @@ def launch(folder, *command, options=(), **how):
     return run(PARSPAN, "record", "-o", folder, "--threads", 2, *options, "--", *command, **how)
 
 
-def start(folder, program, env=None):
-    argv = [PARSPAN, "record", "-o", folder, "--", program, "awaits_input"]
+def start(folder, program, env=None, case="awaits_input"):
+    argv = [PARSPAN, "record", "-o", folder, "--", program, case]
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     return subprocess.Popen(argv, env=os.environ | (env or {}), text=True, **pipes)
 
@@ -207,6 +207,25 @@ def test_profile_that_is_removed_during_the_run(program, folder):
         shutil.rmtree(folder)
         output, errors = child.communicate(timeout=60)
     assert (child.returncode, output) == (0, "finished\n") and "was removed" in errors
+
+
+def unused_bytes(folder):
+    data = next(folder.glob("*.part")).read_bytes()
+    return len(data) - int.from_bytes(data[16:24], "little")
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="the launcher needs a free CPU")
+@pytest.mark.parametrize("is_killed", [False, True], ids=["launcher lives", "launcher is killed"])
+def test_zeros_written_ahead_are_no_damage(program, folder, is_killed):
+    with start(folder, program, case="hurries_then_awaits_input") as launcher:
+        assert launcher.stdout.readline() == "ready\n"
+        assert unused_bytes(folder) > 0
+        if is_killed:
+            launcher.kill()
+        launcher.communicate("\n")  # until the program too has closed its pipes
+    result = report(folder)
+    assert result["complete"] and result["tasks"] == 3000000
+    assert (unused_bytes(folder) > 0) == is_killed
 
 
 def test_recordings_that_start_together_at_one_path(program, folder):

@@ -45,6 +45,7 @@ foreach name : [
   'samples',
   'schedules',
   'short-forms',
+  'stock',
   'variance',
   'verdict',
   'whatif',

@@ -61,6 +61,16 @@ static void test_varints(void) {
   }
 }
 
+static void test_wide_varints(void) {
+  for (uint64_t value = 0; value < 1U << 22; value += 1 + value % 8191 / 64) {
+    uint8_t usual[PARSPAN_VARINT_MAX];
+    uint8_t wide[PARSPAN_VARINT_MAX];
+    ptrdiff_t usual_size = parspan_varint_put(usual, value) - usual;
+    ptrdiff_t wide_size = parspan_varint_put_wide(wide, value) - wide;
+    g_assert_cmpmem(wide, wide_size, usual, usual_size);
+  }
+}
+
 /* One record of each shape. */
 static void add_unknown_kinds(Thread *thread) {
   static const uint8_t tags[] = {0x1f, 0x5f, 0xbf};
@@ -334,6 +344,7 @@ static void test_random_events(void) {
 int main(int argc, char **argv) {
   g_test_init(&argc, &argv, NULL);
   g_test_add_func("/reader/varints", test_varints);
+  g_test_add_func("/reader/wide-varints", test_wide_varints);
   g_test_add_func("/reader/unknown-kinds", test_unknown_kinds);
   g_test_add_func("/reader/unknown-kind-in-a-wait", test_unknown_kind_in_a_wait);
   g_test_add_func("/reader/unknown-kind-with-clock", test_unknown_kind_with_a_clock_record);
