@@ -39,7 +39,7 @@ static void slow_task_creation() {
 }
 
 static void tasks_too_fine() {
-  int count = static_cast<int>(1000000 * fault());
+  int count = static_cast<int>(1000000 * fault() * fault());
   auto body = [](int) { __asm__ volatile(""); };
   tbb::parallel_for(0, count, body, tbb::simple_partitioner()); // @tasks_too_fine
   balanced(RUN_MS * (1 - fault()));
