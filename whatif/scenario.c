@@ -49,7 +49,7 @@ static void add_bit(uint32_t *masks, const bool *covers, uint32_t count, uint32_
 static void add_descendants(ParspanScenario *scenario, const bool *covers, uint32_t bit) {
   const ParspanGraph *graph = scenario->run->graph;
   if (!scenario->node_masks)
-    scenario->node_masks = g_new0(uint32_t, graph->nodes.count);
+    scenario->node_masks = parspan_large_new0(graph->nodes.count, sizeof(uint32_t));
   for (uint32_t i = 1; i < graph->nodes.count; i++) {
     const ParspanNode *node = &graph->nodes.at[i];
     scenario->node_masks[i] |= covers[node->site] ? bit : scenario->node_masks[node->parent] & bit;
@@ -103,6 +103,7 @@ static ParspanMixEffect mix_effect(const ParspanScenario *scenario, const Parspa
                       run->sites->at[mix->site].kind != PARSPAN_SITE_SERIAL;
   sum.work = MAX(sum.work, 0);
   sum.serial = CLAMP(sum.serial, 0, sum.work);
+  sum.is_unusual = sum.dynamic > 0 || sum.stretch > 0;
   sum.held = locked > 0 ? sum.held / locked : 1;
   return sum;
 }
@@ -136,10 +137,8 @@ void parspan_scenario_free(ParspanScenario *scenario) {
   g_free(scenario);
 }
 
-static inline uint32_t mask_of(const ParspanScenario *scenario, uint32_t strand) {
-  const ParspanGraph *graph = scenario->run->graph;
-  if (!scenario->has_masks)
-    return 0;
+static inline uint32_t mask_of(const ParspanScenario *scenario, const ParspanGraph *graph,
+                               uint32_t strand) {
   return scenario->context_masks[parspan_graph_context_of(graph, strand)] |
          scenario->site_masks[parspan_graph_site_of(graph, strand)] |
          (scenario->node_masks ? scenario->node_masks[graph->strands.at[strand].node] : 0);
@@ -197,7 +196,8 @@ static inline ParspanCost price(const ParspanScenario *scenario, uint32_t strand
 static ParspanCost price_alone(const ParspanScenario *scenario, uint32_t strand,
                                const ParspanNote *note) {
   uint32_t mix = parspan_mixes_find(scenario->run->mixes, scenario->run->graph, strand);
-  return price(scenario, strand, mask_of(scenario, strand), &scenario->mix_effects[mix], note);
+  return price(scenario, strand, mask_of(scenario, scenario->run->graph, strand),
+               &scenario->mix_effects[mix], note);
 }
 
 /* An echo changes as the longest strand of the code that it repeats does, or as its pool does. */
@@ -238,28 +238,34 @@ __attribute__((noinline)) static void price_in_full(const ParspanSweep *sweep, u
 __attribute__((always_inline)) static inline void
 price_run(const ParspanGraph *shared_graph, const ParspanSweep *sweep, uint32_t first,
           uint32_t count, uint64_t *restrict work_ns, uint64_t *restrict span_ns, bool has_masks) {
-  const ParspanScenario *scenario = sweep->scenario;
-  const ParspanGraph graph = {.strands = shared_graph->strands, .nodes = shared_graph->nodes};
-  const ParspanMixes mixes = *scenario->run->mixes;
-  const ParspanMixEffect *effects = scenario->mix_effects;
+  const ParspanScenario scenario = *sweep->scenario;
+  const ParspanGraph graph = {.strands = shared_graph->strands,
+                              .nodes = shared_graph->nodes,
+                              .strand_contexts = shared_graph->strand_contexts};
+  const ParspanMixes mixes = *scenario.run->mixes;
   uint64_t *mix_work_ns = sweep->mix_work_ns;
   uint32_t known_mask = 0;
   ParspanEffect known = {1, 1};
+  bool is_unusual = false;
   for (uint32_t i = 0, strand = first; i < count; i++, strand++) {
     uint32_t mix = parspan_mixes_find(&mixes, &graph, strand);
-    uint32_t mask = has_masks ? mask_of(scenario, strand) : 0;
-    const ParspanMixEffect *effect = &effects[mix];
-    if (G_UNLIKELY(mask != known_mask))
-      known = parspan_scenario_effect(scenario, known_mask = mask);
+    uint32_t mask = has_masks ? mask_of(&scenario, &graph, strand) : 0;
+    const ParspanMixEffect *effect = &scenario.mix_effects[mix];
+    if (G_UNLIKELY(mask != known_mask)) {
+      known = parspan_scenario_effect(sweep->scenario, known_mask = mask);
+      is_unusual = known.is_dynamic || known.stretch > 0;
+    }
     if (!mask && effect->is_plain) {
       work_ns[i] = span_ns[i] = graph.strands.at[strand].cost_ns;
-    } else if (G_UNLIKELY(known.is_dynamic || known.stretch > 0 || effect->dynamic > 0 ||
-                          effect->stretch > 0)) {
+    } else if (G_UNLIKELY(is_unusual || effect->is_unusual)) {
       price_in_full(sweep, strand, NULL, &work_ns[i], &span_ns[i]);
     } else {
       double whole_ns = graph.strands.at[strand].cost_ns / known.speedup;
       work_ns[i] = whole(whole_ns * effect->work);
-      span_ns[i] = whole(span_of(scenario, whole_ns, effect, known.width));
+      bool stays_whole =
+          whole_ns * effect->work <= scenario.task_ns || (known.width <= 1 && effect->spread <= 0);
+      span_ns[i] =
+          stays_whole ? work_ns[i] : whole(span_of(&scenario, whole_ns, effect, known.width));
     }
     if (mix_work_ns)
       mix_work_ns[mix] += work_ns[i];

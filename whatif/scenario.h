@@ -49,6 +49,7 @@ typedef struct {
   double stretch;    /* span that is added */
   bool is_contended; /* so that its sleep is waiting for a lock that only samples show */
   bool is_plain;
+  bool is_unusual; /* it has `dynamic` or `stretch` */
 } ParspanMixEffect;
 
 /* Each mask has a bit for each change. */
