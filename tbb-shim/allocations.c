@@ -20,7 +20,7 @@ PARSPAN_TBB_WRAPPER(TBB_ALLOCATE, void *, tbb_allocate, (void **pool, size_t siz
   void *object = PARSPAN_TBB_REAL(TBB_ALLOCATE, tbb_allocate, runtime)(pool, size);
   parspan_tbb.outside = (ParspanAllocation){object, size, *pool};
   parspan_tbb.divided_among = 0;
-  if (!PARSPAN_UNLIKELY(size < HEAD_SIZE || size % TASK_ALIGNMENT)) {
+  if (PARSPAN_LIKELY(size >= HEAD_SIZE && size % TASK_ALIGNMENT == 0)) {
     clear_line(object, 0);
     clear_line(object, HEAD_SIZE - TASK_ALIGNMENT);
     if (PARSPAN_UNLIKELY(size > HEAD_SIZE))

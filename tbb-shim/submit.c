@@ -37,7 +37,7 @@ __attribute__((nonnull)) PARSPAN_INLINE uint64_t spawn_token(const TbbWait *wait
                                   __ATOMIC_RELAXED, __ATOMIC_RELAXED);
     return parspan_group_token(wait, 0);
   }
-  if (!PARSPAN_UNLIKELY(group->our_life))
+  if (PARSPAN_LIKELY(!group->our_life))
     group->our_life = next_life();
   return parspan_group_token_alone(wait, 0);
 }

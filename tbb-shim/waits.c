@@ -7,7 +7,7 @@
 static inline void count_wait(TbbWait *group) {
   if (PARSPAN_UNLIKELY(__atomic_load_n(&group->our_waits, __ATOMIC_RELAXED) >= 2))
     return;
-  if (!PARSPAN_UNLIKELY(!parspan_is_alone()))
+  if (PARSPAN_LIKELY(parspan_is_alone()))
     group->our_waits++;
   else
     __atomic_add_fetch(&group->our_waits, 1, __ATOMIC_RELAXED);

@@ -224,10 +224,12 @@ static inline uint64_t whole(double ns) {
 }
 
 __attribute__((noinline)) static void price_in_full(const ParspanSweep *sweep, uint32_t strand,
-                                                    const ParspanNote *note, uint64_t *work_ns,
-                                                    uint64_t *span_ns) {
-  ParspanCost cost = price_alone(sweep->scenario, strand, note);
-  add_echo(sweep->scenario, note, &cost);
+                                                    uint32_t mix, const ParspanNote *note,
+                                                    uint64_t *work_ns, uint64_t *span_ns) {
+  const ParspanScenario *scenario = sweep->scenario;
+  ParspanCost cost = price(scenario, strand, mask_of(scenario, scenario->run->graph, strand),
+                           &scenario->mix_effects[mix], note);
+  add_echo(scenario, note, &cost);
   *work_ns = (uint64_t)(cost.work_ns + 1e-6);
   *span_ns =
       whole(cost.span_ns + cost.echo_ns) + (sweep->add_blocking ? whole(cost.blocked_span_ns) : 0);
@@ -258,7 +260,7 @@ price_run(const ParspanGraph *shared_graph, const ParspanSweep *sweep, uint32_t 
     if (!mask && effect->is_plain) {
       work_ns[i] = span_ns[i] = graph.strands.at[strand].cost_ns;
     } else if (G_UNLIKELY(is_unusual || effect->is_unusual)) {
-      price_in_full(sweep, strand, NULL, &work_ns[i], &span_ns[i]);
+      price_in_full(sweep, strand, mix, NULL, &work_ns[i], &span_ns[i]);
     } else {
       double whole_ns = graph.strands.at[strand].cost_ns / known.speedup;
       work_ns[i] = whole(whole_ns * effect->work);
@@ -291,10 +293,10 @@ void parspan_scenario_costs(const ParspanGraph *graph, void *data, uint32_t firs
     run = MIN(count - i, note ? note->strand - (first + i) : UINT32_MAX);
     if (!run || scenario->inflation) {
       sweep->next_note += !run;
-      price_in_full(sweep, first + i, run ? NULL : note, &work_ns[i], &span_ns[i]);
+      uint32_t mix = parspan_mixes_find(scenario->run->mixes, graph, first + i);
+      price_in_full(sweep, first + i, mix, run ? NULL : note, &work_ns[i], &span_ns[i]);
       if (sweep->mix_work_ns)
-        sweep->mix_work_ns[parspan_mixes_find(scenario->run->mixes, graph, first + i)] +=
-            work_ns[i];
+        sweep->mix_work_ns[mix] += work_ns[i];
       run = 1;
     } else if (scenario->has_masks) {
       price_run(graph, sweep, first + i, run, work_ns + i, span_ns + i, true);

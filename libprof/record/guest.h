@@ -8,6 +8,7 @@
 
 #define PARSPAN_EXPORT __attribute__((visibility("default")))
 #define PARSPAN_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+#define PARSPAN_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define PARSPAN_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define PARSPAN_INLINE static inline __attribute__((always_inline))
 /* What every task goes through deals with the usual case itself, and leaves any other to a function

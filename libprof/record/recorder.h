@@ -200,8 +200,8 @@ PARSPAN_INLINE bool parspan_event_try_put(ParspanThread *thread, ParspanTag tag,
 PARSPAN_INLINE bool parspan_event_try_open_at(ParspanThread *thread, ParspanTag tag, uint64_t now,
                                               uint8_t **end) {
   parspan_event_set_writing(thread, true);
-  if (!PARSPAN_UNLIKELY(!parspan_event_may_be_inline(thread) ||
-                        !parspan_event_try_put(thread, tag, now, end)))
+  if (PARSPAN_LIKELY(parspan_event_may_be_inline(thread) &&
+                     parspan_event_try_put(thread, tag, now, end)))
     return true;
   parspan_event_set_writing(thread, false);
   return false;
@@ -209,8 +209,8 @@ PARSPAN_INLINE bool parspan_event_try_open_at(ParspanThread *thread, ParspanTag 
 
 PARSPAN_INLINE bool parspan_event_try_open(ParspanThread *thread, ParspanTag tag, uint8_t **end) {
   parspan_event_set_writing(thread, true);
-  if (!PARSPAN_UNLIKELY(!parspan_event_may_be_inline(thread) || /* spare the clock */
-                        !parspan_event_try_put(thread, tag, parspan_arch_ticks(), end)))
+  if (PARSPAN_LIKELY(parspan_event_may_be_inline(thread) && /* spare the clock */
+                     parspan_event_try_put(thread, tag, parspan_arch_ticks(), end)))
     return true;
   parspan_event_set_writing(thread, false);
   return false;
