@@ -105,10 +105,9 @@ static gboolean explore(ParspanQuery *query, GStrv arguments[PARSPAN_N_CHANGE_KI
   if (!report || !parse_changes(arguments, report->run, changes, error) ||
       !measure_swaps(query, report, changes, report->warnings, error))
     return FALSE;
-  ParspanTrial *trial = report->foreseen
-                            ? g_steal_pointer(&report->foreseen)
-                            : parspan_trial_new(parspan_scenario_new(report->run, changes, NULL));
-  g_autoptr(ParspanWhatif) whatif = parspan_whatif_new(report, changes, trial, cores, error);
+  ParspanReport *after = report->foreseen ? parspan_report_take_foreseen(report)
+                                          : parspan_report_change(report, changes, NULL);
+  g_autoptr(ParspanWhatif) whatif = parspan_whatif_new(report, changes, after, cores, error);
   return whatif && PARSPAN_QUERY_PRINT(query, parspan_whatif, whatif, whatif->before, error);
 }
 

@@ -21,8 +21,8 @@ uint64_t parspan_burdened_span_ns(const ParspanLayout *layout, const ParspanScen
   const ParspanGraph *graph = scenario->run->graph;
   Burden burden = {{scenario, true},
                    (uint64_t)(layout ? layout->start_ns : scenario->task_ns) + MIGRATION_NS};
-  g_autoptr(ParspanEvaluation) evaluation =
-      parspan_evaluate(graph, burdened_costs, &burden, graph->totals.final_strand);
+  g_autoptr(ParspanEvaluation) evaluation = parspan_evaluate(
+      scenario->run->skeleton, burdened_costs, &burden, graph->totals.final_strand);
   return evaluation->span_ns;
 }
 

@@ -2,8 +2,6 @@
 
 #include "profile/timing.h"
 
-#define BLOCK 2048U
-
 typedef struct {
   uint32_t count;
   double bin_ns;
@@ -27,18 +25,18 @@ static void spread(const Bins *bins, double work_ns, double start_ns, double fin
 
 static void spread_strands(const Bins *bins, const ParspanScenario *scenario) {
   const ParspanGraph *graph = scenario->run->graph;
-  g_autoptr(ParspanTiming) timing =
-      parspan_timing_new(graph, parspan_scenario_costs, &(ParspanSweep){scenario}, false);
+  g_autoptr(ParspanTiming) timing = parspan_timing_new(
+      scenario->run->skeleton, parspan_scenario_costs, &(ParspanSweep){scenario}, true);
   ParspanSweep sweep = {scenario};
-  uint64_t work_ns[BLOCK];
-  uint64_t span_ns[BLOCK];
+  uint64_t work_ns[PARSPAN_BLOCK];
+  uint64_t span_ns[PARSPAN_BLOCK];
   for (uint32_t i = 0; i < graph->strands.count; i++) {
-    if (i % BLOCK == 0)
-      parspan_scenario_costs(graph, &sweep, i, MIN(BLOCK, graph->strands.count - i), work_ns,
-                             span_ns);
+    if (i % PARSPAN_BLOCK == 0)
+      parspan_scenario_costs(graph, &sweep, i, MIN(PARSPAN_BLOCK, graph->strands.count - i),
+                             work_ns, span_ns);
     uint64_t finish_ns = parspan_timing_finish_ns(timing, i);
-    spread(bins, (double)work_ns[i % BLOCK], (double)(finish_ns - span_ns[i % BLOCK]),
-           (double)finish_ns);
+    spread(bins, (double)work_ns[i % PARSPAN_BLOCK],
+           (double)(finish_ns - span_ns[i % PARSPAN_BLOCK]), (double)finish_ns);
   }
 }
 

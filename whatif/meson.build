@@ -7,6 +7,7 @@ whatif_lib = static_library(
     'inflation.c',
     'layout.c',
     'match.c',
+    'price.c',
     'scenario.c',
     'series.c',
     'simulate.c',

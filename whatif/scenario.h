@@ -48,8 +48,7 @@ typedef struct {
   double dynamic;
   double stretch;    /* span that is added */
   bool is_contended; /* so that its sleep is waiting for a lock that only samples show */
-  bool is_plain;
-  bool is_unusual; /* it has `dynamic` or `stretch` */
+  bool is_unusual;   /* it has `dynamic` or `stretch` */
 } ParspanMixEffect;
 
 /* Each mask has a bit for each change. */
@@ -60,10 +59,10 @@ typedef struct {
   double *inflation; /* by site, or NULL */
   double task_ns;
   uint32_t lifted_site; /* its locks are never held, and its code never sleeps; 0: none */
-  bool has_masks;       /* some change covers whole strands, by the next three */
+  bool has_regions;     /* among its targets */
   uint32_t *context_masks;
   uint32_t *site_masks;
-  uint32_t *node_masks; /* NULL unless a site is changed with its descendants */
+  uint32_t *head_masks; /* NULL unless a site is changed with its descendants */
   uint32_t *stack_masks;
   ParspanMixEffect *mix_effects;
 } ParspanScenario;
@@ -78,6 +77,10 @@ static inline bool parspan_scenario_lifts(const ParspanScenario *scenario, uint3
   return site && site == scenario->lifted_site;
 }
 
+ParspanEffect parspan_scenario_effect(const ParspanScenario *scenario, uint32_t mask);
+
+/* The rest is in price.c. */
+
 typedef struct {
   double work_ns;
   double span_ns;    /* without the echo */
@@ -91,15 +94,14 @@ typedef struct {
 } ParspanCost;
 
 ParspanCost parspan_scenario_cost(const ParspanScenario *scenario, uint32_t strand);
-ParspanEffect parspan_scenario_effect(const ParspanScenario *scenario, uint32_t mask);
 
 /* The data of parspan_scenario_costs(), zeroed but for the scenario and these options. */
 typedef struct {
   const ParspanScenario *scenario;
   bool add_blocking;         /* blocked time counts towards the span */
   uint64_t *mix_work_ns;     /* sums to fill in, or NULL */
-  uint64_t *context_work_ns; /* given together with those */
-  uint32_t next_note;
+  uint64_t *context_work_ns; /* likewise, but for context 0 */
+  uint32_t n_summed;         /* strands */
 } ParspanSweep;
 
 /* A ParspanCostFunc. */

@@ -30,7 +30,7 @@ static ParspanEvaluation *evaluate_alone(const ParspanRun *run, ParspanTarget *t
   g_array_append_vals(gone, &(ParspanChange){PARSPAN_CHANGE_SPEEDUP, target, G_MAXFLOAT}, 1);
   g_autoptr(ParspanScenario) with = parspan_scenario_new(run, NULL, NULL);
   g_autoptr(ParspanScenario) without = parspan_scenario_new(run, gone, NULL);
-  return parspan_evaluate(run->graph, target_costs, &(Difference){{with}, {without}}, 0);
+  return parspan_evaluate(run->skeleton, target_costs, &(Difference){{with}, {without}}, 0);
 }
 
 static GArray *list_landmarks(const ParspanRun *run) {

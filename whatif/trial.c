@@ -9,8 +9,8 @@ static ParspanEvaluation *evaluate_blocking(const ParspanTrial *trial) {
   const ParspanGraph *graph = trial->scenario->run->graph;
   if (graph->totals.blocked_ns < LEAST_BLOCKING_NS)
     return trial->evaluation;
-  return parspan_evaluate(graph, parspan_scenario_costs, &(ParspanSweep){trial->scenario, true},
-                          graph->totals.final_strand);
+  return parspan_evaluate(trial->scenario->run->skeleton, parspan_scenario_costs,
+                          &(ParspanSweep){trial->scenario, true}, graph->totals.final_strand);
 }
 
 ParspanTrial *parspan_trial_new(ParspanScenario *scenario) {
@@ -22,7 +22,7 @@ ParspanTrial *parspan_trial_new(ParspanScenario *scenario) {
                           .context_work_ns = g_new0(uint64_t, graph->contexts.count),
                           .context_critical_ns = g_new0(uint64_t, graph->contexts.count)};
   ParspanSweep sweep = {trial->scenario, false, trial->mix_work_ns, trial->context_work_ns};
-  trial->evaluation = parspan_evaluate(graph, parspan_scenario_costs, &sweep, 0);
+  trial->evaluation = parspan_evaluate(run->skeleton, parspan_scenario_costs, &sweep, 0);
   trial->blocking = evaluate_blocking(trial);
   for (uint32_t i = 0; i < trial->evaluation->path.count; i++) {
     const ParspanStep *step = &trial->evaluation->path.at[i];

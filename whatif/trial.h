@@ -9,7 +9,7 @@ typedef struct {
   ParspanEvaluation *blocking; /* with blocked time in the span; it may be the same one */
   uint64_t *mix_work_ns;
   uint64_t *mix_critical_ns;
-  uint64_t *context_work_ns;
+  uint64_t *context_work_ns; /* 0 for context 0 */
   uint64_t *context_critical_ns;
 } ParspanTrial;
 

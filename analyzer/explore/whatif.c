@@ -166,10 +166,9 @@ static char *judge(const ParspanWhatif *whatif) {
 }
 
 ParspanWhatif *parspan_whatif_new(const ParspanReport *before, const GArray *changes,
-                                  ParspanTrial *trial, const GArray *cores, GError **error) {
+                                  ParspanReport *after, const GArray *cores, GError **error) {
   g_autoptr(ParspanWhatif) whatif = g_new(ParspanWhatif, 1);
-  *whatif = (ParspanWhatif){before, parspan_report_trial(before, trial), changes,
-                            g_array_new(FALSE, FALSE, sizeof(ParspanGain)),
+  *whatif = (ParspanWhatif){before, after, changes, g_array_new(FALSE, FALSE, sizeof(ParspanGain)),
                             .warnings = g_ptr_array_new_with_free_func(g_free)};
   for (guint i = 0; i < changes->len; i++) {
     const ParspanChange *change = &g_array_index(changes, ParspanChange, i);

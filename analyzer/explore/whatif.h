@@ -22,10 +22,10 @@ typedef struct {
   GPtrArray *warnings;
 } ParspanWhatif;
 
-/* Takes ownership of `trial`, which is of the changes. They and `before` must outlive the result.
+/* Takes ownership of `after`, which is of the changes. They and `before` must outlive the result.
  * `cores` is a list of uint32_t, not empty. */
 ParspanWhatif *parspan_whatif_new(const ParspanReport *before, const GArray *changes,
-                                  ParspanTrial *trial, const GArray *cores, GError **error);
+                                  ParspanReport *after, const GArray *cores, GError **error);
 void parspan_whatif_free(ParspanWhatif *whatif);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanWhatif, parspan_whatif_free)
 

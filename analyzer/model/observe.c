@@ -45,7 +45,8 @@ static void follow_chain(const ParspanReport *report, const ParspanRow *row,
                          const uint32_t *numbers, ParspanReading *reading) {
   const ParspanGraph *graph = report->run->graph;
   Favour favour = {{report->trial->scenario}, index_of(report, row)};
-  g_autoptr(ParspanEvaluation) evaluation = parspan_evaluate(graph, favoured_costs, &favour, 0);
+  g_autoptr(ParspanEvaluation) evaluation =
+      parspan_evaluate(report->run->skeleton, favoured_costs, &favour, 0);
   evaluation->sites[favour.site].critical_ns /= FAVOUR;
   reading->chain_ns = (double)evaluation->sites[favour.site].critical_ns;
   reading->noise_ns = 0;

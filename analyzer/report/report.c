@@ -21,7 +21,7 @@ void parspan_report_free(ParspanReport *report) {
   g_free(report->advice);
   g_free(report->advice_command);
   parspan_trial_free(report->trial);
-  g_clear_pointer(&report->foreseen, parspan_trial_free);
+  g_clear_pointer(&report->foreseen, parspan_report_free);
   if (!report->base)
     parspan_run_free(report->run);
   g_free(report);
@@ -96,9 +96,11 @@ static double granted_cpus(const ParspanGrant *grant) {
   return grant->quota_millicpus ? MIN(cpus, grant->quota_millicpus / 1000.0) : cpus;
 }
 
-static void measure(ParspanReport *report) {
+/* It reads nothing of the base, which another thread may be measuring. */
+static ParspanReport *measure(ParspanReport *report, ParspanTrial *trial) {
   const ParspanGraph *graph = report->run->graph;
-  const ParspanEvaluation *evaluation = report->trial->evaluation;
+  const ParspanEvaluation *evaluation = trial->evaluation;
+  report->trial = trial;
   report->totals = graph->totals;
   report->work_ns = evaluation->work_ns;
   report->span_ns = evaluation->span_ns;
@@ -110,6 +112,7 @@ static void measure(ParspanReport *report) {
   parspan_report_add_locks(report);
   list_mpi_calls(report);
   report->ceiling = parspan_judge_ceiling(report);
+  return report;
 }
 
 static GArray *list_runtimes(const ParspanPart *part) {
@@ -146,37 +149,36 @@ static ParspanBasis overall_basis(const ParspanReport *report) {
   return PARSPAN_BASIS_EXACT;
 }
 
-static ParspanReport *report_new(const ParspanReport *base, ParspanRun *run, ParspanTrial *trial) {
+static ParspanReport *report_new(const ParspanReport *base, ParspanRun *run) {
   ParspanReport *report = g_new(ParspanReport, 1);
-  *report = (ParspanReport){base,
-                            run,
-                            trial,
-                            NULL,
-                            run->part,
-                            run->sites,
-                            .complete = !base || base->complete,
+  *report = (ParspanReport){base, run, .part = run->part, .sites = run->sites,
                             .warnings = g_ptr_array_new_with_free_func(g_free)};
-  measure(report);
-  report->runtimes = list_runtimes(run->part);
+  return report;
+}
+
+static ParspanReport *conclude(ParspanReport *report) {
+  report->complete = !report->base || report->base->complete;
+  report->runtimes = list_runtimes(report->part);
   report->basis = overall_basis(report);
   parspan_report_warn_of_recording(report);
   parspan_report_warn_of_code(report);
   parspan_report_warn_of_model(report);
-  if (!base)
+  if (!report->base)
     parspan_report_warn_of_run(report);
   parspan_report_add_verdict(report);
   return report;
 }
 
 typedef struct {
-  const ParspanRun *run;
+  const ParspanReport *base;
   const ParspanRequest *request;
 } Foresight;
 
 static void *foresee(void *data) {
   const Foresight *task = data;
-  ParspanScenario *scenario = task->request->foresee(task->run, task->request->foresee_data);
-  return scenario ? parspan_trial_new(scenario) : NULL;
+  ParspanRun *run = task->base->run;
+  ParspanScenario *scenario = task->request->foresee(run, task->request->foresee_data);
+  return scenario ? measure(report_new(task->base, run), parspan_trial_new(scenario)) : NULL;
 }
 
 ParspanRun *parspan_request_run(const ParspanRequest *request, ParspanPart *part, GError **error) {
@@ -193,16 +195,20 @@ ParspanReport *parspan_report_part(ParspanPart *part, const ParspanRequest *requ
     return NULL;
   if (request->adjust)
     request->adjust(run, request->adjust_data);
-  Foresight foresight = {run, request};
+  ParspanReport *report = report_new(NULL, run);
+  Foresight foresight = {report, request};
   GThread *thread = request->foresee ? g_thread_new("what-if", foresee, &foresight) : NULL;
-  ParspanReport *report =
-      report_new(NULL, run, parspan_trial_new(parspan_scenario_new(run, NULL, NULL)));
+  conclude(measure(report, parspan_trial_new(parspan_scenario_new(run, NULL, NULL))));
   report->foreseen = thread ? g_thread_join(thread) : NULL;
   return report;
 }
 
+ParspanReport *parspan_report_take_foreseen(ParspanReport *base) {
+  return conclude(g_steal_pointer(&base->foreseen));
+}
+
 ParspanReport *parspan_report_trial(const ParspanReport *base, ParspanTrial *trial) {
-  return report_new(base, base->run, trial);
+  return conclude(measure(report_new(base, base->run), trial));
 }
 
 ParspanReport *parspan_report_change(const ParspanReport *base, const GArray *changes,

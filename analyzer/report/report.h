@@ -95,7 +95,7 @@ typedef struct ParspanReport {
   const struct ParspanReport *base; /* the recorded one, if this has other costs */
   ParspanRun *run;                  /* the base's, if there is one */
   ParspanTrial *trial;
-  ParspanTrial *foreseen; /* of the request's scenario, until someone takes it */
+  struct ParspanReport *foreseen; /* of the request's scenario, unfinished until it is taken */
   const ParspanPart *part;
   const ParspanSites *sites;
   ParspanTotals totals;
@@ -185,6 +185,8 @@ ParspanReport *parspan_report_trial(const ParspanReport *base, ParspanTrial *tri
 /* Likewise, for a new scenario. */
 ParspanReport *parspan_report_change(const ParspanReport *base, const GArray *changes,
                                      const double *inflation);
+/* Likewise, for the request's, if `base` has it foreseen. */
+ParspanReport *parspan_report_take_foreseen(ParspanReport *base);
 void parspan_report_free(ParspanReport *report);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanReport, parspan_report_free)
 

@@ -71,14 +71,19 @@ static void judge_basis(ParspanRow *row) {
   row->basis = row->own_basis;
 }
 
-static void inherit_bases(ParspanRow *rows, const ParspanGraph *graph) {
-  g_autofree uint8_t *below = g_new0(uint8_t, graph->nodes.count);
-  for (uint32_t i = graph->nodes.count - 1; i > 0; i--) {
-    const ParspanNode *node = &graph->nodes.at[i];
-    ParspanRow *row = &rows[node->site];
-    uint8_t basis = MAX(below[i], (uint8_t)row->own_basis);
-    row->basis = MAX(row->basis, (ParspanBasis)basis);
-    below[node->parent] = MAX(below[node->parent], basis);
+static void inherit_bases(ParspanRow *rows, const ParspanSkeleton *skeleton) {
+  const ParspanGraph *graph = skeleton->graph;
+  g_autofree uint8_t *below = g_new0(uint8_t, skeleton->heads.count);
+  for (uint32_t i = 1; i < graph->nodes.count; i++) {
+    uint8_t basis = (uint8_t)rows[graph->nodes.at[i].site].own_basis;
+    if (basis != PARSPAN_BASIS_EXACT)
+      below[parspan_head_of(skeleton, i)] = MAX(below[parspan_head_of(skeleton, i)], basis);
+  }
+  for (uint32_t i = skeleton->heads.count - 1; i > 0; i--) {
+    ParspanRow *row = &rows[parspan_head_node(skeleton, i)->site];
+    uint32_t parent = skeleton->heads.at[i].parent;
+    row->basis = MAX(row->basis, (ParspanBasis)below[i]);
+    below[parent] = MAX(below[parent], below[i]);
   }
 }
 
@@ -146,7 +151,7 @@ void parspan_report_add_rows(ParspanReport *report, const ParspanGraph *graph,
     }
     report->serial_ns += site->kind == PARSPAN_SITE_SERIAL ? row->cost.own_work_ns : 0;
   }
-  inherit_bases(report->all_rows, graph);
+  inherit_bases(report->all_rows, report->run->skeleton);
   g_ptr_array_sort(report->rows, by_critical_time);
   walk_path(report, graph, evaluation);
 }

@@ -1,24 +1,30 @@
 #include "profile/timing.h"
 
-static void trace_path(ParspanEvaluation *result, const ParspanTiming *timing, uint32_t end) {
+/* The forward pass has not kept the strands' costs, so those on the path are asked for again. */
+static void trace_path(ParspanEvaluation *result, const ParspanTiming *timing,
+                       ParspanCostFunc costs, void *data, uint32_t end) {
+  uint64_t work_ns[PARSPAN_BLOCK];
+  uint64_t span_ns[PARSPAN_BLOCK];
+  uint32_t first = UINT32_MAX;
   uint32_t edge = timing->graph->edges.count;
-  result->span_ns = parspan_timing_finish_ns(timing, end);
-  for (uint32_t strand = end, before; strand != 0; strand = before) {
-    before = parspan_timing_before(timing, strand, &edge);
-    uint64_t span_ns =
-        parspan_timing_finish_ns(timing, strand) - parspan_timing_finish_ns(timing, before);
-    result->sites[parspan_graph_site_of(timing->graph, strand)].critical_ns += span_ns;
-    PARSPAN_VECTOR_PUSH(result->path, strand, span_ns);
+  for (uint32_t strand = end; strand != 0; strand = parspan_timing_before(timing, strand, &edge)) {
+    if (strand < first) {
+      first = strand - strand % PARSPAN_BLOCK;
+      costs(timing->graph, data, first, strand - first + 1, work_ns, span_ns);
+    }
+    result->span_ns += span_ns[strand - first];
+    result->sites[parspan_graph_site_of(timing->graph, strand)].critical_ns +=
+        span_ns[strand - first];
+    PARSPAN_VECTOR_PUSH(result->path, strand, span_ns[strand - first]);
   }
 }
 
-ParspanEvaluation *parspan_evaluate(const ParspanGraph *graph, ParspanCostFunc costs, void *data,
-                                    uint32_t end) {
-  g_autoptr(ParspanTiming) timing = parspan_timing_new(graph, costs, data, false);
+ParspanEvaluation *parspan_evaluate(const ParspanSkeleton *skeleton, ParspanCostFunc costs,
+                                    void *data, uint32_t end) {
+  g_autoptr(ParspanTiming) timing = parspan_timing_new(skeleton, costs, data, false);
   ParspanEvaluation *result = g_new(ParspanEvaluation, 1);
-  *result =
-      (ParspanEvaluation){timing->heads.at[0].work_ns, .sites = g_steal_pointer(&timing->sites)};
-  trace_path(result, timing, end ? end : timing->last_to_finish);
+  *result = (ParspanEvaluation){timing->heads[0].work_ns, .sites = g_steal_pointer(&timing->sites)};
+  trace_path(result, timing, costs, data, end ? end : timing->last_to_finish);
   return result;
 }
 

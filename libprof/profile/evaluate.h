@@ -1,9 +1,10 @@
 /* The one evaluator: the longest path and each site's share, under whatever costs it is given. */
 #pragma once
 
-#include "profile/graph.h"
+#include "profile/skeleton.h"
 
-/* Fills in the work and span costs of `count` strands from `first`. Calls come in order. */
+/* Fills in the work and span costs of `count` strands from `first`. Calls go through all
+ * strands in order, and then ask again for some, which must cost the same. */
 typedef void (*ParspanCostFunc)(const ParspanGraph *graph, void *data, uint32_t first,
                                 uint32_t count, uint64_t *work_ns, uint64_t *span_ns);
 
@@ -29,7 +30,7 @@ typedef struct {
 } ParspanEvaluation;
 
 /* The path ends at strand `end`, or where that is 0, wherever makes it longest. */
-ParspanEvaluation *parspan_evaluate(const ParspanGraph *graph, ParspanCostFunc costs, void *data,
-                                    uint32_t end);
+ParspanEvaluation *parspan_evaluate(const ParspanSkeleton *skeleton, ParspanCostFunc costs,
+                                    void *data, uint32_t end);
 void parspan_evaluation_free(ParspanEvaluation *evaluation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanEvaluation, parspan_evaluation_free)

@@ -48,6 +48,7 @@ profile_lib = static_library(
     'samples.c',
     'scopes.c',
     'sites.c',
+    'skeleton.c',
     'symbols.c',
     'symtab.c',
     'timing.c',

@@ -59,9 +59,11 @@ static Pool *sum_pools(const ParspanMixes *mixes, const ParspanGraph *graph) {
   size_t n_pools = (size_t)graph->n_sites * PARSPAN_N_LENGTHS;
   Pool *pools = g_new0(Pool, n_pools);
   uint64_t long_ns = mixes->long_ns;
-  for (uint32_t i = 1; i < graph->strands.count; i++)
+  for (uint32_t i = 1; i < graph->strands.count; i++) {
+    parspan_graph_look_ahead(graph, &graph->strands.at[i]);
     if (graph->strands.at[i].cost_ns < long_ns)
       pools[parspan_mixes_pool(graph, i)].cost_ns += graph->strands.at[i].cost_ns;
+  }
   for (uint32_t i = 0; i < graph->notes.count; i++) {
     const ParspanNote *note = &graph->notes.at[i];
     uint32_t cost_ns = graph->strands.at[note->strand].cost_ns;

@@ -7,6 +7,7 @@
 /* Under 130 microseconds, and then by powers of four. A sample itself lengthens its strand by
  * several microseconds, so finer classes would lose their samples to the next. */
 #define PARSPAN_N_LENGTHS 5U
+#define PARSPAN_SHORTEST_NS (1U << 17)
 
 typedef struct {
   uint32_t stack;
@@ -37,7 +38,7 @@ ParspanMixes *parspan_mixes_new(const ParspanGraph *graph);
 void parspan_mixes_free(ParspanMixes *mixes);
 
 static inline unsigned parspan_length_class(uint32_t cost_ns) {
-  if (G_LIKELY(cost_ns < 1U << 17))
+  if (G_LIKELY(cost_ns < PARSPAN_SHORTEST_NS))
     return 0;
   return MIN((31U - (unsigned)__builtin_clz(cost_ns >> 15)) / 2, PARSPAN_N_LENGTHS - 1);
 }
@@ -53,4 +54,11 @@ static inline uint32_t parspan_mixes_find(const ParspanMixes *mixes, const Parsp
     return mixes->pools[parspan_mixes_pool(graph, strand)];
   uint32_t index = mixes->long_ns ? PARSPAN_VECTOR_SEEK(mixes->mixes, strand) : 0;
   return index < mixes->mixes.count && mixes->mixes.at[index].strand == strand ? index : 0;
+}
+
+/* The mix of all the site's strands that are shorter than `*below_ns`. */
+static inline uint32_t parspan_mixes_find_shortest(const ParspanMixes *mixes, uint32_t site,
+                                                   uint32_t *below_ns) {
+  *below_ns = mixes->long_ns ? (uint32_t)MIN(mixes->long_ns, PARSPAN_SHORTEST_NS) : UINT32_MAX;
+  return mixes->long_ns ? mixes->pools[(size_t)site * PARSPAN_N_LENGTHS] : 0;
 }

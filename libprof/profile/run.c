@@ -35,10 +35,12 @@ ParspanRun *parspan_run_new(ParspanPart *part, ParspanPhase phase, ParspanProgre
     return NULL;
   run->origins = parspan_origins_new(part->samples);
   run->mixes = parspan_mixes_new(run->graph);
+  run->skeleton = parspan_skeleton_new(run->graph, false);
   return g_steal_pointer(&run);
 }
 
 void parspan_run_free(ParspanRun *run) {
+  g_clear_pointer(&run->skeleton, parspan_skeleton_free);
   g_clear_pointer(&run->mixes, parspan_mixes_free);
   g_clear_pointer(&run->origins, parspan_origins_free);
   g_clear_pointer(&run->graph, parspan_graph_free);

@@ -4,6 +4,7 @@
 #include "profile/builder/builder.h"
 #include "profile/mixes.h"
 #include "profile/origins.h"
+#include "profile/skeleton.h"
 
 typedef struct {
   ParspanPart *part;
@@ -12,6 +13,7 @@ typedef struct {
   ParspanGraph *graph;
   ParspanOrigins *origins;
   ParspanMixes *mixes;
+  ParspanSkeleton *skeleton;
 } ParspanRun;
 
 /* Takes ownership of `part`. `progress` may be NULL. */

@@ -9,6 +9,9 @@
 #define FIRST_CAPACITY 64U
 #define HUGE_PAGE_BYTES ((size_t)2 << 20)
 #define LARGE_BYTES (4 * HUGE_PAGE_BYTES)
+/* Room for the allocator's header. The kernel aligns a mapping to huge pages only if its size is a
+ * multiple of them, and splits those of one that it moves to a place that is not aligned. */
+#define HEADER_BYTES 64U
 
 typedef struct {
   char *start;
@@ -71,7 +74,8 @@ void *parspan_vector_grow(void *elements, uint32_t *capacity, size_t element_siz
   }
   *capacity = (uint32_t)MIN(*capacity + HUGE_PAGE_BYTES / element_size, UINT32_MAX);
   size_t usable = *capacity * element_size;
-  size_t size = (size_t)1 << g_bit_storage(usable + HUGE_PAGE_BYTES);
+  size_t size =
+      ((size_t)1 << g_bit_storage(usable + HUGE_PAGE_BYTES + HEADER_BYTES)) - HEADER_BYTES;
   char *memory = malloc_usable_size(elements) < size ? g_realloc(elements, size) : elements;
   advise_huge_pages(memory, size);
   populate_soon(memory + usable, HUGE_PAGE_BYTES);

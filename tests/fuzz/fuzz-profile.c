@@ -64,8 +64,8 @@ static void explore(const ParspanReport *report) {
   }
   if (!changes->len)
     return;
-  ParspanTrial *trial = parspan_trial_new(parspan_scenario_new(report->run, changes, NULL));
-  g_autoptr(ParspanWhatif) whatif = parspan_whatif_new(report, changes, trial, cores, NULL);
+  ParspanReport *after = parspan_report_change(report, changes, NULL);
+  g_autoptr(ParspanWhatif) whatif = parspan_whatif_new(report, changes, after, cores, NULL);
   if (whatif)
     RENDER(parspan_whatif, whatif);
 }

@@ -37,6 +37,7 @@ foreach name : [
   'map',
   'model',
   'predict',
+  'price',
   'ranks',
   'reader',
   'regions',

@@ -8,6 +8,7 @@
 
 typedef struct {
   ParspanGraph *graph;
+  ParspanSkeleton *skeleton;
   uint64_t work_ns[MAX_STRANDS];
   uint64_t span_ns[MAX_STRANDS];
   uint64_t finish_ns[MAX_STRANDS];
@@ -47,7 +48,7 @@ static Case *case_new(guint seed) {
     parspan_graph_add_node(graph, below(random, graph->nodes.count), 1 + below(random, N_SITES - 1),
                            below(random, 2) ? PARSPAN_NODE_ASYNC : PARSPAN_NODE_FINISH);
   /* A few are longer than the block of costs that the evaluator asks for at once. */
-  uint32_t strands = 1 + below(random, seed % 50 ? 60 : MAX_STRANDS);
+  uint32_t strands = 1 + below(random, seed % 25 ? 60 : MAX_STRANDS);
   for (uint32_t i = 1; i < strands; i++) {
     parspan_graph_add_strand(graph, below(random, i), below(random, graph->nodes.count));
     for (uint32_t count = below(random, 3); count > 0; count--)
@@ -56,10 +57,12 @@ static Case *case_new(guint seed) {
     test->span_ns[i] = test->work_ns[i] / (1 + below(random, 4));
   }
   relax(test);
+  test->skeleton = parspan_skeleton_new(graph, seed % 3 == 0);
   return test;
 }
 
 static void case_free(Case *test) {
+  parspan_skeleton_free(test->skeleton);
   parspan_graph_free(test->graph);
   g_free(test);
 }
@@ -92,7 +95,7 @@ static void check_path(const Case *test, const ParspanEvaluation *result) {
 static void test_longest_path(void) {
   for (guint seed = 0; seed < 500; seed++) {
     g_autoptr(Case) test = case_new(seed);
-    g_autoptr(ParspanEvaluation) result = parspan_evaluate(test->graph, given_costs, test, 0);
+    g_autoptr(ParspanEvaluation) result = parspan_evaluate(test->skeleton, given_costs, test, 0);
     uint64_t work_ns = 0;
     uint64_t span_ns = 0;
     for (uint32_t i = 0; i < test->graph->strands.count; i++) {
@@ -109,7 +112,7 @@ static void test_chosen_end(void) {
   for (guint seed = 0; seed < 200; seed++) {
     g_autoptr(Case) test = case_new(seed);
     uint32_t end = test->graph->strands.count / 2;
-    g_autoptr(ParspanEvaluation) result = parspan_evaluate(test->graph, given_costs, test, end);
+    g_autoptr(ParspanEvaluation) result = parspan_evaluate(test->skeleton, given_costs, test, end);
     g_assert_cmpuint(result->span_ns, ==, test->finish_ns[end]);
     check_path(test, result);
   }
@@ -130,6 +133,7 @@ static void add_instance(const Case *test, uint32_t node, ParspanSiteCost *cost)
   uint64_t finish_ns = 0;
   for (uint32_t i = 1; i < graph->strands.count; i++) {
     uint32_t owner = graph->strands.at[i].node;
+    cost->own_strands += owner == node;
     cost->own_work_ns += owner == node ? test->work_ns[i] : 0;
     if (outermost(graph, owner, graph->nodes.at[node].site) != node)
       continue;
@@ -145,12 +149,13 @@ static void add_instance(const Case *test, uint32_t node, ParspanSiteCost *cost)
 static void test_sites_count_recursion_once(void) {
   for (guint seed = 0; seed < 300; seed++) {
     g_autoptr(Case) test = case_new(seed);
-    g_autoptr(ParspanEvaluation) result = parspan_evaluate(test->graph, given_costs, test, 0);
+    g_autoptr(ParspanEvaluation) result = parspan_evaluate(test->skeleton, given_costs, test, 0);
     ParspanSiteCost expected[N_SITES] = {0};
     for (uint32_t node = 1; node < test->graph->nodes.count; node++)
       add_instance(test, node, &expected[test->graph->nodes.at[node].site]);
     for (uint32_t site = 1; site < N_SITES; site++) {
       g_assert_cmpuint(result->sites[site].instances, ==, expected[site].instances);
+      g_assert_cmpuint(result->sites[site].own_strands, ==, expected[site].own_strands);
       g_assert_cmpuint(result->sites[site].own_work_ns, ==, expected[site].own_work_ns);
       g_assert_cmpuint(result->sites[site].work_ns, ==, expected[site].work_ns);
       g_assert_cmpuint(result->sites[site].span_ns, ==, expected[site].span_ns);

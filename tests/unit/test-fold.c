@@ -34,7 +34,8 @@ static void describe_region(GString *text, const ParspanTrial *trial, const Pars
 }
 
 static char *describe(ParspanPart *part, ParspanSites *sites, ParspanGraph *graph) {
-  ParspanRun run = {part, {0}, sites, graph, parspan_origins_new(NULL), NULL};
+  g_autoptr(ParspanSkeleton) skeleton = parspan_skeleton_new(graph, false);
+  ParspanRun run = {part, {0}, sites, graph, parspan_origins_new(NULL), NULL, skeleton};
   g_autofree ParspanHit *hits = g_steal_pointer(&graph->hits.at);
   uint32_t n_hits = graph->hits.count;
   graph->hits.count = 0;

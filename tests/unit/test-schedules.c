@@ -48,7 +48,9 @@ static void check_run(const Variant *variant, const GArray *program, guint seed,
   g_autoptr(ParspanGraph) graph =
       variant->incremental ? build_incrementally(part, sites, random)
                            : parspan_graph_build(part, sites, (ParspanPhase){0}, NULL, NULL, NULL);
-  ParspanRun run = {part, {0}, sites, graph, parspan_origins_new(NULL), parspan_mixes_new(graph)};
+  g_autoptr(ParspanSkeleton) skeleton = parspan_skeleton_new(graph, false);
+  ParspanRun run = {part,    {0}, sites, graph, parspan_origins_new(NULL), parspan_mixes_new(graph),
+                    skeleton};
   g_autoptr(ParspanTrial) trial = parspan_trial_new(parspan_scenario_new(&run, NULL, NULL));
   const ParspanEvaluation *result = trial->evaluation;
   parspan_origins_free(run.origins);

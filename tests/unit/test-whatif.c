@@ -94,6 +94,19 @@ static void test_floor_is_the_cost_of_a_task(void) {
   assert_figures(after, 10 * MS, 5 * US);
 }
 
+static void test_each_division_has_its_floor(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  EMIT(script->main, 0, SPAWN, SITE(TASK));
+  EMIT(script->main, 8 * US, BEGIN_LAST);
+  thread_run(script->main, 10 * MS, "divided");
+  thread_run(script->main, 10 * MS, "whole");
+  EMIT(script->main, 0, END);
+  g_autoptr(ParspanReport) before = script_report(script);
+  g_autoptr(GArray) changes = changes_parse(before, "/1000000 divided /4 program.c:3");
+  g_autoptr(ParspanReport) after = parspan_report_change(before, changes, NULL);
+  assert_figures(after, 20 * MS, (10 * MS + 8 * US) / 4);
+}
+
 static ParspanReport *locked_tasks(void) {
   g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
   for (int i = 0; i < 50; i++) {
@@ -207,6 +220,7 @@ int main(int argc, char **argv) {
   g_test_add_func("/whatif/outcomes", test_outcomes);
   g_test_add_func("/whatif/bad-targets", test_bad_targets);
   g_test_add_func("/whatif/floor", test_floor_is_the_cost_of_a_task);
+  g_test_add_func("/whatif/two-floors", test_each_division_has_its_floor);
   g_test_add_func("/whatif/locks", test_only_code_under_a_lock_shortens_it);
   g_test_add_func("/whatif/echo", test_echo_follows_its_code);
   g_test_add_func("/advise/order", test_advice_in_order);

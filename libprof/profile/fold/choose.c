@@ -9,14 +9,14 @@
 /* Heads are kept with all that are above them, so that each kept node stays in the same instances.
  */
 static void keep_with_heads(ParspanFold *fold, uint32_t node) {
-  const ParspanTiming *timing = fold->layers[PLAIN].timing;
+  const ParspanHead *heads = fold->skeleton->heads.at;
   if (fold->is_node_kept[node] || fold->graph->nodes.at[node].is_summary)
     return;
-  uint32_t head = timing->head_of[node];
+  uint32_t head = parspan_head_of(fold->skeleton, node);
   fold->is_node_kept[node] = true;
-  head = timing->heads.at[head].node == node ? timing->heads.at[head].parent : head;
-  for (; !fold->is_node_kept[timing->heads.at[head].node]; head = timing->heads.at[head].parent)
-    fold->is_node_kept[timing->heads.at[head].node] = true;
+  head = heads[head].node == node ? heads[head].parent : head;
+  for (; !fold->is_node_kept[heads[head].node]; head = heads[head].parent)
+    fold->is_node_kept[heads[head].node] = true;
 }
 
 void parspan_fold_keep_node(ParspanFold *fold, uint32_t node) {
@@ -60,20 +60,20 @@ static void keep_longest(ParspanFold *fold, uint32_t count) {
 /* A kept instance keeps its span: its first and last strands, and the longest of its team's parts.
  * All that lies below it, and so comes later here. */
 static void keep_extents(ParspanFold *fold) {
-  const ParspanTiming *timing = fold->layers[PLAIN].timing;
-  const ParspanHead *heads = timing->heads.at;
-  g_autofree uint32_t *longest = g_new0(uint32_t, timing->heads.count);
-  for (uint32_t i = 1; i < timing->heads.count; i++) {
+  const ParspanHeadTiming *times = fold->layers[PLAIN].timing->heads;
+  const ParspanHead *heads = fold->skeleton->heads.at;
+  g_autofree uint32_t *longest = g_new0(uint32_t, fold->skeleton->heads.count);
+  for (uint32_t i = 1; i < fold->skeleton->heads.count; i++) {
     uint32_t *rival = &longest[heads[i].parent];
     if (fold->graph->nodes.at[heads[i].node].kind == PARSPAN_NODE_PART &&
-        (!*rival || parspan_head_span_ns(&heads[i]) > parspan_head_span_ns(&heads[*rival])))
+        (!*rival || parspan_head_span_ns(&times[i]) > parspan_head_span_ns(&times[*rival])))
       *rival = i;
   }
-  for (uint32_t i = 1; i < timing->heads.count; i++) {
+  for (uint32_t i = 1; i < fold->skeleton->heads.count; i++) {
     if (!fold->is_node_kept[heads[i].node])
       continue;
-    parspan_fold_keep_strand(fold, heads[i].first);
-    parspan_fold_keep_strand(fold, heads[i].last);
+    parspan_fold_keep_strand(fold, times[i].first);
+    parspan_fold_keep_strand(fold, times[i].last);
     keep_with_heads(fold, heads[longest[i]].node);
   }
 }

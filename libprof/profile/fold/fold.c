@@ -5,7 +5,6 @@
 typedef struct {
   const ParspanFold *fold;
   bool with_blocking;
-  uint32_t next_note;
 } Costs;
 
 uint64_t parspan_fold_span_ns(const ParspanStrand *strand, const ParspanNote *note) {
@@ -25,13 +24,12 @@ uint64_t parspan_fold_blocked_ns(const ParspanFold *fold, const ParspanStrand *s
 
 static void recorded_costs(const ParspanGraph *graph, void *data, uint32_t first, uint32_t count,
                            uint64_t *work_ns, uint64_t *span_ns) {
-  Costs *costs = data;
+  const Costs *costs = data;
   for (uint32_t i = 0; i < count; i++)
     work_ns[i] = span_ns[i] = graph->strands.at[first + i].cost_ns;
-  for (; costs->next_note < graph->notes.count &&
-         graph->notes.at[costs->next_note].strand < first + count;
-       costs->next_note++) {
-    const ParspanNote *note = &graph->notes.at[costs->next_note];
+  for (uint32_t i = PARSPAN_VECTOR_SEEK(graph->notes, first);
+       i < graph->notes.count && graph->notes.at[i].strand < first + count; i++) {
+    const ParspanNote *note = &graph->notes.at[i];
     const ParspanStrand *strand = &graph->strands.at[note->strand];
     work_ns[note->strand - first] = parspan_strand_work_ns(strand, note);
     span_ns[note->strand - first] =
@@ -40,13 +38,15 @@ static void recorded_costs(const ParspanGraph *graph, void *data, uint32_t first
   }
 }
 
-static ParspanTiming *time_graph(const ParspanFold *fold, bool with_blocking) {
-  return parspan_timing_new(fold->graph, recorded_costs, &(Costs){fold, with_blocking}, true);
+static ParspanTiming *time_graph(const ParspanFold *fold, const ParspanSkeleton *skeleton,
+                                 bool with_blocking) {
+  return parspan_timing_new(skeleton, recorded_costs, &(Costs){fold, with_blocking}, true);
 }
 
 bool parspan_graph_span_is_possible(const ParspanGraph *graph) {
+  g_autoptr(ParspanSkeleton) skeleton = parspan_skeleton_new(graph, false);
   g_autoptr(ParspanEvaluation) result =
-      parspan_evaluate(graph, recorded_costs, &(Costs){0}, graph->totals.final_strand);
+      parspan_evaluate(skeleton, recorded_costs, &(Costs){0}, graph->totals.final_strand);
   return result->span_ns <= result->work_ns;
 }
 
@@ -55,6 +55,7 @@ ParspanFold *parspan_fold_new(ParspanGraph *graph, bool blocking_is_work,
   ParspanFold *fold = g_new(ParspanFold, 1);
   *fold = (ParspanFold){graph,
                         parspan_graph_new(0),
+                        parspan_skeleton_new(graph, true),
                         blocking_is_work,
                         {open_serial[0], open_serial[1]},
                         .n_layers = graph->totals.blocked_ns && !blocking_is_work ? N_LAYERS : 1,
@@ -66,8 +67,8 @@ ParspanFold *parspan_fold_new(ParspanGraph *graph, bool blocking_is_work,
                         .context_pools = g_hash_table_new(parspan_pair_hash, NULL)};
   for (int i = 0; i < fold->n_layers; i++)
     fold->layers[i] =
-        (Layer){time_graph(fold, i == BLOCKING), g_new0(uint32_t, graph->strands.count),
-                g_new0(uint8_t, graph->strands.count)};
+        (Layer){time_graph(fold, fold->skeleton, i == BLOCKING),
+                g_new0(uint32_t, graph->strands.count), g_new0(uint8_t, graph->strands.count)};
   fold->is_kept[0] = fold->is_node_kept[0] = true;
   PARSPAN_VECTOR_PUSH(fold->pools, 0);
   return fold;
@@ -85,6 +86,7 @@ void parspan_fold_free(ParspanFold *fold) {
     g_free(arrays[i]);
   g_hash_table_unref(fold->children);
   g_hash_table_unref(fold->context_pools);
+  parspan_skeleton_free(fold->skeleton);
   parspan_graph_free(fold->next);
   g_free(fold);
 }
@@ -112,26 +114,26 @@ static void take_new_graph(ParspanFold *fold) {
 }
 
 /* A kept instance's span is limited by all its work, some of which is now in pools. */
-static void add_remnants(ParspanFold *fold) {
+static void add_remnants(ParspanFold *fold, const ParspanSkeleton *next) {
   const ParspanTiming *old = fold->layers[PLAIN].timing;
-  g_autoptr(ParspanTiming) new = time_graph(fold, false);
-  for (uint32_t i = 1, earlier = 0; i < old->heads.count; i++) {
-    const ParspanHead *head = &old->heads.at[i];
-    if (!fold->is_node_kept[head->node])
+  g_autoptr(ParspanTiming) new = time_graph(fold, next, false);
+  for (uint32_t i = 1; i < fold->skeleton->heads.count; i++) {
+    uint32_t old_node = fold->skeleton->heads.at[i].node;
+    if (!fold->is_node_kept[old_node])
       continue;
-    uint32_t node = fold->new_nodes[head->node];
-    uint64_t folded_ns = head->work_ns - new->heads.at[new->head_of[node]].work_ns;
-    earlier = PARSPAN_VECTOR_SEEK(fold->next->remnants, head->node);
-    if (earlier < fold->next->remnants.count && fold->next->remnants.at[earlier].node == head->node)
+    uint32_t node = fold->new_nodes[old_node];
+    uint64_t folded_ns = old->heads[i].work_ns - new->heads[parspan_head_of(next, node)].work_ns;
+    uint32_t earlier = PARSPAN_VECTOR_SEEK(fold->next->remnants, old_node);
+    if (earlier < fold->next->remnants.count && fold->next->remnants.at[earlier].node == old_node)
       folded_ns += fold->next->remnants.at[earlier].folded_ns;
     if (folded_ns)
       PARSPAN_VECTOR_PUSH(fold->graph->remnants, node, folded_ns);
   }
 }
 
-static void add_lost_totals(ParspanFold *fold) {
+static void add_lost_totals(ParspanFold *fold, const ParspanSkeleton *next) {
   const ParspanSiteCost *old = fold->layers[PLAIN].timing->sites;
-  g_autoptr(ParspanTiming) new = time_graph(fold, false);
+  g_autoptr(ParspanTiming) new = time_graph(fold, next, false);
   for (uint32_t i = 0; i < fold->graph->n_sites; i++) {
     ParspanFolded *folded = &fold->graph->facts[i].folded;
     folded->instances += old[i].instances - new->sites[i].instances;
@@ -150,8 +152,9 @@ void parspan_fold_apply(ParspanFold *fold, uint32_t n_long) {
   take_new_graph(fold);
   totals->final_strand = parspan_fold_find_strand(fold, totals->final_strand);
   totals->is_folded = true;
-  add_remnants(fold);
-  add_lost_totals(fold);
+  g_autoptr(ParspanSkeleton) next = parspan_skeleton_new(fold->graph, true);
+  add_remnants(fold, next);
+  add_lost_totals(fold, next);
 }
 
 uint32_t parspan_fold_find_strand(const ParspanFold *fold, uint32_t strand) {

@@ -41,11 +41,10 @@ static void find_summary(ParspanFold *fold, uint32_t node, uint32_t above, bool 
 }
 
 uint32_t parspan_fold_summary_of(ParspanFold *fold, uint32_t node) {
-  const ParspanTiming *timing = fold->layers[PLAIN].timing;
-  const ParspanHead *heads = timing->heads.at;
+  const ParspanHead *heads = fold->skeleton->heads.at;
   while (!fold->summary_of[node]) {
     uint32_t lacking = node;
-    uint32_t head = timing->head_of[node];
+    uint32_t head = parspan_head_of(fold->skeleton, node);
     bool is_head = node && heads[head].node == node;
     head = is_head ? heads[head].parent : head;
     for (; head && !fold->summary_of[heads[head].node]; head = heads[head].parent) {

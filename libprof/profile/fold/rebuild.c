@@ -21,12 +21,13 @@ static void copy_nodes(ParspanFold *fold) {
   const ParspanGraph *graph = fold->graph;
   for (uint32_t i = 1; i < graph->nodes.count; i++) {
     ParspanNode node = graph->nodes.at[i];
-    const ParspanTiming *timing = fold->layers[PLAIN].timing;
     if (!fold->is_node_kept[i])
       continue;
-    node.parent = fold->new_nodes[fold->is_node_kept[node.parent]
-                                      ? node.parent
-                                      : timing->heads.at[timing->head_of[node.parent]].node];
+    node.parent =
+        fold->new_nodes[fold->is_node_kept[node.parent]
+                            ? node.parent
+                            : fold->skeleton->heads.at[parspan_head_of(fold->skeleton, node.parent)]
+                                  .node];
     fold->new_nodes[i] = PARSPAN_VECTOR_PUSH(fold->next->nodes, 0);
     fold->next->nodes.at[fold->new_nodes[i]] = node;
   }

@@ -41,6 +41,7 @@ typedef struct {
 struct ParspanFold {
   ParspanGraph *graph;
   ParspanGraph *next;
+  ParspanSkeleton *skeleton; /* of the old graph */
   bool blocking_is_work;
   uint32_t open_serial[2];
   Layer layers[N_LAYERS];
