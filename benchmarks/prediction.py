@@ -11,9 +11,10 @@ import json
 import os
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 from statistics import median
+
+from overhead import measure, ratio
 
 HERE = Path(__file__).resolve().parent
 SHAPES = ["tasks", "tree", "wavefront", "dynamic", "static", "skewed", "locked"]
@@ -48,21 +49,24 @@ def print_errors(parspan: str, scratch: Path, threads: int, rounds: int) -> None
     print(f"median error {median(sizes):.1%}, worst {max(sizes):.1%}")
 
 
-def seconds(*command: object) -> float:
-    start = time.perf_counter()
-    output(*command)
-    return time.perf_counter() - start
-
-
 def print_cost(parspan: str, scratch: Path, rounds: int) -> None:
+    """Each round has a report on both sides of the rest. The second shows the noise."""
     binary, profile = build("workloads.c", scratch), scratch / "profile"
-    output(parspan, "record", "-o", profile, "--", binary, "many-tasks")
-    report = json.loads(output(parspan, "report", "--format", "json", profile))
-    site = max(report["sites"], key=lambda row: int(row["count"]))
-    for target in ("fib", f"workloads.c:{site['line']}"):
-        whatif = [parspan, "whatif", "--speedup", f"{target}=2", profile]
-        ratios = [seconds(*whatif) / seconds(parspan, "report", profile) for _ in range(rounds)]
-        print(f"whatif {target} / report on {report['tasks']:,} tasks: {median(ratios):.2f}x")
+    for workload, function in (("many-tasks", "fib"), ("one-producer", "serial_fib")):
+        output(parspan, "record", "-o", profile, "--max-size", "3G", "--", binary, workload)
+        report = json.loads(output(parspan, "report", "--format", "json", profile))
+        site = max(report["sites"], key=lambda row: int(row["count"]))
+        changes = [f"--{change} {target}=2" for change in ("speedup", "parallelize")
+                   for target in (function, f"workloads.c:{site['line']}")]
+        verbs = ["report", *(f"whatif {change}" for change in changes), "report"]
+        costs = [[measure([parspan, *verb.split(), str(profile)], 1, str(profile))[0]
+                  for verb in verbs] for _ in range(rounds)]
+        seconds = median(each[0].wall for each in costs)
+        print(f"{workload}, {report['tasks']:,} tasks, against a report of {seconds:.2f} s")
+        for i, verb in enumerate(verbs[1:], 1):
+            print(f"  {verb:40} time {ratio((each[i].wall, each[0].wall) for each in costs)}"
+                  f"  CPU {ratio((each[i].cpu, each[0].cpu) for each in costs)}"
+                  f"  memory {ratio((each[i].peak_bytes, each[0].peak_bytes) for each in costs)}")
 
 
 def main() -> None:

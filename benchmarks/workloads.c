@@ -1,4 +1,4 @@
-/* Workloads for overhead.py, from coarse to the finest that OpenMP can express. */
+/* Workloads for the benchmarks, from coarse to the finest that OpenMP can express. */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,6 +32,18 @@ static long tasks(int n, int cutoff) {
 #pragma omp single
   result = fib(n, cutoff);
   return result;
+}
+
+/* The critical path goes through every spawn. */
+static long one_producer(void) {
+  static long results[64];
+#pragma omp parallel
+#pragma omp single
+  for (int i = 0; i < 10000000; i++) {
+#pragma omp task
+    __atomic_store_n(&results[i % 64], serial_fib(4 + i % 4), __ATOMIC_RELAXED);
+  }
+  return results[0];
 }
 
 static long tiny_tasks(long repetitions) {
@@ -73,6 +85,8 @@ int main(int argc, char **argv) {
     printf("%ld\n", tiny_tasks(argc > 2 ? strtol(argv[2], NULL, 10) : 1));
   else if (strcmp(name, "many-tasks") == 0)
     printf("%ld\n", tasks(33, 0));
+  else if (strcmp(name, "one-producer") == 0)
+    printf("%ld\n", one_producer());
   else if (strcmp(name, "regions") == 0)
     printf("%ld\n", regions());
   else if (strcmp(name, "locks") == 0)
