@@ -18,8 +18,9 @@ static int64_t cpu_ns(clockid_t clock) {
   return clock_gettime(clock, &now) == 0 ? now.tv_sec * INT64_C(1000000000) + now.tv_nsec : -1;
 }
 
-/* The kernel makes a thread's clock from its ID. */
-static bool is_runnable(clockid_t clock) {
+/* The thread lacks a CPU, or a lock of the kernel's: mapping its next chunk takes one, whose holder
+ * may lack a CPU. The kernel makes a thread's clock from its ID. */
+static bool is_held_up(clockid_t clock) {
   char text[64];
   snprintf(text, sizeof text, "/proc/self/task/%d/stat", ~(clock >> 3));
   int file = open(text, O_RDONLY | O_CLOEXEC);
@@ -27,7 +28,8 @@ static bool is_runnable(clockid_t clock) {
     return false;
   ssize_t size = read(file, text, sizeof text);
   close(file);
-  return size > 0 && memmem(text, (size_t)size, ") R ", 4);
+  return size > 0 &&
+         (memmem(text, (size_t)size, ") R ", 4) || memmem(text, (size_t)size, ") D ", 4));
 }
 
 static void await(uint32_t stream, clockid_t clock) {
@@ -35,7 +37,7 @@ static void await(uint32_t stream, clockid_t clock) {
     return;
   int64_t start_ns = cpu_ns(clock);
   for (int naps = 0; naps < MOST_NAPS && parspan_threads_find_in_task(&stream) == clock &&
-                     is_runnable(clock) && cpu_ns(clock) - start_ns < LAST_STEPS_NS;
+                     is_held_up(clock) && cpu_ns(clock) - start_ns < LAST_STEPS_NS;
        naps++)
     syscall(SYS_nanosleep, &(struct timespec){0, NAP_NS}, NULL);
 }

@@ -85,6 +85,11 @@ def test_exit_inside_a_task():
     assert_figures(result, 20, 20)
 
 
+def test_a_worker_that_the_kernel_holds_at_exit_ends_its_task():
+    result, _ = Setup("g++", 3).record(SYSTEM.build(SOURCE), "held_at_exit")
+    assert result["complete"] and result["tasks"] == 1
+
+
 def test_fork():
     launch = (PARSPAN, "record", "-o", harness.new_folder() / "profile", "--threads", 1)
     assert harness.run(*launch, SYSTEM.build(SOURCE), "forked").stdout == "42\n42\n"

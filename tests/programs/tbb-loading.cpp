@@ -1,6 +1,8 @@
 /* oneTBB in unusual company. This builds as a plug-in too. */
 #include "tbb-cases.h"
 
+#include <sched.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -65,6 +67,24 @@ static void exit_in_task() {
   });
 }
 
+/* The program ends while the kernel holds a worker in the last steps of its task, as when that maps
+ * a chunk. Waiting for a child that shares its memory is a sure way to be held so. */
+static void held_at_exit() {
+  static std::atomic<bool> is_held;
+  static char stack[1 << 16];
+  static auto *const group = new tbb::task_group;
+  group->run([] {
+    auto hold = [](void *) {
+      is_held = true;
+      timespec nap = {0, 100000000};
+      return static_cast<int>(syscall(SYS_nanosleep, &nap, nullptr));
+    };
+    CHECK(clone(hold, stack + sizeof stack, CLONE_VM | CLONE_VFORK, nullptr) > 0);
+  });
+  while (!is_held)
+    usleep(1000);
+}
+
 static void forked() {
   plain();
   fflush(stdout);
@@ -117,5 +137,5 @@ static void foreign_task() {
   tbb::detail::d1::wait(wait, context);
 }
 
-MAIN(CASE(nothing), CASE(plain), CASE(with_openmp), CASE(exit_in_task), CASE(forked), CASE(queue),
-     CASE(foreign_task))
+MAIN(CASE(nothing), CASE(plain), CASE(with_openmp), CASE(exit_in_task), CASE(held_at_exit),
+     CASE(forked), CASE(queue), CASE(foreign_task))
