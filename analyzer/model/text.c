@@ -8,7 +8,7 @@
 #define SHOWN_SHARE 0.01
 
 #define TIME(ns) (parspan_figure_estimate(ns).text)
-#define COUNT(count) (parspan_figure_count((uint64_t)fmin(count, 1e18)).text)
+#define COUNT(count) (parspan_figure_count(parspan_whole(count)).text)
 #define RATIO(ratio) (parspan_figure_bound(ratio).text)
 
 static const char *const titles[] = {"Work", "Span", "Lock bound", "Blocked"};

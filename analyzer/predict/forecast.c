@@ -87,5 +87,5 @@ void parspan_forecast_point(ParspanPoint *point, const ParspanLayout *layout,
   double upper_ns =
       parspan_burdened_time_ns((double)parspan_forecast_one_core_ns(worst),
                                (double)MAX(burdened_ns, worst->locked_span_ns), point->cores);
-  point->upper_ns = MAX((uint64_t)MIN(upper_ns, 9e18), point->time_ns);
+  point->upper_ns = MAX(parspan_whole(upper_ns), point->time_ns);
 }

@@ -17,7 +17,7 @@ ParspanFigure parspan_figure_count(uint64_t count) {
 
 ParspanFigure parspan_figure_ratio(double ratio) {
   if (ratio >= 99.95)
-    return parspan_figure_count((uint64_t)MIN(ratio + 0.5, 1e18));
+    return parspan_figure_count(parspan_whole(ratio));
   ParspanFigure figure;
   g_snprintf(figure.text, sizeof figure.text, "%.*f", ratio >= 9.995 ? 1 : 2, ratio);
   return figure;
