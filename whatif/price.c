@@ -128,8 +128,8 @@ __attribute__((noinline)) static void price_in_full(const ParspanSweep *sweep, u
 typedef struct {
   uint32_t site;
   uint32_t mask;     /* from the strand's regions and the sites above it */
-  uint32_t below_ns; /* it holds for strands shorter than this */
-  bool divides;
+  uint32_t below_ns; /* it holds for strands shorter than this, */
+  uint32_t whole_ns; /* and those shorter than this are not divided */
   Shares shares;
   uint64_t *sum_ns;
   uint64_t unwanted_ns; /* for `sum_ns` to point at, where the sweep takes no sums */
@@ -145,10 +145,12 @@ __attribute__((noinline)) static void find_rate(const ParspanSweep *sweep, uint3
   Shares shares = shares_of(mix, scale_of(scenario, site, &effect), effect.width);
   bool is_usual = !effect.is_dynamic && effect.stretch <= 0 && !mix->is_unusual &&
                   below_ns * shares.work < DEAREST_STRAND_NS;
+  bool divides =
+      (effect.width > 1 || mix->spread > 0) && below_ns * shares.work > scenario->task_ns;
   *rate = (Rate){site,
                  mask,
                  is_usual ? below_ns : 0,
-                 effect.width > 1 || mix->spread > 0,
+                 divides ? (uint32_t)(scenario->task_ns / shares.work) : below_ns,
                  shares,
                  sweep->mix_work_ns ? &sweep->mix_work_ns[index] : &rate->unwanted_ns};
 }
@@ -168,6 +170,8 @@ __attribute__((always_inline)) static inline void price_run(const ParspanSweep *
   const ParspanStrand *strand = &graph.strands.at[first];
   for (uint32_t i = 0; i < count; i++, strand++) {
     parspan_graph_look_ahead(&graph, strand);
+    if (has_heads)
+      __builtin_prefetch(&skeleton.head_of[strand->node] + PARSPAN_NODES_AHEAD);
     uint32_t site = graph.nodes.at[strand->node].site;
     uint32_t mask =
         (has_regions ? scenario.context_masks[parspan_graph_context_of(&graph, first + i)] : 0) |
@@ -181,7 +185,9 @@ __attribute__((always_inline)) static inline void price_run(const ParspanSweep *
     }
     double cost_ns = strand->cost_ns;
     uint64_t ns = round_down(cost_ns * rate->shares.work);
-    span_ns[i] = rate->divides ? round_down(span_of(&rate->shares, cost_ns, scenario.task_ns)) : ns;
+    span_ns[i] = strand->cost_ns < rate->whole_ns
+                     ? ns
+                     : round_down(span_of(&rate->shares, cost_ns, scenario.task_ns));
     *rate->sum_ns += work_ns[i] = ns;
   }
 }

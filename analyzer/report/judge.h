@@ -15,6 +15,8 @@
 /* rows.c: fills in the rows and the path. */
 void parspan_report_add_rows(ParspanReport *report, const ParspanGraph *graph,
                              const ParspanEvaluation *evaluation);
+/* Gives each row the worst basis of what lies in it. */
+void parspan_report_inherit_bases(ParspanReport *report);
 /* Whether a strand of this length took far longer than its like, as an interrupt makes it. */
 bool parspan_row_looks_interrupted(const ParspanRow *row, uint64_t span_ns);
 /* code.c: the regions, functions and lines. */

@@ -159,6 +159,7 @@ static ParspanReport *report_new(const ParspanReport *base, ParspanRun *run) {
 static ParspanReport *conclude(ParspanReport *report) {
   report->complete = !report->base || report->base->complete;
   report->runtimes = list_runtimes(report->part);
+  parspan_report_inherit_bases(report);
   report->basis = overall_basis(report);
   parspan_report_warn_of_recording(report);
   parspan_report_warn_of_code(report);

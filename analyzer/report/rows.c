@@ -87,6 +87,18 @@ static void inherit_bases(ParspanRow *rows, const ParspanSkeleton *skeleton) {
   }
 }
 
+/* Other costs seldom change a site's own basis, and then the tree need not be read again. */
+void parspan_report_inherit_bases(ParspanReport *report) {
+  ParspanRow *rows = report->all_rows;
+  const ParspanReport *base = report->base;
+  for (uint32_t i = 0; base && i < report->sites->count; i++)
+    base = rows[i].own_basis == base->all_rows[i].own_basis ? base : NULL;
+  for (uint32_t i = 0; base && i < report->sites->count; i++)
+    rows[i].basis = base->all_rows[i].basis;
+  if (!base)
+    inherit_bases(rows, report->run->skeleton);
+}
+
 static int by_critical_time(const void *a, const void *b) {
   const ParspanSiteCost *first = &(*(ParspanRow *const *)a)->cost;
   const ParspanSiteCost *second = &(*(ParspanRow *const *)b)->cost;
@@ -151,7 +163,6 @@ void parspan_report_add_rows(ParspanReport *report, const ParspanGraph *graph,
     }
     report->serial_ns += site->kind == PARSPAN_SITE_SERIAL ? row->cost.own_work_ns : 0;
   }
-  inherit_bases(report->all_rows, report->run->skeleton);
   g_ptr_array_sort(report->rows, by_critical_time);
   walk_path(report, graph, evaluation);
 }

@@ -239,11 +239,13 @@ static inline uint32_t parspan_graph_site_of(const ParspanGraph *graph, uint32_t
   return graph->nodes.at[graph->strands.at[strand].node].site;
 }
 
+#define PARSPAN_NODES_AHEAD 256
+
 /* For a pass over the strands that reads their nodes. Those come in too loose an order for the
  * processor to foresee, and waiting for them would double the time of the pass. */
 static inline void parspan_graph_look_ahead(const ParspanGraph *graph,
                                             const ParspanStrand *strand) {
-  __builtin_prefetch(&graph->nodes.at[strand->node] + 256);
+  __builtin_prefetch(&graph->nodes.at[strand->node] + PARSPAN_NODES_AHEAD);
 }
 
 static inline uint32_t parspan_graph_context_of(const ParspanGraph *graph, uint32_t strand) {

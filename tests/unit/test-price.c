@@ -104,6 +104,7 @@ static void test_a_site_has_the_worst_basis_below_it(void) {
       base->run->graph->facts[site].unmodelled = random_below(random, 8) == 0;
     }
     g_autoptr(ParspanReport) report = parspan_report_change(base, NULL, NULL);
+    g_autoptr(ParspanReport) again = parspan_report_change(report, NULL, NULL);
     const ParspanNode *nodes = report->run->graph->nodes.at;
     g_autofree ParspanBasis *worst = g_new0(ParspanBasis, report->sites->count);
     for (uint32_t i = 1; i < report->run->graph->nodes.count; i++)
@@ -112,6 +113,7 @@ static void test_a_site_has_the_worst_basis_below_it(void) {
             MAX(worst[nodes[above].site], report->all_rows[nodes[i].site].own_basis);
     for (uint32_t site = 1; site < report->sites->count; site++) {
       g_assert_cmpint(report->all_rows[site].basis, ==, worst[site]);
+      g_assert_cmpint(again->all_rows[site].basis, ==, worst[site]);
       n_inherited += worst[site] != report->all_rows[site].own_basis;
     }
   }
