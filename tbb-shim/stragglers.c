@@ -11,7 +11,7 @@
 /* A task that goes on for longer than this was not about to end. */
 #define LAST_STEPS_NS 200000
 #define NAP_NS 100000
-#define MOST_NAPS 10000
+#define MOST_NAPS 10000 /* for all threads together */
 
 static int64_t cpu_ns(clockid_t clock) {
   struct timespec now;
@@ -32,13 +32,13 @@ static bool is_held_up(clockid_t clock) {
          (memmem(text, (size_t)size, ") R ", 4) || memmem(text, (size_t)size, ") D ", 4));
 }
 
-static void await(uint32_t stream, clockid_t clock) {
+static void await(uint32_t stream, clockid_t clock, int *naps) {
   if (clock == parspan_thread->cpu_clock)
     return;
   int64_t start_ns = cpu_ns(clock);
-  for (int naps = 0; naps < MOST_NAPS && parspan_threads_find_in_task(&stream) == clock &&
-                     is_held_up(clock) && cpu_ns(clock) - start_ns < LAST_STEPS_NS;
-       naps++)
+  for (; *naps < MOST_NAPS && parspan_threads_find_in_task(&stream) == clock && is_held_up(clock) &&
+         cpu_ns(clock) - start_ns < LAST_STEPS_NS;
+       ++*naps)
     syscall(SYS_nanosleep, &(struct timespec){0, NAP_NS}, NULL);
 }
 
@@ -48,8 +48,9 @@ __attribute__((destructor)) static void await_stragglers(void) {
     return;
   PARSPAN_VISIT();
   parspan_emit(parspan_thread, PARSPAN_EVENT_WAIT);
+  int naps = 0;
   clockid_t clock;
   for (uint32_t stream = 0; (clock = parspan_threads_find_in_task(&stream)); stream++)
-    await(stream, clock);
+    await(stream, clock, &naps);
   parspan_emit(parspan_thread, PARSPAN_EVENT_RESUME);
 }

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-void parspan_report_free(ParspanReport *report) {
+static void free_one(ParspanReport *report) {
   GArray *arrays[] = {report->regions, report->functions, report->lines,
                       report->path,    report->runtimes,  report->processes};
   for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
@@ -21,10 +21,14 @@ void parspan_report_free(ParspanReport *report) {
   g_free(report->advice);
   g_free(report->advice_command);
   parspan_trial_free(report->trial);
-  g_clear_pointer(&report->foreseen, parspan_report_free);
   if (!report->base)
     parspan_run_free(report->run);
   g_free(report);
+}
+
+void parspan_report_free(ParspanReport *report) {
+  g_clear_pointer(&report->foreseen, free_one);
+  free_one(report);
 }
 
 void parspan_report_warn(ParspanReport *report, const char *format, ...) {

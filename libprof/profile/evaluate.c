@@ -5,17 +5,16 @@ static void trace_path(ParspanEvaluation *result, const ParspanTiming *timing,
                        ParspanCostFunc costs, void *data, uint32_t end) {
   uint64_t work_ns[PARSPAN_BLOCK];
   uint64_t span_ns[PARSPAN_BLOCK];
-  uint32_t first = UINT32_MAX;
   uint32_t edge = timing->graph->edges.count;
-  for (uint32_t strand = end; strand != 0; strand = parspan_timing_before(timing, strand, &edge)) {
-    if (strand < first) {
-      first = strand - strand % PARSPAN_BLOCK;
-      costs(timing->graph, data, first, strand - first + 1, work_ns, span_ns);
+  for (uint32_t strand = end; strand != 0;) {
+    uint32_t first = strand - strand % PARSPAN_BLOCK;
+    costs(timing->graph, data, first, strand - first + 1, work_ns, span_ns);
+    for (; strand != 0 && strand >= first; strand = parspan_timing_before(timing, strand, &edge)) {
+      uint64_t step_ns = span_ns[strand - first];
+      result->span_ns += step_ns;
+      result->sites[parspan_graph_site_of(timing->graph, strand)].critical_ns += step_ns;
+      PARSPAN_VECTOR_PUSH(result->path, strand, step_ns);
     }
-    result->span_ns += span_ns[strand - first];
-    result->sites[parspan_graph_site_of(timing->graph, strand)].critical_ns +=
-        span_ns[strand - first];
-    PARSPAN_VECTOR_PUSH(result->path, strand, span_ns[strand - first]);
   }
 }
 

@@ -26,15 +26,15 @@ typedef struct {
   uint32_t last_to_finish;
 } ParspanTiming;
 
-/* Only with `keeps_all` can a strand's finish be asked for afterwards. */
 ParspanTiming *parspan_timing_new(const ParspanSkeleton *skeleton, ParspanCostFunc costs,
                                   void *data, bool keeps_all);
 void parspan_timing_free(ParspanTiming *timing);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanTiming, parspan_timing_free)
 
-static inline uint64_t parspan_timing_finish_ns(const ParspanTiming *timing, uint32_t strand) {
-  return timing->finish_low[strand] |
-         (G_UNLIKELY(timing->has_high) ? (uint64_t)timing->finish_high[strand] << 32 : 0);
+/* `place` is a strand only if the timing was made with `keeps_all`. */
+static inline uint64_t parspan_timing_finish_ns(const ParspanTiming *timing, uint32_t place) {
+  return timing->finish_low[place] |
+         (G_UNLIKELY(timing->has_high) ? (uint64_t)timing->finish_high[place] << 32 : 0);
 }
 
 static inline uint64_t parspan_head_span_ns(const ParspanHeadTiming *head) {

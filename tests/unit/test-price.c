@@ -71,6 +71,24 @@ static void test_the_path_is_summed_once(void) {
   }
 }
 
+static void test_each_of_many_sites_has_its_own_price(void) {
+  enum {
+    FIRST = 100,
+    COUNT = 700
+  };
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  for (uint32_t site = FIRST; site < FIRST + COUNT; site++) {
+    script_add_site(script, site, PARSPAN_SITE_TASK, "many.c", site);
+    EMIT(script->main, 0, SPAWN, site);
+    EMIT(script->main, 0, BEGIN_LAST);
+    EMIT(script->main, 10 * US, END);
+  }
+  g_autoptr(ParspanReport) before = script_report(script);
+  g_autoptr(GArray) changes = changes_parse(before, "*2 many.c:110 *5 many.c:790");
+  g_autoptr(ParspanReport) after = parspan_report_change(before, changes, NULL);
+  g_assert_cmpuint(after->work_ns, ==, (COUNT * 10 - 5 - 8) * US);
+}
+
 static bool is_under(const ParspanGraph *graph, uint32_t node, const bool *sites) {
   while (node && !sites[graph->nodes.at[node].site])
     node = graph->nodes.at[node].parent;
@@ -124,6 +142,7 @@ int main(int argc, char **argv) {
   g_test_init(&argc, &argv, NULL);
   g_test_add_func("/price/blocks", test_blocks_cost_what_their_strands_do);
   g_test_add_func("/price/sums", test_the_path_is_summed_once);
+  g_test_add_func("/price/many-sites", test_each_of_many_sites_has_its_own_price);
   g_test_add_func("/price/descendants", test_a_site_has_its_descendants);
   g_test_add_func("/price/basis", test_a_site_has_the_worst_basis_below_it);
   return g_test_run();
