@@ -9,12 +9,13 @@ scheduling, and says nothing of caches or bandwidth.
 import argparse
 import json
 import os
+import random
 import subprocess
 import tempfile
 from pathlib import Path
 from statistics import median
 
-from overhead import measure, ratio
+from overhead import Cost, measure, ratio
 
 HERE = Path(__file__).resolve().parent
 SHAPES = ["tasks", "tree", "wavefront", "dynamic", "static", "skewed", "locked"]
@@ -49,8 +50,15 @@ def print_errors(parspan: str, scratch: Path, threads: int, rounds: int) -> None
     print(f"median error {median(sizes):.1%}, worst {max(sizes):.1%}")
 
 
+def run_shuffled(commands: list[list[str]], profile: Path) -> list[Cost]:
+    """On a virtual machine, a command is quicker after one that has freed more memory."""
+    order = random.sample(range(len(commands)), len(commands))
+    costs = {i: measure([*commands[i], str(profile)], 1, str(profile))[0] for i in order}
+    return [costs[i] for i in sorted(costs)]
+
+
 def print_cost(parspan: str, scratch: Path, rounds: int) -> None:
-    """Each round has a report on both sides of the rest. The second shows the noise."""
+    """Each round has a second report, which shows the noise."""
     binary, profile = build("workloads.c", scratch), scratch / "profile"
     for workload, function in (("many-tasks", "fib"), ("one-producer", "serial_fib")):
         output(parspan, "record", "-o", profile, "--max-size", "3G", "--", binary, workload)
@@ -59,8 +67,8 @@ def print_cost(parspan: str, scratch: Path, rounds: int) -> None:
         changes = [f"--{change} {target}=2" for change in ("speedup", "parallelize")
                    for target in (function, f"workloads.c:{site['line']}")]
         verbs = ["report", *(f"whatif {change}" for change in changes), "report"]
-        costs = [[measure([parspan, *verb.split(), str(profile)], 1, str(profile))[0]
-                  for verb in verbs] for _ in range(rounds)]
+        commands = [[parspan, *verb.split()] for verb in verbs]
+        costs = [run_shuffled(commands, profile) for _ in range(rounds)]
         seconds = median(each[0].wall for each in costs)
         print(f"{workload}, {report['tasks']:,} tasks, against a report of {seconds:.2f} s")
         for i, verb in enumerate(verbs[1:], 1):
