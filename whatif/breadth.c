@@ -46,10 +46,10 @@ static void find_sites(const Bins *bins, const ParspanTrial *trial, uint32_t *si
   g_autofree double *leads = g_new0(double, bins->count);
   double start_ns = 0;
   for (uint32_t i = evaluation->path.count; i-- > 0;
-       start_ns += (double)evaluation->path.at[i].span_ns) {
+       start_ns += (double)parspan_path_step(evaluation, i).span_ns) {
     uint32_t site =
         parspan_graph_site_of(trial->scenario->run->graph, evaluation->path.at[i].strand);
-    double finish_ns = start_ns + (double)evaluation->path.at[i].span_ns;
+    double finish_ns = start_ns + (double)parspan_path_step(evaluation, i).span_ns;
     for (uint32_t bin = (uint32_t)(start_ns / bins->bin_ns);
          bin < bins->count && bin * bins->bin_ns < finish_ns; bin++) {
       double ns = MIN(finish_ns, (bin + 1) * bins->bin_ns) - MAX(start_ns, bin * bins->bin_ns);

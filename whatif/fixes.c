@@ -76,7 +76,7 @@ static void tally_path(Candidates *candidates, const bool *ignored) {
   for (uint32_t i = 0; i < run->mixes->mixes.count; i++)
     owned[i] = owned_share(candidates, i);
   for (uint32_t i = 0; i < evaluation->path.count; i++) {
-    double span_ns = (double)evaluation->path.at[i].span_ns;
+    double span_ns = (double)parspan_path_step(evaluation, i).span_ns;
     uint32_t strand = parspan_graph_source_of(run->graph, evaluation->path.at[i].strand);
     uint32_t site = parspan_graph_site_of(run->graph, strand);
     uint32_t context = parspan_graph_context_of(run->graph, strand);

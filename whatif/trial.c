@@ -25,10 +25,10 @@ ParspanTrial *parspan_trial_new(ParspanScenario *scenario) {
   trial->evaluation = parspan_evaluate(run->skeleton, parspan_scenario_costs, &sweep, 0);
   trial->blocking = evaluate_blocking(trial);
   for (uint32_t i = 0; i < trial->evaluation->path.count; i++) {
-    const ParspanStep *step = &trial->evaluation->path.at[i];
-    uint32_t strand = parspan_graph_source_of(graph, step->strand);
-    trial->mix_critical_ns[parspan_mixes_find(run->mixes, graph, strand)] += step->span_ns;
-    trial->context_critical_ns[parspan_graph_context_of(graph, strand)] += step->span_ns;
+    ParspanStep step = parspan_path_step(trial->evaluation, i);
+    uint32_t strand = parspan_graph_source_of(graph, step.strand);
+    trial->mix_critical_ns[parspan_mixes_find(run->mixes, graph, strand)] += step.span_ns;
+    trial->context_critical_ns[parspan_graph_context_of(graph, strand)] += step.span_ns;
   }
   return trial;
 }

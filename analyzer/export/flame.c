@@ -105,9 +105,9 @@ static void add_portions(Growth *growth, const ParspanGraph *graph) {
         portion_of(growth, first + i, first + i)->work_ns += work_ns[i];
   }
   for (uint32_t i = 0; i < trial->evaluation->path.count; i++) {
-    const ParspanStep *step = &trial->evaluation->path.at[i];
-    portion_of(growth, step->strand, parspan_graph_source_of(graph, step->strand))->critical_ns +=
-        step->span_ns;
+    ParspanStep step = parspan_path_step(trial->evaluation, i);
+    portion_of(growth, step.strand, parspan_graph_source_of(graph, step.strand))->critical_ns +=
+        step.span_ns;
   }
 }
 

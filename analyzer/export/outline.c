@@ -129,8 +129,8 @@ static void follow_path(ParspanOutline *outline, const ParspanGraph *graph, cons
   const ParspanEvaluation *evaluation = outline->report->trial->evaluation;
   uint32_t next = PARSPAN_BOX_END;
   for (uint32_t i = 0; i < evaluation->path.count; i++) {
-    const ParspanStep *step = &evaluation->path.at[i];
-    uint32_t box = step->span_ns ? box_of[parspan_graph_site_of(graph, step->strand)] : 0;
+    ParspanStep step = parspan_path_step(evaluation, i);
+    uint32_t box = step.span_ns ? box_of[parspan_graph_site_of(graph, step.strand)] : 0;
     if (box && box != next) {
       outline->links[box][next].critical_count++;
       next = box;

@@ -69,10 +69,10 @@ static ParspanSlice *add_stint(Cutter *cutter, uint32_t number, const ParspanSti
 
 /* A step that has no stint, such as an echo, counts with the next one that has. */
 static uint64_t take_steps(Cutter *cutter, uint32_t strand) {
-  const ParspanStep *path = cutter->evaluation->path.at;
+  const ParspanShortStep *path = cutter->evaluation->path.at;
   uint64_t span_ns = 0;
   for (; cutter->steps_left && path[cutter->steps_left - 1].strand <= strand; cutter->steps_left--)
-    span_ns += path[cutter->steps_left - 1].span_ns;
+    span_ns += parspan_path_step(cutter->evaluation, cutter->steps_left - 1).span_ns;
   return span_ns;
 }
 

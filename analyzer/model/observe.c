@@ -51,10 +51,10 @@ static void follow_chain(const ParspanReport *report, const ParspanRow *row,
   reading->chain_ns = (double)evaluation->sites[favour.site].critical_ns;
   reading->noise_ns = 0;
   for (uint32_t i = 0; i < evaluation->path.count; i++) {
-    const ParspanStep *step = &evaluation->path.at[i];
-    uint64_t span_ns = step->span_ns / FAVOUR;
-    if (parspan_graph_site_of(graph, step->strand) == favour.site &&
-        graph->strands.at[step->strand].cost_ns && parspan_row_looks_interrupted(row, span_ns))
+    ParspanStep step = parspan_path_step(evaluation, i);
+    uint64_t span_ns = step.span_ns / FAVOUR;
+    if (parspan_graph_site_of(graph, step.strand) == favour.site &&
+        graph->strands.at[step.strand].cost_ns && parspan_row_looks_interrupted(row, span_ns))
       reading->noise_ns += (double)span_ns;
   }
   reading->through = g_array_new(FALSE, TRUE, sizeof(double));

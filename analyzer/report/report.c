@@ -63,18 +63,18 @@ static void find_blocking(ParspanReport *report, const ParspanGraph *graph) {
   const ParspanEvaluation *evaluation = report->trial->blocking;
   report->blocked_span_ns = MAX(report->span_ns, evaluation->span_ns);
   for (uint32_t i = 0; i < evaluation->path.count; i++) {
-    const ParspanStep *step = &evaluation->path.at[i];
-    const ParspanNote *note = parspan_graph_note_of(graph, step->strand);
+    ParspanStep step = parspan_path_step(evaluation, i);
+    const ParspanNote *note = parspan_graph_note_of(graph, step.strand);
     if (!note || !(note->blocked_ns | note->echo_blocked_ns))
       continue;
     double share = note->echo_ns
                        ? parspan_ratio(note->echo_blocked_ns, note->echo_ns)
-                       : parspan_ratio(note->blocked_ns, graph->strands.at[step->strand].cost_ns);
+                       : parspan_ratio(note->blocked_ns, graph->strands.at[step.strand].cost_ns);
     uint64_t blocked_ns =
-        (uint64_t)(is_work ? (double)step->span_ns * MIN(share, 1) + 0.5
-                           : parspan_scenario_cost(scenario, step->strand).blocked_span_ns);
+        (uint64_t)(is_work ? (double)step.span_ns * MIN(share, 1) + 0.5
+                           : parspan_scenario_cost(scenario, step.strand).blocked_span_ns);
     report->blocked_ns += blocked_ns;
-    report->all_rows[parspan_graph_site_of(graph, step->strand)].blocked_ns += blocked_ns;
+    report->all_rows[parspan_graph_site_of(graph, step.strand)].blocked_ns += blocked_ns;
   }
 }
 

@@ -126,20 +126,20 @@ static void walk_path(ParspanReport *report, const ParspanGraph *graph,
   report->path = g_array_new(FALSE, FALSE, sizeof(ParspanPathStretch));
   ParspanPathStretch stretch = {0};
   for (uint32_t i = evaluation->path.count; i > 0; i--) {
-    const ParspanStep *step = &evaluation->path.at[i - 1];
-    ParspanRow *row = &report->all_rows[parspan_graph_site_of(graph, step->strand)];
-    if (!step->span_ns)
+    ParspanStep step = parspan_path_step(evaluation, i - 1);
+    ParspanRow *row = &report->all_rows[parspan_graph_site_of(graph, step.strand)];
+    if (!step.span_ns)
       continue;
     row->noise_ns +=
-        graph->strands.at[step->strand].cost_ns && parspan_row_looks_interrupted(row, step->span_ns)
-            ? step->span_ns
+        graph->strands.at[step.strand].cost_ns && parspan_row_looks_interrupted(row, step.span_ns)
+            ? step.span_ns
             : 0;
     if (stretch.row && stretch.row != row) {
       g_array_append_val(report->path, stretch);
       stretch = (ParspanPathStretch){.start_ns = stretch.start_ns + stretch.critical_ns};
     }
     stretch.row = row;
-    stretch.critical_ns += step->span_ns;
+    stretch.critical_ns += step.span_ns;
     if (report->path->len == 4 * MAX_STRETCHES)
       keep_longest(report->path);
   }

@@ -13,7 +13,10 @@ static void trace_path(ParspanEvaluation *result, const ParspanTiming *timing,
       uint64_t step_ns = span_ns[strand - first];
       result->span_ns += step_ns;
       result->sites[parspan_graph_site_of(timing->graph, strand)].critical_ns += step_ns;
-      PARSPAN_VECTOR_PUSH(result->path, strand, step_ns);
+      uint32_t index =
+          PARSPAN_VECTOR_PUSH(result->path, strand, (uint32_t)MIN(step_ns, UINT32_MAX));
+      if (step_ns >= UINT32_MAX)
+        PARSPAN_VECTOR_PUSH(result->long_steps, index, step_ns);
     }
   }
 }
@@ -30,5 +33,6 @@ ParspanEvaluation *parspan_evaluate(const ParspanSkeleton *skeleton, ParspanCost
 void parspan_evaluation_free(ParspanEvaluation *evaluation) {
   g_free(evaluation->sites);
   g_free(evaluation->path.at);
+  g_free(evaluation->long_steps.at);
   g_free(evaluation);
 }

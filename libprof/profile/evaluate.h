@@ -22,12 +22,32 @@ typedef struct {
   uint64_t span_ns;
 } ParspanStep;
 
+/* A path may have many millions of steps, and few of them last four seconds. */
+typedef struct {
+  uint32_t strand;
+  uint32_t short_ns; /* UINT32_MAX: it is among the long ones */
+} ParspanShortStep;
+
+typedef struct {
+  uint32_t index; /* in the path */
+  uint64_t span_ns;
+} ParspanLongStep;
+
 typedef struct {
   uint64_t work_ns;
   uint64_t span_ns;
   ParspanSiteCost *sites;
-  PARSPAN_VECTOR(ParspanStep) path; /* the critical path, from its end backwards */
+  PARSPAN_VECTOR(ParspanShortStep) path; /* the critical path, from its end backwards */
+  PARSPAN_VECTOR(ParspanLongStep) long_steps;
 } ParspanEvaluation;
+
+static inline ParspanStep parspan_path_step(const ParspanEvaluation *evaluation, uint32_t index) {
+  ParspanShortStep step = evaluation->path.at[index];
+  if (G_LIKELY(step.short_ns < UINT32_MAX))
+    return (ParspanStep){step.strand, step.short_ns};
+  uint32_t place = PARSPAN_VECTOR_SEEK(evaluation->long_steps, index);
+  return (ParspanStep){step.strand, evaluation->long_steps.at[place].span_ns};
+}
 
 /* The path ends at strand `end`, or where that is 0, wherever makes it longest. */
 ParspanEvaluation *parspan_evaluate(const ParspanSkeleton *skeleton, ParspanCostFunc costs,

@@ -78,11 +78,11 @@ static bool has_edge(const ParspanGraph *graph, uint32_t from, uint32_t to) {
 static void check_path(const Case *test, const ParspanEvaluation *result) {
   uint64_t critical_ns[N_SITES] = {0};
   for (uint32_t i = 0; i < result->path.count; i++) {
-    const ParspanStep *step = &result->path.at[i];
-    g_assert_true(
-        has_edge(test->graph, i + 1 < result->path.count ? step[1].strand : 0, step->strand));
-    g_assert_cmpuint(step->span_ns, ==, test->span_ns[step->strand]);
-    critical_ns[parspan_graph_site_of(test->graph, step->strand)] += step->span_ns;
+    ParspanStep step = parspan_path_step(result, i);
+    g_assert_true(has_edge(
+        test->graph, i + 1 < result->path.count ? result->path.at[i + 1].strand : 0, step.strand));
+    g_assert_cmpuint(step.span_ns, ==, test->span_ns[step.strand]);
+    critical_ns[parspan_graph_site_of(test->graph, step.strand)] += step.span_ns;
   }
   uint64_t sum_ns = 0;
   for (uint32_t site = 0; site < N_SITES; site++) {
