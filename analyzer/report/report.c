@@ -62,11 +62,14 @@ static void find_blocking(ParspanReport *report, const ParspanGraph *graph) {
     sum_blocking(report, graph);
   const ParspanEvaluation *evaluation = report->trial->blocking;
   report->blocked_span_ns = MAX(report->span_ns, evaluation->span_ns);
-  for (uint32_t i = 0; i < evaluation->path.count; i++) {
-    ParspanStep step = parspan_path_step(evaluation, i);
-    const ParspanNote *note = parspan_graph_note_of(graph, step.strand);
-    if (!note || !(note->blocked_ns | note->echo_blocked_ns))
+  for (uint32_t n = 0, i = evaluation->path.count; n < graph->notes.count; n++) {
+    const ParspanNote *note = &graph->notes.at[n];
+    while (i > 0 && evaluation->path.at[i - 1].strand < note->strand)
+      i--;
+    if (i == 0 || evaluation->path.at[i - 1].strand != note->strand ||
+        !(note->blocked_ns | note->echo_blocked_ns))
       continue;
+    ParspanStep step = parspan_path_step(evaluation, i - 1);
     double share = note->echo_ns
                        ? parspan_ratio(note->echo_blocked_ns, note->echo_ns)
                        : parspan_ratio(note->blocked_ns, graph->strands.at[step.strand].cost_ns);
