@@ -104,6 +104,20 @@ static void test_long_strands(void) {
   g_assert_cmpuint(report_row(report, SITE(TASK))->cost.critical_ns, ==, 3603000 * MS);
 }
 
+/* It fills several strands, and each must take its share of the sleep. */
+static void test_long_sleep(void) {
+  const ParspanClock clocks[] = {PARSPAN_CLOCK_CPU, PARSPAN_CLOCK_WALL};
+  for (size_t i = 0; i < G_N_ELEMENTS(clocks); i++) {
+    g_autoptr(Script) script = script_new(clocks[i]);
+    EMIT(script->main, 4000 * MS, TICK);
+    thread_clock(script->main, 5000 * MS, 20000 * MS, 0);
+    EMIT(script->main, 21000 * MS, END);
+    g_autoptr(ParspanReport) report = script_report(script);
+    g_assert_cmpuint(report->blocked_ns, ==, 20000 * MS);
+    g_assert_cmpuint(report->blocked_span_ns, ==, 25000 * MS);
+  }
+}
+
 /* Only damage makes one of weeks. It must not come back as the echo of a later construct. */
 static void test_impossible_interval(void) {
   g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
@@ -148,6 +162,7 @@ int main(int argc, char **argv) {
   g_test_add_func("/clocks/clock-record-out-of-bounds", test_clock_record_out_of_bounds);
   g_test_add_func("/clocks/tail", test_tail);
   g_test_add_func("/clocks/long-strands", test_long_strands);
+  g_test_add_func("/clocks/long-sleep", test_long_sleep);
   g_test_add_func("/clocks/impossible-interval", test_impossible_interval);
   g_test_add_func("/clocks/overhead-and-idle", test_overhead_and_idle);
   return g_test_run();

@@ -163,6 +163,11 @@ static bool reserve_strands(ParspanBuilder *builder, uint64_t cost_ns) {
   return true;
 }
 
+static void add_blocking(ParspanBuilder *builder, Task *task, uint64_t blocked_ns) {
+  if (blocked_ns)
+    note_of(builder, task)->blocked_ns += blocked_ns;
+}
+
 void parspan_task_charge_in_full(ParspanBuilder *builder, Stream *stream,
                                  const Interval *interval) {
   ParspanGraph *graph = builder->graph;
@@ -179,17 +184,21 @@ void parspan_task_charge_in_full(ParspanBuilder *builder, Stream *stream,
   if (G_UNLIKELY(interval->absent_ns)) {
     graph->totals.blocked_ns += interval->blocked_ns;
     graph->totals.preempted_ns += interval->absent_ns - interval->blocked_ns;
-    if (interval->blocked_ns)
-      note_of(builder, task)->blocked_ns += interval->blocked_ns;
     facts_of_node(builder, task->node)->blocked_ns += interval->blocked_ns;
   }
+  uint64_t blocked_ns = interval->blocked_ns;
   while (G_UNLIKELY(cost_ns > UINT32_MAX - graph->strands.at[task->strand].cost_ns)) {
-    cost_ns -= UINT32_MAX - graph->strands.at[task->strand].cost_ns;
+    uint32_t room_ns = UINT32_MAX - graph->strands.at[task->strand].cost_ns;
+    uint64_t share_ns = (uint64_t)((double)blocked_ns * room_ns / (double)cost_ns + 0.5);
+    add_blocking(builder, task, share_ns);
+    blocked_ns -= share_ns;
+    cost_ns -= room_ns;
     graph->strands.at[task->strand].cost_ns = UINT32_MAX;
     take_hits(builder, stream, interval, cost_ns);
     parspan_task_continue(builder, task, task->strand);
   }
   graph->strands.at[task->strand].cost_ns += (uint32_t)cost_ns;
+  add_blocking(builder, task, blocked_ns);
   if (G_UNLIKELY(stream->sample < stream->samples_end &&
                  stream->sample->time_ns <= interval->end_ns))
     take_hits(builder, stream, interval, 0);
