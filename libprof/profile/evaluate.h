@@ -29,7 +29,7 @@ typedef struct {
 } ParspanShortStep;
 
 typedef struct {
-  uint32_t index; /* in the path */
+  uint32_t index; /* in the path; they are sorted by it */
   uint64_t span_ns;
 } ParspanLongStep;
 
