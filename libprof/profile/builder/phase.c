@@ -38,10 +38,6 @@ void parspan_phase_cross(ParspanBuilder *builder, Task *task, uint32_t context, 
   }
 }
 
-static uint64_t share_of(uint64_t ns, double share) {
-  return (uint64_t)((double)ns * share + 0.5);
-}
-
 void parspan_phase_clip(ParspanBuilder *builder, const Stream *stream, Interval *interval) {
   const ParspanPhase *phase = &builder->phase;
   uint64_t end_ns = MIN(interval->end_ns, phase->until_ns);
@@ -54,9 +50,9 @@ void parspan_phase_clip(ParspanBuilder *builder, const Stream *stream, Interval 
     *interval = (Interval){0};
   } else if (end_ns - start_ns < interval->wall_ns) {
     double share = (double)(end_ns - start_ns) / (double)interval->wall_ns;
-    *interval = (Interval){end_ns - start_ns, share_of(cost_ns, share),
-                           share_of(interval->absent_ns, share),
-                           share_of(interval->blocked_ns, share), end_ns};
+    *interval = (Interval){end_ns - start_ns, parspan_share_ns(cost_ns, share),
+                           parspan_share_ns(interval->absent_ns, share),
+                           parspan_share_ns(interval->blocked_ns, share), end_ns};
   }
   builder->graph->totals.outside_ns += is_running ? cost_ns - MIN(interval->cost_ns, cost_ns) : 0;
   if (phase->region && is_inside && is_running && !builder->open_phases)

@@ -122,6 +122,10 @@ typedef struct {
   uint64_t end_ns;
 } Interval;
 
+static inline uint64_t parspan_share_ns(uint64_t ns, double share) {
+  return (uint64_t)((double)ns * share + 0.5);
+}
+
 typedef struct {
   uint64_t start_ns;
   uint64_t end_ns;

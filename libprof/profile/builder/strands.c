@@ -189,7 +189,7 @@ void parspan_task_charge_in_full(ParspanBuilder *builder, Stream *stream,
   uint64_t blocked_ns = interval->blocked_ns;
   while (G_UNLIKELY(cost_ns > UINT32_MAX - graph->strands.at[task->strand].cost_ns)) {
     uint32_t room_ns = UINT32_MAX - graph->strands.at[task->strand].cost_ns;
-    uint64_t share_ns = (uint64_t)((double)blocked_ns * room_ns / (double)cost_ns + 0.5);
+    uint64_t share_ns = parspan_share_ns(blocked_ns, room_ns / (double)cost_ns);
     add_blocking(builder, task, share_ns);
     blocked_ns -= share_ns;
     cost_ns -= room_ns;
