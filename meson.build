@@ -41,23 +41,9 @@ libdl = dependency('dl')
 libm = cc.find_library('m')
 libstdcxx = cc.find_library('stdc++') # for its demangler
 
-# LLVM's runtime and its tool header sit in clang's own folders, beside headers that must not
+# The header of libomp's tool interface sits in clang's own folders, beside headers that must not
 # take the place of the compiler's.
 clang = find_program('clang')
-libomp = get_option('libomp')
-if libomp == ''
-  clang_resources = run_command(clang, '-print-resource-dir', check: true).stdout().strip()
-  foreach candidate : [
-    run_command(clang, '-print-file-name=libomp.so.5', check: true).stdout().strip(),
-    run_command(clang, '-print-file-name=libomp.so', check: true).stdout().strip(),
-    clang_resources / '../../libomp.so',
-  ]
-    if libomp == '' and fs.is_absolute(candidate) and fs.exists(candidate)
-      libomp = candidate
-    endif
-  endforeach
-endif
-assert(libomp != '', 'LLVM\'s libomp was not found: install it, or set -Dlibomp=PATH')
 ompt_headers = declare_dependency(
   compile_args: [
     '-idirafter' + run_command(clang, '-print-file-name=include', check: true).stdout().strip(),

@@ -2,7 +2,6 @@ configure_file(
   output: 'config.h',
   configuration: {
     'PARSPAN_VERSION': '"@0@"'.format(meson.project_version()),
-    'PARSPAN_LIBOMP': '"@0@"'.format(libomp),
     'PARSPAN_LIBRARIES_FROM_BIN': '"@0@"'.format(
       run_command(
         'realpath',
@@ -139,7 +138,7 @@ analysis_lib = static_library(
   ),
   loops_sources,
   dependencies: [whatif_dep, json_glib, loops_dependencies, libdw, libelf, lapacke_headers, libdl, libpfm],
-  link_with: [abi_lib, probe_lib],
+  link_with: probe_lib,
 )
 analysis_dep = declare_dependency(
   link_with: analysis_lib,
@@ -179,8 +178,9 @@ executable(
   'parspan-probe',
   files(
     'launch/probe/basics.c',
+    'launch/probe/libgomp.c',
+    'launch/probe/libomp.c',
     'launch/probe/main.c',
-    'launch/probe/openmp.c',
     'launch/probe/tbb.c',
   ),
   link_with: record_lib,

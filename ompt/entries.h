@@ -1,19 +1,18 @@
-/* The OpenMP runtimes' two sets of entry points, and the routines that we call ourselves. */
+/* The OpenMP runtimes' two sets of entry points, and the routines that we call ourselves.
+ * libgomp has only gcc's set. libomp has both, and reports through OMPT whichever is called. */
 #pragma once
 
 #include "wrap/runtime.h"
 
-#include <omp-tools.h>
-
-extern ParspanAbi parspan_gnu_abi;
+extern ParspanAbi parspan_gnu_abi __attribute__((visibility("hidden")));
 extern ParspanAbi parspan_llvm_abi __attribute__((visibility("hidden")));
 
-/* Called before a region starts: starts the runtime, and notes it if it will not report to us. */
-void parspan_runtime_check(ParspanRuntime *runtime, const ParspanAbi *abi);
+/* The result of one of the API's routines that take no arguments. */
+#define PARSPAN_ASK(routine, runtime) ((int (*)(void))PARSPAN_REAL_ADDRESS(routine, runtime))()
 
-int parspan_runtime_max_threads(const ParspanRuntime *runtime);
-int parspan_runtime_max_active_levels(const ParspanRuntime *runtime);
-void parspan_runtime_schedule(const ParspanRuntime *runtime, unsigned *kind, int *chunk);
+static inline bool parspan_is_libgomp(const ParspanRuntime *runtime) {
+  return !PARSPAN_REAL_ADDRESS(__kmpc_global_thread_num, runtime);
+}
 
-/* By the runtime's index; set when it starts the tool. */
-extern ompt_get_task_info_t parspan_get_task_info[PARSPAN_MAX_RUNTIMES];
+/* Before a region of libomp's: starts the runtime, and notes it if it will not report to us. */
+void parspan_runtime_check(ParspanRuntime *runtime);

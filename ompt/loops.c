@@ -4,15 +4,22 @@
 enum {
   SCHED_STATIC = 1,
   SCHED_DYNAMIC = 2,
+  SCHED_AUTO = 4,
   SCHED_KIND_MASK = 0xffff,
 };
+
+typedef void ScheduleQuery(unsigned *kind, int *chunk);
 
 void parspan_loop_resolve(const ParspanRuntime *runtime, ParspanLoopSpec *spec) {
   if (spec->schedule == PARSPAN_SCHEDULE_RUNTIME) {
     unsigned kind;
     int chunk;
-    parspan_runtime_schedule(runtime, &kind, &chunk);
+    ((ScheduleQuery *)PARSPAN_REAL_ADDRESS(omp_get_schedule, runtime))(&kind, &chunk);
     kind &= SCHED_KIND_MASK;
+    if (kind == SCHED_AUTO && parspan_is_libgomp(runtime)) {
+      kind = SCHED_STATIC;
+      chunk = 0;
+    }
     spec->chunk = chunk;
     spec->schedule = kind == SCHED_STATIC    ? PARSPAN_SCHEDULE_STATIC
                      : kind == SCHED_DYNAMIC ? PARSPAN_SCHEDULE_DYNAMIC
@@ -33,7 +40,7 @@ void parspan_loop_open(const ParspanLoopSpec *spec) {
 }
 
 void parspan_loop_start(const ParspanRuntime *runtime, ParspanLoopSpec spec) {
-  if (runtime->observed && parspan_omp_team_recorder()) {
+  if (parspan_omp_team_recorder() && parspan_omp.frame->runtime == runtime) {
     parspan_loop_resolve(runtime, &spec);
     parspan_loop_open(&spec);
   }
@@ -42,7 +49,7 @@ void parspan_loop_start(const ParspanRuntime *runtime, ParspanLoopSpec spec) {
 /* Kept iterations must reach the program even if the recording has ended meanwhile. */
 ParspanLoop *parspan_loop_current(const ParspanRuntime *runtime) {
   ParspanFrame *frame = parspan_omp.frame;
-  return runtime->observed && frame && frame->loop.open ? &frame->loop : NULL;
+  return frame && frame->runtime == runtime && frame->loop.open ? &frame->loop : NULL;
 }
 
 bool parspan_loop_pause(const ParspanLoop *loop) {
@@ -67,6 +74,8 @@ ParspanRange parspan_loop_next(ParspanLoop *loop) {
   loop->kept.first += piece.count * (uint64_t)spec->step;
   loop->kept.count -= piece.count;
   loop->open = piece.count > 0;
+  loop->piece = piece;
+  loop->has_turn = false;
 
   ParspanThread *thread = parspan_thread;
   if (thread && !loop->open)

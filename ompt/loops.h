@@ -1,5 +1,6 @@
 /* Loops and sections whose pieces a thread fetches one by one, for both compilers' wrappers.
- * A team of one gets a whole loop at once, so the wrappers hand it on in the program's chunks. */
+ * A team of one may get a whole loop at once, so the wrappers hand it on in the program's chunks.
+ */
 #pragma once
 
 #include "state.h"

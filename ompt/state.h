@@ -22,6 +22,7 @@ typedef struct {
   int64_t chunk; /* 0 if the program names none */
   int64_t step;
   bool ordered;
+  uint64_t from; /* gcc: the first iteration */
 } ParspanLoopSpec;
 
 /* A run of iterations, in arithmetic that wraps, whatever the loop variable's type. */
@@ -37,6 +38,8 @@ typedef struct {
   ParspanRange kept;  /* fetched from the runtime, and not yet handed to the program */
   uint64_t kept_end;  /* gcc: the end that the runtime gave */
   bool kept_has_last; /* clang: it holds the last iteration of the loop */
+  ParspanRange piece; /* what the program was handed last */
+  bool has_turn;      /* libgomp: that piece has been let into the ordered block */
 } ParspanLoop;
 
 typedef struct {
@@ -47,29 +50,47 @@ typedef struct {
 
 /* Owned by the thread that starts the region, and read by its team until the region ends. */
 typedef struct {
+  void *reductions; /* libgomp reads the first word of what it passes to a body */
+  void (*body)(void *data);
+  void *data;
+  ParspanRuntime *runtime;
   uint64_t id;
   unsigned level; /* regions around and including this one that could have several threads */
   bool serial;    /* one thread on any machine, so nothing in it is parallel */
   bool league;
+  unsigned passed_barriers; /* the most that any member has */
   ParspanLoopSpec loop; /* of a combined construct, which gcc describes only to the first thread */
   struct {
     uint64_t construct;
     uint64_t count;
-  } tickets[PARSPAN_TICKET_SLOTS]; /* each is used only inside its loop's ordered block */
+  } tickets[PARSPAN_TICKET_SLOTS]; /* libomp: each is used only inside its loop's ordered block */
 } ParspanRegion;
+
+typedef enum {
+  PARSPAN_IN_PROGRAM,
+  PARSPAN_MAY_WAIT, /* it has been in the runtime since its last event, and seldom waits there */
+  PARSPAN_WAITS,
+} ParspanActivity;
+
+/* libgomp: the task that a thread is running in a team. */
+typedef struct {
+  uint8_t activity;
+  bool is_final;
+} ParspanRunning;
 
 /* A thread's membership of one team. The outermost frame stands for code outside any region. */
 typedef struct ParspanFrame {
   struct ParspanFrame *outer, *inner;
-  ParspanRegion *region;
+  ParspanRuntime *runtime; /* NULL in the outermost */
+  ParspanRegion *region;   /* NULL there too, and in a target region */
   ParspanRegion forked;
   bool forking; /* `forked` has begun, and this thread has not entered it yet */
   bool serial;
   bool in_barrier;
-  bool shares_memory; /* the barriers that it meets now are ours, not the program's */
-  void *team_memory;  /* the last block that this thread made for a team at this depth */
+  ParspanRunning running;
   unsigned size;
   unsigned index;
+  unsigned passed_barriers; /* libgomp: of those that a cancellation can end */
   uint64_t outer_task;
   uint64_t constructs;
   uint64_t ticket;
@@ -87,7 +108,6 @@ typedef struct {
   ParspanPlace lock;
   ParspanLoopSpec loop;
   unsigned team_size; /* 0 if the program names none */
-  bool serialized;
   bool has_taskloop;
   bool taskloop_is_serial;
   bool taskloop_is_sized;
@@ -100,7 +120,8 @@ typedef struct {
   const void *deferring_address; /* where the runtime reports tasks that are not if(0) */
   bool has_deferred;             /* a task of its own has been left to begin or to complete later */
   bool has_been_in_team;
-  unsigned rank; /* the last that it logged */
+  uint16_t announced; /* a bit for each libgomp that it has used */
+  unsigned rank;      /* the last that it logged */
   ParspanHints hints;
 } ParspanOmpThread;
 
@@ -116,56 +137,10 @@ static inline ParspanThread *parspan_omp_team_recorder(void) {
   return parspan_omp.frame && !parspan_omp.frame->serial ? parspan_thread : NULL;
 }
 
-/* The hinted place if there is one, or else OMPT's address. */
-static inline uint32_t parspan_omp_take_site(ParspanSiteKind kind, ParspanPlace *hint,
-                                             const void *address) {
-  uint32_t site = hint->call ? parspan_site(kind, hint) : parspan_site_at(kind, address);
-  hint->call = NULL;
-  return site;
+/* teams.c: prepares for the ends of threads, and for fork(). It may be called again. */
+void parspan_omp_init(void);
+
+static inline void parspan_construct_begin(ParspanThread *thread, uint32_t site) {
+  parspan_omp.frame->constructs++;
+  parspan_emit1(thread, PARSPAN_EVENT_CONSTRUCT, site);
 }
-
-/* Warns of a value that this build's OpenMP does not define. */
-void parspan_omp_notice_unknown(const char *what, unsigned value);
-
-/* Each file registers its callbacks, and returns whether the runtime gave the essential ones. */
-bool parspan_regions_register(ompt_set_callback_t set);
-bool parspan_tasks_register(ompt_set_callback_t set);
-bool parspan_waits_register(ompt_set_callback_t set);
-void parspan_worksharing_register(ompt_set_callback_t set);
-void parspan_mutexes_register(ompt_set_callback_t set);
-
-static inline bool parspan_is_delivered(ompt_set_result_t result) {
-  return result == ompt_set_always;
-}
-
-#define PARSPAN_REGISTER(set, event, type, handler)                                                \
-  ({                                                                                               \
-    type checked = handler;                                                                        \
-    parspan_is_delivered((set)(event, (ompt_callback_t)checked));                                  \
-  })
-
-/* tasks.c: call with the task that an event names as running. */
-void parspan_tasks_settle_untied(ParspanThread *thread, const ompt_data_t *running);
-
-/* A task's ompt_data_t holds its ID above these flags. An implicit task's stays 0. */
-enum {
-  PARSPAN_TASK_FINAL = 1,
-  PARSPAN_TASK_UNTIED = 2,
-  PARSPAN_TASK_STARTED = 4,
-  PARSPAN_TASK_FULFILLED = 8,
-  PARSPAN_TASK_FLAG_BITS = 4,
-};
-
-static inline void parspan_tasks_settle(ParspanThread *thread, const ompt_data_t *running) {
-  if (PARSPAN_UNLIKELY(parspan_omp.task & PARSPAN_TASK_UNTIED))
-    parspan_tasks_settle_untied(thread, running);
-}
-
-/* shutdown.c: call when the runtime ends a thread. */
-void parspan_shutdown_end_spin(void);
-
-/* routines.c */
-extern bool parspan_program_sets_team_size;
-
-/* worksharing.c */
-void parspan_construct_begin(ParspanThread *thread, uint32_t site);

@@ -18,6 +18,10 @@ PARSPAN_THREAD_LOCAL ParspanTbbThread parspan_tbb;
 ParspanModule parspan_tbb_shim;
 ParspanAbi parspan_tbb_abi = {.probe = "TBB_runtime_interface_version", .name = "oneTBB"};
 
+__attribute__((constructor)) static void start(void) {
+  parspan_abi_init(&parspan_tbb_abi);
+}
+
 /* Read at first use, since a static constructor may use the library before ours has run. */
 const ParspanTbbSettings *parspan_tbb_settings(void) {
   static ParspanTbbSettings settings;

@@ -16,15 +16,6 @@ static ParspanCheck check_libraries(void) {
   return (ParspanCheck){"tool library", PARSPAN_HEALTH_BROKEN, g_strdup(error->message)};
 }
 
-static ParspanCheck check_runtime(void) {
-  g_autoptr(GError) error = NULL;
-  g_autofree char *path = parspan_install_runtime(NULL, &error);
-  if (path)
-    return (ParspanCheck){"OpenMP runtime", PARSPAN_HEALTH_OK,
-                          g_strdup_printf("gcc and gfortran programs run on %s", path)};
-  return (ParspanCheck){"OpenMP runtime", PARSPAN_HEALTH_LIMITED, g_strdup(error->message)};
-}
-
 static ParspanCheck check_cycles(void) {
   ParspanCounterProbe probe = parspan_counter_probe();
   const char *why_not = probe.unusable ? probe.unusable : probe.inferior;
@@ -126,9 +117,9 @@ static void clear_check(void *check) {
 GArray *parspan_doctor_examine(void) {
   ParspanMachine machine = parspan_machine_read("");
   const ParspanCheck all[] = {
-      check_libraries(),    check_runtime(),      check_ticks(),           check_cycles(),
-      check_blocking(),     check_sampling(),     check_software_events(), check_hardware_events(),
-      check_cpus(&machine), check_quota(&machine)};
+      check_libraries(),       check_ticks(),        check_cycles(),
+      check_blocking(),        check_sampling(),     check_software_events(),
+      check_hardware_events(), check_cpus(&machine), check_quota(&machine)};
   GArray *checks = g_array_new(FALSE, FALSE, sizeof(ParspanCheck));
   g_array_set_clear_func(checks, clear_check);
   return g_array_append_vals(checks, all, G_N_ELEMENTS(all));

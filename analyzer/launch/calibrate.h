@@ -5,7 +5,7 @@
 
 /* costs.c. Runs the probe, which takes some milliseconds. Either runtime's path may be empty.
  * If the probe fails, the costs are not known. */
-ParspanOwnCosts parspan_costs_measure(const char *libomp, const char *libtbb, ParspanClock clock);
+ParspanOwnCosts parspan_costs_measure(const char *openmp, const char *libtbb, ParspanClock clock);
 /* From the probe's output. */
 ParspanOwnCosts parspan_costs_parse(const char *lines);
 void parspan_costs_append(const ParspanOwnCosts *costs, GByteArray *facts);

@@ -31,7 +31,7 @@ bool parspan_costs_matter(const ParspanPart *part) {
   return matters(bytes, part->cpu_ns);
 }
 
-/* The stand-in for libgomp may have any name, so whatever is not oneTBB is OpenMP. */
+/* The library of --runtime may have any name, so whatever is not oneTBB is OpenMP. */
 static const char *find_runtime(const ParspanPart *part, bool tbb) {
   for (guint i = 0; i < part->notices->len; i++) {
     const ParspanRecordedNotice *notice = &g_array_index(part->notices, ParspanRecordedNotice, i);
@@ -43,13 +43,13 @@ static const char *find_runtime(const ParspanPart *part, bool tbb) {
 }
 
 static ParspanOwnCosts look_up(ParspanCalibrator *calibrator, const ParspanPart *part) {
-  const char *libomp = find_runtime(part, false);
+  const char *openmp = find_runtime(part, false);
   const char *libtbb = find_runtime(part, true);
-  g_autofree char *key = g_strdup_printf("%d\n%s\n%s", part->clock, libomp, libtbb);
+  g_autofree char *key = g_strdup_printf("%d\n%s\n%s", part->clock, openmp, libtbb);
   const ParspanOwnCosts *known = g_hash_table_lookup(calibrator->known, key);
   if (known)
     return *known;
-  ParspanOwnCosts costs = parspan_costs_measure(libomp, libtbb, part->clock);
+  ParspanOwnCosts costs = parspan_costs_measure(openmp, libtbb, part->clock);
   g_hash_table_insert(calibrator->known, g_steal_pointer(&key), g_memdup2(&costs, sizeof costs));
   return costs;
 }

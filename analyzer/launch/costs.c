@@ -17,7 +17,8 @@ static const struct {
 } workloads[] = {
     {"tick", {0}},
     {"lock", {PARSPAN_EVENT_LOCK, PARSPAN_EVENT_LOCK_SHARED, PARSPAN_EVENT_UNLOCK}},
-    {"openmp",
+    {"libgomp", {PARSPAN_EVENT_SPAWN, PARSPAN_EVENT_CALL, PARSPAN_EVENT_END, PARSPAN_EVENT_WAIT}},
+    {"libomp",
      {PARSPAN_EVENT_SPAWN, PARSPAN_EVENT_CALL, PARSPAN_EVENT_SPAWN_SIBLING, PARSPAN_EVENT_END,
       PARSPAN_EVENT_JOIN_CHILDREN}},
     {"tbb",
@@ -88,13 +89,13 @@ static char *run_probe(const char **argv, const char *folder, ParspanClock clock
   return output;
 }
 
-ParspanOwnCosts parspan_costs_measure(const char *libomp, const char *libtbb, ParspanClock clock) {
+ParspanOwnCosts parspan_costs_measure(const char *openmp, const char *libtbb, ParspanClock clock) {
   g_autofree char *probe = parspan_install_find(PARSPAN_PROGRAM_PROBE, NULL);
   g_autofree char *scratch = probe ? g_dir_make_tmp("parspan-XXXXXX", NULL) : NULL;
   if (!scratch)
     return (ParspanOwnCosts){0};
   g_autofree char *folder = g_build_filename(scratch, "probe", NULL);
-  g_autofree char *output = run_probe((const char *[]){probe, libomp, libtbb, NULL}, folder, clock);
+  g_autofree char *output = run_probe((const char *[]){probe, openmp, libtbb, NULL}, folder, clock);
   g_rmdir(scratch);
   return parspan_costs_parse(output ? output : "");
 }

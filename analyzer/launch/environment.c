@@ -11,10 +11,6 @@
 #include <string.h>
 #include <unistd.h>
 
-/* For the libraries of programs that a script starts. It is enough for an allocator's thread-local
- * storage, and still fits the smallest thread stack. */
-#define SPARE_TLS 8192
-
 gboolean parspan_plan_add_link(ParspanPlan *plan, const char *name, GError **error) {
   g_autoptr(GError) cause = NULL;
   if (!plan->links && !(plan->links = g_dir_make_tmp("parspan-XXXXXX", &cause)))
@@ -47,15 +43,14 @@ static GStrv add_to_list(GStrv environment, const char *name, const char *entry,
   return g_environ_setenv(environment, name, list, TRUE);
 }
 
-GStrv parspan_plan_use_links(const ParspanPlan *plan, GStrv environment) {
+static GStrv use_links(const ParspanPlan *plan, GStrv environment) {
   /* TMPDIR may be relative, and the program may change its directory. */
   g_autofree char *links = plan->links ? realpath(plan->links, NULL) : NULL;
   return links ? add_to_list(environment, "LD_LIBRARY_PATH", links, true) : environment;
 }
 
 /* The loader splits LD_PRELOAD at spaces, so such a library goes by its bare name. */
-static gboolean load_library(GStrv *environment, const char *variable, const char *library,
-                             GError **error) {
+static gboolean load_library(GStrv *environment, const char *library, GError **error) {
   g_autofree char *path = parspan_install_find(library, error);
   if (!path)
     return FALSE;
@@ -67,7 +62,7 @@ static gboolean load_library(GStrv *environment, const char *variable, const cha
   g_autofree char *folder = g_path_get_dirname(path);
   if (has_space)
     *environment = add_to_list(*environment, "LD_LIBRARY_PATH", folder, false);
-  *environment = add_to_list(*environment, variable, has_space ? basename(path) : path, false);
+  *environment = add_to_list(*environment, "LD_PRELOAD", has_space ? basename(path) : path, false);
   return TRUE;
 }
 
@@ -76,7 +71,7 @@ static gboolean load_library(GStrv *environment, const char *variable, const cha
 static void load_mpi(const ParspanPlan *plan, GStrv *environment) {
   const char *choice = g_getenv(PARSPAN_ENV_MPI);
   if (choice && *choice ? strcmp(choice, "0") != 0 : plan->uses_mpi || parspan_launch_is_rank())
-    load_library(environment, "LD_PRELOAD", PARSPAN_LIBRARY_MPI, NULL);
+    load_library(environment, PARSPAN_LIBRARY_MPI, NULL);
 }
 
 /* AddressSanitizer otherwise refuses to start behind a preloaded library. */
@@ -118,34 +113,17 @@ static GStrv set_events(const ParspanPlan *plan, GStrv environment) {
   return g_environ_setenv(environment, PARSPAN_ENV_COUNTERS, list->str, TRUE);
 }
 
-static GStrv set_swap(const ParspanPlan *plan, GStrv environment) {
-  if (plan->runtime)
-    environment = g_environ_setenv(environment, PARSPAN_ENV_RUNTIME, plan->runtime, TRUE);
-  if (!plan->uses_gnu && !plan->needs_audit)
-    return environment;
-  /* libgomp would have lived beside another runtime, and said nothing of deprecated calls. */
-  environment = g_environ_setenv(environment, "KMP_DUPLICATE_LIB_OK", "TRUE", FALSE);
-  return g_environ_setenv(environment, "KMP_WARNINGS", "false", FALSE);
-}
-
 gboolean parspan_environment_preload(GStrv *environment, GError **error) {
-  return load_library(environment, "LD_PRELOAD", PARSPAN_LIBRARY_WRAP, error) &&
-         load_library(environment, "LD_PRELOAD", PARSPAN_LIBRARY_OMPT, error) &&
-         load_library(environment, "LD_PRELOAD", PARSPAN_LIBRARY_SHIM, error);
+  return load_library(environment, PARSPAN_LIBRARY_WRAP, error) &&
+         load_library(environment, PARSPAN_LIBRARY_OMPT, error) &&
+         load_library(environment, PARSPAN_LIBRARY_SHIM, error);
 }
 
 GStrv parspan_plan_environment(const ParspanPlan *plan, GError **error) {
-  g_auto(GStrv) environment = parspan_plan_use_links(plan, g_get_environ());
+  g_auto(GStrv) environment = use_links(plan, g_get_environ());
   if (!parspan_environment_preload(&environment, error))
     return NULL;
   load_mpi(plan, &environment);
-  if (plan->needs_audit && plan->runtime) {
-    if (!load_library(&environment, "LD_AUDIT", PARSPAN_LIBRARY_AUDIT, error))
-      return NULL;
-    g_autofree char *room =
-        g_strdup_printf(PARSPAN_TLS_TUNABLE "=%" G_GUINT64_FORMAT, plan->library_tls + SPARE_TLS);
-    environment = add_to_list(environment, "GLIBC_TUNABLES", room, true);
-  }
   g_autofree char *max_size = g_strdup_printf("%" G_GUINT64_FORMAT, plan->launch->max_size);
   const char *const settings[][2] = {
       {PARSPAN_ENV_MAX_SIZE, max_size},
@@ -161,12 +139,12 @@ GStrv parspan_plan_environment(const ParspanPlan *plan, GError **error) {
     environment = g_environ_setenv(environment, PARSPAN_ENV_SPLIT_REDUCTIONS, "1", TRUE);
   environment = allow_preloading(environment);
   environment = set_events(plan, environment);
-  return set_swap(plan, set_threads(g_steal_pointer(&environment), plan->launch->threads));
+  return set_threads(g_steal_pointer(&environment), plan->launch->threads);
 }
 
 GStrv parspan_plan_guest_environment(const ParspanPlan *plan, const char *library, GError **error) {
   g_auto(GStrv) environment = allow_preloading(g_get_environ());
-  return load_library(&environment, "LD_PRELOAD", library, error)
+  return load_library(&environment, library, error)
              ? set_threads(g_steal_pointer(&environment), plan->launch->threads)
              : NULL;
 }

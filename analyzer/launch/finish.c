@@ -14,8 +14,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define LOADER_FAILURE 127
-
 /* Sites without a name may get their debug files later. */
 static void add_names(GByteArray *facts, ParspanPart *part) {
   parspan_part_name_sites(part);
@@ -88,17 +86,11 @@ static bool finish_part(const ParspanPlan *plan, const ParspanOutcome *outcome, 
   return wanted;
 }
 
-static const char *remedy(const ParspanPlan *plan, int wait_status) {
-  if (!wait_status)
-    return "Build it with -fopenmp or -ltbb and the shared library, and give it an input that "
-           "reaches its parallel code. A script that starts it must keep LD_PRELOAD and LD_AUDIT.";
-  if (WIFSIGNALED(wait_status) && (plan->uses_gnu || plan->needs_audit))
-    return "A signal killed it. If it runs by itself, the libomp that stands in for libgomp may be "
-           "at fault: name a newer one with --runtime.";
-  if (plan->needs_audit && WIFEXITED(wait_status) && WEXITSTATUS(wait_status) == LOADER_FAILURE)
-    return "Check that it runs by itself. If the loader ran out of static TLS, set "
-           "GLIBC_TUNABLES=" PARSPAN_TLS_TUNABLE "=1000000.";
-  return "Check that it runs by itself.";
+static const char *remedy(int wait_status) {
+  return wait_status
+             ? "Check that it runs by itself."
+             : "Build it with -fopenmp or -ltbb and the shared library, and give it an input "
+               "that reaches its parallel code. A script that starts it must keep LD_PRELOAD.";
 }
 
 gboolean parspan_plan_finish(const ParspanPlan *plan, const ParspanOutcome *outcome,
@@ -126,5 +118,5 @@ gboolean parspan_plan_finish(const ParspanPlan *plan, const ParspanOutcome *outc
                       plan->launch->command[0],
                       outcome->wait_status ? "ended before it used OpenMP or oneTBB"
                                            : "never used OpenMP or oneTBB",
-                      remedy(plan, outcome->wait_status));
+                      remedy(outcome->wait_status));
 }

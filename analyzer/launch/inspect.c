@@ -2,10 +2,9 @@
 #include "launch/steps.h"
 
 #include "format/names.h"
-#include "launch/install.h"
-#include "ompt/abi.h"
 #include "profile/error.h"
 
+#include <errno.h>
 #include <gelf.h>
 #include <string.h>
 #include <unistd.h>
@@ -31,6 +30,7 @@ gboolean parspan_plan_find_program(ParspanPlan *plan, GError **error) {
 typedef struct {
   bool is_elf;
   bool is_other_class;
+  bool is_libomp;
   const char *static_runtime; /* the name of one that it holds, or NULL */
   char *loader;               /* NULL in a static program */
 } Binary;
@@ -56,6 +56,20 @@ static const char *find_static_runtime(Elf *elf) {
   return NULL;
 }
 
+static bool exports(Elf *elf, const char *name) {
+  GElf_Shdr header;
+  GElf_Sym symbol;
+  for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+    if (!gelf_getshdr(section, &header) || header.sh_type != SHT_DYNSYM)
+      continue;
+    for (int i = 0; gelf_getsym(elf_getdata(section, NULL), i, &symbol); i++)
+      if (symbol.st_shndx != SHN_UNDEF &&
+          !g_strcmp0(elf_strptr(elf, header.sh_link, symbol.st_name), name))
+        return true;
+  }
+  return false;
+}
+
 static Binary read_binary(const char *path) {
   Binary binary = {0};
   g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
@@ -66,6 +80,7 @@ static Binary read_binary(const char *path) {
   binary.is_elf = elf_kind(elf) == ELF_K_ELF;
   binary.is_other_class = binary.is_elf && gelf_getclass(elf) != ELFCLASS64;
   binary.static_runtime = binary.is_elf ? find_static_runtime(elf) : NULL;
+  binary.is_libomp = binary.is_elf && exports(elf, "__kmpc_fork_call");
   GElf_Phdr segment;
   for (int i = 0; binary.is_elf && !binary.loader && gelf_getphdr(elf, i, &segment); i++)
     if (segment.p_type == PT_INTERP && segment.p_offset < size)
@@ -80,8 +95,7 @@ static GPtrArray *list_libraries(const ParspanPlan *plan, const char *loader) {
   g_autofree char *program = realpath(plan->program, NULL); /* for $ORIGIN */
   const char *argv[] = {loader, "--list", program, NULL};
   g_autofree char *listing = NULL;
-  g_auto(GStrv) environment = parspan_plan_use_links(plan, g_get_environ());
-  g_spawn_sync(NULL, (char **)argv, environment,
+  g_spawn_sync(NULL, (char **)argv, NULL,
                G_SPAWN_STDERR_TO_DEV_NULL | G_SPAWN_LEAVE_DESCRIPTORS_OPEN, NULL, NULL, &listing,
                NULL, NULL, NULL);
   GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
@@ -95,32 +109,6 @@ static GPtrArray *list_libraries(const ParspanPlan *plan, const char *loader) {
       g_ptr_array_add(paths, g_strndup(path, (gsize)(end - path)));
   }
   return paths;
-}
-
-static uint64_t thread_storage_size(const char *path) {
-  g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
-  if (!file)
-    return 0;
-  Elf *elf = elf_memory(g_mapped_file_get_contents(file), g_mapped_file_get_length(file));
-  uint64_t size = 0;
-  GElf_Phdr segment;
-  for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
-    if (segment.p_type == PT_TLS)
-      size = segment.p_memsz + segment.p_align;
-  elf_end(elf);
-  return size;
-}
-
-static gboolean check_imports(const ParspanPlan *plan, const char *object, GError **error) {
-  char names[200] = "";
-  if (!parspan_abi_find_missing(object, plan->runtime, names, sizeof names))
-    return TRUE;
-  bool offloads = strstr(names, "_target") || strstr(names, "_offload");
-  return parspan_fail(
-      error, PARSPAN_ERROR_FAILED,
-      "cannot record %s: it needs %s from libgomp. libgomp cannot be observed, and %s, which "
-      "stands in for it, lacks that.%s Build it with clang, or without what needs these symbols.",
-      object, names, plan->runtime, offloads ? " Offloaded target regions are not measured." : "");
 }
 
 static bool lists(const GPtrArray *paths, ParspanLibrary library) {
@@ -141,31 +129,31 @@ static bool uses_mpi(const ParspanPlan *plan, const GPtrArray *paths) {
   return found;
 }
 
-/* A link on LD_LIBRARY_PATH loses to DT_RPATH and misses a renamed library, so the loader is asked
- * again with the link in place. */
-static gboolean plan_swap(ParspanPlan *plan, const char *loader, const GPtrArray *paths,
-                          GError **error) {
-  plan->uses_gnu = true;
-  if (!plan->runtime && !(plan->runtime = parspan_install_runtime(NULL, error)))
-    return FALSE;
-  for (guint i = 0; i < paths->len; i++)
-    if (!check_imports(plan, paths->pdata[i], error))
-      return FALSE;
-  if (!parspan_plan_add_link(plan, "libgomp.so.1", error))
-    return FALSE;
-  g_autoptr(GPtrArray) swapped = list_libraries(plan, loader);
-  plan->needs_audit = lists(swapped, PARSPAN_LIBRARY_GNU_OPENMP);
-  return TRUE;
+/* conda's libgomp.so.1 can be a link to its libomp, and then counts as that. */
+static gboolean choose_runtime(ParspanPlan *plan, const GPtrArray *paths, GError **error) {
+  const char *chosen = plan->launch->runtime;
+  if (lists(paths, PARSPAN_LIBRARY_GNU_OPENMP) && !lists(paths, PARSPAN_LIBRARY_LLVM_OPENMP)) {
+    plan->launch->say("--runtime has no effect on %s, which runs on its own libgomp.",
+                      plan->launch->command[0]);
+    return TRUE;
+  }
+  plan->runtime = realpath(chosen, NULL);
+  Binary binary = plan->runtime && g_file_test(plan->runtime, G_FILE_TEST_IS_REGULAR)
+                      ? read_binary(plan->runtime)
+                      : (Binary){0};
+  g_free(binary.loader);
+  if (!binary.is_libomp)
+    return parspan_fail(error, PARSPAN_ERROR_FAILED,
+                        "cannot use %s as the OpenMP runtime: %s. Give --runtime the library of "
+                        "LLVM's libomp (Debian: libomp-dev).",
+                        chosen, plan->runtime ? "it is not a build of libomp" : g_strerror(errno));
+  return parspan_plan_add_link(plan, "libomp.so.5", error) &&
+         parspan_plan_add_link(plan, "libomp.so", error);
 }
 
 gboolean parspan_plan_inspect(ParspanPlan *plan, GError **error) {
-  const char *chosen = plan->launch->runtime;
   if (!parspan_plan_find_program(plan, error))
     return FALSE;
-  plan->runtime = parspan_install_runtime(chosen, chosen ? error : NULL);
-  if (chosen && !plan->runtime)
-    return FALSE;
-
   Binary binary = read_binary(plan->program);
   g_autofree char *loader = binary.loader;
   if (binary.is_other_class)
@@ -173,22 +161,17 @@ gboolean parspan_plan_inspect(ParspanPlan *plan, GError **error) {
                         "cannot record %s: it is a 32-bit program. Build it for 64 bits.",
                         plan->program);
   g_autoptr(GPtrArray) paths = loader ? list_libraries(plan, loader) : g_ptr_array_new();
-  for (guint i = 1; i < paths->len; i++)
-    plan->library_tls += thread_storage_size(paths->pdata[i]);
   plan->uses_mpi = uses_mpi(plan, paths);
-  if (chosen && !(parspan_plan_add_link(plan, "libomp.so.5", error) &&
-                  parspan_plan_add_link(plan, "libomp.so", error)))
+  if (plan->launch->runtime && !choose_runtime(plan, paths, error))
     return FALSE;
-  if (lists(paths, PARSPAN_LIBRARY_GNU_OPENMP))
-    return plan_swap(plan, loader, paths, error);
-  if (lists(paths, PARSPAN_LIBRARY_LLVM_OPENMP) || lists(paths, PARSPAN_LIBRARY_TBB))
+  if (lists(paths, PARSPAN_LIBRARY_GNU_OPENMP) || lists(paths, PARSPAN_LIBRARY_LLVM_OPENMP) ||
+      lists(paths, PARSPAN_LIBRARY_TBB))
     return TRUE;
   if (lists(paths, PARSPAN_LIBRARY_OLD_TBB))
     return parspan_fail(error, PARSPAN_ERROR_FAILED,
                         "cannot record %s: it uses libtbb.so.2, the TBB from before oneTBB. Build "
                         "it with oneTBB 2021 or later.",
                         plan->program);
-  plan->needs_audit = true; /* a script, or a host that will load its parallel code later */
   return !binary.static_runtime ||
          parspan_fail(error, PARSPAN_ERROR_FAILED,
                       "cannot record %s: its %s runtime is linked statically, where it cannot be "

@@ -1,11 +1,8 @@
 #include "launch/install.h"
 
 #include "config.h"
-#include "ompt/abi.h"
 #include "profile/error.h"
 
-#include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 char *parspan_install_find(const char *library, GError **error) {
@@ -23,20 +20,5 @@ char *parspan_install_find(const char *library, GError **error) {
   g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_FAILED,
               "%s is missing. Run `meson install` again, and move its folders only together.",
               installed);
-  return NULL;
-}
-
-char *parspan_install_runtime(const char *chosen, GError **error) {
-  const char *path = chosen ? chosen : PARSPAN_LIBOMP;
-  char *real = realpath(path, NULL);
-  if (real && g_file_test(real, G_FILE_TEST_IS_REGULAR) &&
-      parspan_abi_exports(real, "__kmpc_fork_call"))
-    return real;
-  g_set_error(
-      error, PARSPAN_ERROR, PARSPAN_ERROR_FAILED,
-      "cannot use %s as the OpenMP runtime: %s. Install LLVM's libomp (Debian: libomp-dev), "
-      "or name its library with --runtime.",
-      path, real ? "it is not a build of libomp" : g_strerror(errno));
-  free(real);
   return NULL;
 }

@@ -5,7 +5,6 @@
 
 /* Each is named by its place in the build tree. */
 #define PARSPAN_LIBRARY_OMPT "ompt/libparspan-ompt.so"
-#define PARSPAN_LIBRARY_AUDIT "ompt/libparspan-audit.so"
 #define PARSPAN_LIBRARY_SHIM "tbb-shim/libparspan-tbb.so"
 #define PARSPAN_LIBRARY_MPI "libprof/wrap/libparspan-mpi.so"
 #define PARSPAN_LIBRARY_LOOPS "analyzer/loops/libparspan-loops.so"
@@ -13,5 +12,3 @@
 #define PARSPAN_PROGRAM_PROBE "analyzer/parspan-probe"
 
 char *parspan_install_find(const char *library, GError **error);
-/* The real path of `chosen`, or if that is NULL, of the libomp found at build time. */
-char *parspan_install_runtime(const char *chosen, GError **error);

@@ -12,7 +12,7 @@
 typedef struct {
   GStrv command;
   char *profile;
-  char *runtime;              /* NULL: the installed libomp, and only in place of libgomp */
+  char *runtime;              /* a libomp to run on, or NULL */
   uint32_t threads;           /* 0: the runtime's choice */
   uint32_t repeat;            /* at least 1 */
   off_t input_offset;         /* where each run starts in standard input; -1 if that cannot seek */

@@ -8,10 +8,6 @@
 
 #include <signal.h>
 
-/* Under LD_AUDIT, glibc sizes static thread-local storage before it loads the program's libraries,
- * and this setting leaves room for theirs. */
-#define PARSPAN_TLS_TUNABLE "glibc.rtld.optional_static_tls"
-
 typedef struct {
   const ParspanLaunch *launch;
   char *program; /* the file that will run */
@@ -23,12 +19,9 @@ typedef struct {
   uint32_t n_runs;
   ParspanCalibrator *calibrator;
   sigset_t mask;           /* the launcher's own at the start, and so the program's */
-  char *runtime;           /* the libomp that stands in for libgomp, or NULL if there is none */
+  char *runtime;           /* the libomp of --runtime, or NULL */
   char *links;             /* a temporary folder of links to it, or NULL */
-  bool uses_gnu;           /* the program is known to be linked to libgomp */
-  bool needs_audit;        /* a libgomp may be loaded that no link can replace */
   bool uses_mpi;           /* it is linked to MPI, or starts jobs */
-  uint64_t library_tls;    /* bytes of thread-local storage in the libraries that it starts with */
   ParspanSampler *sampler; /* or NULL */
   char *keeper;            /* the file whose lock shows the recorders that the launcher lives */
   ParspanWatch *watch;
@@ -54,8 +47,6 @@ gboolean parspan_environment_preload(GStrv *environment, GError **error);
 GStrv parspan_plan_guest_environment(const ParspanPlan *plan, const char *library, GError **error);
 /* Makes the runtime answer to `name`. */
 gboolean parspan_plan_add_link(ParspanPlan *plan, const char *name, GError **error);
-/* Takes an environment, and returns it with the links first on the loader's path. */
-GStrv parspan_plan_use_links(const ParspanPlan *plan, GStrv environment);
 void parspan_plan_remove_links(ParspanPlan *plan);
 
 /* deadline.c: takes an environment, and returns it with a deadline that counts from now. */

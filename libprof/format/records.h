@@ -286,15 +286,16 @@ typedef enum {
   PARSPAN_NOTICE_RUNTIME = 1,         /* text: a runtime that reports to us */
   PARSPAN_NOTICE_RUNTIME_LOADED = 2,  /* text: a runtime in the process, observed or not */
   PARSPAN_NOTICE_RUNTIME_HIDDEN = 3,  /* text: a runtime that ran regions without reporting */
-  PARSPAN_NOTICE_RUNTIME_SWAPPED = 4, /* text: the runtime that stood in for libgomp */
+  PARSPAN_NOTICE_RUNTIME_SWAPPED = 4, /* up to 1.1. text: a libomp that stood in for libgomp */
   PARSPAN_NOTICE_RUNTIME_STOPPED = 5, /* number: the tick when it stopped reporting */
   PARSPAN_NOTICE_UNMEASURED = 6,      /* text: a construct that is not modelled */
   PARSPAN_NOTICE_NO_COUNTER = 7,      /* number: the clock asked for; text: why not cycles */
   PARSPAN_NOTICE_USER_CYCLES = 8,     /* the counter leaves the kernel out */
   PARSPAN_NOTICE_ORPHAN_TASKS = 9,    /* tasks outside any parallel region */
   PARSPAN_NOTICE_SITE_LIMIT = 10,
-  PARSPAN_NOTICE_EXPIRED = 11,  /* the process outlived its deadline */
-  PARSPAN_NOTICE_LEFT_OUT = 12, /* number: a role that `--events auto` lacks; text: it and why */
-  PARSPAN_NOTICE_MPI = 14,      /* its MPI calls are intercepted */
+  PARSPAN_NOTICE_EXPIRED = 11,   /* the process outlived its deadline */
+  PARSPAN_NOTICE_LEFT_OUT = 12,  /* number: a role that `--events auto` lacks; text: it and why */
+  PARSPAN_NOTICE_MPI = 14,       /* its MPI calls are intercepted */
+  PARSPAN_NOTICE_OFFLOADED = 15, /* a target region went to a device */
   PARSPAN_N_NOTICES
 } ParspanNotice;

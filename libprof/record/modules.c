@@ -3,14 +3,11 @@
 
 #include "format/names.h"
 
-#include <fcntl.h>
 #include <link.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#define MAX_RUNTIMES 16
+#define MAX_RUNTIMES 40
 /* For one of our libraries. A slower start is the doing of the program's. */
 #define LONGEST_LOAD_NS 400000
 
@@ -124,42 +121,8 @@ uint64_t parspan_modules_own_share_ns(uint64_t loading_ns) {
   return census.ours * (each_ns < LONGEST_LOAD_NS ? each_ns : LONGEST_LOAD_NS);
 }
 
-/* A line is "START-END ... PATH", and only the path has a slash. */
-static bool take_mapped_path(const char *line, uintptr_t address, char path[PATH_MAX]) {
-  char *rest;
-  uintptr_t start = strtoull(line, &rest, 16);
-  const char *file = strchr(rest, '/');
-  if (address < start || !file || address >= strtoull(rest + 1, NULL, 16))
-    return false;
-  snprintf(path, PATH_MAX, "%s", file);
-  return true;
-}
-
-/* Read without stdio, whose allocations could come back to us through the lock wrappers. */
-static bool find_mapped_path(uintptr_t address, char path[PATH_MAX]) {
-  char line[PATH_MAX];
-  char block[1024];
-  size_t length = 0;
-  bool found = false;
-  int fd = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
-  for (ssize_t count; !found && fd >= 0 && (count = read(fd, block, sizeof block)) > 0;) {
-    for (ssize_t i = 0; !found && i < count; i++) {
-      line[length] = (char)(block[i] == '\n' ? 0 : block[i]);
-      found = block[i] == '\n' && take_mapped_path(line, address, path);
-      length = block[i] == '\n' ? 0 : length + (length + 1 < sizeof line);
-    }
-  }
-  if (fd >= 0)
-    close(fd);
-  return found;
-}
-
-/* Where LD_AUDIT put another file in libgomp's place, the loader still gives libgomp's name. */
 const char *parspan_module_path(const ParspanModule *module, char path[PATH_MAX]) {
-  bool found = parspan_library_classify(module->name) == PARSPAN_LIBRARY_GNU_OPENMP &&
-               find_mapped_path(module->start, path);
-  return found || realpath(*module->name ? module->name : "/proc/self/exe", path) ? path
-                                                                                  : module->name;
+  return realpath(*module->name ? module->name : "/proc/self/exe", path) ? path : module->name;
 }
 
 void parspan_notice_module(ParspanNotice notice, const ParspanModule *module) {

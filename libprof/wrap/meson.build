@@ -19,7 +19,7 @@ endif
 # Each adapter links its own copy, with its own list of entry points.
 runtime_lib = static_library(
   'parspan-runtime',
-  'runtime.c',
+  files('imports.c', 'runtime.c'),
   include_directories: includes,
   gnu_symbol_visibility: 'hidden',
   pic: true,

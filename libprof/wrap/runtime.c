@@ -1,10 +1,13 @@
 #include "wrap/runtime.h"
 
-#include <dlfcn.h>
+#include "wrap/imports.h"
+#include "wrap/next.h"
+
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
-#define MAX_CALLERS 256
+#define MAX_CALLERS 1024
 #define LOADER_FAILURE 127
 
 extern ParspanEntry first_entry[] __asm__("__start_parspan_entries");
@@ -12,8 +15,8 @@ extern ParspanEntry entries_end[] __asm__("__stop_parspan_entries");
 
 typedef struct {
   ParspanModule module;
-  ParspanAbi *abi;
-  ParspanRuntime *runtime;
+  ParspanAbi *abi;         /* written last; NULL once the module is unloaded */
+  ParspanRuntime *runtime; /* NULL if it has none of its own */
 } Caller;
 
 /* Both lists only grow, and are read without the lock. */
@@ -72,51 +75,139 @@ ParspanRuntime *parspan_runtime_at(const void *address) {
   return parspan_module_find(address, &module) ? add_runtime(&module, address) : NULL;
 }
 
-static void remember_caller(const Caller *caller) {
+bool parspan_entry_is_known(const char *name) {
+  for (const ParspanEntry *entry = first_entry; entry < entries_end; entry++)
+    if (strcmp(entry->name, name) == 0)
+      return true;
+  return false;
+}
+
+static ParspanAbi *abi_of(const Caller *caller) {
+  return __atomic_load_n(&caller->abi, __ATOMIC_ACQUIRE);
+}
+
+static const Caller *find_caller(const ParspanAbi *abi, const void *inside) {
+  size_t count = __atomic_load_n(&known.n_callers, __ATOMIC_ACQUIRE);
+  for (const Caller *caller = known.callers; caller < known.callers + count; caller++)
+    if (abi_of(caller) == abi && parspan_module_holds(&caller->module, inside))
+      return caller;
+  return NULL;
+}
+
+static void remember_caller(ParspanAbi *abi, const ParspanModule *module, ParspanRuntime *runtime) {
   parspan_spin_lock(&known.lock);
-  if (known.n_callers < MAX_CALLERS) {
-    known.callers[known.n_callers] = *caller;
-    __atomic_store_n(&known.n_callers, known.n_callers + 1, __ATOMIC_RELEASE);
+  size_t index = 0;
+  while (index < known.n_callers && abi_of(&known.callers[index]))
+    index++;
+  if (index < MAX_CALLERS && !find_caller(abi, (const void *)module->start)) {
+    known.callers[index].module = *module;
+    known.callers[index].runtime = runtime;
+    __atomic_store_n(&known.callers[index].abi, abi, __ATOMIC_RELEASE);
+    __atomic_store_n(&known.n_callers, known.n_callers + (index == known.n_callers),
+                     __ATOMIC_RELEASE);
   }
   parspan_spin_unlock(&known.lock);
 }
 
-static ParspanRuntime *resolve(ParspanAbi *abi, const void *inside) {
+/* A body that ends in a call makes us, who called the body, seem to be the caller. */
+void parspan_abi_init(ParspanAbi *abi) {
   PARSPAN_VISIT();
-  ParspanRuntime *runtime = parspan_runtime_at(dlsym(RTLD_NEXT, abi->probe));
-  if (runtime) {
-    __atomic_store_n(&abi->global, runtime, __ATOMIC_RELEASE);
-    return runtime;
-  }
-  Caller caller = {.abi = abi};
-  void *handle = parspan_module_find(inside, &caller.module) ? open_loaded(&caller.module) : NULL;
-  if (handle) {
-    runtime = parspan_runtime_at(dlsym(handle, abi->probe));
-    dlclose(handle);
-  }
+  ParspanModule own;
+  abi->is_linked = dlsym(RTLD_NEXT, abi->probe);
   dlerror();
-  /* Generated code, or a library that leaves linking the runtime to the plug-in that loads it. */
-  size_t count = __atomic_load_n(&known.n_runtimes, __ATOMIC_ACQUIRE);
-  caller.runtime = runtime || !count ? runtime : &known.runtimes[count - 1];
-  if (caller.runtime && handle)
-    remember_caller(&caller);
-  return caller.runtime;
+  if (!abi->is_linked && parspan_module_find(abi, &own))
+    remember_caller(abi, &own, NULL);
 }
 
-ParspanRuntime *parspan_runtime_search(ParspanAbi *abi, const void *inside) {
-  ParspanRuntime *global = __atomic_load_n(&abi->global, __ATOMIC_ACQUIRE);
-  if (global)
-    return global;
+/* The next plug-in may come to the same address, with another runtime. */
+PARSPAN_EXPORT int dlclose(void *handle) {
+  int result = PARSPAN_NEXT(dlclose)(handle);
   size_t count = __atomic_load_n(&known.n_callers, __ATOMIC_ACQUIRE);
-  for (size_t i = 0; i < count; i++)
-    if (known.callers[i].abi == abi && parspan_module_holds(&known.callers[i].module, inside))
-      return known.callers[i].runtime;
-  ParspanRuntime *runtime = find_runtime(inside);
-  return runtime ? runtime : resolve(abi, inside);
+  for (Caller *caller = known.callers; caller < known.callers + count; caller++) {
+    ParspanModule now;
+    if (abi_of(caller) && (!parspan_module_find((const void *)caller->module.start, &now) ||
+                           now.name != caller->module.name))
+      __atomic_store_n(&caller->abi, NULL, __ATOMIC_RELEASE);
+  }
+  return result;
 }
 
-ParspanRuntime *parspan_runtime_require(ParspanAbi *abi, const void *inside) {
-  ParspanRuntime *runtime = parspan_runtime_search(abi, inside);
+static bool leads_into(const ParspanImport *import, const void *module) {
+  return parspan_module_holds(module, import->target);
+}
+
+static bool is_bound_to(const ParspanModule *module, const ParspanRuntime *runtime) {
+  return runtime && parspan_imports_find(module, leads_into, &runtime->module);
+}
+
+static ParspanRuntime *linked_runtime(const ParspanAbi *abi, const ParspanModule *module) {
+  void *handle = open_loaded(module);
+  if (!handle)
+    return NULL;
+  ParspanRuntime *runtime = parspan_runtime_at(dlsym(handle, abi->probe));
+  dlclose(handle);
+  return runtime;
+}
+
+/* The calls that we do not wrap go where the loader has bound them, so the others must follow.
+ * It prefers the global scope, but a runtime may have come there after the module was bound. */
+static ParspanRuntime *runtime_of(const ParspanAbi *abi, const ParspanModule *module,
+                                  ParspanRuntime *global) {
+  ParspanRuntime *linked = linked_runtime(abi, module);
+  if (is_bound_to(module, linked))
+    return linked;
+  if (is_bound_to(module, global))
+    return global;
+  return linked && global && parspan_module_is_older(&global->module, module) ? global : linked;
+}
+
+static ParspanRuntime *ask_loader(ParspanAbi *abi, const ParspanModule *module) {
+  ParspanRuntime *global = parspan_runtime_at(dlsym(RTLD_NEXT, abi->probe));
+  ParspanRuntime *runtime = abi->is_linked || !module ? global : runtime_of(abi, module, global);
+  dlerror();
+  if (abi->is_linked)
+    __atomic_store_n(&abi->global, global, __ATOMIC_RELEASE);
+  if (runtime || global)
+    __atomic_store_n(&abi->latest, runtime ? runtime : global, __ATOMIC_RELEASE);
+  return runtime;
+}
+
+/* A worker that asks the loader would wait for ever if its team was started by a constructor. */
+static ParspanRuntime *resolve(ParspanAbi *abi, const void *inside, ParspanRuntime *running) {
+  PARSPAN_VISIT();
+  ParspanModule module;
+  if (!parspan_module_find(inside, &module))
+    return running ? running : ask_loader(abi, NULL);
+  bool is_the_teams = running && !abi->is_linked && parspan_module_needs(&module, &running->module);
+  ParspanRuntime *runtime = is_the_teams ? running : ask_loader(abi, &module);
+  if (runtime || __atomic_load_n(&abi->latest, __ATOMIC_ACQUIRE))
+    remember_caller(abi, &module, runtime);
+  return runtime;
+}
+
+/* A caller with no runtime of its own is a library that leaves the linking to the plug-in that
+ * loads it, or only seems to call because the function that it called ended in the call. */
+ParspanRuntime *parspan_runtime_search(ParspanAbi *abi, const void *inside,
+                                       ParspanRuntime *running) {
+  static PARSPAN_THREAD_LOCAL const ParspanAbi *last_abi;
+  static PARSPAN_THREAD_LOCAL ParspanRuntime *last_used;
+  ParspanRuntime *runtime = __atomic_load_n(&abi->global, __ATOMIC_ACQUIRE);
+  if (runtime)
+    return runtime;
+  const Caller *caller = find_caller(abi, inside);
+  runtime = caller ? caller->runtime : find_runtime(inside);
+  if (!caller && !runtime)
+    runtime = resolve(abi, inside, running);
+  if (runtime || running) {
+    last_abi = abi;
+    last_used = runtime ? runtime : running;
+  }
+  return last_abi == abi ? last_used : __atomic_load_n(&abi->latest, __ATOMIC_ACQUIRE);
+}
+
+ParspanRuntime *parspan_runtime_require(ParspanAbi *abi, const void *inside,
+                                        ParspanRuntime *running) {
+  ParspanRuntime *runtime = parspan_runtime_search(abi, inside, running);
   if (!runtime) { /* there is nothing to call, and without us the loader would end it likewise */
     dprintf(STDERR_FILENO, "parspan: the program calls %s, but is not linked to its library.\n",
             abi->name);

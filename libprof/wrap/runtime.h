@@ -6,7 +6,7 @@
 
 #include "record/recorder.h"
 
-#define PARSPAN_MAX_RUNTIMES 8
+#define PARSPAN_MAX_RUNTIMES 16
 
 typedef struct {
   ParspanModule module;
@@ -18,8 +18,13 @@ typedef struct {
 typedef struct {
   const char *probe; /* one of them that we do not wrap */
   const char *name;
-  ParspanRuntime *global; /* where the global scope has a runtime, every caller is bound to it */
+  bool is_linked;         /* the process started with a runtime that has them */
+  ParspanRuntime *global; /* that runtime, to which every caller is bound */
+  ParspanRuntime *latest; /* the last that a caller was found to use */
 } ParspanAbi;
+
+/* For a constructor. Calls that come before it are served too. */
+void parspan_abi_init(ParspanAbi *abi);
 
 typedef struct {
   const char *name;
@@ -38,15 +43,20 @@ typedef struct {
 #define PARSPAN_REAL(function, runtime)                                                            \
   ((__typeof__(function) *)PARSPAN_REAL_ADDRESS(function, runtime))
 
+/* Whether the adapter wraps or calls the entry point of this name. */
+bool parspan_entry_is_known(const char *name);
+
 /* The runtime whose code holds `address`, or NULL. */
 ParspanRuntime *parspan_runtime_at(const void *address);
 
 /* The runtime that serves the module holding `inside`. Without one, the first gives NULL and the
- * second ends the process. */
-ParspanRuntime *parspan_runtime_search(ParspanAbi *abi, const void *inside);
-__attribute__((cold)) ParspanRuntime *parspan_runtime_require(ParspanAbi *abi, const void *inside);
+ * second ends the process. `running` is the one whose team the thread is in, if that is known. */
+ParspanRuntime *parspan_runtime_search(ParspanAbi *abi, const void *inside,
+                                       ParspanRuntime *running);
+__attribute__((cold)) ParspanRuntime *parspan_runtime_require(ParspanAbi *abi, const void *inside,
+                                                              ParspanRuntime *running);
 
 static inline ParspanRuntime *parspan_runtime_for(ParspanAbi *abi, const void *inside) {
   ParspanRuntime *runtime = __atomic_load_n(&abi->global, __ATOMIC_ACQUIRE);
-  return runtime ? runtime : parspan_runtime_require(abi, inside);
+  return runtime ? runtime : parspan_runtime_require(abi, inside, NULL);
 }

@@ -89,7 +89,7 @@ static void test_impossible_costs(void) {
 }
 
 static void test_probes_output(void) {
-  ParspanOwnCosts costs = parspan_costs_parse("tick 8000 800\nopenmp 25000 440\ntbb 30000 550\n");
+  ParspanOwnCosts costs = parspan_costs_parse("tick 8000 800\nlibomp 25000 440\ntbb 30000 550\n");
   g_assert_true(costs.are_known);
   g_assert_cmpuint(costs.of[0].ps, ==, 8000);
   g_assert_cmpuint(costs.of[PARSPAN_EVENT_SPAWN].share, ==, 440);

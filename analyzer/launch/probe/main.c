@@ -1,4 +1,4 @@
-/* parspan-probe LIBOMP LIBTBB: times events with and without the recorder, which must be preloaded.
+/* parspan-probe OPENMP LIBTBB: times events with and without the recorder, which must be preloaded.
  * Either path may be empty. It prints a line for each workload: its name, the picoseconds that
  * recording adds to an event, and their share of the recorded time in thousandths.
  *
@@ -96,9 +96,12 @@ int main(int argc, char **argv) {
   int ends[2];
   if (argc != 3 || !pin() || socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0)
     return 1;
+  void *openmp = load(argv[1]);
+  bool is_libomp = openmp && dlsym(openmp, "__kmpc_fork_call");
   const Trial trials[] = {{"tick", &parspan_workload_ticks, load(LIBC_SO)},
                           {"lock", &parspan_workload_locks, load(LIBC_SO)},
-                          {"openmp", &parspan_workload_openmp, load(argv[1])},
+                          {"libomp", &parspan_workload_libomp, is_libomp ? openmp : NULL},
+                          {"libgomp", &parspan_workload_libgomp, is_libomp ? NULL : openmp},
                           {"tbb", &parspan_workload_tbb, load(argv[2])}};
   size_t count = sizeof trials / sizeof *trials;
   pid_t twin = fork();

@@ -1,6 +1,6 @@
 /* Worksharing as OMPT reports it: single, masked, taskloop, and the loops that need no wrapper
  * to cut them up or that ran without one. */
-#include "loops.h"
+#include "callbacks.h"
 
 /* OpenMP 5.2, which older headers lack. */
 enum {
@@ -14,11 +14,6 @@ enum {
 #define TASKLOOP_TASKS_PER_THREAD UINT64_C(10)
 
 static bool reports_chunks;
-
-void parspan_construct_begin(ParspanThread *thread, uint32_t site) {
-  parspan_omp.frame->constructs++;
-  parspan_emit1(thread, PARSPAN_EVENT_CONSTRUCT, site);
-}
 
 /* Static chunks go round the team in order. */
 static uint64_t static_share(uint64_t trips, int64_t chunk) {
@@ -99,7 +94,7 @@ static void on_work(ompt_work_t type, ompt_scope_endpoint_t endpoint, ompt_data_
     begin_taskloop(thread, count, address);
   } else if (type == ompt_work_taskloop) {
     parspan_emit(thread, PARSPAN_EVENT_END_BATCH);
-  } else if (frame->serial) {
+  } else if (frame->serial || !parspan_frame_is_libomps(frame)) {
     parspan_omp.hints.loop.kind = PARSPAN_SITE_UNKNOWN;
     parspan_omp.hints.block.call = NULL;
   } else if (frame->loop.open) {
@@ -121,7 +116,7 @@ static void on_dispatch(ompt_data_t *parallel, ompt_data_t *task, ompt_dispatch_
 
 static void on_masked(ompt_scope_endpoint_t endpoint, ompt_data_t *parallel, ompt_data_t *task,
                       const void *address) {
-  ParspanThread *thread = parspan_omp_team_recorder();
+  ParspanThread *thread = parspan_libomp_team_recorder();
   if (thread && endpoint == ompt_scope_begin)
     parspan_emit1(thread, PARSPAN_EVENT_SOLO,
                   parspan_omp_take_site(PARSPAN_SITE_MASKED, &parspan_omp.hints.block, address));

@@ -1,5 +1,5 @@
 /* Taskwaits, taskgroups and barriers. */
-#include "state.h"
+#include "callbacks.h"
 
 /* The two kinds that OpenMP 5.1 deprecates, and libomp 14 sends. */
 enum {
@@ -10,12 +10,8 @@ enum {
 static void on_barrier(ParspanThread *thread, int kind, bool begins, const ompt_data_t *parallel,
                        const void *address) {
   ParspanFrame *frame = parspan_omp.frame;
-  if (!frame->outer)
+  if (!parspan_frame_is_libomps(frame))
     return;
-  if (frame->shares_memory) {
-    parspan_emit(thread, begins ? PARSPAN_EVENT_WAIT : PARSPAN_EVENT_RESUME);
-    return;
-  }
   frame->loop.open = false; /* a cancelled loop has no other end */
   frame->in_barrier = begins;
   /* A reduction combines inside an implementation barrier, so that one is reached at its end.

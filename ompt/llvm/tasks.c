@@ -1,5 +1,5 @@
 /* Explicit tasks and their dependences. */
-#include "state.h"
+#include "callbacks.h"
 
 #include "format/names.h"
 
@@ -239,7 +239,7 @@ static void on_dependences(ompt_data_t *task, const ompt_dependence_t *dependenc
     uint64_t address = each->variable.value;
     if (each->dependence_type == ompt_dependence_type_sink ||
         each->dependence_type == ompt_dependence_type_source) {
-      if (!parspan_process_is_preloaded())
+      if (!parspan_omp.frame->n_dimensions && !parspan_process_is_preloaded())
         parspan_notice(PARSPAN_NOTICE_UNMEASURED, 0, "doacross loops, which need `parspan record`");
       return;
     }

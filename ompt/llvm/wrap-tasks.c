@@ -22,7 +22,7 @@ static void hint(ParspanPlace *slot, const ParspanLlvmCall *call) {
 
 static void hint_region(ParspanLlvmCall *call, const void *body) {
   if (call->by_program)
-    parspan_runtime_check(call->runtime, &parspan_llvm_abi);
+    parspan_runtime_check(call->runtime);
   call->place.body = body;
   hint(&parspan_omp.hints.region, call);
 }
@@ -47,7 +47,7 @@ PARSPAN_EXPORT void __kmpc_serialized_parallel(const ParspanIdent *ident, int32_
   /* In a team of one libomp calls this too, with the location that the fork has already hinted. */
   if (call.by_program && !parspan_module_holds(&call.runtime->module, call.place.call)) {
     hint_region(&call, NULL);
-    parspan_omp.hints.serialized = true;
+    parspan_omp.hints.team_size = 1;
   }
   PARSPAN_REAL(__kmpc_serialized_parallel, call.runtime)(ident, thread);
 }

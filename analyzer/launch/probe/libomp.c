@@ -65,4 +65,4 @@ static bool bind_tasks(void *scope) {
   return omp.fork && omp.allocate && omp.submit && omp.wait;
 }
 
-const ParspanWorkload parspan_workload_openmp = {bind_tasks, time_tasks};
+const ParspanWorkload parspan_workload_libomp = {bind_tasks, time_tasks};

@@ -1,5 +1,5 @@
 /* Critical sections, OpenMP locks and ordered blocks. */
-#include "state.h"
+#include "callbacks.h"
 
 static ParspanSiteKind site_kind(ompt_mutex_t kind) {
   switch (kind) {
@@ -36,7 +36,7 @@ static void enter_ordered(ParspanThread *thread) {
 static void on_acquire(ompt_mutex_t kind, unsigned hint, unsigned implementation,
                        ompt_wait_id_t lock, const void *address) {
   bool ordered = kind == ompt_mutex_ordered;
-  ParspanThread *thread = ordered ? parspan_omp_team_recorder() : parspan_omp_recorder();
+  ParspanThread *thread = ordered ? parspan_libomp_team_recorder() : parspan_omp_recorder();
   if (thread && ordered)
     parspan_emit(thread, PARSPAN_EVENT_WAIT);
   else if (thread)
@@ -45,7 +45,7 @@ static void on_acquire(ompt_mutex_t kind, unsigned hint, unsigned implementation
 
 static void on_acquired(ompt_mutex_t kind, ompt_wait_id_t lock, const void *address) {
   bool ordered = kind == ompt_mutex_ordered;
-  ParspanThread *thread = ordered ? parspan_omp_team_recorder() : parspan_omp_recorder();
+  ParspanThread *thread = ordered ? parspan_libomp_team_recorder() : parspan_omp_recorder();
   if (thread && ordered)
     enter_ordered(thread);
   else if (thread)
@@ -56,7 +56,7 @@ static void on_acquired(ompt_mutex_t kind, ompt_wait_id_t lock, const void *addr
 
 static void on_released(ompt_mutex_t kind, ompt_wait_id_t lock, const void *address) {
   bool ordered = kind == ompt_mutex_ordered;
-  ParspanThread *thread = ordered ? parspan_omp_team_recorder() : parspan_omp_recorder();
+  ParspanThread *thread = ordered ? parspan_libomp_team_recorder() : parspan_omp_recorder();
   if (thread && ordered)
     parspan_emit1(thread, PARSPAN_EVENT_POST, parspan_omp.frame->ticket);
   else if (thread)

@@ -1,6 +1,6 @@
 /* libomp's destructor spins until its workers are idle. If they outnumber the CPUs, that takes a
  * time slice, and no event marks its start. Our own destructor runs shortly before it. */
-#include "state.h"
+#include "callbacks.h"
 
 /* Other libraries' destructors run in between, and more than this, about 15 ms, would be their
  * work. */

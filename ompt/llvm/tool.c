@@ -1,21 +1,15 @@
 /* The tool's life: what the runtime calls to start and to stop it. */
-#include "state.h"
-
-#include "format/names.h"
+#include "callbacks.h"
 
 #include <stdio.h>
 
-PARSPAN_THREAD_LOCAL ParspanOmpThread parspan_omp;
+ompt_get_task_info_t parspan_get_task_info[PARSPAN_MAX_RUNTIMES];
 
 void parspan_omp_notice_unknown(const char *what, unsigned value) {
   PARSPAN_VISIT();
   char text[96];
   snprintf(text, sizeof text, "%s %u, which is newer than this parspan", what, value);
   parspan_notice(PARSPAN_NOTICE_UNMEASURED, 0, text);
-}
-
-static void forget_parent(void) {
-  parspan_omp = (ParspanOmpThread){0};
 }
 
 static int initialize(ompt_function_lookup_t lookup, int device, ompt_data_t *tool_data) {
@@ -34,10 +28,7 @@ static int initialize(ompt_function_lookup_t lookup, int device, ompt_data_t *to
   }
   parspan_worksharing_register(set);
   parspan_mutexes_register(set);
-  pthread_atfork(NULL, NULL, forget_parent);
   parspan_notice_module(PARSPAN_NOTICE_RUNTIME, &runtime->module);
-  if (parspan_library_classify(runtime->module.name) == PARSPAN_LIBRARY_GNU_OPENMP)
-    parspan_notice_module(PARSPAN_NOTICE_RUNTIME_SWAPPED, &runtime->module);
   return 1;
 }
 

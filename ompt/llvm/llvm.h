@@ -1,20 +1,18 @@
 /* The entry points that clang and Intel's compilers call. */
 #pragma once
 
-#include "loops.h"
+#include "ompt/loops.h"
 
 /* libomp's schedule numbers. No-merge adds 128; the top bits are modifiers. */
 enum {
   PARSPAN_LLVM_STATIC_CHUNKED = 33,
   PARSPAN_LLVM_STATIC = 34,
   PARSPAN_LLVM_DYNAMIC = 35,
-  PARSPAN_LLVM_GUIDED = 36,
   PARSPAN_LLVM_RUNTIME = 37,
   PARSPAN_LLVM_STATIC_STEAL = 44,
   PARSPAN_LLVM_RUNTIME_SIMD = 47,
   PARSPAN_LLVM_KIND_BITS = 31,
   PARSPAN_LLVM_FIRST = 32,
-  PARSPAN_LLVM_ORDERED = 32,
 };
 
 typedef struct {

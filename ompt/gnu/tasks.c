@@ -1,0 +1,224 @@
+#include "tasks.h"
+
+#include <string.h>
+
+PARSPAN_EXPORT void GOMP_task(ParspanGnuBody *body, void *data, ParspanGnuCopy *copy, long size,
+                              long alignment, bool may_defer, unsigned flags, void **dependences,
+                              int priority, void *event);
+
+/* With too many tasks queued, libgomp runs a new one at once, after waiting for its dependences.
+ * Nothing shows that beforehand, so the wait is dated back to the last event. */
+static void note_wait(ParspanThread *thread, ParspanFrame *frame) {
+  parspan_emit_at(thread, PARSPAN_EVENT_WAIT, thread->last_ticks);
+  frame->running.activity = PARSPAN_WAITS;
+}
+
+void parspan_gnu_resume(ParspanFrame *frame) {
+  if (parspan_gnu_still_recorder(frame) && frame->running.activity == PARSPAN_WAITS)
+    parspan_emit(parspan_thread, PARSPAN_EVENT_RESUME);
+  frame->running.activity = PARSPAN_IN_PROGRAM;
+}
+
+static uint64_t spawn(const ParspanRuntime *runtime, uint32_t site, void **dependences) {
+  parspan_emit1(parspan_thread, PARSPAN_EVENT_SPAWN, site);
+  uint64_t id = parspan_issue_id(parspan_thread);
+  if (dependences)
+    parspan_gnu_log_dependences(runtime, dependences);
+  return id;
+}
+
+/* The program's copy constructors are its work, and come before the task. */
+void parspan_gnu_copy(void *to, void *from) {
+  const ParspanTaskRequest *request = from;
+  ParspanFrame *frame = request->frame;
+  ParspanThread *thread = parspan_gnu_still_recorder(frame);
+  ParspanTaskHeader *header = to;
+  *header = request->header;
+  if (thread && frame->running.activity == PARSPAN_MAY_WAIT &&
+      parspan_arch_ticks() - thread->last_ticks > thread->long_ticks / 10)
+    note_wait(thread, frame);
+  ParspanRunning creator = frame->running;
+  parspan_gnu_resume(frame);
+  if (header->flags & PARSPAN_HEADER_DETACHES && request->data)
+    *(uint64_t *)request->data = header->filled[0];
+  if (request->copy)
+    request->copy((char *)to + header->offset, request->data);
+  else if (request->size)
+    memcpy((char *)to + header->offset, request->data, request->size);
+  frame->running = creator;
+  if (request->spawns && parspan_gnu_still_recorder(frame))
+    header->id = spawn(request->runtime, header->site, request->dependences);
+  if (creator.activity == PARSPAN_WAITS && parspan_gnu_still_recorder(frame))
+    parspan_emit(parspan_thread, PARSPAN_EVENT_WAIT);
+}
+
+static void begin_unnamed(ParspanThread *thread, const ParspanTaskHeader *header) {
+  if (header->flags & PARSPAN_HEADER_AWAITS)
+    parspan_emit(thread, PARSPAN_EVENT_RESUME);
+  bool is_called = header->flags & PARSPAN_HEADER_CALLED;
+  parspan_emit1(thread, is_called ? PARSPAN_EVENT_CALL : PARSPAN_EVENT_SPAWN_BEGUN, header->site);
+  parspan_issue_id(thread);
+  if (is_called)
+    parspan_emit_if(thread, PARSPAN_EVENT_BEGIN_LAST, true);
+}
+
+/* A thread that is not waiting runs only the task that it has just spawned. */
+PARSPAN_INLINE void begin(ParspanThread *thread, ParspanFrame *frame,
+                          const ParspanTaskHeader *header, uint64_t id) {
+  if (PARSPAN_UNLIKELY(frame->running.activity == PARSPAN_MAY_WAIT))
+    note_wait(thread, frame);
+  if (!id)
+    begin_unnamed(thread, header);
+  else if (frame->running.activity == PARSPAN_IN_PROGRAM)
+    parspan_emit_begin_if(thread, id, id == thread->last_id);
+  else
+    parspan_emit_begin_if(thread, id, parspan_gnu_never_idles(frame));
+}
+
+PARSPAN_INLINE void call_body(const ParspanFrame *frame, ParspanTaskHeader *header) {
+  uint64_t *data = (uint64_t *)((char *)header + header->offset);
+  if (PARSPAN_UNLIKELY(header->flags & PARSPAN_HEADER_HAS_RANGE))
+    memcpy(data, header->filled, sizeof header->filled);
+  if (PARSPAN_LIKELY(!(header->flags & PARSPAN_HEADER_DISCARDS)) || !frame || !frame->runtime ||
+      !parspan_gnu_is_cancelled(frame->runtime))
+    header->body(data);
+}
+
+PARSPAN_INLINE void run(ParspanTaskHeader *header, uint64_t id) {
+  ParspanFrame *frame = parspan_omp.frame;
+  ParspanThread *thread = parspan_omp_recorder();
+  if (PARSPAN_UNLIKELY(!thread)) {
+    call_body(frame, header);
+    return;
+  }
+  begin(thread, frame, header, id);
+  ParspanRunning outer = frame->running;
+  frame->running = (ParspanRunning){.is_final = header->flags & PARSPAN_HEADER_FINAL};
+  call_body(frame, header);
+  frame->running = outer;
+  thread = parspan_gnu_still_recorder(frame);
+  if (PARSPAN_UNLIKELY(!thread))
+    return;
+  if (PARSPAN_UNLIKELY(header->flags & PARSPAN_HEADER_DETACHES))
+    parspan_emit1(thread, PARSPAN_EVENT_DETACH, parspan_gnu_event_key(header->filled[0]));
+  else
+    parspan_emit(thread, PARSPAN_EVENT_END);
+  if (!id && outer.activity == PARSPAN_WAITS) /* the reader takes its parent to be running again */
+    parspan_emit_if(thread, PARSPAN_EVENT_WAIT, true);
+}
+
+void parspan_gnu_run_task(void *header) {
+  run(header, ((ParspanTaskHeader *)header)->id);
+}
+
+void parspan_gnu_run_as(ParspanTaskHeader *header, uint64_t id) {
+  run(header, id);
+}
+
+void parspan_gnu_submit(const ParspanRuntime *runtime, ParspanFrame *frame,
+                        ParspanTaskHeader *header, void **dependences) {
+  bool is_called = header->flags & PARSPAN_HEADER_CALLED;
+  bool may_wait = dependences || header->flags & PARSPAN_HEADER_DETACHES;
+  if (is_called && may_wait) {
+    parspan_gnu_await(runtime, frame, dependences);
+    header->flags |= PARSPAN_HEADER_AWAITS;
+  } else if (!is_called) {
+    header->id = spawn(runtime, header->site, dependences);
+    frame->running.activity = may_wait ? PARSPAN_MAY_WAIT : PARSPAN_IN_PROGRAM;
+  }
+}
+
+/* libgomp drops a cancelled task without a word, unless a function has copied its data. So where
+ * tasks can be cancelled, ours copies it, and the task is dropped by parspan_gnu_run_task(). */
+static void prepare(ParspanTaskRequest *request, void **dependences) {
+  ParspanTaskHeader *header = &request->header;
+  if (header->flags & PARSPAN_HEADER_CALLED) {
+    parspan_gnu_submit(request->runtime, request->frame, header, dependences);
+    return;
+  }
+  request->spawns = true;
+  request->dependences = dependences;
+  if (!request->copy && !(header->flags & PARSPAN_HEADER_DETACHES))
+    header->flags |= PARSPAN_HEADER_DISCARDS;
+  if (dependences || header->flags & PARSPAN_HEADER_DETACHES) {
+    parspan_emit(parspan_thread, PARSPAN_EVENT_TICK);
+    request->frame->running.activity = PARSPAN_MAY_WAIT;
+  }
+}
+
+/* Kept apart, so that a recursion of plain tasks does not have its room on the stack. */
+PARSPAN_OTHER_CASES static void create_by_copy(ParspanRuntime *runtime, ParspanTaskHeader *header,
+                                               void *data, ParspanGnuCopy *copy, long size,
+                                               long alignment, bool may_defer, unsigned flags,
+                                               void **dependences, int priority, void *event) {
+  ParspanTaskRequest request = {.header = *header,
+                                .runtime = runtime,
+                                .frame = parspan_omp.frame,
+                                .data = data,
+                                .copy = copy,
+                                .size = (size_t)size};
+  prepare(&request, dependences);
+  PARSPAN_REAL(GOMP_task, runtime)
+  (parspan_gnu_run_task, &request, parspan_gnu_copy, header->offset + size, alignment, may_defer,
+   flags, dependences, priority, event);
+}
+
+/* Older compilers pass fewer arguments, and `flags` then says that the rest are not to be read. */
+PARSPAN_INLINE void create(const void *caller, ParspanRuntime *runtime, ParspanFrame *frame,
+                           ParspanGnuBody *body, void *data, ParspanGnuCopy *copy, long size,
+                           long alignment, bool may_defer, unsigned flags, void **dependences,
+                           int priority, void *event) {
+  uint32_t site = parspan_site(PARSPAN_SITE_TASK, &(ParspanPlace){.call = caller, .body = body});
+  size_t aligned = parspan_gnu_alignment(alignment);
+  size_t offset = parspan_align_up(sizeof(ParspanTaskHeader), aligned);
+  bool detaches = flags & PARSPAN_GNU_DETACHES;
+  bool has_copier = copy || detaches || PARSPAN_ASK(omp_get_cancellation, runtime);
+  ParspanTaskHeader *header = PARSPAN_ALLOCA_ALIGNED(offset + (has_copier ? 0 : size), aligned);
+  *header = parspan_gnu_header(frame, body, site, may_defer, flags);
+  header->offset = (uint32_t)offset;
+  dependences = flags & PARSPAN_GNU_DEPENDS ? dependences : NULL;
+  if (PARSPAN_UNLIKELY(detaches)) {
+    header->flags |= PARSPAN_HEADER_DETACHES;
+    __atomic_store_n(&parspan_gnu_has_detached, true, __ATOMIC_RELAXED);
+  }
+  if (has_copier) {
+    create_by_copy(runtime, header, data, copy, size, (long)aligned, may_defer, flags, dependences,
+                   priority, event);
+  } else {
+    if (size)
+      memcpy((char *)header + offset, data, (size_t)size);
+    parspan_gnu_submit(runtime, frame, header, dependences);
+    PARSPAN_REAL(GOMP_task, runtime)
+    (parspan_gnu_run_task, header, NULL, (long)offset + size, (long)aligned, may_defer, flags,
+     dependences, priority, event);
+  }
+  if (frame->running.activity != PARSPAN_IN_PROGRAM)
+    parspan_gnu_resume(frame);
+}
+
+void GOMP_task(ParspanGnuBody *body, void *data, ParspanGnuCopy *copy, long size, long alignment,
+               bool may_defer, unsigned flags, void **dependences, int priority, void *event) {
+  ParspanRuntime *runtime = parspan_gnu_runtime(body);
+  ParspanFrame *frame = parspan_gnu_frame(runtime);
+  if (PARSPAN_LIKELY(frame)) {
+    create(PARSPAN_CALLER(), runtime, frame, body, data, copy, size, alignment, may_defer, flags,
+           dependences, priority, event);
+    return;
+  }
+  if (!parspan_is_libgomp(runtime))
+    parspan_omp.hints.task = (ParspanPlace){.call = PARSPAN_CALLER(), .body = body};
+  PARSPAN_REAL(GOMP_task, runtime)
+  (body, data, copy, size, alignment, may_defer, flags, dependences, priority, event);
+}
+
+static void do_nothing(void *data) {}
+
+void parspan_gnu_spawn_empty(ParspanRuntime *runtime, const void *caller, void **dependences) {
+  ParspanFrame *frame = parspan_omp.frame;
+  ParspanTaskHeader header =
+      parspan_gnu_header(frame, do_nothing, parspan_site_at(PARSPAN_SITE_TASK, caller), true, 0);
+  header.offset = sizeof header;
+  create_by_copy(runtime, &header, NULL, NULL, 0, _Alignof(ParspanTaskHeader), true,
+                 PARSPAN_GNU_DEPENDS, dependences, 0, NULL);
+  parspan_gnu_resume(frame);
+}
