@@ -6,6 +6,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <libgen.h>
 #include <limits.h>
@@ -19,6 +20,9 @@
 
 #define OLD ".old"
 #define OLDER ".old.replaced"
+#define KEPT ".kept-XXXXXX"
+#define DIGITS "0123456789"
+#define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define MAX_RUN_DIGITS 9
 #define LOCK_TRIES 1000
 #define LOCK_PAUSE_NS 1000000
@@ -27,26 +31,48 @@ typedef struct {
   char text[PATH_MAX + NAME_MAX];
 } Path;
 
+/* One that is cut short is longer than PATH_MAX, so the kernel refuses it. */
 static Path path_with(const char *path, const char *suffix) {
   Path joined;
-  snprintf(joined.text, sizeof joined.text, "%s%s", path, suffix);
+  if (snprintf(joined.text, sizeof joined.text, "%s%s", path, suffix) < 0)
+    joined.text[0] = '\0';
   return joined;
 }
 
-static bool is_ours(const char *name) {
-  const char *suffix = strrchr(name, '.');
-  return strcmp(name, PARSPAN_MARKER) == 0 ||
-         (suffix && (strcmp(suffix, PARSPAN_PART_SUFFIX) == 0 ||
-                     strcmp(suffix, PARSPAN_SAMPLES_SUFFIX) == 0 ||
-                     strcmp(suffix, PARSPAN_ROSTER_SUFFIX) == 0 ||
-                     strcmp(suffix, PARSPAN_SNAPSHOT_SUFFIX) == 0));
+static bool is_dots(const char *name) {
+  return strcmp(name, ".") == 0 || strcmp(name, "..") == 0;
+}
+
+/* "PID-N", or "PID-ERROR", and then a dot. */
+static bool is_named_for_process(const char *name) {
+  size_t pid = strspn(name, DIGITS);
+  size_t rest = pid && name[pid] == '-' ? strspn(name + pid + 1, DIGITS CAPITALS) : 0;
+  return rest && name[pid + 1 + rest] == '.';
+}
+
+bool parspan_folder_owns_name(const char *name) {
+  static const char *const of_process[] = {"*" PARSPAN_PART_SUFFIX, "*" PARSPAN_SAMPLES_SUFFIX,
+                                           "*" PARSPAN_SNAPSHOT_SUFFIX, NULL};
+  static const char *const of_run[] = {PARSPAN_MARKER,
+                                       "rank-[0-9]*" PARSPAN_ROSTER_SUFFIX,
+                                       "ended-[0-9]*" PARSPAN_ROSTER_SUFFIX,
+                                       "host-*" PARSPAN_ROSTER_SUFFIX,
+                                       "made" PARSPAN_ROSTER_SUFFIX,
+                                       "moved" PARSPAN_ROSTER_SUFFIX,
+                                       "last" PARSPAN_ROSTER_SUFFIX,
+                                       NULL};
+  for (const char *const *pattern = is_named_for_process(name) ? of_process : of_run; *pattern;
+       pattern++)
+    if (fnmatch(*pattern, name, 0) == 0)
+      return true;
+  return false;
 }
 
 unsigned parspan_folder_run_number(const char *name) {
   if (strncmp(name, PARSPAN_RUN_PREFIX, strlen(PARSPAN_RUN_PREFIX)) != 0)
     return 0;
   const char *digits = name + strlen(PARSPAN_RUN_PREFIX);
-  size_t length = strspn(digits, "0123456789");
+  size_t length = strspn(digits, DIGITS);
   if (digits[length] || length > MAX_RUN_DIGITS || *digits == '0')
     return 0;
   unsigned number = (unsigned)strtoul(digits, NULL, 10);
@@ -70,39 +96,37 @@ bool parspan_file_is_locked(int folder, const char *name) {
   return locked;
 }
 
+/* Such a folder is there for a run, though it may hold only the user's files so far. */
+static bool is_place_of_run(const char *path) {
+  const char *slash = strrchr(path, '/');
+  return slash && parspan_folder_run_number(slash + 1) &&
+         parspan_folder_is_profile(path_with(path, "/..").text);
+}
+
 typedef struct {
-  bool exists;
-  bool foreign; /* replacing it would lose something that is not a profile */
+  bool foreign; /* a recording there would take something else for a profile */
   bool live;
   bool marked;
 } Survey;
 
 // NOLINTNEXTLINE(misc-no-recursion): PATH_MAX bounds the depth
 static Survey survey(const char *path) {
-  struct stat status;
-  Survey found = {.exists = lstat(path, &status) == 0};
   DIR *folder = opendir(path);
-  if (!folder) {
-    found.foreign = found.exists;
-    return found;
-  }
-  bool empty = true;
+  if (!folder)
+    return (Survey){.foreign = lstat(path, &(struct stat){0}) == 0};
+  Survey found = {.marked = parspan_folder_is_profile(path)};
+  bool admits_users_files = found.marked || is_place_of_run(path);
   for (struct dirent *entry; (entry = readdir(folder));) {
-    if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
-      continue;
-    empty = false;
-    found.marked |= strcmp(entry->d_name, PARSPAN_MARKER) == 0;
     Path run;
-    Survey inner = {.foreign = true};
-    if (is_ours(entry->d_name))
-      inner = (Survey){.live = parspan_file_is_locked(dirfd(folder), entry->d_name)};
-    else if (find_run(path, entry->d_name, &run))
-      inner = survey(run.text);
+    Survey inner = {.foreign = !admits_users_files && !is_dots(entry->d_name)};
+    if (parspan_folder_owns_name(entry->d_name))
+      inner = (Survey){!found.marked, parspan_file_is_locked(dirfd(folder), entry->d_name)};
+    else if (found.marked && parspan_folder_run_number(entry->d_name))
+      inner = find_run(path, entry->d_name, &run) ? survey(run.text) : (Survey){.foreign = true};
     found.live |= inner.live;
     found.foreign |= inner.foreign;
   }
   closedir(folder);
-  found.foreign |= !empty && !found.marked;
   return found;
 }
 
@@ -113,7 +137,7 @@ static void remove_our_files(const char *path) {
     return;
   for (struct dirent *entry; (entry = readdir(folder));) {
     Path run;
-    if (is_ours(entry->d_name)) {
+    if (parspan_folder_owns_name(entry->d_name)) {
       unlinkat(dirfd(folder), entry->d_name, 0);
     } else if (find_run(path, entry->d_name, &run)) {
       remove_our_files(run.text);
@@ -123,11 +147,47 @@ static void remove_our_files(const char *path) {
   closedir(folder);
 }
 
-static void remove_profile(const char *path) {
-  if (!parspan_folder_is_profile(path))
+/* NFS has no RENAME_NOREPLACE. Claims take turns, so a look first is enough. */
+static void move_unless_taken(int folder, const char *name, const char *to) {
+  if (lstat(to, &(struct stat){0}) != 0)
+    renameat(folder, name, AT_FDCWD, to);
+}
+
+/* Profiles change places by whole folders, and this gives the user's files their paths back.
+ * Whatever cannot be moved stays where it is. */
+// NOLINTNEXTLINE(misc-no-recursion): likewise
+static void carry_users_files(const char *from, const char *to) {
+  DIR *folder = opendir(from);
+  if (!folder)
     return;
-  remove_our_files(path);
-  remove(path);
+  for (struct dirent *entry; (entry = readdir(folder));) {
+    Path run, target;
+    if (is_dots(entry->d_name) || parspan_folder_owns_name(entry->d_name) ||
+        snprintf(target.text, sizeof target.text, "%s/%s", to, entry->d_name) >= PATH_MAX)
+      continue;
+    if (find_run(from, entry->d_name, &run)) {
+      mkdir(target.text, 0777);
+      carry_users_files(run.text, target.text);
+      rmdir(run.text);
+      rmdir(target.text);
+    } else {
+      move_unless_taken(dirfd(folder), entry->d_name, target.text);
+    }
+  }
+  closedir(folder);
+}
+
+/* Files of the user's that are still in it get a folder that no recording touches. */
+static void drop_older(const char *path) {
+  Path older = path_with(path, OLDER);
+  if (!parspan_folder_is_profile(older.text))
+    return;
+  remove_our_files(older.text);
+  if (remove(older.text) == 0 || errno == ENOENT)
+    return;
+  Path kept = path_with(path, KEPT);
+  if (mkdtemp(kept.text) && rename(older.text, kept.text) != 0)
+    rmdir(kept.text);
 }
 
 bool parspan_folder_belongs_to(const char *path, const char *run_id) {
@@ -144,7 +204,7 @@ bool parspan_folder_belongs_to(const char *path, const char *run_id) {
 static bool move_previous(const char *path) {
   Path old = path_with(path, OLD);
   Path older = path_with(path, OLDER);
-  remove_profile(older.text);
+  drop_older(path);
   if (rename(old.text, older.text) != 0 && errno != ENOENT)
     return false;
   if (rename(path, old.text) == 0)
@@ -153,6 +213,36 @@ static bool move_previous(const char *path) {
   rename(older.text, old.text);
   errno = error;
   return false;
+}
+
+static void restore_previous(const char *path, bool was_carried) {
+  Path old = path_with(path, OLD);
+  Path older = path_with(path, OLDER);
+  if (was_carried) {
+    carry_users_files(old.text, older.text);
+    carry_users_files(path, old.text);
+  }
+  if (rename(old.text, path) == 0)
+    rename(older.text, old.text);
+}
+
+/* A folder that now holds the user's files stays marked, or the next claim would refuse it. */
+static void undo(const char *path, const ParspanClaim *claim, bool was_carried) {
+  bool was_marked = claim->marker_fd >= 0;
+  if (was_marked)
+    remove_our_files(path);
+  if (claim->made_folder)
+    rmdir(path);
+  if (claim->moved_previous)
+    restore_previous(path, was_carried);
+  if (was_marked && survey(path).foreign)
+    mknod(path_with(path, "/" PARSPAN_MARKER).text, S_IFREG | 0666, 0);
+}
+
+static void release(ParspanClaim *claim) {
+  if (claim->marker_fd >= 0)
+    close(claim->marker_fd);
+  claim->marker_fd = -1;
 }
 
 static ParspanClaimStatus mark(const char *path, const char *run_id, ParspanClaim *claim) {
@@ -207,8 +297,12 @@ ParspanClaimStatus parspan_folder_replace(const char *path, const char *run_id,
   ParspanClaimStatus status = mark(path, run_id, claim);
   if (status == PARSPAN_CLAIM_FAILED) {
     int error = errno;
-    parspan_folder_settle(path, claim, false);
+    undo(path, claim, false);
+    release(claim);
     errno = error;
+  } else if (claim->moved_previous) {
+    carry_users_files(path_with(path, OLD).text, path);
+    carry_users_files(path_with(path, OLDER).text, path_with(path, OLD).text);
   }
   return status;
 }
@@ -232,23 +326,13 @@ ParspanClaimStatus parspan_folder_claim(const char *path, const char *run_id, Pa
 }
 
 void parspan_folder_settle(const char *path, ParspanClaim *claim, bool keep) {
-  if (!keep && claim->marker_fd >= 0)
-    remove_our_files(path);
-  if (!keep && claim->made_folder)
-    rmdir(path);
-  if (claim->moved_previous) {
-    Path old = path_with(path, OLD);
-    Path older = path_with(path, OLDER);
-    if (keep) {
-      remove_profile(older.text);
-      rmdir(older.text);
-    } else if (rename(old.text, path) == 0) {
-      rename(older.text, old.text);
-    }
+  if (!keep) {
+    undo(path, claim, true);
+  } else if (claim->moved_previous) {
+    drop_older(path);
+    rmdir(path_with(path, OLDER).text);
   }
-  if (claim->marker_fd >= 0)
-    close(claim->marker_fd);
-  claim->marker_fd = -1;
+  release(claim);
 }
 
 const char *parspan_claim_explain(ParspanClaimStatus status, int error) {

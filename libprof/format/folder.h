@@ -1,4 +1,5 @@
-/* The profile's folder: whose it is, and keeping the one before it. */
+/* The profile's folder: whose it is, and keeping the one before it. Files that the user saves in it
+ * keep their paths, while the profiles around them move. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,7 +9,7 @@
 #define PARSPAN_RUN_ID_SIZE 64
 /* Run K of a repetition, from the second on, is a whole profile in the subfolder run-K. */
 #define PARSPAN_RUN_PREFIX "run-"
-/* The files by which the ranks of a job share the folder. */
+/* The files by which the ranks of a job share the folder. parspan_folder_owns_name() lists them. */
 #define PARSPAN_ROSTER_SUFFIX ".job"
 
 typedef enum {
@@ -30,6 +31,8 @@ typedef struct {
 void parspan_run_id_generate(char id[PARSPAN_RUN_ID_SIZE]);
 bool parspan_folder_is_profile(const char *path);
 bool parspan_folder_belongs_to(const char *path, const char *run_id);
+/* Whether a recording gives a file this name. Any other file in the folder is the user's. */
+bool parspan_folder_owns_name(const char *name);
 /* The K of a subfolder's name, or 0 if it is not a run's. */
 unsigned parspan_folder_run_number(const char *name);
 /* Whether a writer holds the file. `folder` is a descriptor, as for openat(). */

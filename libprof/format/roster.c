@@ -159,6 +159,8 @@ static Census take_census(const char *path) {
   DIR *folder = opendir(path);
   for (struct dirent *entry; folder && (entry = readdir(folder));) {
     const char *suffix = strrchr(entry->d_name, '.');
+    if (!parspan_folder_owns_name(entry->d_name))
+      continue;
     census.ended += strncmp(entry->d_name, ENDED_PREFIX, strlen(ENDED_PREFIX)) == 0;
     census.has_part |= suffix && strcmp(suffix, PARSPAN_PART_SUFFIX) == 0;
   }

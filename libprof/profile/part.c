@@ -310,7 +310,7 @@ GPtrArray *parspan_profile_list(const char *folder, GError **error) {
   }
   GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
   for (const char *name; (name = g_dir_read_name(listing));)
-    if (g_str_has_suffix(name, PARSPAN_PART_SUFFIX))
+    if (g_str_has_suffix(name, PARSPAN_PART_SUFFIX) && parspan_folder_owns_name(name))
       g_ptr_array_add(paths, g_build_filename(folder, name, NULL));
   g_ptr_array_sort(paths, compare_paths);
   return paths;

@@ -56,9 +56,6 @@ def test_runs_are_replaced_together(program, folder):
 
 def test_foreign_runs_are_refused(program, folder):
     repeat(folder, 2, program, "streams")
-    (folder / "run-2" / "notes").touch()
-    assert "other than a profile" in repeat(folder, 1, program, "streams", status=1).stderr
-    (folder / "run-2" / "notes").unlink()
     (folder / "run-3").symlink_to("run-2")
     assert "other than a profile" in repeat(folder, 1, program, "streams", status=1).stderr
 

@@ -6,6 +6,7 @@
 #include "profile/part.h"
 
 #include <errno.h>
+#include <glob.h>
 
 static void assert_file(const char *path, const char *expected) {
   g_autofree char *text = NULL;
@@ -70,12 +71,50 @@ static void test_foreign(void) {
   put_file("downloads/film.part", "text");
   g_assert_no_errno(symlink("nowhere", "link"));
   record("first", true);
-  put_file("out/notes.txt", "text");
+  put_file("out/run-2/1-0.part", "text");
   static const char *const paths[] = {"file", "downloads", "link", "out"};
   for (size_t i = 0; i < G_N_ELEMENTS(paths); i++)
     g_assert_cmpint(try_claim(paths[i], "second"), ==, PARSPAN_CLAIM_FOREIGN);
   assert_file("downloads/film.part", "text");
   assert_file("out/1-0.part", "first");
+}
+
+static void test_users_files_keep_their_paths(void) {
+  static const char *const paths[] = {"out/notes",     "out/stacks.fold", "out/film.part",
+                                      "out/batch.job", "out/a/1-0.part",  "out/run-2/notes",
+                                      "out.old/notes", "out/2-x.samples", "out.old/run-2/notes"};
+  record("first", true);
+  record("second", true);
+  for (size_t i = 0; i < G_N_ELEMENTS(paths); i++)
+    put_file(paths[i], paths[i]);
+  static const char *const runs[] = {"third", "failed", "fourth", "fifth", "failed"};
+  for (size_t run = 0; run < G_N_ELEMENTS(runs); run++) {
+    record(runs[run], !g_str_equal(runs[run], "failed"));
+    for (size_t i = 0; i < G_N_ELEMENTS(paths); i++)
+      assert_file(paths[i], paths[i]);
+  }
+  assert_file("out/1-0.part", "fifth");
+  assert_file("out.old/1-0.part", "fourth");
+}
+
+static void test_file_saved_during_a_failed_run(void) {
+  ParspanClaim claim;
+  g_assert_cmpint(parspan_folder_claim("out", "failed", &claim), ==, PARSPAN_CLAIM_NEW);
+  put_file("out/log", "text");
+  parspan_folder_settle("out", &claim, false);
+  record("first", true);
+  assert_file("out/log", "text");
+}
+
+static void test_files_that_a_killed_claim_left(void) {
+  record("first", true);
+  put_file("out.old.replaced/" PARSPAN_MARKER, "");
+  put_file("out.old.replaced/notes", "text");
+  record("second", true);
+  glob_t kept;
+  g_assert_cmpint(glob("out.kept-*/notes", 0, NULL, &kept), ==, 0);
+  assert_file(kept.gl_pathv[0], "text");
+  globfree(&kept);
 }
 
 static void test_foreign_old(void) {
@@ -116,6 +155,11 @@ int main(int argc, char **argv) {
   add_test_with_folder("/folder/users-empty-folder-stays", test_users_empty_folder_stays);
   add_test_with_folder("/folder/shared-and-busy", test_shared_and_busy);
   add_test_with_folder("/folder/foreign", test_foreign);
+  add_test_with_folder("/folder/users-files-keep-their-paths", test_users_files_keep_their_paths);
+  add_test_with_folder("/folder/file-saved-during-a-failed-run",
+                       test_file_saved_during_a_failed_run);
+  add_test_with_folder("/folder/files-that-a-killed-claim-left",
+                       test_files_that_a_killed_claim_left);
   add_test_with_folder("/folder/foreign-old", test_foreign_old);
   add_test_with_folder("/folder/missing-parent", test_missing_parent);
   g_test_add_func("/folder/runs-in-numeric-order", test_runs_in_numeric_order);

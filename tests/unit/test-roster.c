@@ -17,11 +17,11 @@ static ParspanSeat seat_of(uint32_t rank, uint32_t size, const char *local_id) {
   return (ParspanSeat){"out", {rank, size}, "job", "node", local_id, 30000};
 }
 
-/* Records a part that is named for the job, unless that is NULL. Returns whether it was last. */
+/* Records a part whose name starts with `job`, unless that is NULL. Returns whether it was last. */
 static bool run_rank(ParspanSeat seat, const char *job) {
   int fd;
   g_assert_cmpint(parspan_roster_join(&seat, &fd), ==, PARSPAN_CLAIM_NEW);
-  g_autofree char *part = job ? g_strdup_printf("out/%s-%u.part", job, seat.rank.rank) : NULL;
+  g_autofree char *part = job ? g_strdup_printf("out/%s%u.part", job, seat.rank.rank) : NULL;
   if (part)
     put_file(part, "");
   return parspan_roster_leave(&seat, fd, part);
@@ -46,7 +46,7 @@ static guint run_at_once(const char *job) {
 }
 
 static void test_jobs_with_one_id(void) {
-  const char *const jobs[] = {"first", "second", "third", "fourth"};
+  const char *const jobs[] = {"1-", "2-", "3-", "4-"};
   for (size_t i = 0; i < G_N_ELEMENTS(jobs); i++) {
     g_assert_cmpuint(run_at_once(jobs[i]), ==, 1);
     g_assert_cmpuint(count_in("out", jobs[i]), ==, MANY);
@@ -58,28 +58,28 @@ static void test_jobs_with_one_id(void) {
 
 static void test_late_and_failing_ranks(void) {
   g_assert_false(run_rank(seat_of(2, 3, ""), NULL));
-  g_assert_false(run_rank(seat_of(0, 3, ""), "first"));
+  g_assert_false(run_rank(seat_of(0, 3, ""), "1-"));
   g_assert_true(run_rank(seat_of(1, 3, ""), NULL));
-  g_assert_cmpuint(count_in("out", "first"), ==, 1);
+  g_assert_cmpuint(count_in("out", "1-"), ==, 1);
   g_assert_cmpuint(count_in(".", "out"), ==, 1);
 }
 
 static void test_empty_job_changes_nothing(void) {
   run_at_once(NULL);
   g_assert_cmpuint(count_in(".", "out"), ==, 0);
-  run_at_once("first");
-  run_at_once("second");
+  run_at_once("1-");
+  run_at_once("2-");
   g_assert_cmpuint(run_at_once(NULL), ==, 0);
-  g_assert_cmpuint(count_in("out", "second"), ==, MANY);
-  g_assert_cmpuint(count_in("out.old", "first"), ==, MANY);
+  g_assert_cmpuint(count_in("out", "2-"), ==, MANY);
+  g_assert_cmpuint(count_in("out.old", "1-"), ==, MANY);
 }
 
 static void test_free_seat_of_earlier_job(void) {
-  run_rank(seat_of(0, 2, "100"), "first");
-  run_rank(seat_of(1, 2, "200"), "second");
-  run_rank(seat_of(0, 2, "200"), "second");
-  g_assert_cmpuint(count_in("out", "second"), ==, 2);
-  g_assert_cmpuint(count_in("out.old", "first"), ==, 1);
+  run_rank(seat_of(0, 2, "100"), "1-");
+  run_rank(seat_of(1, 2, "200"), "2-");
+  run_rank(seat_of(0, 2, "200"), "2-");
+  g_assert_cmpuint(count_in("out", "2-"), ==, 2);
+  g_assert_cmpuint(count_in("out.old", "1-"), ==, 1);
 }
 
 static void test_abandoned_turn(void) {
@@ -88,7 +88,19 @@ static void test_abandoned_turn(void) {
   put_file("out.claim/notes", "");
   g_assert_cmpint(parspan_roster_join(&seat, &(int){0}), ==, PARSPAN_CLAIM_FOREIGN_TURN);
   g_assert_no_errno(unlink("out.claim/notes"));
-  g_assert_true(run_rank(seat, "first"));
+  g_assert_true(run_rank(seat, "1-"));
+}
+
+static void test_users_files_stay(void) {
+  run_at_once("1-");
+  put_file("out/ended-early.txt", "");
+  put_file("out/film.part", "");
+  g_assert_cmpuint(run_at_once("2-"), ==, 1);
+  g_assert_cmpuint(run_at_once("3-"), ==, 1);
+  g_assert_cmpuint(run_at_once(NULL), ==, 0);
+  g_assert_cmpuint(count_in("out", "3-"), ==, MANY);
+  g_assert_cmpuint(count_in("out", "ended-early") + count_in("out", "film"), ==, 2);
+  g_assert_cmpuint(count_in(".", "out"), ==, 2);
 }
 
 static void test_foreign_folder(void) {
@@ -105,6 +117,7 @@ int main(int argc, char **argv) {
   add_test_with_folder("/roster/empty-job-changes-nothing", test_empty_job_changes_nothing);
   add_test_with_folder("/roster/free-seat-of-earlier-job", test_free_seat_of_earlier_job);
   add_test_with_folder("/roster/abandoned-turn", test_abandoned_turn);
+  add_test_with_folder("/roster/users-files-stay", test_users_files_stay);
   add_test_with_folder("/roster/foreign-folder", test_foreign_folder);
   return g_test_run();
 }
