@@ -37,7 +37,8 @@ static void append_scripts(GString *page) {
   append_file(page, LAST_SCRIPT);
 }
 
-/* With no "<" in it, nothing can end the element that holds it. */
+/* With no "<" in it, nothing can end the element that holds it. An escaped control character would
+ * still reorder the page. */
 static void append_data(GString *page, char *document, char *const *command) {
   g_autofree char *subject = command ? parspan_text_command(command) : NULL;
   g_autoptr(JsonBuilder) json = json_builder_begin_object(json_builder_new());
@@ -47,7 +48,8 @@ static void append_data(GString *page, char *document, char *const *command) {
   parspan_json_embed(json, "result", document);
   g_autoptr(JsonNode) root = json_builder_get_root(json_builder_end_object(json));
   g_autofree char *text = json_to_string(root, FALSE);
-  g_auto(GStrv) pieces = g_strsplit(text, "<", -1);
+  g_autofree char *cleaned = parspan_text_clean(text, PARSPAN_CONTROLS_REPLACED);
+  g_auto(GStrv) pieces = g_strsplit(cleaned, "<", -1);
   g_autofree char *escaped = g_strjoinv("\\u003c", pieces);
   g_string_append(page, escaped);
 }

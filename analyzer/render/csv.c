@@ -3,7 +3,7 @@
 #include <string.h>
 
 void parspan_csv_text(GString *out, const char *text, char end) {
-  g_autofree char *valid = g_utf8_make_valid(text ? text : "", -1);
+  g_autofree char *valid = parspan_text_clean(text ? text : "", PARSPAN_CONTROLS_REPLACED);
   g_autoptr(GString) cell = g_string_new(valid);
   char first = valid[strspn(valid, " ")];   /* LibreOffice may trim spaces */
   if (first && strchr("=+-@\t\r\n", first)) /* a spreadsheet would take it as a formula */

@@ -1,5 +1,7 @@
 #include "render/json.h"
 
+#include "render/render.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -32,7 +34,8 @@ char *parspan_json_end(JsonBuilder *json) {
   g_autoptr(JsonNode) root = json_builder_get_root(json_builder_end_object(json));
   g_object_unref(json);
   g_autofree char *text = json_to_string(root, TRUE);
-  return g_strconcat(text, "\n", NULL);
+  g_autofree char *escaped = parspan_text_clean(text, PARSPAN_CONTROLS_ESCAPED);
+  return g_strconcat(escaped, "\n", NULL);
 }
 
 void parspan_json_text(JsonBuilder *json, const char *key, const char *text) {

@@ -10,7 +10,8 @@ ParspanPage parspan_page_begin(bool color, bool all_rows) {
 }
 
 char *parspan_page_end(ParspanPage *page) {
-  return g_string_free(g_steal_pointer(&page->out), FALSE);
+  g_autofree char *text = g_string_free(g_steal_pointer(&page->out), FALSE);
+  return parspan_text_clean(text, PARSPAN_CONTROLS_REPLACED);
 }
 
 void parspan_page_print(ParspanPage *page, const char *format, ...) {

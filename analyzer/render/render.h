@@ -46,8 +46,15 @@ static inline const char *parspan_plural(uint64_t count) {
   return count == 1 ? "" : "s";
 }
 
-/* Valid UTF-8 with no control characters, which a terminal would act on. */
+typedef enum {
+  PARSPAN_CONTROLS_REPLACED, /* by "?" */
+  PARSPAN_CONTROLS_ESCAPED,  /* as in JSON */
+} ParspanControls;
+
+/* Valid UTF-8 with no characters that a terminal would act on, or that reorder text. */
 char *parspan_text_printable(const char *text);
+/* The same, but it keeps the controls below the space, which formats have their own rules for. */
+char *parspan_text_clean(const char *text, ParspanControls controls);
 /* Printable, and cut in the middle to at most `columns`. */
 char *parspan_text_fit(const char *text, size_t columns);
 /* Appends `lead` and a paragraph, whose further lines are indented to match. */

@@ -4,14 +4,35 @@
 
 #define ELLIPSIS "..."
 
-char *parspan_text_printable(const char *text) {
+/* The bidirectional marks, embeddings, overrides and isolates, and the separators that end a line
+ * or a paragraph. The joiners are not among them: some scripts are spelled with those. */
+static bool reorders(gunichar character) {
+  return character == 0x061c || character == 0x200e || character == 0x200f ||
+         (character >= 0x2028 && character <= 0x202e) ||
+         (character >= 0x2066 && character <= 0x206f);
+}
+
+static char *clean(const char *text, gunichar least, ParspanControls controls) {
   g_autofree char *valid = g_utf8_make_valid(text, -1);
-  GString *printable = g_string_new(NULL);
+  GString *cleaned = g_string_sized_new(strlen(valid));
   for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
     gunichar character = g_utf8_get_char(at);
-    g_string_append_unichar(printable, g_unichar_iscntrl(character) ? '?' : character);
+    if (character < least || !(g_unichar_iscntrl(character) || reorders(character)))
+      g_string_append_unichar(cleaned, character);
+    else if (controls == PARSPAN_CONTROLS_ESCAPED)
+      g_string_append_printf(cleaned, "\\u%04x", character);
+    else
+      g_string_append_c(cleaned, '?');
   }
-  return g_string_free(printable, FALSE);
+  return g_string_free(cleaned, FALSE);
+}
+
+char *parspan_text_printable(const char *text) {
+  return clean(text, 0, PARSPAN_CONTROLS_REPLACED);
+}
+
+char *parspan_text_clean(const char *text, ParspanControls controls) {
+  return clean(text, ' ', controls);
 }
 
 static size_t width_at(const char *at) {

@@ -153,6 +153,43 @@ def test_odd_file_name_stays_text(compiler, name):
     assert "101" in [row["line"] for row in table("report", folder)]
 
 
+REORDERING = "\u202e\u202a\u2066\u2069\u200f\u061c\u009b"
+
+
+@pytest.fixture(scope="module")
+def reordered():
+    literal = "".join(f"\\{byte:03o}" for byte in f"a{REORDERING}z.c".encode())
+    binary = build("behaviour_names.c", "gcc", f'-DSOURCE="{literal}"')
+    folder = record(binary, REORDERING)
+    return folder.rename(folder.with_name(REORDERING))
+
+
+@pytest.mark.parametrize("form", ["text", "json", "csv", "html"])
+@pytest.mark.parametrize("verb", [
+    ["report"], ["advise"], ["predict"], ["diagnose"], ["variance"], ["diff", REORDERING],
+    ["whatif", "--speedup", "serial:end=2"],
+], ids=lambda verb: verb[0])
+def test_no_verb_prints_reordering_controls(reordered, verb, form):
+    done = run(PARSPAN, *verb, "--format", form, reordered, cwd=reordered.parent)
+    assert not set(REORDERING) & set(done.stdout + done.stderr)
+    assert form != "html" or "\\u202e" not in done.stdout
+
+
+@pytest.mark.parametrize("form", ["perfetto", "folded", "dot"])
+def test_exports_replace_reordering_controls(reordered, form):
+    text = run(PARSPAN, "export", "--to", form, reordered).stdout
+    assert "a???????z.c" in text and not set(REORDERING) & set(text)
+
+
+def test_json_escapes_reordering_controls(reordered):
+    text = run(PARSPAN, "report", "--format", "json", reordered).stdout
+    assert text.isascii() and json.loads(text)["command"][1] == REORDERING
+
+
+def test_messages_replace_reordering_controls():
+    assert "??????? does not exist" in run(PARSPAN, "report", REORDERING, status=1).stderr
+
+
 def test_odd_function_name_stays_text():
     binary = copy_of(build("behaviour_names.c", "gcc", "-g0"))
     name = '=1+1,"\033c'

@@ -48,6 +48,21 @@ static void test_printable(void) {
   assert_taken(parspan_text_printable("a\033[2J\n\302\233é\xff"), "a?[2J??é\ufffd");
 }
 
+static void test_reordering_controls(void) {
+  static const gunichar controls[] = {0x85,   0x9b,   0x61c,  0x200e, 0x200f, 0x2028,
+                                      0x2029, 0x202a, 0x202b, 0x202c, 0x202d, 0x202e,
+                                      0x2066, 0x2067, 0x2068, 0x2069};
+  for (size_t i = 0; i < G_N_ELEMENTS(controls); i++) {
+    g_autofree char *text = g_ucs4_to_utf8((gunichar[]){'\n', controls[i]}, 2, NULL, NULL, NULL);
+    g_autofree char *escaped = g_strdup_printf("\n\\u%04x", controls[i]);
+    assert_taken(parspan_text_printable(text), "??");
+    assert_taken(parspan_text_clean(text, PARSPAN_CONTROLS_REPLACED), "\n?");
+    assert_taken(parspan_text_clean(text, PARSPAN_CONTROLS_ESCAPED), escaped);
+  }
+  const char *spelling = "\u05d0\u0645\u200c\u200d\u202f";
+  assert_taken(parspan_text_printable(spelling), spelling);
+}
+
 static void test_fit(void) {
   assert_taken(parspan_text_fit("abcdefghi", 9), "abcdefghi");
   assert_taken(parspan_text_fit("abcdefghij", 9), "abc...hij");
@@ -137,6 +152,7 @@ int main(int argc, char **argv) {
   g_test_add_func("/figures/times", test_times);
   g_test_add_func("/figures/numbers", test_numbers);
   g_test_add_func("/text/printable", test_printable);
+  g_test_add_func("/text/reordering-controls", test_reordering_controls);
   g_test_add_func("/text/fit", test_fit);
   g_test_add_func("/text/wrap", test_wrap);
   g_test_add_func("/text/command", test_command);
