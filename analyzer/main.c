@@ -1,6 +1,7 @@
 #include "cli.h"
 
 #include "config.h"
+#include "stack.h"
 
 #include <locale.h>
 #include <string.h>
@@ -40,7 +41,7 @@ static void print_usage(FILE *out) {
 static int run_verb(char **argv) {
   for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
     if (strcmp(argv[0], verbs[i].name) == 0)
-      return verbs[i].run(argv);
+      return parspan_stack_run(verbs[i].run, argv);
   parspan_say("there is no verb \"%s\". `parspan --help` lists them.", argv[0]);
   return PARSPAN_EXIT_USAGE;
 }

@@ -168,6 +168,7 @@ parspan = executable(
     'model/journal.c',
     'query.c',
     'recording.c',
+    'stack.c',
   ),
   loops_verb,
   dependencies: analysis_dep,

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import resource
 import signal
 import subprocess
 
@@ -199,6 +200,17 @@ def test_file_size_limit_stops_only_the_recording(program, folder):
     assert done.stderr.count("parspan:") == 1 and "File too large" in done.stderr
     result = report(folder)
     assert not result["complete"] and warns(result, "File too large")
+
+
+def test_small_stack_limit_is_the_programs_alone(either, folder):
+    limit = 128 * 1024
+    how = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_STACK, (limit, limit))}
+    command = ["sh", "-c", 'ulimit -Ss; ulimit -Hs; exec "$0" tasks', either]
+    assert launch(folder, *command, **how).stdout == "128\n128\n"
+    result = json.loads(run(PARSPAN, "report", "--format", "json", folder, **how).stdout)
+    assert result["complete"] and rows_at(result["sites"], "behaviour.c", "task")
+    assert "behaviour.c:" in run(PARSPAN, "run", "-o", folder, either, "tasks", **how).stdout
+    run(PARSPAN, "whatif", "--speedup", "serial:end=2", "--format", "html", folder, **how)
 
 
 def test_previous_profile_is_kept(program, folder):
