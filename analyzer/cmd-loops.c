@@ -48,14 +48,28 @@ static gboolean parse(Options *options, GOptionContext *context, char **argv, GE
          parspan_recording_choose(&options->recording, error);
 }
 
-/* A program that was stopped is not started again. */
 static gboolean check_end(const ParspanLaunch *launch, const ParspanOutcome *outcome,
                           GError **error) {
-  if (!outcome->interrupt && !WIFSIGNALED(outcome->wait_status))
+  if (parspan_outcome_check(launch, outcome, error))
     return TRUE;
-  parspan_outcome_check(launch, outcome, error);
   g_prefix_error(error, "no loops are analysed: ");
   return FALSE;
+}
+
+/* A program that failed may have left its files in any state. */
+static gboolean check_first_end(const ParspanLaunch *launch, const ParspanOutcome *outcome,
+                                GError **error) {
+  int status = parspan_outcome_status(outcome);
+  if (outcome->interrupt || !status)
+    return check_end(launch, outcome, error);
+  g_autofree char *command = parspan_text_command((char *[]){"--profile", launch->profile, NULL});
+  return parspan_fail(
+      error, PARSPAN_ERROR_FAILED,
+      "no loops are analysed: %s %s %d, so it is not run again. Fix that, or add "
+      "`%s` to time its loops all the same.",
+      launch->command[0],
+      WIFSIGNALED(outcome->wait_status) ? "was killed by signal" : "ended with status",
+      WIFSIGNALED(outcome->wait_status) ? WTERMSIG(outcome->wait_status) : status, command);
 }
 
 static gboolean record(Options *options, GError **error) {
@@ -70,7 +84,7 @@ static gboolean record(Options *options, GError **error) {
   if (input.relay)
     launch->input_offset = 0;
   parspan_input_rewind(&input);
-  return is_recorded && check_end(launch, &options->outcome, error);
+  return is_recorded && check_first_end(launch, &options->outcome, error);
 }
 
 static void compare_runs(ParspanLoops *loops, const ParspanOutcome *outcome) {

@@ -132,9 +132,9 @@ def test_failed_variants_cost_only_their_own_figures():
 
 def test_the_program_is_unchanged():
     alone, watched = new_folder(), new_folder()
-    how = {"input": ROUNDS, "stdin": None, "status": 7}
-    expected = run(guest(), 7, cwd=alone, **how).stdout
-    done = run(PARSPAN, "loops", "--", guest(), 7, cwd=watched, **how)
+    how = {"input": ROUNDS, "stdin": None}
+    expected = run(guest(), 0, cwd=alone, **how).stdout
+    done = run(PARSPAN, "loops", "--", guest(), 0, cwd=watched, **how)
     assert done.stdout.startswith(expected) and done.stdout.count(expected) == 1
     assert "runs twice" in done.stderr and done.stderr.count(expected) == 1
     assert (watched / "guest.out").read_text() == (alone / "guest.out").read_text()
@@ -179,6 +179,16 @@ def test_a_stripped_shared_library():
 def test_a_killed_program_is_not_run_again():
     done = run(PARSPAN, "loops", "--", guest(), -1, status=128 + 9, cwd=new_folder())
     assert "no loops are analysed" in done.stderr and "again to time" not in done.stderr
+
+
+def test_a_failed_program_is_run_again_only_when_asked():
+    here = new_folder()
+    command = ["--", "sh", "-c", 'echo ran >> runs; exec "$0" 7', guest()]
+    how = {"input": ROUNDS, "stdin": None, "status": 7, "cwd": here}
+    message = run(PARSPAN, "loops", *command, **how).stderr
+    assert (here / "runs").read_text() == "ran\n"
+    assert "status 7, so it is not run again" in message and "--profile parspan.data`" in message
+    assert "division" in run(PARSPAN, "loops", "--profile", "parspan.data", *command, **how).stdout
 
 
 def test_a_profile_of_another_program_changes_nothing():
