@@ -1,6 +1,7 @@
 #include "cli.h"
 
 #include "format/names.h"
+#include "overwrite.h"
 
 #include <errno.h>
 #include <math.h>
@@ -110,6 +111,9 @@ bool parspan_output_has_color(const ParspanOutput *output) {
 }
 
 gboolean parspan_output_write(const ParspanOutput *output, const char *text, GError **error) {
+  if (!parspan_overwrite_check(output->path,
+                               error)) /* a run may have made it since it was checked */
+    return FALSE;
   FILE *file = output->path ? fopen(output->path, "we") : stdout;
   bool written = file && fputs(text, file) >= 0;
   if (file)

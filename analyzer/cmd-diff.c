@@ -2,6 +2,7 @@
 #include "recording.h"
 
 #include "diff/diff.h"
+#include "overwrite.h"
 
 #include <string.h>
 
@@ -101,7 +102,8 @@ static gboolean add_stored(ParspanDiff *diff, Options *options, char **profiles,
     return parspan_fail(error, PARSPAN_ERROR_USAGE,
                         "these profiles are recorded already. Give options such as --repeat and "
                         "--events to `parspan record`, or to `parspan diff --threads`.");
-  return add_pair(diff, &options->query, profiles, error);
+  return parspan_query_check_output(&options->query, profiles, error) &&
+         add_pair(diff, &options->query, profiles, error);
 }
 
 static GArray *parse_threads(const char *text, GError **error) {
@@ -117,11 +119,22 @@ static GArray *parse_threads(const char *text, GError **error) {
   return NULL;
 }
 
+static GStrv name_profiles(const char *profile, const GArray *counts) {
+  int length = (int)strlen(profile);
+  while (length > 1 && profile[length - 1] == '/')
+    length--;
+  GStrv profiles = g_new0(char *, counts->len + 1);
+  for (guint i = 0; i < counts->len; i++)
+    profiles[i] =
+        g_strdup_printf("%.*s-threads-%u", length, profile, g_array_index(counts, uint32_t, i));
+  return profiles;
+}
+
 /* A run that failed did other work than one that did not. */
-static gboolean record_with(ParspanLaunch *launch, const char *stem, uint32_t threads,
+static gboolean record_with(ParspanLaunch *launch, const char *profile, uint32_t threads,
                             GError **error) {
   g_free(launch->profile);
-  launch->profile = g_strdup_printf("%s-threads-%u", stem, threads);
+  launch->profile = g_strdup(profile);
   launch->threads = threads;
   parspan_say("recording %u thread%s to %s", threads, parspan_plural(threads), launch->profile);
   ParspanOutcome outcome;
@@ -140,11 +153,12 @@ static gboolean add_recorded(ParspanDiff *diff, Options *options, char **command
   g_autoptr(GArray) counts = parse_threads(options->threads, error);
   if (!counts || !parspan_recording_choose(&options->recording, error))
     return FALSE;
-  g_autofree char *stem = g_strdup(launch->profile);
-  for (size_t length = strlen(stem); length > 1 && stem[length - 1] == '/'; length--)
-    stem[length - 1] = '\0';
+  g_auto(GStrv) profiles = name_profiles(launch->profile, counts);
+  if (!parspan_query_check_output(&options->query, profiles, error) ||
+      !parspan_overwrite_check_command(options->query.output.path, command, error))
+    return FALSE;
   for (guint i = 0; i < counts->len; i++)
-    if (!record_with(launch, stem, g_array_index(counts, uint32_t, i), error) ||
+    if (!record_with(launch, profiles[i], g_array_index(counts, uint32_t, i), error) ||
         !add_profile(diff, &options->query, launch->profile, error))
       return FALSE;
   if (!launch->output_to_stderr && !options->query.output.path)

@@ -1,6 +1,7 @@
 #include "cli.h"
 
 #include "doctor/doctor.h"
+#include "overwrite.h"
 
 int parspan_cmd_doctor(char **argv) {
   g_autoptr(GError) error = NULL;
@@ -10,7 +11,7 @@ int parspan_cmd_doctor(char **argv) {
                                         "For example:\n  parspan doctor --format json");
   parspan_output_add_options(&output, context, PARSPAN_OFFER_PATH);
   g_auto(GStrv) rest = parspan_cli_parse(context, argv, false, &error);
-  if (!rest)
+  if (!rest || !parspan_overwrite_check(output.path, &error))
     return parspan_complain(error);
   if (rest[0]) {
     parspan_say("doctor takes no arguments, and was given \"%s\".", rest[0]);

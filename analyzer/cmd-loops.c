@@ -3,6 +3,7 @@
 
 #include "loops/input.h"
 #include "loops/loops.h"
+#include "overwrite.h"
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -120,10 +121,12 @@ static gboolean time_loops(Options *options, ParspanLoops *loops, GError **error
 
 static gboolean analyse(Options *options, GError **error) {
   const ParspanLaunch *launch = &options->recording.launch;
-  if (!options->profile && !record(options, error))
+  char *profile = options->profile ? options->profile : launch->profile;
+  if (!parspan_query_check_output(&options->query, (char *[]){profile, NULL}, error) ||
+      !parspan_overwrite_check_command(options->query.output.path, launch->command, error) ||
+      (!options->profile && !record(options, error)))
     return FALSE;
-  ParspanReport *report = parspan_query_read(
-      &options->query, options->profile ? options->profile : launch->profile, error);
+  ParspanReport *report = parspan_query_read(&options->query, profile, error);
   g_autoptr(ParspanLoops) loops = report ? parspan_loops_new(report, options->most, error) : NULL;
   if (!loops || !time_loops(options, loops, error))
     return FALSE;

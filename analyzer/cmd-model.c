@@ -3,7 +3,9 @@
 #include "format/names.h"
 #include "model/arguments.h"
 #include "model/experiment.h"
+#include "model/exports.h"
 #include "model/model.h"
+#include "overwrite.h"
 
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -125,8 +127,21 @@ static gboolean prepare(Options *options, ParspanExperiment *experiment, char **
               parspan_journal_claim(options->folder, study, experiment->launch, error));
 }
 
+static gboolean check_files(const Options *options, const ParspanStudy *study, GError **error) {
+  const char *text = options->extrap_text.path;
+  const char *lines = options->extrap_lines.path;
+  if (text && lines && parspan_paths_meet(text, lines))
+    return parspan_fail(error, PARSPAN_ERROR_USAGE,
+                        "--extrap-text and --extrap-jsonl both name %s. Give each its own file.",
+                        text);
+  return parspan_study_check_export(study, options->folder, text, error) &&
+         parspan_study_check_export(study, options->folder, lines, error);
+}
+
 static gboolean export(const ParspanOutput *output, char *(*render)(const ParspanStudy *),
                        const ParspanStudy *study, GError **error) {
+  if (!parspan_study_check_sources(study, output->path, error))
+    return FALSE;
   g_autofree char *text = output->path ? render(study) : NULL;
   return !text || parspan_output_write(output, text, error);
 }
@@ -155,6 +170,7 @@ static int run(Options *options, GOptionContext *context, char **argv) {
                                                                    : NULL};
   bool is_done = parspan_query_choose(&options->query, &(ParspanRequest){0}, &error) &&
                  prepare(options, &experiment, words, settings, &error) &&
+                 check_files(options, study, &error) &&
                  parspan_experiment_load(&experiment, &error) &&
                  fit(options, &experiment, settings, &error);
   g_clear_pointer(&experiment.journal, parspan_journal_free);

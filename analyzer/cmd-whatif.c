@@ -1,6 +1,7 @@
 #include "query.h"
 
 #include "explore/whatif.h"
+#include "overwrite.h"
 
 #include <string.h>
 
@@ -93,12 +94,22 @@ static gboolean measure_swaps(ParspanQuery *query, const ParspanReport *report, 
   return TRUE;
 }
 
+/* The arguments have been parsed. */
+static gboolean check_output(const ParspanQuery *query, GStrv swaps, GError **error) {
+  for (; swaps && *swaps; swaps++)
+    if (!parspan_overwrite_check_profile(query->output.path,
+                                         find_equals(PARSPAN_CHANGE_SWAP, *swaps) + 1, error))
+      return FALSE;
+  return TRUE;
+}
+
 static gboolean explore(ParspanQuery *query, GStrv arguments[PARSPAN_N_CHANGE_KINDS],
                         GError **error) {
   if (!arguments[PARSPAN_CHANGE_SWAP])
     query->request = (ParspanRequest){.foresee = foresee, .foresee_data = arguments};
   g_autoptr(GArray) cores = parspan_query_cores(query, USUAL_CORES, error);
-  if (!cores || !parse_changes(arguments, NULL, NULL, error))
+  if (!cores || !parse_changes(arguments, NULL, NULL, error) ||
+      !check_output(query, arguments[PARSPAN_CHANGE_SWAP], error))
     return FALSE;
   g_autoptr(ParspanReport) report = parspan_query_read(query, query->profiles[0], error);
   g_autoptr(GArray) changes = parspan_changes_new();

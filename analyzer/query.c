@@ -2,6 +2,7 @@
 
 #include "format/names.h"
 #include "html/html.h"
+#include "overwrite.h"
 #include "whatif/simulate.h"
 
 #include <string.h>
@@ -54,8 +55,18 @@ gboolean parspan_query_parse(ParspanQuery *query, GOptionContext *context, char 
     g_strfreev(query->profiles);
     query->profiles = g_strdupv((char *[]){(char *)parspan_usual_profile(), NULL});
   }
-  return takes_several || count <= 1 ||
-         parspan_fail(error, PARSPAN_ERROR_USAGE, "%s reads one profile, not %u.", argv[0], count);
+  if (!takes_several && count > 1)
+    return parspan_fail(error, PARSPAN_ERROR_USAGE, "%s reads one profile, not %u.", argv[0],
+                        count);
+  return parspan_query_check_output(query, query->profiles, error);
+}
+
+gboolean parspan_query_check_output(const ParspanQuery *query, char *const *profiles,
+                                    GError **error) {
+  for (; *profiles; profiles++)
+    if (!parspan_overwrite_check_profile(query->output.path, *profiles, error))
+      return FALSE;
+  return parspan_overwrite_check(query->output.path, error);
 }
 
 static gboolean parse_seconds(const char *option, const char *text, uint64_t *ns, GError **error) {
@@ -121,10 +132,12 @@ ParspanReport *parspan_query_read(const ParspanQuery *query, const char *profile
   Progress progress = {g_get_monotonic_time()};
   request.progress = isatty(STDERR_FILENO) ? show_progress : NULL;
   request.progress_data = &progress;
-  ParspanReport *report = parspan_report_profile(profile, &request, error);
+  g_autoptr(ParspanReport) report = parspan_report_profile(profile, &request, error);
   if (progress.shown)
     fputs(CLEAR_LINE, stderr);
-  return report;
+  return report && parspan_overwrite_check_sources(query->output.path, report->part, error)
+             ? g_steal_pointer(&report)
+             : NULL;
 }
 
 GStrv parspan_query_source(const ParspanQuery *query, const char *profile) {

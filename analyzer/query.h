@@ -26,9 +26,13 @@ GOptionContext *parspan_query_add_options(ParspanQuery *query, const char *usage
 /* Fills in `profiles`, with the usual one if none is named. Frees the context. */
 gboolean parspan_query_parse(ParspanQuery *query, GOptionContext *context, char **argv,
                              bool takes_several, GError **error);
+/* Fails if the output would replace a program, or a file of these or other profiles. */
+gboolean parspan_query_check_output(const ParspanQuery *query, char *const *profiles,
+                                    GError **error);
 gboolean parspan_query_choose(const ParspanQuery *query, ParspanRequest *request, GError **error);
 /* A list of uint32_t, from --cores or else from `usual`. */
 GArray *parspan_query_cores(const ParspanQuery *query, const char *usual, GError **error);
+/* It also fails if the output would replace one of the sources, which only the profile names. */
 ParspanReport *parspan_query_read(const ParspanQuery *query, const char *profile, GError **error);
 /* The arguments that would make another verb read the same. */
 GStrv parspan_query_source(const ParspanQuery *query, const char *profile);
