@@ -23,7 +23,7 @@ static gboolean open_source(ParspanSampler *sampler, ParspanSampling sampling, b
   if (sampling == PARSPAN_SAMPLING_PERF)
     return parspan_fail(error, PARSPAN_ERROR_FAILED, "cannot sample: %s. Use --sampler timer.",
                         parspan_perf_explain(errno));
-  *sees_kernel = true; /* the signal comes on the way back from it */
+  *sees_kernel = false; /* the timer expires only in user mode */
   return (sampler->timers = parspan_timers_open()) ||
          parspan_fail(error, PARSPAN_ERROR_FAILED,
                       "cannot sample: the timer's ring could not be made: %s. Use --no-sample.",

@@ -1,62 +1,136 @@
-/* Each thread has a timer on its own CPU time, so a thread that sleeps gets no signal. The handler
- * only copies; the launcher unwinds. */
+/* Each thread has a timer on its own time in user mode. Such a timer expires only in a tick that
+ * has interrupted the program's code, so its signal never meets a system call. The handler only
+ * copies; the launcher unwinds. */
 #include "record/sampler.h"
 
+#include "format/arch.h"
 #include "format/names.h"
 #include "record/slots.h"
 
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-/* A coroutine's stack may have no room for a signal's frame. The program's own SA_ONSTACK handlers
- * will run here too, where it has set no such stack itself. */
-#define SIGNAL_STACK_SIZE ((size_t)1 << 18)
+/* The kernel's MAKE_THREAD_CPUCLOCK(0, CPUCLOCK_VIRT). CLOCK_THREAD_CPUTIME_ID can expire inside a
+ * call, and then makes EINTR of a restart that the program would not have noticed. */
+#define THREAD_USER_CLOCK ((clockid_t)-3)
+/* Its CPUCLOCK_PROF: the ticks that found the thread running, in either mode. */
+#define THREAD_TICK_CLOCK ((clockid_t)-4)
+#define MOST_TICKED_NS 32000000U
+
+/* The handler has a stack of its own, since a coroutine's may have no room for a signal's frame. */
+#define LEAST_SIGNAL_STACK ((size_t)256 << 10)
+#define MOST_SIGNAL_STACK ((size_t)8 << 20)
+/* On a smaller one of the program's, a sample may not fit below the program's own handler. */
+#define LEAST_SHARED_SIGNAL_STACK ((size_t)128 << 10)
 /* The kernel maps nothing else this close below the main thread's stack. */
 #define MAIN_STACK_REACH ((uintptr_t)64 << 20)
-/* Programs count up from SIGRTMIN, and Valgrind and QEMU keep the last ones. */
-#define HIGHEST_SIGNAL (SIGRTMAX - 4)
 
 extern void *libc_stack_end __asm__("__libc_stack_end");
 
+/* The kernel's sigset_t and struct sigaction. */
+typedef uint64_t Mask;
+typedef struct {
+  union {
+    sighandler_t disposition;
+    void (*handler)(int, siginfo_t *, void *);
+  };
+  unsigned long flags;
+  void (*restorer)(void);
+  Mask mask;
+} Action;
+
+#if defined(__x86_64__)
+/* Here the kernel has no code of its own to return from a handler. Unwinders know these bytes. */
+void parspan_sampler_restore(void) __attribute__((visibility("hidden")));
+__asm__(".pushsection .text\n"
+        "nop\n"
+        "parspan_sampler_restore: movq $15, %rax\n" /* rt_sigreturn */
+        "syscall\n"
+        ".popsection");
+#define RESTORER parspan_sampler_restore
+#define RESTORER_FLAG 0x04000000 /* SA_RESTORER */
+#else
+#define RESTORER NULL
+#define RESTORER_FLAG 0
+#endif
+
+typedef struct {
+  uint64_t cpu_ns;
+  uint64_t ticked_ns;
+} Usage;
+
+/* It lies just above its signal stack, in one mapping. */
 typedef struct Thread {
-  uint8_t signal_stack[SIGNAL_STACK_SIZE];
+  stack_t signal_stack;
   int tid;
   timer_t timer;
   bool has_timer;
+  Usage sampled;
   uintptr_t stack_start, stack_end;
   struct Thread *next, *previous;
 } Thread;
 
 static struct {
-  ParspanSpinLock lock; /* held with signals blocked, since a handler may call sigaction() */
+  ParspanSpinLock lock; /* held with signals blocked, since a handler may call our wrappers */
   ParspanRing *ring;
-  int signal;
+  bool has_given_way;
+  Action displaced; /* what the signal would do without us */
   int pid;
   Thread *threads;
 } sampler;
 
 static PARSPAN_THREAD_LOCAL Thread *own;
-/* Volatile, since glibc declares that sigaction() never comes back here, and our wrapper does. */
-static PARSPAN_THREAD_LOCAL volatile bool is_giving_way;
+/* Volatile, since glibc declares that syscall() never comes back here, and our wrapper does. */
+static PARSPAN_THREAD_LOCAL volatile bool is_calling;
 
-int parspan_sampler_signal(void) {
-  return is_giving_way ? 0 : __atomic_load_n(&sampler.signal, __ATOMIC_ACQUIRE);
+/* The C library refuses the signal, and a sanitizer's wrappers must not run in the handler. */
+static long call_kernel(long number, long first, const void *second, void *third) {
+  bool was_calling = is_calling;
+  is_calling = true;
+  long result = syscall(number, first, second, third, sizeof(Mask));
+  is_calling = was_calling;
+  return result;
 }
 
-static sigset_t lock(void) {
-  sigset_t all, before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_BLOCK, &all, &before);
+static void swap_action(const Action *action, Action *old) {
+  call_kernel(SYS_rt_sigaction, PARSPAN_SAMPLER_SIGNAL, action, old);
+}
+
+static bool swap_signal_stack(const stack_t *stack, stack_t *old) {
+  return call_kernel(SYS_sigaltstack, (long)stack, old, NULL) == 0;
+}
+
+static uint64_t read_clock_ns(clockid_t clock) {
+  struct timespec now = {0};
+  call_kernel(SYS_clock_gettime, clock, &now, NULL);
+  return (uint64_t)now.tv_sec * PARSPAN_NS_PER_S + (uint64_t)now.tv_nsec;
+}
+
+static Usage read_usage(void) {
+  return (Usage){read_clock_ns(CLOCK_THREAD_CPUTIME_ID), read_clock_ns(THREAD_TICK_CLOCK)};
+}
+
+static Mask lock(void) {
+  Mask before = 0;
+  call_kernel(SYS_rt_sigprocmask, SIG_BLOCK, &(Mask){UINT64_MAX}, &before);
   parspan_spin_lock(&sampler.lock);
   return before;
 }
 
-static void unlock(const sigset_t *before) {
+static void unlock(Mask before) {
   parspan_spin_unlock(&sampler.lock);
-  pthread_sigmask(SIG_SETMASK, before, NULL);
+  call_kernel(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL);
+}
+
+static void set_period(const Thread *thread, long period_ns) {
+  struct timespec period = {.tv_nsec = period_ns};
+  if (thread->has_timer)
+    timer_settime(thread->timer, 0, &(struct itimerspec){period, period}, NULL);
 }
 
 /* Of a stack that is not the thread's own, only the page in use is known to be there. */
@@ -72,13 +146,26 @@ static void copy_stack(ParspanSlot *slot, const volatile uint64_t *stack) {
     ((uint64_t *)slot->bytes)[i] = stack[i];
 }
 
-static void take_sample(const Thread *thread, const siginfo_t *info, const ucontext_t *context) {
+/* A sample stands for all CPU time since the last, so that a loop gets its page faults. But after
+ * many ticks in the kernel it gets only a share, since one long call is not the next line's doing.
+ * CPU time cannot tell that case: on a crowded CPU, a thread may run for long between ticks. */
+static uint32_t weigh_sample(Thread *thread) {
+  Usage last = thread->sampled;
+  thread->sampled = read_usage();
+  uint64_t weight_ns = thread->sampled.cpu_ns - last.cpu_ns;
+  uint64_t ticked_ns = thread->sampled.ticked_ns - last.ticked_ns;
+  if (ticked_ns > MOST_TICKED_NS)
+    weight_ns = (uint64_t)((double)weight_ns * MOST_TICKED_NS / (double)ticked_ns);
+  return (uint32_t)MIN(weight_ns, UINT32_MAX);
+}
+
+static void take_sample(Thread *thread, const ucontext_t *context) {
+  uint32_t weight_ns = weigh_sample(thread);
   ParspanSlot *slot = parspan_ring_take(sampler.ring, PARSPAN_SLOT_SAMPLE, sampler.pid);
   if (!slot)
     return;
-  uint64_t weight_ns = (1 + (uint64_t)info->si_overrun) * PARSPAN_SAMPLE_PERIOD_NS;
   slot->tid = (uint32_t)thread->tid;
-  slot->weight_ns = weight_ns < UINT32_MAX ? (uint32_t)weight_ns : UINT32_MAX;
+  slot->weight_ns = weight_ns;
   slot->registers = parspan_registers_of(context);
   uintptr_t pointer = slot->registers.values[PARSPAN_REGISTER_SP];
   slot->size = readable_size(thread, pointer);
@@ -86,37 +173,108 @@ static void take_sample(const Thread *thread, const siginfo_t *info, const ucont
   parspan_ring_post(sampler.ring, slot);
 }
 
+static void pass_on(int number, siginfo_t *info, void *context) {
+  if (sampler.displaced.disposition == SIG_DFL) {
+    swap_action(&sampler.displaced, NULL);
+    tgkill(getpid(), gettid(), number);
+  } else if (sampler.displaced.disposition != SIG_IGN) {
+    sampler.displaced.handler(number, info, context);
+  }
+}
+
 static void on_signal(int number, siginfo_t *info, void *context) {
   int error = errno;
-  if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &sampler) {
-    parspan_sampler_give_way(); /* somebody else's, which must have its default action */
-    raise(number);
-  } else if (own && parspan_ring_is_closed(sampler.ring)) {
-    timer_settime(own->timer, 0, &(struct itimerspec){0}, NULL);
-  } else if (own) {
-    take_sample(own, info, context);
-  }
+  if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &sampler)
+    pass_on(number, info, context);
+  else if (own && parspan_ring_is_closed(sampler.ring))
+    set_period(own, 0);
+  else if (own)
+    take_sample(own, context);
   errno = error;
 }
 
+static bool is_sampling(void) {
+  return sampler.ring && !parspan_ring_is_closed(sampler.ring);
+}
+
+void parspan_sampler_take_signal(void) {
+  if (!is_sampling())
+    return;
+  Mask before = lock();
+  Action found = {0};
+  swap_action(NULL, &found);
+  if (!sampler.has_given_way && found.handler != on_signal) {
+    sampler.displaced = found;
+    swap_action(&(Action){.handler = on_signal,
+                          .flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK | RESTORER_FLAG,
+                          .restorer = RESTORER,
+                          .mask = UINT64_MAX},
+                NULL);
+  }
+  unlock(before);
+}
+
+/* Returns the size of the signal stack that the thread then has. */
+static size_t offer_signal_stack(const Thread *thread) {
+  stack_t current = {0};
+  swap_signal_stack(NULL, &current);
+  if ((current.ss_flags & SS_DISABLE) && swap_signal_stack(&thread->signal_stack, NULL))
+    return thread->signal_stack.ss_size;
+  return current.ss_size;
+}
+
+/* It fails while a handler runs on it. */
+static bool withdraw_signal_stack(const Thread *thread) {
+  stack_t current = {0};
+  swap_signal_stack(NULL, &current);
+  return current.ss_sp != thread->signal_stack.ss_sp ||
+         swap_signal_stack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
+}
+
+/* After vfork() there is no timer, and this memory is the parent's. */
+static bool is_own_process(void) {
+  return getpid() == sampler.pid;
+}
+
+bool parspan_sampler_pause(void) {
+  if (is_calling || !own)
+    return false;
+  PARSPAN_VISIT();
+  withdraw_signal_stack(own);
+  if (!is_own_process())
+    return false;
+  Mask before = lock();
+  set_period(own, 0);
+  unlock(before);
+  return true;
+}
+
+void parspan_sampler_resume(void) {
+  PARSPAN_VISIT();
+  Mask before = lock();
+  bool is_blocked = before >> (PARSPAN_SAMPLER_SIGNAL - 1) & 1;
+  if (offer_signal_stack(own) >= LEAST_SHARED_SIGNAL_STACK && !is_blocked)
+    set_period(own, PARSPAN_SAMPLE_PERIOD_NS);
+  unlock(before);
+}
+
 static void start_timer(Thread *thread) {
-  sigset_t before = lock();
+  Mask before = lock();
   thread->tid = gettid();
+  thread->sampled = read_usage();
   struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
-                           .sigev_signo = sampler.signal,
+                           .sigev_signo = PARSPAN_SAMPLER_SIGNAL,
                            .sigev_value.sival_ptr = &sampler};
   event._sigev_un._tid = thread->tid;
-  struct timespec period = {.tv_nsec = PARSPAN_SAMPLE_PERIOD_NS};
   thread->has_timer =
-      sampler.signal && timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &thread->timer) == 0;
-  if (thread->has_timer)
-    timer_settime(thread->timer, 0, &(struct itimerspec){period, period}, NULL);
+      !sampler.has_given_way && timer_create(THREAD_USER_CLOCK, &event, &thread->timer) == 0;
   thread->previous = NULL;
   thread->next = sampler.threads;
   if (thread->next)
     thread->next->previous = thread;
   sampler.threads = own = thread;
-  unlock(&before);
+  unlock(before);
+  parspan_sampler_resume();
 }
 
 static void stop_timer(Thread *thread) {
@@ -140,40 +298,52 @@ static void find_stack(Thread *thread) {
   }
 }
 
-static bool has_signal_stack(stack_t *current) {
-  return sigaltstack(NULL, current) == 0 && !(current->ss_flags & SS_DISABLE);
+/* Where the program has set no signal stack, its SA_ONSTACK handlers run on ours. So they get the
+ * room that they would have had, unless addresses are scarce. */
+static size_t signal_stack_size(const Thread *thread) {
+  struct rlimit limit;
+  if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY)
+    return LEAST_SIGNAL_STACK;
+  size_t size = MIN(thread->stack_end - thread->stack_start, MOST_SIGNAL_STACK);
+  return roundup(size + 1, LEAST_SIGNAL_STACK);
+}
+
+static Thread *map_thread(void) {
+  Thread thread = {0};
+  find_stack(&thread);
+  size_t size = signal_stack_size(&thread);
+  char *stack = mmap(NULL, size + sizeof thread, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0);
+  if (stack == MAP_FAILED)
+    return NULL;
+  madvise(stack, size + sizeof thread, MADV_NOHUGEPAGE);
+  mprotect(stack, (size_t)getpagesize(), PROT_NONE);
+  thread.signal_stack = (stack_t){.ss_sp = stack, .ss_size = size};
+  Thread *mapped = (Thread *)(stack + size);
+  *mapped = thread;
+  return mapped;
 }
 
 void parspan_sampler_begin_thread(void) {
-  if (own || !parspan_sampler_signal() || parspan_ring_is_closed(sampler.ring))
-    return;
-  Thread *thread = mmap(NULL, sizeof *thread, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
-  if (thread == MAP_FAILED)
-    return;
-  mprotect(thread, (size_t)getpagesize(), PROT_NONE);
-  if (!has_signal_stack(&(stack_t){0}))
-    sigaltstack(&(stack_t){.ss_sp = thread->signal_stack, .ss_size = SIGNAL_STACK_SIZE}, NULL);
-  find_stack(thread);
-  start_timer(thread);
+  parspan_sampler_take_signal();
+  Thread *thread = !own && is_sampling() ? map_thread() : NULL;
+  if (thread)
+    start_timer(thread);
 }
 
 void parspan_sampler_end_thread(void) {
   Thread *thread = own;
-  if (!thread || getpid() != sampler.pid)
+  if (!thread || !is_own_process())
     return;
-  sigset_t before = lock();
+  Mask before = lock();
   stop_timer(thread);
   *(thread->previous ? &thread->previous->next : &sampler.threads) = thread->next;
   if (thread->next)
     thread->next->previous = thread->previous;
   own = NULL;
-  unlock(&before);
-  stack_t current;
-  bool is_in_use = has_signal_stack(&current) && current.ss_sp == thread->signal_stack &&
-                   sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) != 0;
-  if (!is_in_use) /* as it is where a handler calls exit() */
-    munmap(thread, sizeof *thread);
+  unlock(before);
+  if (withdraw_signal_stack(thread)) /* not where a handler calls exit() */
+    munmap(thread->signal_stack.ss_sp, thread->signal_stack.ss_size + sizeof *thread);
 }
 
 static void post(ParspanSlotKind kind, int parent) {
@@ -187,41 +357,32 @@ static void post(ParspanSlotKind kind, int parent) {
 }
 
 /* Ignoring a signal discards those that are pending. */
-static void release_signal(int number) {
-  is_giving_way = true;
-  sigaction(number, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
-  sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-  is_giving_way = false;
+static void release_signal(void) {
+  Action found = {0};
+  swap_action(NULL, &found);
+  if (found.handler == on_signal) {
+    swap_action(&(Action){.disposition = SIG_IGN}, NULL);
+    swap_action(&sampler.displaced, NULL);
+  }
 }
 
 void parspan_sampler_give_way(void) {
+  if (is_calling || !sampler.ring)
+    return;
   PARSPAN_VISIT();
-  if (getpid() != sampler.pid) { /* after vfork(): no timers, and this memory is the parent's */
-    release_signal(sampler.signal);
+  if (!is_own_process()) {
+    release_signal();
     return;
   }
-  sigset_t before = lock();
-  if (sampler.signal) {
+  Mask before = lock();
+  if (!sampler.has_given_way) {
+    sampler.has_given_way = true;
     for (Thread *thread = sampler.threads; thread; thread = thread->next)
       stop_timer(thread);
-    release_signal(sampler.signal);
-    __atomic_store_n(&sampler.signal, 0, __ATOMIC_RELEASE);
+    release_signal();
     post(PARSPAN_SLOT_GAVE_WAY, 0);
   }
-  unlock(&before);
-}
-
-static int take_unused_signal(void) {
-  struct sigaction ours = {.sa_sigaction = on_signal,
-                           .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
-  sigfillset(&ours.sa_mask);
-  for (int number = HIGHEST_SIGNAL; number >= SIGRTMIN; number--) {
-    struct sigaction found;
-    if (sigaction(number, NULL, &found) == 0 && found.sa_handler == SIG_DFL &&
-        sigaction(number, &ours, NULL) == 0)
-      return number;
-  }
-  return 0;
+  unlock(before);
 }
 
 void parspan_sampler_start(void) {
@@ -230,9 +391,6 @@ void parspan_sampler_start(void) {
     return;
   sampler.pid = getpid();
   post(PARSPAN_SLOT_EXEC, 0);
-  __atomic_store_n(&sampler.signal, take_unused_signal(), __ATOMIC_RELEASE);
-  if (!sampler.signal)
-    post(PARSPAN_SLOT_GAVE_WAY, 0);
   parspan_sampler_begin_thread();
 }
 
@@ -246,8 +404,9 @@ void parspan_sampler_follow_fork(void) {
   sampler.threads = NULL;
   sampler.pid = getpid();
   post(PARSPAN_SLOT_FORK, parent);
-  if (!sampler.signal)
+  if (sampler.has_given_way)
     post(PARSPAN_SLOT_GAVE_WAY, 0);
+  parspan_sampler_take_signal();
   if (own)
     start_timer(own);
   else

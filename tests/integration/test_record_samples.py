@@ -83,10 +83,9 @@ def test_program_is_unchanged(program, folder, sampler, case):
     plain = run(program, case, env={"OMP_NUM_THREADS": 2})
     done = run(PARSPAN, "record", "-o", folder, "--threads", 2, *sampler, program, case)
     assert (done.stdout, done.stderr) == (plain.stdout, plain.stderr)
-    wants_signal = case in ("handles_all", "awaits_all", "raises_each")
     samples = Samples(folder)
-    assert samples.gave_way == (wants_signal and "timer" in sampler)
-    assert samples.gave_way or case == "sleeps" or samples.within("in_task") > 100
+    assert not samples.gave_way
+    assert case == "sleeps" or samples.within("in_task") > 100
 
 
 def test_descriptors_and_signals_are_inherited_under_the_timer(folder):
