@@ -59,13 +59,13 @@ static ParspanCheck check_sampling(void) {
     return (ParspanCheck){
         "sampling", PARSPAN_HEALTH_LIMITED,
         g_strdup_printf("%s, so a timer's signal takes the samples", parspan_perf_explain(error)),
-        "The timer gives fewer samples, and none while a thread blocks its signal. For perf_event, "
+        "The timer gives fewer samples, and none in long system calls. For perf_event, "
         "set kernel.perf_event_paranoid to 2 or less, and let the container call perf_event_open."};
   if (!sees_kernel)
     return (ParspanCheck){"sampling", PARSPAN_HEALTH_LIMITED,
                           g_strdup("by perf_event, but not while a thread is in the kernel"),
-                          "To see which functions make system calls and page faults, use --sampler "
-                          "timer, or set kernel.perf_event_paranoid to 1."};
+                          "To see which functions make system calls and page faults, set "
+                          "kernel.perf_event_paranoid to 1."};
   return (ParspanCheck){"sampling", PARSPAN_HEALTH_OK,
                         g_strdup("by perf_event, with time in the kernel")};
 }

@@ -74,7 +74,7 @@ typedef struct ParspanJobReport ParspanJobReport;
 typedef struct {
   const char *path;
   bool observed;
-  bool swapped; /* it stood in for libgomp */
+  bool swapped; /* in a profile of format 1.1 or before, it stood in for libgomp */
 } ParspanRuntimeRow;
 
 typedef struct {

@@ -53,11 +53,12 @@ static void warn_of_samples(ParspanReport *report) {
   const char *cause =
       samples->lost                               ? "Samples were lost while the machine was busy."
       : report->part->clock == PARSPAN_CLOCK_WALL ? "Samples do not show time off the CPU."
-      : !samples->sees_kernel
-          ? "This user may not sample the kernel: --sampler timer charges its time to the caller."
       : samples->gave_way ? "The program took the timer's signal for its own use."
-      : samples->by_timer ? "The program may block the timer's signal."
-                          : "Its strands may be too short for samples.";
+      : samples->by_timer ? "The timer does not sample long system calls, or a thread with a small "
+                            "signal stack of its own."
+      : !samples->sees_kernel
+          ? "This user may not sample the kernel: set kernel.perf_event_paranoid to 1."
+          : "Its strands may be too short for samples.";
   parspan_report_warn(report,
                       "%s of the critical path has no samples, and so belongs to no function. %s",
                       PARSPAN_TIME(unsampled->critical_ns), cause);

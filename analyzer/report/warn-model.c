@@ -40,7 +40,12 @@ static void warn_of_schedule(ParspanReport *report, const ParspanRow *row, const
 
 static void warn_of_team_size(ParspanReport *report, const ParspanRow *row, const char *place) {
   uint8_t choices = row->facts.team_choices;
-  if (choices == 1U << PARSPAN_TEAM_SERIAL)
+  if (choices == 1U << PARSPAN_TEAM_SERIAL && row->site->kind == PARSPAN_SITE_TEAMS)
+    parspan_report_warn(report,
+                        "libgomp runs %s one after another on any machine, so they count as "
+                        "serial. Use a parallel region.",
+                        place);
+  else if (choices == 1U << PARSPAN_TEAM_SERIAL)
     parspan_report_warn(
         report,
         "With this input, %s has one thread on any machine, so it counts as serial. The cause is "

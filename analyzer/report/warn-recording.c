@@ -14,6 +14,18 @@
 #define INCOMPLETE(report, ...)                                                                    \
   ((report)->complete = false, parspan_report_warn(report, __VA_ARGS__))
 
+/* The library of --runtime may have any name. */
+static bool uses_libomp(const ParspanReport *report) {
+  for (guint i = 0; i < report->runtimes->len; i++) {
+    const ParspanRuntimeRow *runtime = &g_array_index(report->runtimes, ParspanRuntimeRow, i);
+    ParspanLibrary library = parspan_library_classify(runtime->path);
+    if (runtime->observed && library != PARSPAN_LIBRARY_TBB &&
+        library != PARSPAN_LIBRARY_GNU_OPENMP)
+      return true;
+  }
+  return false;
+}
+
 static void warn_of_ending(ParspanReport *report) {
   const ParspanPart *part = report->part;
   const ParspanTotals *totals = &report->totals;
@@ -47,7 +59,7 @@ static void warn_of_ending(ParspanReport *report) {
                "%s events wait for others that the runtime never reported, so the span may "
                "be too low. Try another version of the runtime.",
                parspan_figure_count(totals->missing_events).text);
-  if (!part->exited && WIFSIGNALED(part->launch_status) &&
+  if (!part->exited && uses_libomp(report) && WIFSIGNALED(part->launch_status) &&
       (WTERMSIG(part->launch_status) == SIGABRT || WTERMSIG(part->launch_status) == SIGSEGV))
     parspan_report_warn(report, "If the program does not crash by itself, the OpenMP runtime may "
                                 "be at fault: record with a newer libomp, named by --runtime.");
@@ -58,19 +70,27 @@ static void warn_of_ending(ParspanReport *report) {
                         parspan_figure_count(part->unknown_records + totals->unknown_events).text);
 }
 
+static void warn_of_offloading(ParspanReport *report) {
+  parspan_report_warn(report, "Offloaded target regions are not measured: time on the device is in "
+                              "neither work nor span.");
+}
+
 static void warn_of_library(ParspanReport *report, const ParspanRuntimeRow *runtime) {
   const char *path = runtime->path;
   ParspanLibrary library = parspan_library_classify(path);
   if (library == PARSPAN_LIBRARY_OFFLOAD)
-    parspan_report_warn(report,
-                        "Offloaded target regions are not measured: time on the device is in "
-                        "neither work nor span.");
+    warn_of_offloading(report);
   else if (library == PARSPAN_LIBRARY_OLD_TBB)
     parspan_report_warn(report,
                         "The program has the old %s loaded, whose tasks are not measured. Build it "
                         "with oneTBB 2021 or later.",
                         path);
   /* With the wrappers, a runtime that ran any region has a notice of its own. */
+  else if (!report->part->preloaded && !runtime->observed && library == PARSPAN_LIBRARY_GNU_OPENMP)
+    parspan_report_warn(report,
+                        "%s was loaded but not observed, so any regions that it ran count as "
+                        "serial code. " PARSPAN_LIBGOMP_NEEDS_PRELOAD,
+                        path);
   else if (!report->part->preloaded && !runtime->observed)
     parspan_report_warn(report,
                         "The runtime %s was loaded, but not observed. Any regions that it ran "
@@ -89,16 +109,15 @@ static void warn_of_notice(ParspanReport *report, const ParspanRecordedNotice *n
       break;
     }
     INCOMPLETE(report,
-               "The runtime %s ran parallel regions unobserved, and they count as serial code. "
-               "It reports to no tool, or to another one, or the program needs symbols that "
-               "libomp lacks. Build that code with clang.",
-               notice->text);
+               "The runtime %s ran parallel regions unobserved, and they count as serial code. %s",
+               notice->text,
+               parspan_library_classify(notice->text) == PARSPAN_LIBRARY_GNU_OPENMP
+                   ? "A plug-in was loaded with RTLD_DEEPBIND. Load it without that flag."
+                   : "It reports to no tool, or to another one. Run it on LLVM's libomp, with no "
+                     "other tool.");
     break;
-  case PARSPAN_NOTICE_RUNTIME_SWAPPED:
-    parspan_report_warn(report,
-                        "The runtime was swapped: this gcc program ran on LLVM's %s in place of "
-                        "libgomp. Work and span carry over; overhead and elapsed time may not.",
-                        basename(notice->text));
+  case PARSPAN_NOTICE_OFFLOADED:
+    warn_of_offloading(report);
     break;
   case PARSPAN_NOTICE_RUNTIME_STOPPED:
     if (parspan_part_ticks_to_ns(report->part, notice->number) + SHUTDOWN_NS <
@@ -187,13 +206,7 @@ void parspan_report_warn_of_recording(ParspanReport *report) {
     warn_of_notice(report, &g_array_index(part->notices, ParspanRecordedNotice, i));
   for (guint i = 0; i < report->runtimes->len; i++)
     warn_of_library(report, &g_array_index(report->runtimes, ParspanRuntimeRow, i));
-  bool has_openmp = false;
-  for (guint i = 0; i < report->runtimes->len; i++) {
-    const ParspanRuntimeRow *runtime = &g_array_index(report->runtimes, ParspanRuntimeRow, i);
-    has_openmp |=
-        runtime->observed && parspan_library_classify(runtime->path) != PARSPAN_LIBRARY_TBB;
-  }
-  if (!part->preloaded && !has_openmp)
+  if (!part->preloaded && !uses_libomp(report))
     parspan_report_warn(report,
                         "Recorded without `parspan record`, so samples, POSIX locks and the order "
                         "among the program's own threads were not seen.");

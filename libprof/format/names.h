@@ -28,6 +28,9 @@
 /* Likewise: this run's events, encoded. */
 #define PARSPAN_ENV_COUNTERS "PARSPAN_COUNTERS"
 
+#define PARSPAN_LIBGOMP_NEEDS_PRELOAD                                                              \
+  "gcc's libgomp ignores OMP_TOOL_LIBRARIES: put that library in LD_PRELOAD instead."
+
 /* A positive decimal number of seconds, below a thousand million, in any locale. */
 bool parspan_duration_parse(const char *text, uint64_t *duration_ns);
 

@@ -4,6 +4,7 @@
 #include "format/arch.h"
 #include "format/exchange.h"
 #include "format/folder.h"
+#include "format/names.h"
 #include "format/roster.h"
 #include "profile/chunks.h"
 #include "profile/error.h"
@@ -303,9 +304,13 @@ GPtrArray *parspan_profile_list(const char *folder, GError **error) {
     return NULL;
   }
   if (!listing || !parspan_folder_is_profile(folder)) {
-    g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_FAILED,
-                "%s %s. Name a profile, or make one with `parspan record -- PROGRAM`.", folder,
-                why_no_profile(folder));
+    g_set_error(
+        error, PARSPAN_ERROR, PARSPAN_ERROR_FAILED,
+        "%s %s. Name a profile, or make one with `parspan record -- PROGRAM`.%s", folder,
+        why_no_profile(folder),
+        g_file_test(folder, G_FILE_TEST_IS_REGULAR)
+            ? ""
+            : "\nIf you ran the program without it, note that " PARSPAN_LIBGOMP_NEEDS_PRELOAD);
     return NULL;
   }
   GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);

@@ -1,6 +1,7 @@
 /* Threads that are not followed, and are not missed either: those of an MPI library, and workers
  * that never get a task. */
 #include "record/process.h"
+#include "record/sampler.h"
 
 #define MAX_HELPERS 1024
 /* What a worker may spend looking for a task. With more, it may have run some that we missed. */
@@ -36,6 +37,7 @@ static void on_helper_exit(void *slot) {
 }
 
 static void enlist(bool is_worker) {
+  parspan_sampler_take_signal();
   clockid_t clock = 0;
   pthread_getcpuclockid(pthread_self(), &clock);
   for (Helper *helper = helpers.living; helper < helpers.living + MAX_HELPERS; helper++) {

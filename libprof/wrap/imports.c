@@ -64,6 +64,14 @@ bool parspan_imports_find(const ParspanModule *module, ParspanImportFunc *matche
   return dl_iterate_phdr(search_module, &(Search){module, matches, data});
 }
 
+static int find_library(struct dl_phdr_info *info, size_t size, void *library) {
+  return parspan_library_classify(info->dlpi_name) == *(ParspanLibrary *)library;
+}
+
+bool parspan_library_is_loaded(ParspanLibrary library) {
+  return dl_iterate_phdr(find_library, &library);
+}
+
 static int find_need(struct dl_phdr_info *info, size_t size, void *data) {
   const char **names = data;
   if (info->dlpi_name != names[0])

@@ -111,7 +111,7 @@ static void run_loop(Call *call) {
   Division *loop = &call->division;
   bool has_group = !(call->flags & PARSPAN_GNU_NO_GROUP);
   divide(loop, call->flags, call->asked, frame->size);
-  header->flags |= PARSPAN_HEADER_HAS_RANGE;
+  header->n_filled = 2;
   if (call->flags & PARSPAN_GNU_REDUCES)
     header->reductions = ((const ParspanTaskHeader *)call->request.data)->reductions;
   if (has_group)

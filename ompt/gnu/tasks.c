@@ -77,8 +77,8 @@ PARSPAN_INLINE void begin(ParspanThread *thread, ParspanFrame *frame,
 
 PARSPAN_INLINE void call_body(const ParspanFrame *frame, ParspanTaskHeader *header) {
   uint64_t *data = (uint64_t *)((char *)header + header->offset);
-  if (PARSPAN_UNLIKELY(header->flags & PARSPAN_HEADER_HAS_RANGE))
-    memcpy(data, header->filled, sizeof header->filled);
+  for (size_t i = 0; i < header->n_filled; i++)
+    data[i] = header->filled[i];
   if (PARSPAN_LIKELY(!(header->flags & PARSPAN_HEADER_DISCARDS)) || !frame || !frame->runtime ||
       !parspan_gnu_is_cancelled(frame->runtime))
     header->body(data);
@@ -128,8 +128,6 @@ void parspan_gnu_submit(const ParspanRuntime *runtime, ParspanFrame *frame,
   }
 }
 
-/* libgomp drops a cancelled task without a word, unless a function has copied its data. So where
- * tasks can be cancelled, ours copies it, and the task is dropped by parspan_gnu_run_task(). */
 static void prepare(ParspanTaskRequest *request, void **dependences) {
   ParspanTaskHeader *header = &request->header;
   if (header->flags & PARSPAN_HEADER_CALLED) {
@@ -138,8 +136,7 @@ static void prepare(ParspanTaskRequest *request, void **dependences) {
   }
   request->spawns = true;
   request->dependences = dependences;
-  if (!request->copy && !(header->flags & PARSPAN_HEADER_DETACHES))
-    header->flags |= PARSPAN_HEADER_DISCARDS;
+  header->flags |= request->copy ? 0 : PARSPAN_HEADER_DISCARDS;
   if (dependences || header->flags & PARSPAN_HEADER_DETACHES) {
     parspan_emit(parspan_thread, PARSPAN_EVENT_TICK);
     request->frame->running.activity = PARSPAN_MAY_WAIT;
@@ -163,6 +160,14 @@ PARSPAN_OTHER_CASES static void create_by_copy(ParspanRuntime *runtime, ParspanT
    flags, dependences, priority, event);
 }
 
+/* libgomp drops a cancelled task without a word, unless a function has copied its data. So where a
+ * spawned task can be cancelled, ours copies it, and call_body() drops it. Only libgomp can drop a
+ * detached one, whose event would otherwise be waited for. */
+static inline bool must_see_end(const ParspanRuntime *runtime, const ParspanTaskHeader *header) {
+  return !(header->flags & (PARSPAN_HEADER_CALLED | PARSPAN_HEADER_DETACHES)) &&
+         PARSPAN_ASK(omp_get_cancellation, runtime);
+}
+
 /* Older compilers pass fewer arguments, and `flags` then says that the rest are not to be read. */
 PARSPAN_INLINE void create(const void *caller, ParspanRuntime *runtime, ParspanFrame *frame,
                            ParspanGnuBody *body, void *data, ParspanGnuCopy *copy, long size,
@@ -171,17 +176,16 @@ PARSPAN_INLINE void create(const void *caller, ParspanRuntime *runtime, ParspanF
   uint32_t site = parspan_site(PARSPAN_SITE_TASK, &(ParspanPlace){.call = caller, .body = body});
   size_t aligned = parspan_gnu_alignment(alignment);
   size_t offset = parspan_align_up(sizeof(ParspanTaskHeader), aligned);
-  bool detaches = flags & PARSPAN_GNU_DETACHES;
-  bool has_copier = copy || detaches || PARSPAN_ASK(omp_get_cancellation, runtime);
-  ParspanTaskHeader *header = PARSPAN_ALLOCA_ALIGNED(offset + (has_copier ? 0 : size), aligned);
+  ParspanTaskHeader *header = PARSPAN_ALLOCA_ALIGNED(offset + (copy ? 0 : size), aligned);
   *header = parspan_gnu_header(frame, body, site, may_defer, flags);
   header->offset = (uint32_t)offset;
   dependences = flags & PARSPAN_GNU_DEPENDS ? dependences : NULL;
-  if (PARSPAN_UNLIKELY(detaches)) {
+  if (PARSPAN_UNLIKELY(flags & PARSPAN_GNU_DETACHES)) {
     header->flags |= PARSPAN_HEADER_DETACHES;
+    header->n_filled = data && !copy;
     __atomic_store_n(&parspan_gnu_has_detached, true, __ATOMIC_RELAXED);
   }
-  if (has_copier) {
+  if (copy || must_see_end(runtime, header)) {
     create_by_copy(runtime, header, data, copy, size, (long)aligned, may_defer, flags, dependences,
                    priority, event);
   } else {

@@ -23,10 +23,9 @@ enum {
 enum {
   PARSPAN_HEADER_FINAL = 1,
   PARSPAN_HEADER_DETACHES = 2,
-  PARSPAN_HEADER_AWAITS = 4,    /* its parent waits for its dependences */
-  PARSPAN_HEADER_DISCARDS = 8,  /* it would not run once it is cancelled */
-  PARSPAN_HEADER_CALLED = 16,   /* it is serial by the program's choice */
-  PARSPAN_HEADER_HAS_RANGE = 32 /* it is a taskloop's */
+  PARSPAN_HEADER_AWAITS = 4,   /* its parent waits for its dependences */
+  PARSPAN_HEADER_DISCARDS = 8, /* it would not run once it is cancelled */
+  PARSPAN_HEADER_CALLED = 16,  /* it is serial by the program's choice */
 };
 
 /* A task is logged as spawned before libgomp can give it to another thread. A serial one, and one
@@ -38,7 +37,8 @@ typedef struct {
   uint64_t id;
   uint32_t offset; /* of the program's data */
   uint16_t site;
-  uint16_t flags;
+  uint8_t flags;
+  uint8_t n_filled; /* the words that belong at the start of the program's data */
 } ParspanTaskHeader;
 
 static_assert(PARSPAN_MAX_SITES - 1 <= UINT16_MAX, "a header holds a site");

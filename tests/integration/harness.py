@@ -1,7 +1,8 @@
 """Builds the test programs and drives an installed parspan.
 
 PARSPAN_TEST_PREFIX names the installation. PARSPAN_TEST_RUNTIMES may list more builds of libomp,
-separated by colons, beside those that Debian has installed.
+separated by colons, beside those that Debian has installed. PARSPAN_TEST_GCC may name the prefix of
+a newer gcc, g++ and gfortran.
 """
 
 import atexit
@@ -28,6 +29,10 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 def other_runtimes():
     listed = [Path(p) for p in os.environ.get("PARSPAN_TEST_RUNTIMES", "").split(":") if p]
     return listed + sorted(Path("/usr/lib").glob("llvm-*/lib/libomp.so.5"))[1:]
+
+
+def usual_runtime():
+    return sorted(Path("/usr/lib").glob("llvm-*/lib/libomp.so.5"))[0]
 
 
 def new_folder():
@@ -77,12 +82,28 @@ def profile(*command, **how):
     return report(record(*command, **how))
 
 
+def tool_library():
+    return next(PREFIX.rglob("libparspan-ompt.so"))
+
+
 def profile_without_launcher(*command, threads=2, env=None):
     folder = new_folder() / "profile"
-    tool = next(PREFIX.rglob("libparspan-ompt.so"))
+    tool = tool_library()
     settings = {"OMP_TOOL_LIBRARIES": tool, "PARSPAN_OUTPUT": folder, "OMP_NUM_THREADS": threads}
     run(*command, env=settings | (env or {}))
     return report(folder)
+
+
+def profile_unchanged(*command, threads=2, env=None):
+    """The report of a whole run that printed what the program prints without parspan."""
+    env = {"OMP_NUM_THREADS": threads} | (env or {})
+    folder = new_folder() / "profile"
+    plain = run(*command, env=env)
+    recorded = run(PARSPAN, "record", "-o", folder, "--", *command, env=env)
+    assert plain.stdout and (recorded.stdout, recorded.stderr) == (plain.stdout, plain.stderr)
+    result = report(folder)
+    assert result["complete"], result["warnings"]
+    return result
 
 
 def is_near(got_ns, want_ms):

@@ -1,6 +1,7 @@
 """The compilers, team sizes and runtimes that OpenMP's constructs are tested with."""
 
 import functools
+import os
 import shutil
 from pathlib import Path
 from typing import NamedTuple, Optional
@@ -11,6 +12,10 @@ import harness
 
 COMPILERS = ["clang", "gcc"]
 NEW_CLANG = "clang-19"
+NEW_GCC, NEW_GXX, NEW_GFORTRAN = (
+    f"{os.environ.get('PARSPAN_TEST_GCC', '$PARSPAN_TEST_GCC')}/bin/{name}"
+    for name in ("gcc", "g++", "gfortran")
+)
 
 
 class Setup(NamedTuple):
@@ -20,11 +25,16 @@ class Setup(NamedTuple):
 
     def __str__(self):
         runtime = f"-{self.runtime.parent.parent.name}" if self.runtime else ""
-        return f"{self.compiler}-{self.threads}{runtime}"
+        name = f"new-{Path(self.compiler).name}" if "/" in self.compiler else self.compiler
+        return f"{name}-{self.threads}{runtime}"
 
     @property
     def is_gnu(self):
         return not self.compiler.startswith("clang")
+
+    @property
+    def uses_libgomp(self):
+        return self.is_gnu and not self.runtime
 
     def build(self, source):
         if not shutil.which(self.compiler):
@@ -34,7 +44,9 @@ class Setup(NamedTuple):
 
     def profile(self, source, *arguments, env=None):
         """The report of a run that ended well, and of which nothing went unrecorded."""
-        options = ("--runtime", self.runtime) if self.runtime else ()
+        options = ("--runtime", self.runtime) if self.runtime and not self.is_gnu else ()
+        if self.runtime and self.is_gnu:
+            env = {"LD_LIBRARY_PATH": as_libgomp(self.runtime)} | (env or {})
         result = harness.profile(
             self.build(source), *arguments, threads=self.threads, options=options, env=env
         )
@@ -47,6 +59,14 @@ def borrowed_runtime(runtime):
     """Debian installs one clang's OpenMP files at a time, so another clang has to borrow them."""
     headers = harness.run("clang", "-print-resource-dir").stdout.strip()
     return f"-idirafter{headers}/include", f"-L{runtime.parent}", f"-Wl,-rpath,{runtime.parent}"
+
+
+@functools.cache
+def as_libgomp(runtime):
+    """A folder in which libomp has libgomp's name, as conda installs it."""
+    folder = harness.new_folder()
+    (folder / "libgomp.so.1").symlink_to(runtime)
+    return folder
 
 
 def setups(compilers=COMPILERS, threads=(1, 2, 8), runtimes=(None,)):

@@ -106,26 +106,14 @@ def test_static_runtime(here, flags):
     assert "linked statically" in refusal("record", "--", binary, cwd=here)
 
 
-def test_symbol_that_libomp_lacks(here):
-    binary = build("plugin.c", "gcc", "-DWITH_MAIN", "-DNEEDS_LIBGOMP")
-    message = refusal("record", "--", binary, cwd=here)
-    assert "omp_get_supported_active_levels" in message and "clang" in message
-
-
-def test_gcc_target_region(here):
-    message = refusal("record", "--", build("behaviour_target.c", "gcc"), cwd=here)
-    assert "GOMP_target_ext" in message and "not measured" in message
-
-
-@pytest.mark.parametrize("compiler", ["clang", "gcc"])
 @pytest.mark.parametrize("kind", ["missing", "text", "other library"])
-def test_unusable_runtime(here, compiler, kind):
+def test_unusable_runtime(here, kind):
     runtime = here / "libomp.so"
     if kind == "text":
         runtime.write_text("text")
     elif kind == "other library":
         shutil.copy(build("plugin_tls.c", "gcc", "-shared", "-fPIC"), runtime)
-    command = [build("behaviour.c", compiler), "brief"]
+    command = [build("behaviour.c", "clang"), "brief"]
     message = refusal("record", "--runtime", runtime, "--", *command, cwd=here)
     assert f"cannot use {runtime}" in message
 
@@ -158,7 +146,7 @@ def test_foreign_output_path_is_left_alone(program, here, victim):
     assert (here / victim).read_text() == "precious" and os.listdir(here) == ["out"]
 
 
-@pytest.mark.parametrize("victim", ["profile/notes", "profile.old/notes", "profile.old"])
+@pytest.mark.parametrize("victim", ["profile.old/notes", "profile.old"])
 def test_files_in_or_beside_a_profile_are_left_alone(program, victim):
     folder = record(program, "brief")
     notes = folder.parent / victim

@@ -3,7 +3,7 @@
 import pytest
 
 from harness import is_near
-from openmp import assert_figures, row_at, setups
+from openmp import NEW_GCC, assert_figures, row_at, setups
 
 SOURCE = "omp-dependences.c"
 
@@ -43,9 +43,9 @@ def test_dependences(setup, case):
     check_dependences(setup, case)
 
 
-@setups(["clang"])
+@setups(["clang", NEW_GCC])
 @pytest.mark.parametrize("case", NEW_TYPES)
-def test_types_newer_than_the_compiler(setup, case):
+def test_types_of_openmp_5_1(setup, case):
     check_new_type(setup, case)
 
 
@@ -53,6 +53,12 @@ def test_types_newer_than_the_compiler(setup, case):
 @setups(["clang"], (2, 8))
 @pytest.mark.parametrize("case", DETACHED)
 def test_detach(setup, case):
+    check_detach(setup, case)
+
+
+@setups(["gcc", NEW_GCC])
+@pytest.mark.parametrize("case", DETACHED)
+def test_detach_on_libgomp(setup, case):
     check_detach(setup, case)
 
 

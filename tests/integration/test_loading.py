@@ -3,7 +3,6 @@
 import ctypes.util
 import json
 import os
-import re
 import shutil
 import sys
 from pathlib import Path
@@ -12,7 +11,7 @@ import pytest
 
 from harness import (
     PARSPAN, PREFIX, PROGRAMS, assert_figures, build, is_near, new_folder, profile, report, rows_at,
-    run, warns,
+    run, tool_library, usual_runtime, warns,
 )
 
 compilers = pytest.mark.parametrize("compiler", ["clang", "gcc"])
@@ -69,12 +68,12 @@ def install_at(name):
 
 
 @compilers
-def test_swap_is_reported_for_gcc_only(compiler):
+def test_program_runs_on_its_own_runtime(compiler):
     result = observe(program(compiler))
     assert_figures(result, 120, 30)
     (runtime,) = result["runtimes"]
-    assert runtime["observed"]
-    assert runtime["swapped"] == warns(result, "swapped") == (compiler == "gcc")
+    assert runtime["observed"] and not runtime["swapped"]
+    assert ("libgomp" in runtime["path"]) == (compiler == "gcc")
 
 
 @compilers
@@ -82,12 +81,6 @@ def test_program_started_by_a_script(compiler):
     result = observe(*by_script(program(compiler)))
     assert_tasks(result)
     assert len(result["processes"]) == 1
-
-
-def test_swapped_runtime_is_named_truly():
-    direct = observe(program("gcc"))["runtimes"]
-    assert observe(*by_script(program("gcc")))["runtimes"] == direct
-    assert "libgomp" not in direct[0]["path"]
 
 
 def test_several_processes():
@@ -142,19 +135,38 @@ def test_bundled_libgomp(name):
     assert_tasks(observe(host(), bundle_libgomp(name, "-shared", "-fPIC")))
 
 
-def test_plugin_that_needs_libgomp_runs_unobserved():
-    result = observe(host(), plugin("gcc", "-DNEEDS_LIBGOMP"))
-    assert not result["complete"] and warns(result, "unobserved")
-    assert [runtime["observed"] for runtime in result["runtimes"]] == [False]
+def bundled_plugin(name):
+    return bundle_libgomp(name, "-shared", "-fPIC", "-DCOUNTS_THREADS")
 
 
-def test_plugin_that_needs_libgomp_beside_an_observed_one():
-    result = observe(host(), plugin("clang"), plugin("gcc", "-DNEEDS_LIBGOMP"), output="4\n4\n")
-    assert result["tasks"] == 4 and warns(result, "unobserved")
+@pytest.mark.parametrize("flags", [(), ("-DUNLOAD",)], ids=["loaded", "unloaded"])
+def test_two_copies_of_libgomp(flags):
+    first, second = bundled_plugin("libgomp-a.so"), bundled_plugin("libgomp-b.so")
+    result = observe(host(*flags), first, second, first, output="4\n" * 3)
+    assert_tasks(result, calls=3)
+    assert [runtime["observed"] for runtime in result["runtimes"]] == [True, True]
 
 
-def test_script_runs_a_program_that_needs_libgomp():
-    assert warns(observe(*by_script(program("gcc", "-DNEEDS_LIBGOMP"))), "unobserved")
+def test_plugin_keeps_its_libgomp_when_another_becomes_global():
+    code = """import ctypes, sys
+first = ctypes.CDLL(sys.argv[1])
+second = ctypes.CDLL(sys.argv[2], ctypes.RTLD_GLOBAL)
+third = ctypes.CDLL(sys.argv[3])
+print(second.plugin_run(), first.plugin_run(), third.plugin_run())"""
+    plugins = [bundled_plugin(f"libgomp-{letter}.so") for letter in "abc"]
+    assert_tasks(observe(sys.executable, "-c", code, *plugins, output="4 4 4\n"), calls=3)
+
+
+def test_worker_meets_a_new_library_while_a_constructor_holds_the_loader():
+    library = plugin("gcc", "-DIS_LIBRARY")
+    caller = plugin("gcc", "-DIN_CONSTRUCTOR", "-DCALLS_LIBRARY", library)
+    assert_tasks(observe(host(), caller), calls=2)
+
+
+def test_plugin_that_passes_the_wrappers_by_is_named():
+    code = "import ctypes, os, sys; print(ctypes.CDLL(sys.argv[1], os.RTLD_DEEPBIND).plugin_run())"
+    result = observe(sys.executable, "-c", code, plugin("gcc"))
+    assert not result["complete"] and warns(result, "RTLD_DEEPBIND")
 
 
 def with_storage(size):
@@ -165,17 +177,7 @@ def with_storage(size):
 def test_large_initial_exec_storage():
     assert_tasks(observe(program("gcc", *with_storage(65536))))
     assert_tasks(observe(host(*with_storage(65536)), plugin("gcc")))
-
-
-def test_allocator_sized_initial_exec_storage_behind_a_script():
-    assert_tasks(observe(*by_script(program("gcc", *with_storage(4096)))))
-
-
-def test_large_initial_exec_storage_behind_a_script_runs_or_gets_a_remedy():
-    command = by_script(program("gcc", *with_storage(65536)))
-    first = run(PARSPAN, "record", "-o", new_folder(), "--", *command, status=None)
-    remedy = re.findall(r"set (\w+)=(\S+)\.$", first.stderr) if first.returncode else []
-    assert_tasks(observe(*command, env=dict(remedy)))
+    assert_tasks(observe(*by_script(program("gcc", *with_storage(65536)))))
 
 
 def test_users_own_preload_is_kept():
@@ -196,12 +198,35 @@ def test_offloaded_region_is_named():
     assert warns(observe(binary, output="42\n", env=env), "target regions are not measured")
 
 
-@compilers
-def test_chosen_runtime_is_the_one_that_runs(compiler):
-    usual = profile(program("clang"))["runtimes"][0]["path"]
-    chosen = shutil.copy(usual, new_folder())
-    result = profile(program(compiler), options=["--runtime", chosen])
+def test_chosen_runtime_is_the_one_that_runs():
+    chosen = shutil.copy(usual_runtime(), new_folder())
+    result = profile(program("clang"), options=["--runtime", chosen])
     assert [os.path.samefile(runtime["path"], chosen) for runtime in result["runtimes"]] == [True]
+
+
+def test_chosen_runtime_has_no_effect_on_libgomp():
+    folder = new_folder()
+    done = run(PARSPAN, "record", "-o", folder, "--runtime", usual_runtime(), program("gcc"))
+    assert done.stdout == "4\n" and "--runtime has no effect" in done.stderr
+    assert ["libgomp" in runtime["path"] for runtime in report(folder)["runtimes"]] == [True]
+
+
+@compilers
+def test_preloading_records_without_the_launcher(compiler):
+    folder = new_folder() / "profile"
+    run(program(compiler), env={"LD_PRELOAD": tool_library(), "PARSPAN_OUTPUT": folder})
+    assert_tasks(report(folder))
+
+
+def test_tool_variable_alone_is_explained_for_libgomp():
+    folder = new_folder() / "profile"
+    env = {"OMP_TOOL_LIBRARIES": tool_library(), "PARSPAN_OUTPUT": folder}
+    run(program("gcc"), env=env)
+    refusal = run(PARSPAN, "report", folder, status=1).stderr
+    run(host(), plugin("clang"), plugin("gcc"), env=env)
+    (warning,) = [text for text in report(folder)["warnings"] if "libgomp.so" in text]
+    for text in refusal, warning:
+        assert "OMP_TOOL_LIBRARIES" in text and "LD_PRELOAD" in text
 
 
 @pytest.mark.parametrize("name", ["moved", "with space"])

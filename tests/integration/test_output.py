@@ -129,7 +129,12 @@ def test_csv_agrees_with_json(folder):
     whole, *sites = (row for row in rows if row["record"] in ("program", "site"))
     for row, same in zip([whole, *sites], [result, *result["sites"]], strict=True):
         assert (int(row["work_ns"]), int(row["span_ns"])) == (same["work_ns"], same["span_ns"])
-    assert "swapped" in run(PARSPAN, "report", "--format", "csv", folder).stderr
+
+
+def test_warnings_stay_out_of_csv():
+    folder = record(build("omp-worksharing.c"), "region_if_false")
+    done = run(PARSPAN, "report", "--format", "csv", folder)
+    assert "counts as serial" in done.stderr and "counts as serial" not in done.stdout
 
 
 @pytest.mark.parametrize("form, start", [("json", "{"), ("csv", "record,"), ("text", "hello")])

@@ -8,8 +8,9 @@ import pytest
 import harness
 import onetbb
 import random_openmp
+import random_results
 import random_tbb
-from openmp import COMPILERS, Setup, parallel_figures
+from openmp import COMPILERS, NEW_GCC, Setup, parallel_figures, setups
 from random_programs import Burn, Group, Region, Share, Task, Wait, generate
 from span_oracle import evaluate
 
@@ -43,11 +44,28 @@ def check(result, program, added_tasks=0):
     assert span_ns / harness.MS / UNIT_MS == pytest.approx(span, abs=0.7)
 
 
-@pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.parametrize("compiler", [*COMPILERS, NEW_GCC], ids=[*COMPILERS, "new-gcc"])
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_program(seed, compiler):
     setup = Setup(compiler, THREADS[seed % len(THREADS)])
     check(setup.profile(source_file(), f"seed{seed}"), generate(seed))
+
+
+@functools.cache
+def printing_program(compiler):
+    """All the programs in one, and their number of tasks."""
+    printer = random_results.Fortran() if compiler == "gfortran" else random_results.C()
+    suffix = {"gfortran": "f90", "g++": "cpp"}.get(compiler, "c")
+    path = harness.new_folder() / f"random.{suffix}"
+    path.write_text(printer.source([generate(seed) for seed in range(2 * len(SEEDS))]))
+    flags = ["-O1", *["-ffree-line-length-none"] * (compiler == "gfortran")]
+    return harness.build(path, compiler, *flags), printer.tasks
+
+
+@setups(["clang", "gcc", "g++", "gfortran"])
+def test_recording_leaves_the_output_as_it_is(setup):
+    program, tasks = printing_program(setup.compiler)
+    assert harness.profile_unchanged(program, threads=setup.threads)["tasks"] == tasks
 
 
 @onetbb.both_versions

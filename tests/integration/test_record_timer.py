@@ -35,6 +35,12 @@ def test_program_gets_the_signal_that_it_takes_by_system_call(program):
     assert samples_of_unchanged(program, "resets_every_signal").gave_way
 
 
+def test_sampling_goes_on_when_the_first_thread_is_not_followed(program):
+    home = new_folder()
+    (home / "libmpi.so").write_bytes(build("signals.c", "clang", "-shared", "-fPIC").read_bytes())
+    assert Samples(record(program, "starts_helper", options=TIMER, cwd=home)).within("works")
+
+
 def test_loop_is_charged_for_its_short_system_calls(program):
     samples = Samples(record(program, "makes_short_calls", options=TIMER))
     assert samples.within("alternates") > 750

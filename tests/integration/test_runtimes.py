@@ -1,4 +1,4 @@
-"""The other tests' checks, on newer builds of libomp and with a newer clang."""
+"""The other tests' checks, on other builds of libomp and with newer compilers."""
 
 import pytest
 
@@ -6,8 +6,8 @@ import test_dependences as dependences
 import test_locks as locks
 import test_tasks as tasks
 import test_worksharing as worksharing
-from harness import other_runtimes
-from openmp import NEW_CLANG, assert_figures, setups
+from harness import other_runtimes, usual_runtime
+from openmp import NEW_CLANG, NEW_GCC, assert_figures, setups
 
 RUNTIMES = other_runtimes()
 CHECKS = {
@@ -25,8 +25,23 @@ CHECKS = {
 }
 CASES = [pytest.param(check, case, id=case) for check, cases in CHECKS.items() for case in cases]
 
+# libomp gets these wrong for gcc, with or without a tool.
+MISCOMPUTED = {"dynamic_chunks", "ordered", "scan", "taskloop", "doacross"}
 
-@setups(threads=(1, 3), runtimes=RUNTIMES)
+
+@setups(["gcc"], (1, 3), [usual_runtime(), *RUNTIMES])
+@pytest.mark.parametrize("check, case", [case for case in CASES if case.id not in MISCOMPUTED])
+def test_construct_where_libomp_serves_gcc(setup, check, case):
+    check(setup, case)
+
+
+@setups([NEW_GCC], (1, 3))
+@pytest.mark.parametrize("check, case", CASES)
+def test_construct_from_a_newer_gcc(setup, check, case):
+    check(setup, case)
+
+
+@setups(["clang"], (1, 3), RUNTIMES)
 @pytest.mark.parametrize("check, case", CASES)
 def test_construct(setup, check, case):
     check(setup, case)

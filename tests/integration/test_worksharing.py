@@ -55,7 +55,9 @@ def check_estimate(setup, case, parts, env=None):
 def check_teams(setup, case):
     # libomp would otherwise allow no more teams and threads than there are cores.
     result = setup.profile(SOURCE, case, env={"KMP_TEAMS_THREAD_LIMIT": 16})
-    assert_figures(result, 60 if case == "distribute" else 100, 40, serial_ms=20)
+    in_turn = setup.uses_libgomp
+    assert_figures(result, 60 if case == "distribute" else 100, 60 if in_turn else 40, serial_ms=20)
+    assert warns(result, "one after another") == in_turn
     assert site_of_kind(result, "teams")["count"] == 1
 
 
@@ -82,6 +84,11 @@ def test_conditional_lastprivate_gives_the_same_results(setup):
 def test_runtime_schedules_give_the_same_results(setup, schedule):
     result = setup.profile("omp-loop-bounds.c", "runtime", env={"OMP_SCHEDULE": schedule})
     assert result["largest_team"] == setup.threads
+
+
+@setups()
+def test_code_after_an_ordered_block_holds_up_the_next_only_on_libgomp(setup):
+    assert_figures(setup.profile(SOURCE, "after_ordered"), 90, 90 if setup.uses_libgomp else 50)
 
 
 @setups()

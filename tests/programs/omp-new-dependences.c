@@ -1,15 +1,22 @@
-/* inoutset and omp_all_memory, by the calls that a compiler which knows them would make. */
+/* inoutset and omp_all_memory. For clang, by the calls that one which knows them would make. */
 #include "omp-cases.h"
 
 #include <stdint.h>
 
-enum {
-  IN = 0x1,
-  INOUT = 0x3,
-  INOUTSET = 0x8,
-  ALL_MEMORY = 0x80,
-  TIED = 1
-};
+static int x, y, z;
+
+#ifndef __clang__
+#define PRAGMA(text) _Pragma(#text)
+#define IN(variable) PRAGMA(omp task depend(in : variable)) burn(20)
+#define INOUT(variable) PRAGMA(omp task depend(inout : variable)) burn(20)
+#define INOUTSET(variable) PRAGMA(omp task depend(inoutset : variable)) burn(20)
+#define ALL_MEMORY() PRAGMA(omp task depend(inout : omp_all_memory)) burn(20)
+#else
+#define IN(variable) spawn_with(0x1, &variable, 20)
+#define INOUT(variable) spawn_with(0x3, &variable, 20)
+#define INOUTSET(variable) spawn_with(0x8, &variable, 20)
+#define ALL_MEMORY() spawn_with(0x80, NULL, 20)
+#define TIED 1
 
 typedef struct {
   int32_t reserved[4];
@@ -34,7 +41,6 @@ int submit(const Location *, int thread, Task *, int count, Dependence *, int mo
            Dependence *more) __asm__("__kmpc_omp_task_with_deps");
 
 static const Location here = {{0, 2}, ";unknown;unknown;0;0;;"};
-static int x, y;
 
 static int run(int thread, Task *task) {
   burn(task->ms);
@@ -47,20 +53,21 @@ static void spawn_with(uint8_t flags, const void *address, double ms) {
   task->ms = ms;
   submit(&here, thread, task, 1, &(Dependence){address, sizeof x, flags}, 0, NULL);
 }
+#endif
 
 IN_SINGLE(inoutset) {
-  spawn_with(IN, &x, 20);
-  spawn_with(INOUTSET, &x, 20);
-  spawn_with(INOUTSET, &x, 20);
-  spawn_with(IN, &x, 20);
+  IN(x);
+  INOUTSET(x);
+  INOUTSET(x);
+  IN(x);
 }
 
 IN_SINGLE(all_memory) {
-  spawn_with(IN, &x, 20);
-  spawn_with(INOUT, &y, 20);
-  spawn_with(ALL_MEMORY, NULL, 20);
-  spawn_with(IN, &here, 20);
-  spawn_with(IN, &x, 20);
+  IN(x);
+  INOUT(y);
+  ALL_MEMORY();
+  IN(z);
+  IN(x);
 }
 
 MAIN(CASE(inoutset), CASE(all_memory))

@@ -70,6 +70,15 @@ static void tasks_in_loop(void) {
 ORDERED(ordered_dynamic, dynamic)
 ORDERED(ordered_static, static, 1)
 
+static void after_ordered(void) {
+#pragma omp parallel for ordered schedule(dynamic)
+  for (int i = 0; i < 3; i++) {
+#pragma omp ordered
+    burn(10);
+    burn(20);
+  }
+}
+
 static void doacross(void) {
   int cells[4] = {1};
 #pragma omp parallel for ordered(1) schedule(dynamic)
@@ -271,9 +280,10 @@ static void distribute_loop(void) {
 }
 
 MAIN(CASE(dynamic), CASE(runtime), CASE(collapse), CASE(two_loops), CASE(nowait),
-     CASE(tasks_in_loop), CASE(ordered_dynamic), CASE(ordered_static), CASE(doacross),
-     CASE(wavefront), CASE(doacross_static), CASE(reduction), CASE(region_reduction),
-     CASE(sections), CASE(masked), CASE(single_nowait), CASE(copyprivate), CASE(even_static),
-     CASE(even_chunked), CASE(even_guided), CASE(even_runtime), CASE(skewed_static), CASE(repeated),
-     CASE(nested_active), CASE(nested_inactive), CASE(region_if_false), CASE(region_of_one),
-     CASE(teams), CASE(distribute), CASE(distribute_loop))
+     CASE(tasks_in_loop), CASE(ordered_dynamic), CASE(ordered_static), CASE(after_ordered),
+     CASE(doacross), CASE(wavefront), CASE(doacross_static), CASE(reduction),
+     CASE(region_reduction), CASE(sections), CASE(masked), CASE(single_nowait), CASE(copyprivate),
+     CASE(even_static), CASE(even_chunked), CASE(even_guided), CASE(even_runtime),
+     CASE(skewed_static), CASE(repeated), CASE(nested_active), CASE(nested_inactive),
+     CASE(region_if_false), CASE(region_of_one), CASE(teams), CASE(distribute),
+     CASE(distribute_loop))

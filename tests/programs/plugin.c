@@ -3,6 +3,16 @@
 
 #include <omp.h>
 
+#if defined(IS_LIBRARY)
+void library_lock(void) {
+#pragma omp critical
+  burn(1);
+}
+#elif defined(CALLS_LIBRARY)
+void library_lock(void);
+#endif
+
+#ifndef IS_LIBRARY
 int plugin_run(void) {
   int done = 0;
 #pragma omp parallel
@@ -15,11 +25,20 @@ int plugin_run(void) {
       done++;
     }
   }
-#ifdef NEEDS_LIBGOMP
-  done += omp_get_supported_active_levels() < 0; /* libomp has it under another version */
+#ifdef COUNTS_THREADS /* by a call that is not wrapped, and so shows which runtime has the team */
+  int threads = 0;
+#pragma omp parallel reduction(+ : threads)
+  threads += omp_get_num_threads();
+  done = threads == 4 ? done : -threads;
+#endif
+#ifdef CALLS_LIBRARY
+#pragma omp parallel
+  if (omp_get_thread_num() == 1)
+    library_lock();
 #endif
   return done;
 }
+#endif
 
 #ifdef IN_CONSTRUCTOR
 __attribute__((constructor)) static void start(void) {

@@ -1,7 +1,9 @@
 /* Programs that could notice a sampler's signal or its stack. Each prints what it saw. */
 #define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier)
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -232,6 +234,20 @@ static void has_deep_handler(void) {
   printf("%d caught\n", n_caught);
 }
 
+void *help(void *unused) {
+  return NULL;
+}
+
+/* The library is a build of this file. */
+static void starts_helper(void) {
+  pthread_t thread;
+#pragma omp parallel num_threads(1)
+  n_caught++;
+  pthread_create(&thread, NULL, dlsym(dlopen("./libmpi.so", RTLD_NOW), "help"), NULL);
+  pthread_join(thread, NULL);
+  works();
+}
+
 /* About half of its time is the kernel's. */
 __attribute__((noinline)) void alternates(int zeros) {
   static char block[1 << 20];
@@ -265,4 +281,4 @@ MAIN(CASE(unblocks_to_sleep), CASE(blocks_by_system_call), CASE(suspends), CASE(
      CASE(inherits), CASE(awaits), CASE(restarts), CASE(resets_real_time),
      CASE(resets_every_signal), CASE(sets_user), CASE(is_killed), CASE(asks_for_stack),
      CASE(fills_own_stack), CASE(has_large_stack), CASE(drops_own_stack), CASE(has_deep_handler),
-     CASE(makes_short_calls), CASE(makes_long_call))
+     CASE(starts_helper), CASE(makes_short_calls), CASE(makes_long_call))
