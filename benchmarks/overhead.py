@@ -20,9 +20,10 @@ from statistics import median
 from typing import Iterable, NamedTuple
 
 OPENMP = ["clang", "-O2", "-g", "-fopenmp", "workloads.c"]
+GNU = ["gcc", *OPENMP[1:]]
 ONETBB = ["g++", "-O2", "-g", "-std=c++17", "workloads-tbb.cpp", "-ltbb"]
-WORKLOADS = {"tiny-tasks": OPENMP, "tiny-tbb-tasks": ONETBB, "locks": OPENMP, "regions": OPENMP,
-             "coarse-tasks": OPENMP}
+WORKLOADS = {"tiny-tasks": OPENMP, "gcc-tiny-tasks": GNU, "tiny-tbb-tasks": ONETBB, "locks": OPENMP,
+             "gcc-locks": GNU, "regions": OPENMP, "gcc-regions": GNU, "coarse-tasks": OPENMP}
 SCALED = ["tiny-tasks", "tiny-tbb-tasks"]  # these take a number of repetitions
 UNFOLDED = ["--max-size", "3G"]  # a folded profile is analysed while it is recorded
 MANY_TASKS = 100_000  # with fewer, the bytes for each are mostly fixed costs
@@ -112,6 +113,7 @@ class Bench:
 
     def print_recording(self, programs: dict[str, Command], counts: list[int]) -> None:
         print_row("recording", ["threads", "plain", "record", "its CPU", "accounted", "B/task",
+                                "ns/task",
                                 *(cell for name in self.peers for cell in (name, "B/task"))])
         for name, program in programs.items():
             for threads in counts:
@@ -149,6 +151,8 @@ def own_cells(rounds: list[Round], threads: int) -> list[str]:
         ratio((each.record.cpu, each.plain.cpu) for each in rounds),
         ratio((each.accounted, each.plain.cpu) for each in rounds) if threads == 1 else "-",
         per_task(rounds[0].record.disk_bytes, rounds[0].tasks),
+        per_task(1e9 * median(each.record.wall - each.plain.wall for each in rounds),
+                 rounds[0].tasks),
     ]
 
 
@@ -171,7 +175,7 @@ def build(name: str, folder: str) -> Command:
     binary = Path(folder, WORKLOADS[name][0])
     if not binary.exists():
         subprocess.run([*WORKLOADS[name], "-o", binary], cwd=Path(__file__).parent, check=True)
-    return [str(binary), name]
+    return [str(binary), name.removeprefix("gcc-")]
 
 
 def named_command(text: str) -> tuple[str, Command]:
