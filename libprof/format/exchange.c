@@ -1,5 +1,6 @@
 #include "format/exchange.h"
 
+#include "format/aside.h"
 #include "format/folder.h"
 
 #include <fcntl.h>
@@ -72,13 +73,21 @@ static void pause_among(uint64_t waiting) {
   nanosleep(&(struct timespec){.tv_nsec = (long)pause_ns}, NULL);
 }
 
+static int look_for_keeper(void *path) {
+  errno = 0;
+  if (parspan_file_is_locked(AT_FDCWD, path))
+    return 0;
+  return errno == EMFILE ? EMFILE : PARSPAN_STOP_UNFOLLOWED;
+}
+
 static bool wait_for_room(ParspanPartHeader *header, ParspanBound bound, ParspanRoom *room) {
   ParspanExchange *exchange = parspan_exchange_of(header);
   bool has_room = false;
   __atomic_fetch_add(&exchange->waiting, 1, __ATOMIC_RELAXED);
   for (unsigned pauses = 1; !has_room && !__atomic_load_n(&exchange->is_given_up, __ATOMIC_RELAXED);
        pauses++) {
-    if (pauses % PAUSES_BETWEEN_CHECKS == 0 && !parspan_file_is_locked(AT_FDCWD, bound.keeper))
+    if (pauses % PAUSES_BETWEEN_CHECKS == 0 &&
+        parspan_aside(look_for_keeper, (void *)bound.keeper) != 0)
       __atomic_store_n(&exchange->is_given_up, 1, __ATOMIC_RELAXED);
     pause_among(__atomic_load_n(&exchange->waiting, __ATOMIC_RELAXED));
     has_room = take_at_once(header, bound, room);

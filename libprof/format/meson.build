@@ -1,7 +1,7 @@
 format_lib = static_library(
   'parspan-format',
   files(
-    'borrow.c',
+    'aside.c',
     'countable.c',
     'encoding.c',
     'exchange.c',

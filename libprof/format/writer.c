@@ -1,7 +1,7 @@
 #include "format/writer.h"
 
 #include "format/arch.h"
-#include "format/borrow.h"
+#include "format/aside.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -130,6 +130,26 @@ int parspan_writer_reopen(ParspanWriter *writer, const char *path) {
   return error;
 }
 
+typedef struct {
+  const ParspanWriter *writer;
+  ParspanRoom room;
+  void *mapping;
+} NewChunk;
+
+static int map_chunk(void *data) {
+  NewChunk *chunk = data;
+  int fd = open(chunk->writer->path, O_RDWR | O_CLOEXEC);
+  if (fd < 0)
+    return last_error();
+  int error = parspan_exchange_is_in_stock(chunk->writer->header, chunk->room)
+                  ? 0
+                  : write_zeros(fd, chunk->room.offset, chunk->room.size);
+  if (!error)
+    error = map_range(fd, chunk->room.offset, chunk->room.size, &chunk->mapping);
+  close(fd);
+  return error;
+}
+
 int parspan_writer_add_chunk(ParspanWriter *writer, size_t size, const ParspanChunkHeader *fields,
                              ParspanChunkHeader **chunk) {
   ParspanRoom room = {.size = whole_pages(size)};
@@ -137,18 +157,12 @@ int parspan_writer_add_chunk(ParspanWriter *writer, size_t size, const ParspanCh
     room.offset = __atomic_fetch_add(&writer->header->size, room.size, __ATOMIC_RELAXED);
   else if (!parspan_exchange_take(writer->header, writer->bound, &room))
     return PARSPAN_STOP_AT_LIMIT;
-  int fd = parspan_borrow(writer->path, O_RDWR);
-  if (fd < 0)
-    return last_error();
-  int error = parspan_exchange_is_in_stock(writer->header, room)
-                  ? 0
-                  : write_zeros(fd, room.offset, room.size);
-  if (!error)
-    error = map_range(fd, room.offset, room.size, (void **)chunk);
-  parspan_give_back(fd);
+  NewChunk added = {writer, room};
+  int error = parspan_aside(map_chunk, &added);
   if (error)
     return error;
 
+  *chunk = added.mapping;
   ParspanChunkHeader header = *fields;
   header.size = (uint32_t)room.size;
   parspan_arch_anchor(&header.anchor_ticks, &header.anchor_ns);

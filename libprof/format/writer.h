@@ -1,5 +1,5 @@
 /* Appends chunks to a part through shared mappings, so what was written outlives a kill.
- * No descriptor stays open: the program may close any, or need them all. */
+ * No descriptor stays open, and chunks are mapped aside. So must a part be made, in the program. */
 #pragma once
 
 #include "format/encoding.h"

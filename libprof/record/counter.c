@@ -1,6 +1,7 @@
 #include "record/counter.h"
 
 #include "format/arch.h"
+#include "format/aside.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -14,6 +15,26 @@
 #define SLOWEST_GHZ 0.3
 #define FASTEST_GHZ 7.0
 
+typedef struct {
+  const struct perf_event_attr *attr;
+  pid_t thread;
+  ParspanCounter *counter;
+} Opening;
+
+static int map_event(void *data) {
+  const Opening *opening = data;
+  int fd = (int)syscall(SYS_perf_event_open, opening->attr, opening->thread, -1, -1,
+                        PERF_FLAG_FD_CLOEXEC);
+  if (fd < 0)
+    return errno;
+  void *page = mmap(NULL, (size_t)getpagesize(), PROT_READ, MAP_SHARED, fd, 0);
+  int error = page == MAP_FAILED ? errno : 0;
+  close(fd); /* the mapping keeps the event alive */
+  if (!error)
+    opening->counter->page = page;
+  return error;
+}
+
 int parspan_counter_open_event(ParspanCounter *counter, const ParspanCountable *event) {
   *counter = (ParspanCounter){0};
   struct perf_event_attr attr = {.type = event->type,
@@ -24,15 +45,7 @@ int parspan_counter_open_event(ParspanCounter *counter, const ParspanCountable *
                                  .exclude_user = event->exclude_user,
                                  .exclude_kernel = event->exclude_kernel,
                                  .exclude_hv = 1};
-  int fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
-  if (fd < 0)
-    return errno;
-  void *page = mmap(NULL, (size_t)getpagesize(), PROT_READ, MAP_SHARED, fd, 0);
-  int error = page == MAP_FAILED ? errno : 0;
-  close(fd); /* the mapping keeps the event alive */
-  if (!error)
-    counter->page = page;
-  return error;
+  return parspan_aside(map_event, &(Opening){&attr, gettid(), counter});
 }
 
 int parspan_counter_open(ParspanCounter *counter, bool with_kernel) {

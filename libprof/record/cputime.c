@@ -1,35 +1,75 @@
 #include "record/cputime.h"
 
 #include "format/arch.h"
+#include "format/aside.h"
 #include "record/machine.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/resource.h>
+#include <sys/single_threaded.h>
 #include <unistd.h>
 
 /* Less time off the CPU than this is not worth the ten microseconds that explaining it takes. */
 #define SHORTEST_ABSENCE_NS 30000
+/* Among threads, reading a file takes one more. Only a long sleep is worth that by itself. */
+#define LONG_SLEEP_NS 1000000
+#define LONGEST_UNREAD_NS 16000000
 #define STAT_FIELDS_BEFORE_START 20
 
-static uint64_t queued_ns(void) {
+static long count_sleeps(void) {
+  struct rusage usage = {0};
+  getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_nvcsw;
+}
+
+typedef struct {
+  char path[PARSPAN_THREAD_PATH_SIZE];
+  uint64_t queued_ns;
+  uint64_t read_ns;
+} Schedule;
+
+static int read_schedule(void *data) {
+  Schedule *schedule = data;
   char text[96];
-  parspan_small_file_read("/proc/thread-self/schedstat", text, sizeof text);
+  int error = parspan_small_file_read(schedule->path, text, sizeof text) ? 0 : errno;
   const char *second = strchr(text, ' ');
-  return second ? strtoull(second, NULL, 10) : 0;
+  schedule->queued_ns = second ? strtoull(second, NULL, 10) : 0;
+  schedule->read_ns = parspan_clock_ns(CLOCK_MONOTONIC_RAW);
+  return error;
+}
+
+/* Takes in the run-queue time so far. Returns what the thread has waited since it was read. */
+static int64_t catch_up(ParspanCpuTime *time) {
+  Schedule schedule;
+  parspan_thread_path("schedstat", schedule.path);
+  parspan_aside(read_schedule, &schedule);
+  uint64_t added_ns = schedule.queued_ns - MIN(time->queued_ns, schedule.queued_ns);
+  time->queued_ns += added_ns;
+  time->unplaced_ns += (int64_t)added_ns;
+  time->unread_ns = 0;
+  return (int64_t)(parspan_clock_ns(CLOCK_MONOTONIC_RAW) - schedule.read_ns);
 }
 
 /* Time off the CPU is blocked if the thread slept, less what it spent in the run queue. Without a
- * sleep it was pre-empted, throttled, or stolen by the hypervisor. */
+ * sleep it was pre-empted, throttled, or stolen by the hypervisor. Run-queue time that belonged to
+ * unread absences comes off the next ones. */
 static uint64_t blocked_part(ParspanCpuTime *time, uint64_t absent_ns) {
-  struct rusage usage = {0};
-  getrusage(RUSAGE_THREAD, &usage);
-  uint64_t total = queued_ns();
-  uint64_t queued = total > time->queued_ns ? total - time->queued_ns : 0;
-  long sleeps = usage.ru_nvcsw - time->sleeps;
-  time->queued_ns += queued;
-  time->sleeps = usage.ru_nvcsw;
-  return sleeps > 0 && absent_ns > queued ? absent_ns - queued : 0;
+  long sleeps = count_sleeps();
+  bool has_slept = sleeps > time->sleeps;
+  int64_t earlier_ns = (int64_t)time->unread_ns;
+  time->unread_ns += absent_ns;
+  bool reads = __libc_single_threaded || (has_slept && absent_ns >= LONG_SLEEP_NS) ||
+               time->unread_ns >= LONGEST_UNREAD_NS;
+  int64_t own_ns = reads ? catch_up(time) : 0;
+  uint64_t queued_ns = has_slept ? MIN((uint64_t)MAX(time->unplaced_ns, 0), absent_ns) : absent_ns;
+  time->unplaced_ns -= (int64_t)queued_ns;
+  if (reads)
+    time->unplaced_ns = MIN(MAX(time->unplaced_ns, 0), earlier_ns) - own_ns;
+  time->sleeps = reads ? count_sleeps() : sleeps;
+  return absent_ns - queued_ns;
 }
 
 ParspanStretch parspan_cpu_time_advance(ParspanCpuTime *time, uint64_t wall_ns) {
@@ -44,11 +84,14 @@ ParspanStretch parspan_cpu_time_advance(ParspanCpuTime *time, uint64_t wall_ns) 
 }
 
 void parspan_cpu_time_skip(ParspanCpuTime *time) {
+  time->wall_ns = parspan_clock_ns(CLOCK_MONOTONIC_RAW);
   time->cpu_ns = parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
 void parspan_cpu_time_restart(ParspanCpuTime *time) {
-  blocked_part(time, 0);
+  uint64_t cpu_ns = parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID) - time->cpu_ns;
+  uint64_t wall_ns = parspan_clock_ns(CLOCK_MONOTONIC_RAW) - time->wall_ns;
+  blocked_part(time, wall_ns - MIN(cpu_ns, wall_ns));
   parspan_cpu_time_skip(time);
 }
 

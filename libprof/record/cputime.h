@@ -6,7 +6,11 @@
 /* The kernel's totals for one thread when it was last asked. All zero at the thread's birth. */
 typedef struct {
   uint64_t cpu_ns;
+  uint64_t wall_ns; /* at that moment */
   uint64_t queued_ns;
+  int64_t
+      unplaced_ns;    /* of `queued_ns`, in no stretch yet; below 0, given out before it was read */
+  uint64_t unread_ns; /* off the CPU since `queued_ns` was read */
   long sleeps;
 } ParspanCpuTime;
 

@@ -1,7 +1,8 @@
 #include "record/machine.h"
 
-#include "format/borrow.h"
+#include "format/aside.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <sched.h>
@@ -11,14 +12,37 @@
 #include <string.h>
 #include <unistd.h>
 
+typedef struct {
+  const char *path;
+  char *text;
+  size_t size;
+  ssize_t length;
+} SmallFile;
+
+static int read_small_file(void *data) {
+  SmallFile *file = data;
+  int fd = open(file->path, O_RDONLY | O_CLOEXEC);
+  if (fd < 0)
+    return errno;
+  file->length = read(fd, file->text, file->size - 1);
+  close(fd);
+  return 0;
+}
+
 size_t parspan_small_file_read(const char *path, char *text, size_t size) {
-  int fd = parspan_borrow(path, O_RDONLY);
-  ssize_t length = fd < 0 ? 0 : read(fd, text, size - 1);
-  if (fd >= 0)
-    parspan_give_back(fd);
-  length = length < 0 ? 0 : length;
+  SmallFile file = {path, text, size};
+  parspan_aside(read_small_file, &file);
+  size_t length = file.length < 0 ? 0 : (size_t)file.length;
   text[length] = '\0';
-  return (size_t)length;
+  return length;
+}
+
+/* The link has the thread's ID as /proc knows it, which gettid() need not. */
+void parspan_thread_path(const char *name, char path[PARSPAN_THREAD_PATH_SIZE]) {
+  char thread[32] = "";
+  *path = '\0';
+  if (readlink("/proc/thread-self", thread, sizeof thread - 1) > 0)
+    snprintf(path, PARSPAN_THREAD_PATH_SIZE, "/proc/%s/%s", thread, name);
 }
 
 static size_t read_in(const char *folder, const char *name, char *text, size_t size) {
@@ -114,12 +138,24 @@ uint32_t parspan_cpu_mask_count(const ParspanCpuMask *mask) {
   return (uint32_t)CPU_COUNT_S(sizeof *mask, (const cpu_set_t *)mask);
 }
 
+typedef struct {
+  const char *root;
+  ParspanMachine machine;
+} Survey;
+
+/* sysconf() too opens a file. */
+static int survey_machine(void *data) {
+  Survey *survey = data;
+  survey->machine.hardware_threads = (uint32_t)sysconf(_SC_NPROCESSORS_ONLN);
+  survey->machine.threads_per_core = threads_per_core(survey->root);
+  read_cgroups(&survey->machine, survey->root);
+  return 0;
+}
+
 ParspanMachine parspan_machine_read(const char *root) {
   ParspanCpuMask mask;
   parspan_affinity_read(&mask);
-  ParspanMachine machine = {.hardware_threads = (uint32_t)sysconf(_SC_NPROCESSORS_ONLN),
-                            .threads_per_core = threads_per_core(root),
-                            .allowed_cpus = parspan_cpu_mask_count(&mask)};
-  read_cgroups(&machine, root);
-  return machine;
+  Survey survey = {root, {.allowed_cpus = parspan_cpu_mask_count(&mask)}};
+  parspan_aside(survey_machine, &survey);
+  return survey.machine;
 }

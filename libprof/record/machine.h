@@ -26,3 +26,7 @@ uint32_t parspan_cpu_mask_count(const ParspanCpuMask *mask);
 
 /* Reads the start of a small file as text, and returns its length: 0 if it cannot be read. */
 size_t parspan_small_file_read(const char *path, char *text, size_t size);
+
+#define PARSPAN_THREAD_PATH_SIZE 64
+/* One of the calling thread's files. Aside, /proc/thread-self would be another thread's. */
+void parspan_thread_path(const char *name, char path[PARSPAN_THREAD_PATH_SIZE]);

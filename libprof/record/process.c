@@ -1,7 +1,7 @@
 /* Starts and ends the recording of a process. */
 #include "record/process.h"
 
-#include "format/borrow.h"
+#include "format/aside.h"
 #include "format/folder.h"
 #include "format/job.h"
 #include "format/names.h"
@@ -34,6 +34,7 @@ static char run_id[PARSPAN_RUN_ID_SIZE];
 static char command[PARSPAN_TEXT_MAX];
 static size_t command_length;
 static char samples_name[NAME_MAX + 1];
+static bool has_ring;
 static ParspanClock asked_clock;
 static bool clock_is_known = true;
 static uint64_t launcher_deadline_ns;
@@ -69,7 +70,7 @@ static void note_arrival(void) {
 static void forget_parent(void) {
   parspan_process = (ParspanProcess){0};
   start_lock = (ParspanSpinLock){0};
-  parspan_borrowed_forget();
+  parspan_aside_forget();
   parspan_threads_forget();
   parspan_helpers_forget();
   parspan_sites_forget();
@@ -89,6 +90,7 @@ static const char *launchers_file(const char *variable) {
 static void read_launchers_files(void) {
   snprintf(samples_name, sizeof samples_name, "%s", basename(launchers_file(PARSPAN_ENV_SAMPLES)));
   snprintf(keeper, sizeof keeper, "%s", launchers_file(PARSPAN_ENV_KEEPER));
+  has_ring = getenv(PARSPAN_ENV_RING) != NULL;
   parspan_roster_part_suffix(keeper, part_suffix);
 }
 
@@ -147,6 +149,7 @@ __attribute__((constructor)) static void arrive(void) {
     return;
   PARSPAN_VISIT();
   note_arrival();
+  parspan_aside_enable();
   read_settings();
   parspan_message_init();
   parspan_threads_init();
@@ -219,6 +222,19 @@ static bool refuse_for_error(int error) {
                 error == EMFILE ? "Raise the limit with `ulimit -n`." : OTHER_PATH);
 }
 
+/* Without the launcher, a process that starts while another records is part of its run. */
+static int claim_and_create(void *data) {
+  ParspanClaimStatus *status = data;
+  ParspanClaim claim;
+  *status = parspan_folder_claim(folder, run_id, &claim);
+  if (*status > PARSPAN_CLAIM_BUSY)
+    return errno;
+  int error = parspan_writer_create(&parspan_process.writer, folder, part_suffix);
+  if (*status == PARSPAN_CLAIM_NEW)
+    parspan_folder_settle(folder, &claim, !error);
+  return error;
+}
+
 static bool open_part(void) {
   if (!clock_is_known)
     return refuse(PARSPAN_ENV_CLOCK " names no clock", "Set it to auto, cycles, cpu or wall.");
@@ -234,16 +250,10 @@ static bool open_part(void) {
     return !launcher_deadline_ns &&
            refuse(PARSPAN_ENV_DURATION " ran out before the program used OpenMP or oneTBB",
                   "Set it higher.");
-  ParspanClaim claim;
-  ParspanClaimStatus status = parspan_folder_claim(folder, run_id, &claim);
-  /* Without the launcher, a process that starts while another records is part of its run. */
-  if (status == PARSPAN_CLAIM_FAILED)
-    return refuse_for_error(errno);
-  if (status > PARSPAN_CLAIM_BUSY)
-    return refuse(parspan_claim_explain(status, errno), OTHER_PATH);
-  int error = parspan_writer_create(&parspan_process.writer, folder, part_suffix);
-  if (status == PARSPAN_CLAIM_NEW)
-    parspan_folder_settle(folder, &claim, !error);
+  ParspanClaimStatus status;
+  int error = parspan_aside(claim_and_create, &status);
+  if (status > PARSPAN_CLAIM_BUSY && status != PARSPAN_CLAIM_FAILED)
+    return refuse(parspan_claim_explain(status, error), OTHER_PATH);
   return !error || refuse_for_error(error);
 }
 
@@ -305,6 +315,7 @@ bool parspan_process_start(void) {
     if (parspan_process_is_recording()) {
       parspan_writer_set_bound(&parspan_process.writer,
                                (ParspanBound){max_size, *keeper ? keeper : NULL});
+      parspan_process.is_sampled_by_perf = *samples_name && !has_ring;
       choose_clock();
       describe_process();
       describe_job();
@@ -357,6 +368,7 @@ __attribute__((destructor)) static void finish(void) {
   uint64_t kernel_ns =
       (uint64_t)usage.ru_stime.tv_sec * PARSPAN_NS_PER_S + (uint64_t)usage.ru_stime.tv_usec * 1000;
   uint64_t followed_ns = parspan_threads_finish() + parspan_helpers_cpu_ns() +
+                         parspan_aside_cpu_ns() +
                          (preloaded ? arrival.process_cpu_ns - arrival.cpu_ns : 0);
   uint64_t throttled_ns = parspan_machine_read("").throttled_ns;
   parspan_modules_notice_runtimes();

@@ -16,6 +16,7 @@ typedef struct {
   ParspanWriter writer;
   ParspanClock clock;
   bool kernel_cycles;
+  bool is_sampled_by_perf;
   double ticks_per_ns; /* rough: the reader fits the true rate to the chunks' anchors */
   uint64_t birth_ticks;
   uint64_t foreign_cpu_ns; /* the main thread's first, which is not this program's */

@@ -42,7 +42,8 @@ typedef struct ParspanThread {
   uint64_t asked_ticks;
   ParspanCpuTime cpu;
   ParspanCounter counter;
-  uint64_t stretch_cycles; /* since `asked_ticks`, where `stretch_counted` */
+  ParspanCounter sample_guard; /* see guard_samples() */
+  uint64_t stretch_cycles;     /* since `asked_ticks`, where `stretch_counted` */
   bool stretch_counted;
   uint64_t eventless_ticks; /* an interval this short holds no software event */
   bool has_task;            /* a root or user thread, whose life is a task */

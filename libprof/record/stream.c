@@ -128,13 +128,11 @@ static uint8_t *put_clock(ParspanThread *thread, uint64_t now, ParspanStretch st
 static uint8_t *ask_kernel(ParspanThread *thread, uint64_t now) {
   PARSPAN_VISIT();
   double wall_ns = (double)(now - thread->asked_ticks) / parspan_process.ticks_per_ns;
+  parspan_tally_read_software(&thread->tally);
   ParspanStretch stretch = parspan_cpu_time_advance(&thread->cpu, (uint64_t)wall_ns);
   bool is_full = thread->cursor >= thread->limit;
-  parspan_tally_read_software(&thread->tally);
-  if (is_full) {
+  if (is_full)
     next_chunk(thread);
-    parspan_tally_skip_software(&thread->tally);
-  }
   if (thread->masks && wall_ns > (double)(stretch.cpu_ns + stretch.blocked_ns) + EXPIRY_NS &&
       !parspan_holds_spin_lock)
     parspan_thread_record_affinity(thread); /* the program may have pinned it since */
@@ -143,6 +141,7 @@ static uint8_t *ask_kernel(ParspanThread *thread, uint64_t now) {
     parspan_cpu_time_restart(&thread->cpu);
   else if (thread->tally.has_software)
     parspan_cpu_time_skip(&thread->cpu);
+  parspan_tally_skip_software(&thread->tally);
   if (thread->counts_cycles && thread->stretch_counted) {
     thread->chunk->rate_cycles += thread->stretch_cycles;
     thread->chunk->rate_ns += stretch.cpu_ns;

@@ -55,15 +55,22 @@ void parspan_tally_skip_hardware(ParspanTally *tally, ParspanReadPmc read_pmc) {
 /* Without the scheduler's own count, only a change of CPU between two readings shows. */
 static void find_migrations(ParspanUsage *usage) {
   char text[640];
-  parspan_small_file_read("/proc/thread-self/sched", text, sizeof text);
+  char path[PARSPAN_THREAD_PATH_SIZE];
+  int cpu_plus_one = sched_getcpu() + 1;
+  parspan_thread_path("sched", path);
+  parspan_small_file_read(path, text, sizeof text);
   const char *label = strstr(text, MIGRATIONS_LABEL);
   const char *colon = label ? strchr(label, ':') : NULL;
-  int cpu_plus_one = sched_getcpu() + 1;
   uint64_t total =
-      colon ? strtoull(colon + 1, NULL, 10)
+      colon ? strtoull(colon + 1, NULL, 10) - usage->own_migrations
             : usage->migrations + (usage->cpu_plus_one && usage->cpu_plus_one != cpu_plus_one);
   usage->migrations = total > usage->migrations ? total : usage->migrations;
-  usage->cpu_plus_one = cpu_plus_one;
+  usage->cpu_plus_one = sched_getcpu() + 1;
+  usage->own_migrations += usage->cpu_plus_one != cpu_plus_one;
+}
+
+static uint64_t switches_in(const struct rusage *usage) {
+  return (uint64_t)usage->ru_nvcsw + (uint64_t)usage->ru_nivcsw;
 }
 
 /* A thread cannot migrate without being switched out. */
@@ -73,9 +80,13 @@ static bool update_usage(ParspanTally *tally) {
   if (getrusage(RUSAGE_THREAD, &now) != 0)
     return false;
   ParspanUsage *usage = &tally->usage;
-  uint64_t switches = (uint64_t)now.ru_nvcsw + (uint64_t)now.ru_nivcsw;
-  if (tally->has_migrations && (switches != usage->switches || !usage->cpu_plus_one))
+  uint64_t switches = switches_in(&now) - usage->own_switches;
+  if (tally->has_migrations && (switches != usage->switches || !usage->cpu_plus_one)) {
     find_migrations(usage);
+    struct rusage after = now;
+    getrusage(RUSAGE_THREAD, &after);
+    usage->own_switches += switches_in(&after) - switches_in(&now);
+  }
   usage->minor_faults = (uint64_t)now.ru_minflt;
   usage->major_faults = (uint64_t)now.ru_majflt;
   usage->switches = switches;

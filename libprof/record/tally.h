@@ -13,6 +13,8 @@ typedef struct {
   uint64_t major_faults;
   uint64_t switches;
   uint64_t migrations;
+  uint64_t own_switches; /* from waiting for the count of migrations, and left out above */
+  uint64_t own_migrations;
   int cpu_plus_one; /* 0: not known */
 } ParspanUsage;
 

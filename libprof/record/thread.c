@@ -46,6 +46,7 @@ static void detach(ParspanTag last_event) {
   parspan_thread = NULL;
   parspan_stream_close(thread);
   parspan_counter_close(&thread->counter);
+  parspan_counter_close(&thread->sample_guard);
   parspan_tally_close(&thread->tally);
   parspan_sampler_end_thread();
   delist(thread);
@@ -62,6 +63,16 @@ static void on_thread_exit(void *unused) {
     detach(thread->has_task ? PARSPAN_EVENT_END : PARSPAN_EVENT_TICK);
 }
 
+/* The kernel lets threads swap perf events that are all inherited. One that steps aside would hand
+ * over the period that the launcher's sampler has begun, which would end with the other thread. An
+ * event of its own prevents that. */
+static void guard_samples(ParspanThread *thread) {
+  static const ParspanCountable nothing = {
+      .type = PERF_TYPE_SOFTWARE, .config = {PERF_COUNT_SW_DUMMY}, .exclude_kernel = true};
+  if (parspan_process.is_sampled_by_perf)
+    parspan_counter_open_event(&thread->sample_guard, &nothing);
+}
+
 /* The state is mapped, not allocated: the program's allocator may be what called us. */
 static ParspanThread *attach(uint64_t birth_ticks, ParspanCpuTime cpu, const ParspanTally *tally) {
   if (!parspan_process_start())
@@ -76,6 +87,7 @@ static ParspanThread *attach(uint64_t birth_ticks, ParspanCpuTime cpu, const Par
   thread->tally = *tally;
   pthread_getcpuclockid(pthread_self(), &thread->cpu_clock);
   pthread_setspecific(exit_key, thread);
+  guard_samples(thread);
   parspan_helpers_leave();
   enlist(thread);
   if (thread->stream >= PARSPAN_ID_STEP)

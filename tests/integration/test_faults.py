@@ -78,14 +78,14 @@ def test_kill_inside_a_onetbb_task(setup):
     assert_figures(result, 80, 20)
 
 
-def test_program_that_uses_up_its_descriptors(program, folder):
-    assert_stopped(launch(folder, program, "uses_up_descriptors"), folder, "Too many open files")
+@pytest.mark.parametrize("threads", [1, 2])
+def test_program_that_uses_up_its_descriptors(program, threads):
+    result = profile(program, "uses_up_descriptors", threads=threads)
+    assert result["complete"] and result["tasks"] == 300004
 
 
-def test_descriptors_that_are_used_up_before_the_first_task(folder):
-    done = launch(folder, SYSTEM.build(TBB_SOURCE), "starts_without_descriptors")
-    assert done.stdout == "finished\n" and "Too many open files" in done.stderr
-    assert "never used" not in done.stderr and not folder.exists()
+def test_descriptors_that_are_used_up_before_the_first_task():
+    assert SYSTEM.profile(TBB_SOURCE, "starts_without_descriptors")["tasks"] == 4
 
 
 @pytest.mark.parametrize("sampler", ["auto", "timer"])

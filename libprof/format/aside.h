@@ -1,0 +1,20 @@
+/* Steps that open files, taken where the program cannot meet their descriptors. In the program's
+ * table, one of ours would take a number that another thread wants, and a thread that closes it
+ * could put a file of its own in its place. */
+#pragma once
+
+#include <stdint.h>
+
+/* Returns 0 or an errno value, and leaves no descriptor open. It may run on another kernel thread,
+ * with the caller's memory and thread-local storage but none of its descriptors. So it cannot use
+ * gettid(), the thread's CPU clock or standard error. After EMFILE it may be run again. */
+typedef int (*ParspanAsideFunc)(void *data);
+
+/* Until this is called, as in the launcher, parspan_aside() is a plain call. */
+void parspan_aside_enable(void);
+/* Returns what `run` does. Safe in a signal handler and after vfork(), and it may be nested. */
+int parspan_aside(ParspanAsideFunc run, void *data);
+/* The CPU time of the other kernel threads so far. It is the process's, but not the program's. */
+uint64_t parspan_aside_cpu_ns(void);
+/* In a forked child, whose CPU time starts again. */
+void parspan_aside_forget(void);
