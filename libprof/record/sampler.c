@@ -4,6 +4,7 @@
 #include "record/sampler.h"
 
 #include "format/arch.h"
+#include "format/aside.h"
 #include "format/names.h"
 #include "record/slots.h"
 
@@ -385,12 +386,21 @@ void parspan_sampler_give_way(void) {
   unlock(before);
 }
 
-void parspan_sampler_start(void) {
-  const char *path = getenv(PARSPAN_ENV_RING);
-  if (!path || !(sampler.ring = parspan_ring_open(path)))
-    return;
+static int join_ring(void *path) {
+  if (!(sampler.ring = parspan_ring_open(path)))
+    return ENOENT;
   sampler.pid = getpid();
   post(PARSPAN_SLOT_EXEC, 0);
+  return 0;
+}
+
+void parspan_sampler_start(void) {
+  char *path = getenv(PARSPAN_ENV_RING);
+  if (!path || parspan_aside(join_ring, path) != 0)
+    return;
+  __atomic_store_n(&sampler.signal, take_unused_signal(), __ATOMIC_RELEASE);
+  if (!sampler.signal)
+    post(PARSPAN_SLOT_GAVE_WAY, 0);
   parspan_sampler_begin_thread();
 }
 
