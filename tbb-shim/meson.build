@@ -8,7 +8,6 @@ tbb_lib = shared_library(
     'pipeline.c',
     'reductions.c',
     'sites.c',
-    'stragglers.c',
     'submit.c',
     'tasks.c',
     'waits.c',

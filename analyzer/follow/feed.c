@@ -225,6 +225,10 @@ int parspan_feed_stop_errno(const ParspanFeed *feed) {
   return (int)header_of(feed)->stop_errno;
 }
 
+bool parspan_feed_is_dismissed(const ParspanFeed *feed) {
+  return parspan_exchange_is_dismissed(feed->bytes, feed->size);
+}
+
 ParspanChunkHeader parspan_feed_clocks(const ParspanFeed *feed) {
   return feed->clocks;
 }

@@ -28,5 +28,6 @@ void parspan_feed_hand_back(ParspanFeed *feed);
 /* For a part that has ended and been taken: whether any of it was unreadable. */
 bool parspan_feed_is_damaged(const ParspanFeed *feed);
 int parspan_feed_stop_errno(const ParspanFeed *feed);
+bool parspan_feed_is_dismissed(const ParspanFeed *feed);
 /* The header of the part's first chunk, with the cycles and CPU time of all that were sealed. */
 ParspanChunkHeader parspan_feed_clocks(const ParspanFeed *feed);

@@ -270,6 +270,7 @@ int parspan_follower_finish(ParspanFollower *follower) {
   if (has_expired)
     parspan_records_append(follower->facts, PARSPAN_RECORD_NOTICE,
                            PARSPAN_FIELDS(PARSPAN_NUMBER(PARSPAN_NOTICE_EXPIRED)));
+  part->is_dismissed = parspan_feed_is_dismissed(follower->feed);
   part->stop_errno = parspan_feed_stop_errno(follower->feed);
   if (!part->stop_errno && !has_expired && !follower->has_ended)
     part->stop_errno = PARSPAN_STOP_UNFOLLOWED;

@@ -41,6 +41,7 @@ int parspan_snapshot_write(const ParspanFoldedPart *folded, uint64_t *size) {
   if (error)
     return error;
   writer.header->stop_errno = (uint32_t)folded->stop_errno;
+  parspan_exchange_of(writer.header)->is_dismissed = folded->part->is_dismissed;
   error = write_chunks(&writer, folded);
   *size = writer.header->size;
   parspan_writer_close(&writer);

@@ -2,6 +2,7 @@
 #include "launch/steps.h"
 
 #include "format/arch.h"
+#include "format/folder.h"
 #include "profile/error.h"
 
 #include <errno.h>
@@ -9,6 +10,9 @@
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define LONGEST_LINGER_NS PARSPAN_NS_PER_S
+#define LINGER_PAUSE_NS 2000000
 
 typedef struct {
   sigset_t awaited;
@@ -97,8 +101,29 @@ static void wait_for(ParspanPlan *plan, pid_t child, const Signals *signals,
     if (number > 0 && is_for_program(&info, child))
       kill(child, number);
   }
+}
+
+/* Some programs, such as mold, return while the child that did their work is still leaving. */
+static void linger(ParspanPlan *plan) {
+  uint64_t end_ns = parspan_clock_ns(CLOCK_MONOTONIC) + LONGEST_LINGER_NS;
+  g_autoptr(GPtrArray) paths =
+      plan->watch ? parspan_profile_list_own(plan->profile, plan->keeper, NULL) : NULL;
+  for (guint i = 0; paths && i < paths->len; i++) {
+    while (!plan->outliving && parspan_file_is_locked(AT_FDCWD, paths->pdata[i]) &&
+           parspan_clock_ns(CLOCK_MONOTONIC) < end_ns) {
+      attend(plan);
+      nanosleep(&(struct timespec){.tv_nsec = LINGER_PAUSE_NS}, NULL);
+    }
+  }
+}
+
+static void see_out(ParspanPlan *plan, pid_t child, const Signals *signals, uint64_t start_ns,
+                    ParspanOutcome *outcome) {
+  wait_for(plan, child, signals, outcome);
+  outcome->elapsed_ns = parspan_clock_ns(CLOCK_MONOTONIC) - start_ns;
+  linger(plan);
   /* What ended the program may still be pending here, and must not cost the profile. */
-  while (await_signal(signals, (struct timespec){0}, &info, outcome) > 0)
+  for (siginfo_t info; await_signal(signals, (struct timespec){0}, &info, outcome) > 0;)
     ;
 }
 
@@ -118,8 +143,7 @@ gboolean parspan_plan_run(ParspanPlan *plan, char **environment, ParspanOutcome 
   close(failure[1]);
   if (child > 0) {
     outcome->ran = read(failure[0], &cause, sizeof cause) <= 0;
-    wait_for(plan, child, &signals, outcome);
-    outcome->elapsed_ns = parspan_clock_ns(CLOCK_MONOTONIC) - start_ns;
+    see_out(plan, child, &signals, start_ns, outcome);
   }
   close(failure[0]);
   if (plan->sampler)

@@ -53,8 +53,8 @@ static ParspanProcessRow row_of(const ParspanReport *report) {
       report->locked_ns,
       {totals->tasks, totals->overhead_ns, totals->lock_wait_ns},
       part->launch_status,
-      .has_died = !part->exited && !part->is_live && !part->duration_ns && !part->stop_errno &&
-                  !part->damaged,
+      .has_died = !parspan_part_has_ended(part) && !part->is_live && !part->duration_ns &&
+                  !part->stop_errno && !part->damaged,
       .saw_mpi = parspan_part_find_notice(part, PARSPAN_NOTICE_MPI) != NULL};
 }
 

@@ -48,8 +48,8 @@ static void warn_of_ending(ParspanReport *report) {
                "The program was killed by signal %d (%s). What its threads did after their "
                "last events is missing.",
                WTERMSIG(part->launch_status), g_strsignal(WTERMSIG(part->launch_status)));
-  else if (!part->exited)
-    INCOMPLETE(report, "The process was killed, or left through _exit() or exec(). "
+  else if (!parspan_part_has_ended(part))
+    INCOMPLETE(report, "The process was killed, or left in a way that could not be followed. "
                        "What its threads did after their last events is missing.");
   else if (totals->unfinished_tasks)
     INCOMPLETE(report, "The program exited inside a parallel region or with tasks unfinished. "

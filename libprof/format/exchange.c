@@ -20,6 +20,10 @@ bool parspan_exchange_is_open(const void *part, size_t size) {
          __atomic_load_n(&parspan_exchange_of(part)->is_open, __ATOMIC_ACQUIRE) == 1;
 }
 
+bool parspan_exchange_is_dismissed(const void *part, size_t size) {
+  return size >= PARSPAN_BLOCK_SIZE && parspan_exchange_of(part)->is_dismissed == 1;
+}
+
 size_t parspan_exchange_used_size(const void *part, size_t size) {
   if (size < PARSPAN_BLOCK_SIZE ||
       __atomic_load_n(&parspan_exchange_of(part)->has_stock, __ATOMIC_ACQUIRE) != 1)

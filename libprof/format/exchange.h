@@ -38,7 +38,8 @@ typedef struct {
   uint64_t taken;
   ParspanRoom grants[PARSPAN_EXCHANGE_GRANTS];
   ParspanStock stock;
-  uint32_t has_stock; /* so the file may be longer than what has been handed out */
+  uint32_t has_stock;    /* so the file may be longer than what has been handed out */
+  uint32_t is_dismissed; /* another process of the same program sent this one a fatal SIGTERM */
 } ParspanExchange;
 static_assert(PARSPAN_EXCHANGE_OFFSET + sizeof(ParspanExchange) <= PARSPAN_BLOCK_SIZE,
               "it shares a block with the header");
@@ -58,6 +59,7 @@ static inline uint64_t parspan_fold_threshold(uint64_t max_size) {
 }
 
 bool parspan_exchange_is_open(const void *part, size_t size);
+bool parspan_exchange_is_dismissed(const void *part, size_t size);
 /* The size of a part's file of `size` bytes, without its unused stock. */
 size_t parspan_exchange_used_size(const void *part, size_t size);
 bool parspan_exchange_is_in_stock(const ParspanPartHeader *header, ParspanRoom room);

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #define PARSPAN_FORMAT_MAJOR 1
-#define PARSPAN_FORMAT_MINOR 1
+#define PARSPAN_FORMAT_MINOR 2
 #define PARSPAN_PART_MAGIC "PARSPAN"
 #define PARSPAN_PART_SUFFIX ".part"
 #define PARSPAN_SAMPLES_SUFFIX ".samples"
@@ -178,8 +178,9 @@ typedef enum {
   PARSPAN_RECORD_COUNTS = 0xd8,  /* for each COUNTED, its count plus 1, or 0 if not counted */
   PARSPAN_RECORD_PAUSE = 0xd9,   /* pause ticks */
 
-  PARSPAN_RECORD_COST = 0xda, /* an event's tag or 0, picoseconds, thousandths */
-  PARSPAN_RECORD_JOB = 0xdc,  /* rank, size, host, calendar ns at birth, ranks on the host */
+  PARSPAN_RECORD_COST = 0xda,   /* an event's tag or 0, picoseconds, thousandths */
+  PARSPAN_RECORD_JOB = 0xdc,    /* rank, size, host, calendar ns at birth, ranks on the host */
+  PARSPAN_RECORD_STAYED = 0xdd, /* the EXIT before it did not come about */
 
   /* A folded graph, in place of events. profile/fold/stored.c has their fields. */
   PARSPAN_RECORD_GRAPH = 0xe0,

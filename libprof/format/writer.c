@@ -79,20 +79,23 @@ static int lock_and_map_header(ParspanWriter *writer, int fd) {
   return map_range(fd, 0, whole_pages(1), (void **)&writer->header);
 }
 
-static bool name_part(char path[PATH_MAX], const char *folder, unsigned attempt,
+static bool name_part(char path[PATH_MAX], const char *folder, pid_t pid, unsigned attempt,
                       const char *suffix) {
-  return snprintf(path, PATH_MAX, "%s/%d-%u%s", folder, getpid(), attempt, suffix) < PATH_MAX;
+  return snprintf(path, PATH_MAX, "%s/%d-%u%s", folder, pid, attempt, suffix) < PATH_MAX;
 }
 
-bool parspan_writer_has_part(const char *folder, const char *suffix) {
-  char path[PATH_MAX];
-  return name_part(path, folder, 0, suffix) && access(path, F_OK) == 0;
+bool parspan_writer_find_part(const char *folder, pid_t pid, const char *suffix,
+                              char path[PATH_MAX]) {
+  unsigned count = 0;
+  while (name_part(path, folder, pid, count, suffix) && access(path, F_OK) == 0)
+    count++;
+  return count && name_part(path, folder, pid, count - 1, suffix);
 }
 
 /* A process that calls exec() keeps its ID, and IDs come round again. */
 static int open_new_part(ParspanWriter *writer, const char *folder, const char *suffix) {
   for (unsigned attempt = 0;; attempt++) {
-    if (!name_part(writer->path, folder, attempt, suffix)) {
+    if (!name_part(writer->path, folder, getpid(), attempt, suffix)) {
       errno = ENAMETOOLONG;
       return -1;
     }

@@ -6,6 +6,7 @@
 #include "format/exchange.h"
 
 #include <limits.h>
+#include <sys/types.h>
 
 #define PARSPAN_CHUNK_DOUBLINGS 6U
 #define PARSPAN_LARGEST_CHUNK ((size_t)PARSPAN_BLOCK_SIZE << PARSPAN_CHUNK_DOUBLINGS)
@@ -22,8 +23,9 @@ typedef struct {
   ParspanBound bound; /* on its chunks of events */
 } ParspanWriter;
 
-/* Whether a process with this one's ID has a part in `folder` already. */
-bool parspan_writer_has_part(const char *folder, const char *suffix);
+/* Finds the latest part of a process with this ID. */
+bool parspan_writer_find_part(const char *folder, pid_t pid, const char *suffix,
+                              char path[PATH_MAX]);
 
 /* These return 0 or an errno value. */
 

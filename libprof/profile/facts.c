@@ -155,16 +155,26 @@ static void read_tail(ParspanPart *part, ParspanCursor *fields) {
   ParspanTail tail = {.stream = parspan_cursor_small(fields)};
   tail.asked_ticks = parspan_cursor_number(fields);
   tail.cpu_ns = parspan_cursor_number(fields);
-  g_array_append_val(part->tails, tail);
+  g_array_append_val(part->next_tails, tail);
 }
 
 static void read_exit(ParspanPart *part, ParspanCursor *fields) {
+  g_array_append_vals(g_array_set_size(part->tails, 0), part->next_tails->data,
+                      part->next_tails->len);
+  g_array_set_size(part->next_tails, 0);
   part->exited = true;
   part->exit_ticks = parspan_cursor_number(fields);
   part->unfollowed_ns = parspan_cursor_number(fields);
   part->grant.throttled_ns = parspan_cursor_number(fields);
   part->kernel_ns = parspan_cursor_number(fields);
   part->cpu_ns = parspan_cursor_number(fields);
+}
+
+static void read_stayed(ParspanPart *part, ParspanCursor *fields) {
+  g_array_set_size(part->tails, 0);
+  part->exited = false;
+  part->exit_ticks = part->unfollowed_ns = part->grant.throttled_ns = 0;
+  part->kernel_ns = part->cpu_ns = 0;
 }
 
 static void read_launch(ParspanPart *part, ParspanCursor *fields) {
@@ -234,6 +244,7 @@ void parspan_part_read_facts(ParspanPart *part, const ParspanChunk *chunk) {
       [PARSPAN_RECORD_DEADLINE] = read_deadline, [PARSPAN_RECORD_COUNTED] = read_counted,
       [PARSPAN_RECORD_GRAPH] = read_graph,       [PARSPAN_RECORD_HIT] = read_hit,
       [PARSPAN_RECORD_COST] = read_cost,         [PARSPAN_RECORD_JOB] = read_job,
+      [PARSPAN_RECORD_STAYED] = read_stayed,
   };
   ParspanCursor records = {chunk->records, chunk->records + chunk->header.length, false};
   ParspanCursor fields;

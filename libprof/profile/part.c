@@ -70,6 +70,7 @@ ParspanPart *parspan_part_new(const char *path, GBytes *bytes) {
   part->regions = g_array_set_size(array_of(sizeof(char *), clear_text), 1);
   part->notices = array_of(sizeof(ParspanRecordedNotice), clear_notice);
   part->tails = array_of(sizeof(ParspanTail), NULL);
+  part->next_tails = array_of(sizeof(ParspanTail), NULL);
   part->events = array_of(sizeof(ParspanRecordedEvent), clear_event);
   part->thread_ids = g_hash_table_new(NULL, NULL);
   part->cpu_masks = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref);
@@ -93,6 +94,7 @@ void parspan_part_free(ParspanPart *part) {
   g_hash_table_unref(part->thread_ids);
   g_array_unref(part->notices);
   g_array_unref(part->tails);
+  g_array_unref(part->next_tails);
   g_array_unref(part->events);
   g_hash_table_unref(part->cpu_masks);
   g_array_unref(part->cpu_users);
@@ -211,6 +213,7 @@ static ParspanPart *read_part(const char *path, GBytes *bytes, bool is_live, boo
   Scan scan = {.next_sequence = next_sequence, .skims = skims};
   part->is_live = is_live;
   part->stop_errno = stop_errno;
+  part->is_dismissed = parspan_exchange_is_dismissed(header, size);
   scan_chunks(part, &scan);
   if (!part->pid || (!part->chunks->len && !part->is_folded) || !fit_rates(part, &scan)) {
     explain_no_events(path, part->stop_errno, is_live, error);
@@ -278,6 +281,12 @@ const ParspanRecordedNotice *parspan_part_find_notice(const ParspanPart *part, P
     if (g_array_index(part->notices, ParspanRecordedNotice, i).code == code)
       return &g_array_index(part->notices, ParspanRecordedNotice, i);
   return NULL;
+}
+
+bool parspan_part_has_ended(const ParspanPart *part) {
+  const ParspanSamples *samples = part->samples;
+  return part->exited || (part->is_dismissed && part->launched && !part->launch_status && samples &&
+                          !samples->gave_way && !samples->damaged);
 }
 
 bool parspan_part_uses_runtime(const ParspanPart *part) {

@@ -106,7 +106,8 @@ typedef struct {
   GArray *sites;            /* ParspanRecordedSite, by number */
   GArray *regions;          /* char *: their names, by number; NULL where one is missing */
   GArray *notices;          /* ParspanRecordedNotice */
-  GArray *tails;            /* ParspanTail */
+  GArray *tails;            /* ParspanTail: those of the EXIT */
+  GArray *next_tails;       /* those that no EXIT has followed yet */
   GArray *events;           /* ParspanRecordedEvent */
   GHashTable *cpu_masks;    /* GBytes, by stream */
   GArray *cpu_users;        /* uint32_t: how many of those have each CPU */
@@ -131,6 +132,7 @@ typedef struct {
   uint64_t deadline_ns; /* of --duration, run out or not, on the anchors' clock; 0: none */
 
   bool exited;
+  bool is_dismissed; /* as its first block says */
   uint64_t exit_ticks;
   uint64_t unfollowed_ns;
   uint64_t kernel_ns; /* of `cpu_ns`, the whole process's */
@@ -167,6 +169,9 @@ bool parspan_part_is_overwritten(const ParspanPart *part);
 char *parspan_part_describe(const ParspanPart *part);
 /* The first notice with this code, or NULL. */
 const ParspanRecordedNotice *parspan_part_find_notice(const ParspanPart *part, ParspanNotice code);
+/* Whether it exited, or was a worker that its own program ended in a run that went well. Samples
+ * then stand for its last stretch. Parallel work may still have been cut off. */
+bool parspan_part_has_ended(const ParspanPart *part);
 /* Whether an OpenMP runtime ran in the process, observed or not. A rank may do with MPI alone. */
 bool parspan_part_uses_runtime(const ParspanPart *part);
 

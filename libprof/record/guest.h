@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdbool.h>
 
 #define PARSPAN_EXPORT __attribute__((visibility("default")))
@@ -37,6 +38,11 @@ static inline void parspan_visit_end(const ParspanVisit *visit) {
 /* Until the end of the block, our system calls neither change errno nor act on a cancellation. */
 #define PARSPAN_VISIT()                                                                            \
   __attribute__((cleanup(parspan_visit_end), unused)) ParspanVisit visit = parspan_visit_begin()
+
+static inline bool parspan_is_on_signal_stack(void) {
+  stack_t stack;
+  return sigaltstack(NULL, &stack) == 0 && stack.ss_flags & SS_ONSTACK;
+}
 
 /* For cold paths. A POSIX mutex would come back to us through our own wrappers. */
 typedef struct {

@@ -12,6 +12,8 @@ record_lib = shared_library(
   'parspan-record',
   files(
     'cputime.c',
+    'dismissal.c',
+    'ending.c',
     'facts.c',
     'helpers.c',
     'message.c',
@@ -21,6 +23,7 @@ record_lib = shared_library(
     'sampler.c',
     'sites.c',
     'slots.c',
+    'stragglers.c',
     'stream.c',
     'thread.c',
   ),

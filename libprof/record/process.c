@@ -1,4 +1,4 @@
-/* Starts and ends the recording of a process. */
+/* Starts and stops the recording of a process. */
 #include "record/process.h"
 
 #include "format/aside.h"
@@ -6,6 +6,7 @@
 #include "format/job.h"
 #include "format/names.h"
 #include "format/roster.h"
+#include "record/ending.h"
 #include "record/machine.h"
 #include "record/message.h"
 #include "record/sampler.h"
@@ -13,7 +14,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -28,7 +28,6 @@ ParspanCountables parspan_process_events;
 static ParspanSpinLock start_lock;
 static bool preloaded;
 static bool is_launched;
-static uint64_t throttled_before_ns;
 static char folder[PATH_MAX];
 static char run_id[PARSPAN_RUN_ID_SIZE];
 static char command[PARSPAN_TEXT_MAX];
@@ -155,6 +154,7 @@ __attribute__((constructor)) static void arrive(void) {
   parspan_threads_init();
   parspan_helpers_init();
   pthread_atfork(NULL, NULL, forget_parent);
+  at_quick_exit(parspan_ending_now);
   parspan_sampler_start();
   if (gettid() == getpid())
     arrival.setting_up_ns = parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID) - arrival.cpu_ns;
@@ -169,6 +169,10 @@ bool parspan_process_is_preloaded(void) {
   return preloaded;
 }
 
+bool parspan_process_find_part(pid_t pid, char path[PATH_MAX]) {
+  return parspan_writer_find_part(folder, pid, part_suffix, path);
+}
+
 static void calibrate(void) {
   uint64_t ticks = 0;
   uint64_t ns = 0;
@@ -179,7 +183,9 @@ static void calibrate(void) {
   parspan_process.ticks_per_ns = (double)(ticks - arrival.ticks) / (double)(ns - arrival.ns);
 
   /* The CPU clocks run on through exec(), and the program before it may have its own part. */
-  parspan_process.follows_exec = preloaded && parspan_writer_has_part(folder, part_suffix);
+  parspan_process.follows_exec =
+      preloaded && parspan_process_find_part(getpid(), (char[PATH_MAX]){0});
+  parspan_process.earlier_threads_ns = preloaded ? arrival.process_cpu_ns - arrival.cpu_ns : 0;
   if (preloaded)
     parspan_process.foreign_cpu_ns =
         (parspan_process.follows_exec ? arrival.cpu_ns : arrival.loading_ns) +
@@ -275,7 +281,7 @@ static void choose_clock(void) {
 
 static void describe_process(void) {
   ParspanMachine machine = parspan_machine_read("");
-  throttled_before_ns = machine.throttled_ns;
+  parspan_process.throttled_before_ns = machine.throttled_ns;
   parspan_fact(PARSPAN_RECORD_PROCESS,
                PARSPAN_FIELDS(PARSPAN_NUMBER(getpid()), PARSPAN_NUMBER(parspan_process.clock),
                               PARSPAN_NUMBER(parspan_process.birth_ticks),
@@ -311,6 +317,7 @@ static void describe_events(void) {
 bool parspan_process_start(void) {
   parspan_spin_lock(&start_lock);
   if (parspan_process.state == PARSPAN_PROCESS_FRESH) {
+    parspan_process.pid = getpid();
     parspan_process.state = open_part() ? PARSPAN_PROCESS_RECORDING : PARSPAN_PROCESS_STOPPED;
     if (parspan_process_is_recording()) {
       parspan_writer_set_bound(&parspan_process.writer,
@@ -331,6 +338,11 @@ static bool stop(void) {
          PARSPAN_PROCESS_RECORDING;
 }
 
+void parspan_process_close(void) {
+  stop();
+  parspan_facts_close();
+}
+
 void parspan_process_fail(int error) {
   if (!stop())
     return;
@@ -348,37 +360,7 @@ bool parspan_process_check_deadline(void) {
     parspan_fact(PARSPAN_RECORD_NOTICE,
                  PARSPAN_FIELDS(PARSPAN_NUMBER(PARSPAN_NOTICE_EXPIRED), PARSPAN_NUMBER(0),
                                 parspan_field_text(NULL)));
-    stop();
-    parspan_facts_close();
+    parspan_process_close();
   }
   return __atomic_load_n(&parspan_process.has_expired, __ATOMIC_ACQUIRE);
-}
-
-__attribute__((destructor)) static void finish(void) {
-  bool has_expired = parspan_process_check_deadline();
-  if (has_expired && parspan_thread) /* its last strand may have begun before the deadline */
-    parspan_emit(parspan_thread, PARSPAN_EVENT_TICK);
-  if (has_expired || !parspan_process_is_recording())
-    return;
-  PARSPAN_VISIT();
-  uint64_t ticks = parspan_arch_ticks();
-  uint64_t all_ns = parspan_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-  struct rusage usage = {0};
-  getrusage(RUSAGE_SELF, &usage);
-  uint64_t kernel_ns =
-      (uint64_t)usage.ru_stime.tv_sec * PARSPAN_NS_PER_S + (uint64_t)usage.ru_stime.tv_usec * 1000;
-  uint64_t followed_ns = parspan_threads_finish() + parspan_helpers_cpu_ns() +
-                         parspan_aside_cpu_ns() +
-                         (preloaded ? arrival.process_cpu_ns - arrival.cpu_ns : 0);
-  uint64_t throttled_ns = parspan_machine_read("").throttled_ns;
-  parspan_modules_notice_runtimes();
-  parspan_fact(PARSPAN_RECORD_EXIT,
-               PARSPAN_FIELDS(PARSPAN_NUMBER(ticks),
-                              PARSPAN_NUMBER(all_ns > followed_ns ? all_ns - followed_ns : 0),
-                              PARSPAN_NUMBER(throttled_ns > throttled_before_ns
-                                                 ? throttled_ns - throttled_before_ns
-                                                 : 0),
-                              PARSPAN_NUMBER(kernel_ns), PARSPAN_NUMBER(all_ns)));
-  stop();
-  parspan_facts_close();
 }

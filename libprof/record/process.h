@@ -10,19 +10,23 @@ typedef enum {
   PARSPAN_PROCESS_STOPPED,
 } ParspanProcessState;
 
-/* Written once, under the start-up lock, except `state` and `has_expired`. */
+/* Written once, under the start-up lock, except `state`, `has_expired` and the lock. */
 typedef struct {
   ParspanProcessState state;
+  pid_t pid;
   ParspanWriter writer;
   ParspanClock clock;
   bool kernel_cycles;
   bool is_sampled_by_perf;
   double ticks_per_ns; /* rough: the reader fits the true rate to the chunks' anchors */
   uint64_t birth_ticks;
-  uint64_t foreign_cpu_ns; /* the main thread's first, which is not this program's */
-  bool follows_exec;       /* and the program before it has a part of its own */
-  uint64_t deadline_ns;    /* on CLOCK_MONOTONIC_RAW; 0: none */
+  uint64_t foreign_cpu_ns;     /* the main thread's first, which is not this program's */
+  bool follows_exec;           /* and the program before it has a part of its own */
+  uint64_t deadline_ns;        /* on CLOCK_MONOTONIC_RAW; 0: none */
+  uint64_t earlier_threads_ns; /* CPU time of the other threads of the program before it */
+  uint64_t throttled_before_ns;
   bool has_expired;
+  ParspanSpinLock ending_lock;
 } ParspanProcess;
 
 extern ParspanProcess parspan_process;
@@ -35,6 +39,10 @@ static inline bool parspan_process_is_recording(void) {
 void parspan_process_find_birth(void);
 /* Returns whether the process is being recorded. */
 bool parspan_process_start(void);
+/* Stops recording, and seals the facts. */
+void parspan_process_close(void);
+/* Finds the latest part of one of this run's processes. */
+bool parspan_process_find_part(pid_t pid, char path[PATH_MAX]);
 /* Warns once, stops recording and marks the profile incomplete. */
 void parspan_process_fail(int error);
 /* Whether --duration has run out. The first caller to see that stops the recording. */
@@ -70,9 +78,14 @@ const char *parspan_module_path(const ParspanModule *module, char path[PATH_MAX]
 
 /* thread.c */
 void parspan_threads_init(void);
-/* Ends the calling thread, records the others' tails, and returns the CPU time of them all. */
-uint64_t parspan_threads_finish(void);
+/* Records the threads' tails, and returns their CPU time. If `is_final`, ends the calling one. */
+uint64_t parspan_threads_finish(bool is_final);
+/* The CPU clock of the first thread from `*stream` on that is in a task, and its stream; or 0. */
+clockid_t parspan_threads_find_in_task(uint32_t *stream);
 void parspan_threads_forget(void);
+
+/* stragglers.c */
+void parspan_stragglers_await(void);
 
 /* stream.c */
 void parspan_stream_init(ParspanThread *thread, uint64_t birth_ticks);

@@ -69,8 +69,6 @@ PARSPAN_EXPORT ParspanThread *parspan_thread_attach_root(void);
 PARSPAN_EXPORT ParspanThread *parspan_thread_attach_worker(void);
 PARSPAN_EXPORT ParspanThread *parspan_thread_attach_child(uint64_t id);
 PARSPAN_EXPORT void parspan_thread_record_affinity(ParspanThread *thread);
-/* The CPU clock of the first thread from `*stream` on that is in a task, and its stream; or 0. */
-PARSPAN_EXPORT clockid_t parspan_threads_find_in_task(uint32_t *stream);
 
 /* Set during a call to MPI, and in MPI's own threads, whose locks and threads are not the
  * program's. */

@@ -398,9 +398,6 @@ void parspan_sampler_start(void) {
   char *path = getenv(PARSPAN_ENV_RING);
   if (!path || parspan_aside(join_ring, path) != 0)
     return;
-  __atomic_store_n(&sampler.signal, take_unused_signal(), __ATOMIC_RELEASE);
-  if (!sampler.signal)
-    post(PARSPAN_SLOT_GAVE_WAY, 0);
   parspan_sampler_begin_thread();
 }
 

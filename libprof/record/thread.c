@@ -194,9 +194,11 @@ void parspan_threads_init(void) {
   pthread_key_create(&exit_key, on_thread_exit);
 }
 
-uint64_t parspan_threads_finish(void) {
-  if (parspan_thread) /* it may be inside any number of tasks, which exit() leaves open */
+uint64_t parspan_threads_finish(bool is_final) {
+  if (parspan_thread && is_final) /* it may be inside any number of tasks, which stay open */
     detach(PARSPAN_EVENT_TICK);
+  else if (parspan_thread)
+    parspan_emit(parspan_thread, PARSPAN_EVENT_TICK);
   parspan_spin_lock(&threads.lock);
   uint64_t total_ns = threads.ended_cpu_ns;
   for (const ParspanThread *thread = threads.living; thread; thread = thread->next) {

@@ -1,6 +1,6 @@
 wrap_lib = shared_library(
   'parspan-wrap',
-  files('c11.c', 'locks.c', 'signals.c', 'syscall.S', 'threads.c', 'waits.c'),
+  files('c11.c', 'exits.c', 'locks.c', 'signals.c', 'syscall.S', 'threads.c', 'waits.c'),
   link_with: [record_lib, format_lib],
   kwargs: guest_library,
 )

@@ -63,7 +63,7 @@ def assert_is_chain(result):
 
 @pytest.mark.parametrize("case, status, reason", [
     ("crashes", 128 + signal.SIGSEGV, "killed by signal 11"),
-    ("leaves_at_once", 5, "_exit()"),
+    ("leaves_at_once", 5, "exited inside a parallel region"),
 ])
 def test_sudden_end_inside_a_task(program, case, status, reason):
     result = profile(program, case, status=status)

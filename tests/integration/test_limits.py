@@ -54,9 +54,10 @@ def test_c11_threads_are_edges():
 
 def test_exec_starts_the_clocks_again():
     processes = profile(build(SOURCE), "then_exec")["processes"]
-    after = next(process for process in processes if process["complete"])
     assert len(processes) == 2
-    assert is_near(after["work_ns"], 200) and after["span_ns"] < 50 * MS
+    for process in processes:
+        assert process["complete"] and is_near(process["work_ns"], 200)
+        assert process["span_ns"] < 50 * MS
 
 
 @compilers

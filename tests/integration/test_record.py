@@ -171,7 +171,7 @@ def test_forked_child_without_openmp_leaves_no_part(either, folder):
 def test_exec_starts_a_new_part(either):
     result = profile(either, "execs", either, "tasks")
     after, before = result["processes"]
-    assert after["pid"] == before["pid"] and after["complete"] and not before["complete"]
+    assert after["pid"] == before["pid"] and after["complete"] and before["complete"]
     assert is_near(rows_at(result["sites"], "behaviour.c", "task")[0]["work_ns"], 120)
 
 

@@ -85,6 +85,11 @@ static void held_at_exit() {
     usleep(1000);
 }
 
+static void held_at_sudden_exit() {
+  held_at_exit();
+  _exit(0);
+}
+
 static void forked() {
   plain();
   fflush(stdout);
@@ -138,4 +143,4 @@ static void foreign_task() {
 }
 
 MAIN(CASE(nothing), CASE(plain), CASE(with_openmp), CASE(exit_in_task), CASE(held_at_exit),
-     CASE(forked), CASE(queue), CASE(foreign_task))
+     CASE(held_at_sudden_exit), CASE(forked), CASE(queue), CASE(foreign_task))

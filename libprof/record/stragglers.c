@@ -1,8 +1,9 @@
-/* A task counts its group down before it returns to us. So the waiter may go on and end the process
- * while that thread, which has lost its CPU, has yet to log the task's end. */
-#include "state.h"
+/* A oneTBB task counts its group down before it returns to us. So the waiter may go on and end the
+ * process while that thread, which has lost its CPU, has yet to log the task's end. */
+#include "record/process.h"
 
-#include <fcntl.h>
+#include "record/machine.h"
+
 #include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -21,15 +22,11 @@ static int64_t cpu_ns(clockid_t clock) {
 /* The thread lacks a CPU, or a lock of the kernel's: mapping its next chunk takes one, whose holder
  * may lack a CPU. The kernel makes a thread's clock from its ID. */
 static bool is_held_up(clockid_t clock) {
+  char path[PARSPAN_THREAD_PATH_SIZE];
   char text[64];
-  snprintf(text, sizeof text, "/proc/self/task/%d/stat", ~(clock >> 3));
-  int file = open(text, O_RDONLY | O_CLOEXEC);
-  if (file < 0)
-    return false;
-  ssize_t size = read(file, text, sizeof text);
-  close(file);
-  return size > 0 &&
-         (memmem(text, (size_t)size, ") R ", 4) || memmem(text, (size_t)size, ") D ", 4));
+  snprintf(path, sizeof path, "/proc/self/task/%d/stat", ~(clock >> 3));
+  parspan_small_file_read(path, text, sizeof text);
+  return strstr(text, ") R ") || strstr(text, ") D ");
 }
 
 static void await(uint32_t stream, clockid_t clock, int *naps) {
@@ -42,11 +39,9 @@ static void await(uint32_t stream, clockid_t clock, int *naps) {
     syscall(SYS_nanosleep, &(struct timespec){0, NAP_NS}, NULL);
 }
 
-/* This runs before the destructor of the recorder, on which the shim depends. */
-__attribute__((destructor)) static void await_stragglers(void) {
-  if (!parspan_thread || !parspan_tbb_shim.start)
+void parspan_stragglers_await(void) {
+  if (!parspan_thread || !parspan_threads_find_in_task(&(uint32_t){0}))
     return;
-  PARSPAN_VISIT();
   parspan_emit(parspan_thread, PARSPAN_EVENT_WAIT);
   int naps = 0;
   clockid_t clock;
