@@ -54,6 +54,7 @@ analysis_lib = static_library(
     'export/trace.c',
     'follow/feed.c',
     'follow/follower.c',
+    'follow/inbox.c',
     'follow/snapshot.c',
     'follow/stock.c',
     'follow/watch.c',

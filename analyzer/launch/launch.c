@@ -1,5 +1,6 @@
 #include "launch/steps.h"
 
+#include "follow/inbox.h"
 #include "profile/error.h"
 #include "record/counter.h"
 
@@ -84,6 +85,15 @@ static gboolean finish(const ParspanPlan *plan, const ParspanOutcome *outcome, G
   return recorded;
 }
 
+static gboolean run_with_inbox(ParspanPlan *plan, GStrv *environment, ParspanOutcome *outcome,
+                               GError **error) {
+  ParspanInbox inbox;
+  *environment = parspan_inbox_open(&inbox, *environment);
+  gboolean ran = parspan_plan_run(plan, *environment, outcome, error);
+  parspan_inbox_close(&inbox, plan->profile, plan->keeper);
+  return ran;
+}
+
 static gboolean record(ParspanPlan *plan, GStrv *environment, ParspanOutcome *outcome,
                        GError **error) {
   if (!start_sampler(plan, error))
@@ -93,7 +103,7 @@ static gboolean record(ParspanPlan *plan, GStrv *environment, ParspanOutcome *ou
   plan->watch =
       parspan_watch_new(plan->profile, (ParspanBound){plan->launch->max_size, plan->keeper},
                         plan->sampler, plan->calibrator);
-  gboolean ran = parspan_plan_run(plan, *environment, outcome, error);
+  gboolean ran = run_with_inbox(plan, environment, outcome, error);
   int cause = parspan_watch_finish(g_steal_pointer(&plan->watch));
   if (cause)
     plan->launch->say("cannot store a folded profile in %s: %s. Choose another path with -o.",

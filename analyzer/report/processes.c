@@ -3,6 +3,8 @@
 #include "report/job.h"
 #include "report/judge.h"
 
+#include "format/missed.h"
+#include "format/names.h"
 #include "profile/error.h"
 
 #include <sys/stat.h>
@@ -16,6 +18,8 @@ typedef struct {
   GArray *ranks;            /* uint32_t: those that have a part */
   GPtrArray *other_regions; /* of the parts that lack the chosen one */
   bool lacks_region;
+  uint64_t stopped_pid; /* the last process whose recorder gave up */
+  int stop_errno;
 } Reading;
 
 static void clear_process(void *data) {
@@ -72,6 +76,10 @@ static gboolean add_process(Reading *reading, const char *path, bool is_last, GE
     return FALSE;
   if (!parspan_part_uses_runtime(part) && !part->damaged && !part->stop_errno)
     return TRUE;
+  if (part->stop_errno) {
+    reading->stopped_pid = part->pid;
+    reading->stop_errno = part->stop_errno;
+  }
   if (part->job.size > 1)
     g_array_append_val(reading->ranks, part->job.rank);
   if (!has_region(reading, part))
@@ -121,13 +129,22 @@ static ParspanReport *read_top_again(const Reading *reading, GError **error) {
   return top;
 }
 
+/* It might have gone on to do the most work. */
+static void warn_of_stopped(ParspanReport *top, const Reading *reading) {
+  if (!reading->stop_errno || top->part->stop_errno)
+    return;
+  top->complete = false;
+  parspan_report_warn(top, "The recording of process %" G_GUINT64_FORMAT " stopped early: %s. %s",
+                      reading->stopped_pid, parspan_stop_explain(reading->stop_errno),
+                      parspan_missed_remedy(reading->stop_errno));
+}
+
 static void add_others(ParspanReport *top, const Reading *reading) {
   g_array_sort(reading->processes, by_work);
   top->processes = g_array_ref(reading->processes);
   top->job = parspan_job_report_new(top->processes, reading->ranks);
   if (top->job) {
     parspan_report_warn_of_job(top);
-    parspan_report_add_verdict(top);
   } else if (top->processes->len > 1) {
     parspan_report_warn(
         top,
@@ -135,6 +152,8 @@ static void add_others(ParspanReport *top, const Reading *reading) {
         ", which did the most work; the order among processes is not modelled.",
         top->processes->len, top->part->pid);
   }
+  if (top->job || !top->complete)
+    parspan_report_add_verdict(top);
 }
 
 static void explain_nothing(const Reading *reading, const char *folder, GError **error) {
@@ -198,6 +217,7 @@ ParspanReport *parspan_report_run(const char *folder, const ParspanRequest *requ
     parspan_report_warn(top, "%u of the profile's %u parts cannot be read: %s", n_unreadable,
                         paths->len, unreadable->message);
   }
+  warn_of_stopped(top, &reading);
   add_others(top, &reading);
   return g_steal_pointer(&top);
 }

@@ -1,6 +1,7 @@
 /* Warnings about the recording itself: what is missing from it, and how it was made. */
 #include "report/judge.h"
 
+#include "format/missed.h"
 #include "format/names.h"
 #include "profile/debuginfo.h"
 
@@ -30,8 +31,8 @@ static void warn_of_ending(ParspanReport *report) {
   const ParspanPart *part = report->part;
   const ParspanTotals *totals = &report->totals;
   if (part->stop_errno)
-    INCOMPLETE(report, "Recording stopped after %s: %s. Remove the cause and record again.",
-               PARSPAN_TIME(totals->run_ns), parspan_stop_explain(part->stop_errno));
+    INCOMPLETE(report, "Recording stopped after %s: %s. %s", PARSPAN_TIME(totals->run_ns),
+               parspan_stop_explain(part->stop_errno), parspan_missed_remedy(part->stop_errno));
   else if (part->damaged || totals->damaged)
     INCOMPLETE(report, "The profile is cut off or damaged, and only what is whole was read. "
                        "Record the program again.");

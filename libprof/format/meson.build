@@ -7,6 +7,7 @@ format_lib = static_library(
     'exchange.c',
     'folder.c',
     'job.c',
+    'missed.c',
     'names.c',
     'roster.c',
     'writer.c',

@@ -4,6 +4,7 @@
 #include "format/arch.h"
 #include "format/exchange.h"
 #include "format/folder.h"
+#include "format/missed.h"
 #include "format/names.h"
 #include "format/roster.h"
 #include "profile/chunks.h"
@@ -197,11 +198,24 @@ static void explain_no_events(const char *path, int stop_errno, bool is_live, GE
                 "%s is cut off or damaged before its first events. " PARSPAN_RECORD_AGAIN, path);
 }
 
+/* Returns whether the part is an empty one, which stands for a process that got none. */
+static bool explain_missed(const char *path, size_t size, GError **error) {
+  const char *name = basename(path);
+  int cause = size ? 0 : parspan_missed_cause(name);
+  if (cause)
+    g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_FAILED,
+                "process %ld could not be recorded: %s (%s). %s", strtol(name, NULL, 10),
+                g_strerror(cause), strerrorname_np(cause), parspan_missed_remedy(cause));
+  return cause;
+}
+
 static ParspanPart *read_part(const char *path, GBytes *bytes, bool is_live, bool skims,
                               GError **error) {
   size_t size;
   const ParspanPartHeader *header = g_bytes_get_data(bytes, &size);
   int stop_errno = size >= sizeof *header ? (int)header->stop_errno : 0;
+  if (explain_missed(path, size, error))
+    return NULL;
   if (is_live && size <= PARSPAN_BLOCK_SIZE) {
     explain_no_events(path, stop_errno, true, error);
     return NULL;

@@ -2,13 +2,17 @@
 #include "record/ending.h"
 
 #include "format/aside.h"
+#include "format/missed.h"
 #include "record/machine.h"
 #include "record/process.h"
 
+#include <dlfcn.h>
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 #include <unistd.h>
+
+static const char *own_path;
 
 static uint64_t excess(uint64_t value, uint64_t base) {
   return value - MIN(value, base);
@@ -90,4 +94,16 @@ bool parspan_ending_announce(void) {
 void parspan_ending_revoke(void) {
   if (may_write())
     parspan_fact(PARSPAN_RECORD_STAYED, NULL, 0);
+}
+
+__attribute__((constructor)) static void find_own_path(void) {
+  Dl_info info;
+  own_path = dladdr(&own_path, &info) ? info.dli_fname : NULL;
+}
+
+/* access() asks for the real user, and leaves out the capabilities that exec() will drop. */
+void parspan_ending_check_successor(void) {
+  PARSPAN_VISIT();
+  if (own_path && access(own_path, R_OK) != 0 && errno == EACCES)
+    parspan_process_tell_launcher(PARSPAN_MISSED_UNREADABLE);
 }

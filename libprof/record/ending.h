@@ -12,6 +12,8 @@ PARSPAN_EXPORT void parspan_ending_now(void);
  * an end was recorded, which the caller must then revoke if it lives. */
 PARSPAN_EXPORT bool parspan_ending_announce(void);
 PARSPAN_EXPORT void parspan_ending_revoke(void);
+/* Before exec(): tells the launcher if the next program will be unable to load the recorder. */
+PARSPAN_EXPORT void parspan_ending_check_successor(void);
 
 /* dismissal.c: this process is about to send SIGTERM to another. */
 PARSPAN_EXPORT void parspan_ending_dismiss(pid_t pid);

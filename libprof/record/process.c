@@ -4,6 +4,7 @@
 #include "format/aside.h"
 #include "format/folder.h"
 #include "format/job.h"
+#include "format/missed.h"
 #include "format/names.h"
 #include "format/roster.h"
 #include "record/ending.h"
@@ -14,7 +15,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -43,6 +43,7 @@ static bool events_are_known = true;
 static uint64_t max_size = PARSPAN_MOST_MAX_SIZE;
 static bool max_size_is_valid = true;
 static char keeper[PATH_MAX];
+static ParspanMissedKey launchers_key; /* all zero if there is none */
 static char part_suffix[NAME_MAX];
 static ParspanRank rank;
 static uint64_t birth_real_ns;
@@ -91,6 +92,9 @@ static void read_launchers_files(void) {
   snprintf(keeper, sizeof keeper, "%s", launchers_file(PARSPAN_ENV_KEEPER));
   has_ring = getenv(PARSPAN_ENV_RING) != NULL;
   parspan_roster_part_suffix(keeper, part_suffix);
+  const char *key = getenv(PARSPAN_ENV_MISSED);
+  if (*keeper && key && strlen(key) == sizeof launchers_key)
+    memcpy(&launchers_key, key, sizeof launchers_key);
 }
 
 static void read_max_size(void) {
@@ -206,26 +210,27 @@ void parspan_process_find_birth(void) {
   parspan_spin_unlock(&start_lock);
 }
 
-static bool refuse(const char *cause, const char *remedy) {
-  parspan_message_print("parspan: not recording to %s: %s. %s\n", folder, cause, remedy);
-  return false;
-}
-
 static bool is_past_deadline(void) {
   return parspan_process.deadline_ns &&
          parspan_clock_ns(CLOCK_MONOTONIC_RAW) >= parspan_process.deadline_ns;
 }
 
-/* An empty part keeps the run's profile from passing for complete, and its name gives the cause.
- * Making it takes no descriptor and no block. */
+void parspan_process_tell_launcher(int error) {
+  if (*launchers_key.name && !is_past_deadline())
+    parspan_missed_send(&launchers_key, error);
+}
+
+static bool refuse(int error, const char *cause, const char *remedy) {
+  if (is_launched && !(parspan_folder_is_profile(folder) &&
+                       parspan_missed_mark(folder, part_suffix, getpid(), error)))
+    parspan_process_tell_launcher(error);
+  parspan_message_print("parspan: not recording to %s: %s. %s\n", folder, cause, remedy);
+  return false;
+}
+
 static bool refuse_for_error(int error) {
-  char path[sizeof folder + sizeof part_suffix + NAME_MAX];
-  const char *name = strerrorname_np(error);
-  snprintf(path, sizeof path, "%s/%d-%s%s", folder, getpid(), name ? name : "E", part_suffix);
-  if (is_launched)
-    mknod(path, S_IFREG | 0666, 0);
-  return refuse(strerror(error),
-                error == EMFILE ? "Raise the limit with `ulimit -n`." : OTHER_PATH);
+  bool is_paths_fault = error != EMFILE && !(error == EACCES && is_launched);
+  return refuse(error, strerror(error), is_paths_fault ? OTHER_PATH : parspan_missed_remedy(error));
 }
 
 /* Without the launcher, a process that starts while another records is part of its run. */
@@ -243,23 +248,29 @@ static int claim_and_create(void *data) {
 
 static bool open_part(void) {
   if (!clock_is_known)
-    return refuse(PARSPAN_ENV_CLOCK " names no clock", "Set it to auto, cycles, cpu or wall.");
+    return refuse(EINVAL, PARSPAN_ENV_CLOCK " names no clock",
+                  "Set it to auto, cycles, cpu or wall.");
   if (!duration_is_valid)
-    return refuse(PARSPAN_ENV_DURATION " is not a time", "Set it to a positive number of seconds.");
+    return refuse(EINVAL, PARSPAN_ENV_DURATION " is not a time",
+                  "Set it to a positive number of seconds.");
   if (!max_size_is_valid)
-    return refuse(PARSPAN_ENV_MAX_SIZE " is not a size", "Set it to one from 1M to 3G.");
+    return refuse(EINVAL, PARSPAN_ENV_MAX_SIZE " is not a size", "Set it to one from 1M to 3G.");
   if (!events_are_known)
-    return refuse(PARSPAN_ENV_EVENTS " names something other than a software event",
+    return refuse(EINVAL, PARSPAN_ENV_EVENTS " names something other than a software event",
                   "Use `parspan record`, or only page-faults, minor-faults, major-faults, "
                   "context-switches and cpu-migrations.");
   if (is_past_deadline()) /* the launcher says so once for all its processes */
     return !launcher_deadline_ns &&
-           refuse(PARSPAN_ENV_DURATION " ran out before the program used OpenMP or oneTBB",
+           refuse(EINVAL, PARSPAN_ENV_DURATION " ran out before the program used OpenMP or oneTBB",
                   "Set it higher.");
   ParspanClaimStatus status;
   int error = parspan_aside(claim_and_create, &status);
+  if (status == PARSPAN_CLAIM_NEW) /* the launcher's folder is out of sight, as from a sandbox */
+    parspan_process_tell_launcher(ENOENT);
   if (status > PARSPAN_CLAIM_BUSY && status != PARSPAN_CLAIM_FAILED)
-    return refuse(parspan_claim_explain(status, error), OTHER_PATH);
+    return eaccess(folder, R_OK) != 0 && errno == EACCES
+               ? refuse_for_error(EACCES)
+               : refuse(EEXIST, parspan_claim_explain(status, error), OTHER_PATH);
   return !error || refuse_for_error(error);
 }
 

@@ -43,6 +43,8 @@ bool parspan_process_start(void);
 void parspan_process_close(void);
 /* Finds the latest part of one of this run's processes. */
 bool parspan_process_find_part(pid_t pid, char path[PATH_MAX]);
+/* This process will have no part in the launcher's profile. Safe after vfork(). */
+void parspan_process_tell_launcher(int error);
 /* Warns once, stops recording and marks the profile incomplete. */
 void parspan_process_fail(int error);
 /* Whether --duration has run out. The first caller to see that stops the recording. */

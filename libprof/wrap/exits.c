@@ -31,6 +31,11 @@
 WRAP_EXIT(_exit)
 WRAP_EXIT(_Exit)
 
+static bool announce_exec(void) {
+  parspan_ending_check_successor();
+  return parspan_ending_announce();
+}
+
 static int stay(bool was_announced, int result) {
   if (was_announced)
     parspan_ending_revoke();
@@ -40,7 +45,7 @@ static int stay(bool was_announced, int result) {
 #define WRAP_EXEC(name, parameters, ...)                                                           \
   DECLARE_NEXT(name)                                                                               \
   PARSPAN_EXPORT int name parameters {                                                             \
-    bool was_announced = parspan_ending_announce();                                                \
+    bool was_announced = announce_exec();                                                          \
     return stay(was_announced, next_##name()(__VA_ARGS__));                                        \
   }
 
@@ -87,7 +92,7 @@ static int exec_list(__typeof__(execve) *exec, const char *path, const char *fir
 /* Not through the exported names, which the program or a library before ours may have wrapped. */
 #define WRAP_EXEC_LIST(name, exec, has_settings)                                                   \
   PARSPAN_EXPORT int name(const char *path, const char *first, ...) {                              \
-    bool was_announced = parspan_ending_announce();                                                \
+    bool was_announced = announce_exec();                                                          \
     va_list rest;                                                                                  \
     va_start(rest, first);                                                                         \
     int result = exec_list(next_##exec(), path, first, &rest, has_settings);                       \
