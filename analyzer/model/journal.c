@@ -2,6 +2,7 @@
 
 #include "format/names.h"
 #include "model/arguments.h"
+#include "profile/command.h"
 #include "profile/error.h"
 #include "render/render.h"
 
@@ -93,11 +94,26 @@ static char *describe_options(const ParspanLaunch *launch) {
                          launch->events != NULL);
 }
 
+static char *describe_command(char *const *command) {
+  g_auto(GStrv) masked = parspan_command_mask(command);
+  return parspan_text_command(masked);
+}
+
+/* A journal from release 0.1 has the command with its secrets. */
+static void mask_stored_command(ParspanJournal *journal) {
+  g_autofree char *stored = get_text(journal->keys, EXPERIMENT, "command");
+  g_auto(GStrv) words = NULL;
+  if (!g_shell_parse_argv(stored, NULL, &words, NULL))
+    return;
+  g_autofree char *masked = describe_command(words);
+  set_text(journal->keys, EXPERIMENT, "command", masked);
+}
+
 /* Runs that differ in any of these cannot stand in one fit. */
 static gboolean settle_identity(ParspanJournal *journal, const ParspanStudy *study,
                                 const ParspanLaunch *launch, GError **error) {
   static const char *const keys[] = {"command", "parameters", "options", "directory", "host"};
-  g_autofree char *command = parspan_text_command(study->command);
+  g_autofree char *command = describe_command(study->command);
   g_autofree char *names = g_strjoinv(",", (char **)study->names);
   g_autofree char *options = describe_options(launch);
   g_autofree char *directory = g_get_current_dir();
@@ -165,6 +181,7 @@ ParspanJournal *parspan_journal_claim(const char *folder, const ParspanStudy *st
                 folder);
     return NULL;
   }
+  mask_stored_command(journal);
   if (!settle_identity(journal, study, launch, error) || !check_files(journal, error))
     return NULL;
   store_study(journal, study);

@@ -1,5 +1,7 @@
 #include "model/model.h"
 
+#include "profile/command.h"
+
 #include <math.h>
 
 /* Whole nanoseconds while those fit, and null for no bound. */
@@ -212,7 +214,8 @@ static void add_outlook(JsonBuilder *json, const ParspanStudy *study,
 char *parspan_model_to_json(const ParspanModel *model) {
   const ParspanStudy *study = model->study;
   JsonBuilder *json = parspan_json_begin("parspan-model-1", model->warnings);
-  parspan_json_texts(json, "command", study->command, g_strv_length(study->command));
+  g_auto(GStrv) command = parspan_command_mask(study->command);
+  parspan_json_texts(json, "command", command, g_strv_length(command));
   add_whole(json, "runs", (double)study->runs->len * study->repeat);
   add_failures(json, study);
   add_plan(json, model);

@@ -1,5 +1,6 @@
 #include "model/model.h"
 
+#include "profile/command.h"
 #include "render/page.h"
 
 #include <math.h>
@@ -92,7 +93,8 @@ static void print_outlook(ParspanPage *page, const ParspanModel *model,
 
 char *parspan_model_to_text(const ParspanModel *model, bool color, bool all_rows) {
   ParspanPage page = parspan_page_begin(color, all_rows);
-  parspan_page_title(&page, "Models of", model->study->command);
+  g_auto(GStrv) command = parspan_command_mask(model->study->command);
+  parspan_page_title(&page, "Models of", command);
   print_plan(&page, model);
   print_curves(&page, model);
   for (guint i = 0; i < model->outlooks->len; i++)

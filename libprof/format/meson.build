@@ -10,6 +10,7 @@ format_lib = static_library(
     'missed.c',
     'names.c',
     'roster.c',
+    'secrets.c',
     'writer.c',
   ),
   dependencies: xxhash_headers,

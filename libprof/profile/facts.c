@@ -1,20 +1,13 @@
 /* Reads the facts stream. */
 #include "profile/part.h"
 
+#include "profile/command.h"
 #include "profile/fields.h"
 
-#include <string.h>
-
+/* Before format 1.2, secrets were stored. */
 static GStrv words(ParspanCursor *fields) {
   ParspanCursor bytes = parspan_cursor_bytes(fields);
-  GPtrArray *list = g_ptr_array_new();
-  while (bytes.at < bytes.end) {
-    size_t length = strnlen((const char *)bytes.at, (size_t)(bytes.end - bytes.at));
-    g_ptr_array_add(list, g_strndup((const char *)bytes.at, length));
-    bytes.at += MIN(length + 1, (size_t)(bytes.end - bytes.at));
-  }
-  g_ptr_array_add(list, NULL);
-  return (GStrv)g_ptr_array_free(list, FALSE);
+  return parspan_command_split_masked((const char *)bytes.at, (size_t)(bytes.end - bytes.at));
 }
 
 /* The element that the next field numbers, or NULL if that is past the format's limit. */

@@ -22,6 +22,7 @@ profile_lib = static_library(
     'builder/tasks.c',
     'builder/teams.c',
     'chunks.c',
+    'command.c',
     'counts.c',
     'debuginfo.c',
     'decoder.c',

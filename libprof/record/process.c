@@ -7,6 +7,7 @@
 #include "format/missed.h"
 #include "format/names.h"
 #include "format/roster.h"
+#include "format/secrets.h"
 #include "record/ending.h"
 #include "record/machine.h"
 #include "record/message.h"
@@ -117,6 +118,13 @@ static void read_events(void) {
   events_are_known = !list || parspan_countables_parse(&parspan_process_events, list);
 }
 
+/* More is read than is kept, since only what follows a URL's credentials shows them to be such. */
+static void read_command(void) {
+  static char words[4 * sizeof command];
+  size_t length = parspan_small_file_read("/proc/self/cmdline", words, sizeof words);
+  command_length = parspan_secrets_mask(words, length, command, sizeof command);
+}
+
 /* Read at once, since the program may change its directory, environment or arguments. */
 static void read_settings(void) {
   const char *output = getenv(PARSPAN_ENV_OUTPUT);
@@ -136,7 +144,7 @@ static void read_settings(void) {
   read_duration();
   read_events();
   rank = parspan_rank_from_environment();
-  command_length = parspan_small_file_read("/proc/self/cmdline", command, sizeof command);
+  read_command();
   if (clock && *clock)
     clock_is_known = parspan_clock_parse(clock, &asked_clock);
   is_launched = id && *id;

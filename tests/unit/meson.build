@@ -45,6 +45,7 @@ foreach name : [
   'roster',
   'samples',
   'schedules',
+  'secrets',
   'short-forms',
   'stock',
   'variance',
