@@ -9,6 +9,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/single_threaded.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -30,12 +31,14 @@ typedef struct {
   bool shares_table;
   bool has_run;
   int result;
+  uint64_t end_ns;
 } Step;
 
 static bool is_enabled;
 static bool lacks_close_range;
 static uint64_t threads_cpu_ns;
 static __thread __attribute__((tls_model("initial-exec"))) bool is_aside;
+static __thread __attribute__((tls_model("initial-exec"))) ParspanAsideSleeps sleeps;
 
 /* Valgrind ends a process that makes such a thread. */
 void parspan_aside_enable(void) {
@@ -60,6 +63,7 @@ static int take_step(void *data) {
   else
     __atomic_store_n(&lacks_close_range, true, __ATOMIC_RELAXED);
   __atomic_fetch_add(&threads_cpu_ns, parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID), __ATOMIC_RELAXED);
+  step->end_ns = parspan_clock_ns(CLOCK_MONOTONIC_RAW);
   return 0;
 }
 
@@ -71,10 +75,14 @@ static __attribute__((noinline)) void start_thread(Step *step) {
 
 /* Where the kernel allows no more threads, the program's table is all that there is. */
 static int run_on_thread(ParspanAsideFunc run, void *data) {
-  Step step = {run, data};
+  long earlier_sleeps = parspan_count_sleeps();
+  uint64_t start_ns = parspan_clock_ns(CLOCK_MONOTONIC_RAW);
+  Step step = {run, data, .end_ns = start_ns};
   start_thread(&step);
   if (!step.has_run && step.shares_table)
     start_thread(&step);
+  sleeps.count += parspan_count_sleeps() - earlier_sleeps;
+  sleeps.ns += step.end_ns - start_ns;
   return step.has_run ? step.result : run(data);
 }
 
@@ -98,6 +106,17 @@ uint64_t parspan_aside_cpu_ns(void) {
   return __atomic_load_n(&threads_cpu_ns, __ATOMIC_RELAXED);
 }
 
+ParspanAsideSleeps parspan_aside_sleeps(void) {
+  return sleeps;
+}
+
+long parspan_count_sleeps(void) {
+  struct rusage usage = {0};
+  getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_nvcsw;
+}
+
 void parspan_aside_forget(void) {
+  sleeps = (ParspanAsideSleeps){0};
   threads_cpu_ns = 0;
 }

@@ -16,5 +16,15 @@ void parspan_aside_enable(void);
 int parspan_aside(ParspanAsideFunc run, void *data);
 /* The CPU time of the other kernel threads so far. It is the process's, but not the program's. */
 uint64_t parspan_aside_cpu_ns(void);
-/* In a forked child, whose CPU time starts again. */
+
+/* How the calling thread has slept so far while others took its steps. */
+typedef struct {
+  long count;
+  uint64_t ns;
+} ParspanAsideSleeps;
+
+ParspanAsideSleeps parspan_aside_sleeps(void);
+/* All the calling thread's voluntary switches, those too. */
+long parspan_count_sleeps(void);
+/* In a forked child, whose totals start again. */
 void parspan_aside_forget(void);

@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 #include <sys/single_threaded.h>
 #include <unistd.h>
 
@@ -18,12 +17,6 @@
 #define LONG_SLEEP_NS 1000000
 #define LONGEST_UNREAD_NS 16000000
 #define STAT_FIELDS_BEFORE_START 20
-
-static long count_sleeps(void) {
-  struct rusage usage = {0};
-  getrusage(RUSAGE_THREAD, &usage);
-  return usage.ru_nvcsw;
-}
 
 typedef struct {
   char path[PARSPAN_THREAD_PATH_SIZE];
@@ -55,10 +48,12 @@ static int64_t catch_up(ParspanCpuTime *time) {
 
 /* Time off the CPU is blocked if the thread slept, less what it spent in the run queue. Without a
  * sleep it was pre-empted, throttled, or stolen by the hypervisor. Run-queue time that belonged to
- * unread absences comes off the next ones. */
+ * unread absences comes off the next ones. Sleeping for the recorder's own steps is no blocking. */
 static uint64_t blocked_part(ParspanCpuTime *time, uint64_t absent_ns) {
-  long sleeps = count_sleeps();
+  ParspanAsideSleeps own = parspan_aside_sleeps();
+  long sleeps = parspan_count_sleeps() - own.count;
   bool has_slept = sleeps > time->sleeps;
+  absent_ns -= MIN(absent_ns, own.ns - time->aside_ns);
   int64_t earlier_ns = (int64_t)time->unread_ns;
   time->unread_ns += absent_ns;
   bool reads = __libc_single_threaded || (has_slept && absent_ns >= LONG_SLEEP_NS) ||
@@ -68,7 +63,8 @@ static uint64_t blocked_part(ParspanCpuTime *time, uint64_t absent_ns) {
   time->unplaced_ns -= (int64_t)queued_ns;
   if (reads)
     time->unplaced_ns = MIN(MAX(time->unplaced_ns, 0), earlier_ns) - own_ns;
-  time->sleeps = reads ? count_sleeps() : sleeps;
+  time->sleeps = sleeps;
+  time->aside_ns = parspan_aside_sleeps().ns;
   return absent_ns - queued_ns;
 }
 

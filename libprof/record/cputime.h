@@ -11,7 +11,8 @@ typedef struct {
   int64_t
       unplaced_ns;    /* of `queued_ns`, in no stretch yet; below 0, given out before it was read */
   uint64_t unread_ns; /* off the CPU since `queued_ns` was read */
-  long sleeps;
+  long sleeps;        /* less the recorder's own */
+  uint64_t aside_ns;  /* the length of those */
 } ParspanCpuTime;
 
 typedef struct {

@@ -42,3 +42,8 @@ def test_thread_that_sleeps_often_keeps_its_samples(program):
     cpu = min(os.sched_getaffinity(0))
     result = profile(program, "naps", preexec_fn=lambda: os.sched_setaffinity(0, {cpu}))
     assert result["samples"] > 25 and result["blocked_ns"] > 190 * MS
+
+
+def test_waiting_for_a_chunk_is_no_blocking(program):
+    """The disk takes 200 ms in all."""
+    assert profile(program, "waits_for_the_recorder")["blocked_ns"] < 100 * MS

@@ -23,7 +23,7 @@ enum {
   WITNESS = 40
 };
 
-static _Atomic int is_armed, opens, opens_in_own_table, signals;
+static _Atomic int is_armed, is_slow, opens, opens_in_own_table, signals;
 static sem_t asked, answered;
 
 int open64(const char *path, int flags, ...) {
@@ -41,6 +41,8 @@ int open64(const char *path, int flags, ...) {
 }
 
 ssize_t pwrite64(int fd, const void *bytes, size_t size, off_t offset) {
+  if (is_slow)
+    usleep(20000);
   if (is_armed) {
     is_armed = 0;
     sem_post(&asked);
@@ -129,5 +131,20 @@ static void naps(void) {
   }
 }
 
-MAIN(CASE(closes_as_a_chunk_is_added), CASE(closes_without_close_range),
-     CASE(may_start_no_more_threads), CASE(looks_for_traces), CASE(naps))
+extern void parspan_annotate_1(int begins, const char *name, size_t length) __attribute__((weak));
+
+/* Each long name needs a new chunk of facts, in the midst of a strand. */
+static void waits_for_the_recorder(void) {
+  static char name[4000];
+  many_tasks(2);
+  is_slow = 1;
+  for (int i = 0; i < 10; i++) {
+    memset(name, 'a' + i, sizeof name);
+    parspan_annotate_1(1, name, sizeof name);
+    parspan_annotate_1(0, name, sizeof name);
+  }
+}
+
+MAIN(CASE(waits_for_the_recorder), CASE(closes_as_a_chunk_is_added),
+     CASE(closes_without_close_range), CASE(may_start_no_more_threads), CASE(looks_for_traces),
+     CASE(naps))
