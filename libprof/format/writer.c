@@ -8,11 +8,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/fs.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #define LOCK_TRIES 1000
@@ -40,6 +44,18 @@ static int write_zeros(int fd, uint64_t offset, size_t size) {
     }
   }
   return 0;
+}
+
+/* Btrfs would want new space each time that a saved page is written again, and raise SIGBUS if it
+ * has none. Only an empty file can opt out. */
+static void overwrite_in_place(int fd) {
+  struct statfs system;
+  int flags = 0;
+  if (fstatfs(fd, &system) != 0 || system.f_type != BTRFS_SUPER_MAGIC ||
+      ioctl(fd, FS_IOC_GETFLAGS, &flags) != 0)
+    return;
+  flags = (flags & ~(FS_COMPR_FL | FS_NOCOMP_FL)) | FS_NOCOW_FL;
+  ioctl(fd, FS_IOC_SETFLAGS, &flags);
 }
 
 /* Never 0, so that a failure cannot pass for success. */
@@ -109,6 +125,7 @@ int parspan_writer_create(ParspanWriter *writer, const char *folder, const char 
   int fd = open_new_part(writer, folder, suffix);
   if (fd < 0)
     return errno;
+  overwrite_in_place(fd);
   int error = write_zeros(fd, 0, whole_pages(1));
   if (!error)
     error = lock_and_map_header(writer, fd);

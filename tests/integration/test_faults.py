@@ -125,6 +125,31 @@ def test_full_disk(program, folder, room):
     assert_stopped(done, folder, "No space left")
 
 
+@pytest.fixture
+def btrfs():
+    image, mounted = new_folder() / "image", new_folder()
+    if not shutil.which("mkfs.btrfs"):
+        pytest.skip("btrfs-progs is not installed")
+    run("truncate", "-s", "120M", image)
+    run("mkfs.btrfs", image)
+    if run("mount", "-o", "loop", image, mounted, status=None).returncode:
+        pytest.skip("a Btrfs image cannot be mounted here")
+    yield mounted
+    run("umount", "--lazy", mounted)
+
+
+def test_full_copy_on_write_disk(program, btrfs):
+    """The part's pages are saved before the disk fills, and written again after."""
+    with start(btrfs / "profile", program) as child:
+        assert child.stdout.readline() == "ready\n"
+        for size in ["64k", "4k"]:
+            run("sync", "-f", btrfs)
+            run("dd", "if=/dev/zero", f"of={btrfs / size}", f"bs={size}", status=1)
+        run("sync", "-f", btrfs)
+        output, errors = child.communicate("\n", timeout=60)
+    assert (child.returncode, output) == (0, "finished\n") and "No space left" in errors
+
+
 def test_full_disk_under_onetbb(folder):
     done = launch(folder, SYSTEM.build(TBB_SOURCE), "deep_chain", env=disk(DISK_BYTES=100000))
     assert_stopped(done, folder, "No space left")
