@@ -87,6 +87,10 @@ typedef struct ParspanFrame {
   bool forking; /* `forked` has begun, and this thread has not entered it yet */
   bool serial;
   bool in_barrier;
+  /* libgomp: its one thread has nobody to wait for, so only a few steps of the runtime lie between
+   * the events of a wait. A detached task or a device ends that. */
+  bool never_idles;
+  bool spawns_plainly; /* libgomp: its tasks are neither serial nor open to cancellation */
   ParspanRunning running;
   unsigned size;
   unsigned index;

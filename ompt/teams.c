@@ -74,6 +74,8 @@ ParspanFrame *parspan_frame_push(ParspanRuntime *runtime) {
   frame->constructs = 0;
   frame->passed_barriers = 0;
   frame->in_barrier = false;
+  frame->spawns_plainly = false;
+  frame->never_idles = false;
   frame->awaits_chunks = false;
   frame->loop.open = false;
   frame->running = (ParspanRunning){0};

@@ -1,23 +1,17 @@
 #include "render/render.h"
 
+#include "format/controls.h"
+
 #include <string.h>
 
 #define ELLIPSIS "..."
-
-/* The bidirectional marks, embeddings, overrides and isolates, and the separators that end a line
- * or a paragraph. The joiners are not among them: some scripts are spelled with those. */
-static bool reorders(gunichar character) {
-  return character == 0x061c || character == 0x200e || character == 0x200f ||
-         (character >= 0x2028 && character <= 0x202e) ||
-         (character >= 0x2066 && character <= 0x206f);
-}
 
 static char *clean(const char *text, gunichar least, ParspanControls controls) {
   g_autofree char *valid = g_utf8_make_valid(text, -1);
   GString *cleaned = g_string_sized_new(strlen(valid));
   for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
     gunichar character = g_utf8_get_char(at);
-    if (character < least || !(g_unichar_iscntrl(character) || reorders(character)))
+    if (character < least || !parspan_is_control(character))
       g_string_append_unichar(cleaned, character);
     else if (controls == PARSPAN_CONTROLS_ESCAPED)
       g_string_append_printf(cleaned, "\\u%04x", character);

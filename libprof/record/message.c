@@ -1,11 +1,14 @@
 #include "record/message.h"
 
+#include "format/controls.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -30,6 +33,31 @@ static void discard_signal(int number, const sigset_t *was_pending) {
   sigaddset(&only, number);
   if (!sigismember(was_pending, number))
     sigtimedwait(&only, NULL, &(struct timespec){0});
+}
+
+/* The locale is the program's, so the C library cannot be asked. No control takes four bytes. */
+static size_t decode(const uint8_t *at, uint32_t *character) {
+  size_t length = at[0] >> 5 == 6 ? 2 : at[0] >> 4 == 14 ? 3 : 1;
+  *character = length > 1 ? at[0] & 0xff >> (length + 1) : at[0] < 0x80 ? at[0] : UINT32_MAX;
+  for (size_t i = 1; i < length; i++) {
+    if (at[i] >> 6 != 2)
+      return i;
+    *character = *character << 6 | (at[i] & 0x3f);
+  }
+  return length;
+}
+
+void parspan_message_clean(char *text) {
+  char *end = text;
+  for (size_t length; *text; text += length) {
+    uint32_t character;
+    length = decode((const uint8_t *)text, &character);
+    if (parspan_is_control(character))
+      *end++ = '?';
+    else
+      end = (char *)memmove(end, text, length) + length;
+  }
+  *end = '\0';
 }
 
 void parspan_message_print(const char *format, ...) {

@@ -30,6 +30,7 @@ static ParspanSpinLock start_lock;
 static bool preloaded;
 static bool is_launched;
 static char folder[PATH_MAX];
+static char shown_folder[PATH_MAX];
 static char run_id[PARSPAN_RUN_ID_SIZE];
 static char command[PARSPAN_TEXT_MAX];
 static size_t command_length;
@@ -139,6 +140,7 @@ static void read_settings(void) {
   snprintf(folder + length, sizeof folder - length, "%s", output);
   for (length = strlen(folder); length > 1 && folder[length - 1] == '/'; length--)
     folder[length - 1] = '\0';
+  parspan_message_clean(memcpy(shown_folder, folder, length + 1));
   read_launchers_files();
   read_max_size();
   read_duration();
@@ -232,7 +234,7 @@ static bool refuse(int error, const char *cause, const char *remedy) {
   if (is_launched && !(parspan_folder_is_profile(folder) &&
                        parspan_missed_mark(folder, part_suffix, getpid(), error)))
     parspan_process_tell_launcher(error);
-  parspan_message_print("parspan: not recording to %s: %s. %s\n", folder, cause, remedy);
+  parspan_message_print("parspan: not recording to %s: %s. %s\n", shown_folder, cause, remedy);
   return false;
 }
 
@@ -368,7 +370,7 @@ void parspan_process_fail(int error) {
   parspan_process.writer.header->stop_errno = (uint32_t)error;
   parspan_message_print(
       "parspan: recording to %s stopped: %s. The program runs on; the profile is incomplete.\n",
-      folder, parspan_stop_explain(error));
+      shown_folder, parspan_stop_explain(error));
 }
 
 bool parspan_process_check_deadline(void) {

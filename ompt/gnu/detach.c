@@ -18,8 +18,6 @@ typedef struct {
   Pending *first;
 } Bucket;
 
-bool parspan_gnu_has_detached;
-
 static Bucket buckets[BUCKETS];
 static uint64_t last_key;
 

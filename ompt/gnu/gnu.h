@@ -56,25 +56,17 @@ static inline ParspanThread *parspan_gnu_still_recorder(const ParspanFrame *fram
 }
 
 /* Call before libgomp may run other tasks. */
-static inline void parspan_gnu_begin_wait(ParspanFrame *frame, ParspanTag tag) {
+PARSPAN_INLINE void parspan_gnu_begin_wait(ParspanFrame *frame, ParspanTag tag) {
   frame->running.activity = PARSPAN_WAITS;
-  parspan_emit(parspan_thread, tag);
+  parspan_emit_last(parspan_thread, tag);
 }
 
-/* detach.c: whether a team of one may have to wait for another thread. */
-extern bool parspan_gnu_has_detached __attribute__((visibility("hidden")));
-
-/* Then only a few steps of the runtime lie between a waiting thread's events. */
-static inline bool parspan_gnu_never_idles(const ParspanFrame *frame) {
-  return frame->size == 1 && !__atomic_load_n(&parspan_gnu_has_detached, __ATOMIC_RELAXED);
-}
-
-static inline void parspan_gnu_end_wait(ParspanFrame *frame, ParspanTag tag) {
+PARSPAN_INLINE void parspan_gnu_end_wait(ParspanFrame *frame, ParspanTag tag) {
   ParspanThread *thread = parspan_gnu_still_recorder(frame);
   if (!thread)
     return;
   frame->running.activity = PARSPAN_IN_PROGRAM;
-  parspan_emit_if(thread, tag, parspan_gnu_never_idles(frame));
+  parspan_emit_if(thread, tag, frame->never_idles);
 }
 
 /* regions.c. `loop` is that of a combined construct. Gives the region whose body and data must be

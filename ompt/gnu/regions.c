@@ -35,13 +35,23 @@ ParspanRegion *parspan_gnu_fork(ParspanRuntime *runtime, const ParspanPlace *pla
   return region;
 }
 
+static ParspanFrame *enter(ParspanRegion *region, unsigned index) {
+  ParspanFrame *frame = parspan_team_enter(
+      region, (unsigned)PARSPAN_ASK(omp_get_num_threads, region->runtime), index);
+  if (!frame)
+    return NULL;
+  frame->never_idles = frame->size == 1;
+  frame->spawns_plainly = !frame->serial && !PARSPAN_ASK(omp_get_cancellation, region->runtime);
+  return frame;
+}
+
 /* Nothing of ours runs on a worker after the region's last barrier, so it leaves the team before.
  * It keeps the frame for the tasks that it runs in that barrier, until its next region. */
-static void run_worker(ParspanRegion *region, unsigned size, unsigned index) {
+static void run_worker(ParspanRegion *region, unsigned index) {
   parspan_thread_attach_worker();
   if (parspan_omp.frame && parspan_omp.frame->outer)
     parspan_omp.frame = parspan_omp.frame->outer;
-  ParspanFrame *frame = parspan_team_enter(region, size, index);
+  ParspanFrame *frame = enter(region, index);
   region->body(region->data);
   if (parspan_gnu_still_recorder(frame))
     parspan_gnu_begin_wait(frame, PARSPAN_EVENT_LEAVE_TEAM);
@@ -54,20 +64,19 @@ static void reach_last_barrier(ParspanFrame *frame) {
 
 void parspan_gnu_run_member(void *data) {
   ParspanRegion *region = data;
-  unsigned size = (unsigned)PARSPAN_ASK(omp_get_num_threads, region->runtime);
   unsigned index = (unsigned)PARSPAN_ASK(omp_get_thread_num, region->runtime);
   if (index > 0) {
-    run_worker(region, size, index);
+    run_worker(region, index);
     return;
   }
-  ParspanFrame *frame = parspan_team_enter(region, size, 0);
+  ParspanFrame *frame = enter(region, 0);
   region->body(region->data);
   reach_last_barrier(frame);
 }
 
 void parspan_gnu_enter_first(ParspanRegion *region) {
   if (region)
-    parspan_team_enter(region, (unsigned)PARSPAN_ASK(omp_get_num_threads, region->runtime), 0);
+    enter(region, 0);
 }
 
 void parspan_gnu_join(ParspanRegion *region) {

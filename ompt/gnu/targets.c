@@ -64,6 +64,8 @@ static ParspanGnuBody *submit(Target *target, ParspanFrame *frame, const void *c
 
 /* libgomp may run other tasks while it waits for dependences. */
 static void leave_to_device(ParspanFrame *frame, void **dependences) {
+  if (frame)
+    frame->never_idles = false;
   if (frame && dependences) {
     parspan_emit(parspan_thread, PARSPAN_EVENT_TICK);
     frame->running.activity = PARSPAN_MAY_WAIT;

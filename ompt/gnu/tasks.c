@@ -1,5 +1,6 @@
 #include "tasks.h"
 
+#include <stddef.h>
 #include <string.h>
 
 PARSPAN_EXPORT void GOMP_task(ParspanGnuBody *body, void *data, ParspanGnuCopy *copy, long size,
@@ -63,16 +64,12 @@ static void begin_unnamed(ParspanThread *thread, const ParspanTaskHeader *header
 }
 
 /* A thread that is not waiting runs only the task that it has just spawned. */
-PARSPAN_INLINE void begin(ParspanThread *thread, ParspanFrame *frame,
-                          const ParspanTaskHeader *header, uint64_t id) {
+PARSPAN_INLINE void begin(ParspanThread *thread, ParspanFrame *frame, uint64_t id) {
   if (PARSPAN_UNLIKELY(frame->running.activity == PARSPAN_MAY_WAIT))
     note_wait(thread, frame);
-  if (!id)
-    begin_unnamed(thread, header);
-  else if (frame->running.activity == PARSPAN_IN_PROGRAM)
-    parspan_emit_begin_if(thread, id, id == thread->last_id);
-  else
-    parspan_emit_begin_if(thread, id, parspan_gnu_never_idles(frame));
+  parspan_emit_begin_if(thread, id,
+                        frame->running.activity == PARSPAN_IN_PROGRAM ? id == thread->last_id
+                                                                      : frame->never_idles);
 }
 
 PARSPAN_INLINE void call_body(const ParspanFrame *frame, ParspanTaskHeader *header) {
@@ -91,7 +88,10 @@ PARSPAN_INLINE void run(ParspanTaskHeader *header, uint64_t id) {
     call_body(frame, header);
     return;
   }
-  begin(thread, frame, header, id);
+  if (id)
+    begin(thread, frame, id);
+  else
+    begin_unnamed(thread, header);
   ParspanRunning outer = frame->running;
   frame->running = (ParspanRunning){.is_final = header->flags & PARSPAN_HEADER_FINAL};
   call_body(frame, header);
@@ -169,10 +169,19 @@ static inline bool must_see_end(const ParspanRuntime *runtime, const ParspanTask
 }
 
 /* Older compilers pass fewer arguments, and `flags` then says that the rest are not to be read. */
-PARSPAN_INLINE void create(const void *caller, ParspanRuntime *runtime, ParspanFrame *frame,
-                           ParspanGnuBody *body, void *data, ParspanGnuCopy *copy, long size,
-                           long alignment, bool may_defer, unsigned flags, void **dependences,
-                           int priority, void *event) {
+PARSPAN_OTHER_CASES static void create(ParspanGnuBody *body, void *data, ParspanGnuCopy *copy,
+                                       long size, long alignment, bool may_defer, unsigned flags,
+                                       void **dependences, int priority, void *event,
+                                       const void *caller) {
+  ParspanRuntime *runtime = parspan_gnu_runtime(body);
+  ParspanFrame *frame = parspan_gnu_frame(runtime);
+  if (!frame) {
+    if (!parspan_is_libgomp(runtime))
+      parspan_omp.hints.task = (ParspanPlace){.call = caller, .body = body};
+    PARSPAN_REAL(GOMP_task, runtime)
+    (body, data, copy, size, alignment, may_defer, flags, dependences, priority, event);
+    return;
+  }
   uint32_t site = parspan_site(PARSPAN_SITE_TASK, &(ParspanPlace){.call = caller, .body = body});
   size_t aligned = parspan_gnu_alignment(alignment);
   size_t offset = parspan_align_up(sizeof(ParspanTaskHeader), aligned);
@@ -183,7 +192,7 @@ PARSPAN_INLINE void create(const void *caller, ParspanRuntime *runtime, ParspanF
   if (PARSPAN_UNLIKELY(flags & PARSPAN_GNU_DETACHES)) {
     header->flags |= PARSPAN_HEADER_DETACHES;
     header->n_filled = data && !copy;
-    __atomic_store_n(&parspan_gnu_has_detached, true, __ATOMIC_RELAXED);
+    frame->never_idles = false;
   }
   if (copy || must_see_end(runtime, header)) {
     create_by_copy(runtime, header, data, copy, size, (long)aligned, may_defer, flags, dependences,
@@ -200,19 +209,67 @@ PARSPAN_INLINE void create(const void *caller, ParspanRuntime *runtime, ParspanF
     parspan_gnu_resume(frame);
 }
 
-void GOMP_task(ParspanGnuBody *body, void *data, ParspanGnuCopy *copy, long size, long alignment,
-               bool may_defer, unsigned flags, void **dependences, int priority, void *event) {
-  ParspanRuntime *runtime = parspan_gnu_runtime(body);
-  ParspanFrame *frame = parspan_gnu_frame(runtime);
-  if (PARSPAN_LIKELY(frame)) {
-    create(PARSPAN_CALLER(), runtime, frame, body, data, copy, size, alignment, may_defer, flags,
-           dependences, priority, event);
+/* The commonest kind of task needs less of a header. */
+typedef struct {
+  ParspanGnuBody *body;
+  uint64_t id;
+  uint32_t data[16];
+} PlainTask;
+
+static void run_plain(void *data) {
+  PlainTask *task = data;
+  ParspanFrame *frame = parspan_omp.frame;
+  ParspanThread *thread = parspan_omp_recorder();
+  if (PARSPAN_UNLIKELY(!thread)) {
+    task->body(task->data);
     return;
   }
-  if (!parspan_is_libgomp(runtime))
-    parspan_omp.hints.task = (ParspanPlace){.call = PARSPAN_CALLER(), .body = body};
+  begin(thread, frame, task->id);
+  ParspanRunning outer = frame->running;
+  frame->running = (ParspanRunning){0};
+  task->body(task->data);
+  frame->running = outer;
+  if (PARSPAN_LIKELY(thread = parspan_gnu_still_recorder(frame)))
+    parspan_emit_last(thread, PARSPAN_EVENT_END);
+}
+
+/* The program has only just stored its data, and a wider load would have to wait for the stores. */
+static inline void copy_words(uint32_t *to, const char *from, size_t size) {
+  for (size_t i = 0; i < size / sizeof *to; i++) {
+    uint32_t word;
+    memcpy(&word, from + i * sizeof word, sizeof word);
+    PARSPAN_KEEP_IN_REGISTER(word);
+    to[i] = word;
+  }
+}
+
+void GOMP_task(ParspanGnuBody *body, void *data, ParspanGnuCopy *copy, long size, long alignment,
+               bool may_defer, unsigned flags, void **dependences, int priority, void *event) {
+  ParspanRuntime *runtime = __atomic_load_n(&parspan_gnu_abi.global, __ATOMIC_ACQUIRE);
+  const ParspanFrame *frame = parspan_omp.frame;
+  ParspanThread *thread = parspan_thread;
+  PlainTask task;
+  uint32_t site = 0;
+  uint8_t *at;
+  if (thread && frame && frame->runtime == runtime && frame->spawns_plainly &&
+      !frame->running.is_final && may_defer && !copy &&
+      !(flags & (PARSPAN_GNU_FINAL | PARSPAN_GNU_DEPENDS | PARSPAN_GNU_DETACHES)) &&
+      (size_t)size <= sizeof task.data && size % sizeof *task.data == 0 &&
+      (size_t)alignment <= _Alignof(PlainTask))
+    parspan_site_find(PARSPAN_SITE_TASK, &(ParspanPlace){.call = PARSPAN_CALLER(), .body = body},
+                      &site);
+  if (PARSPAN_UNLIKELY(!site || !parspan_event_try_open(thread, PARSPAN_EVENT_SPAWN, &at))) {
+    create(body, data, copy, size, alignment, may_defer, flags, dependences, priority, event,
+           PARSPAN_CALLER());
+    return;
+  }
+  parspan_event_commit(thread, parspan_varint_put(at, site));
+  task.body = body;
+  task.id = parspan_issue_id(thread);
+  copy_words(task.data, data, (size_t)size);
   PARSPAN_REAL(GOMP_task, runtime)
-  (body, data, copy, size, alignment, may_defer, flags, dependences, priority, event);
+  (run_plain, &task, NULL, (long)offsetof(PlainTask, data) + size, _Alignof(PlainTask), true, flags,
+   NULL, priority, NULL);
 }
 
 static void do_nothing(void *data) {}

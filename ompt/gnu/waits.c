@@ -1,18 +1,24 @@
 /* Taskwaits, taskgroups, barriers and single. */
 #include "gnu.h"
 
-#define WRAP_TASK_WAIT(name, join)                                                                 \
-  PARSPAN_EXPORT void name(void) {                                                                 \
-    ParspanRuntime *runtime = PARSPAN_GNU_RUNTIME();                                               \
-    ParspanFrame *frame = parspan_gnu_frame(runtime);                                              \
-    if (frame)                                                                                     \
-      parspan_gnu_begin_wait(frame, PARSPAN_EVENT_WAIT);                                           \
-    PARSPAN_REAL(name, runtime)();                                                                 \
-    parspan_gnu_end_wait(frame, join);                                                             \
-  }
+PARSPAN_INLINE void wait_for_tasks(ParspanFrame *frame, void (*real)(void), ParspanTag join) {
+  if (frame)
+    parspan_gnu_begin_wait(frame, PARSPAN_EVENT_WAIT);
+  real();
+  parspan_gnu_end_wait(frame, join);
+}
 
-WRAP_TASK_WAIT(GOMP_taskwait, PARSPAN_EVENT_JOIN_CHILDREN)
-WRAP_TASK_WAIT(GOMP_taskgroup_end, PARSPAN_EVENT_JOIN_SCOPE)
+PARSPAN_EXPORT void GOMP_taskwait(void) {
+  ParspanRuntime *runtime = PARSPAN_GNU_RUNTIME();
+  wait_for_tasks(parspan_gnu_frame(runtime), PARSPAN_REAL(GOMP_taskwait, runtime),
+                 PARSPAN_EVENT_JOIN_CHILDREN);
+}
+
+PARSPAN_EXPORT void GOMP_taskgroup_end(void) {
+  ParspanRuntime *runtime = PARSPAN_GNU_RUNTIME();
+  wait_for_tasks(parspan_gnu_frame(runtime), PARSPAN_REAL(GOMP_taskgroup_end, runtime),
+                 PARSPAN_EVENT_JOIN_SCOPE);
+}
 
 PARSPAN_EXPORT void GOMP_taskgroup_start(void) {
   ParspanRuntime *runtime = PARSPAN_GNU_RUNTIME();

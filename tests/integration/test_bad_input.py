@@ -177,6 +177,12 @@ def test_tool_alone_refuses_a_foreign_path_and_lets_the_program_run(program, her
     assert "other than a profile" in done.stderr and done.stderr.count("\n") == 1
 
 
+def test_recorder_keeps_controls_in_a_path_from_the_terminal(program, here):
+    env = {"LD_PRELOAD": next(PREFIX.rglob("libparspan-ompt.so")),
+           "PARSPAN_OUTPUT": here / "no/é\u202e\x1b\x9b字/profile"}
+    assert "no/é???字/profile" in run(program, "keeps_errno", env=env).stderr
+
+
 def test_missing_profile(here):
     assert "parspan.data does not exist" in refusal("report", cwd=here)
 

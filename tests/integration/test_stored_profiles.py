@@ -28,7 +28,7 @@ def figures(result):
     }
 
 
-@pytest.mark.parametrize("version", ["1.0", "1.1", "1.1-folded"])
+@pytest.mark.parametrize("version", ["1.0", "1.1", "1.1-folded", "1.2"])
 def test_stored_profile_opens_whole(version):
     expected = json.loads((STORED / f"{version}.json").read_text())
     assert figures(report(STORED / version)) == expected
