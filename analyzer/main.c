@@ -1,7 +1,7 @@
-#include "cli.h"
+#include "command/cli.h"
 
+#include "command/stack.h"
 #include "config.h"
-#include "stack.h"
 
 #include <locale.h>
 #include <string.h>

@@ -2,15 +2,15 @@
 #include "packed.h"
 #include "unit/files.h"
 
-#include "advise/advise.h"
-#include "diagnose/diagnose.h"
-#include "diff/diff.h"
-#include "explore/whatif.h"
 #include "format/folder.h"
 #include "format/writer.h"
-#include "overview/overview.h"
-#include "predict/predict.h"
-#include "variance/variance.h"
+#include "verbs/advise/advise.h"
+#include "verbs/diagnose/diagnose.h"
+#include "verbs/diff/diff.h"
+#include "verbs/predict/predict.h"
+#include "verbs/report/overview.h"
+#include "verbs/variance/variance.h"
+#include "verbs/whatif/whatif.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

@@ -49,7 +49,7 @@ def test_version_is_the_projects():
 
 
 def test_every_verb_is_listed():
-    assert set(VERBS) == {path.stem[4:] for path in (ROOT / "analyzer").glob("cmd-*.c")}
+    assert set(VERBS) == {"run", *(path.name for path in (ROOT / "analyzer/verbs").iterdir())}
 
 
 @pytest.mark.parametrize("verb", VERBS)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "format/encoding.h"
-#include "report/report.h"
+#include "profiles/report.h"
 
 #define US UINT64_C(1000)
 #define MS UINT64_C(1000000)

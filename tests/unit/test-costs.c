@@ -1,7 +1,7 @@
 /* The recorder's own cost: from the probe's figures, and out of the graph. */
 #include "script.h"
 
-#include "launch/calibrate.h"
+#include "launcher/calibrate/calibrate.h"
 
 #define NUMBER PARSPAN_NUMBER
 #define COST(script, tag, ps, share)                                                               \

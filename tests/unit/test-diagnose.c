@@ -1,7 +1,7 @@
 /* Exact severities, on synthetic events. */
 #include "script.h"
 
-#include "diagnose/diagnose.h"
+#include "verbs/diagnose/diagnose.h"
 
 typedef struct {
   ParspanDiagnosis *diagnosis;

@@ -2,8 +2,8 @@
  */
 #include "script.h"
 
-#include "diff/diff.h"
 #include "profile/interrupts.h"
+#include "verbs/diff/diff.h"
 #include "whatif/swap.h"
 
 #include <math.h>

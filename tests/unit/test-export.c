@@ -2,10 +2,10 @@
 #include "files.h"
 #include "script.h"
 
-#include "export/flame.h"
-#include "export/outline.h"
-#include "export/trace.h"
 #include "render/json.h"
+#include "verbs/export/flame.h"
+#include "verbs/export/outline.h"
+#include "verbs/export/trace.h"
 
 #define REGION 1
 #define STOLEN 100

@@ -1,5 +1,5 @@
 /* Formulas and intervals from synthetic measurements. The seeds are fixed. */
-#include "model/fit.h"
+#include "verbs/model/fit.h"
 
 #include <math.h>
 #include <string.h>

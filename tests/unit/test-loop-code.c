@@ -1,5 +1,5 @@
 /* Finding loops in machine code, reading them, and rewriting them. */
-#include "loops/x86/rewrite.h"
+#include "verbs/loops/x86/rewrite.h"
 
 #include <string.h>
 

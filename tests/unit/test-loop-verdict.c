@@ -1,5 +1,5 @@
 /* From captures to saturations, and from those to a verdict. */
-#include "loops/loops.h"
+#include "verbs/loops/loops.h"
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ParspanLoop, parspan_loop_clear)
 

@@ -1,5 +1,5 @@
 /* Plans and predictions for programs that exist only as formulas. */
-#include "model/model.h"
+#include "verbs/model/model.h"
 
 #include <math.h>
 #include <string.h>

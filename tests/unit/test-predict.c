@@ -1,8 +1,8 @@
 /* The schedule simulator on schedules worked out by hand, and within its bounds on random ones. */
 #include "program.h"
 
-#include "advise/advise.h"
-#include "predict/predict.h"
+#include "verbs/advise/advise.h"
+#include "verbs/predict/predict.h"
 
 #include <string.h>
 

@@ -2,8 +2,8 @@
 #include "files.h"
 #include "script.h"
 
-#include "diff/diff.h"
-#include "report/job.h"
+#include "profiles/job.h"
+#include "verbs/diff/diff.h"
 
 #include <string.h>
 

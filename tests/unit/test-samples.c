@@ -5,8 +5,8 @@
 #include "format/arch.h"
 #include "format/ring.h"
 #include "format/writer.h"
+#include "launcher/sampler/store.h"
 #include "profile/symbols.h"
-#include "sampler/store.h"
 
 #include <errno.h>
 #include <fcntl.h>

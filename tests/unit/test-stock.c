@@ -1,8 +1,8 @@
 /* The zeros that the launcher writes ahead of a part. */
 #include "files.h"
 
-#include "follow/stock.h"
 #include "format/writer.h"
+#include "launcher/follow/stock.h"
 #include "profile/chunks.h"
 
 #include <glib/gstdio.h>

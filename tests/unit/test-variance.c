@@ -1,7 +1,7 @@
 /* Each cause needs its evidence. A run is a task of 1 ms, again and again, for two seconds. */
 #include "script.h"
 
-#include "variance/variance.h"
+#include "verbs/variance/variance.h"
 
 #define PROBE_TICKS 200U
 #define INSTRUCTIONS 1000000U

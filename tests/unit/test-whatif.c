@@ -1,7 +1,7 @@
 /* Targets, changed costs, and the advice that is found with them. */
 #include "script.h"
 
-#include "advise/advise.h"
+#include "verbs/advise/advise.h"
 #include "whatif/breadth.h"
 
 #include <string.h>

@@ -1,0 +1,169 @@
+#include "command/query.h"
+
+#include "command/overwrite.h"
+#include "format/names.h"
+#include "render/html.h"
+#include "whatif/simulate.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#define QUIET_US (G_USEC_PER_SEC / 2)
+#define CLEAR_LINE "\r\033[K"
+#define MOST_SECONDS 1e9
+#define MOST_CORE_COUNTS 256U
+
+void parspan_query_clear(ParspanQuery *query) {
+  parspan_output_clear(&query->output);
+  g_free(query->region);
+  g_free(query->since);
+  g_free(query->until);
+  g_free(query->rank);
+  g_free(query->cores);
+  g_strfreev(query->profiles);
+}
+
+GOptionContext *parspan_query_add_options(ParspanQuery *query, const char *usage,
+                                          const char *summary, unsigned offers,
+                                          const char *cores_help) {
+  const GOptionEntry entries[] = {
+      {"region", 0, 0, G_OPTION_ARG_FILENAME, &query->region, "Count only this annotated region",
+       "NAME"},
+      {"since", 0, 0, G_OPTION_ARG_FILENAME, &query->since,
+       "Count from this long after the process began", "SECONDS"},
+      {"until", 0, 0, G_OPTION_ARG_FILENAME, &query->until, "Count up to this long after it began",
+       "SECONDS"},
+      {"rank", 0, 0, G_OPTION_ARG_FILENAME, &query->rank,
+       "Look at this rank of a job, and not at the busiest", "N"},
+      {cores_help ? "cores" : NULL, 0, 0, G_OPTION_ARG_FILENAME, &query->cores, cores_help, "N"},
+      {NULL},
+  };
+  GOptionContext *context = g_option_context_new(usage);
+  g_option_context_set_summary(context, summary);
+  parspan_output_add_options(&query->output, context, offers);
+  g_option_context_add_main_entries(context, entries, NULL);
+  return context;
+}
+
+gboolean parspan_query_parse(ParspanQuery *query, GOptionContext *context, char **argv,
+                             bool takes_several, GError **error) {
+  query->profiles = parspan_cli_parse(context, argv, false, error);
+  if (!query->profiles)
+    return FALSE;
+  guint count = g_strv_length(query->profiles);
+  if (count == 0) {
+    g_strfreev(query->profiles);
+    query->profiles = g_strdupv((char *[]){(char *)parspan_usual_profile(), NULL});
+  }
+  if (!takes_several && count > 1)
+    return parspan_fail(error, PARSPAN_ERROR_USAGE, "%s reads one profile, not %u.", argv[0],
+                        count);
+  return parspan_query_check_output(query, query->profiles, error);
+}
+
+gboolean parspan_query_check_output(const ParspanQuery *query, char *const *profiles,
+                                    GError **error) {
+  for (; *profiles; profiles++)
+    if (!parspan_overwrite_check_profile(query->output.path, *profiles, error))
+      return FALSE;
+  return parspan_overwrite_check(query->output.path, error);
+}
+
+static gboolean parse_seconds(const char *option, const char *text, uint64_t *ns, GError **error) {
+  double seconds = 0;
+  if (text && !(parspan_number_parse(text, &seconds) && seconds >= 0 && seconds <= MOST_SECONDS))
+    return parspan_fail(error, PARSPAN_ERROR_USAGE, "%s takes seconds, such as 0.5, not \"%s\".",
+                        option, text);
+  *ns = (uint64_t)(seconds * 1e9 + 0.5);
+  return TRUE;
+}
+
+static gboolean parse_rank(const char *text, ParspanRequest *request, GError **error) {
+  guint64 rank = request->rank;
+  if (text && !g_ascii_string_to_unsigned(text, 10, 0, PARSPAN_MAX_RANKS, &rank, NULL))
+    return parspan_fail(error, PARSPAN_ERROR_USAGE, "--rank takes a rank's number, not \"%s\".",
+                        text);
+  request->has_rank |= text != NULL;
+  request->rank = (uint32_t)rank;
+  return TRUE;
+}
+
+gboolean parspan_query_choose(const ParspanQuery *query, ParspanRequest *request, GError **error) {
+  request->region = query->region;
+  if (!parse_rank(query->rank, request, error) ||
+      !parse_seconds("--since", query->since, &request->since_ns, error) ||
+      !parse_seconds("--until", query->until, &request->until_ns, error))
+    return FALSE;
+  return !query->until || request->until_ns > request->since_ns ||
+         parspan_fail(error, PARSPAN_ERROR_USAGE, "--until must be later than %s.",
+                      query->since ? "--since" : "0");
+}
+
+GArray *parspan_query_cores(const ParspanQuery *query, const char *usual, GError **error) {
+  g_autoptr(GArray) cores =
+      parspan_counts_parse(query->cores ? query->cores : usual, PARSPAN_MAX_CORES);
+  guint most = strchr(usual, ',') ? MOST_CORE_COUNTS : 1;
+  if (cores && cores->len >= 1 && cores->len <= most)
+    return g_steal_pointer(&cores);
+  g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_USAGE,
+              "--cores takes %s from 1 to %u, not \"%s\".",
+              most > 1 ? "a list of up to 256 whole numbers" : "one whole number",
+              PARSPAN_MAX_CORES, query->cores);
+  return NULL;
+}
+
+typedef struct {
+  gint64 start_us;
+  bool shown;
+} Progress;
+
+static void show_progress(double fraction, void *data) {
+  Progress *progress = data;
+  if (g_get_monotonic_time() - progress->start_us < QUIET_US)
+    return;
+  progress->shown = true;
+  fprintf(stderr, CLEAR_LINE "Analysing: %.0f%%", 100 * fraction);
+}
+
+ParspanReport *parspan_query_read(const ParspanQuery *query, const char *profile, GError **error) {
+  ParspanRequest request = query->request;
+  if (!parspan_query_choose(query, &request, error))
+    return NULL;
+  Progress progress = {g_get_monotonic_time()};
+  request.progress = isatty(STDERR_FILENO) ? show_progress : NULL;
+  request.progress_data = &progress;
+  g_autoptr(ParspanReport) report = parspan_report_profile(profile, &request, error);
+  if (progress.shown)
+    fputs(CLEAR_LINE, stderr);
+  return report && parspan_overwrite_check_sources(query->output.path, report->part, error)
+             ? g_steal_pointer(&report)
+             : NULL;
+}
+
+GStrv parspan_query_source(const ParspanQuery *query, const char *profile) {
+  const char *const options[][2] = {{"--region", query->region},
+                                    {"--since", query->since},
+                                    {"--until", query->until},
+                                    {"--rank", query->rank}};
+  g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+  for (size_t i = 0; i < G_N_ELEMENTS(options); i++) {
+    if (options[i][1]) {
+      g_strv_builder_add(words, options[i][0]);
+      g_strv_builder_add(words, options[i][1]);
+    }
+  }
+  g_autofree char *path = g_strconcat(*profile == '-' ? "./" : "", profile, NULL);
+  if (strcmp(profile, parspan_usual_profile()) != 0)
+    g_strv_builder_add(words, path);
+  return g_strv_builder_end(words);
+}
+
+gboolean parspan_query_write(const ParspanQuery *query, char *text, const ParspanReport *about,
+                             const GPtrArray *warnings, GError **error) {
+  g_autofree char *owned = query->output.format == PARSPAN_FORMAT_HTML
+                               ? parspan_html_wrap(text, about ? about->part->command : NULL)
+                               : text;
+  for (guint i = 0; query->output.format == PARSPAN_FORMAT_CSV && i < warnings->len; i++)
+    parspan_say("%s", (const char *)warnings->pdata[i]);
+  return parspan_output_write(&query->output, owned, error);
+}

@@ -1,0 +1,56 @@
+/* What the verbs that read profiles share: the options for a phase, reading, and printing. */
+#pragma once
+
+#include "command/cli.h"
+#include "profiles/report.h"
+
+/* The options as they were typed. */
+typedef struct {
+  ParspanOutput output;
+  char *region;
+  char *since;
+  char *until;
+  char *rank;
+  char *cores;
+  GStrv profiles;
+  ParspanRequest request; /* what the verb asks for besides them */
+} ParspanQuery;
+
+void parspan_query_clear(ParspanQuery *query);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ParspanQuery, parspan_query_clear)
+
+/* A verb's options for output and for a phase. `cores_help` describes --cores, if it has that. */
+GOptionContext *parspan_query_add_options(ParspanQuery *query, const char *usage,
+                                          const char *summary, unsigned offers,
+                                          const char *cores_help);
+/* Fills in `profiles`, with the usual one if none is named. Frees the context. */
+gboolean parspan_query_parse(ParspanQuery *query, GOptionContext *context, char **argv,
+                             bool takes_several, GError **error);
+/* Fails if the output would replace a program, or a file of these or other profiles. */
+gboolean parspan_query_check_output(const ParspanQuery *query, char *const *profiles,
+                                    GError **error);
+gboolean parspan_query_choose(const ParspanQuery *query, ParspanRequest *request, GError **error);
+/* A list of uint32_t, from --cores or else from `usual`. */
+GArray *parspan_query_cores(const ParspanQuery *query, const char *usual, GError **error);
+/* It also fails if the output would replace one of the sources, which only the profile names. */
+ParspanReport *parspan_query_read(const ParspanQuery *query, const char *profile, GError **error);
+/* The arguments that would make another verb read the same. */
+GStrv parspan_query_source(const ParspanQuery *query, const char *profile);
+
+/* Takes `text`, which for HTML is the JSON document. `about` may be NULL. A table has no place for
+ * warnings, so with CSV they go to standard error. */
+gboolean parspan_query_write(const ParspanQuery *query, char *text, const ParspanReport *about,
+                             const GPtrArray *warnings, GError **error);
+
+/* Prints a result through its renderers NOUN_to_text(), NOUN_to_json() and NOUN_to_csv(). */
+#define PARSPAN_QUERY_PRINT(query, noun, result, about, error)                                     \
+  parspan_query_write(query,                                                                       \
+                      (query)->output.format == PARSPAN_FORMAT_TEXT                                \
+                          ? noun##_to_text(result, parspan_output_has_color(&(query)->output),     \
+                                           (query)->output.all_rows)                               \
+                      : (query)->output.format == PARSPAN_FORMAT_CSV ? noun##_to_csv(result)       \
+                                                                     : noun##_to_json(result),     \
+                      about, (result)->warnings, error)
+
+/* cmd-report.c */
+gboolean parspan_report_print(ParspanQuery *query, const char *profile, GError **error);

@@ -1,0 +1,102 @@
+/* Asks the kernel which events it can count, and which of them at once. */
+#include "launcher/events/events.h"
+
+#include "format/arch.h"
+#include "record/counter.h"
+
+#include <errno.h>
+#include <sys/resource.h>
+
+static const char *probe_software(const ParspanCountable *event) {
+  if (event->config[0] == PERF_COUNT_SW_CPU_CLOCK || event->config[0] == PERF_COUNT_SW_TASK_CLOCK)
+    return "that is the work, which every profile has";
+  if (event->exclude_user || event->exclude_kernel)
+    return "a software event takes no :u or :k";
+  if (!parspan_software_event_find(event->name))
+    return "the kernel keeps no total of it for a thread";
+  struct rusage usage = {0};
+  getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_minflt ? NULL : "this kernel or sandbox keeps no counts for a thread";
+}
+
+static const char *explain(int error) {
+  switch (error) {
+  case EACCES:
+  case EPERM:
+  case ENOSYS:
+    return "perf_event is forbidden here";
+  case ENOENT:
+  case ENODEV:
+  case EOPNOTSUPP:
+    return "this machine exposes no counter for it";
+  case EINVAL:
+    return "the kernel cannot count it for a single thread";
+  default:
+    return g_strerror(error);
+  }
+}
+
+const char *parspan_event_probe(ParspanCountable *event) {
+  if (parspan_countable_is_software(event))
+    return probe_software(event);
+  ParspanCounter counter;
+  int error = parspan_counter_open_event(&counter, event);
+  if ((error == EACCES || error == EPERM) && !event->exclude_user && !event->exclude_kernel) {
+    event->exclude_kernel = true;
+    error = parspan_counter_open_event(&counter, event);
+    if (!error)
+      g_strlcat(event->name, ":u", sizeof event->name);
+  }
+  if (!counter.page)
+    return explain(error);
+  bool is_readable = PARSPAN_ARCH_HAS_RDPMC && counter.page->cap_user_rdpmc;
+  parspan_counter_close(&counter);
+  return is_readable ? NULL : "it cannot be read from user space";
+}
+
+/* Opens them as the recorder will. The kernel's own test of a group knows nothing of counters that
+ * others hold, such as the watchdog's. */
+static bool fits(const ParspanCountables *share, bool with_cycles) {
+  ParspanCounter clock = {0};
+  ParspanCounter counters[PARSPAN_MAX_EVENTS] = {0};
+  if (with_cycles)
+    parspan_counter_open(&clock, false);
+  for (size_t i = 0; i < share->count; i++)
+    if (!parspan_countable_is_software(&share->at[i]))
+      parspan_counter_open_event(&counters[i], &share->at[i]);
+  bool all_run = !clock.page || clock.page->index;
+  for (size_t i = 0; i < share->count; i++)
+    all_run &= parspan_countable_is_software(&share->at[i]) ||
+               (counters[i].page && counters[i].page->index);
+  for (size_t i = 0; i < share->count; i++)
+    parspan_counter_close(&counters[i]);
+  parspan_counter_close(&clock);
+  return all_run;
+}
+
+/* The first share that it fits, or else a new one. */
+static void place(GArray *shares, const ParspanCountables *software, const ParspanCountable *event,
+                  bool with_cycles) {
+  for (guint i = 0; i < shares->len; i++) {
+    ParspanCountables trial = g_array_index(shares, ParspanCountables, i);
+    if (parspan_countables_add(&trial, event) && fits(&trial, with_cycles)) {
+      g_array_index(shares, ParspanCountables, i) = trial;
+      return;
+    }
+  }
+  g_array_append_vals(shares, software, 1);
+  parspan_countables_add(&g_array_index(shares, ParspanCountables, shares->len - 1), event);
+}
+
+GArray *parspan_events_share(const GArray *events, bool with_cycles) {
+  const ParspanCountable *all = (const ParspanCountable *)events->data;
+  ParspanCountables software = {0};
+  for (guint i = 0; i < events->len; i++)
+    if (parspan_countable_is_software(&all[i]))
+      parspan_countables_add(&software, &all[i]);
+  GArray *shares = g_array_new(FALSE, FALSE, sizeof(ParspanCountables));
+  for (guint i = 0; i < events->len; i++)
+    if (!parspan_countable_is_software(&all[i]))
+      place(shares, &software, &all[i], with_cycles);
+  return shares->len ? shares : g_array_append_val(shares, software);
+}

@@ -1,0 +1,122 @@
+/* Once the program has ended, makes its profile stand alone: names outlive a rebuild, and
+ * checksums cover the chunks that it was still writing. */
+#include "launcher/steps.h"
+
+#include "format/arch.h"
+#include "format/writer.h"
+#include "launcher/follow/stock.h"
+#include "profile/error.h"
+#include "profile/fields.h"
+#include "profile/symbols.h"
+
+#include <glib/gstdio.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Sites without a name may get their debug files later. */
+static void add_names(GByteArray *facts, ParspanPart *part) {
+  parspan_part_name_sites(part);
+  for (guint i = 1; !part->is_folded && i < part->sites->len; i++) {
+    const ParspanSourceName *name = &g_array_index(part->sites, ParspanRecordedSite, i).name;
+    if (name->file || name->function || name->is_approximate || name->is_internal)
+      parspan_records_append_name(facts, i, name);
+  }
+}
+
+static void add_notice(GByteArray *facts, ParspanNotice notice, uint64_t number, const char *text) {
+  parspan_records_append(
+      facts, PARSPAN_RECORD_NOTICE,
+      PARSPAN_FIELDS(PARSPAN_NUMBER(notice), PARSPAN_NUMBER(number), parspan_field_text(text)));
+}
+
+/* Its process was idle from the deadline until it was killed. */
+static bool was_cut_unawares(const ParspanPlan *plan, const ParspanPart *part) {
+  return plan->outliving && g_hash_table_contains(plan->outliving, part->path) && !part->exited &&
+         !parspan_part_find_notice(part, PARSPAN_NOTICE_EXPIRED);
+}
+
+static void complete_part(const ParspanPlan *plan, const ParspanOutcome *outcome,
+                          ParspanWriter *writer, ParspanPart *part) {
+  for (guint i = 0; i < part->unsealed->len; i++) {
+    const ParspanChunk *chunk = &g_array_index(part->unsealed, ParspanChunk, i);
+    const void *header = chunk->records - sizeof chunk->header;
+    parspan_writer_seal_at(writer, chunk->offset, parspan_chunk_checksum(header));
+  }
+  g_autoptr(GByteArray) facts = g_byte_array_new();
+  parspan_records_append(
+      facts, PARSPAN_RECORD_LAUNCH,
+      PARSPAN_FIELDS(PARSPAN_NUMBER(outcome->elapsed_ns), PARSPAN_NUMBER(outcome->wait_status),
+                     PARSPAN_NUMBER(plan->launch->threads), PARSPAN_NUMBER(part->blank_bytes)));
+  if (was_cut_unawares(plan, part))
+    add_notice(facts, PARSPAN_NOTICE_EXPIRED, 0, NULL);
+  const ParspanEventChoice *events = plan->launch->events;
+  for (size_t role = 0; events && role < PARSPAN_N_ROLES; role++)
+    if (events->left_out[role])
+      add_notice(facts, PARSPAN_NOTICE_LEFT_OUT, role, events->left_out[role]);
+  if (!part->is_folded && parspan_costs_matter(part))
+    parspan_calibrator_add_facts(plan->calibrator, part, facts);
+  add_names(facts, part);
+  /* A failure here costs only what `report` can do without, or look up again. A part whose
+   * recorder stopped may be shorter than `size`. */
+  uint64_t size = writer->header->size;
+  if (parspan_writer_add_facts(writer, facts->data, facts->len, NULL) != 0 &&
+      !writer->header->stop_errno && truncate(writer->path, (off_t)size) == 0)
+    writer->header->size = size;
+  if (plan->sampler && part->samples)
+    parspan_sampler_store_names(plan->sampler, part->samples);
+}
+
+/* Returns whether the part is worth keeping. One that a process still writes is left alone. */
+static bool finish_part(const ParspanPlan *plan, const ParspanOutcome *outcome, const char *path,
+                        GError **error) {
+  ParspanWriter writer;
+  bool is_ours = parspan_writer_reopen(&writer, path) == 0;
+  if (is_ours)
+    parspan_stock_drop(path, writer.header);
+  g_autoptr(ParspanPart) part = parspan_part_skim(path, error);
+  bool wanted = part && parspan_part_uses_runtime(part);
+  if (!is_ours)
+    return wanted;
+  if (wanted)
+    complete_part(plan, outcome, &writer, part);
+  else if (part)
+    g_unlink(path);
+  parspan_writer_close(&writer);
+  return wanted;
+}
+
+static const char *remedy(int wait_status) {
+  return wait_status
+             ? "Check that it runs by itself."
+             : "Build it with -fopenmp or -ltbb and the shared library, and give it an input "
+               "that reaches its parallel code. A script that starts it must keep LD_PRELOAD.";
+}
+
+gboolean parspan_plan_finish(const ParspanPlan *plan, const ParspanOutcome *outcome,
+                             GError **error) {
+  g_autoptr(GPtrArray) paths = parspan_profile_list_own(plan->profile, plan->keeper, NULL);
+  if (!paths)
+    return parspan_fail(error, PARSPAN_ERROR_FAILED,
+                        "%s was removed while the program ran. Choose another path with -o.",
+                        plan->profile);
+  g_autoptr(GError) unreadable = NULL;
+  bool any = false;
+  for (guint i = 0; i < paths->len; i++)
+    any |= finish_part(plan, outcome, paths->pdata[i], unreadable ? NULL : &unreadable);
+  if (any)
+    return TRUE;
+  if (unreadable)
+    return parspan_fail(error, PARSPAN_ERROR_FAILED, "no profile was made: %s",
+                        unreadable->message);
+  if (plan->deadline_ns && parspan_clock_ns(CLOCK_MONOTONIC_RAW) >= plan->deadline_ns)
+    return parspan_fail(error, PARSPAN_ERROR_FAILED,
+                        "no profile was made: %s had not used OpenMP or oneTBB when --duration ran "
+                        "out. Give a longer one.",
+                        plan->launch->command[0]);
+  return parspan_fail(error, PARSPAN_ERROR_FAILED, "no profile was made: %s %s. %s",
+                      plan->launch->command[0],
+                      outcome->wait_status ? "ended before it used OpenMP or oneTBB"
+                                           : "never used OpenMP or oneTBB",
+                      remedy(outcome->wait_status));
+}

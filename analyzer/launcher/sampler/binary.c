@@ -1,0 +1,188 @@
+#include "launcher/sampler/binary.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <gelf.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The linker's rule for an x86-64 PLT, whose entries push a word just before this byte of 16. */
+#define PLT_OPERATIONS 9
+#define PLT_PUSHED_AT 11
+
+static const ParspanRule unknown = {PARSPAN_BASE_UNKNOWN};
+static const unsigned dwarf_numbers[] = {PARSPAN_REGISTERS_IN_DWARF};
+
+ParspanBinary *parspan_binary_new(const char *path, uint64_t inode, uint64_t modified_s) {
+  ParspanBinary *binary = g_new0(ParspanBinary, 1);
+  binary->module = (ParspanRecordedModule){.path = g_strdup(path), .modified_s = modified_s};
+  binary->role = parspan_module_role(path);
+  binary->inode = inode;
+  binary->segments = g_array_new(FALSE, FALSE, sizeof(GElf_Phdr));
+  binary->frames = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+  return binary;
+}
+
+void parspan_binary_free(ParspanBinary *binary) {
+  parspan_recorded_module_clear(&binary->module);
+  g_clear_pointer(&binary->cfi, dwarf_cfi_end);
+  elf_end(binary->elf);
+  g_free(binary->image);
+  g_array_unref(binary->segments);
+  g_hash_table_unref(binary->frames);
+  g_free(binary);
+}
+
+static void read_elf(ParspanBinary *binary) {
+  GElf_Phdr segment;
+  for (int i = 0; gelf_getphdr(binary->elf, i, &segment); i++)
+    if (segment.p_type == PT_LOAD)
+      g_array_append_val(binary->segments, segment);
+  const void *id = NULL;
+  ssize_t size = dwelf_elf_gnu_build_id(binary->elf, &id);
+  binary->module.build_id = g_bytes_new(id, (gsize)MAX(size, 0));
+  binary->cfi = dwarf_getcfi_elf(binary->elf);
+}
+
+/* Every process has the same one as this. Its section headers come last. */
+static void read_vdso(ParspanBinary *binary) {
+  const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+  if (!header)
+    return;
+  size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+  binary->image = g_memdup2(header, size);
+  binary->elf = elf_memory(binary->image, size);
+  read_elf(binary);
+}
+
+/* Read and not mapped: writing over a mapped file would kill the launcher. */
+static void read_file(ParspanBinary *binary) {
+  int fd = open(binary->module.path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (fd < 0)
+    return;
+  struct stat status;
+  if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_ino == binary->inode &&
+      (uint64_t)status.st_mtime == binary->module.modified_s) {
+    binary->elf = elf_begin(fd, ELF_C_READ, NULL);
+    read_elf(binary);
+    elf_cntl(binary->elf, ELF_C_FDDONE);
+  }
+  close(fd);
+}
+
+static void read_binary(ParspanBinary *binary) {
+  elf_version(EV_CURRENT);
+  if (g_strcmp0(binary->module.path, PARSPAN_VDSO) == 0)
+    read_vdso(binary);
+  else if (binary->module.path)
+    read_file(binary);
+  if (!binary->module.build_id) { /* no file will pass for this one */
+    binary->module.build_id = g_bytes_new(NULL, 0);
+    binary->module.modified_s = 0;
+  }
+}
+
+static uint64_t elf_address(const ParspanBinary *binary, uint64_t file_offset) {
+  for (guint i = 0; i < binary->segments->len; i++) {
+    const GElf_Phdr *segment = &g_array_index(binary->segments, GElf_Phdr, i);
+    if (file_offset - segment->p_offset < segment->p_filesz)
+      return file_offset - segment->p_offset + segment->p_vaddr;
+  }
+  return file_offset;
+}
+
+static ParspanRule from_register(Dwarf_Word number, Dwarf_Word offset) {
+  for (size_t i = PARSPAN_REGISTER_SP; i < PARSPAN_N_REGISTERS; i++)
+    if (dwarf_numbers[i] == number)
+      return (ParspanRule){(uint8_t)i, false, (int32_t)offset};
+  return unknown;
+}
+
+/* Compilers use only these few operations, even for a realigned stack or a signal's frame. */
+static ParspanRule apply(ParspanRule rule, const Dwarf_Op *operation) {
+  if (operation->atom >= DW_OP_breg0 && operation->atom <= DW_OP_breg31)
+    return from_register(operation->atom - DW_OP_breg0, operation->number);
+  if (rule.is_loaded)
+    return unknown;
+  switch (operation->atom) {
+  case DW_OP_call_frame_cfa:
+    return (ParspanRule){PARSPAN_BASE_FRAME};
+  case DW_OP_bregx:
+    return from_register(operation->number, operation->number2);
+  case DW_OP_plus_uconst:
+    return (ParspanRule){rule.base, false, (int32_t)((Dwarf_Word)rule.offset + operation->number)};
+  case DW_OP_deref:
+    return (ParspanRule){rule.base, true, rule.offset};
+  default:
+    return unknown;
+  }
+}
+
+static ParspanRule reduce(const Dwarf_Op *operations, size_t count) {
+  ParspanRule rule = unknown;
+  for (size_t i = 0; i < count && (i == 0 || rule.base != PARSPAN_BASE_UNKNOWN); i++)
+    rule = apply(rule, &operations[i]);
+  return rule;
+}
+
+static ParspanRule frame_rule(Dwarf_Frame *row, uint64_t address) {
+  Dwarf_Op *operations;
+  size_t count = 0;
+  if (dwarf_frame_cfa(row, &operations, &count) != 0)
+    return unknown;
+  if (count != PLT_OPERATIONS || operations[2].atom != DW_OP_lit15)
+    return reduce(operations, count);
+  ParspanRule rule = reduce(operations, 1);
+  rule.offset += address % 16 >= PLT_PUSHED_AT ? (int32_t)sizeof address : 0;
+  return rule;
+}
+
+static ParspanRule register_rule(Dwarf_Frame *row, unsigned number, bool *is_undefined) {
+  Dwarf_Op room[3];
+  Dwarf_Op *operations;
+  size_t count = 0;
+  if (dwarf_frame_register(row, (int)number, room, &operations, &count) != 0)
+    return unknown;
+  *is_undefined = count == 0 && operations;
+  if (count == 0)
+    return *is_undefined ? unknown : from_register(number, 0);
+  if (operations[0].atom == DW_OP_regx)
+    return from_register(operations[0].number, 0);
+  if (operations[count - 1].atom == DW_OP_stack_value)
+    return reduce(operations, count - 1);
+  return apply(reduce(operations, count), &(Dwarf_Op){.atom = DW_OP_deref});
+}
+
+static void find_rules(ParspanFrame *frame) {
+  for (size_t i = 0; i < PARSPAN_N_REGISTERS; i++)
+    frame->rules[i] = unknown;
+  Dwarf_Frame *row;
+  if (dwarf_cfi_addrframe(frame->binary->cfi, frame->offset, &row) != 0)
+    return;
+  int return_column = dwarf_frame_info(row, NULL, NULL, &frame->is_signal);
+  frame->rules[PARSPAN_REGISTER_IP] =
+      register_rule(row, (unsigned)return_column, &frame->is_outermost);
+  frame->rules[PARSPAN_REGISTER_SP] = frame_rule(row, frame->offset);
+  for (size_t i = PARSPAN_REGISTER_FP; i < PARSPAN_N_REGISTERS; i++)
+    frame->rules[i] = register_rule(row, dwarf_numbers[i], &(bool){false});
+  free(row);
+}
+
+ParspanFrame *parspan_binary_frame(ParspanBinary *binary, uint64_t file_offset) {
+  if (!binary->module.build_id)
+    read_binary(binary);
+  void *key = GSIZE_TO_POINTER(binary->elf ? file_offset : 0);
+  ParspanFrame *frame = g_hash_table_lookup(binary->frames, key);
+  if (!frame) {
+    frame = g_new0(ParspanFrame, 1);
+    frame->binary = binary;
+    frame->offset = elf_address(binary, GPOINTER_TO_SIZE(key));
+    find_rules(frame);
+    g_hash_table_insert(binary->frames, key, frame);
+  }
+  return frame;
+}

@@ -1,0 +1,182 @@
+#include "launcher/sampler/store.h"
+
+#include "format/ring.h"
+#include "format/writer.h"
+#include "launcher/sampler/sampler.h"
+#include "profile/vector.h"
+
+#include <errno.h>
+
+struct ParspanStore {
+  ParspanWriter writer;
+  ParspanChunkHeader *chunk;
+  uint32_t chunks;
+  uint32_t modules;
+  uint32_t codes;
+  GHashTable *stacks; /* numbers, by caller and code */
+  GHashTable *texts;  /* numbers */
+  GHashTable *diversions;
+  uint64_t last_ticks;
+  uint64_t limit;
+  uint64_t dropped; /* at the limit */
+};
+
+static int next_chunk(ParspanStore *store, size_t needed) {
+  g_clear_pointer(&store->chunk, parspan_chunk_close);
+  size_t size = parspan_chunk_size(store->chunks / 8);
+  ParspanChunkHeader header = {.sequence = store->chunks++};
+  return parspan_writer_add_chunk(&store->writer, MAX(size, needed), &header, &store->chunk);
+}
+
+static void put(ParspanStore *store, ParspanTag tag, const ParspanField *fields, size_t count) {
+  uint32_t *error = &store->writer.header->stop_errno;
+  size_t needed = sizeof *store->chunk + parspan_record_room(fields, count);
+  if (!*error && (!store->chunk || store->chunk->length + needed > store->chunk->size))
+    *error = (uint32_t)next_chunk(store, needed);
+  if (!*error)
+    parspan_writer_add_fact(&store->writer, &store->chunk, tag, fields, count);
+}
+
+ParspanStore *parspan_store_new(const char *profile, bool by_timer, bool sees_kernel) {
+  ParspanStore *store = g_new0(ParspanStore, 1);
+  int error = parspan_writer_create(&store->writer, profile, PARSPAN_SAMPLES_SUFFIX);
+  if (error) {
+    g_free(store);
+    errno = error;
+    return NULL;
+  }
+  store->stacks = g_hash_table_new(parspan_pair_hash, NULL);
+  store->diversions = g_hash_table_new(NULL, NULL);
+  store->limit = UINT64_MAX;
+  store->texts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+  put(store, PARSPAN_RECORD_SAMPLER,
+      PARSPAN_FIELDS(PARSPAN_NUMBER(by_timer), PARSPAN_NUMBER(sees_kernel),
+                     PARSPAN_NUMBER(PARSPAN_SAMPLE_PERIOD_NS)));
+  return store;
+}
+
+void parspan_store_free(ParspanStore *store) {
+  parspan_store_lost(store, store->dropped);
+  g_hash_table_unref(store->diversions);
+  parspan_chunk_close(store->chunk);
+  parspan_writer_close(&store->writer);
+  g_hash_table_unref(store->stacks);
+  g_hash_table_unref(store->texts);
+  g_free(store);
+}
+
+const char *parspan_store_path(const ParspanStore *store) {
+  return store->writer.path;
+}
+
+uint64_t parspan_store_size(const ParspanStore *store) {
+  return store->writer.header->size;
+}
+
+void parspan_store_limit(ParspanStore *store, uint64_t size) {
+  store->limit = size;
+}
+
+GHashTable *parspan_store_diversions(ParspanStore *store) {
+  return store->diversions;
+}
+
+static uint32_t module_number(ParspanStore *store, ParspanBinary *binary) {
+  if (binary->number || !binary->module.path)
+    return binary->number;
+  size_t size;
+  const void *id = g_bytes_get_data(binary->module.build_id, &size);
+  binary->number = ++store->modules;
+  put(store, PARSPAN_RECORD_MODULE,
+      PARSPAN_FIELDS(PARSPAN_NUMBER(binary->number), parspan_field_text(binary->module.path),
+                     parspan_field_bytes(id, size), PARSPAN_NUMBER(binary->module.modified_s)));
+  return binary->number;
+}
+
+static uint32_t code_number(ParspanStore *store, ParspanFrame *frame) {
+  if (!frame->number) {
+    uint32_t module = module_number(store, frame->binary);
+    put(store, PARSPAN_RECORD_CODE,
+        PARSPAN_FIELDS(PARSPAN_NUMBER(module), PARSPAN_NUMBER(frame->offset)));
+    frame->number = ++store->codes;
+  }
+  return frame->number;
+}
+
+static uint32_t stack_number(ParspanStore *store, uint32_t caller, uint32_t code) {
+  void *key = GSIZE_TO_POINTER((uint64_t)caller << 32 | code);
+  uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(store->stacks, key));
+  if (!number) {
+    number = g_hash_table_size(store->stacks) + 1;
+    g_hash_table_insert(store->stacks, key, GUINT_TO_POINTER(number));
+    put(store, PARSPAN_RECORD_STACK, PARSPAN_FIELDS(PARSPAN_NUMBER(caller), PARSPAN_NUMBER(code)));
+  }
+  return number;
+}
+
+void parspan_store_sample(ParspanStore *store, ParspanMoment moment, const ParspanTrace *trace) {
+  GArray *diversion = g_hash_table_lookup(store->diversions, GUINT_TO_POINTER(moment.pid));
+  if (parspan_store_size(store) > store->limit) {
+    store->dropped++;
+    return;
+  }
+  uint32_t stack = 0;
+  for (size_t i = trace->count; i-- > 0;)
+    stack = stack_number(store, stack, code_number(store, trace->frames[i]));
+  if (diversion) {
+    g_array_append_vals(
+        diversion, &(ParspanDivertedSample){moment.ticks, moment.tid, stack, moment.weight_ns}, 1);
+    return;
+  }
+  uint32_t weight_ns = moment.weight_ns == PARSPAN_SAMPLE_PERIOD_NS ? 0 : moment.weight_ns;
+  put(store, PARSPAN_RECORD_SAMPLE,
+      PARSPAN_FIELDS(PARSPAN_NUMBER(parspan_zigzag(moment.ticks - store->last_ticks)),
+                     PARSPAN_NUMBER(moment.pid),
+                     PARSPAN_NUMBER(parspan_zigzag((uint64_t)moment.tid - moment.pid)),
+                     PARSPAN_NUMBER(stack), PARSPAN_NUMBER(weight_ns)));
+  store->last_ticks = moment.ticks;
+}
+
+void parspan_store_image(ParspanStore *store, uint32_t pid, uint64_t ticks) {
+  g_hash_table_remove(store->diversions, GUINT_TO_POINTER(pid));
+  put(store, PARSPAN_RECORD_IMAGE, PARSPAN_FIELDS(PARSPAN_NUMBER(pid), PARSPAN_NUMBER(ticks)));
+}
+
+void parspan_store_gave_way(ParspanStore *store, uint32_t pid, uint64_t ticks) {
+  put(store, PARSPAN_RECORD_GAVE_WAY, PARSPAN_FIELDS(PARSPAN_NUMBER(pid), PARSPAN_NUMBER(ticks)));
+}
+
+void parspan_store_lost(ParspanStore *store, uint64_t count) {
+  if (count)
+    put(store, PARSPAN_RECORD_LOST, PARSPAN_FIELDS(PARSPAN_NUMBER(count)));
+}
+
+static ParspanField text_number(ParspanStore *store, const char *text) {
+  guint number = text ? GPOINTER_TO_UINT(g_hash_table_lookup(store->texts, text)) : 0;
+  if (text && !number) {
+    number = g_hash_table_size(store->texts) + 1;
+    g_hash_table_insert(store->texts, g_strdup(text), GUINT_TO_POINTER(number));
+    put(store, PARSPAN_RECORD_TEXT, PARSPAN_FIELDS(parspan_field_text(text)));
+  }
+  return PARSPAN_NUMBER(number);
+}
+
+static void store_code_names(ParspanStore *store, const ParspanCode *code) {
+  g_autofree ParspanField *fields = g_new(ParspanField, 2 + 3 * (size_t)code->names->len);
+  size_t count = 0;
+  fields[count++] = PARSPAN_NUMBER(code->number);
+  fields[count++] = PARSPAN_NUMBER(code->names->len);
+  for (guint i = 0; i < code->names->len; i++) {
+    const ParspanSourceName *name = &g_array_index(code->names, ParspanSourceName, i);
+    fields[count++] = text_number(store, name->file);
+    fields[count++] = PARSPAN_NUMBER(name->line);
+    fields[count++] = text_number(store, name->function);
+  }
+  put(store, PARSPAN_RECORD_CODE_NAMES, fields, count);
+}
+
+void parspan_store_names(ParspanStore *store, const ParspanSamples *samples) {
+  for (guint i = 0; i < samples->codes->len; i++)
+    if (g_array_index(samples->codes, ParspanCode, i).was_looked_up)
+      store_code_names(store, &g_array_index(samples->codes, ParspanCode, i));
+}

@@ -1,0 +1,168 @@
+/* A row for each site, and the stretches of the critical path. */
+#include "profiles/judge.h"
+
+#include "format/names.h"
+
+#include <string.h>
+
+#define MAX_STRETCHES 100U
+/* A thread's own code decides a site's basis from this share of the site's span. */
+#define OWN_SHARE 0.05
+/* Below this, a region's own strands are the compiler's and the runtime's glue. */
+#define GLUE_STRAND_NS 3000
+#define GLUE_TOTAL_NS 500000
+/* In one run alone, a strand looks interrupted from this cost, and this many times its like. */
+#define INTERRUPT_LEAST_NS 5000
+#define INTERRUPT_MOST_NS 2000000
+#define OUTLIER 20
+
+const char *parspan_basis_name(ParspanBasis basis) {
+  static const char *const names[] = {"exact", "estimated", "as-scheduled", "lower-bound"};
+  return names[basis];
+}
+
+char *parspan_row_describe(const ParspanRow *row) {
+  ParspanSiteKind kind = row->site->kind;
+  if (kind == PARSPAN_SITE_SERIAL && !row->before)
+    return g_strdup("the serial code at the end");
+  g_autofree char *where = parspan_site_where(row->before ? row->before : row->site);
+  if (kind == PARSPAN_SITE_SERIAL)
+    return g_strconcat("the serial code before ", where, NULL);
+  if (row->hidden)
+    return g_strdup_printf(
+        "the %s lock %s %s", parspan_row_kind_name(row), row->site->name.line ? "at" : "in",
+        row->site->name.line || !row->site->name.function ? where : row->site->name.function);
+  return g_strdup_printf("the %s at %s",
+                         kind == PARSPAN_SITE_PARALLEL  ? "region"
+                         : kind == PARSPAN_SITE_MPI     ? "MPI call"
+                         : kind == PARSPAN_SITE_UNKNOWN ? "code"
+                                                        : parspan_site_kind_name(kind),
+                         where);
+}
+
+static bool own_code_counts(const ParspanRow *row, uint32_t threads) {
+  const ParspanSiteCost *cost = &row->cost;
+  if (cost->own_work_ns == cost->work_ns)
+    return true;
+  return parspan_ratio(cost->own_work_ns / MAX(threads, 1), cost->span_ns) >= OWN_SHARE &&
+         cost->own_work_ns / MAX(threads, 1) >= GLUE_TOTAL_NS &&
+         cost->own_work_ns >= GLUE_STRAND_NS * cost->own_strands;
+}
+
+/* A region's own code is repeated by each thread, or divided by thread number as in gcc's static
+ * loops. A thread's own code may spin or signal in ways that leave no event. */
+static void judge_basis(ParspanRow *row) {
+  const ParspanSiteFacts *facts = &row->facts;
+  ParspanSiteKind kind = row->site->kind;
+  bool is_team = (kind == PARSPAN_SITE_PARALLEL || kind == PARSPAN_SITE_TEAMS) &&
+                 facts->team_choices != 1U << PARSPAN_TEAM_SERIAL;
+  /* Futures and latches sleep in the kernel with no call that we can see. */
+  bool blocks = facts->blocked_ns >= GLUE_TOTAL_NS * row->cost.instances &&
+                parspan_ratio(facts->blocked_ns, row->cost.span_ns) >= OWN_SHARE;
+  row->per_thread_ns = is_team ? row->cost.own_work_ns : 0;
+  if (facts->unmodelled || facts->unjoined || facts->marks & 1U << PARSPAN_MARK_LAST_ARRIVAL ||
+      (kind == PARSPAN_SITE_THREAD && (own_code_counts(row, 1) || blocks)))
+    row->own_basis = PARSPAN_BASIS_LOWER_BOUND;
+  else if (facts->as_scheduled || facts->team_choices & 1U << PARSPAN_TEAM_UNSURE ||
+           (is_team && own_code_counts(row, facts->largest_team)))
+    row->own_basis = PARSPAN_BASIS_AS_SCHEDULED;
+  else if (facts->estimated)
+    row->own_basis = PARSPAN_BASIS_ESTIMATED;
+  row->basis = row->own_basis;
+}
+
+static void inherit_bases(ParspanRow *rows, const ParspanSkeleton *skeleton) {
+  const ParspanGraph *graph = skeleton->graph;
+  g_autofree uint8_t *below = g_new0(uint8_t, skeleton->heads.count);
+  for (uint32_t i = 1; i < graph->nodes.count; i++) {
+    uint8_t basis = (uint8_t)rows[graph->nodes.at[i].site].own_basis;
+    if (basis != PARSPAN_BASIS_EXACT)
+      below[parspan_head_of(skeleton, i)] = MAX(below[parspan_head_of(skeleton, i)], basis);
+  }
+  for (uint32_t i = skeleton->heads.count - 1; i > 0; i--) {
+    ParspanRow *row = &rows[parspan_head_node(skeleton, i)->site];
+    uint32_t parent = skeleton->heads.at[i].parent;
+    row->basis = MAX(row->basis, (ParspanBasis)below[i]);
+    below[parent] = MAX(below[parent], below[i]);
+  }
+}
+
+/* Other costs seldom change a site's own basis, and then the tree need not be read again. */
+void parspan_report_inherit_bases(ParspanReport *report) {
+  ParspanRow *rows = report->all_rows;
+  const ParspanReport *base = report->base;
+  for (uint32_t i = 0; base && i < report->sites->count; i++)
+    base = rows[i].own_basis == base->all_rows[i].own_basis ? base : NULL;
+  for (uint32_t i = 0; base && i < report->sites->count; i++)
+    rows[i].basis = base->all_rows[i].basis;
+  if (!base)
+    inherit_bases(rows, report->run->skeleton);
+}
+
+static int by_critical_time(const void *a, const void *b) {
+  const ParspanSiteCost *first = &(*(ParspanRow *const *)a)->cost;
+  const ParspanSiteCost *second = &(*(ParspanRow *const *)b)->cost;
+  int order = parspan_descending(first->critical_ns, second->critical_ns);
+  return order ? order : parspan_descending(first->work_ns, second->work_ns);
+}
+
+static int by_length(const void *a, const void *b) {
+  return parspan_descending(((const ParspanPathStretch *)a)->critical_ns,
+                            ((const ParspanPathStretch *)b)->critical_ns);
+}
+
+static void keep_longest(GArray *path) {
+  g_array_sort(path, by_length);
+  g_array_set_size(path, MIN(path->len, MAX_STRETCHES));
+}
+
+bool parspan_row_looks_interrupted(const ParspanRow *row, uint64_t span_ns) {
+  return span_ns >= INTERRUPT_LEAST_NS && span_ns <= INTERRUPT_MOST_NS &&
+         span_ns / OUTLIER > row->cost.own_work_ns / MAX(row->cost.own_strands, 1);
+}
+
+static void walk_path(ParspanReport *report, const ParspanGraph *graph,
+                      const ParspanEvaluation *evaluation) {
+  report->path = g_array_new(FALSE, FALSE, sizeof(ParspanPathStretch));
+  ParspanPathStretch stretch = {0};
+  for (uint32_t i = evaluation->path.count; i > 0; i--) {
+    ParspanStep step = parspan_path_step(evaluation, i - 1);
+    ParspanRow *row = &report->all_rows[parspan_graph_site_of(graph, step.strand)];
+    if (!step.span_ns)
+      continue;
+    row->noise_ns +=
+        graph->strands.at[step.strand].cost_ns && parspan_row_looks_interrupted(row, step.span_ns)
+            ? step.span_ns
+            : 0;
+    if (stretch.row && stretch.row != row) {
+      g_array_append_val(report->path, stretch);
+      stretch = (ParspanPathStretch){.start_ns = stretch.start_ns + stretch.critical_ns};
+    }
+    stretch.row = row;
+    stretch.critical_ns += step.span_ns;
+    if (report->path->len == 4 * MAX_STRETCHES)
+      keep_longest(report->path);
+  }
+  if (stretch.row)
+    g_array_append_val(report->path, stretch);
+  keep_longest(report->path);
+}
+
+void parspan_report_add_rows(ParspanReport *report, const ParspanGraph *graph,
+                             const ParspanEvaluation *evaluation) {
+  report->all_rows = g_new(ParspanRow, graph->n_sites);
+  report->rows = g_ptr_array_new();
+  for (uint32_t i = 0; i < graph->n_sites; i++) {
+    const ParspanSite *site = &report->sites->at[i];
+    ParspanRow *row = &report->all_rows[i];
+    *row = (ParspanRow){site, site->before ? &report->sites->at[site->before] : NULL,
+                        evaluation->sites[i], graph->facts[i]};
+    if (row->cost.instances || row->cost.own_work_ns) {
+      judge_basis(row);
+      g_ptr_array_add(report->rows, row);
+    }
+    report->serial_ns += site->kind == PARSPAN_SITE_SERIAL ? row->cost.own_work_ns : 0;
+  }
+  g_ptr_array_sort(report->rows, by_critical_time);
+  walk_path(report, graph, evaluation);
+}

@@ -1,0 +1,12 @@
+/* Parts of the text report that other results show too. */
+#pragma once
+
+#include "profiles/report.h"
+#include "render/page.h"
+
+/* The command, and the phase if the report is limited to one. */
+void parspan_report_print_title(ParspanPage *page, const char *lead, const ParspanReport *report);
+/* For a result that covers every rank. */
+void parspan_report_print_job_title(ParspanPage *page, const char *lead,
+                                    const ParspanReport *report);
+void parspan_report_print_code(ParspanPage *page, const ParspanReport *report);

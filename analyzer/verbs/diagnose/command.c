@@ -1,0 +1,32 @@
+#include "command/query.h"
+
+#include "profiles/judge.h"
+#include "verbs/diagnose/diagnose.h"
+
+static gboolean diagnose(ParspanQuery *query, GError **error) {
+  g_autoptr(GArray) cores = parspan_query_cores(query, G_STRINGIFY(PARSPAN_MANY_CORES), error);
+  if (!cores)
+    return FALSE;
+  g_autoptr(ParspanDiagnosis) diagnosis = parspan_diagnosis_new(g_array_index(cores, uint32_t, 0));
+  query->request = parspan_diagnosis_request(diagnosis);
+  g_autoptr(ParspanReport) report = parspan_query_read(query, query->profiles[0], error);
+  if (!report)
+    return FALSE;
+  g_auto(GStrv) source = parspan_query_source(query, query->profiles[0]);
+  parspan_diagnosis_finish(diagnosis, report, source);
+  return PARSPAN_QUERY_PRINT(query, parspan_diagnosis, diagnosis, report, error);
+}
+
+int parspan_cmd_diagnose(char **argv) {
+  g_autoptr(GError) error = NULL;
+  g_auto(ParspanQuery) query = {0};
+  GOptionContext *context = parspan_query_add_options(
+      &query, "[PROFILE]",
+      "Lists what lost the threads' time in the recorded run, worst first. For example:\n  parspan "
+      "diagnose --since 2 solver.data",
+      PARSPAN_OFFER_PATH | PARSPAN_OFFER_ALL_ROWS,
+      "Also predict each fix's gain on this many cores (" G_STRINGIFY(PARSPAN_MANY_CORES) ")");
+  return parspan_query_parse(&query, context, argv, false, &error) && diagnose(&query, &error)
+             ? EXIT_SUCCESS
+             : parspan_complain(error);
+}

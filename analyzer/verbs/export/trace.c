@@ -1,0 +1,58 @@
+#include "verbs/export/trace.h"
+
+#include "render/render.h"
+
+#define WARN(trace, ...) g_ptr_array_add((trace)->warnings, g_strdup_printf(__VA_ARGS__))
+
+static bool comes_before(const ParspanTimeline *first, const ParspanTimeline *second) {
+  return first->rank != second->rank ? first->rank < second->rank
+                                     : first->birth_real_ns < second->birth_real_ns;
+}
+
+static void add_timeline(ParspanTrace *trace, const ParspanReport *report, const char *name) {
+  ParspanTimeline *timeline = parspan_timeline_new(report, trace->limit);
+  guint place = trace->timelines->len;
+  while (place && comes_before(timeline, trace->timelines->pdata[place - 1]))
+    place--;
+  g_ptr_array_insert(trace->timelines, (gint)place, timeline);
+  if (timeline->grain_ns)
+    WARN(trace,
+         "In %s, slices under %s are merged, and have no arrows between them. Look closer with "
+         "--since and --until, or raise --limit.",
+         name, PARSPAN_TIME(timeline->grain_ns));
+  if (timeline->n_lost_arrows)
+    WARN(trace, "In %s, %s of the arrows are left out. Raise --limit for more.", name,
+         parspan_figure_count(timeline->n_lost_arrows).text);
+}
+
+static void add_process(const ParspanReport *report, void *data) {
+  ParspanTrace *trace = data;
+  if (!parspan_request_admits(trace->request, report->part))
+    return;
+  g_autofree char *name = parspan_part_describe(report->part);
+  if (report->totals.is_folded)
+    WARN(trace,
+         "The trace leaves out %s, which was folded and so has no timeline. Record with a larger "
+         "--max-size.",
+         name);
+  else
+    add_timeline(trace, report, name);
+}
+
+ParspanTrace *parspan_trace_new(ParspanRequest *request, uint32_t limit) {
+  ParspanTrace *trace = g_new(ParspanTrace, 1);
+  *trace = (ParspanTrace){request, limit,
+                          g_ptr_array_new_with_free_func((GDestroyNotify)parspan_timeline_free),
+                          g_ptr_array_new_with_free_func(g_free)};
+  request->watches = true;
+  request->times = true;
+  request->visit_process = add_process;
+  request->visit_process_data = trace;
+  return trace;
+}
+
+void parspan_trace_free(ParspanTrace *trace) {
+  g_ptr_array_unref(trace->timelines);
+  g_ptr_array_unref(trace->warnings);
+  g_free(trace);
+}

@@ -1,0 +1,133 @@
+/* The copy of the program in which variants run, cut off from everything that it could change.
+ * It is a clone with no exit signal: fork handlers, SIGCHLD and the program's wait() never see it.
+ * Other threads may have held libc's locks, so it calls nothing that takes one. */
+#include "verbs/loops/agent/agent.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define STACK_SIZE (1 << 17)
+#define ATTEMPT_CPU_S 2
+#define CHILD_CPU_S 20
+#define MOST_SHARED 4096
+
+typedef struct {
+  const ParspanAgentLoop *loop;
+  const ParspanRegisters *registers;
+  const void *vectors;
+  ParspanCapture *capture;
+  pid_t parent;
+} Errand;
+
+static sigjmp_buf recovery;
+static struct { uintptr_t start, end; } shared[MOST_SHARED];
+static size_t n_shared;
+
+/* A line is "START-END rwxs ...". The plan's own mapping takes the findings. */
+static bool seal_if_shared(const char *line, uintptr_t own) {
+  char *rest;
+  uintptr_t start = strtoull(line, &rest, 16);
+  uintptr_t end = strtoull(rest + 1, &rest, 16);
+  if (rest[2] != 'w' || rest[4] != 's' || (start <= own && own < end))
+    return true;
+  if (n_shared < MOST_SHARED) {
+    shared[n_shared].start = start;
+    shared[n_shared++].end = end;
+  }
+  return mprotect((void *)start, end - start, PROT_NONE) == 0;
+}
+
+/* A copy shares these with the program, so touching one must fault. */
+static bool seal_shared_mappings(const void *own) {
+  char block[4096];
+  char line[64] = "";
+  size_t length = 0;
+  long fd = syscall(SYS_openat, AT_FDCWD, "/proc/self/maps", O_RDONLY);
+  long count;
+  while ((count = syscall(SYS_read, fd, block, sizeof block)) > 0) {
+    for (long i = 0; i < count; i++) {
+      if (block[i] == '\n' && !seal_if_shared(line, (uintptr_t)own))
+        return false;
+      line[length] = block[i];
+      length = block[i] == '\n' ? 0 : length + (length + 2 < sizeof line);
+    }
+  }
+  return count == 0;
+}
+
+_Noreturn void parspan_agent_abandon(ParspanFate fate) {
+  siglongjmp(recovery, (int)fate);
+}
+
+static void on_signal(int number, siginfo_t *info, void *context) {
+  uintptr_t address = (uintptr_t)info->si_addr;
+  for (size_t i = 0; number == SIGSEGV && i < n_shared; i++)
+    if (shared[i].start <= address && address < shared[i].end)
+      parspan_agent_abandon(PARSPAN_FATE_SHARED);
+  parspan_agent_abandon(number == SIGVTALRM ? PARSPAN_FATE_HUNG : PARSPAN_FATE_CRASHED);
+}
+
+/* Every other signal stays blocked. */
+static bool catch_faults(void) {
+  static const int numbers[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGVTALRM};
+  static char stack[STACK_SIZE];
+  struct sigaction action = {.sa_sigaction = on_signal,
+                             .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
+  sigset_t set;
+  sigemptyset(&set);
+  for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
+    sigaddset(&set, numbers[i]);
+    sigaction(numbers[i], &action, NULL);
+  }
+  return sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL) == 0 &&
+         sigprocmask(SIG_UNBLOCK, &set, NULL) == 0;
+}
+
+static void set_limit(time_t seconds) {
+  setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value = {seconds}}, NULL);
+}
+
+ParspanFate parspan_agent_attempt(ParspanFate (*action)(ParspanVariant), ParspanVariant variant) {
+  volatile ParspanFate fate = (ParspanFate)sigsetjmp(recovery, false);
+  if (!fate) {
+    set_limit(ATTEMPT_CPU_S);
+    fate = action(variant);
+  }
+  set_limit(0);
+  return fate;
+}
+
+/* Descriptors go at once, so that a pipe which the program closes is closed. */
+static int run_child(void *data) {
+  const Errand *errand = data;
+  syscall(SYS_close_range, 0, ~0U, 0);
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  setrlimit(RLIMIT_CPU, &(struct rlimit){CHILD_CPU_S, CHILD_CPU_S});
+  if (getppid() == errand->parent && seal_shared_mappings(errand->capture) && catch_faults()) {
+    prctl(PR_SET_DUMPABLE, 0);
+    parspan_agent_replay(errand->loop, errand->registers, errand->vectors, errand->capture);
+  }
+  return 0;
+}
+
+/* The child has a stack of its own, because the loop runs on this one. */
+void parspan_agent_capture(const ParspanAgentLoop *loop, const ParspanRegisters *registers,
+                           const void *vectors, ParspanCapture *capture) {
+  static _Alignas(16) char stack[STACK_SIZE];
+  capture->fates[PARSPAN_VARIANT_REFERENCE] = PARSPAN_FATE_NO_CHILD;
+  pid_t child = clone(run_child, stack + sizeof stack, 0,
+                      &(Errand){loop, registers, vectors, capture, getpid()});
+  if (child > 0)
+    syscall(SYS_wait4, child, NULL, __WALL, NULL);
+}

@@ -1,0 +1,112 @@
+/* The run with the agent, and what its findings mean for the whole program. */
+#include "verbs/loops/loops.h"
+
+#include "launcher/install/install.h"
+#include "profile/error.h"
+#include "whatif/simulate.h"
+
+#include <errno.h>
+#include <glib/gstdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#define WARN(...) g_ptr_array_add(loops->warnings, g_strdup_printf(__VA_ARGS__))
+
+void parspan_loops_free(ParspanLoops *loops) {
+  g_array_unref(loops->loops);
+  g_ptr_array_unref(loops->warnings);
+  g_byte_array_unref(loops->plan);
+  parspan_report_free(loops->report);
+  g_free(loops);
+}
+
+uint32_t parspan_loops_count_planned(const ParspanLoops *loops) {
+  return ((const ParspanLoopsPlan *)loops->plan->data)->n_loops;
+}
+
+/* Only the findings are taken: the program could have written anywhere in the file. */
+static gboolean read_findings(ParspanLoops *loops, const char *path, GError **error) {
+  g_autofree char *bytes = NULL;
+  size_t size;
+  if (!g_file_get_contents(path, &bytes, &size, error))
+    return FALSE;
+  ParspanLoopsPlan *plan = (ParspanLoopsPlan *)loops->plan->data;
+  const ParspanLoopsPlan *found = size >= sizeof *plan ? (const ParspanLoopsPlan *)bytes : plan;
+  plan->least_probe = found->least_probe;
+  for (uint32_t i = 0; i < plan->n_loops; i++)
+    plan->loops[i].findings = found->loops[i].findings;
+  return TRUE;
+}
+
+gboolean parspan_loops_run(ParspanLoops *loops, const ParspanLaunch *launch,
+                           ParspanOutcome *outcome, GError **error) {
+  g_autofree char *name = NULL;
+  int fd = g_file_open_tmp("parspan-loops-XXXXXX", &name, error);
+  if (fd < 0)
+    return FALSE;
+  close(fd);
+  g_autofree char *path = g_canonicalize_filename(name, NULL);
+  gboolean is_done =
+      g_file_set_contents_full(path, (const char *)loops->plan->data, loops->plan->len,
+                               G_FILE_SET_CONTENTS_NONE, 0600, error) &&
+      parspan_launch_unrecorded(launch, PARSPAN_LIBRARY_LOOPS, PARSPAN_ENV_LOOPS, path, outcome,
+                                error) &&
+      read_findings(loops, path, error);
+  g_unlink(path);
+  return is_done;
+}
+
+static double time_on_cores(const ParspanLoops *loops, uint64_t work_ns, uint64_t span_ns) {
+  return parspan_greedy_time_ns((double)work_ns, (double)span_ns, loops->cores);
+}
+
+static void try_gain(const ParspanLoops *loops, ParspanLoop *loop) {
+  const ParspanReport *report = loops->report;
+  ParspanTarget target = {.kind = PARSPAN_TARGET_LINE, .covers = loop->covers};
+  g_autoptr(GArray) changes = g_array_new(FALSE, FALSE, sizeof(ParspanChange));
+  g_array_append_vals(changes, &(ParspanChange){PARSPAN_CHANGE_SPEEDUP, &target, loop->gain}, 1);
+  g_autoptr(ParspanTrial) trial =
+      parspan_trial_new(parspan_scenario_new(report->run, changes, NULL));
+  loop->work_after_ns = trial->evaluation->work_ns;
+  loop->span_after_ns = trial->evaluation->span_ns;
+  loop->program_gain = time_on_cores(loops, report->work_ns, report->span_ns) /
+                       MAX(time_on_cores(loops, loop->work_after_ns, loop->span_after_ns), 1);
+}
+
+static void warn_of_lost_variants(ParspanLoops *loops, const ParspanLoop *loop) {
+  g_autofree char *where = parspan_loop_where(loop);
+  for (ParspanVariant i = 1; loop->timing.captures && i < PARSPAN_N_VARIANTS; i++)
+    if (loop->timing.fates[i] > PARSPAN_FATE_TIMED)
+      WARN("The %s variant of the loop at %s has no figure (%s).", parspan_variant_name(i), where,
+           parspan_fate_name(loop->timing.fates[i]));
+}
+
+static void warn_of_profile(ParspanLoops *loops) {
+  const ParspanReport *report = loops->report;
+  if (!report->complete)
+    WARN("The profile is incomplete, so the loops' shares may be off. `parspan report` says why.");
+  if (report->basis > PARSPAN_BASIS_ESTIMATED)
+    WARN("The span's basis is %s, and so is that of the gains for the whole program. `parspan "
+         "report` says why.",
+         parspan_basis_name(report->basis));
+  if (report->processes && report->processes->len > 1)
+    WARN("The run had several processes. Loops were chosen in the one with the most work, and "
+         "timed in the first to reach them.");
+}
+
+void parspan_loops_finish(ParspanLoops *loops) {
+  const ParspanLoopsPlan *all = (const ParspanLoopsPlan *)loops->plan->data;
+  const ParspanLoopPlan *plan = all->loops;
+  loops->cores = MAX(loops->report->totals.threads, 1);
+  for (guint i = 0; i < loops->loops->len; i++) {
+    ParspanLoop *loop = &g_array_index(loops->loops, ParspanLoop, i);
+    if (!loop->refusal)
+      parspan_loop_take_findings(loop, &plan++->findings, all->least_probe);
+    parspan_loop_judge(loop);
+    if (loop->gain > 0)
+      try_gain(loops, loop);
+    *(loop->refusal ? &loops->refused_ns : &loops->analysed_ns) += (uint64_t)loop->share.work_ns;
+    warn_of_lost_variants(loops, loop);
+  }
+  warn_of_profile(loops);
+}

@@ -1,0 +1,132 @@
+/* The `loops` analysis: its result as plain data, its steps, and the renderers of that data. */
+#pragma once
+
+#include "launcher/launch.h"
+#include "profiles/report.h"
+#include "render/render.h"
+#include "verbs/loops/plan.h"
+#include "verbs/loops/view.h"
+
+typedef enum {
+  PARSPAN_LOOP_REFUSED,
+  PARSPAN_LOOP_MEMORY,
+  PARSPAN_LOOP_COMPUTE,
+  PARSPAN_LOOP_DIVISION,
+  PARSPAN_LOOP_BALANCED,
+} ParspanLoopVerdict;
+
+/* The leaves of the decision tree. */
+typedef enum {
+  PARSPAN_LIMIT_UNKNOWN,
+  PARSPAN_LIMIT_CHASING,
+  PARSPAN_LIMIT_FAULTS,
+  PARSPAN_LIMIT_MISSES,
+  PARSPAN_LIMIT_ACCESSES,
+  PARSPAN_LIMIT_SUBNORMALS,
+  PARSPAN_LIMIT_DIVISION,
+  PARSPAN_LIMIT_REDUCTION,
+  PARSPAN_LIMIT_FORWARDING,
+  PARSPAN_LIMIT_ARITHMETIC,
+  PARSPAN_LIMIT_BRANCHES,
+  PARSPAN_LIMIT_OVERHEAD,
+  PARSPAN_LIMIT_BOTH,
+  PARSPAN_LIMIT_OVERLAP,
+  PARSPAN_N_LIMITS
+} ParspanLoopLimit;
+
+typedef struct {
+  uint64_t entries;
+  double mean;
+  uint64_t least;
+  uint64_t most;
+} ParspanTrips;
+
+/* Times are for one iteration. */
+typedef struct {
+  uint32_t captures; /* that were timed */
+  double program_ns; /* by the profile's samples; 0: not known */
+  double replay_ns;  /* of the reference, in the mix of cache states that is nearest to that */
+  double warm_ns;
+  double cold_ns;
+  double cold_share;
+  bool is_mix_unsure; /* the program is too little slower than the warm replays to prove it */
+  bool is_crowded;    /* the replays shared their core with another hardware thread */
+  bool is_cached;     /* its data fit the first-level cache, and were there */
+  bool is_carried;    /* most iterations load what the one before stored, at no fixed address */
+  double fresh_pages; /* that it touches first */
+  ParspanFate fates[PARSPAN_N_VARIANTS];
+  double saturations[PARSPAN_N_VARIANTS]; /* its time over the reference's, if it was timed */
+} ParspanLoopTiming;
+
+typedef struct {
+  char *function;
+  char *file; /* or NULL */
+  uint32_t line;
+  const char *module;
+  uint64_t offset; /* of its head */
+  ParspanShare share;
+  uint64_t sampled_ns; /* in the whole run, whatever the phase */
+  bool *covers;        /* by stack */
+  ParspanLoopView view;
+  ParspanTrips trips;
+  ParspanLoopTiming timing;
+
+  const char *refusal; /* NULL unless that is the verdict */
+  ParspanLoopVerdict verdict;
+  ParspanLoopLimit limit;
+  char *evidence;
+  char *advice;
+  char *doubt; /* why the replays may not stand for the program's iterations, or NULL */
+  double gain; /* how many times as fast it could be; 0: not known */
+  uint64_t work_after_ns;
+  uint64_t span_after_ns;
+  double program_gain; /* on `cores` */
+} ParspanLoop;
+
+typedef struct {
+  ParspanReport *report;
+  GArray *loops; /* ParspanLoop, by critical time and then work */
+  uint32_t cores;
+  uint64_t innermost_ns; /* the work in all innermost loops, chosen or not */
+  uint64_t outer_ns;     /* in the other loops' own instructions */
+  uint64_t analysed_ns;
+  uint64_t refused_ns;
+  GPtrArray *warnings;
+  GByteArray *plan; /* the agent's file */
+} ParspanLoops;
+
+/* Takes ownership of `report`. Chooses up to `most` loops, and plans those that can be varied. */
+ParspanLoops *parspan_loops_new(ParspanReport *report, uint32_t most, GError **error);
+void parspan_loops_free(ParspanLoops *loops);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanLoops, parspan_loops_free)
+uint32_t parspan_loops_count_planned(const ParspanLoops *loops);
+/* Runs the program with the agent, which fills in the plan's findings. */
+gboolean parspan_loops_run(ParspanLoops *loops, const ParspanLaunch *launch,
+                           ParspanOutcome *outcome, GError **error);
+void parspan_loops_finish(ParspanLoops *loops);
+
+/* timing.c: sets the trips and the timing, or else the refusal. */
+void parspan_loop_take_findings(ParspanLoop *loop, const ParspanFindings *findings,
+                                uint64_t least_probe);
+/* verdict.c: from those and the view, sets everything from the verdict to the gain. */
+void parspan_loop_judge(ParspanLoop *loop);
+void parspan_loop_clear(ParspanLoop *loop);
+
+static inline bool parspan_loop_has(const ParspanLoop *loop, ParspanVariant variant) {
+  return loop->timing.fates[variant] == PARSPAN_FATE_TIMED;
+}
+
+const char *parspan_loop_verdict_name(ParspanLoopVerdict verdict);
+const char *parspan_loop_limit_name(ParspanLoopLimit limit);
+const char *parspan_variant_name(ParspanVariant variant);
+const char *parspan_fate_name(ParspanFate fate);
+/* "file.c:12", or "module+0x1a2b" where there is no line. */
+char *parspan_loop_where(const ParspanLoop *loop);
+
+#define PARSPAN_LOOPS_SCOPE                                                                        \
+  "These are one thread's saturations. Threads that contend for bandwidth or cache lines are for " \
+  "`parspan diff --threads 1,N` to find."
+
+char *parspan_loops_to_text(const ParspanLoops *loops, bool color, bool all_rows);
+char *parspan_loops_to_json(const ParspanLoops *loops);
+char *parspan_loops_to_csv(const ParspanLoops *loops);

@@ -1,0 +1,36 @@
+/* The innermost loops that a profile's samples fell in. */
+#pragma once
+
+#include "profile/debuginfo.h"
+#include "profile/samples.h"
+#include "verbs/loops/x86/flow.h"
+
+enum {
+  PARSPAN_KEY_NO_LOOP,
+  PARSPAN_KEY_OUTER_LOOP,
+  PARSPAN_KEY_FIRST_LOOP,
+};
+
+typedef struct {
+  const char *path;
+  ParspanDebugInfo *info; /* NULL if the file is gone or has changed */
+  ParspanText text;
+  GHashTable *flows; /* by the function's start */
+} ParspanSurveyedModule;
+
+typedef struct {
+  const ParspanSurveyedModule *module;
+  const ParspanCycle *cycle;
+} ParspanSurveyedLoop;
+
+typedef struct {
+  const ParspanSamples *samples;
+  ParspanSurveyedModule *modules; /* by index, opened as they are needed */
+  GArray *loops;                  /* ParspanSurveyedLoop, by key */
+  GHashTable *keys;               /* by cycle */
+  uint32_t *key_of_stack;
+} ParspanSurvey;
+
+ParspanSurvey *parspan_survey_new(const ParspanSamples *samples);
+void parspan_survey_free(ParspanSurvey *survey);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanSurvey, parspan_survey_free)

@@ -1,0 +1,199 @@
+#include "verbs/model/design.h"
+
+#include "render/render.h"
+
+#include <math.h>
+
+/* A parameter that repeats the work is fixed at this many repetitions, if it has such a value. */
+#define ENOUGH_REPETITIONS 4
+
+static guint middle_level(const ParspanParameter *parameter) {
+  return parameter->values->len / 2;
+}
+
+ParspanTake parspan_design_probe(const ParspanStudy *study, uint32_t parameter, int probe) {
+  const ParspanParameter *own = &study->parameters[parameter];
+  guint last = own->values->len - 1;
+  const guint levels[PARSPAN_N_PROBES] = {0, middle_level(own), last, 0, last};
+  ParspanTake take = {parspan_study_corner(study, probe >= PARSPAN_PROBE_BELOW_TOP)};
+  take.at.of[parameter] = parspan_parameter_value(own, levels[probe]);
+  return take;
+}
+
+static void add_take(GArray *takes, ParspanTake take) {
+  for (guint i = 0; i < takes->len; i++) {
+    const ParspanTake *other = &g_array_index(takes, ParspanTake, i);
+    if (other->take == take.take && parspan_setting_equal(&other->at, &take.at))
+      return;
+  }
+  g_array_append_val(takes, take);
+}
+
+/* A product shows only where the other factor is large, so both corners are left. Each is run
+ * twice, which shows the noise. */
+GArray *parspan_design_probes(const ParspanStudy *study) {
+  GArray *takes = g_array_new(FALSE, FALSE, sizeof(ParspanTake));
+  for (int probe = 0; probe < PARSPAN_N_PROBES; probe++)
+    for (uint32_t p = 0; p < study->n_parameters; p++)
+      add_take(takes, parspan_design_probe(study, p, probe));
+  add_take(takes, (ParspanTake){parspan_study_corner(study, false), 1});
+  add_take(takes, (ParspanTake){parspan_study_corner(study, true), 1});
+  return takes;
+}
+
+static bool meets_group(const ParspanDesign *design, uint32_t parameter, uint32_t group) {
+  for (uint32_t other = 0; other < parameter; other++)
+    if (design->groups[other] == group && design->meets[parameter] >> other & 1)
+      return true;
+  return false;
+}
+
+/* Each joins the first group in which it meets nobody. Returns how many there are. */
+static uint32_t form_groups(ParspanDesign *design, const ParspanStudy *study) {
+  uint32_t count = 0;
+  for (uint32_t p = 0; p < study->n_parameters; p++) {
+    if (design->effects[p] != PARSPAN_EFFECT_ANY)
+      continue;
+    for (design->groups[p] = 1; meets_group(design, p, design->groups[p]);)
+      design->groups[p]++;
+    count = MAX(count, design->groups[p]);
+  }
+  return count;
+}
+
+static guint fixed_level(const ParspanDesign *design, const ParspanStudy *study, uint32_t p) {
+  const ParspanParameter *parameter = &study->parameters[p];
+  guint level = 0;
+  while (design->effects[p] == PARSPAN_EFFECT_REPEATS && level < middle_level(parameter) &&
+         parspan_parameter_value(parameter, level) < ENOUGH_REPETITIONS)
+    level++;
+  return level;
+}
+
+/* Raises one group through its values, or with 0 all groups at once. */
+static void add_line(ParspanDesign *design, const ParspanStudy *study, uint32_t group) {
+  bool moves[PARSPAN_MAX_PARAMETERS];
+  guint steps = 0;
+  for (uint32_t p = 0; p < study->n_parameters; p++) {
+    moves[p] = design->groups[p] && (!group || design->groups[p] == group);
+    steps = MAX(steps, moves[p] ? study->parameters[p].values->len : 0);
+  }
+  for (guint step = 0; step < steps; step++) {
+    ParspanTake take = {0};
+    for (uint32_t p = 0; p < study->n_parameters; p++) {
+      guint last = study->parameters[p].values->len - 1;
+      guint level = moves[p] ? (guint)lround((double)step * last / (steps - 1))
+                             : fixed_level(design, study, p);
+      take.at.of[p] = parspan_parameter_value(&study->parameters[p], level);
+    }
+    add_take(design->takes, take);
+  }
+}
+
+static void explain(ParspanDesign *design, const ParspanStudy *study, uint32_t p) {
+  const char *name = study->names[p];
+  const char *word = study->parameters[p].words->pdata[fixed_level(design, study, p)];
+  if (design->effects[p] == PARSPAN_EFFECT_REPEATS)
+    g_ptr_array_add(design->reasons,
+                    g_strdup_printf("%s only repeats the same work, so it is fixed at %s, and its "
+                                    "iterations stand in for repetitions.",
+                                    name, word));
+  if (design->effects[p] == PARSPAN_EFFECT_NONE)
+    g_ptr_array_add(design->reasons,
+                    g_strdup_printf("%s changes no count and no cost, so it is dropped, and stays "
+                                    "at %s.",
+                                    name, word));
+  for (uint32_t other = 0; other < p && design->groups[p]; other++) {
+    const char *how =
+        design->groups[other] == design->groups[p]
+            ? "never meet in a site, so they vary together"
+            : "may interact, so they are crossed: each varies alone, and both at once";
+    if (design->groups[other] == design->groups[p] ||
+        (design->groups[other] && design->meets[p] >> other & 1))
+      g_ptr_array_add(design->reasons,
+                      g_strdup_printf("%s and %s %s.", study->names[other], name, how));
+  }
+}
+
+/* The elapsed time as a product of powers, through both corners. */
+typedef struct {
+  ParspanSetting bottom;
+  double bottom_ns;
+  double powers[PARSPAN_MAX_PARAMETERS];
+} Pace;
+
+static double log_elapsed(const ParspanStudy *study, uint32_t parameter, int probe) {
+  ParspanTake take = parspan_design_probe(study, parameter, probe);
+  const ParspanObservation *run = parspan_study_find(study, &take);
+  return run ? log(MAX(run->elapsed_ns, 1)) : NAN;
+}
+
+/* The mean of a parameter's effects at the two corners. */
+static Pace find_pace(const ParspanStudy *study) {
+  ParspanSetting top = parspan_study_corner(study, true);
+  Pace pace = {parspan_study_corner(study, false),
+               exp(log_elapsed(study, 0, PARSPAN_PROBE_BOTTOM))};
+  for (uint32_t p = 0; p < study->n_parameters; p++)
+    pace.powers[p] =
+        (log_elapsed(study, p, PARSPAN_PROBE_HIGH) - log_elapsed(study, p, PARSPAN_PROBE_BOTTOM) +
+         log_elapsed(study, p, PARSPAN_PROBE_TOP) -
+         log_elapsed(study, p, PARSPAN_PROBE_BELOW_TOP)) /
+        (2 * log(top.of[p] / pace.bottom.of[p]));
+  return pace;
+}
+
+static double pace_factor(const Pace *pace, uint32_t parameter, double value) {
+  return pow(value / pace->bottom.of[parameter], pace->powers[parameter]);
+}
+
+static void find_costs(ParspanDesign *design, const ParspanStudy *study) {
+  Pace pace = find_pace(study);
+  design->grid_runs = study->repeat;
+  design->grid_cost_ns = pace.bottom_ns * study->repeat;
+  for (uint32_t p = 0; p < study->n_parameters; p++) {
+    const ParspanParameter *parameter = &study->parameters[p];
+    double sum = 0;
+    for (guint level = 0; level < parameter->values->len; level++)
+      sum += pace_factor(&pace, p, parspan_parameter_value(parameter, level));
+    design->grid_runs *= parameter->values->len;
+    design->grid_cost_ns *= sum;
+  }
+  for (guint i = 0; i < design->takes->len; i++) {
+    double ns = pace.bottom_ns * study->repeat;
+    for (uint32_t p = 0; p < study->n_parameters; p++)
+      ns *= pace_factor(&pace, p, g_array_index(design->takes, ParspanTake, i).at.of[p]);
+    design->cost_ns += ns;
+  }
+  if (!(design->grid_cost_ns < PARSPAN_LONGEST_NS))
+    design->cost_ns = design->grid_cost_ns = 0;
+}
+
+ParspanDesign *parspan_design_new(const ParspanStudy *study) {
+  ParspanDesign *design = g_new0(ParspanDesign, 1);
+  design->takes = parspan_design_probes(study);
+  design->reasons = g_ptr_array_new_with_free_func(g_free);
+  parspan_design_infer(design, study);
+  uint32_t n_groups = form_groups(design, study);
+  for (uint32_t group = 1; group <= n_groups; group++)
+    add_line(design, study, group);
+  add_line(design, study, 0);
+  for (uint32_t p = 0; p < study->n_parameters; p++)
+    explain(design, study, p);
+  find_costs(design, study);
+  return design;
+}
+
+void parspan_design_free(ParspanDesign *design) {
+  g_array_unref(design->takes);
+  g_ptr_array_unref(design->reasons);
+  g_free(design);
+}
+
+char *parspan_design_describe_cost(const ParspanDesign *design, const ParspanStudy *study) {
+  uint32_t runs = design->takes->len * study->repeat;
+  if (design->cost_ns <= 0)
+    return g_strdup_printf("%u runs, where the full grid has %.0f", runs, design->grid_runs);
+  return g_strdup_printf("%u runs in about %s, where the full grid has %.0f in about %s", runs,
+                         PARSPAN_TIME((uint64_t)design->cost_ns), design->grid_runs,
+                         PARSPAN_TIME((uint64_t)design->grid_cost_ns));
+}

@@ -1,0 +1,129 @@
+/* The `model` analysis: its result as plain data, and the renderers of that data. */
+#pragma once
+
+#include "render/render.h"
+#include "verbs/model/design.h"
+
+typedef enum {
+  PARSPAN_QUANTITY_WORK,
+  PARSPAN_QUANTITY_SPAN, /* of a site: its chain */
+  PARSPAN_QUANTITY_LOCKED,
+  PARSPAN_QUANTITY_BLOCKED,
+  PARSPAN_N_QUANTITIES,
+} ParspanQuantity;
+
+typedef struct ParspanCurve ParspanCurve;
+
+typedef struct {
+  const ParspanCurve *curve; /* a site's */
+  double share;
+} ParspanAddend;
+
+/* One quantity as a function of the parameters. It has either a fit or branches. */
+struct ParspanCurve {
+  ParspanQuantity quantity;
+  const ParspanStudySite *site; /* NULL: the whole program */
+  guint index;                  /* in the model's list */
+  ParspanBasis basis;
+  ParspanFit *fit;
+  /* It is the greatest of these sums, each a GArray of ParspanAddend. Those of the span are paths
+   * through the program, and the first is the largest run's critical path. */
+  GPtrArray *branches;
+  double *measured_ns; /* for each of the study's runs */
+  double error;        /* relative, with each run left out of the fit that predicts it */
+  bool is_noise;       /* too small, or too much like interrupts, to show growth */
+  /* For a chain of what look like interrupts: it may be real, and stay this share of that work. */
+  ParspanAddend at_worst;
+};
+
+/* A formula of any length. */
+typedef struct {
+  GArray *terms;        /* ParspanTerm */
+  GArray *coefficients; /* double */
+} ParspanSum;
+
+typedef struct {
+  const ParspanStudySite *site;
+  double work_ns;
+  double critical_ns;
+} ParspanOutlookSite;
+
+typedef enum {
+  PARSPAN_TREND_UNCLEAR,
+  PARSPAN_TREND_GROWS,
+  PARSPAN_TREND_FALLS,
+} ParspanTrend;
+
+/* What the models say of one setting. */
+typedef struct {
+  ParspanSetting at;
+  ParspanEstimate estimates[PARSPAN_N_QUANTITIES]; /* the program's */
+  ParspanEstimate *by_curve;
+  double parallelism;
+  double least_parallelism;
+  double most_parallelism;
+  double ceiling; /* the same with locks and blocking */
+  double cores;   /* that it keeps at least 80% busy */
+  double least_cores;
+  ParspanBasis basis;
+  ParspanTrend trend; /* of the parallelism, from the largest run's */
+  const GArray *path; /* the span's branch that leads there */
+  GArray *sites;      /* ParspanOutlookSite, by the greater of their two shares */
+  char *verdict;
+} ParspanOutlook;
+
+typedef struct {
+  double value; /* of a parameter */
+  ParspanEstimate *by_curve;
+} ParspanCurveSample;
+
+typedef struct {
+  const ParspanStudy *study;
+  const ParspanDesign *design;
+  /* ParspanCurve: the program's, then each site's work and span, the weightiest site first. */
+  GPtrArray *curves;
+  ParspanCurve *program[PARSPAN_N_QUANTITIES]; /* the last two may be NULL */
+  ParspanCurve **of_sites[2];                  /* work and span, by site */
+  GArray *outlooks;                            /* ParspanOutlook */
+  GPtrArray *warnings;
+} ParspanModel;
+
+/* `settings` is of ParspanSetting. The study and the design must outlive the model. */
+ParspanModel *parspan_model_new(const ParspanStudy *study, const ParspanDesign *design,
+                                const GArray *settings, GError **error);
+void parspan_model_free(ParspanModel *model);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanModel, parspan_model_free)
+
+/* curve.c */
+const char *parspan_quantity_name(ParspanQuantity quantity);
+void parspan_curve_free(ParspanCurve *curve);
+double parspan_curve_value(const ParspanCurve *curve, const ParspanSetting *at);
+/* One for each curve, in their order. The span is held to the work. */
+ParspanEstimate *parspan_model_estimate(const ParspanModel *model, const ParspanSetting *at);
+/* From such a list: a sum, and the greatest of several. */
+ParspanEstimate parspan_branch_estimate(const GArray *branch, const ParspanEstimate *estimates);
+ParspanEstimate parspan_branches_estimate(const GPtrArray *branches,
+                                          const ParspanEstimate *estimates);
+double parspan_branch_value(const GArray *branch, const ParspanSetting *at);
+/* Like terms are added up. It holds above its sites' bends. */
+ParspanSum parspan_branch_sum(const GArray *branch);
+void parspan_sum_clear(ParspanSum *sum);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ParspanSum, parspan_sum_clear)
+/* Without the terms and branches that matter in no run and no outlook. */
+char *parspan_curve_describe(const ParspanCurve *curve, const ParspanModel *model);
+
+/* paths.c: the span's branches. `settings` are where they will be asked. */
+GPtrArray *parspan_model_find_paths(const ParspanModel *model, const GArray *settings);
+/* outlook.c */
+ParspanOutlook parspan_model_look(const ParspanModel *model, const ParspanSetting *at);
+/* Three digits, or "unbounded". */
+ParspanFigure parspan_figure_estimate(double ns);
+ParspanFigure parspan_figure_bound(double ratio);
+/* sweep.c: ParspanCurveSample, rising along one parameter with the others at their greatest. */
+GArray *parspan_model_sweep(const ParspanModel *model, uint32_t parameter);
+/* warn.c */
+void parspan_model_warn(ParspanModel *model);
+
+char *parspan_model_to_text(const ParspanModel *model, bool color, bool all_rows);
+char *parspan_model_to_json(const ParspanModel *model);
+char *parspan_model_to_csv(const ParspanModel *model);

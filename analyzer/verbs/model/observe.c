@@ -1,0 +1,106 @@
+/* Takes from a run's report what the models need. */
+#include "verbs/model/study.h"
+
+#include "profiles/judge.h"
+
+/* With a site's strands this many times as long, the critical path is the one with most of them. */
+#define FAVOUR 65536
+
+typedef struct {
+  ParspanSweep sweep;
+  uint32_t site;
+} Favour;
+
+static void favoured_costs(const ParspanGraph *graph, void *data, uint32_t first, uint32_t count,
+                           uint64_t *work_ns, uint64_t *span_ns) {
+  Favour *favour = data;
+  parspan_scenario_costs(graph, &favour->sweep, first, count, work_ns, span_ns);
+  for (uint32_t i = 0; i < count; i++)
+    span_ns[i] *= parspan_graph_site_of(graph, first + i) == favour->site ? FAVOUR : 1;
+}
+
+static uint32_t index_of(const ParspanReport *report, const ParspanRow *row) {
+  return (uint32_t)(row - report->all_rows);
+}
+
+static uint32_t enter_site(ParspanStudy *study, const ParspanReport *report,
+                           const ParspanRow *row) {
+  g_autofree char *identity = parspan_sites_identify(report->sites, index_of(report, row));
+  uint32_t number = parspan_study_site(study, identity);
+  ParspanStudySite *site = study->sites->pdata[number];
+  const ParspanSourceName *name = &(row->before ? row->before : row->site)->name;
+  if (!site->description)
+    *site = (ParspanStudySite){parspan_row_describe(row),
+                               g_strdup(name->file),
+                               name->line,
+                               g_strdup(name->function),
+                               parspan_row_kind_name(row),
+                               row->site->kind == PARSPAN_SITE_SERIAL};
+  site->basis = MAX(site->basis, row->own_basis);
+  return number;
+}
+
+/* `numbers` has the study's number for each of the report's rows. */
+static void follow_chain(const ParspanReport *report, const ParspanRow *row,
+                         const uint32_t *numbers, ParspanReading *reading) {
+  const ParspanGraph *graph = report->run->graph;
+  Favour favour = {{report->trial->scenario}, index_of(report, row)};
+  g_autoptr(ParspanEvaluation) evaluation =
+      parspan_evaluate(report->run->skeleton, favoured_costs, &favour, 0);
+  evaluation->sites[favour.site].critical_ns /= FAVOUR;
+  reading->chain_ns = (double)evaluation->sites[favour.site].critical_ns;
+  reading->noise_ns = 0;
+  for (uint32_t i = 0; i < evaluation->path.count; i++) {
+    ParspanStep step = parspan_path_step(evaluation, i);
+    uint64_t span_ns = step.span_ns / FAVOUR;
+    if (parspan_graph_site_of(graph, step.strand) == favour.site &&
+        graph->strands.at[step.strand].cost_ns && parspan_row_looks_interrupted(row, span_ns))
+      reading->noise_ns += (double)span_ns;
+  }
+  reading->through = g_array_new(FALSE, TRUE, sizeof(double));
+  for (guint i = 0; i < report->rows->len; i++) {
+    g_array_set_size(reading->through, MAX(reading->through->len, numbers[i] + 1));
+    g_array_index(reading->through, double, numbers[i]) =
+        (double)evaluation->sites[index_of(report, report->rows->pdata[i])].critical_ns;
+  }
+}
+
+static void read_sites(ParspanStudy *study, ParspanObservation *run, const ParspanReport *report) {
+  g_autofree uint32_t *numbers = g_new(uint32_t, report->rows->len);
+  for (guint i = 0; i < report->rows->len; i++)
+    numbers[i] = enter_site(study, report, report->rows->pdata[i]);
+  for (guint i = 0; i < report->rows->len; i++) {
+    const ParspanRow *row = report->rows->pdata[i];
+    const ParspanSiteCost *cost = &row->cost;
+    ParspanReading *reading = parspan_observation_reading(run, numbers[i]);
+    *reading = (ParspanReading){(double)cost->instances, (double)cost->own_work_ns,
+                                (double)cost->critical_ns, (double)cost->critical_ns,
+                                (double)row->noise_ns};
+    if (cost->own_work_ns > cost->critical_ns)
+      follow_chain(report, row, numbers, reading);
+  }
+}
+
+static void copy_warnings(ParspanObservation *run, const ParspanReport *report) {
+  g_autoptr(GArray) doubts = parspan_report_list_doubts(report);
+  run->doubt = doubts->len ? g_strdup(g_array_index(doubts, ParspanDoubt, 0).clause) : NULL;
+  for (guint i = 0; i < doubts->len; i++)
+    g_ptr_array_add(run->warnings,
+                    g_strdup_printf("It may gain much less than its parallelism: %s.",
+                                    g_array_index(doubts, ParspanDoubt, i).clause));
+  for (guint i = 0; i < report->warnings->len; i++)
+    g_ptr_array_add(run->warnings, g_strdup(report->warnings->pdata[i]));
+}
+
+void parspan_study_observe(ParspanStudy *study, const ParspanTake *take,
+                           const ParspanReport *report) {
+  ParspanObservation *run = parspan_study_add(study, take, NULL);
+  run->work_ns = (double)report->work_ns;
+  run->span_ns = (double)report->span_ns;
+  run->locked_ns = report->locked_ns ? (double)report->locked_span_ns : 0;
+  run->blocked_ns = (double)(report->blocked_span_ns - report->span_ns);
+  run->elapsed_ns = (double)MAX(report->part->launch_elapsed_ns, report->elapsed_ns);
+  run->basis = report->basis;
+  read_sites(study, run, report);
+  copy_warnings(run, report);
+}

@@ -1,0 +1,217 @@
+#include "verbs/predict/predict.h"
+
+#include "profile/error.h"
+#include "profiles/judge.h"
+
+#include <math.h>
+#include <string.h>
+
+#define NOTABLE_ERROR 0.15
+#define NOTABLE_ERROR_NS 10000000
+#define NOTABLE_GROWTH 1.1
+
+static void clear_check(void *check) {
+  g_free(((ParspanCheckedRun *)check)->profile);
+}
+
+ParspanPrediction *parspan_prediction_new(void) {
+  ParspanPrediction *prediction = g_new(ParspanPrediction, 1);
+  *prediction = (ParspanPrediction){.inflation = parspan_inflation_new(),
+                                    .checks = g_array_new(FALSE, FALSE, sizeof(ParspanCheckedRun)),
+                                    .points = g_array_new(FALSE, FALSE, sizeof(ParspanPoint)),
+                                    .growths = g_array_new(FALSE, FALSE, sizeof(ParspanGrowth)),
+                                    .warnings = g_ptr_array_new_with_free_func(g_free)};
+  g_array_set_clear_func(prediction->checks, clear_check);
+  return prediction;
+}
+
+void parspan_prediction_free(ParspanPrediction *prediction) {
+  g_clear_pointer(&prediction->layout, parspan_layout_free);
+  g_clear_pointer(&prediction->report, parspan_report_free);
+  parspan_inflation_free(prediction->inflation);
+  g_array_unref(prediction->checks);
+  g_array_unref(prediction->points);
+  g_array_unref(prediction->growths);
+  g_ptr_array_unref(prediction->warnings);
+  g_free(prediction->verdict);
+  g_free(prediction);
+}
+
+#define WARN(prediction, ...) g_ptr_array_add((prediction)->warnings, g_strdup_printf(__VA_ARGS__))
+
+static gboolean check_kinship(ParspanPrediction *prediction, const char *profile,
+                              const ParspanReport *report, GError **error) {
+  const char *known = parspan_report_program(prediction->report);
+  if (strcmp(parspan_report_program(report), known) != 0)
+    return parspan_fail(
+        error, PARSPAN_ERROR_USAGE,
+        "%s is a profile of %s, and those before it are of %s. Give profiles of one program.",
+        profile, parspan_report_program(report), known);
+  return parspan_report_check_kinship(
+      &(ParspanNamedReport){prediction->profile, prediction->report},
+      &(ParspanNamedReport){profile, report}, prediction->warnings, error);
+}
+
+static void add_check(ParspanPrediction *prediction, const char *profile,
+                      const ParspanReport *report, const ParspanLayout *layout) {
+  uint32_t cores = parspan_forecast_recorded_cores(report);
+  ParspanCheckedRun check = {g_strdup(profile), cores, parspan_forecast_ns(report, layout, cores),
+                             report->elapsed_ns, report->work_ns};
+  g_array_append_val(prediction->checks, check);
+  double error = parspan_check_error(&check);
+  if (fabs(error) > NOTABLE_ERROR && fabs(error) * (double)check.measured_ns > NOTABLE_ERROR_NS)
+    WARN(prediction,
+         "The simulation is off by %s for the run that %s recorded, so it is no better on other "
+         "numbers of cores.",
+         parspan_figure_percent(fabs(error)).text, profile);
+}
+
+/* More threads show more of the structure. */
+static uint32_t detail_of(const ParspanReport *report) {
+  return MAX(report->totals.threads, report->part->launch_threads);
+}
+
+gboolean parspan_prediction_add(ParspanPrediction *prediction, const char *profile,
+                                ParspanReport *report, GError **error) {
+  g_autoptr(ParspanReport) spare = report;
+  if (prediction->report && !check_kinship(prediction, profile, report, error))
+    return FALSE;
+  g_autoptr(ParspanLayout) layout = parspan_layout_new(report->run->graph);
+  add_check(prediction, profile, report, layout);
+  parspan_inflation_add(prediction->inflation, report->trial,
+                        parspan_forecast_recorded_cores(report));
+  if (!prediction->report || detail_of(report) > detail_of(prediction->report)) {
+    spare = prediction->report;
+    prediction->report = report;
+    prediction->profile =
+        g_array_index(prediction->checks, ParspanCheckedRun, prediction->checks->len - 1).profile;
+    g_clear_pointer(&prediction->layout, parspan_layout_free);
+    prediction->layout = g_steal_pointer(&layout);
+  }
+  return TRUE;
+}
+
+static bool has_inflation(const ParspanPrediction *prediction) {
+  return prediction->most_threads > prediction->fewest_threads;
+}
+
+static ParspanReport *inflate(const ParspanPrediction *prediction, uint32_t cores,
+                              ParspanBeyond beyond) {
+  g_autofree double *factors =
+      parspan_inflation_on(prediction->inflation, prediction->report->trial, cores, beyond);
+  return parspan_report_change(prediction->report, NULL, factors);
+}
+
+static void add_points(ParspanPrediction *prediction, const GArray *cores) {
+  const ParspanLayout *layout = prediction->layout;
+  bool inflates = has_inflation(prediction);
+  g_autoptr(ParspanReport) alone = inflates ? inflate(prediction, 1, PARSPAN_BEYOND_LIKELY) : NULL;
+  uint64_t one_core_ns = parspan_forecast_ns(inflates ? alone : prediction->report, NULL, 1);
+  uint64_t burdened_ns =
+      inflates ? 0 : parspan_burdened_span_ns(layout, prediction->report->trial->scenario);
+  for (guint i = 0; i < cores->len; i++) {
+    ParspanPoint point = {g_array_index(cores, uint32_t, i)};
+    g_autoptr(ParspanReport) likely =
+        inflates ? inflate(prediction, point.cores, PARSPAN_BEYOND_LIKELY) : NULL;
+    g_autoptr(ParspanReport) worst =
+        inflates ? inflate(prediction, point.cores, PARSPAN_BEYOND_WORST) : NULL;
+    if (inflates)
+      parspan_forecast_point(&point, layout, likely, worst,
+                             parspan_burdened_span_ns(layout, worst->trial->scenario));
+    else
+      parspan_forecast_point(&point, layout, prediction->report, prediction->report, burdened_ns);
+    point.speedup = parspan_ratio(one_core_ns, point.time_ns);
+    point.is_ceiling =
+        !inflates || point.cores > prediction->most_threads || prediction->fewest_threads > 1;
+    g_array_append_val(prediction->points, point);
+  }
+}
+
+static double added_ns(const ParspanGrowth *growth) {
+  return (double)growth->row->cost.own_work_ns * (1 - 1 / growth->inflation);
+}
+
+static int by_added_work(const void *a, const void *b) {
+  return (added_ns(a) < added_ns(b)) - (added_ns(a) > added_ns(b));
+}
+
+static void add_growths(ParspanPrediction *prediction) {
+  const ParspanReport *report = prediction->report;
+  const uint32_t threads[] = {prediction->fewest_threads, prediction->most_threads,
+                              2 * prediction->most_threads};
+  double *factors[G_N_ELEMENTS(threads)];
+  for (size_t i = 0; i < G_N_ELEMENTS(threads); i++)
+    factors[i] = parspan_inflation_on(prediction->inflation, report->trial, threads[i],
+                                      PARSPAN_BEYOND_LIKELY);
+  for (uint32_t site = 0; site < report->sites->count; site++) {
+    ParspanGrowth growth = {&report->all_rows[site], factors[1][site] / factors[0][site],
+                            factors[2][site] > factors[1][site]};
+    if (growth.inflation >= NOTABLE_GROWTH && parspan_row_matters(report, growth.row))
+      g_array_append_val(prediction->growths, growth);
+  }
+  g_array_sort(prediction->growths, by_added_work);
+  for (size_t i = 0; i < G_N_ELEMENTS(threads); i++)
+    g_free(factors[i]);
+}
+
+static char *judge(const ParspanPrediction *prediction) {
+  const ParspanPoint *last = &g_array_index(prediction->points, ParspanPoint, 0);
+  for (guint i = 1; i < prediction->points->len; i++)
+    if (g_array_index(prediction->points, ParspanPoint, i).cores > last->cores)
+      last = &g_array_index(prediction->points, ParspanPoint, i);
+  bool is_saturating = false;
+  for (guint i = 0; i < prediction->growths->len; i++)
+    is_saturating |= g_array_index(prediction->growths, ParspanGrowth, i).is_saturating;
+  GString *verdict = g_string_new(NULL);
+  g_string_printf(verdict, "On %u core%s this program would be %s %s times as fast as on one.",
+                  last->cores, parspan_plural(last->cores),
+                  last->is_ceiling && !is_saturating &&
+                          prediction->report->basis != PARSPAN_BASIS_AS_SCHEDULED
+                      ? "at most"
+                      : "about",
+                  parspan_figure_ratio(last->speedup).text);
+  if (prediction->report->basis == PARSPAN_BASIS_AS_SCHEDULED)
+    g_string_append(verdict, " That is for the work as the recorded run divided it.");
+  g_autoptr(GArray) doubts = parspan_report_list_doubts(prediction->report);
+  if (doubts->len && !has_inflation(prediction))
+    g_string_append_printf(verdict, " It may gain much less: %s.",
+                           g_array_index(doubts, ParspanDoubt, 0).clause);
+  if (prediction->growths->len) {
+    const ParspanGrowth *growth = &g_array_index(prediction->growths, ParspanGrowth, 0);
+    g_autofree char *place = parspan_row_describe(growth->row);
+    g_string_append_printf(verdict,
+                           " The work of %s was %s times as much on %u threads as on %u%s.", place,
+                           parspan_figure_ratio(growth->inflation).text, prediction->most_threads,
+                           prediction->fewest_threads,
+                           growth->is_saturating ? ", as when threads queue for memory or a cache "
+                                                   "line, and is taken to grow on at that rate"
+                                                 : "");
+  }
+  return g_string_free(verdict, FALSE);
+}
+
+void parspan_prediction_finish(ParspanPrediction *prediction, const GArray *cores) {
+  parspan_inflation_range(prediction->inflation, &prediction->fewest_threads,
+                          &prediction->most_threads);
+  add_points(prediction, cores);
+  add_growths(prediction);
+  prediction->verdict = judge(prediction);
+  bool goes_beyond = false;
+  for (guint i = 0; i < cores->len; i++)
+    goes_beyond |= g_array_index(cores, uint32_t, i) > prediction->most_threads;
+  if (has_inflation(prediction) && goes_beyond)
+    WARN(prediction,
+         "Inflation was measured on up to %u threads, so above that the curve is a ceiling: memory "
+         "bandwidth may run out later. The longest time is for all work growing on at its last "
+         "rate.",
+         prediction->most_threads);
+  if (has_inflation(prediction) && prediction->fewest_threads > 1)
+    WARN(prediction,
+         "No profile has one thread, so the speed-ups leave out the inflation up to %u.",
+         prediction->fewest_threads);
+  if (!has_inflation(prediction) && prediction->checks->len > 1)
+    WARN(prediction,
+         "All the profiles had %u thread%s on a CPU at once, so they show no inflation.",
+         prediction->most_threads, parspan_plural(prediction->most_threads));
+  parspan_forecast_warn(prediction->report, !has_inflation(prediction), prediction->warnings);
+}

@@ -1,0 +1,52 @@
+/* The `predict` analysis: time against cores, from one profile or from several. */
+#pragma once
+
+#include "verbs/predict/forecast.h"
+#include "whatif/inflation.h"
+
+/* A profile's simulated time against its own elapsed time. */
+typedef struct {
+  char *profile;
+  uint32_t cores;
+  uint64_t predicted_ns;
+  uint64_t measured_ns;
+  uint64_t work_ns;
+} ParspanCheckedRun;
+
+typedef struct {
+  const ParspanRow *row;
+  double inflation; /* from the fewest threads that were measured to the most */
+  bool is_saturating;
+} ParspanGrowth;
+
+typedef struct {
+  ParspanReport *report; /* of the profile with the most threads, whose graph is simulated */
+  const char *profile;
+  ParspanLayout *layout;
+  ParspanInflation *inflation;
+  uint32_t fewest_threads;
+  uint32_t most_threads;
+  GArray *checks;  /* ParspanCheckedRun */
+  GArray *points;  /* ParspanPoint, in the order asked for */
+  GArray *growths; /* ParspanGrowth, by work added */
+  char *verdict;
+  GPtrArray *warnings;
+} ParspanPrediction;
+
+ParspanPrediction *parspan_prediction_new(void);
+void parspan_prediction_free(ParspanPrediction *prediction);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanPrediction, parspan_prediction_free)
+
+/* Takes ownership of `report`. Fails if it is of another program than those before. */
+gboolean parspan_prediction_add(ParspanPrediction *prediction, const char *profile,
+                                ParspanReport *report, GError **error);
+/* `cores` is a list of uint32_t that is not empty. */
+void parspan_prediction_finish(ParspanPrediction *prediction, const GArray *cores);
+
+static inline double parspan_check_error(const ParspanCheckedRun *check) {
+  return check->measured_ns ? (double)check->predicted_ns / (double)check->measured_ns - 1 : 0;
+}
+
+char *parspan_prediction_to_text(const ParspanPrediction *prediction, bool color, bool all_rows);
+char *parspan_prediction_to_json(const ParspanPrediction *prediction);
+char *parspan_prediction_to_csv(const ParspanPrediction *prediction);

@@ -1,0 +1,115 @@
+/* A page is sent to others, and a profile may name any file. So only sources are read, and only the
+ * lines near those that took time. */
+#include "verbs/report/overview.h"
+
+#include "render/render.h"
+
+#include <glib/gstdio.h>
+#include <string.h>
+
+#define LEAST_SHARE 0.01
+#define CONTEXT_LINES 3
+#define MOST_FILE_BYTES (16 << 20)
+#define MOST_COLUMNS 200
+
+typedef struct {
+  uint64_t work_ns;
+  uint64_t critical_ns;
+} LineCost;
+
+typedef struct {
+  const char *path;
+  GHashTable *costs; /* by line */
+} File;
+
+static void clear_file(void *file) {
+  g_hash_table_unref(((File *)file)->costs);
+}
+
+static bool matters(const ParspanReport *report, const LineCost *cost) {
+  return cost && (parspan_ratio(cost->critical_ns, report->span_ns) >= LEAST_SHARE ||
+                  parspan_ratio(cost->work_ns, report->work_ns) >= 2 * LEAST_SHARE);
+}
+
+/* Rows come by critical time, and so the files do. */
+static void add_cost(GArray *files, const ParspanReport *report, const char *path, uint32_t line,
+                     LineCost cost) {
+  guint index = 0;
+  while (path && index < files->len && strcmp(g_array_index(files, File, index).path, path) != 0)
+    index++;
+  if (!path || !line || (index == files->len && !matters(report, &cost)))
+    return;
+  if (index == files->len)
+    g_array_append_vals(files, &(File){path, g_hash_table_new_full(NULL, NULL, NULL, g_free)}, 1);
+  GHashTable *costs = g_array_index(files, File, index).costs;
+  LineCost *sum = g_hash_table_lookup(costs, GUINT_TO_POINTER(line));
+  if (!sum)
+    g_hash_table_insert(costs, GUINT_TO_POINTER(line), sum = g_new0(LineCost, 1));
+  *sum = (LineCost){sum->work_ns + cost.work_ns, sum->critical_ns + cost.critical_ns};
+}
+
+/* Without samples, a site's own time stands at its line. */
+static GArray *gather_files(const ParspanReport *report) {
+  GArray *files = g_array_new(FALSE, FALSE, sizeof(File));
+  g_array_set_clear_func(files, clear_file);
+  for (guint i = 0; i < report->lines->len; i++) {
+    const ParspanCodeRow *row = &g_array_index(report->lines, ParspanCodeRow, i);
+    add_cost(files, report, row->spot->file, row->spot->line,
+             (LineCost){row->work_ns, row->critical_ns});
+  }
+  for (guint i = 0; !report->lines->len && i < report->rows->len; i++) {
+    const ParspanRow *row = report->rows->pdata[i];
+    add_cost(files, report, row->site->name.file, row->site->name.line,
+             (LineCost){row->cost.own_work_ns, row->cost.critical_ns});
+  }
+  return files;
+}
+
+/* Gives NULL, or why it cannot be shown. */
+static const char *read_source(const ParspanReport *report, const char *path, char **text) {
+  GStatBuf source;
+  GStatBuf profile;
+  if (!g_regex_match_simple("\\.([ch](c|h|pp|xx|\\+\\+)?|[it]pp|inl|tcc|f(or|pp|\\d\\d)?)$", path,
+                            G_REGEX_CASELESS | G_REGEX_RAW, 0))
+    return "It is not shown, since its name is not that of C, C++ or Fortran source.";
+  if (g_stat(path, &source) != 0 || !S_ISREG(source.st_mode) || source.st_size > MOST_FILE_BYTES)
+    return "It was not on the machine that made this page, or is over 16 MiB.";
+  if (g_stat(report->part->path, &profile) == 0 && source.st_mtime > profile.st_mtime)
+    return "It has changed since the run, so its lines would not match.";
+  return g_file_get_contents(path, text, NULL, NULL) ? NULL : "It could not be read.";
+}
+
+static bool is_shown(const ParspanReport *report, const File *file, guint line) {
+  for (guint near = line - MIN(line, CONTEXT_LINES); near <= line + CONTEXT_LINES; near++)
+    if (matters(report, g_hash_table_lookup(file->costs, GUINT_TO_POINTER(near))))
+      return true;
+  return false;
+}
+
+static void add_file(JsonBuilder *json, const ParspanReport *report, const File *file) {
+  g_autofree char *text = NULL;
+  parspan_json_text(json_builder_begin_object(json), "file", file->path);
+  parspan_json_text(json, "problem", read_source(report, file->path, &text));
+  g_auto(GStrv) lines = g_strsplit(text ? text : "", "\n", -1);
+  parspan_json_begin_list(json, "lines");
+  for (guint i = 0; lines[i]; i++) {
+    if (!is_shown(report, file, i + 1))
+      continue;
+    const LineCost *cost = g_hash_table_lookup(file->costs, GUINT_TO_POINTER(i + 1));
+    g_autofree char *cut = g_strndup(g_strchomp(lines[i]), MOST_COLUMNS);
+    parspan_json_count(json_builder_begin_object(json), "line", i + 1);
+    parspan_json_text(json, "text", cut);
+    parspan_json_count(json, "work_ns", cost ? cost->work_ns : 0);
+    parspan_json_count(json, "critical_ns", cost ? cost->critical_ns : 0);
+    json_builder_end_object(json);
+  }
+  json_builder_end_object(json_builder_end_array(json));
+}
+
+void parspan_overview_add_sources(JsonBuilder *json, const ParspanReport *report) {
+  g_autoptr(GArray) files = gather_files(report);
+  parspan_json_begin_list(json, "sources");
+  for (guint i = 0; i < files->len; i++)
+    add_file(json, report, &g_array_index(files, File, i));
+  json_builder_end_array(json);
+}

@@ -1,0 +1,200 @@
+#include "verbs/whatif/whatif.h"
+
+#include "profile/error.h"
+#include "profiles/judge.h"
+#include "verbs/predict/forecast.h"
+#include "whatif/swap.h"
+
+#define NO_GAIN 0.01
+#define NOTABLE_DOUBT 0.1
+#define FEW_SAMPLES 20U
+/* Below this, a thread's bound code is the compiler's glue and no loop. */
+#define LEAST_LOOP_SHARE 0.01
+
+#define WARN(whatif, ...) g_ptr_array_add((whatif)->warnings, g_strdup_printf(__VA_ARGS__))
+
+char *parspan_change_argument(const ParspanChange *change) {
+  if (change->kind == PARSPAN_CHANGE_SCHEDULE)
+    return g_strconcat(change->target->text, "=dynamic", NULL);
+  return g_strdup_printf("%s=%.12g", change->target->text, change->factor);
+}
+
+gboolean parspan_whatif_measure_swap(ParspanChange *swap, const ParspanNamedReport *before,
+                                     const ParspanReport *other, GPtrArray *warnings,
+                                     GError **error) {
+  if (!parspan_report_check_kinship(before, &(ParspanNamedReport){swap->profile, other}, warnings,
+                                    error))
+    return FALSE;
+  bool keeps_shape = before->report->totals.threads != other->totals.threads &&
+                     (parspan_judge_capped(before->report) || parspan_judge_capped(other));
+  if (parspan_swap_measure(swap, before->report->run, other->run, keeps_shape, error))
+    return TRUE;
+  g_prefix_error(error, "cannot swap from %s: ", swap->profile);
+  return FALSE;
+}
+
+void parspan_whatif_free(ParspanWhatif *whatif) {
+  g_clear_pointer(&whatif->after, parspan_report_free);
+  g_array_unref(whatif->gains);
+  g_ptr_array_unref(whatif->warnings);
+  g_free(whatif->verdict);
+  g_free(whatif);
+}
+
+char *parspan_schedule_caveat(const ParspanReport *report, uint32_t site) {
+  double excess_ns = MAX(parspan_row_excess_ns(&report->all_rows[site]), 1);
+  return g_strdup_printf("The profile cannot show how the slowest share's extra %s is spread. If "
+                         "it is all in one iteration, no schedule gives a speed-up above %s.",
+                         PARSPAN_TIME(parspan_whole(excess_ns)),
+                         parspan_figure_ratio(MAX((double)report->work_ns / excess_ns, 1)).text);
+}
+
+/* The loop among those rescheduled whose excess could undo most of the gain, or 0. */
+static uint32_t find_doubtful_loop(const ParspanWhatif *whatif, uint64_t after_ns) {
+  const ParspanReport *before = whatif->before;
+  const ParspanGraph *graph = before->run->graph;
+  uint32_t worst = 0;
+  double worst_ns = (1 + NOTABLE_DOUBT) * (double)after_ns;
+  for (uint32_t i = 1; i < graph->strands.count; i++) {
+    uint32_t site = parspan_graph_site_of(graph, i);
+    double excess_ns = parspan_row_excess_ns(&before->all_rows[site]);
+    if (excess_ns > worst_ns && parspan_graph_binding_of(graph, graph->strands.at[i].node) &&
+        parspan_scenario_cost(whatif->after->trial->scenario, i).is_unbound) {
+      worst = site;
+      worst_ns = excess_ns;
+    }
+  }
+  return worst;
+}
+
+static gboolean check_schedule(ParspanWhatif *whatif, const ParspanChange *change, GError **error) {
+  const ParspanRun *run = whatif->before->run;
+  if (run->part->is_folded)
+    return parspan_fail(error, PARSPAN_ERROR_FAILED,
+                        "--schedule needs each thread's share of the loop, and this profile was "
+                        "folded. Record it with a larger --max-size, or a shorter run.");
+  g_autoptr(GArray) alone =
+      g_array_append_vals(g_array_new(FALSE, FALSE, sizeof *change), change, 1);
+  g_autoptr(ParspanScenario) scenario = parspan_scenario_new(run, alone, NULL);
+  double counted_ns = 0;
+  double assumed_ns = 0;
+  for (uint32_t i = 1; i < run->graph->strands.count; i++) {
+    ParspanCost cost = parspan_scenario_cost(scenario, i);
+    *(cost.is_assumed ? &assumed_ns : &counted_ns) += cost.is_unbound ? cost.work_ns : 0;
+  }
+  bool is_hidden = assumed_ns > LEAST_LOOP_SHARE * (double)whatif->before->work_ns;
+  if (is_hidden)
+    WARN(whatif,
+         "The iterations of \"%s\" are hidden, as in gcc's static loops. Each thread's code there "
+         "is taken to be a loop of %d equal, independent chunks.",
+         change->target->text, PARSPAN_ASSUMED_CHUNKS);
+  return is_hidden || counted_ns > 0 ||
+         parspan_fail(error, PARSPAN_ERROR_USAGE,
+                      "\"%s\" holds no static loop. Name the line of one; for gcc's, that of its "
+                      "parallel region, in a profile with several threads.",
+                      change->target->text);
+}
+
+static void warn_of_few_samples(ParspanWhatif *whatif, const ParspanTarget *target) {
+  uint64_t count = parspan_target_count_hits(whatif->before->run, target);
+  if (count < FEW_SAMPLES)
+    WARN(whatif, "\"%s\" has only %u sample%s, so its share of the time is rough.", target->text,
+         (guint)count, parspan_plural(count));
+}
+
+static void add_gains(ParspanWhatif *whatif, const GArray *cores) {
+  g_autoptr(ParspanLayout) layout =
+      parspan_forecast_layout_if_quick(whatif->before, whatif->changes);
+  uint64_t one_core_ns = parspan_forecast_ns(whatif->before, NULL, 1);
+  whatif->is_simulated = layout;
+  for (guint i = 0; i < cores->len; i++) {
+    ParspanGain gain = {g_array_index(cores, uint32_t, i)};
+    gain.before_ns = parspan_forecast_ns(whatif->before, layout, gain.cores);
+    gain.after_ns = parspan_forecast_ns(whatif->after, layout, gain.cores);
+    gain.before_speedup = parspan_ratio(one_core_ns, gain.before_ns);
+    gain.after_speedup = parspan_ratio(one_core_ns, gain.after_ns);
+    g_array_append_val(whatif->gains, gain);
+  }
+  uint32_t recorded = parspan_forecast_recorded_cores(whatif->before);
+  double change = parspan_ratio(parspan_forecast_ns(whatif->after, layout, recorded),
+                                parspan_forecast_ns(whatif->before, layout, recorded));
+  whatif->after->elapsed_ns = parspan_whole(change * (double)whatif->before->elapsed_ns);
+}
+
+static char *describe_next(const ParspanReport *after) {
+  if (parspan_judge_lock_bound(after)) {
+    g_autofree char *lock = parspan_row_describe(after->top_lock);
+    return g_strdup_printf("The limit is then %s.", lock);
+  }
+  if (parspan_judge_blocks(after) && 2 * after->blocked_ns > after->blocked_span_ns)
+    return g_strdup_printf("The limit is then %s of sleep or I/O.",
+                           PARSPAN_TIME(after->blocked_ns));
+  if (!after->rows->len)
+    return g_strdup("");
+  const ParspanRow *row = after->rows->pdata[0];
+  const ParspanCodeRow *function =
+      after->functions->len ? &g_array_index(after->functions, ParspanCodeRow, 0) : NULL;
+  if (function && 2 * function->critical_ns >= row->cost.critical_ns)
+    return g_strdup_printf("Then %s of the critical path is in %s.",
+                           PARSPAN_PERCENT(function->critical_ns, after->span_ns),
+                           function->spot->function);
+  g_autofree char *place = parspan_row_describe(row);
+  return g_strdup_printf("Then %s of the critical path is %s.",
+                         PARSPAN_PERCENT(row->cost.critical_ns, after->span_ns), place);
+}
+
+static char *judge(const ParspanWhatif *whatif) {
+  const ParspanGain *most = &g_array_index(whatif->gains, ParspanGain, 0);
+  for (guint i = 1; i < whatif->gains->len; i++)
+    if (g_array_index(whatif->gains, ParspanGain, i).cores > most->cores)
+      most = &g_array_index(whatif->gains, ParspanGain, i);
+  double gain = parspan_ratio(most->before_ns, most->after_ns);
+  bool reschedules = false;
+  for (guint i = 0; i < whatif->changes->len; i++)
+    reschedules |= g_array_index(whatif->changes, ParspanChange, i).kind == PARSPAN_CHANGE_SCHEDULE;
+  uint32_t loop = reschedules ? find_doubtful_loop(whatif, most->after_ns) : 0;
+  g_autofree char *next =
+      loop ? parspan_schedule_caveat(whatif->before, loop) : describe_next(whatif->after);
+  if (ABS(gain - 1) < NO_GAIN)
+    return g_strdup_printf("On %u core%s this gains nothing. %s", most->cores,
+                           parspan_plural(most->cores), next);
+  return g_strdup_printf(
+      "On %u core%s the program would be %s times as %s as it would be now. %s", most->cores,
+      parspan_plural(most->cores),
+      parspan_figure_ratio(gain > 1 ? gain : parspan_ratio(most->after_ns, most->before_ns)).text,
+      gain > 1 ? "fast" : "slow", next);
+}
+
+ParspanWhatif *parspan_whatif_new(const ParspanReport *before, const GArray *changes,
+                                  ParspanReport *after, const GArray *cores, GError **error) {
+  g_autoptr(ParspanWhatif) whatif = g_new(ParspanWhatif, 1);
+  *whatif = (ParspanWhatif){before, after, changes, g_array_new(FALSE, FALSE, sizeof(ParspanGain)),
+                            .warnings = g_ptr_array_new_with_free_func(g_free)};
+  for (guint i = 0; i < changes->len; i++) {
+    const ParspanChange *change = &g_array_index(changes, ParspanChange, i);
+    if (change->kind == PARSPAN_CHANGE_SCHEDULE && !check_schedule(whatif, change, error))
+      return NULL;
+    if (change->target->kind == PARSPAN_TARGET_FUNCTION ||
+        change->target->kind == PARSPAN_TARGET_LINE)
+      warn_of_few_samples(whatif, change->target);
+  }
+  add_gains(whatif, cores);
+  whatif->verdict = judge(whatif);
+  parspan_forecast_warn(before, true, whatif->warnings);
+  return g_steal_pointer(&whatif);
+}
+
+char *parspan_whatif_command(const char *verb, char *const *source, const GArray *changes) {
+  g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
+  g_ptr_array_add(words, g_strdup("parspan"));
+  g_ptr_array_add(words, g_strdup(verb));
+  for (guint i = 0; changes && i < changes->len; i++) {
+    const ParspanChange *change = &g_array_index(changes, ParspanChange, i);
+    g_ptr_array_add(words, g_strconcat("--", parspan_change_kind_name(change->kind), NULL));
+    g_ptr_array_add(words, parspan_change_argument(change));
+  }
+  for (; source && *source; source++)
+    g_ptr_array_add(words, g_strdup(*source));
+  g_ptr_array_add(words, NULL);
+  return parspan_text_command((char **)words->pdata);
+}

@@ -1,0 +1,47 @@
+/* The `whatif` analysis: a report before and after some changes. */
+#pragma once
+
+#include "profiles/report.h"
+
+/* Both speed-ups are over the unchanged program on one core. */
+typedef struct {
+  uint32_t cores;
+  uint64_t before_ns;
+  uint64_t after_ns;
+  double before_speedup;
+  double after_speedup;
+} ParspanGain;
+
+typedef struct {
+  const ParspanReport *before;
+  ParspanReport *after;
+  const GArray *changes; /* ParspanChange */
+  GArray *gains;         /* ParspanGain */
+  bool is_simulated;
+  char *verdict;
+  GPtrArray *warnings;
+} ParspanWhatif;
+
+/* Takes ownership of `after`, which is of the changes. They and `before` must outlive the result.
+ * `cores` is a list of uint32_t, not empty. */
+ParspanWhatif *parspan_whatif_new(const ParspanReport *before, const GArray *changes,
+                                  ParspanReport *after, const GArray *cores, GError **error);
+void parspan_whatif_free(ParspanWhatif *whatif);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanWhatif, parspan_whatif_free)
+
+/* Measures a swap's target in `other`, which is the report of its profile. */
+gboolean parspan_whatif_measure_swap(ParspanChange *swap, const ParspanNamedReport *before,
+                                     const ParspanReport *other, GPtrArray *warnings,
+                                     GError **error);
+
+/* What a dynamic schedule for the loop at this site would gain at worst. */
+char *parspan_schedule_caveat(const ParspanReport *report, uint32_t site);
+
+/* "load=4", as the option takes it. */
+char *parspan_change_argument(const ParspanChange *change);
+/* The command that gives these changes, or NULL, to a verb. `source` names the profile. */
+char *parspan_whatif_command(const char *verb, char *const *source, const GArray *changes);
+
+char *parspan_whatif_to_text(const ParspanWhatif *whatif, bool color, bool all_rows);
+char *parspan_whatif_to_json(const ParspanWhatif *whatif);
+char *parspan_whatif_to_csv(const ParspanWhatif *whatif);
