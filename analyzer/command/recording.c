@@ -177,14 +177,14 @@ gboolean parspan_recording_parse(ParspanRecording *recording, GOptionContext *co
          parspan_recording_choose(recording, error);
 }
 
-int parspan_outcome_status(const ParspanOutcome *outcome) {
+int parspan_outcome_status(const ParspanLaunchResult *outcome) {
   return WIFSIGNALED(outcome->wait_status) ? SIGNAL_STATUS_BASE + WTERMSIG(outcome->wait_status)
                                            : WEXITSTATUS(outcome->wait_status);
 }
 
 int parspan_record(const ParspanLaunch *launch, bool *recorded) {
   g_autoptr(GError) error = NULL;
-  ParspanOutcome outcome;
+  ParspanLaunchResult outcome;
   int status = parspan_launch(launch, &outcome, &error) ? EXIT_SUCCESS : parspan_complain(error);
   *recorded = outcome.is_finished;
   if (status && *recorded && outcome.interrupt && !outcome.wait_status)

@@ -31,7 +31,7 @@ gboolean parspan_recording_parse(ParspanRecording *recording, GOptionContext *co
                                  GError **error);
 
 /* The program's exit status, as a shell would give it. */
-int parspan_outcome_status(const ParspanOutcome *outcome);
+int parspan_outcome_status(const ParspanLaunchResult *outcome);
 /* Returns the exit status, after saying whatever went wrong. Of a job's ranks, only the last to end
  * has `recorded` set. */
 int parspan_record(const ParspanLaunch *launch, bool *recorded);

@@ -86,7 +86,7 @@ static bool is_for_program(const siginfo_t *info, pid_t child) {
 
 /* Returns the signal's number, or -1 if none came. */
 static int await_signal(const Signals *signals, struct timespec rest, siginfo_t *info,
-                        ParspanOutcome *outcome) {
+                        ParspanLaunchResult *outcome) {
   int number = sigtimedwait(&signals->awaited, info, &rest);
   if (number > 0 && sigismember(&signals->interrupts, number))
     outcome->interrupt = number;
@@ -94,7 +94,7 @@ static int await_signal(const Signals *signals, struct timespec rest, siginfo_t 
 }
 
 static void wait_for(ParspanPlan *plan, pid_t child, const Signals *signals,
-                     ParspanOutcome *outcome) {
+                     ParspanLaunchResult *outcome) {
   siginfo_t info;
   while (waitpid(child, &outcome->wait_status, WNOHANG) == 0) {
     int number = await_signal(signals, attend(plan), &info, outcome);
@@ -118,7 +118,7 @@ static void linger(ParspanPlan *plan) {
 }
 
 static void see_out(ParspanPlan *plan, pid_t child, const Signals *signals, uint64_t start_ns,
-                    ParspanOutcome *outcome) {
+                    ParspanLaunchResult *outcome) {
   wait_for(plan, child, signals, outcome);
   outcome->elapsed_ns = parspan_clock_ns(CLOCK_MONOTONIC) - start_ns;
   linger(plan);
@@ -127,7 +127,7 @@ static void see_out(ParspanPlan *plan, pid_t child, const Signals *signals, uint
     ;
 }
 
-gboolean parspan_plan_run(ParspanPlan *plan, char **environment, ParspanOutcome *outcome,
+gboolean parspan_plan_run(ParspanPlan *plan, char **environment, ParspanLaunchResult *outcome,
                           GError **error) {
   int failure[2];
   if (pipe2(failure, O_CLOEXEC) != 0)

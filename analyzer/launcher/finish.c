@@ -36,7 +36,7 @@ static bool was_cut_unawares(const ParspanPlan *plan, const ParspanPart *part) {
          !parspan_part_find_notice(part, PARSPAN_NOTICE_EXPIRED);
 }
 
-static void complete_part(const ParspanPlan *plan, const ParspanOutcome *outcome,
+static void complete_part(const ParspanPlan *plan, const ParspanLaunchResult *outcome,
                           ParspanWriter *writer, ParspanPart *part) {
   for (guint i = 0; i < part->unsealed->len; i++) {
     const ParspanChunk *chunk = &g_array_index(part->unsealed, ParspanChunk, i);
@@ -68,8 +68,8 @@ static void complete_part(const ParspanPlan *plan, const ParspanOutcome *outcome
 }
 
 /* Returns whether the part is worth keeping. One that a process still writes is left alone. */
-static bool finish_part(const ParspanPlan *plan, const ParspanOutcome *outcome, const char *path,
-                        GError **error) {
+static bool finish_part(const ParspanPlan *plan, const ParspanLaunchResult *outcome,
+                        const char *path, GError **error) {
   ParspanWriter writer;
   bool is_ours = parspan_writer_reopen(&writer, path) == 0;
   if (is_ours)
@@ -93,7 +93,7 @@ static const char *remedy(int wait_status) {
                "that reaches its parallel code. A script that starts it must keep LD_PRELOAD.";
 }
 
-gboolean parspan_plan_finish(const ParspanPlan *plan, const ParspanOutcome *outcome,
+gboolean parspan_plan_finish(const ParspanPlan *plan, const ParspanLaunchResult *outcome,
                              GError **error) {
   g_autoptr(GPtrArray) paths = parspan_profile_list_own(plan->profile, plan->keeper, NULL);
   if (!paths)

@@ -77,7 +77,8 @@ static gboolean start_sampler(ParspanPlan *plan, GError **error) {
 }
 
 /* A program that raised its own file-size limit has chunks to seal beyond ours. */
-static gboolean finish(const ParspanPlan *plan, const ParspanOutcome *outcome, GError **error) {
+static gboolean finish(const ParspanPlan *plan, const ParspanLaunchResult *outcome,
+                       GError **error) {
   struct sigaction old;
   sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = SIG_IGN}, &old);
   gboolean recorded = parspan_plan_finish(plan, outcome, error);
@@ -85,7 +86,7 @@ static gboolean finish(const ParspanPlan *plan, const ParspanOutcome *outcome, G
   return recorded;
 }
 
-static gboolean run_with_inbox(ParspanPlan *plan, GStrv *environment, ParspanOutcome *outcome,
+static gboolean run_with_inbox(ParspanPlan *plan, GStrv *environment, ParspanLaunchResult *outcome,
                                GError **error) {
   ParspanInbox inbox;
   *environment = parspan_inbox_open(&inbox, *environment);
@@ -94,7 +95,7 @@ static gboolean run_with_inbox(ParspanPlan *plan, GStrv *environment, ParspanOut
   return ran;
 }
 
-static gboolean record(ParspanPlan *plan, GStrv *environment, ParspanOutcome *outcome,
+static gboolean record(ParspanPlan *plan, GStrv *environment, ParspanLaunchResult *outcome,
                        GError **error) {
   if (!start_sampler(plan, error))
     return FALSE;
@@ -138,10 +139,10 @@ static gboolean refuse_path(const char *path, ParspanClaimStatus status, GError 
 }
 
 /* The caller settles `claim`, whatever comes of the run. */
-static gboolean claim_and_record(ParspanPlan *plan, ParspanClaim *claim, ParspanOutcome *outcome,
-                                 GError **error) {
+static gboolean claim_and_record(ParspanPlan *plan, ParspanClaim *claim,
+                                 ParspanLaunchResult *outcome, GError **error) {
   const ParspanLaunch *launch = plan->launch;
-  *outcome = (ParspanOutcome){.runs = outcome->runs};
+  *outcome = (ParspanLaunchResult){.runs = outcome->runs};
   *claim = (ParspanClaim){.marker_fd = -1};
   parspan_run_id_generate(plan->run_id);
   g_free(plan->keeper);
@@ -161,7 +162,7 @@ static gboolean claim_and_record(ParspanPlan *plan, ParspanClaim *claim, Parspan
   return record(plan, &environment, outcome, error);
 }
 
-gboolean parspan_outcome_check(const ParspanLaunch *launch, const ParspanOutcome *outcome,
+gboolean parspan_outcome_check(const ParspanLaunch *launch, const ParspanLaunchResult *outcome,
                                GError **error) {
   const char *name = launch->command[0];
   int status = outcome->wait_status;
@@ -177,7 +178,7 @@ gboolean parspan_outcome_check(const ParspanLaunch *launch, const ParspanOutcome
                       WEXITSTATUS(status));
 }
 
-static gboolean record_again(ParspanPlan *plan, const char *folder, ParspanOutcome *outcome,
+static gboolean record_again(ParspanPlan *plan, const char *folder, ParspanLaunchResult *outcome,
                              GError **error) {
   g_free(plan->profile);
   plan->profile = g_strdup_printf("%s/" PARSPAN_RUN_PREFIX "%u", folder, ++plan->run);
@@ -190,14 +191,14 @@ static gboolean record_again(ParspanPlan *plan, const char *folder, ParspanOutco
 }
 
 /* Takes an interrupt that came between two runs, too. */
-static gboolean may_go_on(const ParspanPlan *plan, ParspanOutcome *outcome, GError **error) {
+static gboolean may_go_on(const ParspanPlan *plan, ParspanLaunchResult *outcome, GError **error) {
   sigset_t interrupts = parspan_interrupts();
   int number = sigtimedwait(&interrupts, NULL, &(struct timespec){0});
   outcome->interrupt = number > 0 ? number : outcome->interrupt;
   return parspan_outcome_check(plan->launch, outcome, error);
 }
 
-static gboolean repeat(ParspanPlan *plan, const char *folder, ParspanOutcome *outcome,
+static gboolean repeat(ParspanPlan *plan, const char *folder, ParspanLaunchResult *outcome,
                        GError **error) {
   g_autoptr(GError) cause = NULL;
   while (outcome->runs < plan->n_runs)
@@ -210,7 +211,7 @@ static gboolean repeat(ParspanPlan *plan, const char *folder, ParspanOutcome *ou
 
 /* The first run's claim lasts to the end, and so guards the others' subfolders. Interrupts wait
  * meanwhile, so that none leaves a run half made. */
-static gboolean record_all(ParspanPlan *plan, ParspanOutcome *outcome, GError **error) {
+static gboolean record_all(ParspanPlan *plan, ParspanLaunchResult *outcome, GError **error) {
   sigset_t interrupts = parspan_interrupts();
   sigprocmask(SIG_BLOCK, plan->n_runs > 1 ? &interrupts : NULL, &plan->mask);
   g_autofree char *folder = g_strdup(plan->profile);
@@ -226,7 +227,7 @@ static gboolean record_all(ParspanPlan *plan, ParspanOutcome *outcome, GError **
   return has_all;
 }
 
-static gboolean record_rank(ParspanPlan *plan, ParspanOutcome *outcome, GError **error) {
+static gboolean record_rank(ParspanPlan *plan, ParspanLaunchResult *outcome, GError **error) {
   sigprocmask(SIG_BLOCK, NULL, &plan->mask);
   parspan_plan_find_seat(plan);
   g_auto(GStrv) environment = parspan_plan_environment(plan, error);
@@ -245,8 +246,8 @@ static gboolean record_rank(ParspanPlan *plan, ParspanOutcome *outcome, GError *
   return outcome->runs > 0;
 }
 
-gboolean parspan_launch(const ParspanLaunch *launch, ParspanOutcome *outcome, GError **error) {
-  *outcome = (ParspanOutcome){0};
+gboolean parspan_launch(const ParspanLaunch *launch, ParspanLaunchResult *outcome, GError **error) {
+  *outcome = (ParspanLaunchResult){0};
   g_auto(ParspanPlan)
       plan = {launch, .profile = absolute_folder(launch->profile), .run = 1,
               .n_runs = launch->repeat * (launch->events ? launch->events->shares->len : 1)};
@@ -256,9 +257,9 @@ gboolean parspan_launch(const ParspanLaunch *launch, ParspanOutcome *outcome, GE
 }
 
 gboolean parspan_launch_unrecorded(const ParspanLaunch *launch, const char *library,
-                                   const char *variable, const char *value, ParspanOutcome *outcome,
-                                   GError **error) {
-  *outcome = (ParspanOutcome){0};
+                                   const char *variable, const char *value,
+                                   ParspanLaunchResult *outcome, GError **error) {
+  *outcome = (ParspanLaunchResult){0};
   g_auto(ParspanPlan) plan = {launch};
   g_auto(GStrv) environment = parspan_plan_guest_environment(&plan, library, error);
   if (!environment || !parspan_plan_find_program(&plan, error))

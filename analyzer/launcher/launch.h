@@ -38,18 +38,18 @@ typedef struct {
   bool is_finished; /* there is a profile, and no other rank's launcher is still to add to it */
   int wait_status;
   uint64_t elapsed_ns;
-} ParspanOutcome;
+} ParspanLaunchResult;
 
 /* Fails unless every run was recorded, whether or not the program ran. If none was, any earlier
  * profile is left where it was. It leaves this process as it found it, so it may be called again.
  */
-gboolean parspan_launch(const ParspanLaunch *launch, ParspanOutcome *outcome, GError **error);
+gboolean parspan_launch(const ParspanLaunch *launch, ParspanLaunchResult *outcome, GError **error);
 /* Whether mpirun or srun started this process as one of several ranks. */
 bool parspan_launch_is_rank(void);
 /* Runs the program once on its own runtime, with one of our libraries and a variable for it. */
 gboolean parspan_launch_unrecorded(const ParspanLaunch *launch, const char *library,
-                                   const char *variable, const char *value, ParspanOutcome *outcome,
-                                   GError **error);
+                                   const char *variable, const char *value,
+                                   ParspanLaunchResult *outcome, GError **error);
 /* Fails if the last run was not a whole one, and so cannot stand beside others. */
-gboolean parspan_outcome_check(const ParspanLaunch *launch, const ParspanOutcome *outcome,
+gboolean parspan_outcome_check(const ParspanLaunch *launch, const ParspanLaunchResult *outcome,
                                GError **error);

@@ -55,10 +55,10 @@ uint64_t parspan_plan_watch_deadline(ParspanPlan *plan);
 /* child.c: the signals that ask for a stop, less those that the caller had us ignore. */
 sigset_t parspan_interrupts(void);
 /* Runs the program to its end, passing signals on. */
-gboolean parspan_plan_run(ParspanPlan *plan, char **environment, ParspanOutcome *outcome,
+gboolean parspan_plan_run(ParspanPlan *plan, char **environment, ParspanLaunchResult *outcome,
                           GError **error);
 
 /* finish.c: stores names and checksums, and drops the parts of processes that used no runtime.
  * Fails if that leaves none. */
-gboolean parspan_plan_finish(const ParspanPlan *plan, const ParspanOutcome *outcome,
+gboolean parspan_plan_finish(const ParspanPlan *plan, const ParspanLaunchResult *outcome,
                              GError **error);

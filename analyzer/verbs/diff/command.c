@@ -137,7 +137,7 @@ static gboolean record_with(ParspanLaunch *launch, const char *profile, uint32_t
   launch->profile = g_strdup(profile);
   launch->threads = threads;
   parspan_say("recording %u thread%s to %s", threads, parspan_plural(threads), launch->profile);
-  ParspanOutcome outcome;
+  ParspanLaunchResult outcome;
   return parspan_launch(launch, &outcome, error) &&
          (parspan_outcome_check(launch, &outcome, error) ||
           (g_prefix_error(error, "nothing is compared: "), FALSE));

@@ -17,7 +17,7 @@ typedef struct {
   char *threads;
   char *count;
   uint32_t most;
-  ParspanOutcome outcome; /* of the first run, whose results are the user's */
+  ParspanLaunchResult outcome; /* of the first run, whose results are the user's */
 } Options;
 
 static gboolean parse_count(const char *option, const char *text, uint32_t most, uint32_t *count,
@@ -49,7 +49,7 @@ static gboolean parse(Options *options, GOptionContext *context, char **argv, GE
          parspan_recording_choose(&options->recording, error);
 }
 
-static gboolean check_end(const ParspanLaunch *launch, const ParspanOutcome *outcome,
+static gboolean check_end(const ParspanLaunch *launch, const ParspanLaunchResult *outcome,
                           GError **error) {
   if (parspan_outcome_check(launch, outcome, error))
     return TRUE;
@@ -58,7 +58,7 @@ static gboolean check_end(const ParspanLaunch *launch, const ParspanOutcome *out
 }
 
 /* A program that failed may have left its files in any state. */
-static gboolean check_first_end(const ParspanLaunch *launch, const ParspanOutcome *outcome,
+static gboolean check_first_end(const ParspanLaunch *launch, const ParspanLaunchResult *outcome,
                                 GError **error) {
   int status = parspan_outcome_status(outcome);
   if (outcome->interrupt || !status)
@@ -88,7 +88,7 @@ static gboolean record(Options *options, GError **error) {
   return is_recorded && check_first_end(launch, &options->outcome, error);
 }
 
-static void compare_runs(ParspanLoops *loops, const ParspanOutcome *outcome) {
+static void compare_runs(ParspanLoops *loops, const ParspanLaunchResult *outcome) {
   const ParspanPart *part = loops->report->part;
   if (part->launched && part->launch_status != outcome->wait_status)
     g_ptr_array_add(loops->warnings,
@@ -109,7 +109,7 @@ static gboolean time_loops(Options *options, ParspanLoops *loops, GError **error
   parspan_say("running %s%s to time %u loop%s%s", launch.command[0],
               options->profile ? "" : " again", count, parspan_plural(count),
               options->profile ? "" : ", with its output on standard error");
-  ParspanOutcome outcome = {0};
+  ParspanLaunchResult outcome = {0};
   gboolean has_run = parspan_loops_run(loops, &launch, &outcome, error);
   if (options->profile || outcome.interrupt)
     options->outcome = outcome;

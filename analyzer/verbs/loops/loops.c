@@ -39,7 +39,7 @@ static gboolean read_findings(ParspanLoops *loops, const char *path, GError **er
 }
 
 gboolean parspan_loops_run(ParspanLoops *loops, const ParspanLaunch *launch,
-                           ParspanOutcome *outcome, GError **error) {
+                           ParspanLaunchResult *outcome, GError **error) {
   g_autofree char *name = NULL;
   int fd = g_file_open_tmp("parspan-loops-XXXXXX", &name, error);
   if (fd < 0)

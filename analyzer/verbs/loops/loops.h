@@ -102,7 +102,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanLoops, parspan_loops_free)
 uint32_t parspan_loops_count_planned(const ParspanLoops *loops);
 /* Runs the program with the agent, which fills in the plan's findings. */
 gboolean parspan_loops_run(ParspanLoops *loops, const ParspanLaunch *launch,
-                           ParspanOutcome *outcome, GError **error);
+                           ParspanLaunchResult *outcome, GError **error);
 void parspan_loops_finish(ParspanLoops *loops);
 
 /* timing.c: sets the trips and the timing, or else the refusal. */

@@ -121,7 +121,7 @@ static gboolean record(ParspanExperiment *experiment, const ParspanTake *take, G
     return parspan_fail(error, PARSPAN_ERROR_FAILED,
                         "cannot write to %s: %s. Choose another folder with -o.", log,
                         g_strerror(errno));
-  ParspanOutcome outcome;
+  ParspanLaunchResult outcome;
   if (parspan_launch(launch, &outcome, cause))
     parspan_outcome_check(launch, &outcome, cause);
   close(launch->log_fd);
