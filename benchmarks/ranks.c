@@ -3,6 +3,8 @@
 #include "files.h"
 #include "script.h"
 
+#include "profiles/reader.h"
+
 #include <sys/resource.h>
 #include <sys/wait.h>
 

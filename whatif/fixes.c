@@ -133,13 +133,19 @@ static void describe(const Candidates *candidates, uint32_t index, ParspanFix *f
   if (index < candidates->first_region) {
     describe_function(candidates, index, fix);
   } else if (index < candidates->first_site) {
-    fix->change.target = parspan_target_parse(
-        run, g_array_index(run->part->regions, char *, index - candidates->first_region), NULL);
+    uint32_t region = index - candidates->first_region;
+    fix->change.target =
+        parspan_target_parse(run, g_array_index(run->part->regions, char *, region), NULL);
+    fix->critical_ns = 0;
+    for (uint32_t i = 1; i < run->graph->contexts.count; i++)
+      if (parspan_context_has(run->graph, i, region))
+        fix->critical_ns += candidates->trial->context_critical_ns[i];
   } else {
     fix->site = index - candidates->first_site;
     const ParspanSite *site = &run->sites->at[fix->site];
     const ParspanSourceName *name = site->before ? &run->sites->at[site->before].name : &site->name;
     fix->change.target = parspan_target_of_site(run, fix->site, true);
+    fix->critical_ns = candidates->trial->evaluation->sites[fix->site].critical_ns;
     fix->function = site->name.function;
     fix->file = name->file;
     fix->line = name->line;

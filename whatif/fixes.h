@@ -9,8 +9,8 @@ typedef struct {
   const char *function;
   const char *file;
   uint32_t line;
-  uint32_t site; /* if the target is one */
-  uint64_t critical_ns;
+  uint32_t site;          /* if the target is one */
+  uint64_t critical_ns;   /* of a site or a region, all that its row has */
   ParspanHiddenLock lock; /* one that much of the code's time is under */
 } ParspanFix;
 

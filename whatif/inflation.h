@@ -3,17 +3,14 @@
 
 #include "whatif/trial.h"
 
-typedef struct ParspanInflation ParspanInflation;
+typedef struct {
+  uint32_t threads; /* that it had on CPUs at once */
+  GArray *sites;    /* ParspanLandmark */
+} ParspanInflationRun;
 
-ParspanInflation *parspan_inflation_new(void);
-void parspan_inflation_free(ParspanInflation *inflation);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanInflation, parspan_inflation_free)
-
-/* Adds a run that had `threads` on CPUs at once. Runs with the same number are averaged. */
-void parspan_inflation_add(ParspanInflation *inflation, const ParspanTrial *trial,
-                           uint32_t threads);
-/* The fewest and the most threads that were added. */
-void parspan_inflation_range(const ParspanInflation *inflation, uint32_t *fewest, uint32_t *most);
+/* A list of ParspanInflationRun, by threads. Runs with the same number are averaged. */
+GArray *parspan_inflation_new(void);
+void parspan_inflation_add(GArray *runs, const ParspanTrial *trial, uint32_t threads);
 
 typedef enum {
   PARSPAN_BEYOND_LIKELY, /* only the sites that had nearly stopped gaining go on growing */
@@ -21,5 +18,5 @@ typedef enum {
 } ParspanBeyond;
 
 /* By site of the trial's run: what its costs are multiplied by on `cores`. */
-double *parspan_inflation_on(const ParspanInflation *inflation, const ParspanTrial *trial,
-                             uint32_t cores, ParspanBeyond beyond);
+double *parspan_inflation_on(const GArray *runs, const ParspanTrial *trial, uint32_t cores,
+                             ParspanBeyond beyond);

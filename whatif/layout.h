@@ -1,32 +1,46 @@
 /* The graph as a scheduler sees it: what follows each strand, and which thread it is tied to. */
 #pragma once
 
-#include "profile/graph.h"
+#include "whatif/stages.h"
 
-/* A binding's place among its siblings, in the order of their threads. */
+/* A binding's place among its siblings, in the order of their threads. Seats are sorted by node. */
 typedef struct {
+  uint32_t node;
   uint32_t position;
   uint32_t siblings;
+  uint64_t cost_ns;
+  uint64_t parts;
   uint64_t first_part;
   uint64_t all_parts; /* 0 if those of any sibling are not known */
   bool is_outermost;  /* its team has the machine to itself */
 } ParspanSeat;
 
-/* The vertices are the strands, and after them the nodes. A shared node stands between its pieces
- * and the threads that reach it, since the first thread to get there may take any piece. */
+/* A stage that is played. Vertex 0 is the strand before it, then come its own strands, and then its
+ * shared nodes. Such a node stands between its pieces and the threads that reach it, since the
+ * first thread to get there may take any piece. */
 typedef struct {
-  const ParspanGraph *graph;
+  ParspanStage stage;
   uint32_t n_vertices;
   uint32_t *first_successor; /* by vertex, and one more */
   uint32_t *successors;
-  ParspanSeat *seats; /* by binding */
-  double start_ns;    /* the run's overhead, shared among the strands that are starts */
+} ParspanNet;
+
+typedef struct {
+  const ParspanGraph *graph;
+  PARSPAN_VECTOR(ParspanNet) nets;
+  PARSPAN_VECTOR(ParspanSeat) seats;
+  GArray *wide_stages; /* ParspanStage: those too large to play, in order */
+  double start_share;  /* of the run's overhead, for each strand that is a start */
+  double wide_share;   /* of it, for all the wide stages */
 } ParspanLayout;
 
-/* NULL for a folded graph, whose pools have no place in a schedule. */
-ParspanLayout *parspan_layout_new(const ParspanGraph *graph);
+/* The graph must not be folded: pools have no place in a schedule. */
+ParspanLayout *parspan_layout_new(const ParspanGraph *graph, uint32_t most_strands);
 void parspan_layout_free(ParspanLayout *layout);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanLayout, parspan_layout_free)
+
+/* NULL if the strand is bound to no thread. */
+ParspanSeat *parspan_layout_seat_of(const ParspanLayout *layout, uint32_t strand);
 
 /* Whether the runtime has to start this strand: it begins a task or a piece, or follows a team's
  * fork or barrier. */

@@ -41,6 +41,20 @@ ParspanLandmark parspan_site_landmark(const ParspanSites *sites, const ParspanSi
       cost->instances,        (double)cost->own_work_ns};
 }
 
+GArray *parspan_trial_landmarks(const ParspanTrial *trial) {
+  const ParspanSites *sites = trial->scenario->run->sites;
+  GArray *marks = g_array_new(FALSE, FALSE, sizeof(ParspanLandmark));
+  for (uint32_t i = 0; i < sites->count; i++) {
+    ParspanLandmark mark =
+        parspan_site_landmark(sites, &sites->at[i], parspan_site_kind_name(sites->at[i].kind),
+                              &trial->evaluation->sites[i]);
+    mark.file = g_intern_string(mark.file);
+    mark.function = g_intern_string(mark.function);
+    g_array_append_val(marks, mark);
+  }
+  return marks;
+}
+
 static void group_free(void *data) {
   Group *group = data;
   g_array_unref(group->sides[0]);

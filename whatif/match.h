@@ -22,5 +22,8 @@ uint32_t *parspan_landmarks_match(const GArray *base, const GArray *new);
 ParspanLandmark parspan_site_landmark(const ParspanSites *sites, const ParspanSite *site,
                                       const char *kind, const ParspanSiteCost *cost);
 
+/* One for each site, whose weight is its own work. They outlive the run. */
+GArray *parspan_trial_landmarks(const ParspanTrial *trial);
+
 /* Whether all the modules of one are among the other's, by their build IDs. */
 bool parspan_parts_share_build(const ParspanPart *first, const ParspanPart *second);

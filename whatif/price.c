@@ -1,10 +1,13 @@
 /* What strands cost under a scenario: one at a time, or in blocks for the evaluator. */
 #include "whatif/scenario.h"
 
+#include "profile/progress.h"
+
 /* Ten days: no sum over a graph's strands can overflow by much less. */
 #define DEAREST_STRAND_NS 1e15
 #define DEAREST_POOL_NS 1e18
 #define N_RATES 256U
+#define STRANDS_BETWEEN_REPORTS (256 * PARSPAN_BLOCK)
 
 static uint32_t mask_of(const ParspanScenario *scenario, uint32_t strand) {
   const ParspanGraph *graph = scenario->run->graph;
@@ -204,6 +207,9 @@ void parspan_scenario_costs(const ParspanGraph *graph, void *data, uint32_t firs
   ParspanSweep *all = data;
   const ParspanSweep *sweep =
       first < all->n_summed ? &(ParspanSweep){all->scenario, all->add_blocking} : all;
+  if (first >= all->n_summed &&
+      ((first + count) % STRANDS_BETWEEN_REPORTS == 0 || first + count == graph->strands.count))
+    parspan_progress_report("Evaluating", (double)(first + count) / graph->strands.count);
   all->n_summed = MAX(all->n_summed, first + count);
   uint32_t next_note = PARSPAN_VECTOR_SEEK(graph->notes, first);
   const ParspanScenario *scenario = sweep->scenario;

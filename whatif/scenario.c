@@ -1,5 +1,8 @@
 #include "whatif/scenario.h"
 
+/* A start costs about this when its thread need not be switched in. */
+#define UNCROWDED_START_NS 1000
+
 static void clear_change(void *change) {
   parspan_target_free(((ParspanChange *)change)->target);
 }
@@ -103,17 +106,28 @@ static ParspanMixEffect mix_effect(const ParspanScenario *scenario, const Parspa
   return sum;
 }
 
+static void price_starts(ParspanScenario *scenario) {
+  const ParspanTotals *totals = &scenario->run->graph->totals;
+  double starts = (double)MAX(totals->tasks + totals->pieces + totals->arrivals, 1);
+
+  scenario->overhead_ns = (double)totals->overhead_ns;
+  if (parspan_run_is_crowded(scenario->run))
+    scenario->overhead_ns = MIN(scenario->overhead_ns, UNCROWDED_START_NS * starts);
+  scenario->task_ns = scenario->overhead_ns / starts;
+}
+
 ParspanScenario *parspan_scenario_new(const ParspanRun *run, const GArray *changes,
                                       const double *inflation) {
   ParspanScenario *scenario = g_new(ParspanScenario, 1);
   *scenario =
-      (ParspanScenario){run,
+      (ParspanScenario){.run = run,
                         .inflation = g_memdup2(inflation, run->graph->n_sites * sizeof *inflation),
-                        .task_ns = parspan_run_task_cost_ns(run),
+
                         .context_masks = g_new0(uint32_t, run->graph->contexts.count),
                         .site_masks = g_new0(uint32_t, run->graph->n_sites),
                         .stack_masks = g_new0(uint32_t, run->origins->n_stacks),
                         .mix_effects = g_new(ParspanMixEffect, run->mixes->mixes.count)};
+  price_starts(scenario);
   g_assert(!changes || changes->len <= PARSPAN_MAX_CHANGES);
   for (guint i = 0; changes && i < changes->len; i++)
     add_change(scenario, &g_array_index(changes, ParspanChange, i));

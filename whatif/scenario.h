@@ -56,8 +56,9 @@ typedef struct {
   const ParspanRun *run;
   ParspanChange changes[PARSPAN_MAX_CHANGES]; /* without their targets */
   uint32_t n_changes;
-  double *inflation; /* by site, or NULL */
-  double task_ns;
+  double *inflation;    /* by site, or NULL */
+  double overhead_ns;   /* for all the tasks, chunks and members that the runtime starts, */
+  double task_ns;       /* and for one, when each thread has a core */
   uint32_t lifted_site; /* its locks are never held, and its code never sleeps; 0: none */
   bool has_regions;     /* among its targets */
   uint32_t *context_masks;

@@ -15,14 +15,16 @@ void parspan_series_sort(GArray *series) {
   g_array_sort(series, parspan_ascending_double);
 }
 
+double parspan_series_middle(const GArray *sorted) {
+  return sorted->len ? g_array_index(sorted, double, (sorted->len - 1) / 2) : 0;
+}
+
 double parspan_series_median(const GArray *series) {
   if (!series || !series->len)
     return 0;
   g_autoptr(GArray) sorted = g_array_copy((GArray *)series);
   parspan_series_sort(sorted);
-  return (g_array_index(sorted, double, (sorted->len - 1) / 2) +
-          g_array_index(sorted, double, sorted->len / 2)) /
-         2;
+  return (parspan_series_middle(sorted) + g_array_index(sorted, double, sorted->len / 2)) / 2;
 }
 
 /* Returns the logarithms' mean, and adds their squared deviations to `squares`. */

@@ -37,6 +37,9 @@ typedef struct {
   const ParspanLayout *layout;
   const ParspanGraph *graph;
   const ParspanScenario *scenario;
+  const ParspanNet *net; /* the one being played */
+  double start_ns;
+  double work_ns; /* of the strands that have become ready */
   uint32_t n_cores;
   Core *cores;
   uint32_t *pending; /* by vertex: its predecessors, and then its parts */
@@ -48,6 +51,10 @@ typedef struct {
   GQueue free_jobs;
   PARSPAN_VECTOR(uint32_t) done; /* vertices whose successors have yet to hear of it */
 } Machine;
+
+static uint32_t *pending_of(const Machine *machine, uint32_t strand) {
+  return &machine->pending[strand - machine->net->stage.before];
+}
 
 /* The job has `share` of its strand's time under the lock. */
 static void add_hold(const Machine *machine, Job *job, const ParspanCost *cost, double share) {
@@ -110,12 +117,12 @@ static Job *add_part(Machine *machine, uint32_t strand, const ParspanCost *cost,
   Job *job = job_new(machine, strand, part_ns + start_ns);
   job->is_part = true;
   add_hold(machine, job, cost, part_ns / whole_ns);
-  machine->pending[strand]++;
+  ++*pending_of(machine, strand);
   return job;
 }
 
 static void offer_parts(Machine *machine, Core *maker, uint32_t strand, const ParspanCost *cost) {
-  double start_ns = machine->layout->start_ns;
+  double start_ns = machine->start_ns;
   double work_ns = cost->work_ns + cost->blocked_ns - cost->serial_ns;
   double width = work_ns / MAX(cost->span_ns + cost->blocked_span_ns - cost->serial_ns, 1);
   double rounds = floor(work_ns / MAX(STARTS_PER_PART * start_ns, 1) / machine->n_cores);
@@ -147,20 +154,18 @@ static bool is_divisible(const ParspanCost *cost) {
 /* A share of unknown parts is taken to merge with its neighbours on fewer cores, and to stay whole
  * on more. Returns false if the strand is free to run anywhere. */
 static bool place_bound(Machine *machine, uint32_t strand, const ParspanCost *cost,
-                        double start_ns) {
-  const ParspanGraph *graph = machine->graph;
-  const ParspanBinding *binding = parspan_graph_binding_of(graph, graph->strands.at[strand].node);
-  const ParspanSeat *seat = binding ? &machine->layout->seats[binding - graph->bindings.at] : NULL;
+                        double *start_ns) {
+  const ParspanSeat *seat = parspan_layout_seat_of(machine->layout, strand);
   uint64_t cores = machine->n_cores;
   if (!seat || !seat->is_outermost || cost->is_unbound)
     return false;
-  start_ns *= MIN(1, (double)cores / seat->siblings);
-  if (seat->all_parts && (binding->parts == 1 || is_divisible(cost)))
-    tie_parts(machine, strand, *cost, seat->first_part, binding->parts, seat->all_parts, start_ns);
+  *start_ns *= MIN(1, (double)cores / seat->siblings);
+  if (seat->all_parts && (seat->parts <= 1 || is_divisible(cost)))
+    tie_parts(machine, strand, *cost, seat->first_part, seat->parts, seat->all_parts, *start_ns);
   else if (cores < seat->siblings)
     tie_parts(machine, strand, *cost, seat->position * cores, cores, seat->siblings * cores,
-              start_ns);
-  return machine->pending[strand] > 0;
+              *start_ns);
+  return *pending_of(machine, strand) > 0;
 }
 
 /* A thread of the program's own gives up its core when it blocks. */
@@ -173,40 +178,44 @@ static ParspanCost cost_on_core(const Machine *machine, uint32_t strand) {
   return cost;
 }
 
-static void make_ready(Machine *machine, Core *maker, uint32_t vertex) {
-  ParspanCost cost =
-      vertex < machine->graph->strands.count ? cost_on_core(machine, vertex) : (ParspanCost){0};
-  double whole_ns = cost.work_ns + cost.blocked_ns;
-  if (whole_ns <= 0) {
-    if (cost.echo_ns > 0)
-      start(machine, NULL, job_new(machine, vertex, cost.echo_ns));
-    else
-      PARSPAN_VECTOR_PUSH(machine->done, vertex);
+static void offer_whole(Machine *machine, Core *maker, uint32_t strand, const ParspanCost *cost) {
+  double start_ns = parspan_strand_is_start(machine->graph, strand) ? machine->start_ns : 0;
+  if (place_bound(machine, strand, cost, &start_ns))
+    return;
+  bool has_parts = is_divisible(cost);
+  if (has_parts && cost->serial_ns <= 0) {
+    offer_parts(machine, maker, strand, cost);
     return;
   }
-  double start_ns = parspan_strand_is_start(machine->graph, vertex) ? machine->layout->start_ns : 0;
-  if (place_bound(machine, vertex, &cost, start_ns))
-    return;
-  bool has_parts = is_divisible(&cost);
-  if (has_parts && cost.serial_ns <= 0) {
-    offer_parts(machine, maker, vertex, &cost);
-    return;
-  }
-  Job *job = job_new(machine, vertex, start_ns + (has_parts ? cost.serial_ns : whole_ns));
+  double whole_ns = cost->work_ns + cost->blocked_ns;
+  Job *job = job_new(machine, strand, start_ns + (has_parts ? cost->serial_ns : whole_ns));
   job->is_part = !has_parts;
-  machine->pending[vertex] = job->is_part;
-  add_hold(machine, job, &cost, has_parts ? cost.serial_ns / whole_ns : 1);
+  *pending_of(machine, strand) = job->is_part;
+  add_hold(machine, job, cost, has_parts ? cost->serial_ns / whole_ns : 1);
   offer(machine, maker, job);
+}
+
+static void make_ready(Machine *machine, Core *maker, uint32_t vertex) {
+  const ParspanStage *stage = &machine->net->stage;
+  ParspanCost cost = vertex <= parspan_stage_size(stage)
+                         ? cost_on_core(machine, stage->before + vertex)
+                         : (ParspanCost){0};
+  machine->work_ns += cost.work_ns + cost.blocked_ns;
+  if (cost.work_ns + cost.blocked_ns > 0)
+    offer_whole(machine, maker, stage->before + vertex, &cost);
+  else if (cost.echo_ns > 0)
+    start(machine, NULL, job_new(machine, stage->before + vertex, cost.echo_ns));
+  else
+    PARSPAN_VECTOR_PUSH(machine->done, vertex);
 }
 
 /* Successors are listed latest first, so a task's own next strand is the newest that it makes. */
 static void announce_done(Machine *machine, Core *core) {
-  const ParspanLayout *layout = machine->layout;
+  const ParspanNet *net = machine->net;
   while (machine->done.count) {
     uint32_t vertex = machine->done.at[--machine->done.count];
-    for (uint32_t i = layout->first_successor[vertex]; i < layout->first_successor[vertex + 1];
-         i++) {
-      uint32_t next = layout->successors[i];
+    for (uint32_t i = net->first_successor[vertex]; i < net->first_successor[vertex + 1]; i++) {
+      uint32_t next = net->successors[i];
       if (machine->pending[next] > 0 && --machine->pending[next] == 0)
         make_ready(machine, core, next);
     }
@@ -248,8 +257,8 @@ static void finish(Machine *machine, Job *job) {
   if (core && !job->is_part) {
     ParspanCost cost = cost_on_core(machine, job->strand);
     offer_parts(machine, core, job->strand, &cost);
-  } else if (!core || --machine->pending[job->strand] == 0) {
-    PARSPAN_VECTOR_PUSH(machine->done, job->strand);
+  } else if (!core || --*pending_of(machine, job->strand) == 0) {
+    PARSPAN_VECTOR_PUSH(machine->done, job->strand - machine->net->stage.before);
   }
   g_queue_push_head_link(&machine->free_jobs, &job->link);
   announce_done(machine, core);
@@ -275,26 +284,42 @@ static void play(Machine *machine) {
   }
 }
 
-uint64_t parspan_simulate(const ParspanLayout *layout, const ParspanScenario *scenario,
-                          uint32_t cores) {
-  const ParspanGraph *graph = layout->graph;
-  g_autofree Core *all_cores = g_new0(Core, cores);
-  g_autofree uint32_t *pending = g_new0(uint32_t, layout->n_vertices);
-  g_autofree double *lock_free_ns = g_new0(double, graph->n_locks + 1);
-  Machine machine = {layout, graph, scenario, cores, all_cores, pending, lock_free_ns};
-  for (uint32_t i = 0; i < layout->first_successor[layout->n_vertices]; i++) {
-    uint32_t vertex = layout->successors[i];
-    pending[vertex] = vertex < graph->strands.count ? pending[vertex] + 1 : 1;
+/* A shared node opens when the first thread reaches it. */
+static double play_net(Machine *machine, const ParspanNet *net) {
+  g_autofree uint32_t *pending = machine->pending = g_new0(uint32_t, net->n_vertices);
+  for (uint32_t i = 0; i < net->first_successor[net->n_vertices]; i++) {
+    uint32_t vertex = net->successors[i];
+    pending[vertex] = vertex <= parspan_stage_size(&net->stage) ? pending[vertex] + 1 : 1;
   }
+  double began_ns = machine->now_ns;
+  machine->net = net;
+  machine->work_ns = 0;
+  play(machine);
+  return machine->now_ns - began_ns - machine->work_ns / machine->n_cores;
+}
+
+double parspan_simulate_loss_ns(const ParspanLayout *layout, const ParspanScenario *scenario,
+                                double overhead_ns, uint32_t cores) {
+  g_autofree Core *all_cores = g_new0(Core, cores);
+  g_autofree double *lock_free_ns = g_new0(double, layout->graph->n_locks + 1);
+  Machine machine = {.layout = layout,
+                     .graph = layout->graph,
+                     .scenario = scenario,
+                     .start_ns = layout->start_share * overhead_ns,
+                     .n_cores = cores,
+                     .cores = all_cores,
+                     .lock_free_ns = lock_free_ns};
   for (uint32_t i = 0; i < cores; i++) {
     all_cores[i] = (Core){.link.data = &all_cores[i], .is_idle = true};
     g_queue_push_tail_link(&machine.idle, &all_cores[i].link);
   }
-  play(&machine);
+  double lost_ns = 0;
+  for (uint32_t i = 0; i < layout->nets.count; i++)
+    lost_ns += layout->nets.at[i].stage.weight * play_net(&machine, &layout->nets.at[i]);
   for (GList *link; (link = g_queue_pop_head_link(&machine.free_jobs));)
     g_free(link->data);
   g_free(machine.ready.at);
   g_free(machine.running.at);
   g_free(machine.done.at);
-  return (uint64_t)MIN(machine.now_ns + 0.5, 9e18);
+  return lost_ns;
 }

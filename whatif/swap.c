@@ -1,6 +1,5 @@
 #include "whatif/swap.h"
 
-#include "format/names.h"
 #include "profile/error.h"
 #include "whatif/match.h"
 
@@ -33,23 +32,11 @@ static ParspanEvaluation *evaluate_alone(const ParspanRun *run, ParspanTarget *t
   return parspan_evaluate(run->skeleton, target_costs, &(Difference){{with}, {without}}, 0);
 }
 
-static GArray *list_landmarks(const ParspanRun *run) {
-  g_autoptr(ParspanTrial) trial = parspan_trial_new(parspan_scenario_new(run, NULL, NULL));
-  GArray *marks = g_array_new(FALSE, FALSE, sizeof(ParspanLandmark));
-  for (uint32_t i = 0; i < run->sites->count; i++) {
-    const ParspanSite *site = &run->sites->at[i];
-    ParspanLandmark mark = parspan_site_landmark(
-        run->sites, site, parspan_site_kind_name(site->kind), &trial->evaluation->sites[i]);
-    g_array_append_val(marks, mark);
-  }
-  return marks;
-}
-
 /* A site may have moved to another line. */
-static ParspanTarget *find_sites(const ParspanTarget *target, const ParspanRun *run,
-                                 const ParspanRun *other, GError **error) {
-  g_autoptr(GArray) ours = list_landmarks(run);
-  g_autoptr(GArray) theirs = list_landmarks(other);
+static ParspanTarget *find_sites(const ParspanTarget *target, const ParspanOutcome *own,
+                                 const ParspanOutcome *other, GError **error) {
+  g_autoptr(GArray) ours = parspan_trial_landmarks(own->trial);
+  g_autoptr(GArray) theirs = parspan_trial_landmarks(other->trial);
   g_autofree uint32_t *partners = parspan_landmarks_match(ours, theirs);
   g_autoptr(ParspanTarget) found = g_new(ParspanTarget, 1);
   *found = (ParspanTarget){NULL, target->kind, target->is_own, g_new(bool, theirs->len)};
@@ -64,18 +51,19 @@ static ParspanTarget *find_sites(const ParspanTarget *target, const ParspanRun *
   return NULL;
 }
 
-static ParspanTarget *find_target(const ParspanTarget *target, const ParspanRun *run,
-                                  const ParspanRun *other, GError **error) {
+static ParspanTarget *find_target(const ParspanTarget *target, const ParspanOutcome *own,
+                                  const ParspanOutcome *other, GError **error) {
   if (target->kind == PARSPAN_TARGET_SITE)
-    return find_sites(target, run, other, error);
-  if (target->kind == PARSPAN_TARGET_LINE && !parspan_parts_share_build(run->part, other->part)) {
+    return find_sites(target, own, other, error);
+  if (target->kind == PARSPAN_TARGET_LINE &&
+      !parspan_parts_share_build(own->run->part, other->run->part)) {
     g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_USAGE,
                 "it is of another build, where \"%s\" may be other code. Name a function, a region "
                 "or a site.",
                 target->text);
     return NULL;
   }
-  g_autoptr(ParspanTarget) found = parspan_target_parse(other, target->text, error);
+  g_autoptr(ParspanTarget) found = parspan_target_parse(other->run, target->text, error);
   if (!found || found->kind == target->kind)
     return g_steal_pointer(&found);
   g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_USAGE,
@@ -89,13 +77,13 @@ static double parallelism_of(const ParspanEvaluation *evaluation) {
   return (double)MAX(evaluation->work_ns, 1) / (double)MAX(evaluation->span_ns, 1);
 }
 
-gboolean parspan_swap_measure(ParspanChange *swap, const ParspanRun *run, const ParspanRun *other,
-                              bool keeps_shape, GError **error) {
-  g_autoptr(ParspanTarget) found = find_target(swap->target, run, other, error);
+gboolean parspan_swap_measure(ParspanChange *swap, const ParspanOutcome *own,
+                              const ParspanOutcome *other, bool keeps_shape, GError **error) {
+  g_autoptr(ParspanTarget) found = find_target(swap->target, own, other, error);
   if (!found)
     return FALSE;
-  g_autoptr(ParspanEvaluation) ours = evaluate_alone(run, swap->target);
-  g_autoptr(ParspanEvaluation) theirs = evaluate_alone(other, found);
+  g_autoptr(ParspanEvaluation) ours = evaluate_alone(own->run, swap->target);
+  g_autoptr(ParspanEvaluation) theirs = evaluate_alone(other->run, found);
   if (!ours->work_ns)
     return parspan_fail(error, PARSPAN_ERROR_USAGE,
                         "\"%s\" took no time in the first profile, so nothing there can take its "

@@ -2,8 +2,8 @@
 
 #include "command/overwrite.h"
 #include "format/names.h"
+#include "profile/progress.h"
 #include "render/html.h"
-#include "whatif/simulate.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -112,32 +112,45 @@ GArray *parspan_query_cores(const ParspanQuery *query, const char *usual, GError
   return NULL;
 }
 
-typedef struct {
-  gint64 start_us;
-  bool shown;
-} Progress;
-
-static void show_progress(double fraction, void *data) {
-  Progress *progress = data;
-  if (g_get_monotonic_time() - progress->start_us < QUIET_US)
-    return;
-  progress->shown = true;
-  fprintf(stderr, CLEAR_LINE "Analysing: %.0f%%", 100 * fraction);
+uint32_t parspan_query_count_cores(const ParspanQuery *query, GError **error) {
+  g_autoptr(GArray) cores = parspan_query_cores(query, PARSPAN_USUAL_CORES, error);
+  return cores ? g_array_index(cores, uint32_t, 0) : 0;
 }
 
-ParspanReport *parspan_query_read(const ParspanQuery *query, const char *profile, GError **error) {
+static gint64 quiet_until_us;
+
+/* A step that ends leaves the line of a longer one around it. */
+static void show_progress(const char *step, double fraction) {
+  static const char *shown;
+  if (fraction < 1 && g_get_monotonic_time() >= quiet_until_us) {
+    shown = step;
+    fprintf(stderr, CLEAR_LINE "%s: %.0f%%", step, 100 * fraction);
+  } else if (g_strcmp0(shown, step) == 0) {
+    shown = NULL;
+    fputs(CLEAR_LINE, stderr);
+  }
+}
+
+ParspanReader *parspan_query_open(const ParspanQuery *query, const char *profile, GError **error) {
   ParspanRequest request = query->request;
   if (!parspan_query_choose(query, &request, error))
     return NULL;
-  Progress progress = {g_get_monotonic_time()};
-  request.progress = isatty(STDERR_FILENO) ? show_progress : NULL;
-  request.progress_data = &progress;
-  g_autoptr(ParspanReport) report = parspan_report_profile(profile, &request, error);
-  if (progress.shown)
-    fputs(CLEAR_LINE, stderr);
+  quiet_until_us = g_get_monotonic_time() + QUIET_US;
+  parspan_progress_listen(isatty(STDERR_FILENO) ? show_progress : NULL);
+  return parspan_reader_new(profile, &request);
+}
+
+ParspanReport *parspan_query_finish(const ParspanQuery *query, ParspanReader *reader,
+                                    GError **error) {
+  g_autoptr(ParspanReport) report = reader ? parspan_reader_finish(reader, error) : NULL;
   return report && parspan_overwrite_check_sources(query->output.path, report->part, error)
              ? g_steal_pointer(&report)
              : NULL;
+}
+
+ParspanReport *parspan_query_read(const ParspanQuery *query, const char *profile, GError **error) {
+  g_autoptr(ParspanReader) reader = parspan_query_open(query, profile, error);
+  return parspan_query_finish(query, reader, error);
 }
 
 GStrv parspan_query_source(const ParspanQuery *query, const char *profile) {

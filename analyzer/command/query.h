@@ -2,7 +2,10 @@
 #pragma once
 
 #include "command/cli.h"
-#include "profiles/report.h"
+#include "profiles/judge.h"
+#include "profiles/reader.h"
+
+#define PARSPAN_USUAL_CORES G_STRINGIFY(PARSPAN_MANY_CORES)
 
 /* The options as they were typed. */
 typedef struct {
@@ -32,7 +35,14 @@ gboolean parspan_query_check_output(const ParspanQuery *query, char *const *prof
 gboolean parspan_query_choose(const ParspanQuery *query, ParspanRequest *request, GError **error);
 /* A list of uint32_t, from --cores or else from `usual`. */
 GArray *parspan_query_cores(const ParspanQuery *query, const char *usual, GError **error);
-/* It also fails if the output would replace one of the sources, which only the profile names. */
+/* The same for a verb that takes one number, with PARSPAN_USUAL_CORES. 0 on failure. */
+uint32_t parspan_query_count_cores(const ParspanQuery *query, GError **error);
+ParspanReader *parspan_query_open(const ParspanQuery *query, const char *profile, GError **error);
+/* `reader` is NULL if it failed to open. This also fails if the output would replace one of the
+ * sources, which only the profile names. */
+ParspanReport *parspan_query_finish(const ParspanQuery *query, ParspanReader *reader,
+                                    GError **error);
+/* Both at once. */
 ParspanReport *parspan_query_read(const ParspanQuery *query, const char *profile, GError **error);
 /* The arguments that would make another verb read the same. */
 GStrv parspan_query_source(const ParspanQuery *query, const char *profile);
@@ -52,5 +62,5 @@ gboolean parspan_query_write(const ParspanQuery *query, char *text, const Parspa
                                                                      : noun##_to_json(result),     \
                       about, (result)->warnings, error)
 
-/* cmd-report.c */
+/* verbs/report/command.c */
 gboolean parspan_report_print(ParspanQuery *query, const char *profile, GError **error);

@@ -33,8 +33,8 @@ static GArray *list_regions(const ParspanReport *report) {
   for (uint32_t i = 1; i < graph->contexts.count; i++) {
     for (uint32_t context = i; context; context = graph->contexts.at[context].outer) {
       ParspanRegionRow *row = &all[graph->contexts.at[context].region];
-      row->work_ns += report->trial->context_work_ns[i];
-      row->critical_ns += report->trial->context_critical_ns[i];
+      row->work_ns += report->outcome->trial->context_work_ns[i];
+      row->critical_ns += report->outcome->trial->context_critical_ns[i];
       parspan_usage_add(&row->usage, graph->contexts.at[i].usage);
     }
   }
@@ -68,7 +68,7 @@ static ParspanShare *share_by(const ParspanReport *report, size_t offset) {
   g_autofree uint32_t *keys = g_new(uint32_t, origins->n_stacks);
   for (uint32_t i = 0; i < origins->n_stacks; i++)
     keys[i] = G_STRUCT_MEMBER(uint32_t, &origins->by_stack[i], offset);
-  return parspan_trial_share(report->trial, keys, origins->spots.count);
+  return parspan_trial_share(report->outcome->trial, keys, origins->spots.count);
 }
 
 static void add_caller(ParspanCodeRow *row, const ParspanSpot *caller, const ParspanShare *share) {
@@ -110,7 +110,8 @@ static void add_totals(const ParspanReport *report, ParspanCodeRow *rows) {
   g_autofree uint32_t *itself = g_new(uint32_t, origins->n_stacks);
   for (uint32_t i = 0; i < origins->n_stacks; i++)
     itself[i] = i;
-  g_autofree ParspanShare *shares = parspan_trial_share(report->trial, itself, origins->n_stacks);
+  g_autofree ParspanShare *shares =
+      parspan_trial_share(report->outcome->trial, itself, origins->n_stacks);
   g_autofree uint32_t *last_seen = g_new0(uint32_t, origins->spots.count);
   for (uint32_t i = 1; i < origins->n_stacks; i++)
     if (shares[i].hits)

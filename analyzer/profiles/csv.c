@@ -61,13 +61,13 @@ char *parspan_report_to_csv(const ParspanReport *report) {
       csv,
       &(ParspanSiteCost){.instances = 1, .work_ns = report->work_ns, .span_ns = report->span_ns},
       report->basis);
-  for (guint i = 0; i < report->rows->len; i++) {
-    const ParspanRow *row = report->rows->pdata[i];
+  for (guint i = 0; i < report->outcome->rows->len; i++) {
+    const ParspanRow *row = report->outcome->rows->pdata[i];
     add_place(csv, "site", row);
     add_costs(csv, &row->cost, row->basis);
   }
-  for (guint i = 0; i < report->locks->len; i++) {
-    const ParspanRow *row = report->locks->pdata[i];
+  for (guint i = 0; i < report->outcome->locks->len; i++) {
+    const ParspanRow *row = report->outcome->locks->pdata[i];
     add_place(csv, "lock", row);
     g_string_append_printf(csv, "%" PRIu64 ",,,,,,%" PRIu64 ",%" PRIu64 "\n", row->facts.waits,
                            row->facts.held_ns, row->facts.wait_ns);

@@ -1,6 +1,7 @@
 #include "profiles/job.h"
 
 #include "profiles/judge.h"
+#include "whatif/series.h"
 
 /* A rank stands out if its work is this many times the median, or that much less. */
 #define OUTLIER_RATIO 1.25
@@ -42,18 +43,18 @@ static GArray *gather_ranks(const GArray *processes) {
 
 static void add_up(ParspanJobReport *job) {
   g_autoptr(GHashTable) hosts = g_hash_table_new(g_str_hash, g_str_equal);
-  g_autoptr(GArray) works = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+  g_autoptr(GArray) works = parspan_series_new();
   for (guint i = 0; i < job->ranks->len; i++) {
     const ParspanProcessRow *row = &g_array_index(job->ranks, ParspanProcessRow, i);
     job->size = MAX(job->size, row->job.size);
     job->work_ns += row->work_ns;
     g_hash_table_add(hosts, row->job.host ? row->job.host : "");
     if (!row->has_died)
-      g_array_append_val(works, row->work_ns);
+      g_array_append_vals(works, &(double){(double)row->work_ns}, 1);
   }
   job->n_hosts = g_hash_table_size(hosts);
-  g_array_sort(works, parspan_ascending_u64);
-  job->median_work_ns = works->len ? g_array_index(works, uint64_t, (works->len - 1) / 2) : 0;
+  parspan_series_sort(works);
+  job->median_work_ns = parspan_whole(parspan_series_middle(works));
 }
 
 static void find_missing(ParspanJobReport *job, GArray *present) {

@@ -39,8 +39,8 @@ static void add_work_and_span(JsonBuilder *json, uint64_t work_ns, uint64_t span
 
 static void add_sites(JsonBuilder *json, const ParspanReport *report) {
   parspan_json_begin_list(json, "sites");
-  for (guint i = 0; i < report->rows->len; i++) {
-    const ParspanRow *row = report->rows->pdata[i];
+  for (guint i = 0; i < report->outcome->rows->len; i++) {
+    const ParspanRow *row = report->outcome->rows->pdata[i];
     parspan_row_begin_json(json, row);
     parspan_json_count(json, "count", row->cost.instances);
     add_work_and_span(json, row->cost.work_ns, row->cost.span_ns, report->part->ns_per_cycle);
@@ -56,8 +56,8 @@ static void add_sites(JsonBuilder *json, const ParspanReport *report) {
 
 static void add_locks(JsonBuilder *json, const ParspanReport *report) {
   parspan_json_begin_list(json, "locks");
-  for (guint i = 0; i < report->locks->len; i++) {
-    const ParspanRow *row = report->locks->pdata[i];
+  for (guint i = 0; i < report->outcome->locks->len; i++) {
+    const ParspanRow *row = report->outcome->locks->pdata[i];
     parspan_row_begin_json(json, row);
     parspan_json_known_count(json, "count", row->facts.waits);
     parspan_json_flag(json, "sampled", row->hidden);
@@ -152,8 +152,9 @@ static void add_phase(JsonBuilder *json, const ParspanReport *report) {
 
 static void add_path(JsonBuilder *json, const ParspanReport *report) {
   parspan_json_begin_list(json, "critical_path");
-  for (guint i = 0; i < report->path->len; i++) {
-    const ParspanPathStretch *stretch = &g_array_index(report->path, ParspanPathStretch, i);
+  for (guint i = 0; i < report->outcome->path->len; i++) {
+    const ParspanPathStretch *stretch =
+        &g_array_index(report->outcome->path, ParspanPathStretch, i);
     parspan_row_begin_json(json, stretch->row);
     parspan_json_count(json, "start_ns", stretch->start_ns);
     parspan_json_count(json, "critical_ns", stretch->critical_ns);
@@ -196,7 +197,7 @@ static void add_runtimes(JsonBuilder *json, const GArray *runtimes) {
 static void add_machine(JsonBuilder *json, const ParspanReport *report) {
   const ParspanGrant *grant = &report->part->grant;
   json_builder_begin_object(json_builder_set_member_name(json, "machine"));
-  parspan_json_ratio(json, "granted_cpus", report->granted_cpus);
+  parspan_json_ratio(json, "granted_cpus", parspan_run_cpus(report->run));
   parspan_json_count(json, "hardware_threads", grant->hardware_threads);
   parspan_json_count(json, "threads_per_core", grant->threads_per_core);
   parspan_json_count(json, "affinity_cpus",
@@ -213,7 +214,7 @@ static void add_run(JsonBuilder *json, const ParspanReport *report) {
   parspan_json_count(json, "elapsed_ns", report->elapsed_ns);
   parspan_json_ratio(json, "speedup", parspan_ratio(report->work_ns, report->elapsed_ns));
   parspan_json_count(json, "overhead_ns", totals->overhead_ns);
-  parspan_json_count(json, "blocked_ns", report->blocked_ns);
+  parspan_json_count(json, "blocked_ns", report->outcome->blocked_ns);
   parspan_json_count(json, "all_blocked_ns", totals->blocked_ns);
   parspan_json_count(json, "idle_ns", totals->idle_ns);
   parspan_json_count(json, "lock_wait_ns", totals->lock_wait_ns);
@@ -249,12 +250,26 @@ static void add_spread(JsonBuilder *json, const ParspanSpread *spread) {
   json_builder_end_object(json);
 }
 
+static void add_forecast(JsonBuilder *json, const ParspanForecast *forecast) {
+  json_builder_begin_object(json_builder_set_member_name(json, "forecast"));
+  parspan_json_text(json, "machine", forecast->machine);
+  parspan_json_count(json, "cores", forecast->cores);
+  parspan_json_ratio(json, "speedup", forecast->speedup);
+  parspan_json_ratio(json, "lower", forecast->least_speedup);
+  parspan_json_ratio(json, "upper", forecast->most_speedup);
+  parspan_json_count(json, "one_core_ns", forecast->one_core_ns);
+  parspan_json_count(json, "best_cores", forecast->best_cores);
+  json_builder_end_object(json);
+}
+
 static void add_report(JsonBuilder *json, const ParspanReport *report) {
   add_command(json, report->part->pid, report->part->command);
   parspan_rank_add_json(json, &report->part->job, report->mpi_wait_ns);
   add_work_and_span(json, report->work_ns, report->span_ns, report->part->ns_per_cycle);
   parspan_json_text(json, "basis", parspan_basis_name(report->basis));
-  parspan_json_ratio(json, "speedup_ceiling", report->ceiling);
+  parspan_json_ratio(json, "speedup_ceiling", parspan_outcome_ceiling(report->outcome));
+  if (report->forecast.cores)
+    add_forecast(json, &report->forecast);
   parspan_json_text(json, "verdict", report->verdict);
   parspan_json_text(json, "next_command", report->next_command);
   parspan_json_text(json, "advice", report->advice);

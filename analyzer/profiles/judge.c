@@ -27,8 +27,8 @@ bool parspan_row_matters(const ParspanReport *report, const ParspanRow *row) {
 
 uint64_t parspan_judge_capped_ns(const ParspanReport *report) {
   uint64_t capped_ns = 0;
-  for (guint i = 0; i < report->rows->len; i++) {
-    const ParspanRow *row = report->rows->pdata[i];
+  for (guint i = 0; i < report->outcome->rows->len; i++) {
+    const ParspanRow *row = report->outcome->rows->pdata[i];
     /* A loop's tasks and nested regions are lined up by its schedule too. */
     if (row->own_basis == PARSPAN_BASIS_AS_SCHEDULED)
       capped_ns += row->facts.as_scheduled ? row->cost.span_ns : row->cost.critical_ns;
@@ -39,7 +39,7 @@ uint64_t parspan_judge_capped_ns(const ParspanReport *report) {
 const ParspanRow *parspan_judge_capped(const ParspanReport *report) {
   if (parspan_ratio(parspan_judge_capped_ns(report), report->span_ns) < CAPPED_SHARE)
     return NULL;
-  ParspanRow *const *row = (ParspanRow **)report->rows->pdata;
+  ParspanRow *const *row = (ParspanRow **)report->outcome->rows->pdata;
   while ((*row)->own_basis != PARSPAN_BASIS_AS_SCHEDULED)
     row++;
   return *row;
@@ -47,8 +47,8 @@ const ParspanRow *parspan_judge_capped(const ParspanReport *report) {
 
 static const ParspanRow *heaviest(const ParspanReport *report, bool (*is)(const ParspanRow *)) {
   const ParspanRow *worst = NULL;
-  for (guint i = 0; i < report->rows->len; i++) {
-    const ParspanRow *row = report->rows->pdata[i];
+  for (guint i = 0; i < report->outcome->rows->len; i++) {
+    const ParspanRow *row = report->outcome->rows->pdata[i];
     if (is(row) && parspan_row_matters(report, row) &&
         (!worst || row->cost.work_ns > worst->cost.work_ns))
       worst = row;
@@ -93,7 +93,7 @@ const ParspanRow *parspan_judge_unmodelled(const ParspanReport *report) {
 const ParspanRow *parspan_judge_opaque_wait(const ParspanReport *report) {
   const ParspanRow *most = NULL;
   for (uint32_t i = 0; i < report->sites->count; i++) {
-    const ParspanRow *row = &report->all_rows[i];
+    const ParspanRow *row = &report->outcome->all_rows[i];
     if ((row->site->kind == PARSPAN_SITE_WAIT || row->facts.unmodelled) &&
         row->facts.wait_ns > (most ? most->facts.wait_ns : 0))
       most = row;
@@ -111,16 +111,17 @@ const ParspanRow *parspan_judge_fixed_team(const ParspanReport *report) {
 }
 
 bool parspan_judge_limited_team(const ParspanReport *report) {
-  for (guint i = 0; i < report->rows->len; i++) /* a league divides the threads among its teams */
-    if (((const ParspanRow *)report->rows->pdata[i])->site->kind == PARSPAN_SITE_TEAMS)
+  for (guint i = 0; i < report->outcome->rows->len;
+       i++) /* a league divides the threads among its teams */
+    if (((const ParspanRow *)report->outcome->rows->pdata[i])->site->kind == PARSPAN_SITE_TEAMS)
       return false;
   return report->totals.largest_team && report->totals.largest_team < report->part->launch_threads;
 }
 
 /* gcc's static loops look the same, so with those it is said only once more threads cannot tell. */
 const ParspanRow *parspan_judge_per_thread_code(const ParspanReport *report) {
-  for (guint i = 0; i < report->rows->len; i++) {
-    const ParspanRow *row = report->rows->pdata[i];
+  for (guint i = 0; i < report->outcome->rows->len; i++) {
+    const ParspanRow *row = report->outcome->rows->pdata[i];
     if (2 * row->per_thread_ns > report->work_ns &&
         row->facts.largest_team >= (row->site->by_gcc ? PARSPAN_MANY_CORES : 2))
       return row;
@@ -129,13 +130,12 @@ const ParspanRow *parspan_judge_per_thread_code(const ParspanReport *report) {
 }
 
 bool parspan_judge_crowded_blocking(const ParspanReport *report) {
-  return parspan_judge_blocks(report) && report->totals.largest_team > 2 * report->granted_cpus &&
-         report->totals.blocked_ns < report->totals.preempted_ns;
+  return parspan_judge_blocks(report) && parspan_run_is_crowded(report->run);
 }
 
 const ParspanRow *parspan_judge_piece_per_thread(const ParspanReport *report) {
-  for (guint i = 0; i < report->rows->len; i++) {
-    const ParspanRow *row = report->rows->pdata[i];
+  for (guint i = 0; i < report->outcome->rows->len; i++) {
+    const ParspanRow *row = report->outcome->rows->pdata[i];
     ParspanSiteKind kind = row->site->kind;
     uint64_t team =
         kind == PARSPAN_SITE_LOOP ? row->facts.largest_team : report->totals.largest_team;
@@ -150,7 +150,7 @@ const ParspanRow *parspan_judge_piece_per_thread(const ParspanReport *report) {
 bool parspan_judge_kernel_heavy(const ParspanReport *report) {
   const ParspanPart *part = report->part;
   return report->totals.threads > 1 && part->kernel_ns >= SHORTEST_JUDGED_RUN_NS &&
-         report->serial_ns < report->work_ns / 2 &&
+         report->outcome->serial_ns < report->work_ns / 2 &&
          report->totals.outside_ns < report->work_ns / 4 &&
          parspan_ratio(part->kernel_ns, part->cpu_ns) >= KERNEL_SHARE;
 }
@@ -162,14 +162,15 @@ bool parspan_judge_unfollowed(const ParspanReport *report) {
 }
 
 bool parspan_judge_blocks(const ParspanReport *report) {
-  return report->blocked_ns >= BLOCKED_FLOOR_NS &&
-         parspan_ratio(report->blocked_ns, report->blocked_span_ns) >= BLOCKED_SHARE;
+  return report->outcome->blocked_ns >= BLOCKED_FLOOR_NS &&
+         parspan_ratio(report->outcome->blocked_ns, report->outcome->blocked_span_ns) >=
+             BLOCKED_SHARE;
 }
 
 const ParspanRow *parspan_judge_most_blocked(const ParspanReport *report) {
   const ParspanRow *most = NULL;
-  for (guint i = 0; i < report->rows->len; i++) {
-    const ParspanRow *row = report->rows->pdata[i];
+  for (guint i = 0; i < report->outcome->rows->len; i++) {
+    const ParspanRow *row = report->outcome->rows->pdata[i];
     most = !most || row->blocked_ns > most->blocked_ns ? row : most;
   }
   return parspan_judge_blocks(report) ? most : NULL;
@@ -186,16 +187,17 @@ bool parspan_judge_saw_runtime(const ParspanReport *report) {
 }
 
 uint64_t parspan_judge_held_ns(const ParspanReport *report) {
-  return MAX(report->locked_ns, report->totals.top_lock_held_ns);
+  return MAX(report->outcome->locked_ns, report->totals.top_lock_held_ns);
 }
 
 bool parspan_judge_lock_bound(const ParspanReport *report) {
-  return report->locked_span_ns > report->blocked_span_ns &&
-         2 * parspan_judge_held_ns(report) > report->blocked_span_ns;
+  return report->outcome->locked_span_ns > report->outcome->blocked_span_ns &&
+         2 * parspan_judge_held_ns(report) > report->outcome->blocked_span_ns;
 }
 
 static uint64_t mean_if_fine(const ParspanReport *report, uint64_t count, uint64_t fine_ns) {
-  uint64_t mean_ns = count >= FINE_COUNT ? (report->work_ns - report->serial_ns) / count : fine_ns;
+  uint64_t mean_ns =
+      count >= FINE_COUNT ? (report->work_ns - report->outcome->serial_ns) / count : fine_ns;
   return mean_ns < fine_ns ? MAX(mean_ns, 1) : 0;
 }
 
@@ -207,24 +209,10 @@ uint64_t parspan_judge_fine_regions_ns(const ParspanReport *report) {
   return mean_if_fine(report, report->totals.barriers, FINE_REGION_NS);
 }
 
-/* On one core the threads would sleep in turn, so their blocked time counts on both sides. */
-static uint64_t one_core_ns(const ParspanReport *report) {
-  bool in_work = report->part->clock == PARSPAN_CLOCK_WALL;
-  return report->work_ns + (in_work ? 0 : report->totals.blocked_ns);
-}
-
-double parspan_judge_ceiling(const ParspanReport *report) {
-  bool blocks = parspan_judge_blocks(report);
-  uint64_t least_ns = blocks ? report->blocked_span_ns : report->span_ns;
-  if (parspan_judge_lock_bound(report))
-    return MAX(1, parspan_ratio(one_core_ns(report), report->locked_span_ns));
-  return MAX(1, parspan_ratio(blocks ? one_core_ns(report) : report->work_ns, least_ns));
-}
-
 double parspan_judge_ceiling_if_shared(const ParspanReport *report, const ParspanRow **most) {
   uint64_t inside_ns = 0;
-  for (guint i = report->locks->len; i > 0; i--) {
-    const ParspanRow *row = report->locks->pdata[i - 1];
+  for (guint i = report->outcome->locks->len; i > 0; i--) {
+    const ParspanRow *row = report->outcome->locks->pdata[i - 1];
     if (row->hidden <= PARSPAN_HIDDEN_STDOUT)
       continue;
     inside_ns += row->facts.held_ns;
@@ -232,7 +220,7 @@ double parspan_judge_ceiling_if_shared(const ParspanReport *report, const Parspa
       *most = row;
   }
   return parspan_ratio(inside_ns, report->work_ns) >= HIDDEN_LOCK_SHARE
-             ? MAX(parspan_ratio(report->work_ns, inside_ns), 1)
+             ? parspan_speedup_bound((double)report->work_ns, (double)inside_ns)
              : 0;
 }
 
@@ -240,13 +228,14 @@ double parspan_judge_ceiling_if_shared(const ParspanReport *report, const Parspa
 double parspan_judge_missed_speedup(const ParspanReport *report) {
   report = report->base ? report->base : report;
   const ParspanTotals *totals = &report->totals;
-  double cores =
-      MIN(totals->largest_team ? totals->largest_team : totals->threads, report->granted_cpus);
-  uint64_t path_ns = MAX(report->blocked_span_ns, report->locked_span_ns);
-  double expected_ns =
-      (double)(one_core_ns(report) - MIN(path_ns, one_core_ns(report))) / cores + (double)path_ns;
+  const ParspanOutcome *outcome = report->outcome;
+  double cores = MIN(totals->largest_team == 1 ? 1 : parspan_outcome_cores(outcome),
+                     parspan_run_cpus(report->run));
+  uint64_t path_ns = parspan_outcome_least_ns(outcome);
+  uint64_t busy_ns = MAX(outcome->work_ns + outcome->core_blocked_ns, path_ns);
+  double expected_ns = (double)(busy_ns - path_ns) / cores + (double)path_ns;
   /* What other programs took is not this one's fault, and blocking has its own warning. */
-  double taken_ns = totals->threads <= report->granted_cpus
+  double taken_ns = totals->threads <= parspan_run_cpus(report->run)
                         ? (double)(totals->preempted_ns + totals->paused_ns)
                         : 0;
   /* Beside a region, other work may have had the threads. */

@@ -12,17 +12,8 @@
 /* A rank that waits in MPI for this share of its time mostly waits. */
 #define PARSPAN_MOSTLY 0.5
 
-/* rows.c: fills in the rows and the path. */
-void parspan_report_add_rows(ParspanReport *report, const ParspanGraph *graph,
-                             const ParspanEvaluation *evaluation);
-/* Gives each row the worst basis of what lies in it. */
-void parspan_report_inherit_bases(ParspanReport *report);
-/* Whether a strand of this length took far longer than its like, as an interrupt makes it. */
-bool parspan_row_looks_interrupted(const ParspanRow *row, uint64_t span_ns);
 /* code.c: the regions, functions and lines. */
 void parspan_report_add_code(ParspanReport *report);
-/* locks.c */
-void parspan_report_add_locks(ParspanReport *report);
 
 typedef struct {
   const char *kind;
@@ -72,9 +63,7 @@ bool parspan_judge_lock_bound(const ParspanReport *report);
 /* The mean work of a task or chunk, or between barriers, if that is too little; or else 0. */
 uint64_t parspan_judge_fine_tasks_ns(const ParspanReport *report);
 uint64_t parspan_judge_fine_regions_ns(const ParspanReport *report);
-/* The most that any number of cores can gain, given the span, blocking and the most-held lock. */
-double parspan_judge_ceiling(const ParspanReport *report);
-/* The same if all calls that take locks which only samples show took one, or 0 if they are few.
+/* The ceiling if all calls that take locks which only samples show took one, or 0 if they are few.
  * `most` gets the row with most of them, and may be NULL. */
 double parspan_judge_ceiling_if_shared(const ParspanReport *report, const ParspanRow **most);
 /* What the slowest thread's share of a static loop took beyond another's. At worst that is one

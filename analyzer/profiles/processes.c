@@ -1,26 +1,38 @@
 /* Reads a profile's parts one at a time, and reports on the one with the most work. Only one graph
  * is held at once, so that one is read again unless it came last. */
-#include "profiles/job.h"
-#include "profiles/judge.h"
+#include "profiles/processes.h"
 
 #include "format/missed.h"
 #include "format/names.h"
 #include "profile/error.h"
+#include "profile/interrupts.h"
+#include "profiles/job.h"
+#include "profiles/judge.h"
 
+#include <string.h>
 #include <sys/stat.h>
 
-typedef struct {
+/* Interrupts take no more of the work than this. Strands that differ by more really vary. */
+#define MOST_INTERRUPTED 0.05
+
+struct ParspanProcesses {
+  const char *folder;
   const ParspanRequest *request;
+  ParspanRepeats *repeats;
+  GPtrArray *paths; /* NULL if the folder cannot be listed */
+  guint next;
+  GError *error; /* the first */
+  guint n_unreadable;
+  ParspanReport *latest;
   const char *top_path;
   guint top_row;
-  ParspanReport *top; /* if it came last */
   GArray *processes;
   GArray *ranks;            /* uint32_t: those that have a part */
   GPtrArray *other_regions; /* of the parts that lack the chosen one */
   bool lacks_region;
   uint64_t stopped_pid; /* the last process whose recorder gave up */
   int stop_errno;
-} Reading;
+};
 
 static void clear_process(void *data) {
   ParspanProcessRow *process = data;
@@ -33,7 +45,7 @@ static int by_work(const void *a, const void *b) {
                             ((const ParspanProcessRow *)b)->work_ns);
 }
 
-static bool has_region(Reading *reading, const ParspanPart *part) {
+static bool has_region(ParspanProcesses *reading, const ParspanPart *part) {
   if (!reading->request->region || parspan_region_find(part, reading->request->region))
     return true;
   reading->lacks_region = true;
@@ -54,7 +66,7 @@ static ParspanProcessRow row_of(const ParspanReport *report) {
       report->complete,
       {part->job.rank, part->job.size, g_strdup(part->job.host), part->job.birth_real_ns},
       report->mpi_wait_ns,
-      report->locked_ns,
+      report->outcome->locked_ns,
       {totals->tasks, totals->overhead_ns, totals->lock_wait_ns},
       part->launch_status,
       .has_died = !parspan_part_has_ended(part) && !part->is_live && !part->duration_ns &&
@@ -62,7 +74,7 @@ static ParspanProcessRow row_of(const ParspanReport *report) {
       .saw_mpi = parspan_part_find_notice(part, PARSPAN_NOTICE_MPI) != NULL};
 }
 
-static bool is_new_top(const Reading *reading, const ParspanReport *report) {
+static bool is_new_top(const ParspanProcesses *reading, const ParspanReport *report) {
   if (!parspan_request_admits(reading->request, report->part))
     return false;
   return !reading->top_path ||
@@ -70,7 +82,35 @@ static bool is_new_top(const Reading *reading, const ParspanReport *report) {
              g_array_index(reading->processes, ParspanProcessRow, reading->top_row).work_ns;
 }
 
-static gboolean add_process(Reading *reading, const char *path, bool is_last, GError **error) {
+static void remove_interrupts(ParspanRun *run, const ParspanRequest *request,
+                              ParspanRepeats *repeats) {
+  g_autoptr(ParspanInterrupts) interrupts = parspan_interrupts_new(run);
+  for (guint i = 0; i < repeats->other_parts->len; i++) {
+    ParspanPart *part = parspan_part_open(repeats->other_parts->pdata[i], NULL);
+    g_autoptr(ParspanRun) other = part ? parspan_request_run(request, part, NULL) : NULL;
+    if (other && !other->part->is_folded)
+      parspan_interrupts_compare(interrupts, other);
+  }
+  uint64_t found_ns = parspan_interrupts_total_ns(interrupts);
+  repeats->costs_vary = (double)found_ns > MOST_INTERRUPTED * (double)repeats->work_ns;
+  if (repeats->costs_vary)
+    return;
+  parspan_interrupts_remove(interrupts);
+  repeats->removed_ns = found_ns;
+}
+
+/* Takes ownership of `part`. */
+static ParspanReport *report_on(const ParspanProcesses *reading, ParspanPart *part,
+                                GError **error) {
+  ParspanRun *run = parspan_request_run(reading->request, part, error);
+  if (run && reading->repeats && !part->is_folded &&
+      strcmp(part->path, reading->repeats->part) == 0)
+    remove_interrupts(run, reading->request, reading->repeats);
+  return run ? parspan_report_new(run) : NULL;
+}
+
+/* Leaves its report in `latest`, if it has one. */
+static gboolean add_process(ParspanProcesses *reading, const char *path, GError **error) {
   g_autoptr(ParspanPart) part = parspan_part_open(path, error);
   if (!part)
     return FALSE;
@@ -84,21 +124,27 @@ static gboolean add_process(Reading *reading, const char *path, bool is_last, GE
     g_array_append_val(reading->ranks, part->job.rank);
   if (!has_region(reading, part))
     return TRUE;
-  ParspanRequest request = *reading->request;
-  request.foresee = is_last ? request.foresee : NULL;
-  g_autoptr(ParspanReport) report = parspan_report_part(g_steal_pointer(&part), &request, error);
-  if (!report)
+  reading->latest = report_on(reading, g_steal_pointer(&part), error);
+  if (!reading->latest)
     return FALSE;
-  if (request.visit_process)
-    request.visit_process(report, request.visit_process_data);
-  ParspanProcessRow row = row_of(report);
-  if (is_new_top(reading, report)) {
+  ParspanProcessRow row = row_of(reading->latest);
+  if (is_new_top(reading, reading->latest)) {
     reading->top_path = path;
     reading->top_row = reading->processes->len;
-    reading->top = is_last ? g_steal_pointer(&report) : NULL;
   }
   g_array_append_val(reading->processes, row);
   return TRUE;
+}
+
+const ParspanReport *parspan_processes_next(ParspanProcesses *reading) {
+  while (reading->paths && reading->next < reading->paths->len) {
+    g_clear_pointer(&reading->latest, parspan_report_free);
+    reading->n_unreadable += !add_process(reading, reading->paths->pdata[reading->next++],
+                                          reading->error ? NULL : &reading->error);
+    if (reading->latest)
+      return reading->latest;
+  }
+  return NULL;
 }
 
 /* The largest part is the likeliest to have the most work. */
@@ -117,9 +163,9 @@ static void put_largest_last(GPtrArray *paths) {
 }
 
 /* A live part has grown meanwhile, so its row is made anew. */
-static ParspanReport *read_top_again(const Reading *reading, GError **error) {
+static ParspanReport *read_top_again(const ParspanProcesses *reading, GError **error) {
   ParspanPart *part = parspan_part_open(reading->top_path, error);
-  ParspanReport *top = part ? parspan_report_part(part, reading->request, error) : NULL;
+  ParspanReport *top = part ? report_on(reading, part, error) : NULL;
   if (top) {
     ParspanProcessRow *row =
         &g_array_index(reading->processes, ParspanProcessRow, reading->top_row);
@@ -130,7 +176,7 @@ static ParspanReport *read_top_again(const Reading *reading, GError **error) {
 }
 
 /* It might have gone on to do the most work. */
-static void warn_of_stopped(ParspanReport *top, const Reading *reading) {
+static void warn_of_stopped(ParspanReport *top, const ParspanProcesses *reading) {
   if (!reading->stop_errno || top->part->stop_errno)
     return;
   top->complete = false;
@@ -139,7 +185,7 @@ static void warn_of_stopped(ParspanReport *top, const Reading *reading) {
                       parspan_missed_remedy(reading->stop_errno));
 }
 
-static void add_others(ParspanReport *top, const Reading *reading) {
+static void add_others(ParspanReport *top, const ParspanProcesses *reading) {
   g_array_sort(reading->processes, by_work);
   top->processes = g_array_ref(reading->processes);
   top->job = parspan_job_report_new(top->processes, reading->ranks);
@@ -156,7 +202,7 @@ static void add_others(ParspanReport *top, const Reading *reading) {
     parspan_report_add_verdict(top);
 }
 
-static void explain_nothing(const Reading *reading, const char *folder, GError **error) {
+static void explain_nothing(const ParspanProcesses *reading, const char *folder, GError **error) {
   g_autofree char *nearest = reading->lacks_region ? parspan_names_nearest(reading->other_regions,
                                                                            reading->request->region)
                                                    : NULL;
@@ -180,44 +226,63 @@ static void explain_nothing(const Reading *reading, const char *folder, GError *
         folder);
 }
 
-ParspanReport *parspan_report_run(const char *folder, const ParspanRequest *request,
-                                  GError **error) {
-  g_autoptr(GPtrArray) paths = parspan_profile_list(folder, error);
-  if (!paths)
-    return NULL;
-  g_autoptr(GArray) processes = g_array_new(FALSE, FALSE, sizeof(ParspanProcessRow));
-  g_array_set_clear_func(processes, clear_process);
-  g_autoptr(GPtrArray) other_regions = g_ptr_array_new_with_free_func(g_free);
-  g_autoptr(GError) unreadable = NULL;
-  g_autoptr(GArray) ranks = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-  Reading reading = {request, .processes = processes, ranks, other_regions};
-  guint n_unreadable = 0;
-  put_largest_last(paths);
-  for (guint i = 0; i < paths->len; i++)
-    n_unreadable += !add_process(&reading, paths->pdata[i], i + 1 == paths->len,
-                                 unreadable ? NULL : &unreadable);
-  g_autoptr(ParspanReport) top = reading.top;
-  if (!top && reading.top_path)
-    top = read_top_again(&reading, error);
-  else if (!top && unreadable)
-    g_propagate_error(error, g_steal_pointer(&unreadable));
-  else if (!top)
-    explain_nothing(&reading, folder, error);
+ParspanProcesses *parspan_processes_new(const char *folder, const ParspanRequest *request,
+                                        ParspanRepeats *repeats) {
+  ParspanProcesses *reading = g_new(ParspanProcesses, 1);
+  *reading = (ParspanProcesses){.folder = folder,
+                                .request = request,
+                                .repeats = repeats,
+                                .processes = g_array_new(FALSE, FALSE, sizeof(ParspanProcessRow)),
+                                .ranks = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+                                .other_regions = g_ptr_array_new_with_free_func(g_free)};
+  g_array_set_clear_func(reading->processes, clear_process);
+  reading->paths = parspan_profile_list(folder, &reading->error);
+  if (reading->paths)
+    put_largest_last(reading->paths);
+  return reading;
+}
+
+void parspan_processes_free(ParspanProcesses *reading) {
+  g_clear_pointer(&reading->latest, parspan_report_free);
+  g_clear_pointer(&reading->paths, g_ptr_array_unref);
+  g_clear_error(&reading->error);
+  g_array_unref(reading->processes);
+  g_array_unref(reading->ranks);
+  g_ptr_array_unref(reading->other_regions);
+  g_free(reading);
+}
+
+static ParspanReport *take_top(ParspanProcesses *reading, GError **error) {
+  if (reading->latest && reading->top_path && reading->top_row + 1 == reading->processes->len)
+    return g_steal_pointer(&reading->latest);
+  g_clear_pointer(&reading->latest, parspan_report_free);
+  if (reading->top_path)
+    return read_top_again(reading, error);
+  if (reading->error)
+    g_propagate_error(error, g_steal_pointer(&reading->error));
+  else
+    explain_nothing(reading, reading->folder, error);
+  return NULL;
+}
+
+ParspanReport *parspan_processes_finish(ParspanProcesses *reading, GError **error) {
+  while (parspan_processes_next(reading))
+    continue;
+  g_autoptr(ParspanReport) top = take_top(reading, error);
   if (!top)
     return NULL;
   if (parspan_report_has_phase(top) && !top->elapsed_ns) {
     g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_USAGE,
-                "nothing in %s lies in that phase. The recording lasts %s.", folder,
+                "nothing in %s lies in that phase. The recording lasts %s.", reading->folder,
                 PARSPAN_TIME(top->totals.run_ns));
     return NULL;
   }
-
-  if (unreadable) {
+  if (reading->error) {
     top->complete = false;
-    parspan_report_warn(top, "%u of the profile's %u parts cannot be read: %s", n_unreadable,
-                        paths->len, unreadable->message);
+    parspan_report_warn(top, "%u of the profile's %u parts cannot be read: %s",
+                        reading->n_unreadable, reading->paths->len, reading->error->message);
   }
-  warn_of_stopped(top, &reading);
-  add_others(top, &reading);
+  warn_of_stopped(top, reading);
+  add_others(top, reading);
   return g_steal_pointer(&top);
 }

@@ -2,33 +2,26 @@
 #include "profiles/job.h"
 #include "profiles/judge.h"
 
+#include "format/names.h"
+
 #include <string.h>
 
-static void free_one(ParspanReport *report) {
-  GArray *arrays[] = {report->regions, report->functions, report->lines,
-                      report->path,    report->runtimes,  report->processes};
+void parspan_report_free(ParspanReport *report) {
+  GArray *arrays[] = {report->regions, report->functions, report->lines, report->runtimes,
+                      report->processes};
   for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
     g_clear_pointer(&arrays[i], g_array_unref);
-  g_ptr_array_unref(report->rows);
-  g_ptr_array_unref(report->locks);
   g_ptr_array_unref(report->mpi_calls);
   g_clear_pointer(&report->job, parspan_job_report_free);
-  g_ptr_array_unref(report->hidden_locks);
   g_ptr_array_unref(report->warnings);
-  g_free(report->all_rows);
   g_free(report->verdict);
   g_free(report->next_command);
   g_free(report->advice);
   g_free(report->advice_command);
-  parspan_trial_free(report->trial);
+  parspan_outcome_free(report->outcome);
   if (!report->base)
     parspan_run_free(report->run);
   g_free(report);
-}
-
-void parspan_report_free(ParspanReport *report) {
-  g_clear_pointer(&report->foreseen, free_one);
-  free_one(report);
 }
 
 void parspan_report_warn(ParspanReport *report, const char *format, ...) {
@@ -36,49 +29,6 @@ void parspan_report_warn(ParspanReport *report, const char *format, ...) {
   va_start(arguments, format);
   g_ptr_array_add(report->warnings, g_strdup_vprintf(format, arguments));
   va_end(arguments);
-}
-
-static void sum_blocking(ParspanReport *report, const ParspanGraph *graph) {
-  report->totals.blocked_ns = 0;
-  for (uint32_t i = 0; i < graph->notes.count; i++) {
-    const ParspanNote *note = &graph->notes.at[i];
-    uint64_t blocked_ns =
-        note->blocked_ns
-            ? (uint64_t)parspan_scenario_cost(report->trial->scenario, note->strand).blocked_ns
-            : 0;
-    report->totals.blocked_ns += blocked_ns;
-    if (report->sites->at[parspan_graph_site_of(graph, note->strand)].kind != PARSPAN_SITE_THREAD)
-      report->core_blocked_ns += blocked_ns;
-  }
-}
-
-static void find_blocking(ParspanReport *report, const ParspanGraph *graph) {
-  const ParspanScenario *scenario = report->trial->scenario;
-  bool is_work = report->part->clock == PARSPAN_CLOCK_WALL;
-  report->blocked_span_ns = report->span_ns;
-  if (!graph->totals.blocked_ns)
-    return;
-  if (!is_work)
-    sum_blocking(report, graph);
-  const ParspanEvaluation *evaluation = report->trial->blocking;
-  report->blocked_span_ns = MAX(report->span_ns, evaluation->span_ns);
-  for (uint32_t n = 0, i = evaluation->path.count; n < graph->notes.count; n++) {
-    const ParspanNote *note = &graph->notes.at[n];
-    while (i > 0 && evaluation->path.at[i - 1].strand < note->strand)
-      i--;
-    if (i == 0 || evaluation->path.at[i - 1].strand != note->strand ||
-        !(note->blocked_ns | note->echo_blocked_ns))
-      continue;
-    ParspanStep step = parspan_path_step(evaluation, i - 1);
-    double share = note->echo_ns
-                       ? parspan_ratio(note->echo_blocked_ns, note->echo_ns)
-                       : parspan_ratio(note->blocked_ns, graph->strands.at[step.strand].cost_ns);
-    uint64_t blocked_ns =
-        (uint64_t)(is_work ? (double)step.span_ns * MIN(share, 1) + 0.5
-                           : parspan_scenario_cost(scenario, step.strand).blocked_span_ns);
-    report->blocked_ns += blocked_ns;
-    report->all_rows[parspan_graph_site_of(graph, step.strand)].blocked_ns += blocked_ns;
-  }
 }
 
 static int by_waiting(const void *a, const void *b) {
@@ -89,37 +39,13 @@ static int by_waiting(const void *a, const void *b) {
 static void list_mpi_calls(ParspanReport *report) {
   report->mpi_calls = g_ptr_array_new();
   for (uint32_t i = 0; i < report->sites->count; i++) {
-    ParspanRow *row = &report->all_rows[i];
+    ParspanRow *row = &report->outcome->all_rows[i];
     if (row->site->kind == PARSPAN_SITE_MPI && (row->facts.waits || row->facts.wait_ns)) {
       g_ptr_array_add(report->mpi_calls, row);
       report->mpi_wait_ns += row->facts.wait_ns;
     }
   }
   g_ptr_array_sort(report->mpi_calls, by_waiting);
-}
-
-static double granted_cpus(const ParspanGrant *grant) {
-  double cpus = MAX(grant->used_cpus ? grant->used_cpus : grant->allowed_cpus, 1);
-  return grant->quota_millicpus ? MIN(cpus, grant->quota_millicpus / 1000.0) : cpus;
-}
-
-/* It reads nothing of the base, which another thread may be measuring. */
-static ParspanReport *measure(ParspanReport *report, ParspanTrial *trial) {
-  const ParspanGraph *graph = report->run->graph;
-  const ParspanEvaluation *evaluation = trial->evaluation;
-  report->trial = trial;
-  report->totals = graph->totals;
-  report->work_ns = evaluation->work_ns;
-  report->span_ns = evaluation->span_ns;
-  report->elapsed_ns = graph->totals.elapsed_ns;
-  report->granted_cpus = granted_cpus(&report->part->grant);
-  parspan_report_add_rows(report, graph, evaluation);
-  parspan_report_add_code(report);
-  find_blocking(report, graph);
-  parspan_report_add_locks(report);
-  list_mpi_calls(report);
-  report->ceiling = parspan_judge_ceiling(report);
-  return report;
 }
 
 static GArray *list_runtimes(const ParspanPart *part) {
@@ -148,79 +74,88 @@ static ParspanBasis overall_basis(const ParspanReport *report) {
     return PARSPAN_BASIS_LOWER_BOUND;
   if (parspan_judge_capped(report))
     return PARSPAN_BASIS_AS_SCHEDULED;
-  for (guint i = 0; i < report->rows->len; i++) {
-    const ParspanRow *row = report->rows->pdata[i];
+  for (guint i = 0; i < report->outcome->rows->len; i++) {
+    const ParspanRow *row = report->outcome->rows->pdata[i];
     if (row->facts.estimated && parspan_row_matters(report, row))
       return PARSPAN_BASIS_ESTIMATED;
   }
   return PARSPAN_BASIS_EXACT;
 }
 
-static ParspanReport *report_new(const ParspanReport *base, ParspanRun *run) {
+static ParspanReport *report_on(const ParspanReport *base, ParspanRun *run,
+                                ParspanOutcome *outcome) {
   ParspanReport *report = g_new(ParspanReport, 1);
-  *report = (ParspanReport){base, run, .part = run->part, .sites = run->sites,
+  *report = (ParspanReport){.base = base,
+                            .run = run,
+                            .part = run->part,
+                            .sites = run->sites,
+                            .outcome = outcome,
+                            .totals = outcome->totals,
+                            .work_ns = outcome->work_ns,
+                            .span_ns = outcome->span_ns,
+                            .elapsed_ns = outcome->totals.elapsed_ns,
+                            .complete = !base || base->complete,
+                            .runtimes = list_runtimes(run->part),
                             .warnings = g_ptr_array_new_with_free_func(g_free)};
-  return report;
-}
-
-static ParspanReport *conclude(ParspanReport *report) {
-  report->complete = !report->base || report->base->complete;
-  report->runtimes = list_runtimes(report->part);
-  parspan_report_inherit_bases(report);
+  parspan_report_add_code(report);
+  list_mpi_calls(report);
   report->basis = overall_basis(report);
   parspan_report_warn_of_recording(report);
   parspan_report_warn_of_code(report);
   parspan_report_warn_of_model(report);
-  if (!report->base)
+  if (!base)
     parspan_report_warn_of_run(report);
   parspan_report_add_verdict(report);
   return report;
-}
-
-typedef struct {
-  const ParspanReport *base;
-  const ParspanRequest *request;
-} Foresight;
-
-static void *foresee(void *data) {
-  const Foresight *task = data;
-  ParspanRun *run = task->base->run;
-  ParspanScenario *scenario = task->request->foresee(run, task->request->foresee_data);
-  return scenario ? measure(report_new(task->base, run), parspan_trial_new(scenario)) : NULL;
 }
 
 ParspanRun *parspan_request_run(const ParspanRequest *request, ParspanPart *part, GError **error) {
   ParspanPhase phase = {request->since_ns, request->until_ns,
                         request->region ? parspan_region_find(part, request->region) : 0,
                         request->watches, request->times};
-  return parspan_run_new(part, phase, request->progress, request->progress_data, error);
+  return parspan_run_new(part, phase, error);
+}
+
+ParspanReport *parspan_report_new(ParspanRun *run) {
+  return report_on(NULL, run, parspan_outcome_new(run));
 }
 
 ParspanReport *parspan_report_part(ParspanPart *part, const ParspanRequest *request,
                                    GError **error) {
   ParspanRun *run = parspan_request_run(request, part, error);
-  if (!run)
-    return NULL;
-  if (request->adjust)
-    request->adjust(run, request->adjust_data);
-  ParspanReport *report = report_new(NULL, run);
-  Foresight foresight = {report, request};
-  GThread *thread = request->foresee ? g_thread_new("what-if", foresee, &foresight) : NULL;
-  conclude(measure(report, parspan_trial_new(parspan_scenario_new(run, NULL, NULL))));
-  report->foreseen = thread ? g_thread_join(thread) : NULL;
-  return report;
+  return run ? parspan_report_new(run) : NULL;
 }
 
-ParspanReport *parspan_report_take_foreseen(ParspanReport *base) {
-  return conclude(g_steal_pointer(&base->foreseen));
+ParspanReport *parspan_report_change(const ParspanReport *base, const GArray *changes) {
+  return report_on(base, base->run, parspan_outcome_change(base->outcome, changes));
 }
 
-ParspanReport *parspan_report_trial(const ParspanReport *base, ParspanTrial *trial) {
-  return conclude(measure(report_new(base, base->run), trial));
+const char *parspan_basis_name(ParspanBasis basis) {
+  static const char *const names[] = {"exact", "estimated", "as-scheduled", "lower-bound"};
+  return names[basis];
 }
 
-ParspanReport *parspan_report_change(const ParspanReport *base, const GArray *changes,
-                                     const double *inflation) {
-  return parspan_report_trial(
-      base, parspan_trial_new(parspan_scenario_new(base->run, changes, inflation)));
+const char *parspan_row_kind_name(const ParspanRow *row) {
+  static const char *const names[PARSPAN_N_HIDDEN] = {NULL,    "rand",   "stdio",
+                                                      "stdio", "malloc", "spin"};
+  return row->hidden ? names[row->hidden] : parspan_site_kind_name(row->site->kind);
+}
+
+char *parspan_row_describe(const ParspanRow *row) {
+  ParspanSiteKind kind = row->site->kind;
+  if (kind == PARSPAN_SITE_SERIAL && !row->before)
+    return g_strdup("the serial code at the end");
+  g_autofree char *where = parspan_site_where(row->before ? row->before : row->site);
+  if (kind == PARSPAN_SITE_SERIAL)
+    return g_strconcat("the serial code before ", where, NULL);
+  if (row->hidden)
+    return g_strdup_printf(
+        "the %s lock %s %s", parspan_row_kind_name(row), row->site->name.line ? "at" : "in",
+        row->site->name.line || !row->site->name.function ? where : row->site->name.function);
+  return g_strdup_printf("the %s at %s",
+                         kind == PARSPAN_SITE_PARALLEL  ? "region"
+                         : kind == PARSPAN_SITE_MPI     ? "MPI call"
+                         : kind == PARSPAN_SITE_UNKNOWN ? "code"
+                                                        : parspan_site_kind_name(kind),
+                         where);
 }

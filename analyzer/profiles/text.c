@@ -37,6 +37,14 @@ static void figure(ParspanPage *page, const char *name, const char *value, const
   parspan_page_print(page, "  %-12s %s%9s%s   %s\n", name, page->bold, value, page->plain, meaning);
 }
 
+static void print_forecast(ParspanPage *page, const ParspanForecast *forecast) {
+  g_autofree char *meaning = g_strdup_printf("forecast for %u core%s, from %s to %s",
+                                             forecast->cores, parspan_plural(forecast->cores),
+                                             parspan_figure_ratio(forecast->least_speedup).text,
+                                             parspan_figure_ratio(forecast->most_speedup).text);
+  figure(page, "Speed-up", parspan_figure_ratio(forecast->speedup).text, meaning);
+}
+
 static void print_headline(ParspanPage *page, const ParspanReport *report) {
   static const char *const meanings[] = {
       [PARSPAN_BASIS_EXACT] = "work / span",
@@ -50,6 +58,8 @@ static void print_headline(ParspanPage *page, const ParspanReport *report) {
   figure(page, "Span", PARSPAN_TIME(report->span_ns), "its longest chain that must run in order");
   figure(page, "Parallelism", PARSPAN_RATIO(report->work_ns, report->span_ns),
          meanings[report->basis]);
+  if (report->forecast.cores)
+    print_forecast(page, &report->forecast);
   g_string_append_c(page->out, '\n');
   parspan_text_wrap(page->out, "", report->verdict);
   if (report->next_command) {
@@ -76,8 +86,9 @@ static void print_sites(ParspanPage *page, const ParspanReport *report) {
   g_string_append(page->out, "  share critical     work parallelism      count kind     site\n");
   guint shown = 0;
   unsigned bases = 0;
-  for (guint i = 0; i < report->rows->len && (page->all_rows || shown < SHOWN_SITES); i++) {
-    const ParspanRow *row = report->rows->pdata[i];
+  for (guint i = 0; i < report->outcome->rows->len && (page->all_rows || shown < SHOWN_SITES);
+       i++) {
+    const ParspanRow *row = report->outcome->rows->pdata[i];
     double share = parspan_ratio(row->cost.critical_ns, report->span_ns);
     if (!page->all_rows &&
         MAX(share, parspan_ratio(row->cost.own_work_ns, report->work_ns)) < SHOWN_SHARE)
@@ -91,7 +102,7 @@ static void print_sites(ParspanPage *page, const ParspanReport *report) {
                        parspan_site_kind_name(row->site->kind));
     finish_row(page, row);
   }
-  parspan_page_more(page, report->rows->len - shown);
+  parspan_page_more(page, report->outcome->rows->len - shown);
   for (unsigned basis = 1; basis < G_N_ELEMENTS(legends); basis++)
     if (bases & 1U << basis)
       parspan_page_print(page, "  %s", legends[basis]);
@@ -101,28 +112,30 @@ static void print_sites(ParspanPage *page, const ParspanReport *report) {
 
 static void print_locks(ParspanPage *page, const ParspanReport *report) {
   uint64_t top_ns = report->totals.top_lock_held_ns;
-  if (!report->locks->len)
+  if (!report->outcome->locks->len)
     return;
-  uint64_t first_ns = ((const ParspanRow *)report->locks->pdata[0])->facts.held_ns;
+  uint64_t first_ns = ((const ParspanRow *)report->outcome->locks->pdata[0])->facts.held_ns;
   if (!page->all_rows && parspan_ratio(MAX(top_ns, first_ns) + report->totals.lock_wait_ns,
                                        report->work_ns) < SHOWN_SHARE)
     return;
   parspan_page_heading(page, "Locks");
   g_string_append(page->out, "       held   waiting       count  kind      site\n");
-  guint shown = page->all_rows ? report->locks->len : MIN(report->locks->len, SHOWN_OTHERS);
+  guint shown =
+      page->all_rows ? report->outcome->locks->len : MIN(report->outcome->locks->len, SHOWN_OTHERS);
   for (guint i = 0; i < shown; i++) {
-    const ParspanRow *row = report->locks->pdata[i];
+    const ParspanRow *row = report->outcome->locks->pdata[i];
     parspan_page_print(page, "  %9s %9s %11s  %-9s ", PARSPAN_TIME(row->facts.held_ns),
                        PARSPAN_TIME(row->facts.wait_ns),
                        row->hidden ? "sampled" : parspan_figure_count(row->facts.waits).text,
                        parspan_row_kind_name(row));
     finish_row(page, row);
   }
-  parspan_page_more(page, report->locks->len - shown);
+  parspan_page_more(page, report->outcome->locks->len - shown);
   if (top_ns)
-    parspan_page_print(page, "  The most-held lock, at %s, bounds the speed-up at %s.\n",
-                       PARSPAN_TIME(top_ns),
-                       parspan_figure_ratio(MAX(1, parspan_ratio(report->work_ns, top_ns))).text);
+    parspan_page_print(
+        page, "  The most-held lock takes %s. Locks and serial code bound the speed-up at %s.\n",
+        PARSPAN_TIME(top_ns),
+        parspan_figure_ratio(parspan_outcome_lock_bound(report->outcome)).text);
 }
 
 static void print_processes(ParspanPage *page, const ParspanReport *report) {
@@ -182,7 +195,7 @@ static void print_run(ParspanPage *page, const ParspanReport *report) {
   g_autofree char *elapsed = g_strdup_printf(
       "%s on %u thread%s and %g CPU%s: a speed-up of %s (work / elapsed)",
       PARSPAN_TIME(report->elapsed_ns), totals->threads, parspan_plural(totals->threads),
-      report->granted_cpus, report->granted_cpus == 1 ? "" : "s",
+      parspan_run_cpus(report->run), parspan_run_cpus(report->run) == 1 ? "" : "s",
       PARSPAN_RATIO(report->work_ns, report->elapsed_ns));
   g_autofree char *losses = describe_losses(report);
   g_autofree char *clock =

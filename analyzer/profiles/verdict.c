@@ -11,10 +11,10 @@
 #define RATIO(ratio) parspan_figure_ratio(ratio).text
 
 static char *blame_lock(const ParspanReport *report) {
-  const ParspanRow *row = report->top_lock;
+  const ParspanRow *row = report->outcome->top_lock;
   g_autofree char *lock = parspan_row_describe(row);
   double if_shared = parspan_judge_ceiling_if_shared(report, NULL);
-  if (row->hidden && if_shared > 0 && 2 * if_shared < report->ceiling)
+  if (row->hidden && if_shared > 0 && 2 * if_shared < parspan_outcome_ceiling(report->outcome))
     return g_strdup_printf(
         "A lock limits this program: calls that take %s last %s in all. If the threads share one "
         "such lock, no number of cores can make it more than %s times as fast as one.",
@@ -24,14 +24,14 @@ static char *blame_lock(const ParspanReport *report) {
       "make it more than %s times as fast as one.",
       lock, row->hidden > PARSPAN_HIDDEN_STDOUT ? "at least " : "",
       PARSPAN_TIME(MAX(row->facts.held_ns, report->totals.top_lock_held_ns)),
-      RATIO(report->ceiling));
+      RATIO(parspan_outcome_ceiling(report->outcome)));
 }
 
 static char *blame_blocking(const ParspanReport *report) {
   return g_strdup_printf(
       "The critical path spends %s asleep or waiting for I/O, so no number of "
       "cores can make this program more than %s times as fast as one.%s",
-      PARSPAN_TIME(report->blocked_ns), RATIO(report->ceiling),
+      PARSPAN_TIME(report->outcome->blocked_ns), RATIO(parspan_outcome_ceiling(report->outcome)),
       parspan_judge_crowded_blocking(report)
           ? " But this run had far more threads than CPUs, which can cause such waits."
           : "");
@@ -62,10 +62,10 @@ static char *blame_schedule(const ParspanReport *report, const ParspanRow *row) 
 }
 
 static char *blame_span(const ParspanReport *report) {
-  double ceiling = report->ceiling;
-  if (report->rows->len == 0)
+  double ceiling = parspan_outcome_ceiling(report->outcome);
+  if (report->outcome->rows->len == 0)
     return g_strdup("Nothing was recorded.");
-  const ParspanRow *top = report->rows->pdata[0];
+  const ParspanRow *top = report->outcome->rows->pdata[0];
   g_autofree char *place = parspan_row_describe(top);
   return g_strdup_printf(
       "%so number of cores can make %s more than %s times as fast as one, and %s of the critical "
@@ -80,7 +80,7 @@ static char *blame_span(const ParspanReport *report) {
 
 static char *judge(const ParspanReport *report) {
   const ParspanRow *row;
-  double ceiling = report->ceiling;
+  double ceiling = parspan_outcome_ceiling(report->outcome);
   if (parspan_judge_lock_bound(report) && ceiling < PARSPAN_AMPLE * PARSPAN_MANY_CORES)
     return blame_lock(report);
   if ((row = parspan_judge_unmodelled(report))) {
@@ -118,8 +118,8 @@ static void add_assumptions(ParspanReport *report, GString *verdict) {
   }
   if (parspan_judge_skewed(report))
     return;
-  for (guint i = 0; i < report->rows->len; i++) {
-    row = report->rows->pdata[i];
+  for (guint i = 0; i < report->outcome->rows->len; i++) {
+    row = report->outcome->rows->pdata[i];
     if (row->facts.estimated && !row->facts.marks && parspan_row_matters(report, row)) {
       g_string_append(verdict, " The span assumes that each loop's iterations are about equal.");
       return;

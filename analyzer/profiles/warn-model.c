@@ -109,8 +109,8 @@ static void warn_of_rows(ParspanReport *report,
                          void (*warn)(ParspanReport *, const ParspanRow *, const char *)) {
   GPtrArray *warnings = report->warnings;
   guint first = warnings->len;
-  for (guint i = 0; i < report->rows->len; i++) {
-    const ParspanRow *row = report->rows->pdata[i];
+  for (guint i = 0; i < report->outcome->rows->len; i++) {
+    const ParspanRow *row = report->outcome->rows->pdata[i];
     g_autofree char *place = parspan_row_describe(row);
     if (parspan_row_matters(report, row))
       warn(report, row, place);
@@ -158,17 +158,17 @@ static void warn_of_grain(ParspanReport *report) {
                         "making them; %s. Make them larger, with a cut-off or a chunk size.",
                         PARSPAN_TIME(mean_ns), own_cost_doubt(report));
   uint64_t acquisitions = 0;
-  for (guint i = 0; i < report->locks->len; i++)
-    acquisitions += ((const ParspanRow *)report->locks->pdata[i])->facts.waits;
+  for (guint i = 0; i < report->outcome->locks->len; i++)
+    acquisitions += ((const ParspanRow *)report->outcome->locks->pdata[i])->facts.waits;
   if (acquisitions >= MANY_LOCKS && report->work_ns / acquisitions < FINE_LOCK_NS)
     parspan_report_warn(report,
                         "A lock is taken for every %s of work; %s. The held times are as rough.",
                         PARSPAN_TIME(report->work_ns / acquisitions), own_cost_doubt(report));
   uint64_t noise_ns = 0;
-  for (guint i = 0; i < report->rows->len; i++)
-    noise_ns += ((const ParspanRow *)report->rows->pdata[i])->noise_ns;
+  for (guint i = 0; i < report->outcome->rows->len; i++)
+    noise_ns += ((const ParspanRow *)report->outcome->rows->pdata[i])->noise_ns;
   uint64_t units = report->totals.tasks + report->totals.pieces;
-  if (units && (report->work_ns - report->serial_ns) / units < NOISY_TASK_NS &&
+  if (units && (report->work_ns - report->outcome->serial_ns) / units < NOISY_TASK_NS &&
       parspan_ratio(noise_ns, report->span_ns) >= NOISE_SHARE)
     parspan_report_warn(report,
                         "The span is at the noise floor: %s of it is in a few short strands that "

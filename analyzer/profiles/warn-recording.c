@@ -156,7 +156,7 @@ static void warn_of_notice(ParspanReport *report, const ParspanRecordedNotice *n
 }
 
 static void warn_of_inlining(ParspanReport *report) {
-  const GPtrArray *lists[] = {report->locks, report->rows};
+  const GPtrArray *lists[] = {report->outcome->locks, report->outcome->rows};
   for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
     for (guint j = 0; j < lists[i]->len; j++) {
       const ParspanRow *row = lists[i]->pdata[j];
@@ -180,8 +180,8 @@ static void warn_of_lines(ParspanReport *report) {
                         "%s has changed or gone since the run, so its sites may have no lines. "
                         "Record it again with `parspan record`, which stores them.",
                         (const char *)stale->pdata[i]);
-  for (guint i = 0; !stale->len && i < report->rows->len; i++) {
-    const ParspanRow *row = report->rows->pdata[i];
+  for (guint i = 0; !stale->len && i < report->outcome->rows->len; i++) {
+    const ParspanRow *row = report->outcome->rows->pdata[i];
     if (row->site->name.is_approximate && parspan_row_matters(report, row)) {
       g_autofree char *place = parspan_row_describe(row);
       parspan_report_warn(report,

@@ -13,7 +13,7 @@ static void warn_of_blocking(ParspanReport *report) {
       report,
       "The critical path was blocked, asleep or waiting for I/O, for %s, most of all "
       "in %s. %s",
-      PARSPAN_TIME(report->blocked_ns), place,
+      PARSPAN_TIME(report->outcome->blocked_ns), place,
       report->part->clock == PARSPAN_CLOCK_WALL
           ? "The wall clock counts that as work."
           : "Work and span leave that out; --clock wall counts it.");
@@ -30,20 +30,21 @@ static void warn_of_cpus(ParspanReport *report) {
   uint32_t threads = report->totals.largest_team;
   bool starved = report->totals.preempted_ns >= NOTABLE_NS &&
                  parspan_ratio(report->totals.preempted_ns, report->work_ns) >= NOTABLE_SHARE;
-  threads = starved && threads <= report->granted_cpus ? report->totals.threads : threads;
+  threads = starved && threads <= parspan_run_cpus(report->run) ? report->totals.threads : threads;
   const char *effect = report->part->clock == PARSPAN_CLOCK_WALL
                            ? "The wall clock counts that wait, so work and span are too high."
                            : "That slows the run, but is in neither work nor span.";
-  bool by_quota = grant->quota_millicpus && grant->quota_millicpus / 1000.0 <= report->granted_cpus;
-  if (threads > report->granted_cpus)
+  bool by_quota =
+      grant->quota_millicpus && grant->quota_millicpus / 1000.0 <= parspan_run_cpus(report->run);
+  if (threads > parspan_run_cpus(report->run))
     parspan_report_warn(
         report,
         "The program ran %u threads on the %g CPU%s that %s it, and they waited %s for "
         "one. %s",
-        threads, report->granted_cpus, report->granted_cpus == 1 ? "" : "s",
-        by_quota                                         ? "its cgroup quota granted"
-        : report->granted_cpus < grant->hardware_threads ? "its affinity masks granted"
-                                                         : "this machine granted",
+        threads, parspan_run_cpus(report->run), parspan_run_cpus(report->run) == 1 ? "" : "s",
+        by_quota                                                  ? "its cgroup quota granted"
+        : parspan_run_cpus(report->run) < grant->hardware_threads ? "its affinity masks granted"
+                                                                  : "this machine granted",
         PARSPAN_TIME(report->totals.preempted_ns), effect);
   else if (starved)
     parspan_report_warn(report,

@@ -1,6 +1,8 @@
 /* Pieces for the text and CSV renderers. Users' names and paths pass through them as plain text. */
 #pragma once
 
+#include "profile/numbers.h"
+
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -28,19 +30,6 @@ ParspanFigure parspan_figure_percent(double share);
 #define PARSPAN_TIME(ns) (parspan_figure_time(ns).text)
 #define PARSPAN_RATIO(part, whole) (parspan_figure_ratio(parspan_ratio(part, whole)).text)
 #define PARSPAN_PERCENT(part, whole) (parspan_figure_percent(parspan_ratio(part, whole)).text)
-
-static inline int parspan_descending(uint64_t first, uint64_t second) {
-  return (first < second) - (first > second);
-}
-
-static inline double parspan_ratio(uint64_t part, uint64_t whole) {
-  return whole ? (double)part / (double)whole : 0;
-}
-
-/* The nearest count. A damaged profile's figures can be past what one holds, so it saturates. */
-static inline uint64_t parspan_whole(double value) {
-  return value > 0 ? (uint64_t)MIN(value + 0.5, 9e18) : 0;
-}
 
 static inline const char *parspan_plural(uint64_t count) {
   return count == 1 ? "" : "s";

@@ -44,6 +44,7 @@ profile_lib = static_library(
     'part.c',
     'places.c',
     'pragmas.c',
+    'progress.c',
     'run.c',
     'samples-file.c',
     'samples.c',

@@ -2,10 +2,18 @@
 
 #include "profile/error.h"
 #include "profile/fold/stored.h"
+#include "profile/progress.h"
 #include "profile/symbols.h"
 
-static ParspanGraph *find_graph(const ParspanRun *run, ParspanProgressFunc progress, void *data,
-                                GError **error) {
+#include <math.h>
+
+#define STEP "Analysing"
+
+static void report_progress(double fraction, void *unused) {
+  parspan_progress_report(STEP, fraction);
+}
+
+static ParspanGraph *find_graph(const ParspanRun *run, GError **error) {
   const ParspanPart *part = run->part;
   if (part->is_folded && (run->phase.region || run->phase.since_ns || run->phase.until_ns)) {
     g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_FAILED,
@@ -17,7 +25,8 @@ static ParspanGraph *find_graph(const ParspanRun *run, ParspanProgressFunc progr
   if (part->is_folded)
     return parspan_graph_load(part, run->sites, error);
   g_autoptr(ParspanGraph) graph =
-      parspan_graph_build(part, run->sites, run->phase, progress, data, error);
+      parspan_graph_build(part, run->sites, run->phase, report_progress, NULL, error);
+  parspan_progress_report(STEP, 1);
   if (!graph || !parspan_part_is_overwritten(part))
     return g_steal_pointer(&graph);
   g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_FAILED,
@@ -25,12 +34,11 @@ static ParspanGraph *find_graph(const ParspanRun *run, ParspanProgressFunc progr
   return NULL;
 }
 
-ParspanRun *parspan_run_new(ParspanPart *part, ParspanPhase phase, ParspanProgressFunc progress,
-                            void *data, GError **error) {
+ParspanRun *parspan_run_new(ParspanPart *part, ParspanPhase phase, GError **error) {
   parspan_part_name_sites(part);
   g_autoptr(ParspanRun) run = g_new(ParspanRun, 1);
   *run = (ParspanRun){part, phase, parspan_sites_new(part)};
-  run->graph = find_graph(run, progress, data, error);
+  run->graph = find_graph(run, error);
   if (!run->graph)
     return NULL;
   run->origins = parspan_origins_new(part->samples);
@@ -47,4 +55,26 @@ void parspan_run_free(ParspanRun *run) {
   parspan_sites_free(run->sites);
   parspan_part_free(run->part);
   g_free(run);
+}
+
+double parspan_run_cpus(const ParspanRun *run) {
+  const ParspanGrant *grant = &run->part->grant;
+  double cpus = MAX(grant->used_cpus ? grant->used_cpus : grant->allowed_cpus, 1);
+  return grant->quota_millicpus ? MIN(cpus, grant->quota_millicpus / 1000.0) : cpus;
+}
+
+bool parspan_run_is_crowded(const ParspanRun *run) {
+  const ParspanTotals *totals = &run->graph->totals;
+  return totals->largest_team > 2 * parspan_run_cpus(run) &&
+         totals->preempted_ns > totals->blocked_ns;
+}
+
+uint32_t parspan_run_threads(const ParspanRun *run) {
+  const ParspanTotals *totals = &run->graph->totals;
+  uint32_t threads = MAX(MAX(totals->largest_team, totals->ledger.most_running), 1);
+  uint32_t cpus = (uint32_t)ceil(parspan_run_cpus(run));
+  uint32_t asked = run->part->launch_threads;
+  /* oneTBB starts its workers only when it has tasks for them. */
+  return totals->largest_team || !totals->tasks ? threads
+                                                : MAX(threads, asked ? MIN(asked, cpus) : cpus);
 }

@@ -16,15 +16,14 @@ typedef struct {
   ParspanSkeleton *skeleton;
 } ParspanRun;
 
-/* Takes ownership of `part`. `progress` may be NULL. */
-ParspanRun *parspan_run_new(ParspanPart *part, ParspanPhase phase, ParspanProgressFunc progress,
-                            void *data, GError **error);
+/* Takes ownership of `part`. */
+ParspanRun *parspan_run_new(ParspanPart *part, ParspanPhase phase, GError **error);
 void parspan_run_free(ParspanRun *run);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanRun, parspan_run_free)
 
-/* What the runtime took, on average, to start a task, a chunk or a team's member. */
-static inline double parspan_run_task_cost_ns(const ParspanRun *run) {
-  const ParspanTotals *totals = &run->graph->totals;
-  return (double)totals->overhead_ns /
-         (double)MAX(totals->tasks + totals->pieces + totals->arrivals, 1);
-}
+/* The CPUs that its affinity masks and its quota granted. */
+double parspan_run_cpus(const ParspanRun *run);
+/* Whether its threads had to take turns at the CPUs, several to each. */
+bool parspan_run_is_crowded(const ParspanRun *run);
+/* The threads that the program could have kept busy. The run must have been watched. */
+uint32_t parspan_run_threads(const ParspanRun *run);

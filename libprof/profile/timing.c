@@ -70,7 +70,7 @@ static inline void credit(ParspanTiming *timing, const ParspanGraph *graph, cons
 
 /* It works on copies, which no store to a total can change, so they stay in registers. */
 static void sweep(ParspanTiming *shared, const ParspanSkeleton *skeleton, ParspanCostFunc costs,
-                  void *data, bool keeps_all) {
+                  ParspanTimedFunc timed, void *data, bool keeps_all) {
   const ParspanGraph *graph =
       &(ParspanGraph){shared->graph->strands, shared->graph->edges, shared->graph->nodes};
   ParspanTiming *timing = &(ParspanTiming){0};
@@ -95,9 +95,12 @@ static void sweep(ParspanTiming *shared, const ParspanSkeleton *skeleton, Parspa
         latest_ns = finish_ns;
         shared->last_to_finish = index;
       }
-      credit(timing, graph, head_of, index, block.work_ns[i], start_ns, finish_ns);
+      if (!timed)
+        credit(timing, graph, head_of, index, block.work_ns[i], start_ns, finish_ns);
     }
     remember(shared, &block);
+    if (timed)
+      timed(data, block.first, count, block.work_ns, block.span_ns, block.finish_ns);
   }
 }
 
@@ -130,17 +133,27 @@ static void sum_heads(ParspanTiming *timing, const ParspanSkeleton *skeleton) {
   }
 }
 
-ParspanTiming *parspan_timing_new(const ParspanSkeleton *skeleton, ParspanCostFunc costs,
-                                  void *data, bool keeps_all) {
-  const ParspanGraph *graph = skeleton->graph;
-  uint32_t n_kept = keeps_all ? graph->strands.count : skeleton->n_carried;
+static ParspanTiming *timing_for(const ParspanGraph *graph, uint32_t n_kept) {
   ParspanTiming *timing = g_new(ParspanTiming, 1);
-  *timing = (ParspanTiming){graph,
-                            g_new0(ParspanSiteCost, graph->n_sites),
-                            parspan_large_new0(skeleton->heads.count, sizeof(ParspanHeadTiming)),
+  *timing = (ParspanTiming){.graph = graph,
                             .finish_low = parspan_large_new0(n_kept, sizeof(uint32_t)),
                             .finish_high = g_new0(uint32_t, n_kept),
                             .leads = g_new0(uint64_t, graph->edges.count / 64 + 1)};
+  return timing;
+}
+
+void parspan_timing_walk(const ParspanSkeleton *skeleton, ParspanCostFunc costs,
+                         ParspanTimedFunc timed, void *data) {
+  g_autoptr(ParspanTiming) timing = timing_for(skeleton->graph, skeleton->n_carried);
+  sweep(timing, skeleton, costs, timed, data, false);
+}
+
+ParspanTiming *parspan_timing_new(const ParspanSkeleton *skeleton, ParspanCostFunc costs,
+                                  void *data, bool keeps_all) {
+  const ParspanGraph *graph = skeleton->graph;
+  ParspanTiming *timing = timing_for(graph, keeps_all ? graph->strands.count : skeleton->n_carried);
+  timing->sites = g_new0(ParspanSiteCost, graph->n_sites);
+  timing->heads = parspan_large_new0(skeleton->heads.count, sizeof(ParspanHeadTiming));
   for (uint32_t i = 0; i < graph->n_sites; i++) {
     const ParspanFolded *folded = &graph->facts[i].folded;
     timing->sites[i] =
@@ -149,7 +162,7 @@ ParspanTiming *parspan_timing_new(const ParspanSkeleton *skeleton, ParspanCostFu
   }
   for (uint32_t i = 1; i < skeleton->heads.count; i++)
     timing->heads[i].start_ns = UINT64_MAX;
-  sweep(timing, skeleton, costs, data, keeps_all);
+  sweep(timing, skeleton, costs, NULL, data, keeps_all);
   sum_heads(timing, skeleton);
   return timing;
 }

@@ -26,6 +26,15 @@ typedef struct {
   uint32_t last_to_finish;
 } ParspanTiming;
 
+/* Sees each block of strands once it is timed, in order. */
+typedef void (*ParspanTimedFunc)(void *data, uint32_t first, uint32_t count,
+                                 const uint64_t *work_ns, const uint64_t *span_ns,
+                                 const uint64_t *finish_ns);
+
+/* The same pass without the totals by site. Both functions get `data`. */
+void parspan_timing_walk(const ParspanSkeleton *skeleton, ParspanCostFunc costs,
+                         ParspanTimedFunc timed, void *data);
+
 ParspanTiming *parspan_timing_new(const ParspanSkeleton *skeleton, ParspanCostFunc costs,
                                   void *data, bool keeps_all);
 void parspan_timing_free(ParspanTiming *timing);

@@ -4,6 +4,7 @@
 
 #include "format/folder.h"
 #include "format/writer.h"
+#include "profiles/reader.h"
 #include "verbs/advise/advise.h"
 #include "verbs/diagnose/diagnose.h"
 #include "verbs/diff/diff.h"
@@ -17,6 +18,7 @@
 #include <sys/file.h>
 
 #define CORES 4
+#define PLAYED_STRANDS 64
 #define CHOICES 32
 /* A page simulates its graph hundreds of times, which under sanitizers would pass for a hang. */
 #define MOST_PAGE_STRANDS 500
@@ -36,15 +38,18 @@ static void check_text(char *text) {
   (check_text(noun##_to_text(result, false, true)), check_text(noun##_to_json(result)),            \
    check_text(noun##_to_csv(result)))
 
-static ParspanReport *read_report(const char *profile, const ParspanRequest *request) {
+static ParspanReport *finish(ParspanReader *reader) {
   g_autoptr(GError) error = NULL;
-  ParspanReport *report = parspan_report_profile(profile, request, &error);
+  ParspanReport *report = parspan_reader_finish(reader, &error);
   g_assert_true(!report != !error);
   return report;
 }
 
 static void advise(ParspanReport *report) {
-  parspan_report_add_advice(report, (char *[]){NULL});
+  /* A small sample makes stages of even these graphs. */
+  if (!report->totals.is_folded)
+    report->outcome->cache->layout = parspan_layout_new(report->run->graph, PLAYED_STRANDS);
+  parspan_report_add_advice(report, CORES, (char *[]){NULL});
   g_autoptr(ParspanAdvice) advice = parspan_advice_new(report, CORES, (char *[]){NULL});
   RENDER(parspan_advice, advice);
 }
@@ -58,14 +63,14 @@ static void explore(const ParspanReport *report) {
   g_autoptr(GArray) changes = parspan_changes_new();
   add_change(changes, PARSPAN_CHANGE_PARALLELIZE, parspan_target_parse(report->run, "phase", NULL));
   add_change(changes, PARSPAN_CHANGE_SPEEDUP, parspan_target_parse(report->run, "solve", NULL));
-  for (guint i = 0; i < MIN(report->rows->len, PARSPAN_CHANGE_SWAP); i++) {
-    uint32_t site = (uint32_t)((const ParspanRow *)report->rows->pdata[i] - report->all_rows);
+  for (guint i = 0; i < MIN(report->outcome->rows->len, PARSPAN_CHANGE_SWAP); i++) {
+    uint32_t site =
+        (uint32_t)((const ParspanRow *)report->outcome->rows->pdata[i] - report->outcome->all_rows);
     add_change(changes, (ParspanChangeKind)i, parspan_target_of_site(report->run, site, i % 2));
   }
   if (!changes->len)
     return;
-  ParspanReport *after = parspan_report_change(report, changes, NULL);
-  g_autoptr(ParspanWhatif) whatif = parspan_whatif_new(report, changes, after, cores, NULL);
+  g_autoptr(ParspanWhatif) whatif = parspan_whatif_new(report, changes, cores, NULL);
   if (whatif)
     RENDER(parspan_whatif, whatif);
 }
@@ -81,9 +86,10 @@ static void predict(ParspanReport *report) {
 
 static bool add_side(ParspanDiff *diff, ParspanRequest request) {
   g_autoptr(ParspanMeasure) measure = parspan_measure_new(folder);
-  request.visit = parspan_measure_add_run;
-  request.visit_data = measure;
-  measure->report = read_report(folder, &request);
+  g_autoptr(ParspanReader) reader = parspan_reader_new(folder, &request);
+  for (const ParspanReport *run; (run = parspan_reader_next_run(reader));)
+    parspan_measure_add_run(measure, run);
+  measure->report = finish(reader);
   return measure->report && parspan_diff_add(diff, g_steal_pointer(&measure), NULL);
 }
 
@@ -99,8 +105,10 @@ static void compare_halves(const ParspanReport *report) {
 
 static void diagnose(bool draws_page) {
   g_autoptr(ParspanDiagnosis) diagnosis = parspan_diagnosis_new(CORES);
-  ParspanRequest request = parspan_diagnosis_request(diagnosis);
-  g_autoptr(ParspanReport) report = read_report(folder, &request);
+  g_autoptr(ParspanReader) reader = parspan_reader_new(folder, &(ParspanRequest){.watches = true});
+  for (const ParspanReport *process; (process = parspan_reader_next_process(reader));)
+    parspan_diagnosis_add(diagnosis, process);
+  g_autoptr(ParspanReport) report = finish(reader);
   if (!report)
     return;
   parspan_diagnosis_finish(diagnosis, report, (char *[]){NULL});
@@ -111,10 +119,10 @@ static void diagnose(bool draws_page) {
 
 static void find_variance(void) {
   g_autoptr(ParspanVariance) variance = parspan_variance_new();
-  g_autoptr(ParspanReport) report =
-      read_report(folder, &(ParspanRequest){.watches = true,
-                                            .visit_process = parspan_variance_add,
-                                            .visit_process_data = variance});
+  g_autoptr(ParspanReader) reader = parspan_reader_new(folder, &(ParspanRequest){.watches = true});
+  for (const ParspanReport *process; (process = parspan_reader_next_process(reader));)
+    parspan_variance_add(variance, process);
+  g_autoptr(ParspanReport) report = finish(reader);
   if (!report)
     return;
   parspan_variance_finish(variance, report);
@@ -123,7 +131,8 @@ static void find_variance(void) {
 
 /* The other analyses take many times as long as a report, so an input gets at most one. */
 static void analyse(uint64_t choice) {
-  g_autoptr(ParspanReport) report = read_report(folder, &(ParspanRequest){0});
+  g_autoptr(ParspanReader) reader = parspan_reader_new(folder, &(ParspanRequest){0});
+  g_autoptr(ParspanReport) report = finish(reader);
   if (!report)
     return;
   g_assert_cmpuint(report->span_ns, <=, report->work_ns);

@@ -32,6 +32,7 @@ foreach name : [
   'fit',
   'fold',
   'folder',
+  'forecast',
   'functions',
   'machine',
   'map',

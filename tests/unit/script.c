@@ -192,7 +192,7 @@ ParspanReport *script_report(Script *script) {
 }
 
 const ParspanRow *report_row(const ParspanReport *report, ParspanSiteKind site) {
-  return &report->all_rows[parspan_sites_find(report->sites, site)];
+  return &report->outcome->all_rows[parspan_sites_find(report->sites, site)];
 }
 
 bool report_warns(const ParspanReport *report, const char *words) {

@@ -10,7 +10,7 @@ static ParspanReport *report_absence(ParspanClock clock) {
   ParspanReport *report = script_report(script);
   g_assert_cmpuint(report->totals.blocked_ns, ==, 4 * MS);
   g_assert_cmpuint(report->totals.preempted_ns, ==, 3 * MS);
-  g_assert_cmpuint(report->blocked_ns, ==, 4 * MS);
+  g_assert_cmpuint(report->outcome->blocked_ns, ==, 4 * MS);
   g_assert_cmpuint(report->elapsed_ns, ==, 12 * MS);
   return report;
 }
@@ -18,13 +18,13 @@ static ParspanReport *report_absence(ParspanClock clock) {
 static void test_cpu(void) {
   g_autoptr(ParspanReport) report = report_absence(PARSPAN_CLOCK_CPU);
   assert_figures(report, 5 * MS, 5 * MS);
-  g_assert_cmpuint(report->blocked_span_ns, ==, 9 * MS);
+  g_assert_cmpuint(report->outcome->blocked_span_ns, ==, 9 * MS);
 }
 
 static void test_wall(void) {
   g_autoptr(ParspanReport) report = report_absence(PARSPAN_CLOCK_WALL);
   assert_figures(report, 12 * MS, 12 * MS);
-  g_assert_cmpuint(report->blocked_span_ns, ==, 12 * MS);
+  g_assert_cmpuint(report->outcome->blocked_span_ns, ==, 12 * MS);
 }
 
 static void test_cycles(void) {
@@ -113,8 +113,8 @@ static void test_long_sleep(void) {
     thread_clock(script->main, 5000 * MS, 20000 * MS, 0);
     EMIT(script->main, 21000 * MS, END);
     g_autoptr(ParspanReport) report = script_report(script);
-    g_assert_cmpuint(report->blocked_ns, ==, 20000 * MS);
-    g_assert_cmpuint(report->blocked_span_ns, ==, 25000 * MS);
+    g_assert_cmpuint(report->outcome->blocked_ns, ==, 20000 * MS);
+    g_assert_cmpuint(report->outcome->blocked_span_ns, ==, 25000 * MS);
   }
 }
 

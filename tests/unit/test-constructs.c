@@ -225,7 +225,7 @@ static void test_locks(void) {
   assert_figures(report, 26 * MS, 13 * MS);
   g_assert_cmpuint(report->totals.lock_wait_ns, ==, 3 * MS);
   g_assert_cmpuint(report->totals.top_lock_held_ns, ==, 6 * MS);
-  g_assert_true(&report->all_rows[report->totals.top_lock_site] ==
+  g_assert_true(&report->outcome->all_rows[report->totals.top_lock_site] ==
                 report_row(report, SITE(CRITICAL)));
   g_assert_cmpuint(report_row(report, SITE(CRITICAL))->facts.wait_ns, ==, 3 * MS);
   g_assert_cmpuint(report_row(report, SITE(LOCK))->facts.held_ns, ==, 8 * MS);
@@ -260,7 +260,7 @@ static void test_mutexinoutset_is_a_lock(void) {
   g_autoptr(ParspanReport) report = script_report(script);
   assert_figures(report, 10 * MS, 2 * MS);
   g_assert_cmpuint(report->totals.top_lock_held_ns, ==, 10 * MS);
-  g_assert_cmpfloat(report->ceiling, ==, 1);
+  g_assert_cmpfloat(parspan_outcome_ceiling(report->outcome), ==, 1);
 }
 
 /* Two phases, each a group whose one task takes a lock of its own, under a lock held throughout. */

@@ -18,12 +18,10 @@ static Result diagnose(Script *script) {
   Result result = {
       parspan_diagnosis_new(64),
       parspan_report_part(script_part(script), &(ParspanRequest){.watches = true}, NULL)};
-  parspan_diagnosis_add(result.report, result.diagnosis);
+  parspan_diagnosis_add(result.diagnosis, result.report);
   parspan_diagnosis_finish(result.diagnosis, result.report, NULL);
-  double sum_ns = 0;
-  for (int i = 0; i < PARSPAN_N_TIME_PARTS; i++)
-    sum_ns += result.diagnosis->parts_ns[i];
-  g_assert_cmpfloat_with_epsilon(sum_ns, result.diagnosis->total_ns, 1);
+  /* A script's events explain all of its time. */
+  g_assert_cmpfloat(result.diagnosis->parts_ns[PARSPAN_TIME_UNEXPLAINED], <, 1);
   return result;
 }
 

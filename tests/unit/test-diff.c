@@ -45,7 +45,7 @@ static ParspanReport *run_jobs(const Job *jobs, double speed) {
 
 static void add_run(ParspanMeasure *measure, ParspanReport *report) {
   g_clear_pointer(&measure->report, parspan_report_free);
-  parspan_measure_add_run(measure->report = report, measure);
+  parspan_measure_add_run(measure, measure->report = report);
 }
 
 /* Each run's costs are off by up to `noise`. */
@@ -239,7 +239,7 @@ static ParspanRun *run_tasks(const uint64_t *costs_us, size_t count) {
   g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
   for (size_t i = 0; i < count; i++)
     thread_run_task(script->main, costs_us[i] * US, NULL);
-  return parspan_run_new(script_part(script), (ParspanPhase){0}, NULL, NULL, NULL);
+  return parspan_run_new(script_part(script), (ParspanPhase){0}, NULL);
 }
 
 static void test_interrupts(void) {
@@ -270,8 +270,8 @@ static void assert_swap(const ParspanReport *into, const ParspanReport *from) {
   g_autoptr(GArray) changes = changes_parse(into, "*1 load");
   ParspanChange *swap = &g_array_index(changes, ParspanChange, 0);
   swap->kind = PARSPAN_CHANGE_SWAP;
-  g_assert_true(parspan_swap_measure(swap, into->run, from->run, false, NULL));
-  g_autoptr(ParspanReport) after = parspan_report_change(into, changes, NULL);
+  g_assert_true(parspan_swap_measure(swap, into->outcome, from->outcome, false, NULL));
+  g_autoptr(ParspanReport) after = parspan_report_change(into, changes);
   g_assert_cmpfloat_with_epsilon((double)after->work_ns, (double)from->work_ns, 100);
   g_assert_cmpfloat_with_epsilon((double)after->span_ns, (double)from->span_ns, 100);
 }

@@ -28,7 +28,7 @@ static void count(Thread *thread, int64_t faults, int64_t misses) {
 }
 
 static ParspanRun *run_of(Script *script, ParspanPhase phase) {
-  return parspan_run_new(script_part(script), phase, NULL, NULL, NULL);
+  return parspan_run_new(script_part(script), phase, NULL);
 }
 
 static void assert_task_counts(const ParspanRun *run, uint64_t faults, uint64_t misses) {

@@ -2,6 +2,7 @@
 #include "files.h"
 #include "script.h"
 
+#include "profiles/reader.h"
 #include "render/json.h"
 #include "verbs/export/flame.h"
 #include "verbs/export/outline.h"
@@ -150,7 +151,9 @@ static void test_merging_keeps_sums_and_long_slices(void) {
 
 static ParspanTrace *trace_job(ParspanRequest *request) {
   ParspanTrace *trace = parspan_trace_new(request, PLENTY);
-  parspan_report_free(parspan_report_profile("job", request, NULL));
+  g_autoptr(ParspanReader) reader = parspan_reader_new("job", request);
+  for (const ParspanReport *process; (process = parspan_reader_next_process(reader));)
+    parspan_trace_add(trace, process);
   return trace;
 }
 
@@ -172,7 +175,7 @@ static void test_perfetto(void) {
   ParspanRequest request = {0};
   g_autoptr(ParspanTrace) trace = parspan_trace_new(&request, PLENTY);
   g_autoptr(ParspanReport) report = report_stolen("\"\\\n\xff.c", request);
-  request.visit_process(report, trace);
+  parspan_trace_add(trace, report);
   g_autofree char *text = parspan_trace_to_perfetto(trace, trace->warnings);
   g_autoptr(JsonNode) parsed = json_from_string(text, NULL);
   g_assert_nonnull(parsed);

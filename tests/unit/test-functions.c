@@ -125,11 +125,11 @@ static void test_lock(const void *data) {
   script_join(team, 2);
   g_autoptr(ParspanReport) report = script_report(script);
   g_assert_cmpuint(report->work_ns, ==, test->work_ms * MS);
-  g_assert_cmpuint(report->locked_span_ns, ==, test->bound_ms * MS);
+  g_assert_cmpuint(report->outcome->locked_span_ns, ==, test->bound_ms * MS);
   g_assert_cmpuint(report->totals.lock_wait_ns, ==, test->wait_ms * MS);
-  g_assert_cmpuint(report->locks->len, ==, test->held_ms > 0);
+  g_assert_cmpuint(report->outcome->locks->len, ==, test->held_ms > 0);
   if (test->held_ms) {
-    const ParspanRow *row = report->locks->pdata[0];
+    const ParspanRow *row = report->outcome->locks->pdata[0];
     g_assert_cmpuint(row->site->name.line, ==, 7);
     g_assert_cmpuint(row->facts.held_ns, ==, test->held_ms * MS);
   }
@@ -144,7 +144,7 @@ static void test_code_under_a_lock(void) {
   EMIT(script->main, 0, UNLOCK, 0x10);
   g_autoptr(ParspanReport) report = script_report(script);
   g_autoptr(GArray) changes = changes_parse(report, "*4 program.c:11");
-  g_autoptr(ParspanReport) after = parspan_report_change(report, changes, NULL);
+  g_autoptr(ParspanReport) after = parspan_report_change(report, changes);
   assert_figures(after, 30 * MS, 30 * MS);
 }
 

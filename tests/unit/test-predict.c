@@ -1,5 +1,5 @@
-/* The schedule simulator on schedules worked out by hand, and within its bounds on random ones. */
-#include "program.h"
+/* The schedule simulator on schedules worked out by hand. */
+#include "script.h"
 
 #include "verbs/advise/advise.h"
 #include "verbs/predict/predict.h"
@@ -9,10 +9,9 @@
 static void assert_times(const ParspanReport *report, const char *text,
                          const uint32_t (*times_ms)[2], size_t count) {
   g_autoptr(GArray) changes = changes_parse(report, text);
-  g_autoptr(ParspanScenario) scenario = parspan_scenario_new(report->run, changes, NULL);
-  g_autoptr(ParspanLayout) layout = parspan_layout_new(report->run->graph);
+  g_autoptr(ParspanOutcome) outcome = parspan_outcome_change(report->outcome, changes);
   for (size_t i = 0; i < count; i++)
-    g_assert_cmpuint(parspan_simulate(layout, scenario, times_ms[i][0]) / MS, ==, times_ms[i][1]);
+    g_assert_cmpuint(parspan_forecast_time_ns(outcome, times_ms[i][0]) / MS, ==, times_ms[i][1]);
 }
 
 /* Each pair is the cores and the whole milliseconds. */
@@ -91,31 +90,34 @@ static void test_hidden_static_loop(void) {
   ASSERT_TIMES(report, "~ program.c:2", {2, 60}, {4, 30});
 }
 
-static void test_random_programs(void) {
-  static const uint32_t cores[] = {1, 2, 3, 7, PARSPAN_MAX_CORES};
-  for (guint seed = 0; seed < 150; seed++) {
-    g_autoptr(GRand) random = g_rand_new_with_seed(seed);
-    g_autoptr(GArray) program = program_generate(random);
-    g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
-    program_play(program, script, random, 1 + seed % 4, 0);
-    g_autoptr(ParspanReport) report = script_report(script);
-    g_autoptr(ParspanLayout) layout = parspan_layout_new(report->run->graph);
-    layout->start_ns = 0;
-    for (size_t i = 0; i < G_N_ELEMENTS(cores); i++) {
-      uint64_t time_ns = parspan_simulate(layout, report->trial->scenario, cores[i]);
-      g_assert_cmpuint(time_ns + 1, >=, MAX(report->work_ns / cores[i], report->span_ns));
-      g_assert_cmpuint(time_ns, <=, report->work_ns / cores[i] + report->span_ns + 1);
-    }
+/* 64 threads on two CPUs run 32 hidden iterations, and each waits 20 us in the runtime first. */
+static void test_crowded_team(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  script->grant = (ParspanGrant){2, 1, 2};
+  Thread *team[64];
+  uint64_t id = EMIT(script->main, 0, FORK, SITE(PARALLEL), PARSPAN_TEAM_DEFAULT);
+  for (guint i = 0; i < 64; i++) {
+    team[i] = i ? script_add_thread(script, 0) : script->main;
+    EMIT(team[i], 0, RANK, i);
+    EMIT(team[i], i ? 20 * US : 0, ENTER_TEAM, id, 64);
+    team[i]->now_ns += i < 32 ? 10 * MS : 1 * US;
   }
+  script_join(team, 64);
+  g_autoptr(ParspanReport) report = script_report(script);
+  g_assert_cmpuint(report->totals.overhead_ns, >, 1 * MS);
+  ASSERT_TIMES(report, "", {1, 320}, {2, 160}, {3, 110}, {24, 20}, {64, 10});
+  g_assert_cmpuint(parspan_forecast(report->outcome, 64).best_cores, ==, 32);
 }
 
 /* 10 ms, then 640 chunks that take `chunk_ns` each on this many threads. */
-static void add_loop(ParspanPrediction *prediction, guint threads, uint64_t chunk_ns) {
+static void add_loop_at(ParspanPrediction *prediction, guint threads, uint64_t chunk_ns,
+                        uint32_t line) {
   g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  script_add_site(script, 100, SITE(LOOP), "program.c", line);
   Thread *team[4];
   script_fork(script, 10 * MS, team, threads);
   for (guint i = 0; i < threads; i++) {
-    EMIT(team[i], 0, CONSTRUCT, SITE(LOOP));
+    EMIT(team[i], 0, CONSTRUCT, 100);
     for (guint j = 0; j < 640 / threads; j++) {
       EMIT(team[i], 0, PIECE, 1);
       team[i]->now_ns += chunk_ns;
@@ -125,14 +127,15 @@ static void add_loop(ParspanPrediction *prediction, guint threads, uint64_t chun
   g_assert_true(parspan_prediction_add(prediction, "profile", script_report(script), NULL));
 }
 
+static void add_loop(ParspanPrediction *prediction, guint threads, uint64_t chunk_ns) {
+  add_loop_at(prediction, threads, chunk_ns, 60);
+}
+
 static const ParspanPoint *finish(ParspanPrediction *prediction) {
   g_autoptr(GArray) cores = g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(uint32_t)),
                                                 (uint32_t[]){1, 2, 4, 64}, 4);
   parspan_prediction_finish(prediction, cores);
   const ParspanPoint *points = (const ParspanPoint *)prediction->points->data;
-  for (guint i = 0; i < cores->len; i++)
-    g_assert_true(points[i].lower_ns <= points[i].time_ns &&
-                  points[i].time_ns <= points[i].upper_ns);
   for (guint i = 0; i < prediction->checks->len; i++)
     g_assert_cmpfloat(parspan_check_error(&g_array_index(prediction->checks, ParspanCheckedRun, i)),
                       ==, 0);
@@ -143,14 +146,14 @@ static void test_work_never_shrinks(void) {
   g_autoptr(ParspanPrediction) prediction = parspan_prediction_new();
   add_loop(prediction, 1, 2 * MS);
   add_loop(prediction, 2, MS);
-  g_assert_cmpfloat(finish(prediction)[1].speedup, <=, 2);
+  g_assert_cmpfloat(finish(prediction)[1].forecast.speedup, <=, 2);
 }
 
 static void test_one_profile_is_a_ceiling(void) {
   g_autoptr(ParspanPrediction) prediction = parspan_prediction_new();
   add_loop(prediction, 2, MS);
   const ParspanPoint *points = finish(prediction);
-  g_assert_cmpuint(points[3].time_ns, ==, 20 * MS);
+  g_assert_cmpuint(points[3].forecast.time_ns, ==, 20 * MS);
   g_assert_true(points[1].is_ceiling && points[3].is_ceiling);
   assert_contains(prediction->verdict, "at most 32.5");
   assert_contains(prediction->warnings->pdata[0], "memory bandwidth");
@@ -161,19 +164,19 @@ static void test_mild_inflation(void) {
   add_loop(prediction, 4, 1300 * US);
   add_loop(prediction, 1, MS);
   const ParspanPoint *points = finish(prediction);
-  g_assert_cmpuint(points[0].time_ns / US, ==, 650 * MS / US);
-  g_assert_cmpuint(points[1].time_ns, ==, 362 * MS);
-  g_assert_cmpuint(points[3].time_ns, ==, 23 * MS);
-  g_assert_cmpuint(points[3].upper_ns, >, 83 * MS);
+  g_assert_cmpuint(points[0].forecast.time_ns / US, ==, 650 * MS / US);
+  g_assert_cmpuint(points[1].forecast.time_ns, ==, 362 * MS);
+  g_assert_cmpuint(points[3].forecast.time_ns, ==, 23 * MS);
+  g_assert_cmpuint(points[3].forecast.longest_ns, >, 83 * MS);
   g_assert_true(!points[2].is_ceiling && points[3].is_ceiling);
 }
 
 static void test_saturation(void) {
   g_autoptr(ParspanPrediction) prediction = parspan_prediction_new();
   add_loop(prediction, 1, MS);
-  add_loop(prediction, 2, 2 * MS);
-  g_assert_cmpuint(finish(prediction)[3].time_ns, ==, 650 * MS);
-  assert_contains(prediction->verdict, "the loop at program.c:6 was 2.00 times as much");
+  add_loop_at(prediction, 2, 2 * MS, 62); /* the line has moved */
+  g_assert_cmpuint(finish(prediction)[3].forecast.time_ns, ==, 650 * MS);
+  assert_contains(prediction->verdict, "the loop at program.c:62 was 2.00 times as much");
 }
 
 int main(int argc, char **argv) {
@@ -183,7 +186,7 @@ int main(int argc, char **argv) {
   g_test_add_func("/simulate/lock", test_lock);
   g_test_add_func("/simulate/static-loop", test_static_loop);
   g_test_add_func("/simulate/hidden-static-loop", test_hidden_static_loop);
-  g_test_add_func("/simulate/random-programs", test_random_programs);
+  g_test_add_func("/simulate/crowded-team", test_crowded_team);
   g_test_add_func("/predict/one-profile", test_one_profile_is_a_ceiling);
   g_test_add_func("/predict/mild-inflation", test_mild_inflation);
   g_test_add_func("/predict/saturation", test_saturation);

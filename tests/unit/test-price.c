@@ -85,7 +85,7 @@ static void test_each_of_many_sites_has_its_own_price(void) {
   }
   g_autoptr(ParspanReport) before = script_report(script);
   g_autoptr(GArray) changes = changes_parse(before, "*2 many.c:110 *5 many.c:790");
-  g_autoptr(ParspanReport) after = parspan_report_change(before, changes, NULL);
+  g_autoptr(ParspanReport) after = parspan_report_change(before, changes);
   g_assert_cmpuint(after->work_ns, ==, (COUNT * 10 - 5 - 8) * US);
 }
 
@@ -108,7 +108,7 @@ static void test_a_site_has_its_descendants(void) {
     for (uint32_t i = 1; i < graph->strands.count; i++)
       g_assert_cmpfloat(parspan_scenario_cost(scenario, i).work_ns *
                             (is_under(graph, graph->strands.at[i].node, target->covers) ? 2 : 1),
-                        ==, parspan_scenario_cost(report->trial->scenario, i).work_ns);
+                        ==, parspan_scenario_cost(report->outcome->trial->scenario, i).work_ns);
   }
 }
 
@@ -121,18 +121,18 @@ static void test_a_site_has_the_worst_basis_below_it(void) {
       base->run->graph->facts[site].estimated = random_below(random, 4) == 0;
       base->run->graph->facts[site].unmodelled = random_below(random, 8) == 0;
     }
-    g_autoptr(ParspanReport) report = parspan_report_change(base, NULL, NULL);
-    g_autoptr(ParspanReport) again = parspan_report_change(report, NULL, NULL);
+    g_autoptr(ParspanReport) report = parspan_report_change(base, NULL);
+    g_autoptr(ParspanReport) again = parspan_report_change(report, NULL);
     const ParspanNode *nodes = report->run->graph->nodes.at;
     g_autofree ParspanBasis *worst = g_new0(ParspanBasis, report->sites->count);
     for (uint32_t i = 1; i < report->run->graph->nodes.count; i++)
       for (uint32_t above = i; above; above = nodes[above].parent)
         worst[nodes[above].site] =
-            MAX(worst[nodes[above].site], report->all_rows[nodes[i].site].own_basis);
+            MAX(worst[nodes[above].site], report->outcome->all_rows[nodes[i].site].own_basis);
     for (uint32_t site = 1; site < report->sites->count; site++) {
-      g_assert_cmpint(report->all_rows[site].basis, ==, worst[site]);
-      g_assert_cmpint(again->all_rows[site].basis, ==, worst[site]);
-      n_inherited += worst[site] != report->all_rows[site].own_basis;
+      g_assert_cmpint(report->outcome->all_rows[site].basis, ==, worst[site]);
+      g_assert_cmpint(again->outcome->all_rows[site].basis, ==, worst[site]);
+      n_inherited += worst[site] != report->outcome->all_rows[site].own_basis;
     }
   }
   g_assert_cmpuint(n_inherited, >, 0);

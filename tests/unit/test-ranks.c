@@ -3,6 +3,7 @@
 #include "script.h"
 
 #include "profiles/job.h"
+#include "profiles/reader.h"
 #include "verbs/diff/diff.h"
 
 #include <string.h>
@@ -19,12 +20,11 @@ static struct {
 __typeof__(parspan_run_new) __real_parspan_run_new, __wrap_parspan_run_new;
 __typeof__(parspan_run_free) __real_parspan_run_free, __wrap_parspan_run_free;
 
-ParspanRun *__wrap_parspan_run_new(ParspanPart *part, ParspanPhase phase,
-                                   ParspanProgressFunc progress, void *data, GError **error) {
+ParspanRun *__wrap_parspan_run_new(ParspanPart *part, ParspanPhase phase, GError **error) {
   graphs.built++;
   graphs.live++;
   graphs.most_live = MAX(graphs.most_live, graphs.live);
-  return __real_parspan_run_new(part, phase, progress, data, error);
+  return __real_parspan_run_new(part, phase, error);
 }
 
 void __wrap_parspan_run_free(ParspanRun *run) {
@@ -49,17 +49,15 @@ static ParspanReport *read_job(const char *folder, ParspanRequest request) {
   return report;
 }
 
-static void count_visit(const ParspanReport *report, void *visits) {
-  ((guint *)visits)[report->part->job.rank]++;
-}
-
 static void test_thousand_ranks(void) {
   guint visits[1000] = {0};
   write_job("job", 1000);
   rank_write("job", (RankScript){417, 1000, 10, 20 * MS, 1 * MS});
   graphs = (__typeof__(graphs)){0};
-  g_autoptr(ParspanReport) report =
-      read_job("job", (ParspanRequest){.visit_process = count_visit, .visit_process_data = visits});
+  g_autoptr(ParspanReader) reader = parspan_reader_new("job", &(ParspanRequest){0});
+  for (const ParspanReport *process; (process = parspan_reader_next_process(reader));)
+    visits[process->part->job.rank]++;
+  g_autoptr(ParspanReport) report = parspan_reader_finish(reader, NULL);
   g_assert_cmpuint(graphs.most_live, ==, 1);
   g_assert_cmpuint(graphs.built, ==, 1001);
   for (size_t i = 0; i < G_N_ELEMENTS(visits); i++)
@@ -101,7 +99,8 @@ static void test_chosen_rank(void) {
   g_autoptr(ParspanReport) report = read_job("job", (ParspanRequest){.has_rank = true, .rank = 1});
   g_assert_cmpuint(report->part->job.rank, ==, 1);
   g_autoptr(GError) error = NULL;
-  g_assert_null(parspan_report_run("job", &(ParspanRequest){.has_rank = true, .rank = 3}, &error));
+  g_assert_null(
+      parspan_report_profile("job", &(ParspanRequest){.has_rank = true, .rank = 3}, &error));
   assert_contains(error->message, "no figures for rank 3");
 }
 
@@ -140,7 +139,7 @@ static void test_wait_is_nothing_else(void) {
   g_assert_cmpuint(report_row(report, SITE(MPI))->facts.wait_ns, ==, 100 * MS + 800);
   g_assert_cmpuint(report->mpi_wait_ns, ==, 100 * MS + 800);
   g_assert_cmpuint(report->totals.overhead_ns + report->totals.idle_ns, ==, 0);
-  g_assert_cmpuint(report->locks->len, ==, 0);
+  g_assert_cmpuint(report->outcome->locks->len, ==, 0);
   g_assert_cmpint(report->basis, ==, PARSPAN_BASIS_EXACT);
 }
 
@@ -149,8 +148,10 @@ static ParspanDiff *gate_work(const char *base, const char *new, GError **error)
   g_array_append_vals(diff->gates, &(ParspanGate){PARSPAN_METRIC_WORK, 0.1}, 1);
   for (int side = 0; side < 2; side++) {
     ParspanMeasure *measure = parspan_measure_new(side ? new : base);
-    measure->report = read_job(measure->profile, (ParspanRequest){.visit = parspan_measure_add_run,
-                                                                  .visit_data = measure});
+    g_autoptr(ParspanReader) reader = parspan_reader_new(measure->profile, &(ParspanRequest){0});
+    for (const ParspanReport *run; (run = parspan_reader_next_run(reader));)
+      parspan_measure_add_run(measure, run);
+    measure->report = parspan_reader_finish(reader, NULL);
     g_assert_true(parspan_diff_add(diff, measure, NULL));
   }
   return parspan_diff_finish(diff, error) ? g_steal_pointer(&diff) : NULL;

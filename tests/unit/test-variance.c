@@ -52,7 +52,7 @@ static ParspanReport *add_process(ParspanVariance *variance, Trouble trouble, Pa
   part->job = job;
   part->job.host = g_strdup(job.host);
   ParspanReport *report = parspan_report_part(part, &(ParspanRequest){.watches = true}, NULL);
-  parspan_variance_add(report, variance);
+  parspan_variance_add(variance, report);
   return report;
 }
 

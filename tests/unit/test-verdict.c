@@ -155,7 +155,7 @@ static void test_scales_well(void) {
   assert_figures(report, 2000 * MS, 1 * MS);
   assert_contains(report->verdict, HOPEFUL);
   g_assert_cmpint(report->basis, ==, PARSPAN_BASIS_EXACT);
-  g_assert_cmpfloat(report->ceiling, ==, 2000);
+  g_assert_cmpfloat(parspan_outcome_ceiling(report->outcome), ==, 2000);
   g_assert_cmpuint(report->warnings->len, ==, 0);
   g_assert_true(report->complete);
 }

@@ -60,7 +60,7 @@ static void test_outcomes(void) {
   for (size_t i = 0; i < G_N_ELEMENTS(outcomes); i++) {
     g_test_message("%s", outcomes[i].changes);
     g_autoptr(GArray) changes = changes_parse(before, outcomes[i].changes);
-    g_autoptr(ParspanReport) after = parspan_report_change(before, changes, NULL);
+    g_autoptr(ParspanReport) after = parspan_report_change(before, changes);
     assert_figures(after, outcomes[i].work_ms * MS, outcomes[i].span_ms * MS);
   }
 }
@@ -90,7 +90,7 @@ static void test_floor_is_the_cost_of_a_task(void) {
   EMIT(script->main, 10 * MS, END);
   g_autoptr(ParspanReport) before = script_report(script);
   g_autoptr(GArray) changes = changes_parse(before, "/1000000 program.c:3");
-  g_autoptr(ParspanReport) after = parspan_report_change(before, changes, NULL);
+  g_autoptr(ParspanReport) after = parspan_report_change(before, changes);
   assert_figures(after, 10 * MS, 5 * US);
 }
 
@@ -103,7 +103,7 @@ static void test_each_division_has_its_floor(void) {
   EMIT(script->main, 0, END);
   g_autoptr(ParspanReport) before = script_report(script);
   g_autoptr(GArray) changes = changes_parse(before, "/1000000 divided /4 program.c:3");
-  g_autoptr(ParspanReport) after = parspan_report_change(before, changes, NULL);
+  g_autoptr(ParspanReport) after = parspan_report_change(before, changes);
   assert_figures(after, 20 * MS, (10 * MS + 8 * US) / 4);
 }
 
@@ -125,10 +125,10 @@ static void test_only_code_under_a_lock_shortens_it(void) {
   g_autoptr(ParspanReport) before = locked_tasks();
   g_autoptr(GArray) outside = changes_parse(before, "*2 outside");
   g_autoptr(GArray) inside = changes_parse(before, "*2 inside");
-  g_autoptr(ParspanReport) same = parspan_report_change(before, outside, NULL);
-  g_autoptr(ParspanReport) shorter = parspan_report_change(before, inside, NULL);
-  g_assert_cmpuint(same->locked_span_ns, ==, 200 * MS);
-  g_assert_cmpuint(shorter->locked_span_ns, ==, 100 * MS);
+  g_autoptr(ParspanReport) same = parspan_report_change(before, outside);
+  g_autoptr(ParspanReport) shorter = parspan_report_change(before, inside);
+  g_assert_cmpuint(same->outcome->locked_span_ns, ==, 200 * MS);
+  g_assert_cmpuint(shorter->outcome->locked_span_ns, ==, 100 * MS);
 }
 
 /* The code between two nowait loops is on the path twice over: once as itself, once as an echo. */
@@ -145,7 +145,7 @@ static void test_echo_follows_its_code(void) {
   script_join(&thread, 1);
   g_autoptr(ParspanReport) before = script_report(script);
   g_autoptr(GArray) changes = changes_parse(before, "*4 between");
-  g_autoptr(ParspanReport) after = parspan_report_change(before, changes, NULL);
+  g_autoptr(ParspanReport) after = parspan_report_change(before, changes);
   assert_figures(before, 71 * MS, 70 * MS);
   g_assert_cmpuint(g_array_index(before->functions, ParspanCodeRow, 0).critical_ns, ==, 40 * MS);
   assert_figures(after, 41 * MS, 40 * MS);
@@ -161,9 +161,9 @@ static void test_advice_in_order(void) {
     assert_contains(advice->command, targets[i]);
   g_assert_cmpstr(g_array_index(advice->steps, ParspanAdviceStep, 2).fix.function, ==, "check");
   g_assert_true(advice->is_reached && g_str_has_suffix(advice->command, " 'my profile'"));
-  g_autoptr(ParspanReport) after = parspan_report_change(report, advice->changes, NULL);
+  g_autoptr(ParspanReport) after = parspan_report_change(report, advice->changes);
   g_assert_cmpuint(after->span_ns, ==, g_array_index(advice->steps, ParspanAdviceStep, 4).span_ns);
-  parspan_report_add_advice(report, NULL);
+  parspan_report_add_advice(report, 64, NULL);
   g_assert_cmpstr(report->advice, ==, g_array_index(advice->steps, ParspanAdviceStep, 0).text);
 }
 
@@ -188,7 +188,7 @@ static void assert_limit(ParspanReport *taken, const char *kind) {
                   ==, kind);
   assert_contains(advice->verdict,
                   kind ? g_array_index(advice->limits, ParspanLimit, 0).text : "needs no fix");
-  parspan_report_add_advice(report, NULL);
+  parspan_report_add_advice(report, 64, NULL);
   assert_contains(advice->verdict, report->advice);
 }
 
@@ -207,7 +207,7 @@ static void test_breadth(void) {
   const double wanted[] = {1, 1, 1, 1, 6, 2, 1};
   double parallelism[G_N_ELEMENTS(wanted)];
   uint32_t sites[G_N_ELEMENTS(wanted)];
-  parspan_breadth_measure(report->trial, G_N_ELEMENTS(wanted), parallelism, sites);
+  parspan_breadth_measure(report->outcome->trial, G_N_ELEMENTS(wanted), parallelism, sites);
   for (size_t i = 0; i < G_N_ELEMENTS(wanted); i++) {
     g_assert_cmpfloat_with_epsilon(parallelism[i], wanted[i], 1e-6);
     g_assert_cmpint(report->sites->at[sites[i]].kind, ==,

@@ -1,12 +1,12 @@
 /* Takes the fix that saves most, evaluates the graph again, and repeats. */
 #include "verbs/advise/advise.h"
 
+#include "profile/progress.h"
 #include "profiles/judge.h"
-#include "verbs/predict/forecast.h"
-#include "verbs/whatif/whatif.h"
 
 #include <string.h>
 
+#define STEP "Trying fixes"
 #define MAX_STEPS 6U
 #define LEAST_GAIN 1.02
 /* Where something else comes first, a small gain would only distract. */
@@ -15,8 +15,8 @@
 #define SKEW 1.3
 #define ONE_THREADS_SHARE 0.8
 
-static double parallelism_of(const ParspanReport *report) {
-  return parspan_ratio(report->work_ns, report->span_ns);
+static double parallelism_of(const ParspanOutcome *outcome) {
+  return parspan_ratio(outcome->work_ns, outcome->span_ns);
 }
 
 /* Whether a team's own code is shared among its threads, and is not mostly one thread's. */
@@ -29,7 +29,7 @@ static bool is_shared_out(const ParspanRow *row) {
 static bool *list_divided(const ParspanReport *report) {
   bool *is_divided = g_new0(bool, report->sites->count);
   for (uint32_t i = 0; i < report->sites->count; i++) {
-    const ParspanRow *row = &report->all_rows[i];
+    const ParspanRow *row = &report->outcome->all_rows[i];
     is_divided[i] = is_shared_out(row) ||
                     (row->own_basis == PARSPAN_BASIS_AS_SCHEDULED && report->next_command);
   }
@@ -43,7 +43,7 @@ static double find_skewed_loop(const ParspanReport *report, const bool *is_tried
   double most_ns = 0;
   for (uint32_t i = 0; i < graph->bindings.count; i++) {
     uint32_t own = graph->nodes.at[graph->bindings.at[i].node].site;
-    const ParspanRow *row = &report->all_rows[own];
+    const ParspanRow *row = &report->outcome->all_rows[own];
     bool is_loop = graph->bindings.at[i].parts || (is_shared_out(row) && !report->next_command);
     double skew = MIN(parspan_row_skew(row), cores);
     double saved_ns = (skew - 1) * (double)row->cost.own_work_ns / cores;
@@ -56,22 +56,22 @@ static double find_skewed_loop(const ParspanReport *report, const bool *is_tried
   return most_ns;
 }
 
-static bool find_fix(const ParspanReport *base, const ParspanReport *report,
+static bool find_fix(const ParspanReport *base, const ParspanOutcome *outcome,
                      const bool *is_rescheduled, uint32_t cores, ParspanFix *fix) {
-  double goal_span_ns = (double)report->work_ns / (PARSPAN_AMPLE * cores);
+  double goal_span_ns = (double)outcome->work_ns / (PARSPAN_AMPLE * cores);
   g_autofree bool *is_divided = list_divided(base);
-  bool is_found = (double)report->span_ns > goal_span_ns && parspan_judge_saw_runtime(base) &&
-                  parspan_fix_find(report->trial, is_divided, goal_span_ns, fix);
+  bool is_found = (double)outcome->span_ns > goal_span_ns && parspan_judge_saw_runtime(base) &&
+                  parspan_fix_find(outcome->trial, is_divided, goal_span_ns, fix);
   uint32_t site = 0;
   double saved_ns = find_skewed_loop(base, is_rescheduled, cores, &site);
   ParspanTarget *loop = saved_ns > (is_found ? (double)fix->critical_ns : 0)
-                            ? parspan_target_of_site(report->run, site, false)
+                            ? parspan_target_of_site(outcome->run, site, false)
                             : NULL;
   if (!loop)
     return is_found;
   if (is_found)
     parspan_target_free(fix->change.target);
-  const ParspanSourceName *name = &report->sites->at[site].name;
+  const ParspanSourceName *name = &base->sites->at[site].name;
   *fix = (ParspanFix){
       {PARSPAN_CHANGE_SCHEDULE, loop, 1}, name->function, name->file, name->line, site};
   return true;
@@ -80,7 +80,7 @@ static bool find_fix(const ParspanReport *base, const ParspanReport *report,
 static char *name_fix(const ParspanReport *report, const ParspanFix *fix) {
   const ParspanTarget *target = fix->change.target;
   if (target->kind == PARSPAN_TARGET_SITE)
-    return parspan_row_describe(&report->all_rows[fix->site]);
+    return parspan_row_describe(&report->outcome->all_rows[fix->site]);
   if (target->kind == PARSPAN_TARGET_REGION)
     return g_strdup_printf("the region \"%s\"", target->text);
   g_autofree char *where =
@@ -89,17 +89,17 @@ static char *name_fix(const ParspanReport *report, const ParspanFix *fix) {
   return g_strconcat(target->is_own ? "the own code of " : "", fix->function, where, NULL);
 }
 
-static char *describe_fix(const ParspanReport *report, const ParspanFix *fix) {
+static char *describe_fix(const ParspanReport *report, const ParspanOutcome *outcome,
+                          const ParspanFix *fix) {
   g_autofree char *name = name_fix(report, fix);
   if (fix->change.kind == PARSPAN_CHANGE_SCHEDULE) {
-    g_autofree char *caveat =
-        parspan_schedule_caveat(report->base ? report->base : report, fix->site);
+    g_autofree char *caveat = parspan_schedule_caveat(report, fix->site);
     return g_strdup_printf("Give %s a dynamic schedule: its threads' shares are unequal. %s", name,
                            caveat);
   }
   return g_strdup_printf(
       "Divide %s into %g parallel parts: it holds %s of the critical path.%s", name,
-      fix->change.factor, PARSPAN_PERCENT(fix->critical_ns, report->span_ns),
+      fix->change.factor, PARSPAN_PERCENT(fix->critical_ns, outcome->span_ns),
       fix->lock == PARSPAN_HIDDEN_RAND
           ? " It calls rand(), which has one lock, so each part needs its own generator."
       : fix->lock ? " It uses stdio, which locks the stream, so each part needs its own buffer."
@@ -114,77 +114,83 @@ static const ParspanLimit *first_limit(const GArray *limits, bool has_fix) {
 }
 
 static char *describe_no_fix(const ParspanReport *report, uint32_t cores) {
-  if (parallelism_of(report) >= PARSPAN_AMPLE * cores)
+  if (parallelism_of(report->outcome) >= PARSPAN_AMPLE * cores)
     return g_strdup_printf("The span needs no fix for %u core%s. Whether threads slow each other, "
                            "through memory or shared data, takes a second profile with %s "
                            "to tell: give both to `parspan diff` or `parspan predict`.",
                            cores, parspan_plural(cores),
-                           parspan_forecast_recorded_cores(report) > 1 ? "--threads 1"
-                                                                       : "more threads");
+                           parspan_outcome_cores(report->outcome) > 1 ? "--threads 1"
+                                                                      : "more threads");
   return g_strdup_printf(
       "No code is worth dividing further: the span of %s is start-up, short strands, or code that "
       "is divided among the threads already. A larger input may have more parallelism.",
       PARSPAN_TIME(report->span_ns));
 }
 
-void parspan_report_add_advice(ParspanReport *report, char *const *source) {
+void parspan_report_add_advice(ParspanReport *report, uint32_t cores, char *const *source) {
   g_autoptr(GArray) changes = parspan_changes_new();
-  g_autoptr(GArray) limits = parspan_limits_find(report, PARSPAN_MANY_CORES);
+  g_autoptr(GArray) limits = parspan_limits_find(report, cores);
   ParspanFix fix;
-  bool has_fix = find_fix(report, report, NULL, PARSPAN_MANY_CORES, &fix);
+  bool has_fix = find_fix(report, report->outcome, NULL, cores, &fix);
   if (has_fix)
     g_array_append_val(changes, fix.change);
   else if (!limits->len)
     parspan_limits_add_shortfall(limits, report);
   const ParspanLimit *limit = first_limit(limits, has_fix);
   report->advice = limit     ? g_strdup(limit->text)
-                   : has_fix ? describe_fix(report, &fix)
-                             : describe_no_fix(report, PARSPAN_MANY_CORES);
+                   : has_fix ? describe_fix(report, report->outcome, &fix)
+                             : describe_no_fix(report, cores);
   if (limit && strcmp(limit->kind, "capped") == 0)
     report->advice_command = g_strdup(report->next_command);
   else
-    report->advice_command = parspan_whatif_command(limit     ? "advise"
-                                                    : has_fix ? "whatif"
-                                                              : "predict",
-                                                    source, limit ? NULL : changes);
+    report->advice_command = parspan_changes_command(limit     ? "advise"
+                                                     : has_fix ? "whatif"
+                                                               : "predict",
+                                                     source, limit ? NULL : changes);
+}
+
+static void add_step(ParspanAdvice *advice, const ParspanFix *fix, const ParspanOutcome *before,
+                     const ParspanOutcome *after) {
+  ParspanAdviceStep step = {.fix = *fix,
+                            .text = describe_fix(advice->report, before, fix),
+                            .span_ns = after->span_ns,
+                            .parallelism = parallelism_of(after),
+                            .time_ns = parspan_forecast_time_ns(after, advice->cores),
+                            .speedup = parspan_forecast_speedup(after, advice->cores)};
+  g_array_append_val(advice->steps, step);
+  parspan_progress_report(STEP, (double)advice->steps->len / MAX_STEPS);
 }
 
 static void add_steps(ParspanAdvice *advice) {
-  const ParspanReport *base = advice->report;
-  g_autoptr(ParspanLayout) layout = parspan_layout_new(base->run->graph);
-  g_autoptr(ParspanReport) changed = NULL;
-  uint64_t one_core_ns = parspan_forecast_ns(base, NULL, 1);
-  advice->time_ns = parspan_forecast_ns(base, layout, advice->cores);
-  advice->speedup = parspan_ratio(one_core_ns, advice->time_ns);
-  g_autofree bool *is_rescheduled = g_new0(bool, base->sites->count);
-  uint64_t time_ns = advice->time_ns;
+  const ParspanReport *report = advice->report;
+  const ParspanOutcome *latest = report->outcome;
+  g_autoptr(ParspanOutcome) changed = NULL;
+  g_autofree bool *is_rescheduled = g_new0(bool, report->sites->count);
   ParspanFix fix;
   while (advice->steps->len < MAX_STEPS &&
-         find_fix(base, changed ? changed : base, is_rescheduled, advice->cores, &fix)) {
+         find_fix(report, latest, is_rescheduled, advice->cores, &fix)) {
     bool is_schedule = fix.change.kind == PARSPAN_CHANGE_SCHEDULE;
     is_rescheduled[fix.site] |= is_schedule;
     g_array_append_val(advice->changes, fix.change);
-    g_autoptr(ParspanReport) next = parspan_report_change(base, advice->changes, NULL);
-    uint64_t next_ns = parspan_forecast_ns(next, layout, advice->cores);
-    if (parspan_ratio(time_ns, next_ns) < (is_schedule ? LEAST_GAIN : 1 / LEAST_GAIN)) {
+    g_autoptr(ParspanOutcome) next = parspan_outcome_change(report->outcome, advice->changes);
+    if (parspan_forecast_speedup(next, advice->cores) <
+        parspan_forecast_speedup(latest, advice->cores) *
+            (is_schedule ? LEAST_GAIN : 1 / LEAST_GAIN)) {
       g_array_set_size(advice->changes, advice->changes->len - 1);
       if (is_schedule)
         continue;
-      return; /* its tasks would cost more than they save */
+      break; /* its tasks would cost more than they save */
     }
-    ParspanAdviceStep step = {fix,           describe_fix(changed ? changed : base, &fix),
-                              next->span_ns, parallelism_of(next),
-                              next_ns,       parspan_ratio(one_core_ns, next_ns)};
-    g_array_append_val(advice->steps, step);
-    g_clear_pointer(&changed, parspan_report_free);
-    changed = g_steal_pointer(&next);
-    time_ns = next_ns;
+    add_step(advice, &fix, latest, next);
+    g_clear_pointer(&changed, parspan_outcome_free);
+    latest = changed = g_steal_pointer(&next);
   }
+  parspan_progress_report(STEP, 1);
 }
 
 /* A step that gains nothing stays if a later one needs it, as with two paths of equal length. */
 static void drop_useless_steps(ParspanAdvice *advice) {
-  ParspanAdviceStep last = {.parallelism = parallelism_of(advice->report),
+  ParspanAdviceStep last = {.parallelism = parallelism_of(advice->report->outcome),
                             .speedup = advice->speedup};
   guint kept = 0;
   bool is_limited = first_limit(advice->limits, true);
@@ -221,7 +227,7 @@ static char *judge(const ParspanAdvice *advice) {
   g_autofree char *widening =
       last->span_ns < advice->report->span_ns
           ? g_strdup_printf("the parallelism from %s to %s, and ",
-                            parspan_figure_ratio(parallelism_of(advice->report)).text,
+                            parspan_figure_ratio(parallelism_of(advice->report->outcome)).text,
                             parspan_figure_ratio(last->parallelism).text)
           : g_strdup("");
   bool reschedules = false;
@@ -245,9 +251,11 @@ static void clear_step(void *step) {
 ParspanAdvice *parspan_advice_new(const ParspanReport *report, uint32_t cores,
                                   char *const *source) {
   ParspanAdvice *advice = g_new(ParspanAdvice, 1);
-  *advice = (ParspanAdvice){report,
-                            cores,
-                            PARSPAN_AMPLE * cores,
+  *advice = (ParspanAdvice){.report = report,
+                            .cores = cores,
+                            .goal = PARSPAN_AMPLE * cores,
+                            .time_ns = parspan_forecast_time_ns(report->outcome, cores),
+                            .speedup = parspan_forecast_speedup(report->outcome, cores),
                             .changes = parspan_changes_new(),
                             .steps = g_array_new(FALSE, FALSE, sizeof(ParspanAdviceStep)),
                             .limits = parspan_limits_find(report, cores),
@@ -258,7 +266,7 @@ ParspanAdvice *parspan_advice_new(const ParspanReport *report, uint32_t cores,
   if (!advice->steps->len && !advice->limits->len)
     parspan_limits_add_shortfall(advice->limits, report);
   advice->verdict = judge(advice);
-  advice->command = advice->steps->len ? parspan_whatif_command("whatif", source, advice->changes)
+  advice->command = advice->steps->len ? parspan_changes_command("whatif", source, advice->changes)
                                        : g_strdup(report->next_command);
   parspan_forecast_warn(report, true, advice->warnings);
   return advice;

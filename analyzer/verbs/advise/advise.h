@@ -42,7 +42,7 @@ void parspan_advice_free(ParspanAdvice *advice);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanAdvice, parspan_advice_free)
 
 /* Gives a report its first piece of advice, without evaluating it. */
-void parspan_report_add_advice(ParspanReport *report, char *const *source);
+void parspan_report_add_advice(ParspanReport *report, uint32_t cores, char *const *source);
 
 /* limits.c */
 GArray *parspan_limits_find(const ParspanReport *report, uint32_t cores);

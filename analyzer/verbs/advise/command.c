@@ -1,17 +1,15 @@
 #include "command/query.h"
 
-#include "profiles/judge.h"
 #include "verbs/advise/advise.h"
 
 static gboolean advise(const ParspanQuery *query, GError **error) {
-  g_autoptr(GArray) cores = parspan_query_cores(query, G_STRINGIFY(PARSPAN_MANY_CORES), error);
+  uint32_t cores = parspan_query_count_cores(query, error);
   g_autoptr(ParspanReport) report =
       cores ? parspan_query_read(query, query->profiles[0], error) : NULL;
   if (!report)
     return FALSE;
   g_auto(GStrv) source = parspan_query_source(query, query->profiles[0]);
-  g_autoptr(ParspanAdvice) advice =
-      parspan_advice_new(report, g_array_index(cores, uint32_t, 0), source);
+  g_autoptr(ParspanAdvice) advice = parspan_advice_new(report, cores, source);
   return PARSPAN_QUERY_PRINT(query, parspan_advice, advice, report, error);
 }
 
@@ -22,7 +20,7 @@ int parspan_cmd_advise(char **argv) {
       &query, "[PROFILE]",
       "Lists the fixes that give enough parallelism, in order. For example:\n  parspan advise "
       "--cores 16",
-      PARSPAN_OFFER_PATH, "The cores to advise for (" G_STRINGIFY(PARSPAN_MANY_CORES) ")");
+      PARSPAN_OFFER_PATH, "The cores to advise for (" PARSPAN_USUAL_CORES ")");
   return parspan_query_parse(&query, context, argv, false, &error) && advise(&query, &error)
              ? EXIT_SUCCESS
              : parspan_complain(error);

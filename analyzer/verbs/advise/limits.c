@@ -2,11 +2,10 @@
 #include "verbs/advise/advise.h"
 
 #include "profiles/judge.h"
-#include "verbs/predict/forecast.h"
 
 #include <string.h>
 
-/* A lock matters if it allows less than this many times the cores. */
+/* A lock matters if it alone allows less than this many times the cores. */
 #define LOCK_SLACK 2
 #define BAD_EFFICIENCY 0.7
 
@@ -32,16 +31,16 @@ static void add_lock(GArray *limits, const ParspanReport *report, uint32_t cores
       "Allocate outside the parallel code, or use an allocator that scales.",
       "Hold it for less time, or give each thread data of its own."};
   uint64_t held_ns = parspan_judge_held_ns(report);
-  double ceiling = MAX(1, parspan_ratio(report->work_ns + report->core_blocked_ns, held_ns));
+  double ceiling = parspan_outcome_lock_bound(report->outcome);
   double if_shared = parspan_judge_ceiling_if_shared(report, NULL);
-  if (!held_ns || ceiling >= LOCK_SLACK * cores ||
-      (report->top_lock->hidden && if_shared > 0 && 2 * if_shared < ceiling))
+  if (!held_ns || parspan_ratio(report->outcome->one_core_ns, held_ns) >= LOCK_SLACK * cores ||
+      (report->outcome->top_lock->hidden && if_shared > 0 && 2 * if_shared < ceiling))
     return;
-  g_autofree char *lock = parspan_row_describe(report->top_lock);
+  g_autofree char *lock = parspan_row_describe(report->outcome->top_lock);
   add(limits, "lock", parspan_judge_lock_bound(report),
       "A lock limits the speed-up to %s: threads take turns for %s, most of all at %s. %s",
       parspan_figure_ratio(ceiling).text, PARSPAN_TIME(held_ns), lock,
-      remedies[report->top_lock->hidden]);
+      remedies[report->outcome->top_lock->hidden]);
 }
 
 static void add_blocking(GArray *limits, const ParspanReport *report) {
@@ -49,10 +48,10 @@ static void add_blocking(GArray *limits, const ParspanReport *report) {
   if (!most)
     return;
   g_autofree char *place = parspan_row_describe(most);
-  add(limits, "blocking", 2 * report->blocked_ns > report->blocked_span_ns,
+  add(limits, "blocking", 2 * report->outcome->blocked_ns > report->outcome->blocked_span_ns,
       "Blocking: the critical path sleeps or waits for I/O for %s, most of all in %s. Shorten "
       "that, or let those waits overlap, with each other or with other work.",
-      PARSPAN_TIME(report->blocked_ns), place);
+      PARSPAN_TIME(report->outcome->blocked_ns), place);
 }
 
 static void add_gaps(GArray *limits, const ParspanReport *report) {
@@ -90,7 +89,8 @@ GArray *parspan_limits_find(const ParspanReport *report, uint32_t cores) {
     add(limits, doubt->kind,
         (is_grain && report->span_ns < report->work_ns / cores) ||
             (strcmp(doubt->kind, "team-size") == 0 &&
-             report->ceiling > PARSPAN_AMPLE * report->totals.largest_team) ||
+             parspan_outcome_ceiling(report->outcome) >
+                 PARSPAN_AMPLE * report->totals.largest_team) ||
             (strcmp(doubt->kind, "mpi") == 0 &&
              parspan_judge_mpi_share(report) >= PARSPAN_MOSTLY) ||
             (strcmp(doubt->kind, "lock") == 0 &&
@@ -106,15 +106,16 @@ void parspan_limits_add_shortfall(GArray *limits, const ParspanReport *report) {
   const ParspanTotals *totals = &report->totals;
   uint32_t threads = MIN(totals->largest_team > 1 ? totals->largest_team : totals->threads,
                          report->part->grant.hardware_threads);
-  double speedup = parspan_ratio(report->work_ns + report->core_blocked_ns, report->elapsed_ns);
+  double speedup =
+      parspan_ratio(report->work_ns + report->outcome->core_blocked_ns, report->elapsed_ns);
   if (threads < 2 || speedup >= BAD_EFFICIENCY * threads)
     return;
-  if (report->granted_cpus < threads)
+  if (parspan_run_cpus(report->run) < threads)
     add(limits, "cpus", true,
         "The recorded run reached a speed-up of only %s, since a quota or an affinity mask kept "
         "its %u threads to %g CPU%s.",
-        parspan_figure_ratio(speedup).text, totals->threads, report->granted_cpus,
-        report->granted_cpus == 1 ? "" : "s");
+        parspan_figure_ratio(speedup).text, totals->threads, parspan_run_cpus(report->run),
+        parspan_run_cpus(report->run) == 1 ? "" : "s");
   else
     add(limits, "unexplained", true,
         "The recorded run reached a speed-up of only %s on %u CPUs. Its threads were idle for %s, "

@@ -1,15 +1,17 @@
 #include "command/query.h"
 
-#include "profiles/judge.h"
 #include "verbs/diagnose/diagnose.h"
 
 static gboolean diagnose(ParspanQuery *query, GError **error) {
-  g_autoptr(GArray) cores = parspan_query_cores(query, G_STRINGIFY(PARSPAN_MANY_CORES), error);
+  uint32_t cores = parspan_query_count_cores(query, error);
   if (!cores)
     return FALSE;
-  g_autoptr(ParspanDiagnosis) diagnosis = parspan_diagnosis_new(g_array_index(cores, uint32_t, 0));
-  query->request = parspan_diagnosis_request(diagnosis);
-  g_autoptr(ParspanReport) report = parspan_query_read(query, query->profiles[0], error);
+  g_autoptr(ParspanDiagnosis) diagnosis = parspan_diagnosis_new(cores);
+  query->request.watches = true;
+  g_autoptr(ParspanReader) reader = parspan_query_open(query, query->profiles[0], error);
+  for (const ParspanReport *process; reader && (process = parspan_reader_next_process(reader));)
+    parspan_diagnosis_add(diagnosis, process);
+  g_autoptr(ParspanReport) report = parspan_query_finish(query, reader, error);
   if (!report)
     return FALSE;
   g_auto(GStrv) source = parspan_query_source(query, query->profiles[0]);
@@ -25,7 +27,7 @@ int parspan_cmd_diagnose(char **argv) {
       "Lists what lost the threads' time in the recorded run, worst first. For example:\n  parspan "
       "diagnose --since 2 solver.data",
       PARSPAN_OFFER_PATH | PARSPAN_OFFER_ALL_ROWS,
-      "Also predict each fix's gain on this many cores (" G_STRINGIFY(PARSPAN_MANY_CORES) ")");
+      "Also predict each fix's gain on this many cores (" PARSPAN_USUAL_CORES ")");
   return parspan_query_parse(&query, context, argv, false, &error) && diagnose(&query, &error)
              ? EXIT_SUCCESS
              : parspan_complain(error);

@@ -40,7 +40,8 @@ char *parspan_waste_key(const ParspanWaste *loss) {
   const ParspanRow *row = loss->row;
   if (!row || row->hidden)
     return row ? parspan_row_describe(row) : g_strdup("");
-  return parspan_sites_identify(loss->report->sites, (uint32_t)(row - loss->report->all_rows));
+  return parspan_sites_identify(loss->report->sites,
+                                (uint32_t)(row - loss->report->outcome->all_rows));
 }
 
 /* Serial code has the line of what it leads to. */
@@ -92,8 +93,7 @@ static void note_worst(GHashTable *lost, const ParspanBalance *balance,
   }
 }
 
-void parspan_diagnosis_add(const ParspanReport *report, void *data) {
-  ParspanDiagnosis *diagnosis = data;
+void parspan_diagnosis_add(ParspanDiagnosis *diagnosis, const ParspanReport *report) {
   ParspanBalance balance = parspan_balance_draw(report);
   g_autoptr(GArray) losses = balance.losses;
   g_autoptr(GHashTable) lost = g_hash_table_new(NULL, NULL);
@@ -120,11 +120,6 @@ void parspan_diagnosis_add(const ParspanReport *report, void *data) {
                                          (gsize)MIN(loss->ns, PARSPAN_LONGEST_NS)));
   }
   note_worst(lost, &balance, report);
-}
-
-ParspanRequest parspan_diagnosis_request(ParspanDiagnosis *diagnosis) {
-  return (ParspanRequest){
-      .watches = true, .visit_process = parspan_diagnosis_add, .visit_process_data = diagnosis};
 }
 
 static int by_severity(const void *a, const void *b) {
@@ -154,7 +149,9 @@ static ParspanEfficiencies find_efficiencies(const ParspanDiagnosis *diagnosis) 
       MAX(diagnosis->parts_ns[PARSPAN_TIME_WORK] / (double)MAX(diagnosis->threads, 1), 1);
   double busiest_ns = MAX(diagnosis->busiest_ns, mean_ns);
   double elapsed_ns = MAX(diagnosis->total_ns / (double)MAX(diagnosis->threads, 1), busiest_ns);
-  double ideal_ns = (double)parspan_diagnosis_ideal_ns(diagnosis->report);
+  const ParspanReport *report = diagnosis->report;
+  double ideal_ns = (double)parspan_forecast_ideal_ns(
+      report->outcome, MIN(parspan_run_threads(report->run), PARSPAN_MAX_CORES));
   ideal_ns = CLAMP(ideal_ns, busiest_ns, elapsed_ns);
   return (ParspanEfficiencies){mean_ns / busiest_ns, busiest_ns / ideal_ns, ideal_ns / elapsed_ns};
 }

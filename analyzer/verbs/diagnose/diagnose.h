@@ -46,9 +46,8 @@ ParspanDiagnosis *parspan_diagnosis_new(uint32_t cores);
 void parspan_diagnosis_free(ParspanDiagnosis *diagnosis);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanDiagnosis, parspan_diagnosis_free)
 
-/* One that has each process added to the diagnosis. */
-ParspanRequest parspan_diagnosis_request(ParspanDiagnosis *diagnosis);
-void parspan_diagnosis_add(const ParspanReport *report, void *diagnosis);
+/* Adds a process, whose request must have `watches` set. */
+void parspan_diagnosis_add(ParspanDiagnosis *diagnosis, const ParspanReport *report);
 /* `source` is the arguments that name the profile and its phase in a command. */
 void parspan_diagnosis_finish(ParspanDiagnosis *diagnosis, const ParspanReport *report,
                               char *const *source);
@@ -57,8 +56,6 @@ char *parspan_problem_describe(const ParspanProblem *finding);
 
 /* gain.c: fills in the gains and the commands. */
 void parspan_diagnosis_predict(ParspanDiagnosis *diagnosis, char *const *source);
-/* The time that the recorded threads would take if the runtime cost nothing. */
-uint64_t parspan_diagnosis_ideal_ns(const ParspanReport *report);
 char *parspan_waste_key(const ParspanWaste *loss);
 
 /* render.c */

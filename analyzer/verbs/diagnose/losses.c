@@ -2,18 +2,7 @@
 
 #include "render/render.h"
 
-#include <math.h>
 #include <string.h>
-
-uint32_t parspan_balance_count_threads(const ParspanReport *report) {
-  const ParspanTotals *totals = &report->totals;
-  uint32_t threads = MAX(MAX(totals->largest_team, totals->ledger.most_running), 1);
-  uint32_t cpus = (uint32_t)ceil(report->granted_cpus);
-  uint32_t asked = report->part->launch_threads;
-  /* oneTBB starts its workers only when it has tasks for them. */
-  return totals->largest_team || !totals->tasks ? threads
-                                                : MAX(threads, asked ? MIN(asked, cpus) : cpus);
-}
 
 static void add(ParspanBalance *balance, const ParspanReport *report, ParspanWasteSource source,
                 const ParspanRow *row, double ns) {
@@ -54,12 +43,12 @@ static double runtime_share(const ParspanRun *run, const ParspanMix *mix) {
 static void take_runtime_out_of_work(ParspanBalance *balance, const ParspanReport *report) {
   const ParspanMixes *mixes = report->run->mixes;
   for (uint32_t i = 1; i < mixes->mixes.count; i++) {
-    const ParspanRow *row = &report->all_rows[mixes->mixes.at[i].site];
+    const ParspanRow *row = &report->outcome->all_rows[mixes->mixes.at[i].site];
     if (row->site->kind == PARSPAN_SITE_SERIAL || mixes->mixes.at[i].strand)
       continue;
-    double ns =
-        MIN(runtime_share(report->run, &mixes->mixes.at[i]) * (double)report->trial->mix_work_ns[i],
-            balance->work_ns);
+    double ns = MIN(runtime_share(report->run, &mixes->mixes.at[i]) *
+                        (double)report->outcome->trial->mix_work_ns[i],
+                    balance->work_ns);
     add(balance, report, PARSPAN_WASTE_INLINE_OVERHEAD, row, ns);
     balance->work_ns -= ns;
   }
@@ -68,13 +57,13 @@ static void take_runtime_out_of_work(ParspanBalance *balance, const ParspanRepor
 /* What the threads spent themselves, which is known exactly. */
 static void add_own(ParspanBalance *balance, const ParspanReport *report) {
   for (uint32_t i = 0; i < report->sites->count; i++) {
-    const ParspanRow *row = &report->all_rows[i];
+    const ParspanRow *row = &report->outcome->all_rows[i];
     add(balance, report, PARSPAN_WASTE_OVERHEAD, row, (double)row->facts.usage.overhead_ns);
     add(balance, report, PARSPAN_WASTE_BLOCKED, row,
         (double)row->facts.ledger.blocked_ns * share_still_blocked(report));
   }
-  for (guint i = 0; i < report->locks->len; i++) {
-    const ParspanRow *row = report->locks->pdata[i];
+  for (guint i = 0; i < report->outcome->locks->len; i++) {
+    const ParspanRow *row = report->outcome->locks->pdata[i];
     add(balance, report, PARSPAN_WASTE_LOCK, row, (double)row->facts.wait_ns);
   }
   add(balance, report, PARSPAN_WASTE_NO_CPU, NULL, (double)report->totals.ledger.preempted_ns);
@@ -114,7 +103,7 @@ static void add_region_cost(const ParspanBalance *balance, const ParspanReport *
 
 ParspanBalance parspan_balance_draw(const ParspanReport *report) {
   const ParspanLedger *ledger = &report->totals.ledger;
-  ParspanBalance balance = {parspan_balance_count_threads(report),
+  ParspanBalance balance = {parspan_run_threads(report->run),
                             .losses = g_array_new(FALSE, FALSE, sizeof(ParspanWaste))};
   uint64_t absent_ns = report->part->clock == PARSPAN_CLOCK_WALL
                            ? report->totals.blocked_ns + report->totals.preempted_ns
@@ -129,7 +118,7 @@ ParspanBalance parspan_balance_draw(const ParspanReport *report) {
 
   guint first_idle = balance.losses->len;
   for (uint32_t i = 0; i < report->sites->count; i++)
-    add_idle(&balance, report, &report->all_rows[i]);
+    add_idle(&balance, report, &report->outcome->all_rows[i]);
   add(&balance, report, PARSPAN_WASTE_NO_CPU, NULL,
       parspan_blame_idle_ns(ledger->preempted, balance.threads));
   add(&balance, report, PARSPAN_WASTE_RECORDER, NULL,

@@ -34,5 +34,3 @@ typedef struct {
 } ParspanBalance;
 
 ParspanBalance parspan_balance_draw(const ParspanReport *report);
-/* The threads that the program could have kept busy. */
-uint32_t parspan_balance_count_threads(const ParspanReport *report);

@@ -24,18 +24,19 @@ enum {
 };
 
 static bool has_too_many_threads(const ParspanWaste *loss) {
-  return parspan_balance_count_threads(loss->report) > loss->report->granted_cpus;
+  return parspan_run_threads(loss->report->run) > parspan_run_cpus(loss->report->run);
 }
 
 static bool is_over_quota(const ParspanWaste *loss) {
   const ParspanGrant *grant = &loss->report->part->grant;
-  return grant->quota_millicpus && grant->quota_millicpus / 1000.0 <= loss->report->granted_cpus &&
+  return grant->quota_millicpus &&
+         grant->quota_millicpus / 1000.0 <= parspan_run_cpus(loss->report->run) &&
          (grant->throttled_ns || has_too_many_threads(loss));
 }
 
 static bool is_pinned_together(const ParspanWaste *loss) {
   return has_too_many_threads(loss) &&
-         parspan_balance_count_threads(loss->report) <= loss->report->part->grant.hardware_threads;
+         parspan_run_threads(loss->report->run) <= loss->report->part->grant.hardware_threads;
 }
 
 /* A pool that waits for work may still spin, so two runtimes need not both be running. */
@@ -47,7 +48,8 @@ static bool has_rival_pools(const ParspanWaste *loss) {
     runtimes += runtime->observed;
   }
   uint32_t team = report->totals.largest_team;
-  return team && report->totals.threads > report->granted_cpus && team <= report->granted_cpus &&
+  return team && report->totals.threads > parspan_run_cpus(report->run) &&
+         team <= parspan_run_cpus(report->run) &&
          (runtimes > 1 || report->totals.ledger.most_running > team);
 }
 
@@ -60,10 +62,11 @@ static bool is_hidden(const ParspanWaste *loss) {
  */
 static bool is_short_region(const ParspanWaste *loss) {
   const ParspanRow *row = loss->row;
-  row = row->site->kind == PARSPAN_SITE_BARRIER ? &loss->report->all_rows[row->facts.ledger.region]
-                                                : row;
+  row = row->site->kind == PARSPAN_SITE_BARRIER
+            ? &loss->report->outcome->all_rows[row->facts.ledger.region]
+            : row;
   double times = (double)MAX(row->cost.instances, row->facts.ledger.barriers);
-  double threads = parspan_balance_count_threads(loss->report);
+  double threads = parspan_run_threads(loss->report->run);
   double short_ns = MAX(SHORT_REGION_NS * threads, WORK_PER_COST * loss->region_cost_ns);
   bool is_explained =
       loss->source == PARSPAN_WASTE_IDLE ? loss->ns / times <= loss->region_cost_ns : true;

@@ -53,11 +53,11 @@ static gboolean parse_gates(char **texts, GArray *gates, GError **error) {
 static ParspanMeasure *read_profile(ParspanQuery *query, const char *profile, const uint32_t *rank,
                                     GError **error) {
   g_autoptr(ParspanMeasure) measure = parspan_measure_new(profile);
-  query->request = (ParspanRequest){.has_rank = rank != NULL,
-                                    .rank = rank ? *rank : 0,
-                                    .visit = parspan_measure_add_run,
-                                    .visit_data = measure};
-  measure->report = parspan_query_read(query, profile, error);
+  query->request = (ParspanRequest){.has_rank = rank != NULL, .rank = rank ? *rank : 0};
+  g_autoptr(ParspanReader) reader = parspan_query_open(query, profile, error);
+  for (const ParspanReport *run; reader && (run = parspan_reader_next_run(reader));)
+    parspan_measure_add_run(measure, run);
+  measure->report = parspan_query_finish(query, reader, error);
   return measure->report ? g_steal_pointer(&measure) : NULL;
 }
 

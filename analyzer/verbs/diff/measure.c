@@ -138,7 +138,7 @@ static void add_mix(ParspanMeasure *measure, const ParspanReport *report, uint32
   const ParspanRun *run = report->run;
   const ParspanMix *mix = &run->mixes->mixes.at[index];
   ParspanSubject *subject =
-      subject_of_row(measure, PARSPAN_TABLE_SITES, report, &report->all_rows[mix->site]);
+      subject_of_row(measure, PARSPAN_TABLE_SITES, report, &report->outcome->all_rows[mix->site]);
   for (uint32_t i = 0; i < mix->n_ingredients; i++) {
     const ParspanIngredient *part = &run->mixes->ingredients.at[mix->first_ingredient + i];
     const ParspanOrigin *origin = &run->origins->by_stack[part->stack];
@@ -152,16 +152,16 @@ static void add_mix(ParspanMeasure *measure, const ParspanReport *report, uint32
 }
 
 static void add_sites(ParspanMeasure *measure, const ParspanReport *report) {
-  for (guint i = 0; i < report->rows->len; i++) {
-    const ParspanRow *row = report->rows->pdata[i];
+  for (guint i = 0; i < report->outcome->rows->len; i++) {
+    const ParspanRow *row = report->outcome->rows->pdata[i];
     ParspanSubject *subject = subject_of_row(measure, PARSPAN_TABLE_SITES, report, row);
     add_costs(measure, subject, row->cost.own_work_ns, row->cost.critical_ns, row->cost.instances);
     add_usage(measure, subject, &row->facts.usage);
   }
   for (uint32_t i = 1; i < report->run->mixes->mixes.count; i++)
     add_mix(measure, report, i);
-  for (guint i = 0; i < report->locks->len; i++) {
-    const ParspanRow *row = report->locks->pdata[i];
+  for (guint i = 0; i < report->outcome->locks->len; i++) {
+    const ParspanRow *row = report->outcome->locks->pdata[i];
     ParspanSubject *subject = subject_of_row(measure, PARSPAN_TABLE_LOCKS, report, row);
     add_costs(measure, subject, row->facts.held_ns, 0, row->facts.waits);
     add(measure, subject, PARSPAN_METRIC_LOCK_WAIT, (double)row->facts.wait_ns);
@@ -188,14 +188,14 @@ static void add_functions(ParspanMeasure *measure, const ParspanReport *report) 
     add(measure, subject, PARSPAN_METRIC_ERROR, (double)row->work_error_ns);
     g_hash_table_insert(by_name, (void *)row->spot->function, subject);
   }
-  const GPtrArray *lists[] = {report->rows, report->locks};
+  const GPtrArray *lists[] = {report->outcome->rows, report->outcome->locks};
   for (size_t list = 0; list < G_N_ELEMENTS(lists); list++) {
     for (guint i = 0; i < lists[list]->len; i++) {
       const ParspanRow *row = lists[list]->pdata[i];
       const char *name = row->site->name.function;
       ParspanSubject *subject = name ? g_hash_table_lookup(by_name, name) : NULL;
       ParspanTaskUsage usage = row->facts.usage;
-      usage.lock_wait_ns = lists[list] == report->locks ? row->facts.wait_ns : 0;
+      usage.lock_wait_ns = lists[list] == report->outcome->locks ? row->facts.wait_ns : 0;
       if (subject)
         add_usage(measure, subject, &usage);
     }
@@ -227,9 +227,9 @@ static void add_events(ParspanMeasure *measure, const ParspanReport *report) {
     if ((double)graph->uncounted_ns[own] > MOST_UNCOUNTED * (double)report->work_ns)
       continue;
     g_array_index(measure->events, ParspanMeasuredEvent, event).runs++;
-    for (guint i = 0; i < report->rows->len; i++) {
-      const ParspanRow *row = report->rows->pdata[i];
-      uint64_t count = counts[(size_t)(row - report->all_rows) * graph->n_events + own];
+    for (guint i = 0; i < report->outcome->rows->len; i++) {
+      const ParspanRow *row = report->outcome->rows->pdata[i];
+      uint64_t count = counts[(size_t)(row - report->outcome->all_rows) * graph->n_events + own];
       add_count(subject_of_row(measure, PARSPAN_TABLE_SITES, report, row), event, count);
       add_count(measure->program, event, count);
     }
@@ -265,8 +265,7 @@ uint32_t parspan_measure_job_size(const ParspanMeasure *measure) {
   return measure->report->job ? measure->report->job->size : 1;
 }
 
-void parspan_measure_add_run(const ParspanReport *report, void *data) {
-  ParspanMeasure *measure = data;
+void parspan_measure_add_run(ParspanMeasure *measure, const ParspanReport *report) {
   const ParspanTotals *totals = &report->totals;
   measure->runs++;
   lengthen(measure->program, &measure->runs);
@@ -277,7 +276,7 @@ void parspan_measure_add_run(const ParspanReport *report, void *data) {
             &(ParspanTaskUsage){totals->tasks, totals->overhead_ns, totals->lock_wait_ns});
   add(measure, measure->program, PARSPAN_METRIC_ELAPSED, (double)report->elapsed_ns);
   add(measure, measure->program, PARSPAN_METRIC_CPU_WAIT, (double)totals->preempted_ns);
-  add(measure, measure->program, PARSPAN_METRIC_LOCKED, (double)report->locked_ns);
+  add(measure, measure->program, PARSPAN_METRIC_LOCKED, (double)report->outcome->locked_ns);
   add(measure, measure->program, PARSPAN_METRIC_KERNEL, (double)report->part->kernel_ns);
   add_sites(measure, report);
   add_regions(measure, report);

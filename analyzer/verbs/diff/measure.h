@@ -70,8 +70,8 @@ ParspanMeasure *parspan_measure_new(const char *profile);
 void parspan_measure_free(ParspanMeasure *measure);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanMeasure, parspan_measure_free)
 
-/* A ParspanRequest's `visit`. */
-void parspan_measure_add_run(const ParspanReport *report, void *measure);
+/* Takes a run as it was recorded. */
+void parspan_measure_add_run(ParspanMeasure *measure, const ParspanReport *report);
 
 /* 1 if it is no job. */
 uint32_t parspan_measure_job_size(const ParspanMeasure *measure);

@@ -3,8 +3,6 @@
  * each part added, over P0 T, is the speed-up that it cost. */
 #include "verbs/diff/diff.h"
 
-#include "verbs/predict/forecast.h"
-
 const char *parspan_loss_name(ParspanLoss loss) {
   static const char *const names[] = {"inflation", "idleness", "overhead", "lock_waiting"};
   return names[loss];
@@ -24,7 +22,7 @@ static void divide_time(ParspanScalingRow *row, const ParspanSubject *program) {
 
 void parspan_diff_add_scaling(ParspanDiff *diff, const ParspanMeasure *measure) {
   const ParspanReport *report = measure->report;
-  uint32_t cores = parspan_forecast_recorded_cores(report);
+  uint32_t cores = parspan_outcome_cores(report->outcome);
   ParspanScalingRow row = {
       g_strdup(measure->profile),
       MAX(MAX(report->part->launch_threads, report->totals.largest_team), cores), cores,

@@ -48,7 +48,10 @@ static gboolean export_perfetto(Options *options, uint32_t limit, GError **error
   if (!parspan_query_choose(query, &query->request, error))
     return FALSE;
   g_autoptr(ParspanTrace) trace = begin_trace(query, limit);
-  g_autoptr(ParspanReport) report = parspan_query_read(query, query->profiles[0], error);
+  g_autoptr(ParspanReader) reader = parspan_query_open(query, query->profiles[0], error);
+  for (const ParspanReport *process; reader && (process = parspan_reader_next_process(reader));)
+    parspan_trace_add(trace, process);
+  g_autoptr(ParspanReport) report = parspan_query_finish(query, reader, error);
   if (!report)
     return FALSE;
   if (!trace->timelines->len)

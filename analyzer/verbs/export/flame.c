@@ -48,7 +48,7 @@ static uint32_t site_frame(Growth *growth, uint32_t parent, uint32_t site) {
   uint32_t frame = GPOINTER_TO_UINT(g_hash_table_lookup(growth->sites, pair(parent, site)));
   if (frame)
     return frame;
-  const ParspanRow *row = &growth->report->all_rows[site];
+  const ParspanRow *row = &growth->report->outcome->all_rows[site];
   const ParspanSourceName *place = &(row->before ? row->before : row->site)->name;
   g_autofree char *title = parspan_row_title(row);
   frame = add_frame(growth->flame, parent, title, place->file, place->line, true);
@@ -93,7 +93,7 @@ static Portion *portion_of(Growth *growth, uint32_t strand, uint32_t source) {
 }
 
 static void add_portions(Growth *growth, const ParspanGraph *graph) {
-  const ParspanTrial *trial = growth->report->trial;
+  const ParspanTrial *trial = growth->report->outcome->trial;
   ParspanSweep sweep = {trial->scenario};
   uint64_t work_ns[STRANDS_AT_ONCE];
   uint64_t span_ns[STRANDS_AT_ONCE];
@@ -146,7 +146,7 @@ static void add_functions(Growth *growth, const Portion *portion) {
   for (uint32_t i = 0; i < mix->n_ingredients; i++) {
     const ParspanIngredient *ingredient = &mixes->ingredients.at[mix->first_ingredient + i];
     ParspanShare share =
-        parspan_scenario_weigh(growth->report->trial->scenario, portion->mix, ingredient);
+        parspan_scenario_weigh(growth->report->outcome->trial->scenario, portion->mix, ingredient);
     sum = (ParspanShare){sum.work_ns + share.work_ns, sum.critical_ns + share.critical_ns};
     uint32_t frame = stack_frame(growth, portion->frame, ingredient->stack);
     ParspanFlameNode *node = &growth->flame->nodes.at[frame];

@@ -41,11 +41,11 @@ static void add_row(ParspanBox *box, const ParspanRow *row) {
 
 static Candidate *rank_cycles(const ParspanReport *report, const uint32_t *cycles) {
   Candidate *candidates = g_new0(Candidate, report->run->graph->n_sites);
-  for (guint i = 0; i < report->rows->len; i++) {
-    const ParspanRow *row = report->rows->pdata[i];
-    Candidate *candidate = &candidates[cycles[row - report->all_rows]];
+  for (guint i = 0; i < report->outcome->rows->len; i++) {
+    const ParspanRow *row = report->outcome->rows->pdata[i];
+    Candidate *candidate = &candidates[cycles[row - report->outcome->all_rows]];
     add_row(&candidate->box, row);
-    candidate->cycle = cycles[row - report->all_rows];
+    candidate->cycle = cycles[row - report->outcome->all_rows];
     candidate->share = MAX(parspan_ratio(candidate->box.work_ns, report->work_ns),
                            parspan_ratio(candidate->box.critical_ns, report->span_ns));
   }
@@ -67,8 +67,8 @@ static uint8_t *choose_boxes(ParspanOutline *outline, uint32_t limit) {
   }
   for (uint32_t site = 0; site < n_sites; site++) {
     box_of[site] = box_of[cycles[site]];
-    if (!box_of[site] && report->all_rows[site].cost.own_work_ns)
-      add_row(&outline->rest, &report->all_rows[site]);
+    if (!box_of[site] && report->outcome->all_rows[site].cost.own_work_ns)
+      add_row(&outline->rest, &report->outcome->all_rows[site]);
   }
   return box_of;
 }
@@ -126,7 +126,7 @@ static void follow_edges(ParspanOutline *outline, const ParspanGraph *graph,
 }
 
 static void follow_path(ParspanOutline *outline, const ParspanGraph *graph, const uint8_t *box_of) {
-  const ParspanEvaluation *evaluation = outline->report->trial->evaluation;
+  const ParspanEvaluation *evaluation = outline->report->outcome->trial->evaluation;
   uint32_t next = PARSPAN_BOX_END;
   for (uint32_t i = 0; i < evaluation->path.count; i++) {
     ParspanStep step = parspan_path_step(evaluation, i);

@@ -116,7 +116,7 @@ static bool cut(Cutter *cutter, const bool *is_critical, uint32_t limit) {
 
 /* Doubles the grain until the slices fit, or until it is as long as the run. */
 static void add_slices(ParspanTimeline *timeline, const ParspanReport *report, uint32_t limit) {
-  const ParspanEvaluation *evaluation = report->trial->evaluation;
+  const ParspanEvaluation *evaluation = report->outcome->trial->evaluation;
   g_autoptr(GHashTable) track_numbers = g_hash_table_new(NULL, NULL);
   Cutter cutter = {report->run->graph, evaluation, timeline, track_numbers};
   PARSPAN_VECTOR_PUSH(cutter.tracks, 0);
@@ -143,7 +143,7 @@ ParspanTimeline *parspan_timeline_new(const ParspanReport *report, uint32_t limi
       g_array_new(FALSE, FALSE, sizeof(ParspanArrow)),
   };
   for (uint32_t i = 0; i < report->run->graph->n_sites; i++)
-    g_ptr_array_add(timeline->titles, parspan_row_title(&report->all_rows[i]));
+    g_ptr_array_add(timeline->titles, parspan_row_title(&report->outcome->all_rows[i]));
   add_slices(timeline, report, limit);
   parspan_timeline_add_arrows(timeline, report->run->graph, limit);
   return timeline;

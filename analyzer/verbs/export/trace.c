@@ -25,8 +25,7 @@ static void add_timeline(ParspanTrace *trace, const ParspanReport *report, const
          parspan_figure_count(timeline->n_lost_arrows).text);
 }
 
-static void add_process(const ParspanReport *report, void *data) {
-  ParspanTrace *trace = data;
+void parspan_trace_add(ParspanTrace *trace, const ParspanReport *report) {
   if (!parspan_request_admits(trace->request, report->part))
     return;
   g_autofree char *name = parspan_part_describe(report->part);
@@ -46,8 +45,6 @@ ParspanTrace *parspan_trace_new(ParspanRequest *request, uint32_t limit) {
                           g_ptr_array_new_with_free_func(g_free)};
   request->watches = true;
   request->times = true;
-  request->visit_process = add_process;
-  request->visit_process_data = trace;
   return trace;
 }
 

@@ -10,8 +10,10 @@ typedef struct {
   GPtrArray *warnings;
 } ParspanTrace;
 
-/* Sets `request` to fill the trace as a profile is read: with every process, or with its rank. */
+/* Sets `request` to keep what a trace needs. */
 ParspanTrace *parspan_trace_new(ParspanRequest *request, uint32_t limit);
+/* Passes over a process that is not of the chosen rank. */
+void parspan_trace_add(ParspanTrace *trace, const ParspanReport *report);
 void parspan_trace_free(ParspanTrace *trace);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanTrace, parspan_trace_free)
 

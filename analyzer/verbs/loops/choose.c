@@ -141,7 +141,7 @@ static bool matters(const ParspanShare *share, const ParspanReport *report) {
 
 static void choose(ParspanLoops *loops, const ParspanSurvey *survey, uint32_t most) {
   g_autofree ParspanShare *shares =
-      parspan_trial_share(loops->report->trial, survey->key_of_stack, survey->loops->len);
+      parspan_trial_share(loops->report->outcome->trial, survey->key_of_stack, survey->loops->len);
   g_autoptr(GArray) keys = g_array_new(FALSE, FALSE, sizeof(uint32_t));
   loops->outer_ns = (uint64_t)shares[PARSPAN_KEY_OUTER_LOOP].work_ns;
   for (uint32_t key = PARSPAN_KEY_FIRST_LOOP; key < survey->loops->len; key++) {

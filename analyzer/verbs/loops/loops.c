@@ -3,7 +3,6 @@
 
 #include "launcher/install/install.h"
 #include "profile/error.h"
-#include "whatif/simulate.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>
@@ -56,21 +55,15 @@ gboolean parspan_loops_run(ParspanLoops *loops, const ParspanLaunch *launch,
   return is_done;
 }
 
-static double time_on_cores(const ParspanLoops *loops, uint64_t work_ns, uint64_t span_ns) {
-  return parspan_greedy_time_ns((double)work_ns, (double)span_ns, loops->cores);
-}
-
 static void try_gain(const ParspanLoops *loops, ParspanLoop *loop) {
   const ParspanReport *report = loops->report;
   ParspanTarget target = {.kind = PARSPAN_TARGET_LINE, .covers = loop->covers};
   g_autoptr(GArray) changes = g_array_new(FALSE, FALSE, sizeof(ParspanChange));
   g_array_append_vals(changes, &(ParspanChange){PARSPAN_CHANGE_SPEEDUP, &target, loop->gain}, 1);
-  g_autoptr(ParspanTrial) trial =
-      parspan_trial_new(parspan_scenario_new(report->run, changes, NULL));
-  loop->work_after_ns = trial->evaluation->work_ns;
-  loop->span_after_ns = trial->evaluation->span_ns;
-  loop->program_gain = time_on_cores(loops, report->work_ns, report->span_ns) /
-                       MAX(time_on_cores(loops, loop->work_after_ns, loop->span_after_ns), 1);
+  g_autoptr(ParspanOutcome) after = parspan_outcome_change(report->outcome, changes);
+  loop->work_after_ns = after->work_ns;
+  loop->span_after_ns = after->span_ns;
+  loop->program_gain = parspan_forecast_gain(after, loops->cores);
 }
 
 static void warn_of_lost_variants(ParspanLoops *loops, const ParspanLoop *loop) {

@@ -20,7 +20,7 @@ static void favoured_costs(const ParspanGraph *graph, void *data, uint32_t first
 }
 
 static uint32_t index_of(const ParspanReport *report, const ParspanRow *row) {
-  return (uint32_t)(row - report->all_rows);
+  return (uint32_t)(row - report->outcome->all_rows);
 }
 
 static uint32_t enter_site(ParspanStudy *study, const ParspanReport *report,
@@ -44,7 +44,7 @@ static uint32_t enter_site(ParspanStudy *study, const ParspanReport *report,
 static void follow_chain(const ParspanReport *report, const ParspanRow *row,
                          const uint32_t *numbers, ParspanReading *reading) {
   const ParspanGraph *graph = report->run->graph;
-  Favour favour = {{report->trial->scenario}, index_of(report, row)};
+  Favour favour = {{report->outcome->trial->scenario}, index_of(report, row)};
   g_autoptr(ParspanEvaluation) evaluation =
       parspan_evaluate(report->run->skeleton, favoured_costs, &favour, 0);
   evaluation->sites[favour.site].critical_ns /= FAVOUR;
@@ -58,19 +58,19 @@ static void follow_chain(const ParspanReport *report, const ParspanRow *row,
       reading->noise_ns += (double)span_ns;
   }
   reading->through = g_array_new(FALSE, TRUE, sizeof(double));
-  for (guint i = 0; i < report->rows->len; i++) {
+  for (guint i = 0; i < report->outcome->rows->len; i++) {
     g_array_set_size(reading->through, MAX(reading->through->len, numbers[i] + 1));
     g_array_index(reading->through, double, numbers[i]) =
-        (double)evaluation->sites[index_of(report, report->rows->pdata[i])].critical_ns;
+        (double)evaluation->sites[index_of(report, report->outcome->rows->pdata[i])].critical_ns;
   }
 }
 
 static void read_sites(ParspanStudy *study, ParspanObservation *run, const ParspanReport *report) {
-  g_autofree uint32_t *numbers = g_new(uint32_t, report->rows->len);
-  for (guint i = 0; i < report->rows->len; i++)
-    numbers[i] = enter_site(study, report, report->rows->pdata[i]);
-  for (guint i = 0; i < report->rows->len; i++) {
-    const ParspanRow *row = report->rows->pdata[i];
+  g_autofree uint32_t *numbers = g_new(uint32_t, report->outcome->rows->len);
+  for (guint i = 0; i < report->outcome->rows->len; i++)
+    numbers[i] = enter_site(study, report, report->outcome->rows->pdata[i]);
+  for (guint i = 0; i < report->outcome->rows->len; i++) {
+    const ParspanRow *row = report->outcome->rows->pdata[i];
     const ParspanSiteCost *cost = &row->cost;
     ParspanReading *reading = parspan_observation_reading(run, numbers[i]);
     *reading = (ParspanReading){(double)cost->instances, (double)cost->own_work_ns,
@@ -97,8 +97,8 @@ void parspan_study_observe(ParspanStudy *study, const ParspanTake *take,
   ParspanObservation *run = parspan_study_add(study, take, NULL);
   run->work_ns = (double)report->work_ns;
   run->span_ns = (double)report->span_ns;
-  run->locked_ns = report->locked_ns ? (double)report->locked_span_ns : 0;
-  run->blocked_ns = (double)(report->blocked_span_ns - report->span_ns);
+  run->locked_ns = report->outcome->locked_ns ? (double)report->outcome->locked_span_ns : 0;
+  run->blocked_ns = (double)(report->outcome->blocked_span_ns - report->span_ns);
   run->elapsed_ns = (double)MAX(report->part->launch_elapsed_ns, report->elapsed_ns);
   run->basis = report->basis;
   read_sites(study, run, report);

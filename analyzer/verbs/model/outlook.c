@@ -26,12 +26,8 @@ ParspanFigure parspan_figure_bound(double ratio) {
   return isinf(ratio) ? (ParspanFigure){"unbounded"} : parspan_figure_ratio(ratio);
 }
 
-static double ratio_of(double work_ns, double span_ns) {
-  return fmax(work_ns / fmax(span_ns, 1), 1);
-}
-
 static double ceiling_of(double work_ns, double span_ns, double locked_ns, double blocked_ns) {
-  return ratio_of(work_ns + blocked_ns, fmax(span_ns + blocked_ns, locked_ns));
+  return parspan_speedup_bound(work_ns + blocked_ns, fmax(span_ns + blocked_ns, locked_ns));
 }
 
 static double cores_of(double ceiling) {
@@ -47,9 +43,9 @@ static void find_figures(const ParspanModel *model, ParspanOutlook *outlook) {
   const ParspanEstimate *span = &outlook->estimates[PARSPAN_QUANTITY_SPAN];
   const ParspanEstimate *locked = &outlook->estimates[PARSPAN_QUANTITY_LOCKED];
   const ParspanEstimate *blocked = &outlook->estimates[PARSPAN_QUANTITY_BLOCKED];
-  outlook->parallelism = ratio_of(work->ns, span->ns);
-  outlook->least_parallelism = ratio_of(work->lower_ns, span->upper_ns);
-  outlook->most_parallelism = ratio_of(work->upper_ns, span->lower_ns);
+  outlook->parallelism = parspan_speedup_bound(work->ns, span->ns);
+  outlook->least_parallelism = parspan_speedup_bound(work->lower_ns, span->upper_ns);
+  outlook->most_parallelism = parspan_speedup_bound(work->upper_ns, span->lower_ns);
   outlook->ceiling = ceiling_of(work->ns, span->ns, locked->ns, blocked->ns);
   outlook->cores = cores_of(outlook->ceiling);
   outlook->least_cores =
@@ -160,7 +156,7 @@ static char *judge(const ParspanModel *model, const ParspanOutlook *outlook, dou
 ParspanOutlook parspan_model_look(const ParspanModel *model, const ParspanSetting *at) {
   const ParspanCurve *span = model->program[PARSPAN_QUANTITY_SPAN];
   const ParspanObservation *largest = parspan_study_largest(model->study);
-  double measured = ratio_of(largest->work_ns, largest->span_ns);
+  double measured = parspan_speedup_bound(largest->work_ns, largest->span_ns);
   ParspanOutlook outlook = {*at, .basis = span->basis, .path = leading_path(span, at)};
   find_figures(model, &outlook);
   list_sites(model, &outlook);

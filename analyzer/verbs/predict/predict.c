@@ -1,6 +1,7 @@
 #include "verbs/predict/predict.h"
 
 #include "profile/error.h"
+#include "profile/progress.h"
 #include "profiles/judge.h"
 
 #include <math.h>
@@ -17,6 +18,7 @@ static void clear_check(void *check) {
 ParspanPrediction *parspan_prediction_new(void) {
   ParspanPrediction *prediction = g_new(ParspanPrediction, 1);
   *prediction = (ParspanPrediction){.inflation = parspan_inflation_new(),
+                                    .least_detail = UINT32_MAX,
                                     .checks = g_array_new(FALSE, FALSE, sizeof(ParspanCheckedRun)),
                                     .points = g_array_new(FALSE, FALSE, sizeof(ParspanPoint)),
                                     .growths = g_array_new(FALSE, FALSE, sizeof(ParspanGrowth)),
@@ -26,9 +28,8 @@ ParspanPrediction *parspan_prediction_new(void) {
 }
 
 void parspan_prediction_free(ParspanPrediction *prediction) {
-  g_clear_pointer(&prediction->layout, parspan_layout_free);
   g_clear_pointer(&prediction->report, parspan_report_free);
-  parspan_inflation_free(prediction->inflation);
+  g_array_unref(prediction->inflation);
   g_array_unref(prediction->checks);
   g_array_unref(prediction->points);
   g_array_unref(prediction->growths);
@@ -53,10 +54,12 @@ static gboolean check_kinship(ParspanPrediction *prediction, const char *profile
 }
 
 static void add_check(ParspanPrediction *prediction, const char *profile,
-                      const ParspanReport *report, const ParspanLayout *layout) {
-  uint32_t cores = parspan_forecast_recorded_cores(report);
-  ParspanCheckedRun check = {g_strdup(profile), cores, parspan_forecast_ns(report, layout, cores),
-                             report->elapsed_ns, report->work_ns};
+                      const ParspanReport *report) {
+  ParspanCheckedRun check = {.profile = g_strdup(profile),
+                             .cores = parspan_outcome_cores(report->outcome),
+                             .predicted_ns = parspan_forecast_as_recorded_ns(report->outcome),
+                             .measured_ns = report->elapsed_ns,
+                             .work_ns = report->work_ns};
   g_array_append_val(prediction->checks, check);
   double error = parspan_check_error(&check);
   if (fabs(error) > NOTABLE_ERROR && fabs(error) * (double)check.measured_ns > NOTABLE_ERROR_NS)
@@ -76,17 +79,18 @@ gboolean parspan_prediction_add(ParspanPrediction *prediction, const char *profi
   g_autoptr(ParspanReport) spare = report;
   if (prediction->report && !check_kinship(prediction, profile, report, error))
     return FALSE;
-  g_autoptr(ParspanLayout) layout = parspan_layout_new(report->run->graph);
-  add_check(prediction, profile, report, layout);
-  parspan_inflation_add(prediction->inflation, report->trial,
-                        parspan_forecast_recorded_cores(report));
+  add_check(prediction, profile, report);
+  if (detail_of(report) < prediction->least_detail) {
+    prediction->least_detail = detail_of(report);
+    prediction->one_core_ns = report->outcome->one_core_ns;
+  }
+  parspan_inflation_add(prediction->inflation, report->outcome->trial,
+                        parspan_outcome_cores(report->outcome));
   if (!prediction->report || detail_of(report) > detail_of(prediction->report)) {
     spare = prediction->report;
     prediction->report = report;
     prediction->profile =
         g_array_index(prediction->checks, ParspanCheckedRun, prediction->checks->len - 1).profile;
-    g_clear_pointer(&prediction->layout, parspan_layout_free);
-    prediction->layout = g_steal_pointer(&layout);
   }
   return TRUE;
 }
@@ -95,36 +99,30 @@ static bool has_inflation(const ParspanPrediction *prediction) {
   return prediction->most_threads > prediction->fewest_threads;
 }
 
-static ParspanReport *inflate(const ParspanPrediction *prediction, uint32_t cores,
-                              ParspanBeyond beyond) {
+static ParspanForecast forecast_inflated(const ParspanPrediction *prediction, uint32_t cores,
+                                         ParspanBeyond beyond) {
+  const ParspanOutcome *base = prediction->report->outcome;
   g_autofree double *factors =
-      parspan_inflation_on(prediction->inflation, prediction->report->trial, cores, beyond);
-  return parspan_report_change(prediction->report, NULL, factors);
+      parspan_inflation_on(prediction->inflation, base->trial, cores, beyond);
+  g_autoptr(ParspanOutcome) inflated =
+      parspan_outcome_under(base, parspan_scenario_new(base->run, NULL, factors));
+  inflated->one_core_ns = base->one_core_ns;
+  return parspan_forecast(inflated, cores);
 }
 
-static void add_points(ParspanPrediction *prediction, const GArray *cores) {
-  const ParspanLayout *layout = prediction->layout;
-  bool inflates = has_inflation(prediction);
-  g_autoptr(ParspanReport) alone = inflates ? inflate(prediction, 1, PARSPAN_BEYOND_LIKELY) : NULL;
-  uint64_t one_core_ns = parspan_forecast_ns(inflates ? alone : prediction->report, NULL, 1);
-  uint64_t burdened_ns =
-      inflates ? 0 : parspan_burdened_span_ns(layout, prediction->report->trial->scenario);
-  for (guint i = 0; i < cores->len; i++) {
-    ParspanPoint point = {g_array_index(cores, uint32_t, i)};
-    g_autoptr(ParspanReport) likely =
-        inflates ? inflate(prediction, point.cores, PARSPAN_BEYOND_LIKELY) : NULL;
-    g_autoptr(ParspanReport) worst =
-        inflates ? inflate(prediction, point.cores, PARSPAN_BEYOND_WORST) : NULL;
-    if (inflates)
-      parspan_forecast_point(&point, layout, likely, worst,
-                             parspan_burdened_span_ns(layout, worst->trial->scenario));
-    else
-      parspan_forecast_point(&point, layout, prediction->report, prediction->report, burdened_ns);
-    point.speedup = parspan_ratio(one_core_ns, point.time_ns);
-    point.is_ceiling =
-        !inflates || point.cores > prediction->most_threads || prediction->fewest_threads > 1;
-    g_array_append_val(prediction->points, point);
+static ParspanPoint point_on(const ParspanPrediction *prediction, uint32_t cores) {
+  ParspanPoint point = {.is_ceiling = !has_inflation(prediction) ||
+                                      cores > prediction->most_threads ||
+                                      prediction->fewest_threads > 1};
+  point.forecast = has_inflation(prediction)
+                       ? forecast_inflated(prediction, cores, PARSPAN_BEYOND_LIKELY)
+                       : parspan_forecast(prediction->report->outcome, cores);
+  if (has_inflation(prediction) && cores > prediction->most_threads) {
+    ParspanForecast worst = forecast_inflated(prediction, cores, PARSPAN_BEYOND_WORST);
+    point.forecast.longest_ns = MAX(point.forecast.longest_ns, worst.longest_ns);
+    point.forecast.least_speedup = MIN(point.forecast.least_speedup, worst.least_speedup);
   }
+  return point;
 }
 
 static double added_ns(const ParspanGrowth *growth) {
@@ -141,10 +139,10 @@ static void add_growths(ParspanPrediction *prediction) {
                               2 * prediction->most_threads};
   double *factors[G_N_ELEMENTS(threads)];
   for (size_t i = 0; i < G_N_ELEMENTS(threads); i++)
-    factors[i] = parspan_inflation_on(prediction->inflation, report->trial, threads[i],
+    factors[i] = parspan_inflation_on(prediction->inflation, report->outcome->trial, threads[i],
                                       PARSPAN_BEYOND_LIKELY);
   for (uint32_t site = 0; site < report->sites->count; site++) {
-    ParspanGrowth growth = {&report->all_rows[site], factors[1][site] / factors[0][site],
+    ParspanGrowth growth = {&report->outcome->all_rows[site], factors[1][site] / factors[0][site],
                             factors[2][site] > factors[1][site]};
     if (growth.inflation >= NOTABLE_GROWTH && parspan_row_matters(report, growth.row))
       g_array_append_val(prediction->growths, growth);
@@ -157,19 +155,19 @@ static void add_growths(ParspanPrediction *prediction) {
 static char *judge(const ParspanPrediction *prediction) {
   const ParspanPoint *last = &g_array_index(prediction->points, ParspanPoint, 0);
   for (guint i = 1; i < prediction->points->len; i++)
-    if (g_array_index(prediction->points, ParspanPoint, i).cores > last->cores)
+    if (g_array_index(prediction->points, ParspanPoint, i).forecast.cores > last->forecast.cores)
       last = &g_array_index(prediction->points, ParspanPoint, i);
   bool is_saturating = false;
   for (guint i = 0; i < prediction->growths->len; i++)
     is_saturating |= g_array_index(prediction->growths, ParspanGrowth, i).is_saturating;
   GString *verdict = g_string_new(NULL);
   g_string_printf(verdict, "On %u core%s this program would be %s %s times as fast as on one.",
-                  last->cores, parspan_plural(last->cores),
+                  last->forecast.cores, parspan_plural(last->forecast.cores),
                   last->is_ceiling && !is_saturating &&
                           prediction->report->basis != PARSPAN_BASIS_AS_SCHEDULED
                       ? "at most"
                       : "about",
-                  parspan_figure_ratio(last->speedup).text);
+                  parspan_figure_ratio(last->forecast.speedup).text);
   if (prediction->report->basis == PARSPAN_BASIS_AS_SCHEDULED)
     g_string_append(verdict, " That is for the work as the recorded run divided it.");
   g_autoptr(GArray) doubts = parspan_report_list_doubts(prediction->report);
@@ -191,9 +189,15 @@ static char *judge(const ParspanPrediction *prediction) {
 }
 
 void parspan_prediction_finish(ParspanPrediction *prediction, const GArray *cores) {
-  parspan_inflation_range(prediction->inflation, &prediction->fewest_threads,
-                          &prediction->most_threads);
-  add_points(prediction, cores);
+  const ParspanInflationRun *runs = (const ParspanInflationRun *)prediction->inflation->data;
+  prediction->fewest_threads = runs[0].threads;
+  prediction->most_threads = runs[prediction->inflation->len - 1].threads;
+  prediction->report->outcome->one_core_ns = prediction->one_core_ns;
+  for (guint i = 0; i < cores->len; i++) {
+    ParspanPoint point = point_on(prediction, g_array_index(cores, uint32_t, i));
+    g_array_append_val(prediction->points, point);
+    parspan_progress_report("Simulating", (i + 1.0) / cores->len);
+  }
   add_growths(prediction);
   prediction->verdict = judge(prediction);
   bool goes_beyond = false;

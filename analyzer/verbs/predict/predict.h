@@ -1,8 +1,13 @@
 /* The `predict` analysis: time against cores, from one profile or from several. */
 #pragma once
 
-#include "verbs/predict/forecast.h"
+#include "profiles/report.h"
 #include "whatif/inflation.h"
+
+typedef struct {
+  ParspanForecast forecast;
+  bool is_ceiling; /* no profile shows how the work grows on this many cores */
+} ParspanPoint;
 
 /* A profile's simulated time against its own elapsed time. */
 typedef struct {
@@ -22,8 +27,9 @@ typedef struct {
 typedef struct {
   ParspanReport *report; /* of the profile with the most threads, whose graph is simulated */
   const char *profile;
-  ParspanLayout *layout;
-  ParspanInflation *inflation;
+  GArray *inflation;     /* ParspanInflationRun */
+  uint32_t least_detail; /* the threads of the profile that had fewest, */
+  uint64_t one_core_ns;  /* which knows this best */
   uint32_t fewest_threads;
   uint32_t most_threads;
   GArray *checks;  /* ParspanCheckedRun */

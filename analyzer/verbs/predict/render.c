@@ -11,11 +11,12 @@ static void print_points(ParspanPage *page, const ParspanPrediction *prediction)
   parspan_page_print(page, "\n  cores      time  speed-up   shortest   longest\n");
   for (guint i = 0; i < prediction->points->len; i++) {
     const ParspanPoint *point = &g_array_index(prediction->points, ParspanPoint, i);
-    parspan_page_print(page, "  %5u %9s %s%9s%s  %9s %9s%s\n", point->cores,
-                       PARSPAN_TIME(point->time_ns), page->bold,
-                       parspan_figure_ratio(point->speedup).text, page->plain,
-                       PARSPAN_TIME(point->lower_ns), PARSPAN_TIME(point->upper_ns),
-                       point->is_ceiling && point->cores > 1 ? "  ceiling" : "");
+    parspan_page_print(page, "  %5u %9s %s%9s%s  %9s %9s%s\n", point->forecast.cores,
+                       PARSPAN_TIME(point->forecast.time_ns), page->bold,
+                       parspan_figure_ratio(point->forecast.speedup).text, page->plain,
+                       PARSPAN_TIME(point->forecast.shortest_ns),
+                       PARSPAN_TIME(point->forecast.longest_ns),
+                       point->is_ceiling && point->forecast.cores > 1 ? "  ceiling" : "");
   }
 }
 
@@ -64,11 +65,11 @@ static void add_points(JsonBuilder *json, const GArray *points) {
   parspan_json_begin_list(json, "points");
   for (guint i = 0; i < points->len; i++) {
     const ParspanPoint *point = &g_array_index(points, ParspanPoint, i);
-    parspan_json_count(json_builder_begin_object(json), "cores", point->cores);
-    parspan_json_count(json, "time_ns", point->time_ns);
-    parspan_json_count(json, "lower_ns", point->lower_ns);
-    parspan_json_count(json, "upper_ns", point->upper_ns);
-    parspan_json_ratio(json, "speedup", point->speedup);
+    parspan_json_count(json_builder_begin_object(json), "cores", point->forecast.cores);
+    parspan_json_count(json, "time_ns", point->forecast.time_ns);
+    parspan_json_count(json, "lower_ns", point->forecast.shortest_ns);
+    parspan_json_count(json, "upper_ns", point->forecast.longest_ns);
+    parspan_json_ratio(json, "speedup", point->forecast.speedup);
     parspan_json_flag(json, "ceiling", point->is_ceiling);
     json_builder_end_object(json);
   }
@@ -112,9 +113,10 @@ char *parspan_prediction_to_csv(const ParspanPrediction *prediction) {
   GString *csv = g_string_new("cores,time_ns,lower_ns,upper_ns,speedup,ceiling\n");
   for (guint i = 0; i < prediction->points->len; i++) {
     const ParspanPoint *point = &g_array_index(prediction->points, ParspanPoint, i);
-    g_string_append_printf(csv, "%u,%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%.4f,%s\n", point->cores,
-                           point->time_ns, point->lower_ns, point->upper_ns, point->speedup,
-                           point->is_ceiling ? "true" : "false");
+    g_string_append_printf(csv, "%u,%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%.4f,%s\n",
+                           point->forecast.cores, point->forecast.time_ns,
+                           point->forecast.shortest_ns, point->forecast.longest_ns,
+                           point->forecast.speedup, point->is_ceiling ? "true" : "false");
   }
   return g_string_free(csv, FALSE);
 }

@@ -1,9 +1,8 @@
 /* Evaluates the steps of the sliders beforehand, so that the page needs no model of its own. */
 #include "verbs/report/overview.h"
 
+#include "profile/progress.h"
 #include "profiles/judge.h"
-#include "verbs/predict/forecast.h"
-#include "verbs/whatif/whatif.h"
 #include "whatif/fixes.h"
 
 #include <math.h>
@@ -14,7 +13,6 @@
 /* The larger the graph, the fewer the outcomes: each of these takes a few seconds at most. */
 typedef struct {
   uint32_t most_strands;
-  bool is_simulated;
   bool has_every_combination;
   uint32_t most_targets;
   uint32_t n_factors;
@@ -22,17 +20,15 @@ typedef struct {
 } Extent;
 
 static const Extent extents[] = {
-    {15000, true, true, 3, 4, {1, 4, 16, 64}},
-    {150000, true, false, 3, 4, {1, 4, 16, 64}},
-    {3000000, false, false, 3, 4, {1, 4, 16, 64}},
-    {UINT32_MAX, false, false, 1, 2, {1, 64}},
+    {15000, true, 3, 4, {1, 4, 16, 64}},
+    {3000000, false, 3, 4, {1, 4, 16, 64}},
+    {UINT32_MAX, false, 1, 2, {1, 64}},
 };
 
 typedef struct {
   const ParspanReport *report;
   char *const *source;
   const Extent *extent;
-  const ParspanLayout *layout;
   const GArray *targets; /* ParspanChange */
 } Grid;
 
@@ -42,7 +38,8 @@ static GArray *find_targets(const ParspanReport *report, uint32_t most) {
   g_autofree bool *ignored = g_new0(bool, report->sites->count);
   g_autoptr(ParspanTrial) trial = NULL;
   double goal_ns = (double)report->work_ns / (PARSPAN_AMPLE * PARSPAN_MANY_CORES);
-  for (ParspanFix fix; parspan_fix_find(trial ? trial : report->trial, ignored, goal_ns, &fix);) {
+  for (ParspanFix fix;
+       parspan_fix_find(trial ? trial : report->outcome->trial, ignored, goal_ns, &fix);) {
     fix.change.factor = PARSPAN_MANY_CORES;
     if (g_array_append_val(changes, fix.change)->len == most)
       break;
@@ -52,17 +49,14 @@ static GArray *find_targets(const ParspanReport *report, uint32_t most) {
   return changes;
 }
 
-static void add_curve(JsonBuilder *json, const Grid *grid, const ParspanReport *outcome) {
-  uint64_t one_core_ns = parspan_forecast_ns(grid->report, NULL, 1);
-  uint64_t burdened_ns = parspan_burdened_span_ns(grid->layout, outcome->trial->scenario);
+static void add_curve(JsonBuilder *json, const ParspanOutcome *outcome) {
   parspan_json_begin_list(json, "points");
   for (uint32_t cores = 1; cores <= PARSPAN_MANY_CORES; cores *= 2) {
-    ParspanPoint point = {cores};
-    parspan_forecast_point(&point, grid->layout, outcome, outcome, burdened_ns);
+    ParspanForecast forecast = parspan_forecast(outcome, cores);
     parspan_json_count(json_builder_begin_object(json), "cores", cores);
-    parspan_json_ratio(json, "speedup", parspan_ratio(one_core_ns, point.time_ns));
-    parspan_json_ratio(json, "least_speedup", parspan_ratio(one_core_ns, point.upper_ns));
-    parspan_json_ratio(json, "most_speedup", parspan_ratio(one_core_ns, point.lower_ns));
+    parspan_json_ratio(json, "speedup", forecast.speedup);
+    parspan_json_ratio(json, "least_speedup", forecast.least_speedup);
+    parspan_json_ratio(json, "most_speedup", forecast.most_speedup);
     json_builder_end_object(json);
   }
   json_builder_end_array(json);
@@ -79,18 +73,18 @@ static void add_outcome(JsonBuilder *json, const Grid *grid, uint32_t combinatio
   }
   if (changes->len > 1 && !grid->extent->has_every_combination)
     return;
-  g_autoptr(ParspanReport) changed =
-      changes->len ? parspan_report_change(grid->report, changes, NULL) : NULL;
-  const ParspanReport *outcome = changed ? changed : grid->report;
+  const ParspanOutcome *base = grid->report->outcome;
+  g_autoptr(ParspanOutcome) changed = changes->len ? parspan_outcome_change(base, changes) : NULL;
+  const ParspanOutcome *outcome = changed ? changed : base;
   g_autofree char *command =
-      changed ? parspan_whatif_command("whatif", grid->source, changes) : NULL;
+      changed ? parspan_changes_command("whatif", grid->source, changes) : NULL;
   parspan_json_begin_list(json_builder_begin_object(json), "factors");
   for (guint i = 0; i < grid->targets->len; i++)
     parspan_json_add_ratio(json, factors[i]);
   parspan_json_text(json_builder_end_array(json), "command", command);
   parspan_json_count(json, "span_ns", outcome->span_ns);
   parspan_json_ratio(json, "parallelism", parspan_ratio(outcome->work_ns, outcome->span_ns));
-  add_curve(json, grid, outcome);
+  add_curve(json, outcome);
   json_builder_end_object(json);
 }
 
@@ -99,11 +93,9 @@ void parspan_overview_add_grid(JsonBuilder *json, const ParspanReport *report,
   const Extent *extent = extents;
   while (report->run->graph->strands.count > extent->most_strands)
     extent++;
-  g_autoptr(ParspanLayout) layout =
-      extent->is_simulated ? parspan_layout_new(report->run->graph) : NULL;
   g_autoptr(GArray) targets = find_targets(report, extent->most_targets);
   json_builder_begin_object(json_builder_set_member_name(json, "whatif"));
-  parspan_json_flag(json, "simulated", layout);
+  parspan_json_flag(json, "simulated", !report->totals.is_folded);
   parspan_json_flag(json, "every_combination", extent->has_every_combination);
   parspan_json_begin_list(json, "targets");
   for (guint i = 0; i < targets->len; i++)
@@ -112,7 +104,10 @@ void parspan_overview_add_grid(JsonBuilder *json, const ParspanReport *report,
   for (uint32_t i = 0; i < extent->n_factors; i++)
     parspan_json_add_ratio(json, extent->factors[i]);
   parspan_json_begin_list(json_builder_end_array(json), "outcomes");
-  for (uint32_t i = 0; i < (uint32_t)pow(extent->n_factors, targets->len); i++)
-    add_outcome(json, &(Grid){report, source, extent, layout, targets}, i);
+  Grid grid = {.report = report, .source = source, .extent = extent, .targets = targets};
+  for (uint32_t i = 0, count = (uint32_t)pow(extent->n_factors, targets->len); i < count; i++) {
+    add_outcome(json, &grid, i);
+    parspan_progress_report("Trying fixes", (i + 1.0) / count);
+  }
   json_builder_end_object(json_builder_end_array(json));
 }

@@ -57,8 +57,8 @@ static GArray *gather_files(const ParspanReport *report) {
     add_cost(files, report, row->spot->file, row->spot->line,
              (LineCost){row->work_ns, row->critical_ns});
   }
-  for (guint i = 0; !report->lines->len && i < report->rows->len; i++) {
-    const ParspanRow *row = report->rows->pdata[i];
+  for (guint i = 0; !report->lines->len && i < report->outcome->rows->len; i++) {
+    const ParspanRow *row = report->outcome->rows->pdata[i];
     add_cost(files, report, row->site->name.file, row->site->name.line,
              (LineCost){row->cost.own_work_ns, row->cost.critical_ns});
   }

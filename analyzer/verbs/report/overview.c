@@ -1,14 +1,12 @@
 #include "verbs/report/overview.h"
 
-#include "profiles/judge.h"
 #include "verbs/advise/advise.h"
 #include "verbs/export/flame.h"
-#include "verbs/predict/forecast.h"
 #include "whatif/breadth.h"
 
 #define BREADTH_BINS 400U
 #define MOST_FLAME_NODES 1000U
-/* The advice simulates each of its steps. */
+/* The advice evaluates the graph for each of its steps. */
 #define MOST_ADVISED_STRANDS 1000000U
 
 static void add_breadth(JsonBuilder *json, const ParspanReport *report) {
@@ -16,7 +14,7 @@ static void add_breadth(JsonBuilder *json, const ParspanReport *report) {
     return;
   double parallelism[BREADTH_BINS];
   uint32_t sites[BREADTH_BINS];
-  parspan_breadth_measure(report->trial, BREADTH_BINS, parallelism, sites);
+  parspan_breadth_measure(report->outcome->trial, BREADTH_BINS, parallelism, sites);
   parspan_json_begin_list(json_builder_begin_object(json_builder_set_member_name(json, "breadth")),
                           "parallelism");
   for (uint32_t i = 0; i < BREADTH_BINS; i++)
@@ -25,7 +23,7 @@ static void add_breadth(JsonBuilder *json, const ParspanReport *report) {
   for (uint32_t first = 0, end = 0; first < BREADTH_BINS; first = end) {
     while (end < BREADTH_BINS && sites[end] == sites[first])
       end++;
-    parspan_row_begin_json(json, &report->all_rows[sites[first]]);
+    parspan_row_begin_json(json, &report->outcome->all_rows[sites[first]]);
     parspan_json_ratio(json, "start_ns", (double)report->span_ns * first / BREADTH_BINS);
     parspan_json_ratio(json, "end_ns", (double)report->span_ns * end / BREADTH_BINS);
     json_builder_end_object(json);
@@ -56,10 +54,10 @@ char *parspan_overview_to_json(const ParspanReport *report, const ParspanDiagnos
   parspan_json_embed(json, "report", parspan_report_to_json(report));
   parspan_json_embed(json, "diagnosis", parspan_diagnosis_to_json(diagnosis));
   if (report->run->graph->strands.count <= MOST_ADVISED_STRANDS) {
-    g_autoptr(ParspanAdvice) advice = parspan_advice_new(report, PARSPAN_MANY_CORES, source);
+    g_autoptr(ParspanAdvice) advice = parspan_advice_new(report, diagnosis->cores, source);
     parspan_json_embed(json, "advice", parspan_advice_to_json(advice));
   }
-  parspan_json_count(json, "recorded_cores", parspan_forecast_recorded_cores(report));
+  parspan_json_count(json, "recorded_cores", parspan_outcome_cores(report->outcome));
   parspan_overview_add_grid(json, report, source);
   add_breadth(json, report);
   add_flame(json, report);

@@ -4,9 +4,11 @@
 
 static gboolean find_variance(ParspanQuery *query, GError **error) {
   g_autoptr(ParspanVariance) variance = parspan_variance_new();
-  query->request = (ParspanRequest){
-      .watches = true, .visit_process = parspan_variance_add, .visit_process_data = variance};
-  g_autoptr(ParspanReport) report = parspan_query_read(query, query->profiles[0], error);
+  query->request.watches = true;
+  g_autoptr(ParspanReader) reader = parspan_query_open(query, query->profiles[0], error);
+  for (const ParspanReport *process; reader && (process = parspan_reader_next_process(reader));)
+    parspan_variance_add(variance, process);
+  g_autoptr(ParspanReport) report = parspan_query_finish(query, reader, error);
   if (!report)
     return FALSE;
   parspan_variance_finish(variance, report);

@@ -1,6 +1,8 @@
 /* What only a comparison of processes shows. */
 #include "verbs/variance/variance.h"
 
+#include "whatif/series.h"
+
 #include "render/render.h"
 
 #define LEAST_PROCESSES 3U
@@ -13,12 +15,12 @@ static const ParspanRunner *runner_at(const ParspanVariance *variance, uint32_t 
 static void add_value(GHashTable *lists, void *key, uint64_t value) {
   GArray *values = g_hash_table_lookup(lists, key);
   if (!values)
-    g_hash_table_insert(lists, key, values = g_array_new(FALSE, FALSE, sizeof value));
-  g_array_append_val(values, value);
+    g_hash_table_insert(lists, key, values = parspan_series_new());
+  g_array_append_vals(values, &(double){(double)value}, 1);
 }
 
 static void sort_values(void *key, void *values, void *unused) {
-  g_array_sort(values, parspan_ascending_u64);
+  parspan_series_sort(values);
 }
 
 /* By sensor, every process's mean time for it, in order. The probes are under NULL. */
@@ -39,8 +41,7 @@ static GHashTable *gather_means(const ParspanVariance *variance) {
 
 static uint64_t median_of(GHashTable *means, void *key) {
   const GArray *values = g_hash_table_lookup(means, key);
-  return values->len >= LEAST_PROCESSES ? g_array_index(values, uint64_t, (values->len - 1) / 2)
-                                        : 0;
+  return values->len >= LEAST_PROCESSES ? parspan_whole(parspan_series_middle(values)) : 0;
 }
 
 /* Its sensors' time, over what they took in the middle process. */

@@ -3,7 +3,6 @@
 
 #include "profiles/job.h"
 #include "render/render.h"
-#include "verbs/diagnose/losses.h"
 
 #define LEAST_COVERAGE 0.05
 #define GOOD_COVERAGE 0.5
@@ -67,8 +66,7 @@ static void add_coverage(ParspanVariance *variance, const ParspanPace *pace) {
   variance->sensors = MAX(variance->sensors, pace->sensors.count);
 }
 
-void parspan_variance_add(const ParspanReport *report, void *data) {
-  ParspanVariance *variance = data;
+void parspan_variance_add(ParspanVariance *variance, const ParspanReport *report) {
   const ParspanPace *pace = report->run->graph->pace;
   const ParspanPart *part = report->part;
   ParspanRunner runner = {parspan_part_describe(part), part->job,           part->pid,
@@ -78,9 +76,9 @@ void parspan_variance_add(const ParspanReport *report, void *data) {
   runner.job.birth_real_ns = MIN(runner.job.birth_real_ns, (uint64_t)PARSPAN_LONGEST_NS);
   ParspanTrack whole = {g_strdup(runner.name), runner.job.birth_real_ns, 1,
                         g_array_new(FALSE, TRUE, sizeof(ParspanBeat))};
-  double threads = parspan_balance_count_threads(report);
+  double threads = parspan_run_threads(report->run);
   bool is_crowded =
-      threads > report->granted_cpus ||
+      threads > parspan_run_cpus(report->run) ||
       (part->job.on_host > 1 && threads * (double)part->job.on_host > part->grant.hardware_threads);
   g_autoptr(GArray) episodes = parspan_episodes_new();
   for (uint32_t lane = 0; lane < pace->streams.count; lane++) {
@@ -224,7 +222,7 @@ static void warn(ParspanVariance *variance) {
         variance->warnings,
         g_strdup("The program has more threads than CPUs. Only waiting for a CPU beyond what is "
                  "usual for a thread is shown, and its own threads may be the cause."));
-  if (report->totals.is_folded && parspan_balance_count_threads(report) >= report->granted_cpus)
+  if (report->totals.is_folded && parspan_run_threads(report->run) >= parspan_run_cpus(report->run))
     g_ptr_array_add(variance->warnings,
                     g_strdup("Folding needs a CPU, and the program had them all, so time off the "
                              "CPU may be parspan's own doing."));

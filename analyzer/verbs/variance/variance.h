@@ -71,8 +71,8 @@ ParspanVariance *parspan_variance_new(void);
 void parspan_variance_free(ParspanVariance *variance);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanVariance, parspan_variance_free)
 
-/* A request's `visit_process`. The report's request must have `watches` set. */
-void parspan_variance_add(const ParspanReport *report, void *variance);
+/* Adds a process. The report's request must have `watches` set. */
+void parspan_variance_add(ParspanVariance *variance, const ParspanReport *report);
 void parspan_variance_finish(ParspanVariance *variance, const ParspanReport *report);
 bool parspan_variance_has_sensors(const ParspanVariance *variance);
 /* "threads 0-3", "rank 2 on node7". */

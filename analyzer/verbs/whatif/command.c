@@ -72,13 +72,6 @@ static gboolean parse_changes(GStrv const arguments[PARSPAN_N_CHANGE_KINDS], con
                       PARSPAN_MAX_CHANGES, count);
 }
 
-/* A target that one process lacks is an error only if that process is the one reported. */
-static ParspanScenario *foresee(const ParspanRun *run, void *arguments) {
-  g_autoptr(GArray) changes = parspan_changes_new();
-  return parse_changes(arguments, run, changes, NULL) ? parspan_scenario_new(run, changes, NULL)
-                                                      : NULL;
-}
-
 static gboolean measure_swaps(ParspanQuery *query, const ParspanReport *report, GArray *changes,
                               GPtrArray *warnings, GError **error) {
   for (guint i = 0; i < changes->len; i++) {
@@ -105,8 +98,6 @@ static gboolean check_output(const ParspanQuery *query, GStrv swaps, GError **er
 
 static gboolean explore(ParspanQuery *query, GStrv arguments[PARSPAN_N_CHANGE_KINDS],
                         GError **error) {
-  if (!arguments[PARSPAN_CHANGE_SWAP])
-    query->request = (ParspanRequest){.foresee = foresee, .foresee_data = arguments};
   g_autoptr(GArray) cores = parspan_query_cores(query, USUAL_CORES, error);
   if (!cores || !parse_changes(arguments, NULL, NULL, error) ||
       !check_output(query, arguments[PARSPAN_CHANGE_SWAP], error))
@@ -116,9 +107,7 @@ static gboolean explore(ParspanQuery *query, GStrv arguments[PARSPAN_N_CHANGE_KI
   if (!report || !parse_changes(arguments, report->run, changes, error) ||
       !measure_swaps(query, report, changes, report->warnings, error))
     return FALSE;
-  ParspanReport *after = report->foreseen ? parspan_report_take_foreseen(report)
-                                          : parspan_report_change(report, changes, NULL);
-  g_autoptr(ParspanWhatif) whatif = parspan_whatif_new(report, changes, after, cores, error);
+  g_autoptr(ParspanWhatif) whatif = parspan_whatif_new(report, changes, cores, error);
   return whatif && PARSPAN_QUERY_PRINT(query, parspan_whatif, whatif, whatif->before, error);
 }
 

@@ -34,8 +34,8 @@ typedef void Gather(GArray *holders, GHashTable *places, const ParspanReport *re
 
 static void gather_sites(GArray *holders, GHashTable *places, const ParspanReport *report,
                          int side) {
-  for (guint i = 0; i < report->rows->len; i++) {
-    const ParspanRow *row = report->rows->pdata[i];
+  for (guint i = 0; i < report->outcome->rows->len; i++) {
+    const ParspanRow *row = report->outcome->rows->pdata[i];
     g_autofree char *name = parspan_row_describe(row);
     add_holder(holders, places, row->site, side, row->cost.critical_ns, name);
   }
@@ -143,7 +143,7 @@ static void print_gains(ParspanPage *page, const ParspanWhatif *whatif) {
                        PARSPAN_TIME(gain->before_ns),
                        parspan_figure_ratio(gain->before_speedup).text,
                        PARSPAN_TIME(gain->after_ns), parspan_figure_ratio(gain->after_speedup).text,
-                       page->bold, PARSPAN_RATIO(gain->before_ns, gain->after_ns), page->plain);
+                       page->bold, parspan_figure_ratio(gain->gain).text, page->plain);
   }
 }
 

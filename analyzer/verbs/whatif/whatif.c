@@ -1,8 +1,8 @@
 #include "verbs/whatif/whatif.h"
 
 #include "profile/error.h"
+#include "profile/progress.h"
 #include "profiles/judge.h"
-#include "verbs/predict/forecast.h"
 #include "whatif/swap.h"
 
 #define NO_GAIN 0.01
@@ -13,12 +13,6 @@
 
 #define WARN(whatif, ...) g_ptr_array_add((whatif)->warnings, g_strdup_printf(__VA_ARGS__))
 
-char *parspan_change_argument(const ParspanChange *change) {
-  if (change->kind == PARSPAN_CHANGE_SCHEDULE)
-    return g_strconcat(change->target->text, "=dynamic", NULL);
-  return g_strdup_printf("%s=%.12g", change->target->text, change->factor);
-}
-
 gboolean parspan_whatif_measure_swap(ParspanChange *swap, const ParspanNamedReport *before,
                                      const ParspanReport *other, GPtrArray *warnings,
                                      GError **error) {
@@ -27,7 +21,7 @@ gboolean parspan_whatif_measure_swap(ParspanChange *swap, const ParspanNamedRepo
     return FALSE;
   bool keeps_shape = before->report->totals.threads != other->totals.threads &&
                      (parspan_judge_capped(before->report) || parspan_judge_capped(other));
-  if (parspan_swap_measure(swap, before->report->run, other->run, keeps_shape, error))
+  if (parspan_swap_measure(swap, before->report->outcome, other->outcome, keeps_shape, error))
     return TRUE;
   g_prefix_error(error, "cannot swap from %s: ", swap->profile);
   return FALSE;
@@ -41,14 +35,6 @@ void parspan_whatif_free(ParspanWhatif *whatif) {
   g_free(whatif);
 }
 
-char *parspan_schedule_caveat(const ParspanReport *report, uint32_t site) {
-  double excess_ns = MAX(parspan_row_excess_ns(&report->all_rows[site]), 1);
-  return g_strdup_printf("The profile cannot show how the slowest share's extra %s is spread. If "
-                         "it is all in one iteration, no schedule gives a speed-up above %s.",
-                         PARSPAN_TIME(parspan_whole(excess_ns)),
-                         parspan_figure_ratio(MAX((double)report->work_ns / excess_ns, 1)).text);
-}
-
 /* The loop among those rescheduled whose excess could undo most of the gain, or 0. */
 static uint32_t find_doubtful_loop(const ParspanWhatif *whatif, uint64_t after_ns) {
   const ParspanReport *before = whatif->before;
@@ -57,9 +43,9 @@ static uint32_t find_doubtful_loop(const ParspanWhatif *whatif, uint64_t after_n
   double worst_ns = (1 + NOTABLE_DOUBT) * (double)after_ns;
   for (uint32_t i = 1; i < graph->strands.count; i++) {
     uint32_t site = parspan_graph_site_of(graph, i);
-    double excess_ns = parspan_row_excess_ns(&before->all_rows[site]);
+    double excess_ns = parspan_row_excess_ns(&before->outcome->all_rows[site]);
     if (excess_ns > worst_ns && parspan_graph_binding_of(graph, graph->strands.at[i].node) &&
-        parspan_scenario_cost(whatif->after->trial->scenario, i).is_unbound) {
+        parspan_scenario_cost(whatif->after->outcome->trial->scenario, i).is_unbound) {
       worst = site;
       worst_ns = excess_ns;
     }
@@ -103,35 +89,36 @@ static void warn_of_few_samples(ParspanWhatif *whatif, const ParspanTarget *targ
 }
 
 static void add_gains(ParspanWhatif *whatif, const GArray *cores) {
-  g_autoptr(ParspanLayout) layout =
-      parspan_forecast_layout_if_quick(whatif->before, whatif->changes);
-  uint64_t one_core_ns = parspan_forecast_ns(whatif->before, NULL, 1);
-  whatif->is_simulated = layout;
+  const ParspanOutcome *before = whatif->before->outcome;
+  const ParspanOutcome *after = whatif->after->outcome;
   for (guint i = 0; i < cores->len; i++) {
-    ParspanGain gain = {g_array_index(cores, uint32_t, i)};
-    gain.before_ns = parspan_forecast_ns(whatif->before, layout, gain.cores);
-    gain.after_ns = parspan_forecast_ns(whatif->after, layout, gain.cores);
-    gain.before_speedup = parspan_ratio(one_core_ns, gain.before_ns);
-    gain.after_speedup = parspan_ratio(one_core_ns, gain.after_ns);
+    uint32_t count = g_array_index(cores, uint32_t, i);
+    ParspanGain gain = {.cores = count,
+                        .before_ns = parspan_forecast_time_ns(before, count),
+                        .after_ns = parspan_forecast_time_ns(after, count),
+                        .before_speedup = parspan_forecast_speedup(before, count),
+                        .after_speedup = parspan_forecast_speedup(after, count),
+                        .gain = parspan_forecast_gain(after, count)};
     g_array_append_val(whatif->gains, gain);
+    parspan_progress_report("Simulating", (i + 1.0) / cores->len);
   }
-  uint32_t recorded = parspan_forecast_recorded_cores(whatif->before);
-  double change = parspan_ratio(parspan_forecast_ns(whatif->after, layout, recorded),
-                                parspan_forecast_ns(whatif->before, layout, recorded));
-  whatif->after->elapsed_ns = parspan_whole(change * (double)whatif->before->elapsed_ns);
+  double gain = parspan_forecast_gain(after, parspan_outcome_cores(before));
+  whatif->after->elapsed_ns =
+      gain > 0 ? parspan_whole((double)whatif->before->elapsed_ns / gain) : 0;
 }
 
 static char *describe_next(const ParspanReport *after) {
   if (parspan_judge_lock_bound(after)) {
-    g_autofree char *lock = parspan_row_describe(after->top_lock);
+    g_autofree char *lock = parspan_row_describe(after->outcome->top_lock);
     return g_strdup_printf("The limit is then %s.", lock);
   }
-  if (parspan_judge_blocks(after) && 2 * after->blocked_ns > after->blocked_span_ns)
+  if (parspan_judge_blocks(after) &&
+      2 * after->outcome->blocked_ns > after->outcome->blocked_span_ns)
     return g_strdup_printf("The limit is then %s of sleep or I/O.",
-                           PARSPAN_TIME(after->blocked_ns));
-  if (!after->rows->len)
+                           PARSPAN_TIME(after->outcome->blocked_ns));
+  if (!after->outcome->rows->len)
     return g_strdup("");
-  const ParspanRow *row = after->rows->pdata[0];
+  const ParspanRow *row = after->outcome->rows->pdata[0];
   const ParspanCodeRow *function =
       after->functions->len ? &g_array_index(after->functions, ParspanCodeRow, 0) : NULL;
   if (function && 2 * function->critical_ns >= row->cost.critical_ns)
@@ -148,7 +135,7 @@ static char *judge(const ParspanWhatif *whatif) {
   for (guint i = 1; i < whatif->gains->len; i++)
     if (g_array_index(whatif->gains, ParspanGain, i).cores > most->cores)
       most = &g_array_index(whatif->gains, ParspanGain, i);
-  double gain = parspan_ratio(most->before_ns, most->after_ns);
+  double gain = most->gain;
   bool reschedules = false;
   for (guint i = 0; i < whatif->changes->len; i++)
     reschedules |= g_array_index(whatif->changes, ParspanChange, i).kind == PARSPAN_CHANGE_SCHEDULE;
@@ -166,9 +153,12 @@ static char *judge(const ParspanWhatif *whatif) {
 }
 
 ParspanWhatif *parspan_whatif_new(const ParspanReport *before, const GArray *changes,
-                                  ParspanReport *after, const GArray *cores, GError **error) {
+                                  const GArray *cores, GError **error) {
   g_autoptr(ParspanWhatif) whatif = g_new(ParspanWhatif, 1);
-  *whatif = (ParspanWhatif){before, after, changes, g_array_new(FALSE, FALSE, sizeof(ParspanGain)),
+  *whatif = (ParspanWhatif){.before = before,
+                            .changes = changes,
+                            .is_simulated = !before->totals.is_folded,
+                            .gains = g_array_new(FALSE, FALSE, sizeof(ParspanGain)),
                             .warnings = g_ptr_array_new_with_free_func(g_free)};
   for (guint i = 0; i < changes->len; i++) {
     const ParspanChange *change = &g_array_index(changes, ParspanChange, i);
@@ -178,23 +168,9 @@ ParspanWhatif *parspan_whatif_new(const ParspanReport *before, const GArray *cha
         change->target->kind == PARSPAN_TARGET_LINE)
       warn_of_few_samples(whatif, change->target);
   }
+  whatif->after = parspan_report_change(before, changes);
   add_gains(whatif, cores);
   whatif->verdict = judge(whatif);
   parspan_forecast_warn(before, true, whatif->warnings);
   return g_steal_pointer(&whatif);
-}
-
-char *parspan_whatif_command(const char *verb, char *const *source, const GArray *changes) {
-  g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
-  g_ptr_array_add(words, g_strdup("parspan"));
-  g_ptr_array_add(words, g_strdup(verb));
-  for (guint i = 0; changes && i < changes->len; i++) {
-    const ParspanChange *change = &g_array_index(changes, ParspanChange, i);
-    g_ptr_array_add(words, g_strconcat("--", parspan_change_kind_name(change->kind), NULL));
-    g_ptr_array_add(words, parspan_change_argument(change));
-  }
-  for (; source && *source; source++)
-    g_ptr_array_add(words, g_strdup(*source));
-  g_ptr_array_add(words, NULL);
-  return parspan_text_command((char **)words->pdata);
 }

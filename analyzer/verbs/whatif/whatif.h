@@ -10,6 +10,7 @@ typedef struct {
   uint64_t after_ns;
   double before_speedup;
   double after_speedup;
+  double gain;
 } ParspanGain;
 
 typedef struct {
@@ -22,10 +23,9 @@ typedef struct {
   GPtrArray *warnings;
 } ParspanWhatif;
 
-/* Takes ownership of `after`, which is of the changes. They and `before` must outlive the result.
- * `cores` is a list of uint32_t, not empty. */
+/* `before` and `changes` must outlive the result. `cores` is a list of uint32_t, not empty. */
 ParspanWhatif *parspan_whatif_new(const ParspanReport *before, const GArray *changes,
-                                  ParspanReport *after, const GArray *cores, GError **error);
+                                  const GArray *cores, GError **error);
 void parspan_whatif_free(ParspanWhatif *whatif);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanWhatif, parspan_whatif_free)
 
@@ -33,14 +33,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanWhatif, parspan_whatif_free)
 gboolean parspan_whatif_measure_swap(ParspanChange *swap, const ParspanNamedReport *before,
                                      const ParspanReport *other, GPtrArray *warnings,
                                      GError **error);
-
-/* What a dynamic schedule for the loop at this site would gain at worst. */
-char *parspan_schedule_caveat(const ParspanReport *report, uint32_t site);
-
-/* "load=4", as the option takes it. */
-char *parspan_change_argument(const ParspanChange *change);
-/* The command that gives these changes, or NULL, to a verb. `source` names the profile. */
-char *parspan_whatif_command(const char *verb, char *const *source, const GArray *changes);
 
 char *parspan_whatif_to_text(const ParspanWhatif *whatif, bool color, bool all_rows);
 char *parspan_whatif_to_json(const ParspanWhatif *whatif);

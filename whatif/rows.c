@@ -1,9 +1,5 @@
 /* A row for each site, and the stretches of the critical path. */
-#include "profiles/judge.h"
-
-#include "format/names.h"
-
-#include <string.h>
+#include "whatif/outcome.h"
 
 #define MAX_STRETCHES 100U
 /* A thread's own code decides a site's basis from this share of the site's span. */
@@ -15,30 +11,6 @@
 #define INTERRUPT_LEAST_NS 5000
 #define INTERRUPT_MOST_NS 2000000
 #define OUTLIER 20
-
-const char *parspan_basis_name(ParspanBasis basis) {
-  static const char *const names[] = {"exact", "estimated", "as-scheduled", "lower-bound"};
-  return names[basis];
-}
-
-char *parspan_row_describe(const ParspanRow *row) {
-  ParspanSiteKind kind = row->site->kind;
-  if (kind == PARSPAN_SITE_SERIAL && !row->before)
-    return g_strdup("the serial code at the end");
-  g_autofree char *where = parspan_site_where(row->before ? row->before : row->site);
-  if (kind == PARSPAN_SITE_SERIAL)
-    return g_strconcat("the serial code before ", where, NULL);
-  if (row->hidden)
-    return g_strdup_printf(
-        "the %s lock %s %s", parspan_row_kind_name(row), row->site->name.line ? "at" : "in",
-        row->site->name.line || !row->site->name.function ? where : row->site->name.function);
-  return g_strdup_printf("the %s at %s",
-                         kind == PARSPAN_SITE_PARALLEL  ? "region"
-                         : kind == PARSPAN_SITE_MPI     ? "MPI call"
-                         : kind == PARSPAN_SITE_UNKNOWN ? "code"
-                                                        : parspan_site_kind_name(kind),
-                         where);
-}
 
 static bool own_code_counts(const ParspanRow *row, uint32_t threads) {
   const ParspanSiteCost *cost = &row->cost;
@@ -88,15 +60,15 @@ static void inherit_bases(ParspanRow *rows, const ParspanSkeleton *skeleton) {
 }
 
 /* Other costs seldom change a site's own basis, and then the tree need not be read again. */
-void parspan_report_inherit_bases(ParspanReport *report) {
-  ParspanRow *rows = report->all_rows;
-  const ParspanReport *base = report->base;
-  for (uint32_t i = 0; base && i < report->sites->count; i++)
+static void add_bases(ParspanOutcome *outcome) {
+  ParspanRow *rows = outcome->all_rows;
+  const ParspanOutcome *base = outcome->base;
+  for (uint32_t i = 0; base && i < outcome->run->sites->count; i++)
     base = rows[i].own_basis == base->all_rows[i].own_basis ? base : NULL;
-  for (uint32_t i = 0; base && i < report->sites->count; i++)
+  for (uint32_t i = 0; base && i < outcome->run->sites->count; i++)
     rows[i].basis = base->all_rows[i].basis;
   if (!base)
-    inherit_bases(rows, report->run->skeleton);
+    inherit_bases(rows, outcome->run->skeleton);
 }
 
 static int by_critical_time(const void *a, const void *b) {
@@ -121,13 +93,13 @@ bool parspan_row_looks_interrupted(const ParspanRow *row, uint64_t span_ns) {
          span_ns / OUTLIER > row->cost.own_work_ns / MAX(row->cost.own_strands, 1);
 }
 
-static void walk_path(ParspanReport *report, const ParspanGraph *graph,
+static void walk_path(ParspanOutcome *outcome, const ParspanGraph *graph,
                       const ParspanEvaluation *evaluation) {
-  report->path = g_array_new(FALSE, FALSE, sizeof(ParspanPathStretch));
+  outcome->path = g_array_new(FALSE, FALSE, sizeof(ParspanPathStretch));
   ParspanPathStretch stretch = {0};
   for (uint32_t i = evaluation->path.count; i > 0; i--) {
     ParspanStep step = parspan_path_step(evaluation, i - 1);
-    ParspanRow *row = &report->all_rows[parspan_graph_site_of(graph, step.strand)];
+    ParspanRow *row = &outcome->all_rows[parspan_graph_site_of(graph, step.strand)];
     if (!step.span_ns)
       continue;
     row->noise_ns +=
@@ -135,34 +107,38 @@ static void walk_path(ParspanReport *report, const ParspanGraph *graph,
             ? step.span_ns
             : 0;
     if (stretch.row && stretch.row != row) {
-      g_array_append_val(report->path, stretch);
+      g_array_append_val(outcome->path, stretch);
       stretch = (ParspanPathStretch){.start_ns = stretch.start_ns + stretch.critical_ns};
     }
     stretch.row = row;
     stretch.critical_ns += step.span_ns;
-    if (report->path->len == 4 * MAX_STRETCHES)
-      keep_longest(report->path);
+    if (outcome->path->len == 4 * MAX_STRETCHES)
+      keep_longest(outcome->path);
   }
   if (stretch.row)
-    g_array_append_val(report->path, stretch);
-  keep_longest(report->path);
+    g_array_append_val(outcome->path, stretch);
+  keep_longest(outcome->path);
 }
 
-void parspan_report_add_rows(ParspanReport *report, const ParspanGraph *graph,
-                             const ParspanEvaluation *evaluation) {
-  report->all_rows = g_new(ParspanRow, graph->n_sites);
-  report->rows = g_ptr_array_new();
+void parspan_outcome_add_rows(ParspanOutcome *outcome) {
+  const ParspanGraph *graph = outcome->run->graph;
+  const ParspanEvaluation *evaluation = outcome->trial->evaluation;
+  outcome->all_rows = g_new(ParspanRow, graph->n_sites);
+  outcome->rows = g_ptr_array_new();
   for (uint32_t i = 0; i < graph->n_sites; i++) {
-    const ParspanSite *site = &report->sites->at[i];
-    ParspanRow *row = &report->all_rows[i];
-    *row = (ParspanRow){site, site->before ? &report->sites->at[site->before] : NULL,
-                        evaluation->sites[i], graph->facts[i]};
+    const ParspanSite *site = &outcome->run->sites->at[i];
+    ParspanRow *row = &outcome->all_rows[i];
+    *row = (ParspanRow){.site = site,
+                        .before = site->before ? &outcome->run->sites->at[site->before] : NULL,
+                        .cost = evaluation->sites[i],
+                        .facts = graph->facts[i]};
     if (row->cost.instances || row->cost.own_work_ns) {
       judge_basis(row);
-      g_ptr_array_add(report->rows, row);
+      g_ptr_array_add(outcome->rows, row);
     }
-    report->serial_ns += site->kind == PARSPAN_SITE_SERIAL ? row->cost.own_work_ns : 0;
+    outcome->serial_ns += site->kind == PARSPAN_SITE_SERIAL ? row->cost.own_work_ns : 0;
   }
-  g_ptr_array_sort(report->rows, by_critical_time);
-  walk_path(report, graph, evaluation);
+  g_ptr_array_sort(outcome->rows, by_critical_time);
+  walk_path(outcome, graph, evaluation);
+  add_bases(outcome);
 }

@@ -1,0 +1,111 @@
+/* What holds for every forecast, on random programs, and for graphs too large to play whole. */
+#include "program.h"
+
+#include "verbs/advise/advise.h"
+#include "verbs/predict/predict.h"
+#include "verbs/whatif/whatif.h"
+#include "whatif/simulate.h"
+
+#define SEEDS 150
+
+static const uint32_t core_counts[] = {2, 3, 7, 64, PARSPAN_MAX_CORES};
+
+static ParspanReport *random_report(guint seed, bool is_varied) {
+  g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+  g_autoptr(GArray) program = program_generate(random);
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  script->is_varied = is_varied;
+  program_play(program, script, random, 1 + seed % 4, 0);
+  return script_report(script);
+}
+
+/* With a free runtime, and before any bound is applied to it. */
+static double played_ns(const ParspanOutcome *outcome, const ParspanLayout *layout,
+                        uint32_t cores) {
+  return (double)outcome->work_ns / cores +
+         parspan_simulate_loss_ns(layout, outcome->trial->scenario, 0, cores);
+}
+
+static void test_simulator_is_within_its_bounds(void) {
+  for (guint seed = 0; seed < SEEDS; seed++) {
+    g_autoptr(ParspanReport) report = random_report(seed, false);
+    g_autoptr(ParspanLayout) layout = parspan_layout_new(report->run->graph, UINT32_MAX);
+    for (size_t i = 0; i < G_N_ELEMENTS(core_counts); i++) {
+      double time_ns = played_ns(report->outcome, layout, core_counts[i]);
+      double each_ns = (double)report->work_ns / core_counts[i];
+      g_assert_cmpfloat(time_ns + 1, >=, MAX(each_ns, (double)report->span_ns));
+      g_assert_cmpfloat(time_ns, <=, each_ns + (double)report->span_ns + 1);
+    }
+  }
+}
+
+/* `advise` and `whatif` work from one report, and `predict` from another of the same run. */
+static void assert_verbs_agree(guint seed, uint32_t cores) {
+  g_autoptr(ParspanReport) report = random_report(seed, true);
+  g_autoptr(GArray) counts = g_array_append_val(g_array_new(FALSE, FALSE, sizeof cores), cores);
+  g_autoptr(ParspanPrediction) prediction = parspan_prediction_new();
+  g_assert_true(parspan_prediction_add(prediction, "profile", random_report(seed, true), NULL));
+  parspan_prediction_finish(prediction, counts);
+  double speedup = g_array_index(prediction->points, ParspanPoint, 0).forecast.speedup;
+  g_assert_cmpfloat(speedup, <=, MIN(cores, parspan_outcome_ceiling(report->outcome)) * 1.001);
+
+  g_autoptr(ParspanAdvice) advice = parspan_advice_new(report, cores, NULL);
+  g_autoptr(ParspanWhatif) whatif = parspan_whatif_new(report, advice->changes, counts, NULL);
+  const ParspanGain *gain = &g_array_index(whatif->gains, ParspanGain, 0);
+  g_assert_cmpfloat(advice->speedup, ==, speedup);
+  g_assert_cmpfloat(gain->before_speedup, ==, speedup);
+  if (advice->steps->len)
+    speedup = g_array_index(advice->steps, ParspanAdviceStep, advice->steps->len - 1).speedup;
+  g_assert_cmpfloat(gain->after_speedup, ==, speedup);
+}
+
+static void test_verbs_agree(void) {
+  for (guint seed = 0; seed < SEEDS; seed++)
+    assert_verbs_agree(seed, core_counts[seed % G_N_ELEMENTS(core_counts)]);
+}
+
+static void assert_sample_agrees(Script *script, guint wide_stages) {
+  g_autoptr(ParspanReport) whole = script_report(script);
+  g_autoptr(ParspanOutcome) sampled = parspan_outcome_new(whole->run);
+  sampled->cache->layout = parspan_layout_new(whole->run->graph, 4096);
+  g_assert_cmpuint(whole->run->graph->strands.count, >, 4 * 4096);
+  g_assert_cmpuint(sampled->cache->layout->wide_stages->len, ==, wide_stages);
+  for (size_t i = 0; i < G_N_ELEMENTS(core_counts); i++)
+    g_assert_cmpfloat_with_epsilon(
+        parspan_ratio(parspan_forecast_time_ns(sampled, core_counts[i]),
+                      parspan_forecast_time_ns(whole->outcome, core_counts[i])),
+        1, 0.05);
+}
+
+/* Steps of serial code and a few tasks, whose sizes have a period. */
+static void test_many_stages(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  for (guint step = 0; step < 2000; step++) {
+    script->main->now_ns += (1 + step % 4) * 10 * US;
+    for (guint i = 0; i < 4 + step % 8; i++)
+      thread_run_task(script->main, (1 + step % 2) * 50 * US, NULL);
+    EMIT(script->main, 0, JOIN_CHILDREN);
+  }
+  assert_sample_agrees(script, 0);
+}
+
+/* After serial code, one long task runs beside many that are made one by one. */
+static void test_wide_stage(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  script->main->now_ns += 20 * MS;
+  thread_run_task(script->main, 100 * MS, NULL);
+  for (guint i = 0; i < 10000; i++) {
+    script->main->now_ns += 1 * US;
+    thread_run_task(script->main, 30 * US, NULL);
+  }
+  assert_sample_agrees(script, 1);
+}
+
+int main(int argc, char **argv) {
+  g_test_init(&argc, &argv, NULL);
+  g_test_add_func("/forecast/simulator-is-within-its-bounds", test_simulator_is_within_its_bounds);
+  g_test_add_func("/forecast/verbs-agree", test_verbs_agree);
+  g_test_add_func("/forecast/many-stages", test_many_stages);
+  g_test_add_func("/forecast/wide-stage", test_wide_stage);
+  return g_test_run();
+}

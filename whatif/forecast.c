@@ -1,0 +1,164 @@
+#include "whatif/forecast.h"
+
+#include "profile/timing.h"
+#include "whatif/breadth.h"
+#include "whatif/simulate.h"
+
+/* About what a steal and the cache misses after it cost. A run on few cores cannot show that. */
+#define MIGRATION_NS 2000
+#define CILKVIEW_COEFFICIENT 1.7
+#define NEARLY_BEST 1.05
+/* Playing this many strands takes about 20 ms. */
+#define PLAYED_STRANDS (1U << 17)
+
+static const ParspanOutcome *recorded_of(const ParspanOutcome *outcome) {
+  return outcome->base ? outcome->base : outcome;
+}
+
+/* NULL for a folded graph. */
+static const ParspanLayout *layout_of(const ParspanOutcome *outcome) {
+  ParspanForecastCache *cache = recorded_of(outcome)->cache;
+  if (!cache->layout && !outcome->totals.is_folded)
+    cache->layout = parspan_layout_new(outcome->run->graph, PLAYED_STRANDS);
+  return cache->layout;
+}
+
+/* Each thread has a core to itself, and the runtime's code for each member shrinks with the team.
+ */
+static double busy_ns(const ParspanOutcome *outcome, uint32_t cores) {
+  const ParspanTotals *totals = &outcome->totals;
+  double members =
+      parspan_ratio(totals->arrivals, totals->arrivals + totals->tasks + totals->pieces);
+  double absent = 1 - MIN(parspan_ratio(cores, MAX(totals->largest_team, 1)), 1);
+  return (double)(outcome->work_ns + outcome->core_blocked_ns - outcome->cold_work_ns) -
+         (double)outcome->runtime_work_ns * members * absent;
+}
+
+static uint64_t shortest_ns(const ParspanOutcome *outcome, uint32_t cores) {
+  if (cores == 1)
+    return outcome->one_core_ns;
+  double each_ns = MAX(busy_ns(outcome, cores), (double)outcome->one_core_ns) / cores;
+  return MAX(parspan_whole(each_ns), parspan_outcome_least_ns(outcome));
+}
+
+/* Without a schedule, it is the longest that one takes if no core idles while there is work. */
+static double lost_ns(const ParspanOutcome *outcome, double overhead_ns, uint32_t cores) {
+  const ParspanLayout *layout = layout_of(outcome);
+  if (!layout)
+    return overhead_ns / cores + (double)outcome->blocked_span_ns * (1 - 1.0 / cores);
+  if (!outcome->cache->breadth)
+    outcome->cache->breadth = parspan_breadth_of_stages(outcome->trial, layout->wide_stages);
+  return parspan_simulate_loss_ns(layout, outcome->trial->scenario, overhead_ns, cores) +
+         parspan_breadth_idle_ns(outcome->cache->breadth, cores) +
+         layout->wide_share * overhead_ns / cores;
+}
+
+static uint64_t time_with(const ParspanOutcome *outcome, double overhead_ns, uint32_t cores) {
+  double time_ns = busy_ns(outcome, cores) / cores + lost_ns(outcome, overhead_ns, cores);
+  return MAX(parspan_whole(time_ns), shortest_ns(outcome, cores));
+}
+
+uint64_t parspan_forecast_time_ns(const ParspanOutcome *outcome, uint32_t cores) {
+  if (cores == 1)
+    return outcome->one_core_ns;
+  GArray *times_ns = outcome->cache->times_ns;
+  g_array_set_size(times_ns, MAX(times_ns->len, cores + 1));
+  uint64_t *time_ns = &g_array_index(times_ns, uint64_t, cores);
+  if (!*time_ns)
+    *time_ns = time_with(outcome, outcome->trial->scenario->overhead_ns, cores);
+  return *time_ns;
+}
+
+uint64_t parspan_forecast_ideal_ns(const ParspanOutcome *outcome, uint32_t cores) {
+  return cores == 1 ? MAX(outcome->work_ns + outcome->core_blocked_ns, outcome->blocked_span_ns)
+                    : time_with(outcome, 0, cores);
+}
+
+uint64_t parspan_forecast_as_recorded_ns(const ParspanOutcome *outcome) {
+  uint32_t cores = parspan_outcome_cores(outcome);
+  double crowding_ns =
+      (double)(outcome->work_ns + outcome->core_blocked_ns + outcome->totals.overhead_ns) -
+      busy_ns(outcome, cores) - outcome->trial->scenario->overhead_ns;
+  return parspan_forecast_time_ns(outcome, cores) + parspan_whole(crowding_ns / cores);
+}
+
+double parspan_forecast_speedup(const ParspanOutcome *outcome, uint32_t cores) {
+  return parspan_ratio(recorded_of(outcome)->one_core_ns, parspan_forecast_time_ns(outcome, cores));
+}
+
+double parspan_forecast_gain(const ParspanOutcome *changed, uint32_t cores) {
+  return parspan_ratio(parspan_forecast_time_ns(changed->base, cores),
+                       parspan_forecast_time_ns(changed, cores));
+}
+
+typedef struct {
+  ParspanSweep sweep;
+  uint64_t burden_ns;
+  uint64_t span_ns;
+} Burden;
+
+static void burdened_costs(const ParspanGraph *graph, void *data, uint32_t first, uint32_t count,
+                           uint64_t *work_ns, uint64_t *span_ns) {
+  Burden *burden = data;
+  parspan_scenario_costs(graph, &burden->sweep, first, count, work_ns, span_ns);
+  for (uint32_t i = 0; i < count; i++)
+    span_ns[i] += parspan_strand_is_start(graph, first + i) ? burden->burden_ns : 0;
+}
+
+/* The path ends with the main thread, if its end is known. */
+static void find_end(void *data, uint32_t first, uint32_t count, const uint64_t *work_ns,
+                     const uint64_t *span_ns, const uint64_t *finish_ns) {
+  Burden *burden = data;
+  uint32_t end = burden->sweep.scenario->run->graph->totals.final_strand;
+  for (uint32_t i = 0; !end && i < count; i++)
+    burden->span_ns = MAX(burden->span_ns, finish_ns[i]);
+  if (end && end - first < count)
+    burden->span_ns = finish_ns[end - first];
+}
+
+/* The span when every start also pays for moving to another core. Blocking counts. */
+static uint64_t burdened_span_ns(const ParspanOutcome *outcome) {
+  const ParspanScenario *scenario = outcome->trial->scenario;
+  if (!outcome->cache->burdened_span_ns) {
+    Burden burden = {.sweep = {.scenario = scenario, .add_blocking = true},
+                     .burden_ns = parspan_whole(scenario->task_ns) + MIGRATION_NS};
+    parspan_timing_walk(outcome->run->skeleton, burdened_costs, find_end, &burden);
+    outcome->cache->burdened_span_ns = burden.span_ns;
+  }
+  return outcome->cache->burdened_span_ns;
+}
+
+static uint64_t longest_ns(const ParspanOutcome *outcome, uint32_t cores) {
+  if (cores == 1)
+    return outcome->one_core_ns;
+  double path_ns = (double)MAX(burdened_span_ns(outcome), outcome->locked_span_ns);
+  double time_ns = (busy_ns(outcome, cores) + outcome->trial->scenario->overhead_ns) / cores +
+                   CILKVIEW_COEFFICIENT * (1 - 1.0 / cores) * path_ns;
+  return MAX(parspan_whole(time_ns), parspan_forecast_time_ns(outcome, cores));
+}
+
+/* It tries the powers of two. */
+static uint32_t best_cores(const ParspanOutcome *outcome, uint32_t most) {
+  uint64_t best_ns = parspan_forecast_time_ns(outcome, most);
+  for (uint32_t cores = 1; cores < most; cores *= 2)
+    best_ns = MIN(best_ns, parspan_forecast_time_ns(outcome, cores));
+  for (uint32_t cores = 1; cores < most; cores *= 2)
+    if ((double)parspan_forecast_time_ns(outcome, cores) <= NEARLY_BEST * (double)best_ns)
+      return cores;
+  return most;
+}
+
+ParspanForecast parspan_forecast(const ParspanOutcome *outcome, uint32_t cores) {
+  uint64_t one_core_ns = recorded_of(outcome)->one_core_ns;
+  return (ParspanForecast){.machine = "default",
+                           .cores = cores,
+                           .best_cores = best_cores(outcome, cores),
+                           .one_core_ns = one_core_ns,
+                           .time_ns = parspan_forecast_time_ns(outcome, cores),
+                           .shortest_ns = shortest_ns(outcome, cores),
+                           .longest_ns = longest_ns(outcome, cores),
+                           .speedup = parspan_forecast_speedup(outcome, cores),
+                           .least_speedup = parspan_ratio(one_core_ns, longest_ns(outcome, cores)),
+                           .most_speedup = parspan_ratio(one_core_ns, shortest_ns(outcome, cores)),
+                           .ceiling = parspan_outcome_ceiling(outcome)};
+}

@@ -1,0 +1,31 @@
+/* An outcome on some number of cores. Every verb's times, speed-ups and gains come from here. */
+#pragma once
+
+#include "whatif/outcome.h"
+
+/* Speed-ups are over the program as it was recorded, on one core with one thread. */
+typedef struct {
+  const char *machine;
+  uint32_t cores;
+  uint32_t best_cores; /* the fewest that come within 5% of the best time on up to `cores` */
+  uint64_t one_core_ns;
+  uint64_t time_ns;
+  uint64_t shortest_ns; /* what the work, the span and the locks allow */
+  uint64_t longest_ns;  /* Cilkview's estimate for a work-stealing scheduler */
+  double speedup;
+  double least_speedup;
+  double most_speedup;
+  double ceiling; /* on any number of cores, over this outcome's own time on one */
+} ParspanForecast;
+
+ParspanForecast parspan_forecast(const ParspanOutcome *outcome, uint32_t cores);
+
+/* These give one of its figures, for less work. */
+uint64_t parspan_forecast_time_ns(const ParspanOutcome *outcome, uint32_t cores);
+double parspan_forecast_speedup(const ParspanOutcome *outcome, uint32_t cores);
+/* How many times as fast a changed outcome is as the recorded one, both on these cores. */
+double parspan_forecast_gain(const ParspanOutcome *changed, uint32_t cores);
+/* The time if the runtime cost nothing. */
+uint64_t parspan_forecast_ideal_ns(const ParspanOutcome *outcome, uint32_t cores);
+/* The time on the CPUs that the run had, with what crowding them cost. */
+uint64_t parspan_forecast_as_recorded_ns(const ParspanOutcome *outcome);

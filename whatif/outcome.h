@@ -1,0 +1,104 @@
+/* A run's graph under one scenario: its work, span, blocking and locks, and a row for each site. */
+#pragma once
+
+#include "profile/numbers.h"
+#include "whatif/layout.h"
+#include "whatif/trial.h"
+
+#define PARSPAN_MAX_CORES 4096U
+
+/* From most to least trustworthy. */
+typedef enum {
+  PARSPAN_BASIS_EXACT,
+  PARSPAN_BASIS_ESTIMATED,
+  PARSPAN_BASIS_AS_SCHEDULED,
+  PARSPAN_BASIS_LOWER_BOUND,
+} ParspanBasis;
+
+typedef struct {
+  const ParspanSite *site;
+  const ParspanSite *before; /* for serial code: the site that ends it, or NULL */
+  ParspanSiteCost cost;
+  ParspanSiteFacts facts;
+  ParspanBasis own_basis;
+  ParspanBasis basis;       /* the least trustworthy of its own and its descendants' */
+  uint64_t per_thread_ns;   /* a region's work outside its constructs and tasks, over all threads */
+  uint64_t blocked_ns;      /* on the critical path */
+  uint64_t noise_ns;        /* critical time in strands that look like interrupts */
+  ParspanHiddenLock hidden; /* for a lock that only samples show */
+} ParspanRow;
+
+/* Consecutive strands of the critical path that belong to one site. */
+typedef struct {
+  const ParspanRow *row;
+  uint64_t start_ns; /* from the start of the path */
+  uint64_t critical_ns;
+} ParspanPathStretch;
+
+/* What forecast.c works out only once, when it is first asked. */
+typedef struct {
+  ParspanLayout *layout; /* of the recorded outcome, for all that are made from it */
+  GArray *breadth;
+  GArray *times_ns; /* by cores */
+  uint64_t burdened_span_ns;
+} ParspanForecastCache;
+
+typedef struct ParspanOutcome {
+  const struct ParspanOutcome *base; /* the recorded one, if this has other costs */
+  const ParspanRun *run;
+  ParspanTrial *trial;
+  ParspanTotals totals;
+
+  uint64_t work_ns;
+  uint64_t span_ns;
+  uint64_t serial_ns;
+  uint64_t runtime_work_ns; /* of the work, what samples find in the runtime or the recorder */
+  uint64_t cold_work_ns;    /* and what threads that crowd the CPUs lose to cold caches */
+  uint64_t one_core_ns;     /* what a run with one thread would take */
+  uint64_t blocked_ns;      /* on the critical path */
+  uint64_t blocked_span_ns; /* the span when blocked time counts */
+  uint64_t core_blocked_ns; /* in all but the program's own threads, where it is not work */
+  uint64_t locked_ns;       /* in which parallel code takes turns */
+  uint64_t locked_span_ns;  /* the least time that the locks allow */
+
+  ParspanRow *all_rows;    /* by site */
+  GPtrArray *rows;         /* ParspanRow with instances, by critical time and then work */
+  GPtrArray *locks;        /* ParspanRow, by held time */
+  GPtrArray *hidden_locks; /* owns those that only samples show */
+  const ParspanRow *top_lock;
+  GArray *path; /* ParspanPathStretch: the longest, longest first */
+  ParspanForecastCache *cache;
+} ParspanOutcome;
+
+/* The run as it was recorded. It must outlive the outcome. */
+ParspanOutcome *parspan_outcome_new(const ParspanRun *run);
+/* Takes ownership of `scenario`. `base` is a recorded outcome, and must outlive the new one. */
+ParspanOutcome *parspan_outcome_under(const ParspanOutcome *base, ParspanScenario *scenario);
+/* Likewise, for a list of ParspanChange. */
+ParspanOutcome *parspan_outcome_change(const ParspanOutcome *base, const GArray *changes);
+void parspan_outcome_free(ParspanOutcome *outcome);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanOutcome, parspan_outcome_free)
+
+/* The time on any number of cores is at least this, given the span, blocking and locks. */
+static inline uint64_t parspan_outcome_least_ns(const ParspanOutcome *outcome) {
+  return MAX(outcome->blocked_span_ns, outcome->locked_span_ns);
+}
+
+/* The greatest speed-up of a program that takes this long on one core, and at least that long. */
+static inline double parspan_speedup_bound(double one_core_ns, double least_ns) {
+  return MAX(one_core_ns / MAX(least_ns, 1), 1);
+}
+
+/* The most that any number of cores can gain. */
+double parspan_outcome_ceiling(const ParspanOutcome *outcome);
+/* The most that the locks allow, with the serial code around them. */
+double parspan_outcome_lock_bound(const ParspanOutcome *outcome);
+/* How many of the recorded run's threads could make progress at once. */
+uint32_t parspan_outcome_cores(const ParspanOutcome *outcome);
+
+/* rows.c: fills in the rows and the path. */
+void parspan_outcome_add_rows(ParspanOutcome *outcome);
+/* Whether a strand of this length took far longer than its like, as an interrupt makes it. */
+bool parspan_row_looks_interrupted(const ParspanRow *row, uint64_t span_ns);
+/* locks.c */
+void parspan_outcome_add_locks(ParspanOutcome *outcome);
