@@ -108,7 +108,13 @@ static gboolean explore(ParspanQuery *query, GStrv arguments[PARSPAN_N_CHANGE_KI
       !measure_swaps(query, report, changes, report->warnings, error))
     return FALSE;
   g_autoptr(ParspanWhatif) whatif = parspan_whatif_new(report, changes, cores, error);
-  return whatif && PARSPAN_QUERY_PRINT(query, parspan_whatif, whatif, whatif->before, error);
+  if (!whatif)
+    return FALSE;
+  if (query->output.format == PARSPAN_FORMAT_JSON) { /* it has both reports whole */
+    report->forecast = parspan_forecast(report->outcome, PARSPAN_MANY_CORES);
+    whatif->after->forecast = parspan_forecast(whatif->after->outcome, PARSPAN_MANY_CORES);
+  }
+  return PARSPAN_QUERY_PRINT(query, parspan_whatif, whatif, whatif->before, error);
 }
 
 int parspan_cmd_whatif(char **argv) {
