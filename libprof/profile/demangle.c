@@ -2,21 +2,25 @@
 #include "profile/demangle.h"
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
 char *cxa_demangle(const char *name, char *buffer, size_t *size,
                    int *status) __asm__("__cxa_demangle");
 
-/* The length of the text at `at` whose brackets are part of a name. */
-static size_t literal_length(const char *at) {
+static bool is_in_word(char letter) {
+  return g_ascii_isalnum(letter) || letter == '_' || letter == '$' || letter & 0x80;
+}
+
+/* The length of the text at `at` whose brackets are part of the name. */
+static size_t literal_length(const char *name, const char *at) {
   if (g_str_has_prefix(at, "(anonymous namespace)"))
     return strlen("(anonymous namespace)");
-  if (g_str_has_prefix(at, "operator()"))
-    return strlen("operator()");
-  if (g_str_has_prefix(at, "operator"))
-    return strlen("operator") + strspn(at + strlen("operator"), "<>=-[] ");
-  return 0;
+  if (!g_str_has_prefix(at, "operator") || (at > name && is_in_word(at[-1])))
+    return 0;
+  const char *rest = at + strlen("operator");
+  return strlen("operator") + (g_str_has_prefix(rest, "()") ? 2 : strspn(rest, "<>=-[] "));
 }
 
 /* A space outside brackets follows a return type or precedes a qualifier. */
@@ -24,7 +28,7 @@ static char *strip_brackets(const char *name) {
   GString *kept = g_string_new(NULL);
   int depth = 0;
   for (const char *at = name; *at; at++) {
-    size_t literal = literal_length(at);
+    size_t literal = literal_length(name, at);
     if (literal) {
       g_string_append_len(kept, at, depth == 0 ? (gssize)literal : 0);
       at += literal - 1;

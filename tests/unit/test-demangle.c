@@ -25,6 +25,10 @@ static const Case cases[] = {
     {"/demangle/operator-less", "_ZN4GridltERKS_", "Grid::operator<"},
     {"/demangle/operator-call", "_ZNK4GridclEi", "Grid::operator()"},
     {"/demangle/operator-new", "_Znwm", "operator new"},
+    {"/demangle/operator-in-a-word", "_Z14apply_operatorIdLi3EET_S0_", "apply_operator"},
+    {"/demangle/operator-in-a-class", "_ZN15linear_operatorILi3EdE5applyEd",
+     "linear_operator::apply"},
+    {"/demangle/operator-before-arguments", "_Z14apply_operatorv", "apply_operator"},
     {"/demangle/lambda", "_ZZ4mainENKUliE_clEi", "main"},
     {"/demangle/abi-tag", "_Z4nameB5cxx11v", "name"},
 };
