@@ -63,10 +63,8 @@ static GStrv set_threads(GStrv environment, uint32_t threads) {
   if (threads > machine.allowed_cpus) /* libomp keeps a league to the number of CPUs */
     environment = g_environ_setenv(environment, "KMP_TEAMS_THREAD_LIMIT", count, FALSE);
   const char *asked = g_environ_getenv(environment, "OMP_NUM_THREADS");
-  uint64_t millicpus = 1000 * (asked ? g_ascii_strtoull(asked, NULL, 10) : 0);
   /* Threads that spin would take the CPUs from those with work to do. */
-  if (millicpus > 1000 * (uint64_t)machine.allowed_cpus ||
-      (machine.quota_millicpus && millicpus > machine.quota_millicpus))
+  if (asked && !parspan_machine_fits(&machine, g_ascii_strtoull(asked, NULL, 10)))
     environment = g_environ_setenv(environment, "OMP_WAIT_POLICY", "passive", FALSE);
   return environment;
 }

@@ -1,6 +1,7 @@
 /* What the kernel grants this process: CPUs, a quota, and time lost to either. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -19,6 +20,12 @@ typedef struct {
 
 /* `root` is put before every path in /proc and /sys: "" outside tests. */
 ParspanMachine parspan_machine_read(const char *root);
+
+/* Whether that many busy threads would each have a CPU, and stay within the quota. */
+static inline bool parspan_machine_fits(const ParspanMachine *machine, uint64_t threads) {
+  return threads <= machine->allowed_cpus &&
+         (!machine->quota_millicpus || 1000 * threads <= machine->quota_millicpus);
+}
 
 /* Fills in the calling thread's mask and returns how many of its bytes are in use. */
 size_t parspan_affinity_read(ParspanCpuMask *mask);

@@ -54,6 +54,14 @@ static void test_container_sees_only_its_own(void) {
   assert_quota(2000, 0);
 }
 
+static void test_threads_that_fit(void) {
+  g_assert_true(parspan_machine_fits(&(ParspanMachine){.allowed_cpus = 4}, 4));
+  g_assert_false(parspan_machine_fits(&(ParspanMachine){.allowed_cpus = 4}, 5));
+  ParspanMachine throttled = {.allowed_cpus = 64, .quota_millicpus = 2500};
+  g_assert_true(parspan_machine_fits(&throttled, 2));
+  g_assert_false(parspan_machine_fits(&throttled, 3));
+}
+
 static void test_malformed(void) {
   put_file("proc/self/cgroup", "\nnonsense\n1:cpu\n0::/");
   put_file(CGROUP "cpu.max", "100000 0\n");
@@ -76,5 +84,6 @@ int main(int argc, char **argv) {
   add_test_with_folder("/machine/container", test_container_sees_only_its_own);
   add_test_with_folder("/machine/malformed", test_malformed);
   add_test_with_folder("/machine/threads-per-core", test_threads_per_core);
+  g_test_add_func("/machine/threads-that-fit", test_threads_that_fit);
   return g_test_run();
 }

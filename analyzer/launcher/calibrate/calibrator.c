@@ -2,9 +2,11 @@
 #include "launcher/calibrate/calibrate.h"
 
 #include "format/names.h"
+#include "record/machine.h"
 
 #include <glib/gstdio.h>
 #include <signal.h>
+#include <string.h>
 
 /* The cost matters once it may be a hundredth of the CPU time, at about 5 ns for a byte. */
 #define CPU_NS_FOR_A_BYTE 500
@@ -62,6 +64,14 @@ void parspan_calibrator_add_facts(ParspanCalibrator *calibrator, const ParspanPa
   parspan_costs_append(&costs, facts);
 }
 
+/* A part's name starts with its process's ID, and a folder has a link from each subfolder. */
+bool parspan_part_leaves_cpu(const char *path) {
+  g_autofree char *tasks = g_strdup_printf("/proc/%ld/task", strtol(basename(path), NULL, 10));
+  ParspanMachine machine = parspan_machine_read("");
+  GStatBuf folder;
+  return g_stat(tasks, &folder) == 0 && parspan_machine_fits(&machine, folder.st_nlink - 2 + 1);
+}
+
 /* Returns whether there is no need to look again. Several processes may well fill every CPU. */
 static bool look(ParspanCalibrator *calibrator, uint64_t age_ns) {
   g_autoptr(GPtrArray) paths = parspan_profile_list(calibrator->profile, NULL);
@@ -72,8 +82,7 @@ static bool look(ParspanCalibrator *calibrator, uint64_t age_ns) {
       !matters((uint64_t)file.st_size, age_ns))
     return false;
   g_autoptr(ParspanPart) part = parspan_part_skim(paths->pdata[0], NULL);
-  if (part && parspan_part_uses_runtime(part) &&
-      g_hash_table_size(part->thread_ids) < part->grant.allowed_cpus)
+  if (part && parspan_part_uses_runtime(part) && parspan_part_leaves_cpu(part->path))
     look_up(calibrator, part);
   return true;
 }

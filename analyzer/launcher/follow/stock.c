@@ -4,7 +4,6 @@
 
 #include <fcntl.h>
 #include <glib/gstdio.h>
-#include <sched.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -59,13 +58,4 @@ void parspan_stock_drop(const char *path, ParspanPartHeader *header) {
   exchange->stock = (ParspanStock){0};
   if (truncate(path, (off_t)parspan_exchange_used_size(header, (size_t)file.st_size)) == 0)
     exchange->has_stock = 0;
-}
-
-/* A part's name starts with its process's ID, and a folder has a link from each subfolder. */
-bool parspan_stock_has_cpu(const char *path) {
-  g_autofree char *tasks = g_strdup_printf("/proc/%ld/task", strtol(basename(path), NULL, 10));
-  GStatBuf folder;
-  cpu_set_t cpus;
-  return g_stat(tasks, &folder) == 0 && sched_getaffinity(0, sizeof cpus, &cpus) == 0 &&
-         folder.st_nlink - 2 < (nlink_t)CPU_COUNT(&cpus);
 }

@@ -11,6 +11,3 @@
 void parspan_stock_fill(const char *path, uint64_t size);
 /* Cuts off what was not used. The caller holds the part's lock, and `header` is its mapping. */
 void parspan_stock_drop(const char *path, ParspanPartHeader *header);
-
-/* Whether the part's process has fewer threads than the launcher has CPUs. */
-bool parspan_stock_has_cpu(const char *path);

@@ -132,7 +132,7 @@ static double growth(const ParspanWatch *watch) {
 /* Several processes may well fill every CPU. */
 static void restock(const ParspanWatch *watch) {
   if (!watch->unfolded || watch->n_parts - watch->n_settled > 1 || watch->n_others ||
-      growth(watch) < QUICK_GROWTH || !parspan_stock_has_cpu(watch->unfolded))
+      growth(watch) < QUICK_GROWTH || !parspan_part_leaves_cpu(watch->unfolded))
     return;
   uint64_t size = watch->latest.size + (uint64_t)(STOCKED_NS * growth(watch));
   uint64_t threshold = parspan_fold_threshold(watch->bound.max_size);
