@@ -1,4 +1,4 @@
-"""Prints the closing line, from Meson's log folder, pytest's JUnit report and other outcomes."""
+"""Prints the closing line, from Meson's log folder, pytest's JUnit reports and other outcomes."""
 
 import json
 import sys
@@ -21,14 +21,15 @@ def count(report):
     return Counter(map(outcome, last_tries.values()))
 
 
-logs, integration = map(Path, sys.argv[1:3])
+logs = Path(sys.argv[1])
 counts = count(logs / "testlog.junit.xml")
 # A test program that aborts leaves no failed case in the JUnit report.
 if (logs / "testlog.json").exists():
     programs = [json.loads(line) for line in (logs / "testlog.json").read_text().splitlines()]
     broken = sum(program["result"] not in ("OK", "SKIP") for program in programs)
     counts["failed"] = max(counts["failed"], broken)
-counts += count(integration) + Counter(sys.argv[3:])
+for result in sys.argv[2:]:
+    counts += count(Path(result)) if result.endswith(".xml") else Counter([result])
 skipped = f", {counts['skipped']} skipped" if counts["skipped"] else ""
 print(f"{counts['passed']} passed, {counts['failed']} failed{skipped}")
 sys.exit(1 if counts["failed"] else 0)

@@ -26,6 +26,16 @@ MS = 1e6
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+class Fault(Exception):
+    """A failure that a busy machine does not explain, and that gets no other try."""
+
+
+def whole(result):
+    if not result["complete"]:
+        raise Fault(result["warnings"])
+    return result
+
+
 def other_runtimes():
     listed = [Path(p) for p in os.environ.get("PARSPAN_TEST_RUNTIMES", "").split(":") if p]
     return listed + sorted(Path("/usr/lib").glob("llvm-*/lib/libomp.so.5"))[1:]
@@ -51,7 +61,8 @@ def run(*argv, env=None, status=0, **options):
         errors="replace",
         **options,
     )
-    assert status is None or done.returncode == status, (argv, done.returncode, done.stderr)
+    if status is not None and done.returncode != status:
+        raise Fault(argv, done.returncode, done.stderr)
     return done
 
 
@@ -100,10 +111,9 @@ def profile_unchanged(*command, threads=2, env=None):
     folder = new_folder() / "profile"
     plain = run(*command, env=env)
     recorded = run(PARSPAN, "record", "-o", folder, "--", *command, env=env)
-    assert plain.stdout and (recorded.stdout, recorded.stderr) == (plain.stdout, plain.stderr)
-    result = report(folder)
-    assert result["complete"], result["warnings"]
-    return result
+    if not plain.stdout or (recorded.stdout, recorded.stderr) != (plain.stdout, plain.stderr):
+        raise Fault(plain, recorded)
+    return whole(report(folder))
 
 
 def is_near(got_ns, want_ms):

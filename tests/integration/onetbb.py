@@ -52,7 +52,7 @@ class Setup(NamedTuple):
     def profile(self, source, *arguments, flags=(), **how):
         """The report of a run that ended well, and of which nothing went unrecorded."""
         result, _ = self.record(self.build(source, *flags), *arguments, **how)
-        assert result["complete"], result["warnings"]
+        harness.whole(result)
         return result
 
 

@@ -50,8 +50,7 @@ class Setup(NamedTuple):
         result = harness.profile(
             self.build(source), *arguments, threads=self.threads, options=options, env=env
         )
-        assert result["complete"], result["warnings"]
-        return result
+        return harness.whole(result)
 
 
 @functools.cache

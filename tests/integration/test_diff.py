@@ -5,6 +5,7 @@ import functools
 import io
 import json
 import os
+import resource
 
 import pytest
 from harness import (
@@ -35,10 +36,12 @@ def example(source):
     return build(EXAMPLES / source, *how)
 
 
-def plain_cpu_s(source, *words):
-    binary, before = example(source), os.times().children_user
-    run(binary, *words, env={"OMP_NUM_THREADS": 2})
-    return os.times().children_user - before
+def plain_cpu_s(source, *words, threads=2):
+    binary, before = example(source), resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
+    cpus = sorted(os.sched_getaffinity(0))[:threads]
+    run(binary, *words, env={"OMP_WAIT_POLICY": "passive"},
+        preexec_fn=lambda: os.sched_setaffinity(0, cpus))
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before
 
 
 def scale(source, *words):
@@ -69,11 +72,14 @@ def test_the_planted_line_ranks_first(source, problem):
 @examples
 @pytest.mark.parametrize("problem", ["sharing", "lock", "allocator"])
 def test_its_fix_is_quiet(source, problem):
-    """A second CPU that shares its core with another guest does make the work a little dearer."""
+    """A second CPU that shares its core with another guest makes all work dearer, so the plain
+    runs say how much of that to allow."""
     result = scale(source, problem, "fixed")
+    one, two = (plain_cpu_s(source, problem, "fixed", threads=threads) for threads in (1, 2))
+    allowed = 0.15 + max(two / one - 1, 0)
     for finding in result["findings"]:
         share = finding["added_ns"] / result["base"]["work_ns"]
-        assert share < (0.15 if finding["cause"] == "lock-waiting" else 0.8), finding
+        assert share < (0.1 if finding["cause"] == "lock-waiting" else allowed), finding
 
 
 PROGRAM = """#include "burn.h"

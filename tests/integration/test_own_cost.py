@@ -1,7 +1,9 @@
 """The recorder's own cost is measured and taken out, and a tiny task takes few bytes."""
 
 import os
+import resource
 import shutil
+import statistics
 
 import pytest
 
@@ -27,10 +29,31 @@ def test_tiny_tasks(kind):
     folder = record(build(*TINY[kind]), "tiny-tasks", threads=1, env={"TMPDIR": scratch})
     result = report(folder)
     assert result["complete"] and warns(result, ESTIMATED)
-    assert result["recorder_ns"] > 5 * result["tasks"] < result["work_ns"]
     # A slow machine's longer times take more bytes, so the benchmark has the exact figure.
     assert sum(path.stat().st_size for path in folder.iterdir()) <= 20 * result["tasks"]
     assert os.listdir(scratch) == []
+
+
+def plain_cpu_ns(program):
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    run(program, "tiny-tasks", env={"OMP_NUM_THREADS": 1}, preexec_fn=keep_one_cpu)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return 1e9 * (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
+
+
+def keep_one_cpu():
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+
+
+@pytest.mark.parametrize("kind", TINY)
+def test_what_is_left_is_the_plain_runs_time(kind):
+    """With the recorder's cost left in, it would be about 1.7 times that, or more."""
+    program = build(*TINY[kind])
+    ratios = []
+    for _ in range(5):
+        result = profile(program, "tiny-tasks", threads=1, preexec_fn=keep_one_cpu)
+        ratios.append((result["work_ns"] + result["overhead_ns"]) / plain_cpu_ns(program))
+    assert 0.7 < statistics.median(ratios) < 1.35
 
 
 def test_folded_part():

@@ -178,7 +178,7 @@ def test_the_tutorial():
     predicted = ask("whatif", folder / "before", "--parallelize", "make_band=64")
     measured = ask("report", folder / "after")
     assert measured["parallelism"] > 2 * predicted["before"]["parallelism"]
-    assert 0.5 < predicted["after"]["parallelism"] / measured["parallelism"] < 2
+    assert predicted["after"]["parallelism"] == pytest.approx(measured["parallelism"], rel=0.2)
 
 
 @pytest.mark.parametrize("compiler", ["clang", "gcc"])
