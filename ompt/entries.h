@@ -15,4 +15,4 @@ static inline bool parspan_is_libgomp(const ParspanRuntime *runtime) {
 }
 
 /* Before a region of libomp's: starts the runtime, and notes it if it will not report to us. */
-void parspan_runtime_check(ParspanRuntime *runtime);
+__attribute__((nonnull)) void parspan_runtime_check(ParspanRuntime *runtime);

@@ -6,8 +6,10 @@
 
 static std::atomic<int> copies, alive;
 
-struct Dear {
+class Dear {
   std::vector<int> cells{1, 2, 3};
+
+public:
   Dear() {
     alive++;
   }
@@ -18,6 +20,9 @@ struct Dear {
   }
   ~Dear() {
     alive--;
+  }
+  int &operator[](int index) {
+    return cells[index];
   }
 };
 
@@ -31,14 +36,14 @@ int main() {
 #pragma omp task firstprivate(dear) if (i != 0)
       {
         burn(20);
-        sum += dear.cells[0] += i;
+        sum += dear[0] += i;
       }
     }
 #pragma omp taskwait
 #pragma omp taskloop firstprivate(dear) num_tasks(2)
     for (int i = 0; i < 2; i++) {
       burn(20);
-      sum += dear.cells[i]++;
+      sum += dear[i]++;
     }
   }
   printf("%d %d %d\n", sum.load(), copies.load(), alive.load());
