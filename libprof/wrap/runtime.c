@@ -28,6 +28,9 @@ static struct {
   Caller callers[MAX_CALLERS];
 } known;
 
+/* Volatile, since glibc declares that the loader's functions never come back here. */
+static PARSPAN_THREAD_LOCAL volatile unsigned resolving;
+
 static void *open_loaded(const ParspanModule *module) {
   return dlopen(*module->name ? module->name : NULL, RTLD_LAZY | RTLD_NOLOAD);
 }
@@ -187,8 +190,7 @@ static ParspanRuntime *resolve(ParspanAbi *abi, const void *inside, ParspanRunti
 
 /* A caller with no runtime of its own is a library that leaves the linking to the plug-in that
  * loads it, or only seems to call because the function that it called ended in the call. */
-ParspanRuntime *parspan_runtime_search(ParspanAbi *abi, const void *inside,
-                                       ParspanRuntime *running) {
+static ParspanRuntime *search(ParspanAbi *abi, const void *inside, ParspanRuntime *running) {
   static PARSPAN_THREAD_LOCAL const ParspanAbi *last_abi;
   static PARSPAN_THREAD_LOCAL ParspanRuntime *last_used;
   ParspanRuntime *runtime = __atomic_load_n(&abi->global, __ATOMIC_ACQUIRE);
@@ -196,8 +198,11 @@ ParspanRuntime *parspan_runtime_search(ParspanAbi *abi, const void *inside,
     return runtime;
   const Caller *caller = find_caller(abi, inside);
   runtime = caller ? caller->runtime : find_runtime(inside);
-  if (!caller && !runtime)
+  if (!caller && !runtime) {
+    resolving++;
     runtime = resolve(abi, inside, running);
+    resolving--;
+  }
   if (runtime || running) {
     last_abi = abi;
     last_used = runtime ? runtime : running;
@@ -205,13 +210,48 @@ ParspanRuntime *parspan_runtime_search(ParspanAbi *abi, const void *inside,
   return last_abi == abi ? last_used : __atomic_load_n(&abi->latest, __ATOMIC_ACQUIRE);
 }
 
+ParspanRuntime *parspan_runtime_search(ParspanAbi *abi, const void *inside,
+                                       ParspanRuntime *running) {
+  return resolving ? NULL : search(abi, inside, running);
+}
+
+/* There is nothing to call, and without us the loader would end the process likewise. */
+static _Noreturn void fail_to_link(const char *name) {
+  dprintf(STDERR_FILENO, "parspan: the program calls %s, but is not linked to its library.\n",
+          name);
+  _exit(LOADER_FAILURE);
+}
+
 ParspanRuntime *parspan_runtime_require(ParspanAbi *abi, const void *inside,
                                         ParspanRuntime *running) {
-  ParspanRuntime *runtime = parspan_runtime_search(abi, inside, running);
-  if (!runtime) { /* there is nothing to call, and without us the loader would end it likewise */
-    dprintf(STDERR_FILENO, "parspan: the program calls %s, but is not linked to its library.\n",
-            abi->name);
-    _exit(LOADER_FAILURE);
-  }
+  ParspanRuntime *runtime = search(abi, inside, running);
+  if (!runtime)
+    fail_to_link(abi->name);
   return runtime;
+}
+
+/* The program's own handle stands for the global scope, where it would find our wrapper. */
+static void *find_in_plugin(const char *name, const void *inside) {
+  ParspanModule module;
+  bool is_plugin = parspan_module_find(inside, &module) && *module.name &&
+                   !parspan_module_holds(&module, &known);
+  void *handle = is_plugin ? open_loaded(&module) : NULL;
+  void *found = handle ? dlsym(handle, name) : NULL;
+  if (handle)
+    dlclose(handle);
+  dlerror();
+  return found;
+}
+
+void *parspan_entry_find_elsewhere(const char *name, const void *inside) {
+  PARSPAN_VISIT();
+  void *found = dlsym(RTLD_NEXT, name);
+  return found ? found : find_in_plugin(name, inside);
+}
+
+void *parspan_entry_require(void **cache, const char *name, const void *inside) {
+  void *found = parspan_next(cache, name, NULL);
+  if (!found && !(found = parspan_entry_find_elsewhere(name, inside)))
+    fail_to_link(name);
+  return found;
 }

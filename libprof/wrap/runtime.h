@@ -46,11 +46,33 @@ typedef struct {
 /* Whether the adapter wraps or calls the entry point of this name. */
 bool parspan_entry_is_known(const char *name);
 
+/* What the loader would have given the module holding `inside`, if no runtime of ours has it: a
+ * stub of the program's, or another runtime's. Without one, the first gives NULL and the second
+ * ends the process. `*cache` keeps a result that every module would get. */
+void *parspan_entry_find_elsewhere(const char *name, const void *inside);
+__attribute__((cold)) void *parspan_entry_require(void **cache, const char *name,
+                                                  const void *inside);
+
+#define PARSPAN_ELSEWHERE_FOR(function, inside)                                                    \
+  ({                                                                                               \
+    static void *cache;                                                                            \
+    parspan_entry_require(&cache, #function, inside);                                              \
+  })
+#define PARSPAN_ELSEWHERE(function) PARSPAN_ELSEWHERE_FOR(function, PARSPAN_CALLER())
+
+/* For an entry point that some runtimes lack. */
+#define PARSPAN_REAL_OR_OTHER(function, runtime, inside)                                           \
+  ({                                                                                               \
+    void *own = PARSPAN_REAL_ADDRESS(function, runtime);                                           \
+    (__typeof__(function) *)(own ? own : PARSPAN_ELSEWHERE_FOR(function, inside));                 \
+  })
+
 /* The runtime whose code holds `address`, or NULL. */
 ParspanRuntime *parspan_runtime_at(const void *address);
 
 /* The runtime that serves the module holding `inside`. Without one, the first gives NULL and the
- * second ends the process. `running` is the one whose team the thread is in, if that is known. */
+ * second ends the process. `running` is the one whose team the thread is in, if that is known.
+ * The first also gives NULL to a call that a search has caused, through the program's allocator. */
 ParspanRuntime *parspan_runtime_search(ParspanAbi *abi, const void *inside,
                                        ParspanRuntime *running);
 __attribute__((cold)) ParspanRuntime *parspan_runtime_require(ParspanAbi *abi, const void *inside,

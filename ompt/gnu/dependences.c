@@ -79,5 +79,5 @@ void GOMP_taskwait_depend_nowait(void **dependences) {
   if (parspan_gnu_frame(runtime))
     parspan_gnu_spawn_empty(runtime, PARSPAN_CALLER(), dependences);
   else
-    PARSPAN_REAL(GOMP_taskwait_depend_nowait, runtime)(dependences);
+    PARSPAN_REAL_OR_OTHER(GOMP_taskwait_depend_nowait, runtime, PARSPAN_CALLER())(dependences);
 }

@@ -47,15 +47,17 @@ uint64_t parspan_gnu_event_key(uint64_t event) {
   return key;
 }
 
-/* Any thread may fulfil an event, even one that the runtime has never seen. */
+/* Any thread may fulfil an event, even one that the runtime has never seen. Calls to libomp's
+ * version pass us by. */
 #define WRAP_FULFIL(name)                                                                          \
-  PARSPAN_EXPORT void name(uintptr_t event) {                                                      \
+  PARSPAN_EXPORT void parspan_wrap_##name(uintptr_t event) {                                       \
     ParspanRuntime *runtime = PARSPAN_GNU_RUNTIME();                                               \
     ParspanThread *thread = parspan_gnu_recorder(runtime);                                         \
     if (thread)                                                                                    \
       parspan_emit1(thread, PARSPAN_EVENT_FULFIL, parspan_gnu_event_key(event));                   \
-    PARSPAN_REAL(name, runtime)(event);                                                            \
-  }
+    ((void (*)(uintptr_t))PARSPAN_REAL_ADDRESS(name, runtime))(event);                             \
+  }                                                                                                \
+  __asm__(".symver parspan_wrap_" #name ", " #name "@@OMP_5.0.1");
 
 WRAP_FULFIL(omp_fulfill_event)
 WRAP_FULFIL(omp_fulfill_event_)

@@ -20,6 +20,26 @@ static inline ParspanRuntime *parspan_gnu_runtime(const void *inside) {
 
 #define PARSPAN_GNU_RUNTIME() parspan_gnu_runtime(PARSPAN_CALLER())
 
+/* Both runtimes have the API's routines, each under its own version, and in a process with both
+ * the loader goes by that version. So `WRAP` defines a function for each, with the ABI to ask. */
+#define PARSPAN_WRAP_ROUTINE(WRAP, name, gnu_version, ...)                                         \
+  __asm__(".symver parspan_wrap_gnu_" #name ", " #name "@@" gnu_version);                          \
+  __asm__(".symver parspan_wrap_llvm_" #name ", " #name "@VERSION");                               \
+  WRAP(parspan_wrap_gnu_##name, &parspan_gnu_abi, name, __VA_ARGS__)                               \
+  WRAP(parspan_wrap_llvm_##name, &parspan_llvm_abi, name, __VA_ARGS__)
+
+/* For a routine, which a program may have without a runtime. Then the result is NULL. */
+#define PARSPAN_ROUTINE_RUNTIME(abi) parspan_gnu_search(abi, PARSPAN_CALLER())
+
+static inline ParspanRuntime *parspan_gnu_search(ParspanAbi *abi, const void *inside) {
+  ParspanRuntime *runtime = __atomic_load_n(&abi->global, __ATOMIC_ACQUIRE);
+  if (runtime)
+    return runtime;
+  ParspanRuntime *running = parspan_gnu_running_runtime();
+  bool has_abi = running && (abi == &parspan_gnu_abi || !parspan_is_libgomp(running));
+  return parspan_runtime_search(abi, inside, has_abi ? running : NULL);
+}
+
 /* library.c: starts the recording of this thread, and notes the runtime. */
 __attribute__((cold)) ParspanThread *parspan_gnu_announce(const ParspanRuntime *runtime);
 

@@ -29,7 +29,11 @@ static void log_unlock(const ParspanRuntime *runtime, const void *lock) {
  * of its own can stand for them. A name lies in the calling module. */
 #define WRAP_BLOCK(stem, kind, inside, lock, parameters, ...)                                      \
   PARSPAN_EXPORT void stem##_start parameters {                                                    \
-    ParspanRuntime *runtime = parspan_gnu_runtime(inside);                                         \
+    ParspanRuntime *runtime = parspan_gnu_search(&parspan_gnu_abi, inside);                        \
+    if (!runtime) {                                                                                \
+      ((__typeof__(stem##_start) *)PARSPAN_ELSEWHERE(stem##_start))(__VA_ARGS__);                  \
+      return;                                                                                      \
+    }                                                                                              \
     ParspanThread *thread = recorder_for(runtime, PARSPAN_CALLER());                               \
     if (thread)                                                                                    \
       parspan_emit_lock_attempt(thread);                                                           \
@@ -38,7 +42,11 @@ static void log_unlock(const ParspanRuntime *runtime, const void *lock) {
   }                                                                                                \
                                                                                                    \
   PARSPAN_EXPORT void stem##_end parameters {                                                      \
-    ParspanRuntime *runtime = parspan_gnu_runtime(inside);                                         \
+    ParspanRuntime *runtime = parspan_gnu_search(&parspan_gnu_abi, inside);                        \
+    if (!runtime) {                                                                                \
+      ((__typeof__(stem##_end) *)PARSPAN_ELSEWHERE(stem##_end))(__VA_ARGS__);                      \
+      return;                                                                                      \
+    }                                                                                              \
     log_unlock(runtime, lock);                                                                     \
     PARSPAN_REAL(stem##_end, runtime)(__VA_ARGS__);                                                \
   }
@@ -79,32 +87,40 @@ static void unset_lock(const ParspanRuntime *runtime, Change *unset, Test *test,
   unset(lock);
 }
 
-/* libgomp keeps the nested locks of gcc 4.3 and before, which have another layout, under an older
- * version of these names. We have no such version, so those calls pass us by. */
-#define EXPORT_VERSIONS(name)                                                                      \
-  __asm__(".symver parspan_wrap_" #name ", " #name "@@OMP_3.0\n"                                   \
-          ".symver parspan_wrap_" #name ", " #name "@VERSION");
+#define WRAP_SET(function, abi, set, test)                                                         \
+  PARSPAN_EXPORT void function(void *lock) {                                                       \
+    ParspanRuntime *runtime = PARSPAN_ROUTINE_RUNTIME(abi);                                        \
+    if (!runtime)                                                                                  \
+      ((Change *)PARSPAN_ELSEWHERE(set))(lock);                                                    \
+    else                                                                                           \
+      set_lock(runtime, PARSPAN_REAL_ADDRESS(set, runtime), PARSPAN_REAL_ADDRESS(test, runtime),   \
+               PARSPAN_CALLER(), lock);                                                            \
+  }
 
-#define WRAP_LOCKS(set, test, unset, nests)                                                        \
-  PARSPAN_EXPORT void parspan_wrap_##set(void *lock) {                                             \
-    ParspanRuntime *runtime = PARSPAN_GNU_RUNTIME();                                               \
-    set_lock(runtime, PARSPAN_REAL_ADDRESS(set, runtime), PARSPAN_REAL_ADDRESS(test, runtime),     \
-             PARSPAN_CALLER(), lock);                                                              \
-  }                                                                                                \
-                                                                                                   \
-  PARSPAN_EXPORT int parspan_wrap_##test(void *lock) {                                             \
-    ParspanRuntime *runtime = PARSPAN_GNU_RUNTIME();                                               \
+#define WRAP_TEST(function, abi, test, ...)                                                        \
+  PARSPAN_EXPORT int function(void *lock) {                                                        \
+    ParspanRuntime *runtime = PARSPAN_ROUTINE_RUNTIME(abi);                                        \
+    if (!runtime)                                                                                  \
+      return ((Test *)PARSPAN_ELSEWHERE(test))(lock);                                              \
     return test_lock(runtime, PARSPAN_REAL_ADDRESS(test, runtime), PARSPAN_CALLER(), lock);        \
-  }                                                                                                \
-                                                                                                   \
-  PARSPAN_EXPORT void parspan_wrap_##unset(void *lock) {                                           \
-    ParspanRuntime *runtime = PARSPAN_GNU_RUNTIME();                                               \
-    unset_lock(runtime, PARSPAN_REAL_ADDRESS(unset, runtime),                                      \
-               nests ? PARSPAN_REAL_ADDRESS(test, runtime) : NULL, lock);                          \
-  }                                                                                                \
-  EXPORT_VERSIONS(set)                                                                             \
-  EXPORT_VERSIONS(test)                                                                            \
-  EXPORT_VERSIONS(unset)
+  }
+
+#define WRAP_UNSET(function, abi, unset, test, nests)                                              \
+  PARSPAN_EXPORT void function(void *lock) {                                                       \
+    ParspanRuntime *runtime = PARSPAN_ROUTINE_RUNTIME(abi);                                        \
+    if (!runtime)                                                                                  \
+      ((Change *)PARSPAN_ELSEWHERE(unset))(lock);                                                  \
+    else                                                                                           \
+      unset_lock(runtime, PARSPAN_REAL_ADDRESS(unset, runtime),                                    \
+                 nests ? PARSPAN_REAL_ADDRESS(test, runtime) : NULL, lock);                        \
+  }
+
+/* libgomp keeps the nested locks of gcc 4.3 and before, which have another layout, under an older
+ * version of these names. We do not have them under that version, so those calls pass us by. */
+#define WRAP_LOCKS(set, test, unset, nests)                                                        \
+  PARSPAN_WRAP_ROUTINE(WRAP_SET, set, "OMP_3.0", test)                                             \
+  PARSPAN_WRAP_ROUTINE(WRAP_TEST, test, "OMP_3.0", )                                               \
+  PARSPAN_WRAP_ROUTINE(WRAP_UNSET, unset, "OMP_3.0", test, nests)
 
 WRAP_LOCKS(omp_set_lock, omp_test_lock, omp_unset_lock, false)
 WRAP_LOCKS(omp_set_lock_, omp_test_lock_, omp_unset_lock_, false)

@@ -142,16 +142,17 @@ PARSPAN_EXPORT void GOMP_teams_reg(ParspanGnuBody *body, void *data, unsigned te
   parspan_gnu_join(region);
 }
 
-/* A library may call this through a weak reference, and so find ours where there is no runtime. */
-#define WRAP_SET_THREADS(name, Count)                                                              \
-  PARSPAN_EXPORT void name(Count count) {                                                          \
-    ParspanRuntime *runtime =                                                                      \
-        parspan_runtime_search(&parspan_gnu_abi, PARSPAN_CALLER(), parspan_gnu_running_runtime()); \
-    __atomic_store_n(&parspan_program_sets_team_size, true, __ATOMIC_RELAXED);                     \
+/* A library may call this through a weak reference, and so find ours where there is no other. */
+#define WRAP_SET_THREADS(function, abi, name, Count)                                               \
+  PARSPAN_EXPORT void function(Count count) {                                                      \
+    ParspanRuntime *runtime = PARSPAN_ROUTINE_RUNTIME(abi);                                        \
+    void (*real)(Count) = runtime ? PARSPAN_REAL_ADDRESS(name, runtime) : NULL;                    \
     if (runtime)                                                                                   \
-      PARSPAN_REAL(name, runtime)(count);                                                          \
+      __atomic_store_n(&parspan_program_sets_team_size, true, __ATOMIC_RELAXED);                   \
+    if (real || (real = parspan_entry_find_elsewhere(#name, PARSPAN_CALLER())))                    \
+      real(count);                                                                                 \
   }
 
-WRAP_SET_THREADS(omp_set_num_threads, int)
-WRAP_SET_THREADS(omp_set_num_threads_, const int32_t *)
-WRAP_SET_THREADS(omp_set_num_threads_8_, const int64_t *)
+PARSPAN_WRAP_ROUTINE(WRAP_SET_THREADS, omp_set_num_threads, "OMP_1.0", int)
+PARSPAN_WRAP_ROUTINE(WRAP_SET_THREADS, omp_set_num_threads_, "OMP_1.0", const int32_t *)
+WRAP_SET_THREADS(omp_set_num_threads_8_, &parspan_gnu_abi, omp_set_num_threads_8_, const int64_t *)

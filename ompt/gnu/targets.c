@@ -76,7 +76,7 @@ PARSPAN_EXPORT void GOMP_target_ext(int device, ParspanGnuBody *body, size_t cou
                                     void **addresses, size_t *sizes, unsigned short *kinds,
                                     unsigned flags, void **dependences, void **arguments) {
   ParspanRuntime *runtime = parspan_gnu_runtime(body);
-  __auto_type real = PARSPAN_REAL(GOMP_target_ext, runtime);
+  __auto_type real = PARSPAN_REAL_OR_OTHER(GOMP_target_ext, runtime, body);
   ParspanFrame *frame = parspan_gnu_frame(runtime);
   if (frame && is_on_host(runtime, device)) {
     size_t all = TARGET_WORDS + count;
@@ -135,7 +135,8 @@ static void **order_transfer(ParspanRuntime *runtime, ParspanFrame *frame, const
     ParspanRuntime *runtime = PARSPAN_GNU_RUNTIME();                                               \
     ParspanFrame *frame = parspan_gnu_frame(runtime);                                              \
     dependences = order_transfer(runtime, frame, PARSPAN_CALLER(), device, flags, dependences);    \
-    PARSPAN_REAL(name, runtime)(device, count, addresses, sizes, kinds, flags, dependences);       \
+    __auto_type real = PARSPAN_REAL_OR_OTHER(name, runtime, PARSPAN_CALLER());                     \
+    real(device, count, addresses, sizes, kinds, flags, dependences);                              \
     if (frame)                                                                                     \
       parspan_gnu_resume(frame);                                                                   \
   }
