@@ -37,6 +37,7 @@ typedef struct {
   ParspanLoopSpec spec;
   ParspanRange kept;  /* fetched from the runtime, and not yet handed to the program */
   uint64_t kept_end;  /* gcc: the end that the runtime gave */
+  int kept_level;     /* gcc: what omp_get_level() gives in the loop */
   bool kept_has_last; /* clang: it holds the last iteration of the loop */
   ParspanRange piece; /* what the program was handed last */
   bool has_turn;      /* libgomp: that piece has been let into the ordered block */
@@ -119,8 +120,9 @@ typedef struct {
 
 typedef struct {
   ParspanFrame *frame;
-  uint64_t task;  /* the running explicit task's word, or 0 */
-  uint64_t begun; /* the ID of the last task whose beginning was logged with its spawn */
+  ParspanFrame *inherited; /* in a forked child, the frame of the team in which it was forked */
+  uint64_t task;           /* the running explicit task's word, or 0 */
+  uint64_t begun;          /* the ID of the last task whose beginning was logged with its spawn */
   const void *deferring_address; /* where the runtime reports tasks that are not if(0) */
   bool has_deferred;             /* a task of its own has been left to begin or to complete later */
   bool has_been_in_team;

@@ -19,7 +19,9 @@ static void free_frames(void *outermost) {
 }
 
 static void forget_parent(void) {
-  parspan_omp = (ParspanOmpThread){0};
+  ParspanFrame *frame = parspan_omp.frame;
+  parspan_omp =
+      (ParspanOmpThread){.inherited = frame && frame->outer ? frame : parspan_omp.inherited};
   pthread_setspecific(exit_key, NULL);
 }
 

@@ -24,11 +24,28 @@ static bool hand_over(ParspanLoop *loop, bool fetched, void *start, void *end) {
     loop->kept_end = *limit;
   }
   ParspanRange piece = parspan_loop_next(loop);
+  if (fetched && loop->kept.count > 0)
+    loop->kept_level = PARSPAN_ASK(omp_get_level, parspan_omp.frame->runtime);
   if (piece.count > 0) {
     *first = piece.first;
     *limit = loop->kept.count > 0 ? loop->kept.first : loop->kept_end;
   }
   return piece.count > 0;
+}
+
+/* A child that was forked inside a loop still needs the iterations that its parent had kept. */
+static bool hand_over_inherited(const ParspanRuntime *runtime, void *start, void *end) {
+  for (ParspanFrame *frame = parspan_omp.inherited; frame; frame = frame->outer) {
+    ParspanLoop *loop = &frame->loop;
+    if (frame->runtime == runtime && loop->open && loop->kept.count > 0 &&
+        loop->kept_level == PARSPAN_ASK(omp_get_level, runtime)) {
+      *(uint64_t *)start = loop->kept.first;
+      *(uint64_t *)end = loop->kept_end;
+      loop->open = false;
+      return true;
+    }
+  }
+  return false;
 }
 
 /* A range is not cut up if its step is too large for a sign, or if a loop that we cannot tell from
@@ -83,7 +100,7 @@ static ParspanLoop *start_loop(const ParspanRuntime *runtime, bool counts_up,
     bool asks = !loop || parspan_loop_pause(loop);                                                 \
     bool fetched = asks && PARSPAN_REAL(name, runtime)(start, end);                                \
     if (!loop)                                                                                     \
-      return fetched;                                                                              \
+      return fetched || hand_over_inherited(runtime, start, end);                                  \
     parspan_gnu_pass_turn(runtime, loop);                                                          \
     return hand_over(loop, fetched, start, end);                                                   \
   }

@@ -65,6 +65,10 @@ def test_fortran(setup):
     assert sum(lock["count"] for lock in result["locks"] if lock["kind"] == "lock") == 4
 
 
+def test_forked_child_gets_the_rest_of_its_loop():
+    profile_unchanged(build(SOURCE, "gcc"), "fork_in_loop", threads=1)
+
+
 def test_large_stack():
     profile_unchanged("sh", "-c", 'ulimit -s 131072; exec "$0" large_stack', build(SOURCE, "gcc"))
 

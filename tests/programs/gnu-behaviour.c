@@ -2,6 +2,8 @@
 #include "omp-cases.h"
 
 #include <stdint.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #ifndef __clang__ /* which lints this file, and knows only some of its clauses */
 static void schedule(void) {
@@ -248,8 +250,25 @@ static void old_loop(void) {
   printf("%ld\n", sum);
 }
 
+/* Each child runs a loop of its own, then the rest of its parent's. */
+static void fork_in_loop(void) {
+  int sum = 0;
+  omp_set_schedule(omp_sched_static, 1);
+#pragma omp parallel for schedule(runtime) reduction(+ : sum)
+  for (int i = 0; i < 10; i++) {
+    if ((i == 2 || i == 5) && fork() == 0) {
+#pragma omp parallel for schedule(runtime) reduction(+ : sum)
+      for (int j = 0; j < 3; j++)
+        sum += 100;
+    }
+    wait(NULL);
+    sum += i;
+  }
+  printf("%d\n", sum);
+}
+
 MAIN(CASE(schedule), CASE(many_teams), CASE(taskloops), CASE(undeferred_array), CASE(allocator),
      CASE(dropped_tasks), CASE(dropped_successors), CASE(nested_lock), CASE(large_stack),
      CASE(scope), CASE(target), CASE(target_tasks), CASE(throttled_chains), CASE(many_events),
-     CASE(taskwait_nowait), CASE(old_loop))
+     CASE(taskwait_nowait), CASE(old_loop), CASE(fork_in_loop))
 #endif
