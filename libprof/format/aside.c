@@ -62,7 +62,9 @@ static int take_step(void *data) {
     step->result = step->run(step->data);
   else
     __atomic_store_n(&lacks_close_range, true, __ATOMIC_RELAXED);
-  __atomic_fetch_add(&threads_cpu_ns, parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID), __ATOMIC_RELAXED);
+  __atomic_fetch_add(&threads_cpu_ns,
+                     parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID) + PARSPAN_THREAD_END_NS,
+                     __ATOMIC_RELAXED);
   step->end_ns = parspan_clock_ns(CLOCK_MONOTONIC_RAW);
   return 0;
 }

@@ -5,6 +5,9 @@
 
 #include <stdint.h>
 
+/* A thread cannot read what the kernel spends on ending it, so each is credited with this. */
+#define PARSPAN_THREAD_END_NS 50000U
+
 /* Returns 0 or an errno value, and leaves no descriptor open. It may run on another kernel thread,
  * with the caller's memory and thread-local storage but none of its descriptors. So it cannot use
  * gettid(), the thread's CPU clock or standard error. After EMFILE it may be run again. */

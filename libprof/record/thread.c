@@ -1,6 +1,7 @@
 /* Takes threads into the recording, and lets them go. */
 #include "record/process.h"
 
+#include "format/aside.h"
 #include "record/machine.h"
 #include "record/sampler.h"
 
@@ -33,7 +34,7 @@ static void enlist(ParspanThread *thread) {
 
 static void delist(ParspanThread *thread) {
   parspan_spin_lock(&threads.lock);
-  threads.ended_cpu_ns += parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+  threads.ended_cpu_ns += parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID) + PARSPAN_THREAD_END_NS;
   *(thread->previous ? &thread->previous->next : &threads.living) = thread->next;
   if (thread->next)
     thread->next->previous = thread->previous;

@@ -69,6 +69,12 @@ def test_forked_child_gets_the_rest_of_its_loop():
     profile_unchanged(build(SOURCE, "gcc"), "fork_in_loop", threads=1)
 
 
+def test_ends_of_threads_are_not_taken_for_threads_that_were_missed():
+    env = {"OMP_WAIT_POLICY": "passive"}
+    result = profile_unchanged(build(SOURCE, "gcc"), "changing_teams", env=env)
+    assert not warns(result, "could not be followed")
+
+
 def test_large_stack():
     profile_unchanged("sh", "-c", 'ulimit -s 131072; exec "$0" large_stack', build(SOURCE, "gcc"))
 

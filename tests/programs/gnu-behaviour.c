@@ -267,8 +267,18 @@ static void fork_in_loop(void) {
   printf("%d\n", sum);
 }
 
+/* libgomp ends the threads that a smaller team does not need. */
+static void changing_teams(void) {
+  int count = 0;
+  for (int i = 0; i < 2000; i++) {
+#pragma omp parallel num_threads(2 + i % 2) reduction(+ : count)
+    count++;
+  }
+  printf("%d\n", count);
+}
+
 MAIN(CASE(schedule), CASE(many_teams), CASE(taskloops), CASE(undeferred_array), CASE(allocator),
      CASE(dropped_tasks), CASE(dropped_successors), CASE(nested_lock), CASE(large_stack),
      CASE(scope), CASE(target), CASE(target_tasks), CASE(throttled_chains), CASE(many_events),
-     CASE(taskwait_nowait), CASE(old_loop), CASE(fork_in_loop))
+     CASE(taskwait_nowait), CASE(old_loop), CASE(fork_in_loop), CASE(changing_teams))
 #endif
