@@ -3,6 +3,7 @@
 #include "launcher/steps.h"
 
 #include "format/arch.h"
+#include "format/names.h"
 #include "format/writer.h"
 #include "launcher/follow/stock.h"
 #include "profile/error.h"
@@ -67,15 +68,26 @@ static void complete_part(const ParspanPlan *plan, const ParspanOutcome *outcome
     parspan_sampler_store_names(plan->sampler, part->samples);
 }
 
+static bool uses_libgomp(const ParspanPart *part) {
+  for (guint i = 0; i < part->notices->len; i++) {
+    const ParspanRecordedNotice *notice = &g_array_index(part->notices, ParspanRecordedNotice, i);
+    if (notice->code == PARSPAN_NOTICE_RUNTIME &&
+        parspan_library_classify(notice->text) == PARSPAN_LIBRARY_GNU_OPENMP)
+      return true;
+  }
+  return false;
+}
+
 /* Returns whether the part is worth keeping. One that a process still writes is left alone. */
 static bool finish_part(const ParspanPlan *plan, const ParspanOutcome *outcome, const char *path,
-                        GError **error) {
+                        bool *met_libgomp, GError **error) {
   ParspanWriter writer;
   bool is_ours = parspan_writer_reopen(&writer, path) == 0;
   if (is_ours)
     parspan_stock_drop(path, writer.header);
   g_autoptr(ParspanPart) part = parspan_part_skim(path, error);
   bool wanted = part && parspan_part_uses_runtime(part);
+  *met_libgomp |= wanted && uses_libgomp(part);
   if (!is_ours)
     return wanted;
   if (wanted)
@@ -102,8 +114,12 @@ gboolean parspan_plan_finish(const ParspanPlan *plan, const ParspanOutcome *outc
                         plan->profile);
   g_autoptr(GError) unreadable = NULL;
   bool any = false;
+  bool met_libgomp = false;
   for (guint i = 0; i < paths->len; i++)
-    any |= finish_part(plan, outcome, paths->pdata[i], unreadable ? NULL : &unreadable);
+    any |=
+        finish_part(plan, outcome, paths->pdata[i], &met_libgomp, unreadable ? NULL : &unreadable);
+  if (met_libgomp && plan->runtime && plan->run == 1)
+    plan->launch->say("--runtime has no effect on the code that ran on libgomp.");
   if (any)
     return TRUE;
   if (unreadable)

@@ -204,10 +204,12 @@ def test_chosen_runtime_is_the_one_that_runs():
     assert [os.path.samefile(runtime["path"], chosen) for runtime in result["runtimes"]] == [True]
 
 
-def test_chosen_runtime_has_no_effect_on_libgomp():
+@pytest.mark.parametrize("start", [lambda *command: command, by_script], ids=["itself", "script"])
+def test_chosen_runtime_has_no_effect_on_libgomp(start):
     folder = new_folder()
-    done = run(PARSPAN, "record", "-o", folder, "--runtime", usual_runtime(), program("gcc"))
-    assert done.stdout == "4\n" and "--runtime has no effect" in done.stderr
+    done = run(PARSPAN, "record", "-o", folder, "--runtime", usual_runtime(), "--",
+               *start(program("gcc")))
+    assert done.stdout == "4\n" and done.stderr.count("--runtime has no effect") == 1
     assert ["libgomp" in runtime["path"] for runtime in report(folder)["runtimes"]] == [True]
 
 

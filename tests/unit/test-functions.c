@@ -77,7 +77,7 @@ static void test_unsampled_time_is_nobodys(void) {
   g_autoptr(ParspanReport) report = script_report(script);
   assert_code(named(report->functions, "compute"), 100, 100);
   assert_code(&report->unsampled, 100, 100);
-  g_assert_true(report_warns(report, "--sampler timer"));
+  g_assert_true(report_warns(report, "perf_event_paranoid"));
 }
 
 static void test_waiting_has_no_samples(void) {
