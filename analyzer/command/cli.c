@@ -122,3 +122,24 @@ gboolean parspan_output_write(const ParspanOutput *output, const char *text, GEr
          parspan_fail(error, PARSPAN_ERROR_FAILED, "cannot write to %s: %s. Choose another file.",
                       output->path ? output->path : "standard output", g_strerror(errno));
 }
+
+static void say_warnings(const ParspanDocument *document) {
+  for (const ParspanItem *list = document->first; list; list = list->next)
+    if (list->kind == PARSPAN_ITEM_WARNINGS)
+      for (const ParspanItem *warning = list->first; warning; warning = warning->next)
+        parspan_say("%s", warning->text);
+}
+
+gboolean parspan_output_print(const ParspanOutput *output, ParspanDocument *document,
+                              GError **error) {
+  g_autoptr(ParspanDocument) taken = document;
+  g_autofree char *text =
+      output->format == PARSPAN_FORMAT_JSON  ? parspan_document_to_json(taken)
+      : output->format == PARSPAN_FORMAT_CSV ? parspan_document_to_csv(taken)
+      : output->format == PARSPAN_FORMAT_HTML
+          ? parspan_document_to_html(taken)
+          : parspan_document_to_text(taken, parspan_output_has_color(output), output->all_rows);
+  if (output->format == PARSPAN_FORMAT_CSV)
+    say_warnings(taken);
+  return parspan_output_write(output, text, error);
+}

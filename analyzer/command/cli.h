@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profile/error.h"
-#include "render/render.h"
+#include "render/document.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -66,3 +66,6 @@ enum {
 void parspan_output_add_options(ParspanOutput *output, GOptionContext *context, unsigned offers);
 bool parspan_output_has_color(const ParspanOutput *output);
 gboolean parspan_output_write(const ParspanOutput *output, const char *text, GError **error);
+/* Takes `document`. A table has no place for warnings, so with CSV they go to standard error. */
+gboolean parspan_output_print(const ParspanOutput *output, ParspanDocument *document,
+                              GError **error);

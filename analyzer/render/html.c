@@ -1,7 +1,7 @@
 #include "render/html.h"
 
+#include "render/item.h"
 #include "render/json.h"
-#include "render/render.h"
 
 #include <gio/gio.h>
 #include <string.h>
@@ -37,15 +37,54 @@ static void append_scripts(GString *page) {
   append_file(page, LAST_SCRIPT);
 }
 
+static void add_cell(JsonBuilder *json, const ParspanItem *cell) {
+  g_autofree char *words = parspan_item_describe(cell);
+  parspan_json_text(json, "text", words);
+  if (!parspan_item_is_number(cell) || !isfinite(cell->number))
+    return;
+  double number = (double)cell->number;
+  double whole = cell->kind == PARSPAN_ITEM_SHARE ? 1 : cell->whole;
+  parspan_json_ratio(json, "number", number);
+  if (whole > 0 || cell->bar > 0)
+    parspan_json_ratio(json, "bar", whole > 0 ? number / whole : cell->bar);
+  parspan_json_flag(json, "hot", cell->is_hot);
+}
+
+/* What web/document.js draws. */
+// NOLINTNEXTLINE(misc-no-recursion): a verb's code, not its data, sets a document's depth
+static void add_view(JsonBuilder *json, const ParspanItem *item) {
+  static const char *const kinds[] = {
+      [PARSPAN_ITEM_TEXT] = "text",         [PARSPAN_ITEM_PLACE] = "place",
+      [PARSPAN_ITEM_SENTENCE] = "sentence", [PARSPAN_ITEM_VERDICT] = "verdict",
+      [PARSPAN_ITEM_LINE] = "line",         [PARSPAN_ITEM_COMMAND] = "command",
+      [PARSPAN_ITEM_PICTURE] = "picture",   [PARSPAN_ITEM_OBJECT] = "object",
+      [PARSPAN_ITEM_LIST] = "list",         [PARSPAN_ITEM_WARNINGS] = "warnings"};
+  parspan_json_text(json_builder_begin_object(json), "kind",
+                    parspan_item_is_number(item) ? "number" : kinds[item->kind]);
+  parspan_json_text(json, "heading", item->heading);
+  if (item->remark)
+    parspan_json_text(json, "remark", item->remark);
+  add_cell(json, item);
+  if (item->kind >= PARSPAN_ITEM_OBJECT) {
+    g_autoptr(GPtrArray) members = parspan_item_list_shown(item, PARSPAN_IN_PAGE);
+    parspan_json_count(json, "count", members->len);
+    parspan_json_begin_list(json, "members");
+    for (guint i = 0; i < MIN(members->len, PARSPAN_PAGE_ROWS); i++)
+      add_view(json, members->pdata[i]);
+    json_builder_end_array(json);
+  }
+  json_builder_end_object(json);
+}
+
 /* With no "<" in it, nothing can end the element that holds it. An escaped control character would
  * still reorder the page. */
-static void append_data(GString *page, char *document, char *const *command) {
-  g_autofree char *subject = command ? parspan_text_command(command) : NULL;
+static void append_data(GString *page, char *result, const char *subject, const ParspanItem *view) {
   g_autoptr(JsonBuilder) json = json_builder_begin_object(json_builder_new());
   parspan_json_text(json, "verb", strchr(g_get_prgname(), ' ') + 1);
-  if (subject)
-    parspan_json_text(json, "subject", subject);
-  parspan_json_embed(json, "result", document);
+  parspan_json_text(json, "subject", subject);
+  parspan_json_embed(json, "result", result);
+  if (view)
+    add_view(json_builder_set_member_name(json, "view"), view);
   g_autoptr(JsonNode) root = json_builder_get_root(json_builder_end_object(json));
   g_autofree char *text = json_to_string(root, FALSE);
   g_autofree char *cleaned = parspan_text_clean(text, PARSPAN_CONTROLS_REPLACED);
@@ -54,14 +93,23 @@ static void append_data(GString *page, char *document, char *const *command) {
   g_string_append(page, escaped);
 }
 
-char *parspan_html_wrap(char *document, char *const *command) {
+static char *make_page(char *result, const char *subject, const ParspanItem *view) {
   GString *page = g_string_append(g_string_new(head), "<style>\n");
   append_file(page, "page.css");
   g_string_append(page, "</style>\n<body>\n<noscript>This page draws itself with a script. Allow "
                         "that, or use --format text.</noscript>\n"
                         "<script type=\"application/json\" id=\"data\">");
-  append_data(page, document, command);
+  append_data(page, result, subject, view);
   g_string_append(page, "</script>\n<script type=\"module\">\n");
   append_scripts(page);
   return g_string_free(g_string_append(page, "</script>\n</body>\n</html>\n"), FALSE);
+}
+
+char *parspan_html_wrap(char *document, char *const *command) {
+  g_autofree char *subject = parspan_text_command(command);
+  return make_page(document, subject, NULL);
+}
+
+char *parspan_document_to_html(const ParspanDocument *document) {
+  return make_page(parspan_item_to_json(document, PARSPAN_IN_PAGE), document->text, document);
 }

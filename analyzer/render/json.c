@@ -1,11 +1,8 @@
 #include "render/json.h"
 
-#include "render/render.h"
+#include "render/item.h"
 
-#include <math.h>
 #include <string.h>
-
-#define MOST_EMBEDDED_ROWS 1024U
 
 void parspan_json_add_text(JsonBuilder *json, const char *text) {
   g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
@@ -86,11 +83,11 @@ static void cut_list(JsonObject *document, const char *key, JsonNode *node, void
   guint count = JSON_NODE_HOLDS_ARRAY(node) ? json_array_get_length(json_node_get_array(node)) : 0;
   if (JSON_NODE_HOLDS_OBJECT(node) && json_object_has_member(json_node_get_object(node), "schema"))
     json_object_foreach_member(json_node_get_object(node), cut_list, NULL);
-  if (count <= MOST_EMBEDDED_ROWS || strcmp(key, "map") == 0)
+  if (count <= PARSPAN_PAGE_ROWS || strcmp(key, "map") == 0)
     return;
   g_autofree char *warning = g_strdup_printf(
-      "The page has the first %u of %u %s. --format json has all.", MOST_EMBEDDED_ROWS, count, key);
-  while (count > MOST_EMBEDDED_ROWS)
+      "The page has the first %u of %u %s. --format json has all.", PARSPAN_PAGE_ROWS, count, key);
+  while (count > PARSPAN_PAGE_ROWS)
     json_array_remove_element(json_node_get_array(node), --count);
   json_array_add_string_element(json_object_get_array_member(document, "warnings"), warning);
 }
@@ -100,4 +97,45 @@ void parspan_json_embed(JsonBuilder *json, const char *key, char *document) {
   g_free(document);
   json_object_foreach_member(json_node_get_object(root), cut_list, NULL);
   json_builder_add_value(json_builder_set_member_name(json, key), root);
+}
+
+static void add_cell(JsonBuilder *json, const ParspanItem *cell) {
+  if (!parspan_item_is_number(cell) || !isfinite(cell->number))
+    parspan_json_add_text(json, cell->text);
+  else if (cell->kind == PARSPAN_ITEM_FLAG)
+    json_builder_add_boolean_value(json, cell->number != 0);
+  else if (cell->kind <= PARSPAN_ITEM_COUNT && fabsl(cell->number) <= INT64_MAX)
+    json_builder_add_int_value(json, llroundl(cell->number));
+  else
+    parspan_json_add_ratio(json, (double)cell->number);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): a verb's code, not its data, sets a document's depth
+static JsonBuilder *add_members(JsonBuilder *json, const ParspanItem *item, unsigned format) {
+  for (const ParspanItem *member = item->first; member; member = member->next) {
+    bool is_object = member->kind == PARSPAN_ITEM_OBJECT;
+    bool is_value = member->key || parspan_item_is_list(item);
+    if (member->not_in & format || !(is_value || is_object))
+      continue;
+    if (member->key)
+      json_builder_set_member_name(json, member->key);
+    if (!is_value)
+      add_members(json, member, format);
+    else if (is_object)
+      json_builder_end_object(add_members(json_builder_begin_object(json), member, format));
+    else if (parspan_item_is_list(member))
+      json_builder_end_array(add_members(json_builder_begin_array(json), member, format));
+    else
+      add_cell(json, member);
+  }
+  return json;
+}
+
+char *parspan_item_to_json(const ParspanDocument *document, unsigned format) {
+  return parspan_json_end(
+      add_members(json_builder_begin_object(json_builder_new()), document, format));
+}
+
+char *parspan_document_to_json(const ParspanDocument *document) {
+  return parspan_item_to_json(document, PARSPAN_IN_JSON);
 }

@@ -5,6 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* The most that a page holds of one list. */
+#define PARSPAN_PAGE_ROWS 1024U
+
 /* Opens a document with its `schema` and `warnings`, which may be NULL. */
 JsonBuilder *parspan_json_begin(const char *schema, const GPtrArray *warnings);
 /* The same for a document that is a member of another. */

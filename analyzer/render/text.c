@@ -52,16 +52,31 @@ char *parspan_text_fit(const char *text, size_t columns) {
   return g_strdup_printf("%.*s" ELLIPSIS "%s", (int)(head_end - printable), printable, tail);
 }
 
-void parspan_text_wrap(GString *out, const char *lead, const char *paragraph) {
+size_t parspan_text_width(const char *printable) {
+  size_t width = 0;
+  for (; *printable; printable = g_utf8_next_char(printable))
+    width += width_at(printable);
+  return width;
+}
+
+void parspan_text_flow(GString *out, size_t column, const char *paragraph) {
   g_autofree char *printable = parspan_text_printable(paragraph);
-  int indent = (int)strlen(lead);
-  for (const char *line = printable; *line; lead = "") {
-    const char *end = advance(line, PARSPAN_COLUMNS - (size_t)indent);
+  for (const char *line = printable; *line;) {
+    const char *end = advance(line, PARSPAN_COLUMNS - column);
     const char *space = *end ? g_strrstr_len(line, end - line + 1, " ") : NULL;
     end = space && space > line ? space : end;
-    g_string_append_printf(out, "%-*s%.*s\n", indent, lead, (int)(end - line), line);
+    g_string_append_len(out, line, end - line);
     line = end + strspn(end, " ");
+    if (*line)
+      g_string_append_printf(out, "\n%*s", (int)column, "");
   }
+}
+
+void parspan_text_wrap(GString *out, const char *lead, const char *paragraph) {
+  if (!*paragraph)
+    return;
+  parspan_text_flow(g_string_append(out, lead), strlen(lead), paragraph);
+  g_string_append_c(out, '\n');
 }
 
 char *parspan_text_command(char *const *words) {

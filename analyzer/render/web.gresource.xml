@@ -2,13 +2,12 @@
 <gresources>
   <gresource prefix="/parspan">
     <file>web/chart.js</file>
-    <file>web/diff.js</file>
+    <file>web/document.js</file>
     <file>web/dom.js</file>
     <file>web/figures.js</file>
     <file>web/findings.js</file>
     <file>web/flame.js</file>
     <file>web/forecasts.js</file>
-    <file>web/loops.js</file>
     <file>web/main.js</file>
     <file>web/model.js</file>
     <file>web/page.css</file>

@@ -261,5 +261,5 @@ def test_doctor_says_the_same_in_each_format():
     assert result["schema"] and result["warnings"] == [] and ("tool library", "ok") in states
     assert [(row["name"], row["status"]) for row in table("doctor")] == states
     text = run(PARSPAN, "doctor").stdout
-    assert all(re.search(f"^{name} +{status} ", text, re.M) for name, status in states)
+    assert all(re.search(f"^  {name} +{status} ", text, re.M) for name, status in states)
     assert_plain_and_narrow(text)

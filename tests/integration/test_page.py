@@ -140,7 +140,14 @@ def test_a_profile_s_other_pages(show, folder, verb, options, title):
 
 def test_diff(show, program):
     page = show("diff", "--threads", "1,2", "--", program, ARGUMENT)
-    assert FILE in section(page, "Inflation by line").text
+    sites = section(page, "Own work by site")
+    assert FILE in sites.text and ARGUMENT in text_of(page, "header")
+    assert all_of(page, "main > *")[0].get_attribute("class") == "verdict"
+    button(sites, "base").click()
+    scales = {"ns": 1, "µs": 1e3, "ms": 1e6, "s": 1e9}
+    shown = re.findall(r"([\d.]+) (\w+)", text_of(sites, "td:nth-child(2)"))
+    times = [float(number) * scales[unit] for number, unit in shown]
+    assert len(times) > 1 and times == sorted(times, reverse=True)
 
 
 def test_variance(show):
@@ -161,7 +168,9 @@ def test_model(show):
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="loops rewrites x86-64 code")
 def test_loops(show):
     page = show("loops", "--", build("loop-kernels.c", "gcc", "-lm"), 6, "division")
-    assert "no division" in section(page, "Saturations").text
+    card = all_of(page, "section")[0]
+    assert "division" in text_of(card, "h2") and "no division" in text_of(card, "dt")
+    assert all_of(card, "dd .bar") and all_of(page, "tbody .bar")
 
 
 def test_doctor(show):

@@ -26,6 +26,7 @@ foreach name : [
   'demangle',
   'diagnose',
   'diff',
+  'document',
   'evaluate',
   'events',
   'export',

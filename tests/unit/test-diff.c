@@ -169,8 +169,9 @@ static void test_longer_hold(void) {
 
 static void test_zero_base(void) {
   g_autoptr(ParspanDiff) diff = compare_jobs(JOBS({10, 0}), JOBS({10, 50}, {20, 5}), 2);
-  char *texts[] = {parspan_diff_to_text(diff, false, true), parspan_diff_to_json(diff),
-                   parspan_diff_to_csv(diff)};
+  g_autoptr(ParspanDocument) document = parspan_diff_document(diff);
+  char *texts[] = {parspan_document_to_text(document, false, true),
+                   parspan_document_to_json(document), parspan_document_to_csv(document)};
   for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
     g_assert_false(g_regex_match_simple("\\b(inf|infinity|nan)\\b", texts[i], G_REGEX_CASELESS, 0));
     g_free(texts[i]);

@@ -168,7 +168,8 @@ static void test_gate_holds_each_rank(void) {
   g_assert_true(gate->has_failed);
   g_assert_cmpuint(gate->rank->rank, ==, 7);
   assert_contains(diff->verdict, "The work of rank 7 grew by 50.0 ms");
-  g_autofree char *text = parspan_diff_to_text(diff, false, false);
+  g_autoptr(ParspanDocument) document = parspan_diff_document(diff);
+  g_autofree char *text = parspan_document_to_text(document, false, false);
   assert_contains(text, "and 22 more");
 }
 

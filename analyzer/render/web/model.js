@@ -1,22 +1,10 @@
-// The view of `model`. Its curves are samples of the fits, which the page does not evaluate.
+// The charts of `model`. Their curves are samples of the fits, which the page does not evaluate.
 import { chart } from "./chart.js";
-import { html, note, section, tiles } from "./dom.js";
-import { count, number, percent, time } from "./figures.js";
-import { numberColumn, table, textColumn, timeColumn } from "./table.js";
+import { html } from "./dom.js";
+import { percent, time } from "./figures.js";
 
 function setting(at) {
   return Object.entries(at).map(([name, value]) => `${name}=${value}`).join(", ");
-}
-
-// The first one's verdict opens the page.
-function prediction(outlook, index) {
-  const range = (low, high, show) => `${show(low)} to ${high === null ? "no bound" : show(high)}`;
-  const estimate = (label, key) => [label, time(outlook[`${key}_ns`]), range(outlook[`${key}_lower_ns`], outlook[`${key}_upper_ns`], time)];
-  return section(
-    `At ${setting(outlook.at)}`,
-    index > 0 && html("p", {}, outlook.verdict),
-    tiles(estimate("Work", "work"), estimate("Span", "span"), ["Parallelism", number(outlook.parallelism), range(outlook.parallelism_lower, outlook.parallelism_upper, number)], ["Cores it can use", count(outlook.cores), outlook.basis]),
-    table(outlook.sites, [textColumn("Site", (row) => row.site), timeColumn("critical", "critical_ns", outlook.span_ns, "hot"), timeColumn("work", "work_ns", outlook.work_ns), textColumn("basis", (row) => row.basis, "word")]));
 }
 
 // Runs at other values of the other parameters do not lie on this curve, so they are hollow.
@@ -41,8 +29,8 @@ function sweepChart(model, { parameter, at, samples }) {
   });
 }
 
-function fitCharts(models, parameters) {
-  const varied = new Set(parameters.filter((parameter) => parameter.role !== "dropped").map((parameter) => parameter.name));
+export function fitCharts({ models, plan }) {
+  const varied = new Set(plan.parameters.filter((parameter) => parameter.role !== "dropped").map((parameter) => parameter.name));
   const sites = [...new Set(models.map((model) => model.site))];
   const fit = (model) => [
     html("h3", {}, `${model.metric} = `, html("code", {}, model.formula), html("small", {}, `error ${percent(model.error)}`)),
@@ -53,20 +41,4 @@ function fitCharts(models, parameters) {
   const menu = html("select", { "aria-label": "Site", change: () => show(menu.selectedIndex) }, sites.map((site) => html("option", {}, site ?? "the program")));
   show(0);
   return [menu, area];
-}
-
-export function modelView({ predictions, models, plan, failures, runs }) {
-  return [
-    predictions.map(prediction),
-    section("Fits", fitCharts(models, plan.parameters)),
-    section("Formulas", table(models, [
-      textColumn("Site", (row) => row.site ?? "the program"),
-      textColumn("metric", (row) => row.metric, "word"),
-      textColumn("formula", (row) => row.formula),
-      numberColumn("error", (row) => row.error, percent),
-      textColumn("basis", (row) => row.basis, "word"),
-    ])),
-    section("The experiment", note(`${count(runs)} runs, where the full grid has ${count(plan.grid_runs)}.`), html("ul", {}, plan.reasons.map((reason) => html("li", {}, reason)))),
-    section("Failed runs", table(failures, [textColumn("At", (row) => setting(row.at)), textColumn("cause", (row) => row.cause, "text")])),
-  ];
 }

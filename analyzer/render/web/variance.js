@@ -1,7 +1,6 @@
-// The view of `variance`.
-import { html, section, svg, tiles } from "./dom.js";
-import { count, percent, time, times } from "./figures.js";
-import { numberColumn, table, textColumn, timeColumn } from "./table.js";
+// The heat map of `variance`.
+import { html, svg } from "./dom.js";
+import { time, times } from "./figures.js";
 
 // By the glyph that the terminal shows.
 const LEVELS = new Map([
@@ -30,7 +29,7 @@ function drawRow(row, index, height) {
   ];
 }
 
-function heatMap(variance) {
+export function heatMap(variance) {
   const height = Math.min(MOST_HEIGHT / Math.max(variance.map.length, 1), 30);
   const bottom = height * variance.map.length;
   const tick = (share) => svg("text", { x: LEFT + share * WIDTH, y: bottom + 16, "text-anchor": "middle" }, time(variance.start_ns + share * (variance.end_ns - variance.start_ns)));
@@ -40,23 +39,4 @@ function heatMap(variance) {
     "svg", { viewBox: `0 0 1060 ${bottom + 24}`, role: "img", "aria-label": "Slowdown by thread or rank, and time" },
     svg("defs", {}, hatch), variance.map.map((row, index) => drawRow(row, index, height)), [0, 0.2, 0.4, 0.6, 0.8, 1].map(tick));
   return html("figure", { class: "chart heat" }, picture, html("figcaption", {}, [...LEVELS.values()].map(key)));
-}
-
-function episodeTable(episodes) {
-  return table(episodes, [
-    textColumn("Where", (row) => row.where, "text"),
-    timeColumn("from", "start_ns"),
-    timeColumn("to", "end_ns"),
-    numberColumn("slowdown", (row) => row.slowdown, times),
-    textColumn("cause", (row) => row.cause, "word"),
-  ]);
-}
-
-export function varianceView(variance) {
-  return [
-    tiles(["Status", variance.status], ["Episodes", count(variance.episodes.length)], ["Sensors cover", percent(variance.coverage), variance.fixed_work && `fixed work ${variance.fixed_work}`]),
-    section("Slowdown over time", heatMap(variance)),
-    section("Episodes", episodeTable(variance.episodes)),
-    section("Not confirmed", episodeTable(variance.unconfirmed)),
-  ];
 }

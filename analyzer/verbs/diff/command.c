@@ -185,8 +185,7 @@ static int compare(Options *options, GOptionContext *context, char **argv) {
                  parspan_query_choose(&options->query, &(ParspanRequest){0}, &error) &&
                  (options->threads ? add_recorded : add_stored)(diff, options, words, &error) &&
                  parspan_diff_finish(diff, &error) &&
-                 PARSPAN_QUERY_PRINT(&options->query, parspan_diff, diff,
-                                     diff->sides[PARSPAN_NEW]->report, &error);
+                 parspan_output_print(&options->query.output, parspan_diff_document(diff), &error);
   return is_done ? judge(diff) : parspan_complain(error);
 }
 

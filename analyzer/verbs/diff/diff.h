@@ -1,7 +1,7 @@
 /* The `diff` analysis: what changed between two profiles, where and why. */
 #pragma once
 
-#include "render/render.h"
+#include "render/document.h"
 #include "verbs/diff/measure.h"
 
 enum {
@@ -153,6 +153,4 @@ char *parspan_gate_describe(const ParspanDiff *diff, const ParspanGate *gate);
 const char *parspan_metric_name(ParspanMetric metric);
 ParspanFigure parspan_metric_figure(ParspanMetric metric, double value);
 
-char *parspan_diff_to_text(const ParspanDiff *diff, bool color, bool all_rows);
-char *parspan_diff_to_json(const ParspanDiff *diff);
-char *parspan_diff_to_csv(const ParspanDiff *diff);
+ParspanDocument *parspan_diff_document(const ParspanDiff *diff);

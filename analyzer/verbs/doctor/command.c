@@ -18,8 +18,7 @@ int parspan_cmd_doctor(char **argv) {
     return PARSPAN_EXIT_USAGE;
   }
   g_autoptr(GArray) checks = parspan_doctor_examine();
-  g_autofree char *text = parspan_doctor_render(checks, output.format);
-  if (!parspan_output_write(&output, text, &error))
+  if (!parspan_output_print(&output, parspan_doctor_document(checks), &error))
     return parspan_complain(error);
   for (guint i = 0; i < checks->len; i++)
     if (g_array_index(checks, ParspanCheck, i).health == PARSPAN_HEALTH_BROKEN)

@@ -1,7 +1,7 @@
 /* What this machine can measure. */
 #pragma once
 
-#include "render/render.h"
+#include "render/document.h"
 
 typedef enum {
   PARSPAN_HEALTH_OK,
@@ -18,4 +18,4 @@ typedef struct {
 
 /* An array of ParspanCheck. */
 GArray *parspan_doctor_examine(void);
-char *parspan_doctor_render(const GArray *checks, ParspanFormat format);
+ParspanDocument *parspan_doctor_document(const GArray *checks);

@@ -133,7 +133,7 @@ static gboolean analyse(Options *options, GError **error) {
   parspan_loops_finish(loops);
   if (!launch->output_to_stderr && !options->query.output.path)
     putchar('\n');
-  return PARSPAN_QUERY_PRINT(&options->query, parspan_loops, loops, report, error);
+  return parspan_output_print(&options->query.output, parspan_loops_document(loops), error);
 }
 
 int parspan_cmd_loops(char **argv) {

@@ -1,9 +1,9 @@
-/* The `loops` analysis: its result as plain data, its steps, and the renderers of that data. */
+/* The `loops` analysis: its result as plain data, its steps, and its document. */
 #pragma once
 
 #include "launcher/launch.h"
 #include "profiles/report.h"
-#include "render/render.h"
+#include "render/document.h"
 #include "verbs/loops/plan.h"
 #include "verbs/loops/view.h"
 
@@ -123,10 +123,4 @@ const char *parspan_fate_name(ParspanFate fate);
 /* "file.c:12", or "module+0x1a2b" where there is no line. */
 char *parspan_loop_where(const ParspanLoop *loop);
 
-#define PARSPAN_LOOPS_SCOPE                                                                        \
-  "These are one thread's saturations. Threads that contend for bandwidth or cache lines are for " \
-  "`parspan diff --threads 1,N` to find."
-
-char *parspan_loops_to_text(const ParspanLoops *loops, bool color, bool all_rows);
-char *parspan_loops_to_json(const ParspanLoops *loops);
-char *parspan_loops_to_csv(const ParspanLoops *loops);
+ParspanDocument *parspan_loops_document(const ParspanLoops *loops);

@@ -18,11 +18,10 @@ loops_verb = files('command.c')
 loops_dependencies = cc.find_library('Zydis', has_headers: 'Zydis/Encoder.h')
 loops_sources = files(
   'choose.c',
+  'document.c',
   'input.c',
   'loops.c',
-  'render.c',
   'survey.c',
-  'text.c',
   'timing.c',
   'verdict.c',
   'x86/assembler.c',

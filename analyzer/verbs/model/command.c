@@ -153,7 +153,8 @@ static gboolean fit(const Options *options, ParspanExperiment *experiment, const
                                         ? parspan_experiment_conduct(experiment, error)
                                         : parspan_design_new(study);
   g_autoptr(ParspanModel) model = design ? parspan_model_new(study, design, settings, error) : NULL;
-  return model && PARSPAN_QUERY_PRINT(&options->query, parspan_model, model, NULL, error) &&
+  return model &&
+         parspan_output_print(&options->query.output, parspan_model_document(model), error) &&
          export(&options->extrap_text, parspan_study_to_extrap_text, study, error) &&
          export(&options->extrap_lines, parspan_study_to_extrap_lines, study, error);
 }

@@ -1,7 +1,7 @@
-/* The `model` analysis: its result as plain data, and the renderers of that data. */
+/* The `model` analysis: its result as plain data, and its document. */
 #pragma once
 
-#include "render/render.h"
+#include "render/document.h"
 #include "verbs/model/design.h"
 
 typedef enum {
@@ -124,6 +124,4 @@ GArray *parspan_model_sweep(const ParspanModel *model, uint32_t parameter);
 /* warn.c */
 void parspan_model_warn(ParspanModel *model);
 
-char *parspan_model_to_text(const ParspanModel *model, bool color, bool all_rows);
-char *parspan_model_to_json(const ParspanModel *model);
-char *parspan_model_to_csv(const ParspanModel *model);
+ParspanDocument *parspan_model_document(const ParspanModel *model);

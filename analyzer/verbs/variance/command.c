@@ -10,7 +10,8 @@ static gboolean find_variance(ParspanQuery *query, GError **error) {
   if (!report)
     return FALSE;
   parspan_variance_finish(variance, report);
-  return PARSPAN_QUERY_PRINT(query, parspan_variance, variance, report, error);
+  return parspan_output_print(&query->output,
+                              parspan_variance_document(variance, query->output.all_rows), error);
 }
 
 int parspan_cmd_variance(char **argv) {

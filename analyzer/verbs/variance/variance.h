@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profiles/report.h"
+#include "render/document.h"
 
 #define PARSPAN_MAP_COLUMNS 80U
 #define PARSPAN_NOTABLE_SLOWDOWN 1.25
@@ -108,9 +109,8 @@ void parspan_episodes_merge(GArray *episodes);
 /* hosts.c: adds the processes that are slow throughout, and blames a host where that fits. */
 void parspan_variance_compare_processes(ParspanVariance *variance);
 
-/* render.c */
+/* document.c */
 extern const char *const parspan_slow_cause_names[PARSPAN_N_SLOW_CAUSES];
 extern const char *const parspan_slow_cause_phrases[PARSPAN_N_SLOW_CAUSES];
-char *parspan_variance_to_text(const ParspanVariance *variance, bool color, bool all_rows);
-char *parspan_variance_to_json(const ParspanVariance *variance);
-char *parspan_variance_to_csv(const ParspanVariance *variance);
+/* Without `all_rows`, the map in text has a row for several tracks if there are many. */
+ParspanDocument *parspan_variance_document(const ParspanVariance *variance, bool all_rows);

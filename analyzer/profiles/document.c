@@ -1,0 +1,36 @@
+#include "profiles/document.h"
+
+#include "format/names.h"
+
+void parspan_report_put_title(ParspanDocument *document, const char *lead,
+                              const ParspanReport *report, bool names_rank) {
+  const ParspanPhase *phase = &report->run->phase;
+  const ParspanJob *job = &report->part->job;
+  parspan_put_title(document, lead, report->part->command);
+  if (names_rank && job->size > 1)
+    parspan_put_line(document, parspan_words(document, "Rank %u of %u", job->rank, job->size));
+  if (phase->region)
+    parspan_put_line(document, g_array_index(report->part->regions, char *, phase->region),
+                     .heading = "Only the region");
+  if (phase->since_ns || phase->until_ns)
+    parspan_put_line(document,
+                     parspan_words(document, "Only from %s to %s",
+                                   phase->since_ns ? PARSPAN_TIME(phase->since_ns) : "the start",
+                                   phase->until_ns ? PARSPAN_TIME(phase->until_ns) : "the end"));
+}
+
+static void put_site(ParspanItem *object, const ParspanSite *site, const char *kind) {
+  parspan_put_text(object, "file", site->name.file);
+  parspan_put_count(object, "line", parspan_unless_zero(site->name.line));
+  parspan_put_text(object, "function", site->name.function);
+  parspan_put_text(object, "kind", kind);
+  parspan_put_text(object, "module", site->module);
+  parspan_put_count(object, "offset", parspan_unless_zero(site->offset));
+}
+
+void parspan_row_put_place(ParspanItem *object, const ParspanRow *row) {
+  put_site(object, row->site, parspan_row_kind_name(row));
+  if (row->before)
+    put_site(parspan_put_object(object, "before"), row->before,
+             parspan_site_kind_name(row->before->kind));
+}
