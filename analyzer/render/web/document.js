@@ -3,6 +3,7 @@ import { bar, command, html, note, tiles, warnings } from "./dom.js";
 import { table } from "./table.js";
 
 const CELL_STYLES = { number: "number", place: "name", text: "text" };
+const OPENING_ORDER = { command: 0, warnings: 0, line: 1 };
 
 function valueOf(cell) {
   const text = cell.kind === "number" ? (cell.text ?? "–").replace(/ us$/, " µs") : cell.text;
@@ -29,11 +30,11 @@ function drawList({ members, count, remark }, drawSection) {
 }
 
 // `picture` draws one by its name. The page opens with the first verdict, the commands beside it, the
-// warnings, and the section that the verdict is about.
+// warnings, the title, and the section that the verdict is about.
 export function documentView(view, picture) {
   const verdictIn = (item) => (item.kind === "verdict" ? item : item.members?.map(verdictIn).find(Boolean));
   const verdict = verdictIn(view);
-  const rank = (item) => (["command", "warnings"].includes(item.kind) ? 0 : verdict && verdictIn(item) === verdict ? 1 : 2);
+  const rank = (item) => OPENING_ORDER[item.kind] ?? (verdict && verdictIn(item) === verdict ? 2 : 3);
 
   function titled({ heading }, depth, children) {
     return heading ? html("section", {}, html(depth ? "h3" : "h2", {}, heading), children) : children;
