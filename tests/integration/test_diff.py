@@ -166,6 +166,7 @@ def test_swap():
     assert "missing" in done.stderr
 
 
+@pytest.mark.timing
 def test_unlike_profiles():
     wall = version(options=("--clock", "wall"))
     assert "same --clock" in run(PARSPAN, "diff", version(), wall, status=2).stderr

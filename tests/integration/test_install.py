@@ -170,7 +170,7 @@ def test_debian_package():
     package = run(ROOT / ".packaging/pack", PREFIX, folder).stdout.strip()
     assert run("dpkg-deb", "--field", package, "Version").stdout.strip() == VERSION
     depends = run("dpkg-deb", "--field", package, "Depends").stdout
-    assert all(name in depends for name in ["libc6", "libdw1", "libglib2.0", "libomp5", "lapacke"])
+    assert all(name in depends for name in ["libc6", "libdw1", "libglib2.0", "lapacke"])
     run("dpkg-deb", "--extract", package, folder / "root")
     command = [folder / "root/usr/bin/parspan", "run", "--format", "json", "--"]
     result = json.loads(run(*command, build("behaviour.c", "gcc"), "tasks", cwd=folder).stdout)

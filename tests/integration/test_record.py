@@ -153,8 +153,12 @@ def test_exit_in_a_region(either, threads):
     assert warns(result, "exited inside a parallel region")
 
 
-def test_forked_child_gets_its_own_part(either, folder):
-    assert launch(folder, either, "forks").stdout == "child 0\n"
+@pytest.mark.parametrize("compiler, threads", [("clang", 2), ("gcc", 1)])
+def test_forked_child_gets_its_own_part(compiler, threads, folder):
+    """With or without parspan, libgomp hangs in the child of a process that had workers."""
+    program = build("behaviour.c", compiler)
+    done = run(PARSPAN, "record", "-o", folder, "--threads", threads, "--", program, "forks")
+    assert done.stdout == "child 0\n"
     parent, child = report(folder)["processes"]
     assert_figures(parent, 120, 30)
     assert_figures(child, 60, 15)
@@ -175,9 +179,10 @@ def test_exec_starts_a_new_part(either):
     assert is_near(rows_at(result["sites"], "behaviour.c", "task")[0]["work_ns"], 120)
 
 
-def test_gcc_program_started_by_a_clang_program_is_named_as_unobserved(program):
+def test_gcc_program_started_by_a_clang_program_is_observed(program):
     result = profile(program, "execs", build("behaviour.c", "gcc"), "tasks")
-    assert not result["complete"] and warns(result, "unobserved")
+    assert result["complete"] and result["tasks"] == 4
+    assert "libgomp" in result["runtimes"][0]["path"]
 
 
 def test_program_may_change_directory(program):
