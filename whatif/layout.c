@@ -77,9 +77,8 @@ ParspanSeat *parspan_layout_seat_of(const ParspanLayout *layout, uint32_t strand
 static void add_seats(ParspanLayout *layout) {
   const ParspanGraph *graph = layout->graph;
   g_autofree bool *is_played = g_new0(bool, graph->nodes.count);
-  const ParspanNet *end = layout->nets.at + layout->nets.count;
-  for (const ParspanNet *net = layout->nets.at; net < end; net++)
-    for (uint32_t i = net->stage.before + 1; i <= net->stage.last; i++)
+  for (uint32_t n = 0; n < layout->nets.count; n++)
+    for (uint32_t i = layout->nets.at[n].stage.before + 1; i <= layout->nets.at[n].stage.last; i++)
       is_played[graph->nodes.at[graph->strands.at[i].node].parent] = true;
   for (uint32_t i = 0; i < graph->bindings.count; i++) {
     const ParspanBinding *binding = &graph->bindings.at[i];

@@ -6,6 +6,7 @@
 #define LONE_TASK_NS 50
 #define LONE_PIECE_NS 2
 #define LONE_BARRIER_NS 200
+#define LONE_LOCK_NS 15
 /* What a member's code takes longer when the kernel has just switched its thread in. */
 #define COLD_START_NS 300
 
@@ -53,15 +54,21 @@ static void find_blocking(ParspanOutcome *outcome, const ParspanGraph *graph) {
   }
 }
 
+static double lone_runtime_ns(const ParspanOutcome *outcome) {
+  const ParspanTotals *totals = &outcome->totals;
+  double ns = LONE_TASK_NS * (double)totals->tasks + LONE_PIECE_NS * (double)totals->pieces +
+              LONE_BARRIER_NS * (double)totals->barriers;
+  for (guint i = 0; i < outcome->locks->len; i++)
+    ns += LONE_LOCK_NS * (double)((const ParspanRow *)outcome->locks->pdata[i])->facts.waits;
+  return ns;
+}
+
 /* Threads that meet in the runtime spend far longer there than one thread does alone, between the
  * strands and inside them. The program's own threads still sleep side by side on one core. */
 static uint64_t find_one_core_ns(const ParspanOutcome *outcome) {
-  const ParspanTotals *totals = &outcome->totals;
   double runtime_ns = (double)outcome->runtime_work_ns + outcome->trial->scenario->overhead_ns;
-  if (totals->threads > 1)
-    runtime_ns = MIN(runtime_ns, LONE_TASK_NS * (double)totals->tasks +
-                                     LONE_PIECE_NS * (double)totals->pieces +
-                                     LONE_BARRIER_NS * (double)totals->barriers);
+  if (outcome->totals.threads > 1)
+    runtime_ns = MIN(runtime_ns, lone_runtime_ns(outcome));
   uint64_t own_ns = MAX(outcome->work_ns + outcome->core_blocked_ns, outcome->blocked_span_ns);
   return own_ns - outcome->runtime_work_ns - outcome->cold_work_ns + parspan_whole(runtime_ns);
 }

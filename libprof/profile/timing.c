@@ -95,7 +95,7 @@ static void sweep(ParspanTiming *shared, const ParspanSkeleton *skeleton, Parspa
         latest_ns = finish_ns;
         shared->last_to_finish = index;
       }
-      if (!timed)
+      if (timing->sites)
         credit(timing, graph, head_of, index, block.work_ns[i], start_ns, finish_ns);
     }
     remember(shared, &block);

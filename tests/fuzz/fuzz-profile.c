@@ -38,6 +38,11 @@ static void check_text(char *text) {
   (check_text(noun##_to_text(result, false, true)), check_text(noun##_to_json(result)),            \
    check_text(noun##_to_csv(result)))
 
+static void render(ParspanDocument *document) {
+  RENDER(parspan_document, document);
+  parspan_document_free(document);
+}
+
 static ParspanReport *finish(ParspanReader *reader) {
   g_autoptr(GError) error = NULL;
   ParspanReport *report = parspan_reader_finish(reader, &error);
@@ -100,7 +105,7 @@ static void compare_halves(const ParspanReport *report) {
   g_autoptr(ParspanDiff) diff = parspan_diff_new();
   if (add_side(diff, (ParspanRequest){.until_ns = middle_ns}) &&
       add_side(diff, (ParspanRequest){.since_ns = middle_ns}) && parspan_diff_finish(diff, NULL))
-    RENDER(parspan_diff, diff);
+    render(parspan_diff_document(diff));
 }
 
 static void diagnose(bool draws_page) {
@@ -126,7 +131,7 @@ static void find_variance(void) {
   if (!report)
     return;
   parspan_variance_finish(variance, report);
-  RENDER(parspan_variance, variance);
+  render(parspan_variance_document(variance, true));
 }
 
 /* The other analyses take many times as long as a report, so an input gets at most one. */

@@ -117,11 +117,19 @@ def test_blocking_is_the_limit():
     assert ask("predict", folder, "--cores", 64)["points"][0]["speedup"] < 2
 
 
+def test_report_has_the_forecast_of_predict():
+    forecast = ask("report", stages(), "--cores", 3)["forecast"]
+    one, three = ask("predict", stages(), "--cores", "1,3")["points"]
+    assert (forecast["machine"], forecast["cores"]) == ("default", 3)
+    assert (forecast["one_core_ns"], forecast["speedup"]) == (one["time_ns"], three["speedup"])
+    assert ask("report", stages())["forecast"]["best_cores"] == 4
+
+
 def test_predict():
     result = ask("predict", stages(), "--cores", "1, 3 64,")
     assert [point["cores"] for point in result["points"]] == [1, 3, 64]
     for point, time_ms in zip(result["points"], [520, 280, 280]):
-        assert point["lower_ns"] <= point["time_ns"] <= point["upper_ns"]
+        assert about(point["lower_ns"], time_ms)
         assert about(point["time_ns"], time_ms) and point["ceiling"]
     assert warns(result, "memory bandwidth") and result["checks"][0]["measured_ns"] > 280 * MS
 

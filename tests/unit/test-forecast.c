@@ -68,7 +68,7 @@ static void assert_sample_agrees(Script *script, guint wide_stages) {
   g_autoptr(ParspanReport) whole = script_report(script);
   g_autoptr(ParspanOutcome) sampled = parspan_outcome_new(whole->run);
   sampled->cache->layout = parspan_layout_new(whole->run->graph, 4096);
-  g_assert_cmpuint(whole->run->graph->strands.count, >, 4 * 4096);
+  g_assert_cmpuint(whole->run->graph->strands.count, >, 16384);
   g_assert_cmpuint(sampled->cache->layout->wide_stages->len, ==, wide_stages);
   for (size_t i = 0; i < G_N_ELEMENTS(core_counts); i++)
     g_assert_cmpfloat_with_epsilon(
@@ -81,9 +81,9 @@ static void assert_sample_agrees(Script *script, guint wide_stages) {
 static void test_many_stages(void) {
   g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
   for (guint step = 0; step < 2000; step++) {
-    script->main->now_ns += (1 + step % 4) * 10 * US;
+    script->main->now_ns += 10 * US * (1 + step % 4);
     for (guint i = 0; i < 4 + step % 8; i++)
-      thread_run_task(script->main, (1 + step % 2) * 50 * US, NULL);
+      thread_run_task(script->main, 50 * US * (1 + step % 2), NULL);
     EMIT(script->main, 0, JOIN_CHILDREN);
   }
   assert_sample_agrees(script, 0);

@@ -41,6 +41,22 @@ static void test_overhead(void) {
   ASSERT_TIMES(report, "", {1, 44}, {2, 22}, {4, 11});
 }
 
+/* Two threads take 1 ms to start each task, which one thread would not. */
+static void test_meeting_costs_one_core_nothing(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  Thread *team[2];
+  script_fork(script, 0, team, 2);
+  for (int i = 0; i < 100; i++) {
+    EMIT(team[i % 2], 0, SPAWN, SITE(TASK));
+    EMIT(team[i % 2], 1 * MS, BEGIN_LAST);
+    EMIT(team[i % 2], 100 * US, END);
+  }
+  script_join(team, 2);
+  g_autoptr(ParspanReport) report = script_report(script);
+  ASSERT_TIMES(report, "", {1, 10}, {2, 55});
+  g_assert_cmpuint(parspan_forecast(report->outcome, 8).best_cores, ==, 1);
+}
+
 static void test_lock(void) {
   g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
   for (int i = 0; i < 8; i++) {
@@ -183,6 +199,7 @@ int main(int argc, char **argv) {
   g_test_init(&argc, &argv, NULL);
   g_test_add_func("/simulate/tasks", test_tasks);
   g_test_add_func("/simulate/overhead", test_overhead);
+  g_test_add_func("/simulate/meeting", test_meeting_costs_one_core_nothing);
   g_test_add_func("/simulate/lock", test_lock);
   g_test_add_func("/simulate/static-loop", test_static_loop);
   g_test_add_func("/simulate/hidden-static-loop", test_hidden_static_loop);

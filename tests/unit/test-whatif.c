@@ -131,6 +131,27 @@ static void test_only_code_under_a_lock_shortens_it(void) {
   g_assert_cmpuint(shorter->outcome->locked_span_ns, ==, 100 * MS);
 }
 
+/* 200 ms under the lock and 100 ms of serial code, in 600 ms of work. */
+static void test_one_lock_bound(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  Thread *team[2];
+  script_fork(script, 100 * MS, team, 2);
+  for (int i = 0; i < 50; i++) {
+    EMIT(team[0], 0, SPAWN, SITE(TASK));
+    EMIT(team[0], 0, BEGIN_LAST);
+    EMIT(team[0], 6 * MS, LOCK, SITE(CRITICAL), 0x10);
+    EMIT(team[0], 4 * MS, UNLOCK, 0x10);
+    EMIT(team[0], 0, END);
+  }
+  script_join(team, 2);
+  g_autoptr(ParspanReport) report = script_report(script);
+  parspan_report_add_advice(report, 64, NULL);
+  g_autofree char *text = parspan_report_to_text(report, false, false);
+  assert_contains(report->verdict, "more than 2.00 times");
+  assert_contains(report->advice, "limits the speed-up to 2.00");
+  assert_contains(text, "bound the speed-up at 2.00");
+}
+
 /* The code between two nowait loops is on the path twice over: once as itself, once as an echo. */
 static void test_echo_follows_its_code(void) {
   g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
@@ -226,5 +247,6 @@ int main(int argc, char **argv) {
   g_test_add_func("/advise/order", test_advice_in_order);
   g_test_add_func("/advise/limits", test_limits);
   g_test_add_func("/breadth", test_breadth);
+  g_test_add_func("/whatif/one-lock-bound", test_one_lock_bound);
   return g_test_run();
 }
