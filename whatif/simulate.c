@@ -2,7 +2,7 @@
  * A strand is one job, or a serial job and then a job for each part. Locks serve in turn. */
 #include "whatif/simulate.h"
 
-#include "whatif/heap.h"
+#include "profile/heap.h"
 
 #include <math.h>
 

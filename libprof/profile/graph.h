@@ -177,7 +177,7 @@ typedef struct {
   uint64_t locked_ns;    /* the most-held lock of each stretch between the main thread's joins */
   uint64_t top_lock_held_ns;
   uint32_t top_lock_site;
-  uint32_t threads;
+  uint32_t threads; /* the most that were alive at once */
   uint32_t largest_team;
   uint32_t final_strand; /* the main thread's last */
   uint64_t unfinished_tasks;

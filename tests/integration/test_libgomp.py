@@ -73,6 +73,7 @@ def test_ends_of_threads_are_not_taken_for_threads_that_were_missed():
     env = {"OMP_WAIT_POLICY": "passive"}
     result = profile_unchanged(build(SOURCE, "gcc"), "changing_teams", env=env)
     assert not warns(result, "could not be followed")
+    assert 3 <= result["threads"] < 250, "a thousand ran, and an ended one may wait long for a CPU"
 
 
 def test_large_stack():

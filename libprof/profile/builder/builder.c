@@ -62,7 +62,7 @@ void parspan_builder_add_chunk(ParspanBuilder *builder, const ParspanChunk *chun
     stream = g_new0(Stream, 1);
     stream->number = chunk->header.stream;
     stream->now_ns = parspan_part_ticks_to_ns(builder->part, chunk->header.base_ticks);
-    stream->asked_ns = stream->now_ns;
+    stream->birth_ns = stream->asked_ns = stream->now_ns;
     parspan_hits_start(builder, stream, chunk->header.stream);
     g_hash_table_insert(builder->streams, as_key(chunk->header.stream), stream);
   }
@@ -76,7 +76,7 @@ void parspan_builder_add_chunk(ParspanBuilder *builder, const ParspanChunk *chun
 }
 
 static bool has_due_event(const ParspanBuilder *builder) {
-  return builder->queue.count > 0 && builder->queue.at[0]->event_ns <= builder->horizon_ns;
+  return builder->queue.count > 0 && earliest_stream(builder)->event_ns <= builder->horizon_ns;
 }
 
 bool parspan_builder_advance(ParspanBuilder *builder, uint64_t budget) {
@@ -153,7 +153,6 @@ static void close_stream(void *number, void *value, void *data) {
   ParspanBuilder *builder = data;
   Stream *stream = value;
   ParspanTotals *totals = &builder->graph->totals;
-  totals->threads++;
   parspan_locks_close(builder, stream);
   totals->unknown_events += stream->decoder.unknown_records;
   totals->run_ns = MAX(totals->run_ns, stream->now_ns);
@@ -166,6 +165,29 @@ static void close_stream(void *number, void *value, void *data) {
         task->siblings || task->home || (task->extras && task->extras->forked);
     parspan_task_free(builder, task);
   }
+}
+
+/* Runtimes end and start threads as their teams change. One with a tail lived until the exit. */
+static uint32_t count_most_threads(const ParspanBuilder *builder) {
+  const ParspanPart *part = builder->part;
+  g_autoptr(GHashTable) survivors = g_hash_table_new(NULL, NULL);
+  for (guint i = 0; i < part->tails->len; i++)
+    g_hash_table_add(survivors, as_key(g_array_index(part->tails, ParspanTail, i).stream));
+  g_autoptr(GArray) changes = g_array_new(FALSE, FALSE, sizeof(uint64_t)); /* odd for an end */
+  GHashTableIter streams;
+  g_hash_table_iter_init(&streams, builder->streams);
+  for (Stream *stream; g_hash_table_iter_next(&streams, NULL, (void **)&stream);) {
+    bool has_ended = part->exited && !g_hash_table_contains(survivors, as_key(stream->number));
+    uint64_t life[] = {2 * stream->birth_ns, 2 * stream->now_ns + 1};
+    g_array_append_vals(changes, life, 1 + has_ended);
+  }
+  g_array_sort(changes, parspan_ascending_u64);
+  uint32_t most = 0;
+  for (guint i = 0, alive = 0; i < changes->len; i++) {
+    alive += g_array_index(changes, uint64_t, i) % 2 ? -1U : 1;
+    most = MAX(most, alive);
+  }
+  return MAX(most, MIN(builder->graph->totals.largest_team, g_hash_table_size(builder->streams)));
 }
 
 static void drop_task(void *id, void *task, void *data) {
@@ -211,6 +233,7 @@ ParspanGraph *parspan_builder_finish(ParspanBuilder *builder) {
     parspan_builder_advance(builder, UINT64_MAX);
   while (parspan_builder_overrule(builder));
   add_tails(builder);
+  graph->totals.threads = count_most_threads(builder);
   parspan_groups_close(builder);
   g_hash_table_foreach(builder->streams, close_stream, builder);
   parspan_tasks_file_recent(builder);

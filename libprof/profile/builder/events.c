@@ -185,7 +185,7 @@ uint64_t parspan_stream_take_turn(ParspanBuilder *builder, Stream *stream, uint6
   while (stream->has_event) {
     if (applied > 0 && (applied >= budget || stream->event_ns > builder->horizon_ns ||
                         (builder->queue.count > 0 &&
-                         stream->event_ns > builder->queue.at[0]->event_ns + lead_ns))) {
+                         stream->event_ns > earliest_stream(builder)->event_ns + lead_ns))) {
       parspan_schedule_add(builder, stream);
       break;
     }

@@ -2,27 +2,14 @@
 #include "profile/builder/state.h"
 
 void parspan_schedule_add(ParspanBuilder *builder, Stream *stream) {
-  uint32_t i = PARSPAN_VECTOR_PUSH(builder->queue, stream);
-  Stream **heap = builder->queue.at;
-  for (; i > 0 && heap[(i - 1) / 2]->event_ns > stream->event_ns; i = (i - 1) / 2)
-    heap[i] = heap[(i - 1) / 2];
-  heap[i] = stream;
+  parspan_heap_add(&builder->queue, &stream->turn, (double)stream->event_ns);
 }
 
 Stream *parspan_schedule_take(ParspanBuilder *builder) {
   if (builder->queue.count == 0)
     return NULL;
-  Stream **heap = builder->queue.at;
-  Stream *earliest = heap[0];
-  uint32_t count = --builder->queue.count;
-  uint32_t i = 0;
-  for (uint32_t child; (child = 2 * i + 1) < count; i = child) {
-    child += child + 1 < count && heap[child + 1]->event_ns < heap[child]->event_ns;
-    if (heap[child]->event_ns >= heap[count]->event_ns)
-      break;
-    heap[i] = heap[child];
-  }
-  heap[i] = heap[count];
+  Stream *earliest = earliest_stream(builder);
+  parspan_heap_remove(&builder->queue, &earliest->turn);
   return earliest;
 }
 

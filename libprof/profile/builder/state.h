@@ -3,6 +3,7 @@
 
 #include "profile/builder/builder.h"
 #include "profile/decoder.h"
+#include "profile/heap.h"
 #include "profile/map.h"
 #include "profile/samples.h"
 
@@ -159,6 +160,8 @@ typedef struct {
 } Account;
 
 typedef struct Stream {
+  ParspanHeapItem turn; /* first, so that the queue's item is the stream */
+  uint64_t birth_ns;
   uint32_t number;
   ParspanDecoder decoder;
   ParspanEvent event; /* the next to apply, where `has_event` */
@@ -210,10 +213,10 @@ struct ParspanBuilder {
   uint32_t open_phases;              /* tasks that have begun its region */
   PARSPAN_VECTOR(Stretch) stretches; /* of time in that region */
 
-  GHashTable *streams;            /* by number */
-  GHashTable *sleepers;           /* Stream lists, by what they wait for */
-  PARSPAN_VECTOR(Stream *) queue; /* a heap, by the time of the next event */
-  uint64_t awaited_key;           /* set by a test of readiness that fails */
+  GHashTable *streams;  /* by number */
+  GHashTable *sleepers; /* Stream lists, by what they wait for */
+  ParspanHeap queue;    /* of streams, by the time of the next event */
+  uint64_t awaited_key; /* set by a test of readiness that fails */
 
   Task *recent[256];         /* most tasks begin so soon that they never reach `unbegun` */
   GHashTable *unbegun;       /* Task, by ID */
@@ -279,6 +282,9 @@ typedef bool ReadyFunc(ParspanBuilder *builder, Stream *stream, uint64_t *ready_
 typedef void EventFunc(ParspanBuilder *builder, Stream *stream);
 
 /* schedule.c */
+static inline Stream *earliest_stream(const ParspanBuilder *builder) {
+  return (Stream *)builder->queue.at[0];
+}
 void parspan_schedule_add(ParspanBuilder *builder, Stream *stream);
 Stream *parspan_schedule_take(ParspanBuilder *builder);
 void parspan_schedule_sleep(ParspanBuilder *builder, Stream *stream);

@@ -1,7 +1,7 @@
 /* A binary heap of items that know their place in it, so that any can leave. */
 #pragma once
 
-#include "profile/graph.h"
+#include "profile/vector.h"
 
 typedef struct {
   double key;
