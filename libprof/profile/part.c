@@ -333,7 +333,7 @@ GPtrArray *parspan_profile_list(const char *folder, GError **error) {
         why_no_profile(folder),
         g_file_test(folder, G_FILE_TEST_IS_REGULAR)
             ? ""
-            : "\nIf you ran the program without it, note that " PARSPAN_LIBGOMP_NEEDS_PRELOAD);
+            : " If you ran it without parspan, note that " PARSPAN_LIBGOMP_NEEDS_PRELOAD);
     return NULL;
   }
   GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
