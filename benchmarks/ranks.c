@@ -3,6 +3,7 @@
 #include "files.h"
 #include "script.h"
 
+#include "profiles/document.h"
 #include "profiles/reader.h"
 
 #include <sys/resource.h>
@@ -18,7 +19,8 @@ static void write_job(uint32_t size) {
 static void report_on_job(uint32_t size) {
   g_autoptr(ParspanReport) report = parspan_report_profile("job", &(ParspanRequest){0}, NULL);
   g_assert_cmpuint(report->processes->len, ==, size);
-  g_free(parspan_report_to_text(report, false, false));
+  g_autoptr(ParspanDocument) document = parspan_report_document(report, false);
+  g_free(parspan_document_to_text(document, false, false));
 }
 
 typedef struct {

@@ -34,3 +34,26 @@ void parspan_row_put_place(ParspanItem *object, const ParspanRow *row) {
     put_site(parspan_put_object(object, "before"), row->before,
              parspan_site_kind_name(row->before->kind));
 }
+
+ParspanItem *parspan_row_put(ParspanItem *list, const ParspanRow *row, const char *record,
+                             const char *heading) {
+  ParspanItem *object = parspan_put_object(list, NULL, .record = record);
+  const ParspanSite *site = row->before ? row->before : row->site;
+  g_autofree char *where = parspan_site_where(site);
+  const char *shown = site->kind == PARSPAN_SITE_SERIAL ? "at the end"
+                      : row->before                     ? parspan_words(list, "before %s", where)
+                                                        : where;
+  parspan_row_put_place(object, row);
+  parspan_put_place(object, NULL, parspan_keep(list, parspan_row_describe(row)), .column = "place",
+                    .heading = heading, .shown = shown,
+                    .remark = row->before ? NULL : site->name.function);
+  return object;
+}
+
+void parspan_put_cycles(ParspanItem *object, const ParspanPart *part, uint64_t work_ns,
+                        uint64_t span_ns) {
+  if (part->ns_per_cycle > 0) {
+    parspan_put_count(object, "work_cycles", parspan_whole((double)work_ns / part->ns_per_cycle));
+    parspan_put_count(object, "span_cycles", parspan_whole((double)span_ns / part->ns_per_cycle));
+  }
+}

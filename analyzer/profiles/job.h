@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profiles/report.h"
-#include "render/page.h"
+#include "render/render.h"
 
 typedef enum {
   PARSPAN_RANK_HEAVY,      /* it has far more work than the median rank */
@@ -48,9 +48,3 @@ char *parspan_numbers_describe(const char *noun, const GArray *numbers);
 void parspan_report_warn_of_job(ParspanReport *report);
 /* The sentences that the verdict begins with. */
 void parspan_job_add_verdict(const ParspanReport *report, GString *verdict);
-
-/* job-render.c */
-void parspan_report_print_job(ParspanPage *page, const ParspanReport *report);
-void parspan_job_add_json(JsonBuilder *json, const ParspanJobReport *job);
-/* `rank`, `host` and `mpi_wait_ns`. */
-void parspan_rank_add_json(JsonBuilder *json, const ParspanJob *place, uint64_t mpi_wait_ns);

@@ -1,7 +1,6 @@
-/* The `report` analysis: its result as plain data, and the renderers of that data. */
+/* The `report` analysis: its result as plain data. */
 #pragma once
 
-#include "render/json.h"
 #include "whatif/forecast.h"
 
 typedef struct {
@@ -155,10 +154,3 @@ const char *parspan_row_kind_name(const ParspanRow *row);
 const char *parspan_basis_name(ParspanBasis basis);
 /* "the task at file.c:12", "the serial code before file.c:9". */
 char *parspan_row_describe(const ParspanRow *row);
-
-char *parspan_report_to_text(const ParspanReport *report, bool color, bool all_rows);
-char *parspan_report_to_json(const ParspanReport *report);
-void parspan_report_add_json(JsonBuilder *json, const char *key, const ParspanReport *report);
-/* Opens an object that has the row's place. */
-void parspan_row_begin_json(JsonBuilder *json, const ParspanRow *row);
-char *parspan_report_to_csv(const ParspanReport *report);

@@ -1,7 +1,8 @@
-/* Parts of the text report that other results show too. */
+/* The title of a result that is printed a line at a time. */
 #pragma once
 
 #include "profiles/report.h"
+#include "render/json.h"
 #include "render/page.h"
 
 /* The command, and the phase if the report is limited to one. */
@@ -9,4 +10,3 @@ void parspan_report_print_title(ParspanPage *page, const char *lead, const Parsp
 /* For a result that covers every rank. */
 void parspan_report_print_job_title(ParspanPage *page, const char *lead,
                                     const ParspanReport *report);
-void parspan_report_print_code(ParspanPage *page, const ParspanReport *report);

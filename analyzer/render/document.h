@@ -12,9 +12,10 @@
  * belong to the object around it.
  *
  * Text and the page show the items with a heading, which may be "". An object with a heading is a
- * section; without one, its members stand in its place. A cell in a section is a figure. A list is
- * a table, whose rows must all show the same columns. A list of sections, or of sentences, is shown
- * as those.
+ * section; without one, its members stand in its place. A cell in a section is a figure, or, if it
+ * is text with the heading "", a paragraph. A list is a table, whose rows must all show the same
+ * columns. A list of sections, or of sentences, is shown as those. The page has a section of one
+ * picture and one table side by side.
  *
  * CSV has a line for each object with a `record`, in the document's order. A column takes the
  * record's cell with that key, or a cell that names it as its `column`. Such a cell may also be in

@@ -83,7 +83,8 @@ static void print_figure(Terminal *terminal, const ParspanItem *cell) {
   if (!words)
     return;
   write_at(terminal, INDENT, cell->heading, false);
-  size_t column = MAX(terminal->column + 1, INDENT + LABEL_COLUMNS);
+  bool is_paragraph = !*cell->heading && !parspan_item_is_number(cell);
+  size_t column = is_paragraph ? INDENT : MAX(terminal->column + 1, INDENT + LABEL_COLUMNS);
   if (!parspan_item_is_number(cell)) {
     end_with_cell(terminal, column, cell);
     return;

@@ -4,6 +4,7 @@
 
 #include "format/folder.h"
 #include "format/writer.h"
+#include "profiles/document.h"
 #include "profiles/reader.h"
 #include "verbs/advise/advise.h"
 #include "verbs/diagnose/diagnose.h"
@@ -77,7 +78,7 @@ static void explore(const ParspanReport *report) {
     return;
   g_autoptr(ParspanWhatif) whatif = parspan_whatif_new(report, changes, cores, NULL);
   if (whatif)
-    RENDER(parspan_whatif, whatif);
+    render(parspan_whatif_document(whatif));
 }
 
 /* Takes ownership of `report`. */
@@ -86,7 +87,7 @@ static void predict(ParspanReport *report) {
   if (!parspan_prediction_add(prediction, folder, report, NULL))
     return;
   parspan_prediction_finish(prediction, cores);
-  RENDER(parspan_prediction, prediction);
+  render(parspan_prediction_document(prediction));
 }
 
 static bool add_side(ParspanDiff *diff, ParspanRequest request) {
@@ -141,7 +142,7 @@ static void analyse(uint64_t choice) {
   if (!report)
     return;
   g_assert_cmpuint(report->span_ns, <=, report->work_ns);
-  RENDER(parspan_report, report);
+  render(parspan_report_document(report, true));
   if (choice == 0)
     advise(report);
   else if (choice == 1)

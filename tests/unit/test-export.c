@@ -4,7 +4,7 @@
 
 #include "profiles/reader.h"
 #include "render/json.h"
-#include "verbs/export/flame.h"
+#include "verbs/export/folded.h"
 #include "verbs/export/outline.h"
 #include "verbs/export/trace.h"
 

@@ -2,6 +2,7 @@
 #include "files.h"
 #include "script.h"
 
+#include "profiles/document.h"
 #include "profiles/job.h"
 #include "profiles/reader.h"
 #include "verbs/diff/diff.h"
@@ -69,7 +70,8 @@ static void test_thousand_ranks(void) {
   g_assert_true(report->complete);
   assert_contains(report->verdict, "Rank 417 has 2.00 times the median rank's work");
   assert_contains(report->verdict, "span is per rank");
-  g_autofree char *text = parspan_report_to_text(report, false, false);
+  g_autoptr(ParspanDocument) document = parspan_report_document(report, false);
+  g_autofree char *text = parspan_document_to_text(document, false, false);
   g_assert_cmpuint(strlen(text), <, 3000);
 }
 

@@ -3,6 +3,7 @@
 
 #include "format/writer.h"
 #include "profile/error.h"
+#include "profiles/document.h"
 
 #include <string.h>
 
@@ -291,9 +292,10 @@ static void mutate(GByteArray *part, GRand *random) {
 
 static void assert_sane(const ParspanReport *report) {
   g_assert_cmpuint(report->span_ns, <=, report->work_ns);
-  g_autofree char *text = parspan_report_to_text(report, false, true);
-  g_autofree char *json = parspan_report_to_json(report);
-  g_autofree char *csv = parspan_report_to_csv(report);
+  g_autoptr(ParspanDocument) document = parspan_report_document(report, true);
+  g_autofree char *text = parspan_document_to_text(document, false, true);
+  g_autofree char *json = parspan_document_to_json(document);
+  g_autofree char *csv = parspan_document_to_csv(document);
   g_assert_true(g_utf8_validate(text, -1, NULL));
   g_assert_true(g_utf8_validate(json, -1, NULL));
   g_assert_true(g_utf8_validate(csv, -1, NULL));

@@ -1,6 +1,7 @@
 /* Figures, and text that stays safe and in its columns whatever the user's names hold. */
 #include "script.h"
 
+#include "profiles/document.h"
 #include "render/json.h"
 #include "render/render.h"
 
@@ -136,14 +137,15 @@ static void test_report_with_hostile_names(void) {
   EMIT(script->main, 2 * MS, END);
   g_autoptr(ParspanReport) report = script_report(script);
 
-  g_autofree char *text = parspan_report_to_text(report, false, true);
+  g_autoptr(ParspanDocument) document = parspan_report_document(report, true);
+  g_autofree char *text = parspan_document_to_text(document, false, true);
   g_assert_true(g_utf8_validate(text, -1, NULL));
   g_assert_null(strchr(text, '\033'));
   g_auto(GStrv) lines = g_strsplit(text, "\n", 0);
   for (char **line = lines; *line; line++)
     g_assert_cmpint(g_utf8_strlen(*line, -1), <=, PARSPAN_COLUMNS);
-  g_autofree char *document = parspan_report_to_json(report);
-  g_autoptr(JsonNode) root = parse_strictly(document);
+  g_autofree char *json = parspan_document_to_json(document);
+  g_autoptr(JsonNode) root = parse_strictly(json);
   g_assert_cmpint(json_object_get_int_member(json_node_get_object(root), "span_ns"), ==, 10 * MS);
 }
 

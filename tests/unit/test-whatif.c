@@ -1,6 +1,7 @@
 /* Targets, changed costs, and the advice that is found with them. */
 #include "script.h"
 
+#include "profiles/document.h"
 #include "verbs/advise/advise.h"
 #include "whatif/breadth.h"
 
@@ -146,7 +147,8 @@ static void test_one_lock_bound(void) {
   script_join(team, 2);
   g_autoptr(ParspanReport) report = script_report(script);
   parspan_report_add_advice(report, 64, NULL);
-  g_autofree char *text = parspan_report_to_text(report, false, false);
+  g_autoptr(ParspanDocument) document = parspan_report_document(report, false);
+  g_autofree char *text = parspan_document_to_text(document, false, false);
   assert_contains(report->verdict, "more than 2.00 times");
   assert_contains(report->advice, "limits the speed-up to 2.00");
   assert_contains(text, "bound the speed-up at 2.00");

@@ -29,6 +29,10 @@ function drawList({ members, count, remark }, drawSection) {
   return [body, note(remark), note(more)];
 }
 
+function arrange(members, drawn) {
+  return members.map((member) => member.kind).join() === "picture,list" ? html("div", { class: "beside" }, drawn) : drawn;
+}
+
 // `picture` draws one by its name. The page opens with the first verdict, the commands beside it, the
 // warnings, the title, and the section that the verdict is about.
 export function documentView(view, picture) {
@@ -43,14 +47,14 @@ export function documentView(view, picture) {
   function drawItem(item, depth) {
     const inner = depth + Boolean(item.heading);
     switch (item.kind) {
-      case "object": return titled(item, depth, drawMembers(item.members, inner));
+      case "object": return titled(item, depth, arrange(item.members, drawMembers(item.members, inner)));
       case "list": return titled(item, depth, drawList(item, (row) => drawItem(row, inner)));
       case "picture": return titled(item, depth, picture(item.text));
       case "warnings": return warnings(item.members.map((warning) => warning.text));
       case "command": return command(item.text);
       case "line": return note(`${item.heading} ${item.text}`);
       case "sentence": case "verdict": return item !== verdict && html("p", {}, item.text);
-      default: return item.text && html("div", { class: "labelled" }, html("b", {}, item.heading), html("p", {}, item.text, item.remark && html("small", {}, item.remark)));
+      default: return item.text && html("div", { class: item.heading && "labelled" }, html("b", {}, item.heading), html("p", {}, item.text, item.remark && html("small", {}, item.remark)));
     }
   }
 

@@ -6,10 +6,6 @@ export function number(value) {
   return Math.abs(value) >= 100 ? Math.round(value).toLocaleString("en-US") : value.toFixed(Math.abs(value) >= 10 ? 1 : 2);
 }
 
-export function count(value) {
-  return value === null || value === undefined ? "–" : value.toLocaleString("en-US");
-}
-
 export function time(ns) {
   if (!ns) return ns === 0 ? "0" : "–";
   const [scale, unit] = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]].find(([size]) => Math.abs(ns) >= size) ?? [];
@@ -29,9 +25,7 @@ export function fileName(path) {
 }
 
 export function place(row) {
-  if (row.kind === "serial" && !row.file) return row.before ? `before ${place(row.before)}` : "at the end";
-  if (row.file) return fileName(row.file) + (row.line ? `:${row.line}` : "");
-  return row.module ? fileName(row.module) + (row.offset ? `+0x${row.offset.toString(16)}` : "") : "";
+  return fileName(row.file) + (row.line ? `:${row.line}` : "");
 }
 
 export function words(key) {

@@ -32,7 +32,7 @@ function layOut(focus) {
   return boxes;
 }
 
-export function flameGraph(nodes) {
+export function flameGraph({ flame: nodes }) {
   const area = html("div", { class: "flame" });
   const caption = html("p", { class: "note", "aria-live": "polite" });
   let root;

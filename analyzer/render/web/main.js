@@ -1,20 +1,21 @@
 // Shows the document that the page holds.
 import { documentView } from "./document.js";
-import { command, html, present, warnings } from "./dom.js";
+import { html, present, warnings } from "./dom.js";
 import { adviseView, diagnoseView } from "./findings.js";
-import { predictView, whatifView } from "./forecasts.js";
+import { flameGraph } from "./flame.js";
+import { changedCurve, predictedCurve } from "./forecasts.js";
 import { fitCharts } from "./model.js";
-import { reportView } from "./report.js";
+import { breadthChart, sourceListings } from "./report.js";
+import { speedupExplorer } from "./sliders.js";
 import { heatMap } from "./variance.js";
 
 // Each draws from the document's JSON.
-const PICTURES = { fitCharts, heatMap };
+const PICTURES = { breadthChart, changedCurve, fitCharts, flameGraph, heatMap, predictedCurve, sourceListings, speedupExplorer };
 // For the pages that hold JSON alone, by its schema.
-const VIEWS = { page: reportView, whatif: whatifView, advise: adviseView, predict: predictView, diagnose: diagnoseView };
+const VIEWS = { advise: adviseView, diagnose: diagnoseView };
 
 function schemaView(result) {
-  const top = result.report ?? result;
-  return [html("p", { class: "verdict" }, top.verdict), command(top.next_command), warnings(result.warnings), VIEWS[result.schema.split("-")[1]](result)];
+  return [html("p", { class: "verdict" }, result.verdict), warnings(result.warnings), VIEWS[result.schema.split("-")[1]](result)];
 }
 
 function switchTheme() {

@@ -31,7 +31,8 @@ function explain(grid) {
   return `The page holds ${held}. ${method} None knows of memory bandwidth.`;
 }
 
-export function speedupExplorer(grid, measured) {
+export function speedupExplorer({ whatif: grid, speedup }) {
+  const measured = grid.recorded_cores > 1 && [grid.recorded_cores, speedup];
   const [today] = grid.outcomes;
   const cores = today.points.map((point) => point.cores);
   const [picture, figures] = [html("div", {}), html("div", { "aria-live": "polite" })];

@@ -1,7 +1,7 @@
 #include "command/query.h"
 
 #include "profiles/judge.h"
-#include "verbs/export/flame.h"
+#include "verbs/export/folded.h"
 #include "verbs/export/outline.h"
 #include "verbs/export/trace.h"
 

@@ -1,8 +1,8 @@
 /* An outline in Graphviz's language. The critical path is heavy as well as coloured. */
 #include "verbs/export/outline.h"
 
+#include "profiles/flame.h"
 #include "profiles/text.h"
-#include "verbs/export/flame.h"
 
 #include <math.h>
 

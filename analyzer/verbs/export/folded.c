@@ -1,5 +1,5 @@
 /* Folded stacks: frames between semicolons, a space and a weight. The format has no escapes. */
-#include "verbs/export/flame.h"
+#include "verbs/export/folded.h"
 
 #include "render/render.h"
 

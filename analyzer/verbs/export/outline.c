@@ -1,7 +1,7 @@
 #include "verbs/export/outline.h"
 
+#include "profiles/cycles.h"
 #include "render/render.h"
-#include "verbs/export/cycles.h"
 
 #include <stdlib.h>
 

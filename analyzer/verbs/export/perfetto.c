@@ -1,6 +1,7 @@
 /* Chrome's trace format. Events are printed directly, since a tree of them all would be large. */
 #include "verbs/export/trace.h"
 
+#include "render/json.h"
 #include "render/render.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "verbs/export/timeline.h"
 
-#include "verbs/export/flame.h"
+#include "profiles/flame.h"
 
 /* A task that is away for longer than a spawn takes has been waiting, which must show. */
 #define LONGEST_SEAM_NS 2000

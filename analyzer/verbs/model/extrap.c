@@ -2,6 +2,7 @@
  * Times are in seconds. */
 #include "verbs/model/study.h"
 
+#include "render/json.h"
 #include "render/render.h"
 
 #include <string.h>

@@ -15,7 +15,7 @@ static gboolean predict(const ParspanQuery *query, GError **error) {
       return FALSE;
   }
   parspan_prediction_finish(prediction, cores);
-  return PARSPAN_QUERY_PRINT(query, parspan_prediction, prediction, prediction->report, error);
+  return parspan_output_print(&query->output, parspan_prediction_document(prediction), error);
 }
 
 int parspan_cmd_predict(char **argv) {

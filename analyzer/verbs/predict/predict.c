@@ -49,8 +49,8 @@ static gboolean check_kinship(ParspanPrediction *prediction, const char *profile
         "%s is a profile of %s, and those before it are of %s. Give profiles of one program.",
         profile, parspan_report_program(report), known);
   return parspan_report_check_kinship(
-      &(ParspanNamedReport){prediction->profile, prediction->report},
-      &(ParspanNamedReport){profile, report}, prediction->warnings, error);
+      &(ParspanNamedReport){.name = prediction->profile, .report = prediction->report},
+      &(ParspanNamedReport){.name = profile, .report = report}, prediction->warnings, error);
 }
 
 static void add_check(ParspanPrediction *prediction, const char *profile,
@@ -142,8 +142,9 @@ static void add_growths(ParspanPrediction *prediction) {
     factors[i] = parspan_inflation_on(prediction->inflation, report->outcome->trial, threads[i],
                                       PARSPAN_BEYOND_LIKELY);
   for (uint32_t site = 0; site < report->sites->count; site++) {
-    ParspanGrowth growth = {&report->outcome->all_rows[site], factors[1][site] / factors[0][site],
-                            factors[2][site] > factors[1][site]};
+    ParspanGrowth growth = {.row = &report->outcome->all_rows[site],
+                            .inflation = factors[1][site] / factors[0][site],
+                            .is_saturating = factors[2][site] > factors[1][site]};
     if (growth.inflation >= NOTABLE_GROWTH && parspan_row_matters(report, growth.row))
       g_array_append_val(prediction->growths, growth);
   }

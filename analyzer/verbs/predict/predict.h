@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profiles/report.h"
+#include "render/document.h"
 #include "whatif/inflation.h"
 
 typedef struct {
@@ -53,6 +54,4 @@ static inline double parspan_check_error(const ParspanCheckedRun *check) {
   return check->measured_ns ? (double)check->predicted_ns / (double)check->measured_ns - 1 : 0;
 }
 
-char *parspan_prediction_to_text(const ParspanPrediction *prediction, bool color, bool all_rows);
-char *parspan_prediction_to_json(const ParspanPrediction *prediction);
-char *parspan_prediction_to_csv(const ParspanPrediction *prediction);
+ParspanDocument *parspan_prediction_document(const ParspanPrediction *prediction);

@@ -20,9 +20,13 @@ typedef struct {
 } Extent;
 
 static const Extent extents[] = {
-    {15000, true, 3, 4, {1, 4, 16, 64}},
-    {3000000, false, 3, 4, {1, 4, 16, 64}},
-    {UINT32_MAX, false, 1, 2, {1, 64}},
+    {.most_strands = 15000,
+     .has_every_combination = true,
+     .most_targets = 3,
+     .n_factors = 4,
+     .factors = {1, 4, 16, 64}},
+    {.most_strands = 3000000, .most_targets = 3, .n_factors = 4, .factors = {1, 4, 16, 64}},
+    {.most_strands = UINT32_MAX, .most_targets = 1, .n_factors = 2, .factors = {1, 64}},
 };
 
 typedef struct {
@@ -49,21 +53,28 @@ static GArray *find_targets(const ParspanReport *report, uint32_t most) {
   return changes;
 }
 
-static void add_curve(JsonBuilder *json, const ParspanOutcome *outcome) {
-  parspan_json_begin_list(json, "points");
+static void put_curve(ParspanItem *object, const ParspanOutcome *outcome) {
+  parspan_put_time(object, "span_ns", outcome->span_ns);
+  parspan_put_ratio(object, "parallelism", parspan_ratio(outcome->work_ns, outcome->span_ns));
+  ParspanItem *points = parspan_put_list(object, "points");
   for (uint32_t cores = 1; cores <= PARSPAN_MANY_CORES; cores *= 2) {
     ParspanForecast forecast = parspan_forecast(outcome, cores);
-    parspan_json_count(json_builder_begin_object(json), "cores", cores);
-    parspan_json_ratio(json, "speedup", forecast.speedup);
-    parspan_json_ratio(json, "least_speedup", forecast.least_speedup);
-    parspan_json_ratio(json, "most_speedup", forecast.most_speedup);
-    json_builder_end_object(json);
+    ParspanItem *point = parspan_put_object(points, NULL);
+    parspan_put_count(point, "cores", cores);
+    parspan_put_ratio(point, "speedup", forecast.speedup);
+    parspan_put_ratio(point, "least_speedup", forecast.least_speedup);
+    parspan_put_ratio(point, "most_speedup", forecast.most_speedup);
   }
-  json_builder_end_array(json);
+}
+
+static void put_factors(ParspanItem *object, const double *factors, guint count) {
+  ParspanItem *list = parspan_put_list(object, "factors");
+  for (guint i = 0; i < count; i++)
+    parspan_put_ratio(list, NULL, factors[i]);
 }
 
 /* The digits of `combination` are the sliders' steps. */
-static void add_outcome(JsonBuilder *json, const Grid *grid, uint32_t combination) {
+static void put_outcome(ParspanItem *list, const Grid *grid, uint32_t combination) {
   double factors[MOST_TARGETS];
   g_autoptr(GArray) changes = g_array_new(FALSE, FALSE, sizeof(ParspanChange));
   for (guint i = 0; i < grid->targets->len; i++, combination /= grid->extent->n_factors) {
@@ -75,39 +86,31 @@ static void add_outcome(JsonBuilder *json, const Grid *grid, uint32_t combinatio
     return;
   const ParspanOutcome *base = grid->report->outcome;
   g_autoptr(ParspanOutcome) changed = changes->len ? parspan_outcome_change(base, changes) : NULL;
-  const ParspanOutcome *outcome = changed ? changed : base;
   g_autofree char *command =
       changed ? parspan_changes_command("whatif", grid->source, changes) : NULL;
-  parspan_json_begin_list(json_builder_begin_object(json), "factors");
-  for (guint i = 0; i < grid->targets->len; i++)
-    parspan_json_add_ratio(json, factors[i]);
-  parspan_json_text(json_builder_end_array(json), "command", command);
-  parspan_json_count(json, "span_ns", outcome->span_ns);
-  parspan_json_ratio(json, "parallelism", parspan_ratio(outcome->work_ns, outcome->span_ns));
-  add_curve(json, outcome);
-  json_builder_end_object(json);
+  ParspanItem *object = parspan_put_object(list, NULL);
+  put_factors(object, factors, grid->targets->len);
+  parspan_put_text(object, "command", command);
+  put_curve(object, changed ? changed : base);
 }
 
-void parspan_overview_add_grid(JsonBuilder *json, const ParspanReport *report,
+void parspan_overview_put_grid(ParspanItem *object, const ParspanReport *report,
                                char *const *source) {
   const Extent *extent = extents;
   while (report->run->graph->strands.count > extent->most_strands)
     extent++;
   g_autoptr(GArray) targets = find_targets(report, extent->most_targets);
-  json_builder_begin_object(json_builder_set_member_name(json, "whatif"));
-  parspan_json_flag(json, "simulated", !report->totals.is_folded);
-  parspan_json_flag(json, "every_combination", extent->has_every_combination);
-  parspan_json_begin_list(json, "targets");
+  parspan_put_count(object, "recorded_cores", parspan_outcome_cores(report->outcome));
+  parspan_put_flag(object, "simulated", !report->totals.is_folded);
+  parspan_put_flag(object, "every_combination", extent->has_every_combination);
+  put_factors(object, extent->factors, extent->n_factors);
+  ParspanItem *names = parspan_put_list(object, "targets");
   for (guint i = 0; i < targets->len; i++)
-    parspan_json_add_text(json, g_array_index(targets, ParspanChange, i).target->text);
-  parspan_json_begin_list(json_builder_end_array(json), "factors");
-  for (uint32_t i = 0; i < extent->n_factors; i++)
-    parspan_json_add_ratio(json, extent->factors[i]);
-  parspan_json_begin_list(json_builder_end_array(json), "outcomes");
+    parspan_put_text(names, NULL, g_array_index(targets, ParspanChange, i).target->text);
+  ParspanItem *outcomes = parspan_put_list(object, "outcomes");
   Grid grid = {.report = report, .source = source, .extent = extent, .targets = targets};
   for (uint32_t i = 0, count = (uint32_t)pow(extent->n_factors, targets->len); i < count; i++) {
-    add_outcome(json, &grid, i);
+    put_outcome(outcomes, &grid, i);
     parspan_progress_report("Trying fixes", (i + 1.0) / count);
   }
-  json_builder_end_object(json_builder_end_array(json));
 }

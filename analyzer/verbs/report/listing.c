@@ -2,8 +2,6 @@
  * lines near those that took time. */
 #include "verbs/report/overview.h"
 
-#include "render/render.h"
-
 #include <glib/gstdio.h>
 #include <string.h>
 
@@ -40,12 +38,14 @@ static void add_cost(GArray *files, const ParspanReport *report, const char *pat
   if (!path || !line || (index == files->len && !matters(report, &cost)))
     return;
   if (index == files->len)
-    g_array_append_vals(files, &(File){path, g_hash_table_new_full(NULL, NULL, NULL, g_free)}, 1);
+    g_array_append_vals(
+        files, &(File){.path = path, .costs = g_hash_table_new_full(NULL, NULL, NULL, g_free)}, 1);
   GHashTable *costs = g_array_index(files, File, index).costs;
   LineCost *sum = g_hash_table_lookup(costs, GUINT_TO_POINTER(line));
   if (!sum)
     g_hash_table_insert(costs, GUINT_TO_POINTER(line), sum = g_new0(LineCost, 1));
-  *sum = (LineCost){sum->work_ns + cost.work_ns, sum->critical_ns + cost.critical_ns};
+  sum->work_ns += cost.work_ns;
+  sum->critical_ns += cost.critical_ns;
 }
 
 /* Without samples, a site's own time stands at its line. */
@@ -55,12 +55,12 @@ static GArray *gather_files(const ParspanReport *report) {
   for (guint i = 0; i < report->lines->len; i++) {
     const ParspanCodeRow *row = &g_array_index(report->lines, ParspanCodeRow, i);
     add_cost(files, report, row->spot->file, row->spot->line,
-             (LineCost){row->work_ns, row->critical_ns});
+             (LineCost){.work_ns = row->work_ns, .critical_ns = row->critical_ns});
   }
   for (guint i = 0; !report->lines->len && i < report->outcome->rows->len; i++) {
     const ParspanRow *row = report->outcome->rows->pdata[i];
     add_cost(files, report, row->site->name.file, row->site->name.line,
-             (LineCost){row->cost.own_work_ns, row->cost.critical_ns});
+             (LineCost){.work_ns = row->cost.own_work_ns, .critical_ns = row->cost.critical_ns});
   }
   return files;
 }
@@ -86,30 +86,30 @@ static bool is_shown(const ParspanReport *report, const File *file, guint line) 
   return false;
 }
 
-static void add_file(JsonBuilder *json, const ParspanReport *report, const File *file) {
+static void put_file(ParspanItem *object, const ParspanReport *report, const File *file) {
   g_autofree char *text = NULL;
-  parspan_json_text(json_builder_begin_object(json), "file", file->path);
-  parspan_json_text(json, "problem", read_source(report, file->path, &text));
+  parspan_put_text(object, "file", file->path);
+  parspan_put_text(object, "problem", read_source(report, file->path, &text));
   g_auto(GStrv) lines = g_strsplit(text ? text : "", "\n", -1);
-  parspan_json_begin_list(json, "lines");
+  ParspanItem *list = parspan_put_list(object, "lines");
   for (guint i = 0; lines[i]; i++) {
     if (!is_shown(report, file, i + 1))
       continue;
     const LineCost *cost = g_hash_table_lookup(file->costs, GUINT_TO_POINTER(i + 1));
     g_autofree char *cut = g_strndup(g_strchomp(lines[i]), MOST_COLUMNS);
-    parspan_json_count(json_builder_begin_object(json), "line", i + 1);
-    parspan_json_text(json, "text", cut);
-    parspan_json_count(json, "work_ns", cost ? cost->work_ns : 0);
-    parspan_json_count(json, "critical_ns", cost ? cost->critical_ns : 0);
-    json_builder_end_object(json);
+    ParspanItem *line = parspan_put_object(list, NULL);
+    parspan_put_count(line, "line", i + 1);
+    parspan_put_text(line, "text", cut);
+    parspan_put_time(line, "work_ns", cost ? cost->work_ns : 0);
+    parspan_put_time(line, "critical_ns", cost ? cost->critical_ns : 0);
   }
-  json_builder_end_object(json_builder_end_array(json));
 }
 
-void parspan_overview_add_sources(JsonBuilder *json, const ParspanReport *report) {
+void parspan_overview_put_sources(ParspanDocument *document, const ParspanReport *report) {
   g_autoptr(GArray) files = gather_files(report);
-  parspan_json_begin_list(json, "sources");
+  ParspanItem *list = parspan_put_list(document, "sources", .not_in = ~PARSPAN_IN_PAGE);
   for (guint i = 0; i < files->len; i++)
-    add_file(json, report, &g_array_index(files, File, i));
-  json_builder_end_array(json);
+    put_file(parspan_put_object(list, NULL), report, &g_array_index(files, File, i));
+  if (files->len)
+    parspan_put_picture(document, "sourceListings", .heading = "Source");
 }

@@ -1,14 +1,14 @@
-/* What the report's page shows beyond the report, as members of its document. */
+/* What the report's page shows beyond the report. `source` is the arguments that name the profile
+ * and its phase in a command. */
 #pragma once
 
-#include "verbs/diagnose/diagnose.h"
+#include "profiles/document.h"
 
-/* The whole document. `source` is the arguments that name the profile and its phase in a command.
- */
-char *parspan_overview_to_json(const ParspanReport *report, const ParspanDiagnosis *diagnosis,
-                               char *const *source);
-
+/* overview.c: the pictures under the headline. */
+void parspan_overview_put_pictures(ParspanDocument *document, const ParspanReport *report,
+                                   char *const *source);
 /* grid.c: the speed-up curves for the sliders. */
-void parspan_overview_add_grid(JsonBuilder *json, const ParspanReport *report, char *const *source);
+void parspan_overview_put_grid(ParspanItem *object, const ParspanReport *report,
+                               char *const *source);
 /* listing.c: the source around the lines that matter. */
-void parspan_overview_add_sources(JsonBuilder *json, const ParspanReport *report);
+void parspan_overview_put_sources(ParspanDocument *document, const ParspanReport *report);

@@ -51,7 +51,7 @@ static gboolean parse_changes(GStrv const arguments[PARSPAN_N_CHANGE_KINDS], con
   guint count = 0;
   for (ParspanChangeKind kind = 0; kind < PARSPAN_N_CHANGE_KINDS; kind++) {
     for (char **argument = arguments[kind]; argument && *argument; argument++, count++) {
-      ParspanChange change = {kind, NULL, 1, 1};
+      ParspanChange change = {.kind = kind, .factor = 1, .width = 1};
       const char *equals = find_equals(kind, *argument);
       if (!parse_value(*argument, equals, &change, error))
         return FALSE;
@@ -79,9 +79,9 @@ static gboolean measure_swaps(ParspanQuery *query, const ParspanReport *report, 
     if (change->kind != PARSPAN_CHANGE_SWAP)
       continue;
     g_autoptr(ParspanReport) other = parspan_query_read(query, change->profile, error);
-    if (!other ||
-        !parspan_whatif_measure_swap(change, &(ParspanNamedReport){query->profiles[0], report},
-                                     other, warnings, error))
+    if (!other || !parspan_whatif_measure_swap(
+                      change, &(ParspanNamedReport){.name = query->profiles[0], .report = report},
+                      other, warnings, error))
       return FALSE;
   }
   return TRUE;
@@ -114,7 +114,7 @@ static gboolean explore(ParspanQuery *query, GStrv arguments[PARSPAN_N_CHANGE_KI
     report->forecast = parspan_forecast(report->outcome, PARSPAN_MANY_CORES);
     whatif->after->forecast = parspan_forecast(whatif->after->outcome, PARSPAN_MANY_CORES);
   }
-  return PARSPAN_QUERY_PRINT(query, parspan_whatif, whatif, whatif->before, error);
+  return parspan_output_print(&query->output, parspan_whatif_document(whatif), error);
 }
 
 int parspan_cmd_whatif(char **argv) {

@@ -16,8 +16,8 @@
 gboolean parspan_whatif_measure_swap(ParspanChange *swap, const ParspanNamedReport *before,
                                      const ParspanReport *other, GPtrArray *warnings,
                                      GError **error) {
-  if (!parspan_report_check_kinship(before, &(ParspanNamedReport){swap->profile, other}, warnings,
-                                    error))
+  if (!parspan_report_check_kinship(
+          before, &(ParspanNamedReport){.name = swap->profile, .report = other}, warnings, error))
     return FALSE;
   bool keeps_shape = before->report->totals.threads != other->totals.threads &&
                      (parspan_judge_capped(before->report) || parspan_judge_capped(other));

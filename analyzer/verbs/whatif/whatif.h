@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profiles/report.h"
+#include "render/document.h"
 
 /* Both speed-ups are over the unchanged program on one core. */
 typedef struct {
@@ -34,6 +35,6 @@ gboolean parspan_whatif_measure_swap(ParspanChange *swap, const ParspanNamedRepo
                                      const ParspanReport *other, GPtrArray *warnings,
                                      GError **error);
 
-char *parspan_whatif_to_text(const ParspanWhatif *whatif, bool color, bool all_rows);
-char *parspan_whatif_to_json(const ParspanWhatif *whatif);
-char *parspan_whatif_to_csv(const ParspanWhatif *whatif);
+ParspanDocument *parspan_whatif_document(const ParspanWhatif *whatif);
+/* holders.c */
+void parspan_whatif_put_holders(ParspanDocument *document, const ParspanWhatif *whatif);

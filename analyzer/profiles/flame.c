@@ -1,7 +1,7 @@
-#include "verbs/export/flame.h"
+#include "profiles/flame.h"
 
+#include "profiles/cycles.h"
 #include "render/render.h"
-#include "verbs/export/cycles.h"
 
 #include <stdlib.h>
 #include <string.h>

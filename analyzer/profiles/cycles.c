@@ -1,4 +1,4 @@
-#include "verbs/export/cycles.h"
+#include "profiles/cycles.h"
 
 #define UNSEEN UINT32_MAX
 

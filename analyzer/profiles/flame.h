@@ -29,6 +29,3 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanFlame, parspan_flame_free)
 
 /* What every export calls a site: "task at sort.c:12", "serial code before sort.c:9". */
 char *parspan_row_title(const ParspanRow *row);
-
-/* folded.c: a line for each node with time of its own, in nanoseconds of work or of the span. */
-char *parspan_flame_to_folded(const ParspanFlame *flame, bool by_critical_path);
