@@ -87,6 +87,7 @@ static void put_functions(ParspanItem *list, const ParspanReport *report) {
     const ParspanCodeRow *row = &g_array_index(report->functions, ParspanCodeRow, i);
     ParspanItem *object = parspan_put_object(list, NULL, .record = "function",
                                              .is_minor = !is_shown(report, report->functions, i));
+    object->not_in = row->work_ns ? 0 : PARSPAN_IN_PAGE; /* it only calls others */
     put_function(object, row);
     put_times(object, report, row);
     shows_any |= !object->is_minor;

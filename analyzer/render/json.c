@@ -81,8 +81,6 @@ void parspan_json_begin_list(JsonBuilder *json, const char *key) {
 
 static void cut_list(JsonObject *document, const char *key, JsonNode *node, void *unused) {
   guint count = JSON_NODE_HOLDS_ARRAY(node) ? json_array_get_length(json_node_get_array(node)) : 0;
-  if (JSON_NODE_HOLDS_OBJECT(node) && json_object_has_member(json_node_get_object(node), "schema"))
-    json_object_foreach_member(json_node_get_object(node), cut_list, NULL);
   if (count <= PARSPAN_PAGE_ROWS || strcmp(key, "map") == 0)
     return;
   g_autofree char *warning = g_strdup_printf(

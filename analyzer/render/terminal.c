@@ -98,8 +98,8 @@ static char *describe_cell(const ParspanItem *cell) {
   g_autofree char *words = parspan_item_describe(cell);
   g_autoptr(GString) text = g_string_new(words ? words : "-");
   if (words && cell->whole > 0)
-    g_string_append_printf(text, " %4s",
-                           parspan_figure_percent((double)cell->number / cell->whole).text);
+    g_string_printf(text, "%5s %8s",
+                    parspan_figure_percent((double)cell->number / cell->whole).text, words);
   return parspan_text_fit(g_string_append(text, cell->remark ? cell->remark : "")->str,
                           MOST_CELL_COLUMNS);
 }

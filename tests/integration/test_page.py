@@ -77,7 +77,7 @@ def test_the_verdict_comes_first_and_users_text_stays_text(show, folder):
     assert all_of(page, "main > *")[0].text == ask("report", folder)["verdict"].replace("`", "")
     assert ARGUMENT in text_of(page, "header") and ARGUMENT in page.title
     assert "</script><blink>region</blink>" in section(page, "Regions").text
-    assert f"{FILE}:{line_of('page.c', 'task')}" in section(page, "Sites").text
+    assert f"{FILE}:{line_of('page.c', 'task')}" in section(page, "Critical path").text
     assert "</script><blink>source</blink> &amp;" in section(page, "Source").text
     assert all_of(section(page, "Parallelism along the critical path"), "polyline")
 
@@ -107,11 +107,11 @@ def test_the_flame_graph_switches_and_zooms(show, folder):
 
 
 def test_sites_sort(show, folder):
-    part = section(show("report", folder), "Sites")
+    part = section(show("report", folder), "Critical path")
     button(part, "count").click()
-    assert all_of(part, "td:nth-child(7)")[0].text == "32"
+    assert all_of(part, "td:nth-child(5)")[0].text == "32"
     button(part, "count").click()
-    assert all_of(part, "td:nth-child(7)")[-1].text == "32"
+    assert all_of(part, "td:nth-child(5)")[-1].text == "32"
 
 
 def test_light_and_dark(show, folder):
@@ -129,7 +129,7 @@ def test_a_source_that_changed_is_not_shown(show):
 
 
 @pytest.mark.parametrize("verb, options, title", [
-    ("whatif", ["--parallelize", "load=8"], "Sites after"),
+    ("whatif", ["--parallelize", "load=8"], "Critical path by site"),
     ("advise", [], "Fixes, in order"),
     ("predict", [], "Against what was recorded"),
     ("diagnose", [], "Findings"),
@@ -180,4 +180,4 @@ def test_doctor(show):
 @pytest.mark.parametrize("options", [(), ("--max-size", "1M")], ids=["whole", "folded"])
 def test_many_tasks_make_a_small_page(show, options):
     page = show("report", record(build("long-runs.c"), "tiny_tasks", threads=1, options=options))
-    assert "635,621 tasks" in text_of(page, ".tiles") and len(page.page_source) < 1e6
+    assert "635,621" in section(page, "This run").text and len(page.page_source) < 1e6

@@ -39,9 +39,9 @@ static void test_a_column_is_in_each_format(void) {
   g_autoptr(ParspanDocument) document = two_sites();
   assert_text(document, false,
               "Sites\n"
-              "          work  gain  site\n"
-              "  1.50 us  75%  2.50  a.c:1 f\n"
-              "   500 ns  25%     -  b.c:20 f\n");
+              "            work  gain  site\n"
+              "    75%  1.50 us  2.50  a.c:1 f\n"
+              "    25%   500 ns     -  b.c:20 f\n");
   assert_json(document, "{'schema':'s','sites':["
                         "{'site':'a.c:1','work_ns':1500,'gain':2.5,'exact':false},"
                         "{'site':'b.c:20','work_ns':500,'gain':null,'exact':true}]}");

@@ -76,11 +76,11 @@ static void put_gain(ParspanItem *row, const ParspanGain *gain) {
   parspan_put_count(row, "cores", gain->cores, .heading = "cores", .column = "cores");
   ParspanItem *time = parspan_put_object(row, NULL, .record = "figure");
   parspan_put_text(time, NULL, "time_ns", .column = "figure");
-  parspan_put_time(time, "before_ns", gain->before_ns, .heading = "time", .column = "before");
+  parspan_put_time(time, "before_ns", gain->before_ns, .heading = "time now", .column = "before");
   parspan_put_time(time, "after_ns", gain->after_ns, .heading = "after", .column = "after");
   ParspanItem *speedup = parspan_put_object(row, NULL, .record = "figure");
   parspan_put_text(speedup, NULL, "speedup", .column = "figure");
-  parspan_put_ratio(speedup, "before_speedup", gain->before_speedup, .heading = "speed-up",
+  parspan_put_ratio(speedup, "before_speedup", gain->before_speedup, .heading = "speed-up now",
                     .column = "before");
   parspan_put_ratio(speedup, "after_speedup", gain->after_speedup, .heading = "after",
                     .column = "after");
