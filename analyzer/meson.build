@@ -168,7 +168,6 @@ parspan = executable(
     'verbs/predict/command.c',
     'verbs/record/command.c',
     'verbs/report/command.c',
-    'verbs/report/run.c',
     'verbs/variance/command.c',
     'verbs/whatif/command.c',
   ),

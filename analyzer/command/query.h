@@ -61,6 +61,3 @@ gboolean parspan_query_write(const ParspanQuery *query, char *text, const Parspa
                       : (query)->output.format == PARSPAN_FORMAT_CSV ? noun##_to_csv(result)       \
                                                                      : noun##_to_json(result),     \
                       about, (result)->warnings, error)
-
-/* verbs/report/command.c */
-gboolean parspan_report_print(ParspanQuery *query, const char *profile, GError **error);

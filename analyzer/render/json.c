@@ -13,17 +13,11 @@ void parspan_json_add_text(JsonBuilder *json, const char *text) {
     json_builder_add_null_value(json);
 }
 
-void parspan_json_begin_member(JsonBuilder *json, const char *key, const char *schema,
-                               const GPtrArray *warnings) {
-  json_builder_begin_object(key ? json_builder_set_member_name(json, key) : json);
+JsonBuilder *parspan_json_begin(const char *schema, const GPtrArray *warnings) {
+  JsonBuilder *json = json_builder_begin_object(json_builder_new());
   parspan_json_text(json, "schema", schema);
   parspan_json_texts(json, "warnings", warnings ? (char **)warnings->pdata : NULL,
                      warnings ? warnings->len : 0);
-}
-
-JsonBuilder *parspan_json_begin(const char *schema, const GPtrArray *warnings) {
-  JsonBuilder *json = json_builder_new();
-  parspan_json_begin_member(json, NULL, schema, warnings);
   return json;
 }
 

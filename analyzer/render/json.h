@@ -10,9 +10,6 @@
 
 /* Opens a document with its `schema` and `warnings`, which may be NULL. */
 JsonBuilder *parspan_json_begin(const char *schema, const GPtrArray *warnings);
-/* The same for a document that is a member of another. */
-void parspan_json_begin_member(JsonBuilder *json, const char *key, const char *schema,
-                               const GPtrArray *warnings);
 /* Closes the document, frees the builder and gives the text. */
 char *parspan_json_end(JsonBuilder *json);
 

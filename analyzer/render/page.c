@@ -41,15 +41,6 @@ void parspan_page_finish_line(ParspanPage *page, const char *text) {
   parspan_page_print(page, "%s\n", fitted);
 }
 
-void parspan_page_finish_place(ParspanPage *page, const char *place, const char *function) {
-  size_t room = parspan_page_room(page);
-  size_t used = strlen(place) + 1;
-  g_autofree char *fitted =
-      function && used + LEAST_ROOM <= room ? parspan_text_fit(function, room - used) : NULL;
-  g_autofree char *text = g_strjoin(" ", place, fitted, NULL);
-  parspan_page_finish_line(page, text);
-}
-
 void parspan_page_command(ParspanPage *page, const char *command) {
   g_autofree char *printable = parspan_text_printable(command);
   parspan_page_print(page, "  %s\n", printable);

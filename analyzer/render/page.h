@@ -21,8 +21,6 @@ void parspan_page_paragraph(ParspanPage *page, const char *text);
 size_t parspan_page_room(const ParspanPage *page);
 /* Ends the line with as much of `text` as fits. */
 void parspan_page_finish_line(ParspanPage *page, const char *text);
-/* Ends it with a place, and with what fits of its function, which may be NULL. */
-void parspan_page_finish_place(ParspanPage *page, const char *place, const char *function);
 /* A line to be copied, which is never cut. */
 void parspan_page_command(ParspanPage *page, const char *command);
 void parspan_page_title(ParspanPage *page, const char *lead, char *const *command);

@@ -1,10 +1,13 @@
+/* `report`, and `run`, which records first. */
 #include "command/query.h"
 
+#include "command/recording.h"
 #include "format/names.h"
 #include "verbs/advise/advise.h"
 #include "verbs/diagnose/diagnose.h"
 #include "verbs/report/overview.h"
 
+#define CORES_HELP "The cores that the forecast is for (" PARSPAN_USUAL_CORES ")"
 #define SHOWN_FINDINGS 6U
 /* The advice evaluates the graph for each of its steps. */
 #define MOST_ADVISED_STRANDS 1000000U
@@ -58,7 +61,7 @@ static ParspanDocument *make_page(const ParspanReport *report, ParspanDiagnosis 
 }
 
 /* The page has a diagnosis too. */
-gboolean parspan_report_print(ParspanQuery *query, const char *profile, GError **error) {
+static gboolean print_report(ParspanQuery *query, const char *profile, GError **error) {
   uint32_t cores = parspan_query_count_cores(query, error);
   if (!cores)
     return FALSE;
@@ -89,10 +92,35 @@ int parspan_cmd_report(char **argv) {
       parspan_query_add_options(&query, "[PROFILE]",
                                 "Shows a profile's work, span and critical lines. For example:\n"
                                 "  parspan report --format json " PARSPAN_DEFAULT_PROFILE,
-                                PARSPAN_OFFER_PATH | PARSPAN_OFFER_ALL_ROWS,
-                                "The cores that the forecast is for (" PARSPAN_USUAL_CORES ")");
+                                PARSPAN_OFFER_PATH | PARSPAN_OFFER_ALL_ROWS, CORES_HELP);
   return parspan_query_parse(&query, context, argv, false, &error) &&
-                 parspan_report_print(&query, query.profiles[0], &error)
+                 print_report(&query, query.profiles[0], &error)
              ? EXIT_SUCCESS
              : parspan_complain(error);
+}
+
+int parspan_cmd_run(char **argv) {
+  g_autoptr(GError) error = NULL;
+  g_auto(ParspanRecording) recording = {0};
+  g_auto(ParspanQuery) query = {0};
+  GOptionContext *context =
+      parspan_query_add_options(&query, "-- PROGRAM ARGS...",
+                                "Records a program, then reports. For example:\n"
+                                "  parspan run -- ./solver input.dat",
+                                PARSPAN_OFFER_ALL_ROWS, CORES_HELP);
+  if (!parspan_recording_parse(&recording, context, argv, &error) ||
+      !parspan_query_choose(&query, &(ParspanRequest){0}, &error) ||
+      !parspan_query_count_cores(&query, &error))
+    return parspan_complain(error);
+  recording.launch.output_to_stderr = query.output.format != PARSPAN_FORMAT_TEXT;
+
+  bool recorded;
+  int status = parspan_record(&recording.launch, &recorded);
+  if (recorded && query.output.format == PARSPAN_FORMAT_TEXT)
+    putchar('\n');
+  if (recorded && !print_report(&query, recording.launch.profile, &error)) {
+    int failure = parspan_complain(error);
+    return status ? status : failure;
+  }
+  return status;
 }
