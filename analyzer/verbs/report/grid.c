@@ -10,7 +10,7 @@
 #define MOST_TARGETS 3U
 #define MOST_FACTORS 4U
 
-/* The larger the graph, the fewer the outcomes: each of these takes a few seconds at most. */
+/* The larger the graph, the fewer the outcomes: each costs an evaluation of the whole graph. */
 typedef struct {
   uint32_t most_strands;
   bool has_every_combination;
@@ -25,7 +25,8 @@ static const Extent extents[] = {
      .most_targets = 3,
      .n_factors = 4,
      .factors = {1, 4, 16, 64}},
-    {.most_strands = 3000000, .most_targets = 3, .n_factors = 4, .factors = {1, 4, 16, 64}},
+    {.most_strands = 300000, .most_targets = 3, .n_factors = 4, .factors = {1, 4, 16, 64}},
+    {.most_strands = 3000000, .most_targets = 3, .n_factors = 2, .factors = {1, 64}},
     {.most_strands = UINT32_MAX, .most_targets = 1, .n_factors = 2, .factors = {1, 64}},
 };
 
