@@ -17,7 +17,8 @@ static void write_job(uint32_t size) {
 }
 
 static void report_on_job(uint32_t size) {
-  g_autoptr(ParspanReport) report = parspan_report_profile("job", &(ParspanRequest){0}, NULL);
+  g_autoptr(ParspanReport) report =
+      parspan_report_judge(parspan_report_profile("job", &(ParspanRequest){0}, NULL));
   g_assert_cmpuint(report->processes->len, ==, size);
   g_autoptr(ParspanDocument) document = parspan_report_document(report, false);
   g_free(parspan_document_to_text(document, false, false));

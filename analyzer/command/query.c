@@ -3,7 +3,6 @@
 #include "command/overwrite.h"
 #include "format/names.h"
 #include "profile/progress.h"
-#include "render/html.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -144,7 +143,7 @@ ParspanReport *parspan_query_finish(const ParspanQuery *query, ParspanReader *re
                                     GError **error) {
   g_autoptr(ParspanReport) report = reader ? parspan_reader_finish(reader, error) : NULL;
   return report && parspan_overwrite_check_sources(query->output.path, report->part, error)
-             ? g_steal_pointer(&report)
+             ? parspan_report_judge(g_steal_pointer(&report))
              : NULL;
 }
 
@@ -169,14 +168,4 @@ GStrv parspan_query_source(const ParspanQuery *query, const char *profile) {
   if (strcmp(profile, parspan_usual_profile()) != 0)
     g_strv_builder_add(words, path);
   return g_strv_builder_end(words);
-}
-
-gboolean parspan_query_write(const ParspanQuery *query, char *text, const ParspanReport *about,
-                             const GPtrArray *warnings, GError **error) {
-  g_autofree char *owned = query->output.format == PARSPAN_FORMAT_HTML
-                               ? parspan_html_wrap(text, about ? about->part->command : NULL)
-                               : text;
-  for (guint i = 0; query->output.format == PARSPAN_FORMAT_CSV && i < warnings->len; i++)
-    parspan_say("%s", (const char *)warnings->pdata[i]);
-  return parspan_output_write(&query->output, owned, error);
 }

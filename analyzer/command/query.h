@@ -2,7 +2,7 @@
 #pragma once
 
 #include "command/cli.h"
-#include "profiles/judge.h"
+#include "findings/findings.h"
 #include "profiles/reader.h"
 
 #define PARSPAN_USUAL_CORES G_STRINGIFY(PARSPAN_MANY_CORES)
@@ -46,18 +46,3 @@ ParspanReport *parspan_query_finish(const ParspanQuery *query, ParspanReader *re
 ParspanReport *parspan_query_read(const ParspanQuery *query, const char *profile, GError **error);
 /* The arguments that would make another verb read the same. */
 GStrv parspan_query_source(const ParspanQuery *query, const char *profile);
-
-/* Takes `text`, which for HTML is the JSON document. `about` may be NULL. A table has no place for
- * warnings, so with CSV they go to standard error. */
-gboolean parspan_query_write(const ParspanQuery *query, char *text, const ParspanReport *about,
-                             const GPtrArray *warnings, GError **error);
-
-/* Prints a result through its renderers NOUN_to_text(), NOUN_to_json() and NOUN_to_csv(). */
-#define PARSPAN_QUERY_PRINT(query, noun, result, about, error)                                     \
-  parspan_query_write(query,                                                                       \
-                      (query)->output.format == PARSPAN_FORMAT_TEXT                                \
-                          ? noun##_to_text(result, parspan_output_has_color(&(query)->output),     \
-                                           (query)->output.all_rows)                               \
-                      : (query)->output.format == PARSPAN_FORMAT_CSV ? noun##_to_csv(result)       \
-                                                                     : noun##_to_json(result),     \
-                      about, (result)->warnings, error)

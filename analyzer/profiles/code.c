@@ -1,5 +1,5 @@
 /* Rows for what lies inside the strands: annotated regions, and sampled functions and lines. */
-#include "profiles/judge.h"
+#include "profiles/report.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,8 +1,6 @@
 /* What the verdict and the warnings say of a job. No sentence grows with the number of ranks. */
 #include "profiles/job.h"
 
-#include "profiles/judge.h"
-
 #define NAMED_RANGES 6U
 
 static char *describe_ranges(const char *noun, const GArray *ranges, uint32_t count) {

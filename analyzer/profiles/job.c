@@ -1,6 +1,5 @@
 #include "profiles/job.h"
 
-#include "profiles/judge.h"
 #include "whatif/series.h"
 
 /* A rank stands out if its work is this many times the median, or that much less. */
@@ -80,7 +79,8 @@ bool parspan_rank_has(const ParspanJobReport *job, const ParspanProcessRow *row,
   const bool traits[PARSPAN_N_RANK_TRAITS] = {
       [PARSPAN_RANK_HEAVY] = job->median_work_ns && far_exceeds(row->work_ns, job->median_work_ns),
       [PARSPAN_RANK_LIGHT] = !row->has_died && far_exceeds(job->median_work_ns, row->work_ns),
-      [PARSPAN_RANK_WAITING] = parspan_ratio(row->mpi_wait_ns, row->elapsed_ns) >= PARSPAN_MOSTLY,
+      [PARSPAN_RANK_WAITING] =
+          parspan_ratio(row->mpi_wait_ns, row->elapsed_ns) >= PARSPAN_MOSTLY_WAITING,
       [PARSPAN_RANK_DIED] = row->has_died,
       [PARSPAN_RANK_FAILED] = row->launch_status && !row->has_died,
       [PARSPAN_RANK_INCOMPLETE] = !row->complete && !row->has_died,

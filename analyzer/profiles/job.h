@@ -4,6 +4,9 @@
 #include "profiles/report.h"
 #include "render/render.h"
 
+/* A rank that waits in MPI for this share of its time mostly waits. */
+#define PARSPAN_MOSTLY_WAITING 0.5
+
 typedef enum {
   PARSPAN_RANK_HEAVY,      /* it has far more work than the median rank */
   PARSPAN_RANK_LIGHT,      /* far less */

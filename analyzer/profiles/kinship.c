@@ -1,5 +1,5 @@
 /* What makes two profiles unfit to be set side by side. */
-#include "profiles/judge.h"
+#include "profiles/report.h"
 
 #include "format/names.h"
 #include "profile/error.h"

@@ -7,7 +7,6 @@
 #include "profile/error.h"
 #include "profile/interrupts.h"
 #include "profiles/job.h"
-#include "profiles/judge.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -198,8 +197,6 @@ static void add_others(ParspanReport *top, const ParspanProcesses *reading) {
         ", which did the most work; the order among processes is not modelled.",
         top->processes->len, top->part->pid);
   }
-  if (top->job || !top->complete)
-    parspan_report_add_verdict(top);
 }
 
 static void explain_nothing(const ParspanProcesses *reading, const char *folder, GError **error) {

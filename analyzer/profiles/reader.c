@@ -2,7 +2,6 @@
  * it to have had. At most two graphs are held at once. */
 #include "profiles/reader.h"
 
-#include "profiles/judge.h"
 #include "profiles/processes.h"
 
 typedef struct {

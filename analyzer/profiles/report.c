@@ -1,6 +1,5 @@
 /* Evaluates one run, and gathers the figures. */
 #include "profiles/job.h"
-#include "profiles/judge.h"
 
 #include "format/names.h"
 
@@ -59,27 +58,12 @@ static GArray *list_runtimes(const ParspanPart *part) {
            strcmp(g_array_index(runtimes, ParspanRuntimeRow, index).path, notice->text) != 0)
       index++;
     if (index == runtimes->len)
-      g_array_append_vals(runtimes, &(ParspanRuntimeRow){notice->text}, 1);
+      g_array_append_vals(runtimes, &(ParspanRuntimeRow){.path = notice->text}, 1);
     ParspanRuntimeRow *row = &g_array_index(runtimes, ParspanRuntimeRow, index);
     row->observed |= notice->code == PARSPAN_NOTICE_RUNTIME;
     row->swapped |= notice->code == PARSPAN_NOTICE_RUNTIME_SWAPPED;
   }
   return runtimes;
-}
-
-static ParspanBasis overall_basis(const ParspanReport *report) {
-  if ((report->base && report->totals.is_folded) || parspan_judge_unmodelled(report) ||
-      parspan_judge_unfollowed(report) || parspan_judge_opaque_wait(report) ||
-      parspan_part_find_notice(report->part, PARSPAN_NOTICE_UNMEASURED))
-    return PARSPAN_BASIS_LOWER_BOUND;
-  if (parspan_judge_capped(report))
-    return PARSPAN_BASIS_AS_SCHEDULED;
-  for (guint i = 0; i < report->outcome->rows->len; i++) {
-    const ParspanRow *row = report->outcome->rows->pdata[i];
-    if (row->facts.estimated && parspan_row_matters(report, row))
-      return PARSPAN_BASIS_ESTIMATED;
-  }
-  return PARSPAN_BASIS_EXACT;
 }
 
 static ParspanReport *report_on(const ParspanReport *base, ParspanRun *run,
@@ -99,20 +83,17 @@ static ParspanReport *report_on(const ParspanReport *base, ParspanRun *run,
                             .warnings = g_ptr_array_new_with_free_func(g_free)};
   parspan_report_add_code(report);
   list_mpi_calls(report);
-  report->basis = overall_basis(report);
   parspan_report_warn_of_recording(report);
   parspan_report_warn_of_code(report);
-  parspan_report_warn_of_model(report);
-  if (!base)
-    parspan_report_warn_of_run(report);
-  parspan_report_add_verdict(report);
   return report;
 }
 
 ParspanRun *parspan_request_run(const ParspanRequest *request, ParspanPart *part, GError **error) {
-  ParspanPhase phase = {request->since_ns, request->until_ns,
-                        request->region ? parspan_region_find(part, request->region) : 0,
-                        request->watches, request->times};
+  ParspanPhase phase = {.since_ns = request->since_ns,
+                        .until_ns = request->until_ns,
+                        .region = request->region ? parspan_region_find(part, request->region) : 0,
+                        .is_watched = request->watches,
+                        .is_timed = request->times};
   return parspan_run_new(part, phase, error);
 }
 

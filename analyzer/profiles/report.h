@@ -1,6 +1,7 @@
 /* The `report` analysis: its result as plain data. */
 #pragma once
 
+#include "render/render.h"
 #include "whatif/forecast.h"
 
 typedef struct {
@@ -77,7 +78,6 @@ typedef struct ParspanReport {
   uint64_t elapsed_ns;
   uint64_t mpi_wait_ns; /* in none of the totals */
   bool complete;
-  ParspanBasis basis;
   ParspanSpread spread;
 
   GPtrArray *mpi_calls; /* ParspanRow, by waiting */
@@ -89,6 +89,7 @@ typedef struct ParspanReport {
   GArray *processes;     /* ParspanProcessRow, by work */
   ParspanJobReport *job; /* NULL unless some of those are ranks */
 
+  ParspanBasis basis; /* this and the next two are unset until parspan_report_judge() */
   char *verdict;
   char *next_command; /* the one that the verdict ends by recommending, or NULL */
   char *advice;       /* NULL until parspan_report_add_advice() */
@@ -141,12 +142,12 @@ gboolean parspan_report_check_kinship(const ParspanNamedReport *first,
                                       GError **error);
 const char *parspan_report_program(const ParspanReport *report);
 
-/* caveats.c: adds what any forecast from this report leaves out. */
-void parspan_forecast_warn(const ParspanReport *report, bool is_alone, GPtrArray *warnings);
-/* What a dynamic schedule for the loop at this site would gain at worst. */
-char *parspan_schedule_caveat(const ParspanReport *report, uint32_t site);
-/* The command that gives these changes, or NULL, to a verb. `source` names the profile. */
-char *parspan_changes_command(const char *verb, char *const *source, const GArray *changes);
+/* code.c: the regions, functions and lines. */
+void parspan_report_add_code(ParspanReport *report);
+/* warn-*.c */
+void parspan_report_warn_of_code(ParspanReport *report);
+void parspan_report_warn_of_recording(ParspanReport *report);
+void parspan_report_warn(ParspanReport *report, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* "file.c:12"; for a function, its file or module. */
 char *parspan_spot_where(const ParspanSpot *spot);

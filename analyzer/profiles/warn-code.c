@@ -1,5 +1,5 @@
 /* Warnings about annotations and samples. */
-#include "profiles/judge.h"
+#include "profiles/report.h"
 
 #define MOST_NAMED 10U
 #define UNSAMPLED_SHARE 0.25

@@ -1,5 +1,5 @@
 /* Warnings about the recording itself: what is missing from it, and how it was made. */
-#include "profiles/judge.h"
+#include "profiles/report.h"
 
 #include "format/missed.h"
 #include "format/names.h"
@@ -9,6 +9,9 @@
 #include <string.h>
 #include <sys/wait.h>
 
+/* Starting and ending a program take less than these. */
+#define UNRECORDED_SHARE 0.10
+#define UNRECORDED_NS 50000000
 #define UNCOUNTED_SHARE 0.05
 #define SHUTDOWN_NS 20000000
 
@@ -155,24 +158,6 @@ static void warn_of_notice(ParspanReport *report, const ParspanRecordedNotice *n
   }
 }
 
-static void warn_of_inlining(ParspanReport *report) {
-  const GPtrArray *lists[] = {report->outcome->locks, report->outcome->rows};
-  for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
-    for (guint j = 0; j < lists[i]->len; j++) {
-      const ParspanRow *row = lists[i]->pdata[j];
-      const ParspanSourceName *name = &row->site->name;
-      if (name->file && parspan_is_system_header(name->file) &&
-          (parspan_row_matters(report, row) || row->facts.held_ns > report->span_ns / 2)) {
-        parspan_report_warn(report,
-                            "%s:%u is in a library's header, and may stand for many of the "
-                            "program's lines. Build with -O1 or more, so that it is inlined.",
-                            basename(name->file), name->line);
-        return;
-      }
-    }
-  }
-}
-
 static void warn_of_lines(ParspanReport *report) {
   const GPtrArray *stale = report->part->stale_modules;
   for (guint i = 0; i < stale->len; i++)
@@ -180,24 +165,18 @@ static void warn_of_lines(ParspanReport *report) {
                         "%s has changed or gone since the run, so its sites may have no lines. "
                         "Record it again with `parspan record`, which stores them.",
                         (const char *)stale->pdata[i]);
-  for (guint i = 0; !stale->len && i < report->outcome->rows->len; i++) {
-    const ParspanRow *row = report->outcome->rows->pdata[i];
-    if (row->site->name.is_approximate && parspan_row_matters(report, row)) {
-      g_autofree char *place = parspan_row_describe(row);
-      parspan_report_warn(report,
-                          "The line of %s may be only near its pragma, which was not found in the "
-                          "source. Keep the source in place, and use `parspan record`.",
-                          place);
-      return;
-    }
-    if (row->site->module && !row->site->name.file && parspan_row_matters(report, row)) {
-      parspan_report_warn(report,
-                          "%s has no line information. To get lines, build it with -g or install "
-                          "its debug symbols (Debian: its -dbgsym package).",
-                          basename(row->site->module));
-      return;
-    }
-  }
+}
+
+static void warn_of_launch(ParspanReport *report) {
+  const ParspanPart *part = report->part;
+  uint64_t outside_ns =
+      part->launch_elapsed_ns - MIN(part->launch_elapsed_ns, report->totals.run_ns);
+  if (outside_ns >= UNRECORDED_NS && !part->duration_ns && !parspan_report_has_phase(report) &&
+      parspan_ratio(outside_ns, part->launch_elapsed_ns) >= UNRECORDED_SHARE)
+    parspan_report_warn(report,
+                        "The whole command took %s. These figures cover %s of that; the rest "
+                        "passed before or after what this process recorded.",
+                        PARSPAN_TIME(part->launch_elapsed_ns), PARSPAN_TIME(report->elapsed_ns));
 }
 
 void parspan_report_warn_of_recording(ParspanReport *report) {
@@ -222,15 +201,10 @@ void parspan_report_warn_of_recording(ParspanReport *report) {
     parspan_report_warn(report, "The profile was folded to stay within --max-size. Totals and the "
                                 "figures of sites and regions are exact, but the critical path is "
                                 "summed by site, and most shorter paths are gone.");
-  if (parspan_judge_unfollowed(report))
-    parspan_report_warn(report,
-                        "Threads that could not be followed used %s of CPU time, which is in "
-                        "neither work nor span.",
-                        PARSPAN_TIME(part->unfollowed_ns));
   if (parspan_ratio(report->totals.uncounted_ns, report->work_ns) >= UNCOUNTED_SHARE)
     parspan_report_warn(
         report, "%s of the work ran without its cycle counter, and was taken from CPU time.",
         PARSPAN_TIME(report->totals.uncounted_ns));
+  warn_of_launch(report);
   warn_of_lines(report);
-  warn_of_inlining(report);
 }

@@ -1,5 +1,4 @@
-#include "render/html.h"
-
+/* A document as one self-contained page: its JSON, and the script and style that show it. */
 #include "render/item.h"
 #include "render/json.h"
 
@@ -78,13 +77,12 @@ static void add_view(JsonBuilder *json, const ParspanItem *item) {
 
 /* With no "<" in it, nothing can end the element that holds it. An escaped control character would
  * still reorder the page. */
-static void append_data(GString *page, char *result, const char *subject, const ParspanItem *view) {
+static void append_data(GString *page, const ParspanDocument *document) {
   g_autoptr(JsonBuilder) json = json_builder_begin_object(json_builder_new());
   parspan_json_text(json, "verb", strchr(g_get_prgname(), ' ') + 1);
-  parspan_json_text(json, "subject", subject);
-  parspan_json_embed(json, "result", result);
-  if (view)
-    add_view(json_builder_set_member_name(json, "view"), view);
+  parspan_json_text(json, "subject", document->text);
+  parspan_json_embed(json, "result", parspan_item_to_json(document, PARSPAN_IN_PAGE));
+  add_view(json_builder_set_member_name(json, "view"), document);
   g_autoptr(JsonNode) root = json_builder_get_root(json_builder_end_object(json));
   g_autofree char *text = json_to_string(root, FALSE);
   g_autofree char *cleaned = parspan_text_clean(text, PARSPAN_CONTROLS_REPLACED);
@@ -93,23 +91,14 @@ static void append_data(GString *page, char *result, const char *subject, const 
   g_string_append(page, escaped);
 }
 
-static char *make_page(char *result, const char *subject, const ParspanItem *view) {
+char *parspan_document_to_html(const ParspanDocument *document) {
   GString *page = g_string_append(g_string_new(head), "<style>\n");
   append_file(page, "page.css");
   g_string_append(page, "</style>\n<body>\n<noscript>This page draws itself with a script. Allow "
                         "that, or use --format text.</noscript>\n"
                         "<script type=\"application/json\" id=\"data\">");
-  append_data(page, result, subject, view);
+  append_data(page, document);
   g_string_append(page, "</script>\n<script type=\"module\">\n");
   append_scripts(page);
   return g_string_free(g_string_append(page, "</script>\n</body>\n</html>\n"), FALSE);
-}
-
-char *parspan_html_wrap(char *document, char *const *command) {
-  g_autofree char *subject = parspan_text_command(command);
-  return make_page(document, subject, NULL);
-}
-
-char *parspan_document_to_html(const ParspanDocument *document) {
-  return make_page(parspan_item_to_json(document, PARSPAN_IN_PAGE), document->text, document);
 }

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-void parspan_json_add_text(JsonBuilder *json, const char *text) {
+static void add_text(JsonBuilder *json, const char *text) {
   g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
   /* JSON-GLib 1.6 writes this one control character unescaped. */
   if (valid)
@@ -16,8 +16,10 @@ void parspan_json_add_text(JsonBuilder *json, const char *text) {
 JsonBuilder *parspan_json_begin(const char *schema, const GPtrArray *warnings) {
   JsonBuilder *json = json_builder_begin_object(json_builder_new());
   parspan_json_text(json, "schema", schema);
-  parspan_json_texts(json, "warnings", warnings ? (char **)warnings->pdata : NULL,
-                     warnings ? warnings->len : 0);
+  parspan_json_begin_list(json, "warnings");
+  for (guint i = 0; warnings && i < warnings->len; i++)
+    add_text(json, warnings->pdata[i]);
+  json_builder_end_array(json);
   return json;
 }
 
@@ -30,14 +32,7 @@ char *parspan_json_end(JsonBuilder *json) {
 }
 
 void parspan_json_text(JsonBuilder *json, const char *key, const char *text) {
-  parspan_json_add_text(json_builder_set_member_name(json, key), text);
-}
-
-void parspan_json_texts(JsonBuilder *json, const char *key, char *const *texts, guint count) {
-  parspan_json_begin_list(json, key);
-  for (guint i = 0; i < count; i++)
-    parspan_json_add_text(json, texts[i]);
-  json_builder_end_array(json);
+  add_text(json_builder_set_member_name(json, key), text);
 }
 
 void parspan_json_count(JsonBuilder *json, const char *key, uint64_t count) {
@@ -45,16 +40,9 @@ void parspan_json_count(JsonBuilder *json, const char *key, uint64_t count) {
                              (gint64)MIN(count, INT64_MAX));
 }
 
-void parspan_json_known_count(JsonBuilder *json, const char *key, uint64_t count) {
-  if (count)
-    parspan_json_count(json, key, count);
-  else
-    parspan_json_text(json, key, NULL);
-}
-
 /* JSON-GLib 1.6 adds ".0" to a number with no point, even after an exponent: "3e-09.0". The next
  * double has a point. */
-void parspan_json_add_ratio(JsonBuilder *json, double ratio) {
+static void add_ratio(JsonBuilder *json, double ratio) {
   char text[G_ASCII_DTOSTR_BUF_SIZE];
   g_ascii_dtostr(text, sizeof text, ratio);
   bool is_bare = strchr(text, 'e') && !strchr(text, '.');
@@ -62,7 +50,7 @@ void parspan_json_add_ratio(JsonBuilder *json, double ratio) {
 }
 
 void parspan_json_ratio(JsonBuilder *json, const char *key, double ratio) {
-  parspan_json_add_ratio(json_builder_set_member_name(json, key), ratio);
+  add_ratio(json_builder_set_member_name(json, key), ratio);
 }
 
 void parspan_json_flag(JsonBuilder *json, const char *key, bool flag) {
@@ -93,13 +81,13 @@ void parspan_json_embed(JsonBuilder *json, const char *key, char *document) {
 
 static void add_cell(JsonBuilder *json, const ParspanItem *cell) {
   if (!parspan_item_is_number(cell) || !isfinite(cell->number))
-    parspan_json_add_text(json, cell->text);
+    add_text(json, cell->text);
   else if (cell->kind == PARSPAN_ITEM_FLAG)
     json_builder_add_boolean_value(json, cell->number != 0);
   else if (cell->kind <= PARSPAN_ITEM_COUNT && fabsl(cell->number) <= INT64_MAX)
     json_builder_add_int_value(json, llroundl(cell->number));
   else
-    parspan_json_add_ratio(json, (double)cell->number);
+    add_ratio(json, (double)cell->number);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): a verb's code, not its data, sets a document's depth

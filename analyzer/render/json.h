@@ -15,12 +15,7 @@ char *parspan_json_end(JsonBuilder *json);
 
 /* NULL is null. Bytes that are not UTF-8 become U+FFFD. */
 void parspan_json_text(JsonBuilder *json, const char *key, const char *text);
-void parspan_json_add_text(JsonBuilder *json, const char *text);
-void parspan_json_texts(JsonBuilder *json, const char *key, char *const *texts, guint count);
 void parspan_json_count(JsonBuilder *json, const char *key, uint64_t count);
-/* 0 is null. */
-void parspan_json_known_count(JsonBuilder *json, const char *key, uint64_t count);
-void parspan_json_add_ratio(JsonBuilder *json, double ratio);
 void parspan_json_ratio(JsonBuilder *json, const char *key, double ratio);
 void parspan_json_flag(JsonBuilder *json, const char *key, bool flag);
 void parspan_json_begin_list(JsonBuilder *json, const char *key);

@@ -5,7 +5,6 @@
     <file>web/document.js</file>
     <file>web/dom.js</file>
     <file>web/figures.js</file>
-    <file>web/findings.js</file>
     <file>web/flame.js</file>
     <file>web/forecasts.js</file>
     <file>web/main.js</file>

@@ -6,8 +6,8 @@
 #include "format/writer.h"
 #include "profiles/document.h"
 #include "profiles/reader.h"
-#include "verbs/advise/advise.h"
-#include "verbs/diagnose/diagnose.h"
+#include "verbs/advise/document.h"
+#include "verbs/diagnose/document.h"
 #include "verbs/diff/diff.h"
 #include "verbs/predict/predict.h"
 #include "verbs/report/overview.h"
@@ -35,12 +35,10 @@ static void check_text(char *text) {
   g_free(text);
 }
 
-#define RENDER(noun, result)                                                                       \
-  (check_text(noun##_to_text(result, false, true)), check_text(noun##_to_json(result)),            \
-   check_text(noun##_to_csv(result)))
-
 static void render(ParspanDocument *document) {
-  RENDER(parspan_document, document);
+  check_text(parspan_document_to_text(document, false, true));
+  check_text(parspan_document_to_json(document));
+  check_text(parspan_document_to_csv(document));
   parspan_document_free(document);
 }
 
@@ -48,7 +46,7 @@ static ParspanReport *finish(ParspanReader *reader) {
   g_autoptr(GError) error = NULL;
   ParspanReport *report = parspan_reader_finish(reader, &error);
   g_assert_true(!report != !error);
-  return report;
+  return parspan_report_judge(report);
 }
 
 static void advise(ParspanReport *report) {
@@ -57,7 +55,7 @@ static void advise(ParspanReport *report) {
     report->outcome->cache->layout = parspan_layout_new(report->run->graph, PLAYED_STRANDS);
   parspan_report_add_advice(report, CORES, (char *[]){NULL});
   g_autoptr(ParspanAdvice) advice = parspan_advice_new(report, CORES, (char *[]){NULL});
-  RENDER(parspan_advice, advice);
+  render(parspan_advice_document(advice));
 }
 
 static void add_change(GArray *changes, ParspanChangeKind kind, ParspanTarget *target) {
@@ -118,9 +116,14 @@ static void diagnose(bool draws_page) {
   if (!report)
     return;
   parspan_diagnosis_finish(diagnosis, report, (char *[]){NULL});
-  RENDER(parspan_diagnosis, diagnosis);
-  if (draws_page && report->run->graph->strands.count <= MOST_PAGE_STRANDS)
-    check_text(parspan_overview_to_json(report, diagnosis, (char *[]){NULL}));
+  render(parspan_diagnosis_document(diagnosis));
+  if (!draws_page || report->run->graph->strands.count > MOST_PAGE_STRANDS)
+    return;
+  ParspanDocument *page = parspan_report_begin_document(report);
+  parspan_overview_put_pictures(page, report, (char *[]){NULL});
+  parspan_overview_put_sources(page, report);
+  parspan_diagnosis_put_findings(page, diagnosis, PARSPAN_BY_GAIN);
+  render(page);
 }
 
 static void find_variance(void) {

@@ -5,7 +5,7 @@ import io
 import os
 
 import pytest
-from harness import PARSPAN, ask, build, line_of, record, run, warns
+from harness import PARSPAN, ask, build, line_of, record, report, rows_at, run, warns
 
 OPENMP = "properties.c"
 TBB = "tbb-properties.cpp"
@@ -57,7 +57,7 @@ def test_property(program, case):
     assert 0.03 < max(f["severity"] for f in part if f["property"] == name) < whole[0]["severity"]
     assert not [f for f in twin if f["severity"] > (0.05 if f["property"] == name else 0.12)]
     for result in results:
-        assert sum(result["time"].values()) == pytest.approx(result["total_ns"], abs=10)
+        assert result["time"]["unexplained_ns"] < 0.05 * result["total_ns"]
 
 
 def test_a_folded_profile_is_diagnosed_too():
@@ -77,5 +77,53 @@ def test_text_and_csv_have_the_finding_and_its_command():
     assert "imbalance-in-loop" in text and "load balance" in text
     command = next(line for line in text.splitlines() if "--schedule" in line)
     assert ask(*command.split()[1:])["after"]["work_ns"] > 0
-    rows = csv.DictReader(io.StringIO(run(PARSPAN, "diagnose", "--format", "csv", folder).stdout))
-    assert sum(float(r["share"]) for r in rows if r["record"] == "time") == pytest.approx(1, 0.01)
+    table = run(PARSPAN, "diagnose", "--format", "csv", folder).stdout
+    rows = list(csv.DictReader(io.StringIO(table)))
+    result = ask("diagnose", folder)
+    top = result["findings"][0]
+    assert (rows[0]["name"], int(rows[0]["line"])) == (top["property"], top["line"])
+    assert float(rows[0]["gain"]) == pytest.approx(top["gain"], abs=1e-4)
+    times = {row["name"] + "_ns": int(row["time_ns"]) for row in rows if row["record"] == "time"}
+    assert times == result["time"]
+
+
+def test_the_code_that_takes_a_lock_is_that_lock_s_cost():
+    """libgomp's entry points for an atomic are sampled inside the region that calls them."""
+    result = diagnose("gcc", "frequent_atomic", 1)
+    top = max(result["findings"], key=lambda finding: finding["many_cores_gain"] or 0)
+    assert top["property"] == "frequent-atomic"
+
+
+def test_the_report_has_the_same_findings_by_their_gain():
+    folder = recorded("clang", "imbalance_in_loop", 0.6)
+    rows = ask("diagnose", folder, "--cores", 16)["findings"]
+    reported = ask("report", folder, "--cores", 16)["findings"]
+    assert rows and sorted(reported, key=str) == sorted(rows, key=str)
+    gains = [row["many_cores_gain"] for row in reported if row["many_cores_gain"]]
+    assert gains == sorted(gains, reverse=True)
+    assert (reported[0]["rank"], reported[0]["variable"]) == (None, None)
+    assert "imbalance-in-loop" not in run(PARSPAN, "report", folder).stdout
+
+
+@pytest.mark.parametrize("case, limit", [
+    ("critical_contention", "lock"),
+    ("blocking_on_critical_path", "blocking"),
+    ("tasks_too_fine", "tasks-too-fine"),
+])
+def test_the_verbs_name_one_cause(case, limit):
+    folder = recorded("clang", case, 1)
+    reported = report(folder)
+    top = ask("diagnose", folder)["findings"][0]
+    text = next(row["text"] for row in ask("advise", folder)["limits"] if row["kind"] == limit)
+    assert top["property"] == case.replace("_", "-") and text.endswith(top["advice"])
+    evidence = text[1:-len(top["advice"]) - 2]
+    assert any(letter.isdigit() for letter in evidence) and evidence in reported["verdict"]
+
+
+def test_a_site_has_one_share_of_the_path():
+    folder = recorded("clang", "serial_stretch", 1)
+    reported = report(folder)
+    site = max(rows_at(reported["sites"], OPENMP, "serial_stretch"), key=lambda r: r["critical_ns"])
+    share = f"{site['critical_ns'] / reported['span_ns']:.0%} of the critical path"
+    assert share in reported["verdict"]
+    assert share in ask("advise", folder)["steps"][0]["text"] and share in reported["advice"]

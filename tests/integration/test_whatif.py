@@ -113,7 +113,7 @@ def test_a_spin_mutex_is_a_lock(compiler):
 
 def test_blocking_is_the_limit():
     folder = record(build("whatif.c"), "sleeps")
-    assert "Blocking" in ask("advise", folder)["verdict"]
+    assert "critical path was blocked" in ask("advise", folder)["verdict"]
     assert ask("predict", folder, "--cores", 64)["points"][0]["speedup"] < 2
 
 

@@ -188,7 +188,7 @@ ParspanReport *script_report(Script *script) {
   g_autoptr(GError) error = NULL;
   ParspanReport *report = parspan_report_part(script_part(script), &(ParspanRequest){0}, &error);
   g_assert_no_error(error);
-  return report;
+  return parspan_report_judge(report);
 }
 
 const ParspanRow *report_row(const ParspanReport *report, ParspanSiteKind site) {

@@ -1,8 +1,8 @@
 /* Writes a real part in memory from each thread's events. A tick is a nanosecond. */
 #pragma once
 
+#include "findings/findings.h"
 #include "format/encoding.h"
-#include "profiles/report.h"
 
 #define US UINT64_C(1000)
 #define MS UINT64_C(1000000)

@@ -1,7 +1,8 @@
 /* Exact severities, on synthetic events. */
 #include "script.h"
 
-#include "verbs/diagnose/diagnose.h"
+#include "findings/advice.h"
+#include "findings/diagnosis.h"
 
 typedef struct {
   ParspanDiagnosis *diagnosis;
@@ -15,9 +16,9 @@ static void result_clear(Result *result) {
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Result, result_clear)
 
 static Result diagnose(Script *script) {
-  Result result = {
-      parspan_diagnosis_new(64),
-      parspan_report_part(script_part(script), &(ParspanRequest){.watches = true}, NULL)};
+  Result result = {.diagnosis = parspan_diagnosis_new(64),
+                   .report = parspan_report_judge(parspan_report_part(
+                       script_part(script), &(ParspanRequest){.watches = true}, NULL))};
   parspan_diagnosis_add(result.diagnosis, result.report);
   parspan_diagnosis_finish(result.diagnosis, result.report, NULL);
   /* A script's events explain all of its time. */
@@ -27,9 +28,9 @@ static Result diagnose(Script *script) {
 
 static const ParspanProblem *assert_finding(Result result, guint index, const char *name,
                                             double severity) {
-  g_assert_cmpuint(result.diagnosis->findings->len, >, index);
-  const ParspanProblem *finding = result.diagnosis->findings->pdata[index];
-  g_assert_cmpstr(finding->property->name, ==, name);
+  g_assert_cmpuint(result.diagnosis->problems->len, >, index);
+  const ParspanProblem *finding = result.diagnosis->problems->pdata[index];
+  g_assert_cmpstr(finding->kind->name, ==, name);
   g_assert_cmpfloat_with_epsilon(finding->severity, severity, 1e-4);
   return finding;
 }
@@ -56,7 +57,7 @@ static void test_idle_threads_are_blamed_on_what_runs(void) {
                                  100.0 / 60, 0.03);
   g_assert_cmpfloat_with_epsilon(assert_finding(result, 1, "serial-stretch", 0.15)->gain,
                                  100.0 / 85, 0.03);
-  g_assert_cmpuint(result.diagnosis->findings->len, ==, 2);
+  g_assert_cmpuint(result.diagnosis->problems->len, ==, 2);
   g_assert_cmpfloat_with_epsilon(result.diagnosis->pop.load_balance, 0.45, 1e-6);
   g_assert_cmpfloat_with_epsilon(
       result.diagnosis->pop.serialisation * result.diagnosis->pop.transfer, 1, 1e-6);
@@ -118,7 +119,7 @@ static void test_cpu_quota(void) {
 static void test_other_programs_are_no_finding(void) {
   g_autoptr(Script) script = starved(8);
   g_auto(Result) result = diagnose(script);
-  g_assert_cmpuint(result.diagnosis->findings->len, ==, 0);
+  g_assert_cmpuint(result.diagnosis->problems->len, ==, 0);
   assert_contains(result.diagnosis->verdict, "75% went on waiting for CPUs");
 }
 
@@ -150,6 +151,48 @@ static void test_waiting_in_mpi_idles_the_whole_team(void) {
   assert_finding(result, 0, "wait-in-mpi", 0.7);
 }
 
+/* The diagnosis's worst problem and the advice's first limit are one row of the table, and the
+ * verdict and the advice give the same evidence for it. */
+static void assert_one_cause(Script *script, const char *name, const char *figure) {
+  g_auto(Result) result = diagnose(script);
+  g_autoptr(ParspanAdvice) advice = parspan_advice_new(result.report, 64, NULL);
+  const ParspanProblem *worst = result.diagnosis->problems->pdata[0];
+  g_assert_cmpstr(worst->kind->name, ==, name);
+  g_assert_true(advice->first_limit->kind == worst->kind);
+  g_assert_cmpstr(advice->first_limit->place, ==, worst->place);
+  assert_contains(advice->verdict, worst->advice);
+  assert_contains(advice->verdict, figure);
+  assert_contains(result.report->verdict, figure);
+}
+
+/* 10 ms of serial code, then two threads that each hold a lock for 100 ms. */
+static void test_a_lock_is_one_cause(void) {
+  g_autoptr(Script) script = script_on(2);
+  Thread *team[2];
+  script_fork(script, 10 * MS, team, 2);
+  for (int i = 0; i < 2; i++) {
+    EMIT(team[i], 0, CONSTRUCT, SITE(LOOP));
+    EMIT(team[i], 0, PIECE, 1);
+    EMIT(team[i], 20 * MS, LOCK_WAIT);
+    EMIT(team[i], i * 100 * MS, LOCK, SITE(CRITICAL), 0x10);
+    EMIT(team[i], 100 * MS, UNLOCK, 0x10);
+    EMIT(team[i], (1 - i) * 20 * MS, END_CONSTRUCT);
+  }
+  script_join(team, 2);
+  assert_one_cause(script, "critical-contention", "limits the speed-up to 1.29");
+}
+
+static void test_sleep_is_one_cause(void) {
+  g_autoptr(Script) script = script_on(2);
+  Thread *team[2];
+  thread_clock(script->main, 0, 300 * MS, 0);
+  script_fork(script, 300 * MS, team, 2);
+  for (int i = 0; i < 2; i++)
+    thread_run_task(team[i], 100 * MS, NULL);
+  script_join(team, 2);
+  assert_one_cause(script, "blocking-on-critical-path", "at most 1.25");
+}
+
 int main(int argc, char **argv) {
   g_test_init(&argc, &argv, NULL);
   g_test_add_func("/diagnose/idle", test_idle_threads_are_blamed_on_what_runs);
@@ -159,5 +202,7 @@ int main(int argc, char **argv) {
   g_test_add_func("/diagnose/other-programs", test_other_programs_are_no_finding);
   g_test_add_func("/diagnose/late-join", test_a_late_join_is_waiting_for_a_cpu);
   g_test_add_func("/diagnose/mpi", test_waiting_in_mpi_idles_the_whole_team);
+  g_test_add_func("/findings/lock", test_a_lock_is_one_cause);
+  g_test_add_func("/findings/sleep", test_sleep_is_one_cause);
   return g_test_run();
 }

@@ -37,7 +37,7 @@ static Script *stolen_task(const char *file) {
 static ParspanReport *report_stolen(const char *file, ParspanRequest request) {
   g_autoptr(Script) script = stolen_task(file);
   request.watches = request.times = true;
-  return parspan_report_part(script_part(script), &request, NULL);
+  return parspan_report_judge(parspan_report_part(script_part(script), &request, NULL));
 }
 
 /* A line for each of a track's slices, in milliseconds. */

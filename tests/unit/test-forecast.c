@@ -1,7 +1,7 @@
 /* What holds for every forecast, on random programs, and for graphs too large to play whole. */
 #include "program.h"
 
-#include "verbs/advise/advise.h"
+#include "findings/advice.h"
 #include "verbs/predict/predict.h"
 #include "verbs/whatif/whatif.h"
 #include "whatif/simulate.h"

@@ -1,7 +1,7 @@
 /* The schedule simulator on schedules worked out by hand. */
 #include "script.h"
 
-#include "verbs/advise/advise.h"
+#include "findings/advice.h"
 #include "verbs/predict/predict.h"
 
 #include <string.h>

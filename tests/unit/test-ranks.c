@@ -47,7 +47,7 @@ static ParspanReport *read_job(const char *folder, ParspanRequest request) {
   g_autoptr(GError) error = NULL;
   ParspanReport *report = parspan_report_profile(folder, &request, &error);
   g_assert_no_error(error);
-  return report;
+  return parspan_report_judge(report);
 }
 
 static void test_thousand_ranks(void) {
@@ -58,7 +58,7 @@ static void test_thousand_ranks(void) {
   g_autoptr(ParspanReader) reader = parspan_reader_new("job", &(ParspanRequest){0});
   for (const ParspanReport *process; (process = parspan_reader_next_process(reader));)
     visits[process->part->job.rank]++;
-  g_autoptr(ParspanReport) report = parspan_reader_finish(reader, NULL);
+  g_autoptr(ParspanReport) report = parspan_report_judge(parspan_reader_finish(reader, NULL));
   g_assert_cmpuint(graphs.most_live, ==, 1);
   g_assert_cmpuint(graphs.built, ==, 1001);
   for (size_t i = 0; i < G_N_ELEMENTS(visits); i++)
@@ -153,7 +153,7 @@ static ParspanDiff *gate_work(const char *base, const char *new, GError **error)
     g_autoptr(ParspanReader) reader = parspan_reader_new(measure->profile, &(ParspanRequest){0});
     for (const ParspanReport *run; (run = parspan_reader_next_run(reader));)
       parspan_measure_add_run(measure, run);
-    measure->report = parspan_reader_finish(reader, NULL);
+    measure->report = parspan_report_judge(parspan_reader_finish(reader, NULL));
     g_assert_true(parspan_diff_add(diff, measure, NULL));
   }
   return parspan_diff_finish(diff, error) ? g_steal_pointer(&diff) : NULL;

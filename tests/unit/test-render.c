@@ -119,7 +119,7 @@ static void test_json_bytes(void) {
 static void test_json_numbers(void) {
   JsonBuilder *json = parspan_json_begin("test/1", NULL);
   parspan_json_count(json, "huge", UINT64_MAX);
-  parspan_json_known_count(json, "unknown", 0);
+  parspan_json_text(json, "unknown", NULL);
   g_autofree char *document = parspan_json_end(json);
   g_autoptr(JsonNode) root = parse_strictly(document);
   g_assert_cmpint(json_object_get_int_member(json_node_get_object(root), "huge"), ==, INT64_MAX);

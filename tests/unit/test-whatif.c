@@ -1,8 +1,8 @@
 /* Targets, changed costs, and the advice that is found with them. */
 #include "script.h"
 
+#include "findings/advice.h"
 #include "profiles/document.h"
-#include "verbs/advise/advise.h"
 #include "whatif/breadth.h"
 
 #include <string.h>
@@ -149,7 +149,7 @@ static void test_one_lock_bound(void) {
   parspan_report_add_advice(report, 64, NULL);
   g_autoptr(ParspanDocument) document = parspan_report_document(report, false);
   g_autofree char *text = parspan_document_to_text(document, false, false);
-  assert_contains(report->verdict, "more than 2.00 times");
+  assert_contains(report->verdict, "limits the speed-up to 2.00");
   assert_contains(report->advice, "limits the speed-up to 2.00");
   assert_contains(text, "bound the speed-up at 2.00");
 }
@@ -207,10 +207,9 @@ static void assert_limit(ParspanReport *taken, const char *kind) {
   g_autoptr(ParspanReport) report = taken;
   g_autoptr(ParspanAdvice) advice = parspan_advice_new(report, 64, NULL);
   g_assert_cmpuint(advice->steps->len, ==, 0);
-  g_assert_cmpstr(advice->limits->len ? g_array_index(advice->limits, ParspanLimit, 0).kind : NULL,
-                  ==, kind);
-  assert_contains(advice->verdict,
-                  kind ? g_array_index(advice->limits, ParspanLimit, 0).text : "needs no fix");
+  const ParspanFinding *limit = advice->limits->len ? advice->limits->pdata[0] : NULL;
+  g_assert_cmpstr(limit ? limit->kind->limit : NULL, ==, kind);
+  assert_contains(advice->verdict, limit ? limit->evidence + 1 : "needs no fix");
   parspan_report_add_advice(report, 64, NULL);
   assert_contains(advice->verdict, report->advice);
 }

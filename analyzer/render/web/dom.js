@@ -27,10 +27,6 @@ export function svg(tag, attributes, ...children) {
   return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
-export function section(title, ...children) {
-  return present(children).length > 0 && html("section", {}, html("h2", {}, title), children);
-}
-
 export function note(text) {
   return text && html("p", { class: "note" }, text);
 }

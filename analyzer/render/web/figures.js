@@ -27,7 +27,3 @@ export function fileName(path) {
 export function place(row) {
   return fileName(row.file) + (row.line ? `:${row.line}` : "");
 }
-
-export function words(key) {
-  return key.replace(/_ns$/, "").replace(/_/g, " ").replace("cpu", "CPU");
-}

@@ -1,20 +1,7 @@
 // A table that sorts by any column. A column is a title, a value to sort by and a way to show it.
-import { bar, html } from "./dom.js";
-import { time } from "./figures.js";
+import { html } from "./dom.js";
 
 const SHOWN_ROWS = 12;
-
-export function textColumn(title, value, style = "name") {
-  return { title, value: (row) => value(row) ?? "", show: (text) => text, style };
-}
-
-export function numberColumn(title, value, show) {
-  return { title, value, show, style: "number" };
-}
-
-export function timeColumn(title, key, whole, tone) {
-  return numberColumn(title, (row) => row[key], (ns) => (whole ? bar(ns / whole, time(ns), tone) : time(ns)));
-}
 
 function compare(column, first, second) {
   const [a, b] = [column.value(first), column.value(second)];

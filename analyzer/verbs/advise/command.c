@@ -1,6 +1,6 @@
 #include "command/query.h"
 
-#include "verbs/advise/advise.h"
+#include "verbs/advise/document.h"
 
 static gboolean advise(const ParspanQuery *query, GError **error) {
   uint32_t cores = parspan_query_count_cores(query, error);
@@ -10,7 +10,7 @@ static gboolean advise(const ParspanQuery *query, GError **error) {
     return FALSE;
   g_auto(GStrv) source = parspan_query_source(query, query->profiles[0]);
   g_autoptr(ParspanAdvice) advice = parspan_advice_new(report, cores, source);
-  return PARSPAN_QUERY_PRINT(query, parspan_advice, advice, report, error);
+  return parspan_output_print(&query->output, parspan_advice_document(advice), error);
 }
 
 int parspan_cmd_advise(char **argv) {

@@ -1,6 +1,6 @@
 #include "command/query.h"
 
-#include "verbs/diagnose/diagnose.h"
+#include "verbs/diagnose/document.h"
 
 static gboolean diagnose(ParspanQuery *query, GError **error) {
   uint32_t cores = parspan_query_count_cores(query, error);
@@ -16,7 +16,7 @@ static gboolean diagnose(ParspanQuery *query, GError **error) {
     return FALSE;
   g_auto(GStrv) source = parspan_query_source(query, query->profiles[0]);
   parspan_diagnosis_finish(diagnosis, report, source);
-  return PARSPAN_QUERY_PRINT(query, parspan_diagnosis, diagnosis, report, error);
+  return parspan_output_print(&query->output, parspan_diagnosis_document(diagnosis), error);
 }
 
 int parspan_cmd_diagnose(char **argv) {

@@ -147,7 +147,7 @@ const char *parspan_loss_name(ParspanLoss loss);
 /* verdict.c */
 void parspan_diff_add_verdict(ParspanDiff *diff);
 /* "The loop at a.c:3 has 120 ms more work, 2.10 times as much. ..." */
-char *parspan_finding_describe(const ParspanDelta *finding);
+char *parspan_delta_describe(const ParspanDelta *finding);
 char *parspan_gate_describe(const ParspanDiff *diff, const ParspanGate *gate);
 /* As --fail-over spells it. */
 const char *parspan_metric_name(ParspanMetric metric);

@@ -190,7 +190,7 @@ static void put_findings(ParspanItem *list, const GPtrArray *findings) {
     put_test(row, finding, NULL);
     parspan_put_text(row, "metric", parspan_metric_name(finding->metric));
     parspan_put_time(row, "added_ns", parspan_delta_added(finding));
-    parspan_put_sentence(row, "text", parspan_keep(row, parspan_finding_describe(finding)));
+    parspan_put_sentence(row, "text", parspan_keep(row, parspan_delta_describe(finding)));
   }
 }
 

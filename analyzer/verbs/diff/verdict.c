@@ -40,7 +40,7 @@ static void add_cause(GString *text, const ParspanDelta *finding) {
     g_string_append(text, " The cause is unknown.");
 }
 
-char *parspan_finding_describe(const ParspanDelta *finding) {
+char *parspan_delta_describe(const ParspanDelta *finding) {
   g_autofree char *place = parspan_row_describe(&parspan_delta_subject(finding)->row);
   ParspanFigure added = parspan_metric_figure(finding->metric, parspan_delta_added(finding));
   if (finding->metric == PARSPAN_METRIC_LOCK_WAIT)
@@ -137,7 +137,7 @@ static void add_speedup(GString *text, const ParspanDiff *diff) {
 static void add_outcome(GString *text, const ParspanDiff *diff) {
   const ParspanDelta *doubtful = find_doubtful(diff);
   g_autofree char *first =
-      diff->findings->len ? parspan_finding_describe(diff->findings->pdata[0]) : NULL;
+      diff->findings->len ? parspan_delta_describe(diff->findings->pdata[0]) : NULL;
   g_autofree char *place =
       doubtful ? parspan_row_describe(&parspan_delta_subject(doubtful)->row) : NULL;
   if (first)

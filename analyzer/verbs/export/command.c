@@ -1,6 +1,5 @@
 #include "command/query.h"
 
-#include "profiles/judge.h"
 #include "verbs/export/folded.h"
 #include "verbs/export/outline.h"
 #include "verbs/export/trace.h"

@@ -1,8 +1,8 @@
 /* An outline in Graphviz's language. The critical path is heavy as well as coloured. */
 #include "verbs/export/outline.h"
 
+#include "profiles/document.h"
 #include "profiles/flame.h"
-#include "profiles/text.h"
 
 #include <math.h>
 
@@ -25,10 +25,10 @@ G_GNUC_PRINTF(2, 3) static void add_line(GString *out, const char *format, ...) 
 
 /* The picture may travel without the warnings, so it says itself what it is of. */
 static void add_title(GString *out, const ParspanReport *report) {
-  ParspanPage page = parspan_page_begin(false, false);
-  parspan_report_print_title(&page, report->complete ? "Profile of" : "Incomplete profile of",
-                             report);
-  g_autofree char *title = parspan_page_end(&page);
+  g_autoptr(ParspanDocument) document = parspan_document_new(NULL, NULL);
+  parspan_report_put_title(document, report->complete ? "Profile of" : "Incomplete profile of",
+                           report, true);
+  g_autofree char *title = parspan_document_to_text(document, false, false);
   g_auto(GStrv) lines = g_strsplit(title, "\n", -1);
   for (char **line = lines; *line && **line; line++)
     add_line(out, "%s", *line);

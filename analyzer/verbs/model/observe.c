@@ -1,7 +1,7 @@
 /* Takes from a run's report what the models need. */
 #include "verbs/model/study.h"
 
-#include "profiles/judge.h"
+#include "findings/findings.h"
 
 /* With a site's strands this many times as long, the critical path is the one with most of them. */
 #define FAVOUR 65536
@@ -82,12 +82,15 @@ static void read_sites(ParspanStudy *study, ParspanObservation *run, const Parsp
 }
 
 static void copy_warnings(ParspanObservation *run, const ParspanReport *report) {
-  g_autoptr(GArray) doubts = parspan_report_list_doubts(report);
-  run->doubt = doubts->len ? g_strdup(g_array_index(doubts, ParspanDoubt, 0).clause) : NULL;
-  for (guint i = 0; i < doubts->len; i++)
-    g_ptr_array_add(run->warnings,
-                    g_strdup_printf("It may gain much less than its parallelism: %s.",
-                                    g_array_index(doubts, ParspanDoubt, i).clause));
+  g_autoptr(GPtrArray) findings = parspan_findings_new(report, PARSPAN_MANY_CORES);
+  run->doubt = parspan_report_doubt(report);
+  for (guint i = 0; i < findings->len; i++) {
+    const ParspanFinding *finding = findings->pdata[i];
+    if (finding->voice == PARSPAN_VOICE_DOUBTS || finding->voice == PARSPAN_VOICE_OPENS)
+      g_ptr_array_add(
+          run->warnings,
+          g_strdup_printf("It may gain much less than its parallelism: %s.", finding->evidence));
+  }
   for (guint i = 0; i < report->warnings->len; i++)
     g_ptr_array_add(run->warnings, g_strdup(report->warnings->pdata[i]));
 }

@@ -1,8 +1,8 @@
 #include "verbs/predict/predict.h"
 
+#include "findings/findings.h"
 #include "profile/error.h"
 #include "profile/progress.h"
-#include "profiles/judge.h"
 
 #include <math.h>
 #include <string.h>
@@ -171,10 +171,9 @@ static char *judge(const ParspanPrediction *prediction) {
                   parspan_figure_ratio(last->forecast.speedup).text);
   if (prediction->report->basis == PARSPAN_BASIS_AS_SCHEDULED)
     g_string_append(verdict, " That is for the work as the recorded run divided it.");
-  g_autoptr(GArray) doubts = parspan_report_list_doubts(prediction->report);
-  if (doubts->len && !has_inflation(prediction))
-    g_string_append_printf(verdict, " It may gain much less: %s.",
-                           g_array_index(doubts, ParspanDoubt, 0).clause);
+  g_autofree char *doubt = parspan_report_doubt(prediction->report);
+  if (doubt && !has_inflation(prediction))
+    g_string_append_printf(verdict, " It may gain much less: %s.", doubt);
   if (prediction->growths->len) {
     const ParspanGrowth *growth = &g_array_index(prediction->growths, ParspanGrowth, 0);
     g_autofree char *place = parspan_row_describe(growth->row);

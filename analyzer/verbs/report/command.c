@@ -2,87 +2,70 @@
 #include "command/query.h"
 
 #include "command/recording.h"
+#include "findings/document.h"
 #include "format/names.h"
-#include "verbs/advise/advise.h"
-#include "verbs/diagnose/diagnose.h"
 #include "verbs/report/overview.h"
 
 #define CORES_HELP "The cores that the forecast is for (" PARSPAN_USUAL_CORES ")"
-#define SHOWN_FINDINGS 6U
 /* The advice evaluates the graph for each of its steps. */
 #define MOST_ADVISED_STRANDS 1000000U
 
-static void put_findings(ParspanItem *section, const ParspanDiagnosis *diagnosis) {
-  parspan_put_sentence(section, NULL, diagnosis->verdict);
-  ParspanItem *list = parspan_put_list(section, NULL, .heading = "");
-  for (guint i = 0; i < MIN(diagnosis->findings->len, SHOWN_FINDINGS); i++) {
-    const ParspanProblem *finding = diagnosis->findings->pdata[i];
-    ParspanItem *row = parspan_put_object(list, NULL);
-    parspan_put_share(row, NULL, finding->severity, .heading = "time lost", .is_hot = true);
-    parspan_put_text(row, NULL, finding->property->name, .heading = "property");
-    parspan_put_text(row, NULL, parspan_keep(row, parspan_problem_describe(finding)),
-                     .heading = "problem", .remark = finding->property->advice);
-    parspan_put_ratio(row, NULL, parspan_unless_zero(finding->gain), .heading = "gain");
-    parspan_put_ratio(row, NULL, parspan_unless_zero(finding->many_cores_gain),
-                      .heading = parspan_words(row, "on %u cores", diagnosis->cores));
-  }
-}
-
-static void put_steps(ParspanItem *section, const ParspanAdvice *advice) {
-  parspan_put_sentence(section, NULL, advice->verdict);
-  ParspanItem *list = parspan_put_list(section, NULL, .heading = "");
-  for (guint i = 0; i < advice->steps->len; i++) {
-    const ParspanAdviceStep *step = &g_array_index(advice->steps, ParspanAdviceStep, i);
-    ParspanItem *row = parspan_put_object(list, NULL);
-    parspan_put_text(row, NULL, step->text, .heading = "fix");
-    parspan_put_time(row, NULL, step->span_ns, .heading = "span");
-    parspan_put_ratio(row, NULL, step->parallelism, .heading = "parallelism");
-    parspan_put_ratio(row, NULL, step->speedup, .bar = step->speedup / advice->cores,
-                      .heading = parspan_words(row, "on %u cores", advice->cores));
-  }
-  parspan_put_command(section, NULL, advice->command);
-}
-
-static ParspanDocument *make_page(const ParspanReport *report, ParspanDiagnosis *diagnosis,
-                                  char *const *source) {
-  ParspanDocument *document = parspan_report_begin_document(report);
-  parspan_overview_put_pictures(document, report, source);
-  parspan_report_put_details(document, report, true);
-  parspan_overview_put_sources(document, report);
-  parspan_diagnosis_finish(diagnosis, report, source);
-  put_findings(parspan_put_object(document, NULL, .heading = "Findings"), diagnosis);
+static void put_page_advice(ParspanDocument *document, const ParspanReport *report, uint32_t cores,
+                            char *const *source) {
   if (report->run->graph->strands.count > MOST_ADVISED_STRANDS) {
     parspan_report_put_advice(document, report);
-    return document;
+    return;
   }
-  g_autoptr(ParspanAdvice) advice = parspan_advice_new(report, diagnosis->cores, source);
-  put_steps(parspan_put_object(document, NULL, .heading = "Advice"), advice);
+  g_autoptr(ParspanAdvice) advice = parspan_advice_new(report, cores, source);
+  ParspanItem *section = parspan_put_object(document, NULL, .heading = "Advice");
+  parspan_put_sentence(section, NULL, advice->verdict);
+  parspan_advice_put_steps(section, advice);
+}
+
+/* The diagnosis is finished only for JSON and the page. */
+static ParspanDocument *make_document(const ParspanOutput *output, const ParspanReport *report,
+                                      const ParspanDiagnosis *diagnosis, char *const *source) {
+  bool is_page = output->format == PARSPAN_FORMAT_HTML;
+  ParspanDocument *document = parspan_report_begin_document(report);
+  if (is_page)
+    parspan_overview_put_pictures(document, report, source);
+  parspan_report_put_details(document, report, is_page || output->all_rows);
+  if (is_page)
+    parspan_overview_put_sources(document, report);
+  if (diagnosis->report)
+    parspan_diagnosis_put_findings(document, diagnosis, PARSPAN_BY_GAIN);
+  if (is_page)
+    put_page_advice(document, report, diagnosis->cores, source);
+  else
+    parspan_report_put_advice(document, report);
   return document;
 }
 
-/* The page has a diagnosis too. */
+/* Findings need a watched read, which is slower, so the text and the table go without. */
 static gboolean print_report(ParspanQuery *query, const char *profile, GError **error) {
   uint32_t cores = parspan_query_count_cores(query, error);
   if (!cores)
     return FALSE;
-  query->request.watches = query->output.format == PARSPAN_FORMAT_HTML;
-  g_autoptr(ParspanDiagnosis) diagnosis =
-      query->request.watches ? parspan_diagnosis_new(cores) : NULL;
+  bool has_findings =
+      query->output.format == PARSPAN_FORMAT_JSON || query->output.format == PARSPAN_FORMAT_HTML;
+  query->request.watches = has_findings;
+  g_autoptr(ParspanDiagnosis) diagnosis = parspan_diagnosis_new(cores);
   g_autoptr(ParspanReader) reader = parspan_query_open(query, profile, error);
   for (const ParspanReport *process;
-       reader && diagnosis && (process = parspan_reader_next_process(reader));)
+       reader && has_findings && (process = parspan_reader_next_process(reader));)
     parspan_diagnosis_add(diagnosis, process);
   g_autoptr(ParspanReport) report = parspan_query_finish(query, reader, error);
   if (!report)
     return FALSE;
   g_auto(GStrv) source = parspan_query_source(query, profile);
   /* The text shows the forecast only when it is asked for. */
-  if (query->cores || query->output.format == PARSPAN_FORMAT_JSON || diagnosis)
+  if (query->cores || has_findings)
     report->forecast = parspan_forecast(report->outcome, cores);
   parspan_report_add_advice(report, cores, source);
-  ParspanDocument *document = diagnosis ? make_page(report, diagnosis, source)
-                                        : parspan_report_document(report, query->output.all_rows);
-  return parspan_output_print(&query->output, document, error);
+  if (has_findings)
+    parspan_diagnosis_finish(diagnosis, report, source);
+  return parspan_output_print(&query->output,
+                              make_document(&query->output, report, diagnosis, source), error);
 }
 
 int parspan_cmd_report(char **argv) {

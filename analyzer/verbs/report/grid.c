@@ -1,8 +1,8 @@
 /* Evaluates the steps of the sliders beforehand, so that the page needs no model of its own. */
 #include "verbs/report/overview.h"
 
+#include "findings/findings.h"
 #include "profile/progress.h"
-#include "profiles/judge.h"
 #include "whatif/fixes.h"
 
 #include <math.h>

@@ -1,8 +1,8 @@
 #include "verbs/whatif/whatif.h"
 
+#include "findings/findings.h"
 #include "profile/error.h"
 #include "profile/progress.h"
-#include "profiles/judge.h"
 #include "whatif/swap.h"
 
 #define NO_GAIN 0.01
@@ -20,7 +20,7 @@ gboolean parspan_whatif_measure_swap(ParspanChange *swap, const ParspanNamedRepo
           before, &(ParspanNamedReport){.name = swap->profile, .report = other}, warnings, error))
     return FALSE;
   bool keeps_shape = before->report->totals.threads != other->totals.threads &&
-                     (parspan_judge_capped(before->report) || parspan_judge_capped(other));
+                     (parspan_report_find_cap(before->report) || parspan_report_find_cap(other));
   if (parspan_swap_measure(swap, before->report->outcome, other->outcome, keeps_shape, error))
     return TRUE;
   g_prefix_error(error, "cannot swap from %s: ", swap->profile);
@@ -108,12 +108,11 @@ static void add_gains(ParspanWhatif *whatif, const GArray *cores) {
 }
 
 static char *describe_next(const ParspanReport *after) {
-  if (parspan_judge_lock_bound(after)) {
+  if (parspan_report_is_lock_bound(after)) {
     g_autofree char *lock = parspan_row_describe(after->outcome->top_lock);
     return g_strdup_printf("The limit is then %s.", lock);
   }
-  if (parspan_judge_blocks(after) &&
-      2 * after->outcome->blocked_ns > after->outcome->blocked_span_ns)
+  if (parspan_report_blocks(after, 0.5))
     return g_strdup_printf("The limit is then %s of sleep or I/O.",
                            PARSPAN_TIME(after->outcome->blocked_ns));
   if (!after->outcome->rows->len)
@@ -168,7 +167,7 @@ ParspanWhatif *parspan_whatif_new(const ParspanReport *before, const GArray *cha
         change->target->kind == PARSPAN_TARGET_LINE)
       warn_of_few_samples(whatif, change->target);
   }
-  whatif->after = parspan_report_change(before, changes);
+  whatif->after = parspan_report_judge(parspan_report_change(before, changes));
   add_gains(whatif, cores);
   whatif->verdict = judge(whatif);
   parspan_forecast_warn(before, true, whatif->warnings);

@@ -1,7 +1,7 @@
-/* The `advise` analysis: which fixes give enough parallelism, and what else stands in the way. */
+/* Which fixes give enough parallelism, and what else stands in the way. */
 #pragma once
 
-#include "profiles/report.h"
+#include "findings/findings.h"
 #include "whatif/fixes.h"
 
 /* Its figures are those after it and all the steps before it. */
@@ -14,13 +14,6 @@ typedef struct {
   double speedup;
 } ParspanAdviceStep;
 
-/* Something that more parallel code would not cure. */
-typedef struct {
-  const char *kind;
-  char *text;
-  bool comes_first; /* it holds the program back more than its span does */
-} ParspanLimit;
-
 typedef struct {
   const ParspanReport *report;
   uint32_t cores;
@@ -28,9 +21,10 @@ typedef struct {
   uint64_t time_ns;
   double speedup;
   bool is_reached;
-  GArray *changes; /* owns the steps' targets */
-  GArray *steps;   /* ParspanAdviceStep */
-  GArray *limits;  /* ParspanLimit */
+  GArray *changes;                   /* owns the steps' targets */
+  GArray *steps;                     /* ParspanAdviceStep */
+  GPtrArray *limits;                 /* ParspanFinding: what more parallel code would not cure */
+  const ParspanFinding *first_limit; /* the one that the verdict states, or NULL */
   char *verdict;
   char *command;
   GPtrArray *warnings;
@@ -43,12 +37,3 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanAdvice, parspan_advice_free)
 
 /* Gives a report its first piece of advice, without evaluating it. */
 void parspan_report_add_advice(ParspanReport *report, uint32_t cores, char *const *source);
-
-/* limits.c */
-GArray *parspan_limits_find(const ParspanReport *report, uint32_t cores);
-/* Adds the recorded run's own failure to scale, if it did fail. */
-void parspan_limits_add_shortfall(GArray *limits, const ParspanReport *report);
-
-char *parspan_advice_to_text(const ParspanAdvice *advice, bool color, bool all_rows);
-char *parspan_advice_to_json(const ParspanAdvice *advice);
-char *parspan_advice_to_csv(const ParspanAdvice *advice);

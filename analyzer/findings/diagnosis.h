@@ -1,19 +1,21 @@
-/* The `diagnose` analysis: what lost the threads' time, in order, with what each fix would gain. */
+/* What lost the threads' time, in order, with what each fix would gain. */
 #pragma once
 
-#include "verbs/diagnose/properties.h"
+#include "findings/findings.h"
 
-/* It outlives its process's report. */
+/* One kind's losses at one site, over all processes. It outlives their reports. */
 typedef struct {
-  const ParspanProperty *property;
+  const ParspanKind *kind;
   char *key;   /* of its site; empty if it has none */
   char *place; /* in words; NULL if it has none */
-  const char *kind;
+  const char *site_kind;
+  const char *advice;
   ParspanSourceName name;
   double lost_ns;
   double severity;
   double confidence;
-  char *worst_process; /* NULL unless it stands out there */
+  char *worst_process;  /* NULL unless it stands out there */
+  ParspanJob worst_job; /* its rank and size, likewise */
   double worst_severity;
   double gain;            /* on the recorded threads; 0 if it is not known */
   double many_cores_gain; /* on `cores` */
@@ -37,7 +39,7 @@ typedef struct {
   double parts_ns[PARSPAN_N_TIME_PARTS];
   ParspanEfficiencies pop;
   GHashTable *by_key;
-  GPtrArray *findings; /* by severity, once it is finished */
+  GPtrArray *problems; /* by severity, once it is finished */
   char *verdict;
   GPtrArray *warnings;
 } ParspanDiagnosis;
@@ -52,14 +54,8 @@ void parspan_diagnosis_add(ParspanDiagnosis *diagnosis, const ParspanReport *rep
 void parspan_diagnosis_finish(ParspanDiagnosis *diagnosis, const ParspanReport *report,
                               char *const *source);
 /* The problem, as a sentence. */
-char *parspan_problem_describe(const ParspanProblem *finding);
+char *parspan_problem_describe(const ParspanProblem *problem);
 
 /* gain.c: fills in the gains and the commands. */
 void parspan_diagnosis_predict(ParspanDiagnosis *diagnosis, char *const *source);
 char *parspan_waste_key(const ParspanWaste *loss);
-
-/* render.c */
-extern const char *const parspan_time_part_names[PARSPAN_N_TIME_PARTS];
-char *parspan_diagnosis_to_text(const ParspanDiagnosis *diagnosis, bool color, bool all_rows);
-char *parspan_diagnosis_to_json(const ParspanDiagnosis *diagnosis);
-char *parspan_diagnosis_to_csv(const ParspanDiagnosis *diagnosis);

@@ -1,19 +1,12 @@
 /* Takes the fix that saves most, evaluates the graph again, and repeats. */
-#include "verbs/advise/advise.h"
+#include "findings/advice.h"
 
 #include "profile/progress.h"
-#include "profiles/judge.h"
 
 #include <string.h>
 
 #define STEP "Trying fixes"
 #define MAX_STEPS 6U
-#define LEAST_GAIN 1.02
-/* Where something else comes first, a small gain would only distract. */
-#define LEAST_GAIN_UNDER_LIMIT 1.1
-/* A team's slowest thread takes this many times the mean before its loop is called skewed. */
-#define SKEW 1.3
-#define ONE_THREADS_SHARE 0.8
 
 static double parallelism_of(const ParspanOutcome *outcome) {
   return parspan_ratio(outcome->work_ns, outcome->span_ns);
@@ -22,7 +15,7 @@ static double parallelism_of(const ParspanOutcome *outcome) {
 /* Whether a team's own code is shared among its threads, and is not mostly one thread's. */
 static bool is_shared_out(const ParspanRow *row) {
   return row->own_basis == PARSPAN_BASIS_AS_SCHEDULED && row->facts.largest_team > 1 &&
-         (double)row->cost.critical_ns < ONE_THREADS_SHARE * (double)row->cost.own_work_ns;
+         (double)row->cost.critical_ns < PARSPAN_ONE_THREADS_SHARE * (double)row->cost.own_work_ns;
 }
 
 /* Code that the program already divides among its threads needs no dividing. */
@@ -47,8 +40,8 @@ static double find_skewed_loop(const ParspanReport *report, const bool *is_tried
     bool is_loop = graph->bindings.at[i].parts || (is_shared_out(row) && !report->next_command);
     double skew = MIN(parspan_row_skew(row), cores);
     double saved_ns = (skew - 1) * (double)row->cost.own_work_ns / cores;
-    if (is_loop && skew >= SKEW && saved_ns > most_ns && parspan_row_matters(report, row) &&
-        !(is_tried && is_tried[own])) {
+    if (is_loop && skew >= PARSPAN_SKEW_TO_RESCHEDULE && saved_ns > most_ns &&
+        parspan_row_matters(report, row) && !(is_tried && is_tried[own])) {
       most_ns = saved_ns;
       *site = own;
     }
@@ -60,7 +53,7 @@ static bool find_fix(const ParspanReport *base, const ParspanOutcome *outcome,
                      const bool *is_rescheduled, uint32_t cores, ParspanFix *fix) {
   double goal_span_ns = (double)outcome->work_ns / (PARSPAN_AMPLE * cores);
   g_autofree bool *is_divided = list_divided(base);
-  bool is_found = (double)outcome->span_ns > goal_span_ns && parspan_judge_saw_runtime(base) &&
+  bool is_found = (double)outcome->span_ns > goal_span_ns && parspan_report_saw_runtime(base) &&
                   parspan_fix_find(outcome->trial, is_divided, goal_span_ns, fix);
   uint32_t site = 0;
   double saved_ns = find_skewed_loop(base, is_rescheduled, cores, &site);
@@ -72,8 +65,11 @@ static bool find_fix(const ParspanReport *base, const ParspanOutcome *outcome,
   if (is_found)
     parspan_target_free(fix->change.target);
   const ParspanSourceName *name = &base->sites->at[site].name;
-  *fix = (ParspanFix){
-      {PARSPAN_CHANGE_SCHEDULE, loop, 1}, name->function, name->file, name->line, site};
+  *fix = (ParspanFix){.change = {.kind = PARSPAN_CHANGE_SCHEDULE, .target = loop, .factor = 1},
+                      .function = name->function,
+                      .file = name->file,
+                      .line = name->line,
+                      .site = site};
   return true;
 }
 
@@ -106,11 +102,23 @@ static char *describe_fix(const ParspanReport *report, const ParspanOutcome *out
                   : "");
 }
 
-static const ParspanLimit *first_limit(const GArray *limits, bool has_fix) {
+static GPtrArray *find_limits(const ParspanReport *report, uint32_t cores, bool has_fix) {
+  GPtrArray *limits = parspan_findings_new(report, cores);
+  for (guint i = 0; i < limits->len;) {
+    const ParspanFinding *finding = limits->pdata[i];
+    if (finding->is_limit && !(finding->kind->is_last_resort && (has_fix || i > 0)))
+      i++;
+    else
+      g_ptr_array_remove_index(limits, i);
+  }
+  return limits;
+}
+
+static const ParspanFinding *first_limit(const GPtrArray *limits, bool has_fix) {
   for (guint i = 0; i < limits->len; i++)
-    if (g_array_index(limits, ParspanLimit, i).comes_first)
-      return &g_array_index(limits, ParspanLimit, i);
-  return limits->len && !has_fix ? &g_array_index(limits, ParspanLimit, 0) : NULL;
+    if (((const ParspanFinding *)limits->pdata[i])->comes_first)
+      return limits->pdata[i];
+  return limits->len && !has_fix ? limits->pdata[0] : NULL;
 }
 
 static char *describe_no_fix(const ParspanReport *report, uint32_t cores) {
@@ -129,18 +137,16 @@ static char *describe_no_fix(const ParspanReport *report, uint32_t cores) {
 
 void parspan_report_add_advice(ParspanReport *report, uint32_t cores, char *const *source) {
   g_autoptr(GArray) changes = parspan_changes_new();
-  g_autoptr(GArray) limits = parspan_limits_find(report, cores);
   ParspanFix fix;
   bool has_fix = find_fix(report, report->outcome, NULL, cores, &fix);
   if (has_fix)
     g_array_append_val(changes, fix.change);
-  else if (!limits->len)
-    parspan_limits_add_shortfall(limits, report);
-  const ParspanLimit *limit = first_limit(limits, has_fix);
-  report->advice = limit     ? g_strdup(limit->text)
+  g_autoptr(GPtrArray) limits = find_limits(report, cores, has_fix);
+  const ParspanFinding *limit = first_limit(limits, has_fix);
+  report->advice = limit     ? parspan_finding_describe(limit, limit->advice)
                    : has_fix ? describe_fix(report, report->outcome, &fix)
                              : describe_no_fix(report, cores);
-  if (limit && strcmp(limit->kind, "capped") == 0)
+  if (limit && limit->kind->basis == PARSPAN_BASIS_AS_SCHEDULED)
     report->advice_command = g_strdup(report->next_command);
   else
     report->advice_command = parspan_changes_command(limit     ? "advise"
@@ -175,7 +181,7 @@ static void add_steps(ParspanAdvice *advice) {
     g_autoptr(ParspanOutcome) next = parspan_outcome_change(report->outcome, advice->changes);
     if (parspan_forecast_speedup(next, advice->cores) <
         parspan_forecast_speedup(latest, advice->cores) *
-            (is_schedule ? LEAST_GAIN : 1 / LEAST_GAIN)) {
+            (is_schedule ? PARSPAN_LEAST_GAIN : 1 / PARSPAN_LEAST_GAIN)) {
       g_array_set_size(advice->changes, advice->changes->len - 1);
       if (is_schedule)
         continue;
@@ -193,14 +199,15 @@ static void drop_useless_steps(ParspanAdvice *advice) {
   ParspanAdviceStep last = {.parallelism = parallelism_of(advice->report->outcome),
                             .speedup = advice->speedup};
   guint kept = 0;
-  bool is_limited = first_limit(advice->limits, true);
-  double least_gain = is_limited ? LEAST_GAIN_UNDER_LIMIT : LEAST_GAIN;
+  g_autoptr(GPtrArray) limits = find_limits(advice->report, advice->cores, true);
+  bool is_limited = first_limit(limits, true);
+  double least_gain = is_limited ? PARSPAN_LEAST_GAIN_UNDER_LIMIT : PARSPAN_LEAST_GAIN;
   for (guint i = 0; i < advice->steps->len; i++) {
     const ParspanAdviceStep *step = &g_array_index(advice->steps, ParspanAdviceStep, i);
     bool is_too_serial = last.parallelism < advice->cores && !is_limited;
     if (step->speedup >= least_gain * last.speedup ||
         (is_too_serial && step->speedup >= last.speedup &&
-         step->parallelism >= LEAST_GAIN * last.parallelism)) {
+         step->parallelism >= PARSPAN_LEAST_GAIN * last.parallelism)) {
       kept = i + 1;
       last = *step;
     }
@@ -210,19 +217,8 @@ static void drop_useless_steps(ParspanAdvice *advice) {
   advice->is_reached = last.parallelism >= advice->goal;
 }
 
-static char *judge(const ParspanAdvice *advice) {
-  const ParspanLimit *limit = first_limit(advice->limits, advice->steps->len);
+static char *describe_steps(const ParspanAdvice *advice) {
   guint count = advice->steps->len;
-  if (limit &&
-      g_strv_contains((const char *[]){"capped", "unmodelled", "blocking", "skewed-loop", NULL},
-                      limit->kind))
-    return g_strdup(limit->text);
-  if (limit)
-    return g_strconcat(count ? "The first limit is not the span. "
-                             : "Dividing more code would not help. ",
-                       limit->text, NULL);
-  if (!count)
-    return describe_no_fix(advice->report, advice->cores);
   const ParspanAdviceStep *last = &g_array_index(advice->steps, ParspanAdviceStep, count - 1);
   g_autofree char *widening =
       last->span_ns < advice->report->span_ns
@@ -244,6 +240,18 @@ static char *judge(const ParspanAdvice *advice) {
           : "");
 }
 
+static char *judge(const ParspanAdvice *advice) {
+  const ParspanFinding *limit = advice->first_limit;
+  if (!limit)
+    return advice->steps->len ? describe_steps(advice)
+                              : describe_no_fix(advice->report, advice->cores);
+  g_autofree char *text = parspan_finding_describe(limit, limit->advice);
+  return g_strconcat(limit->kind->is_of_span ? ""
+                     : advice->steps->len    ? "The first limit is not the span. "
+                                             : "Dividing more code would not help. ",
+                     text, NULL);
+}
+
 static void clear_step(void *step) {
   g_free(((ParspanAdviceStep *)step)->text);
 }
@@ -258,13 +266,12 @@ ParspanAdvice *parspan_advice_new(const ParspanReport *report, uint32_t cores,
                             .speedup = parspan_forecast_speedup(report->outcome, cores),
                             .changes = parspan_changes_new(),
                             .steps = g_array_new(FALSE, FALSE, sizeof(ParspanAdviceStep)),
-                            .limits = parspan_limits_find(report, cores),
                             .warnings = g_ptr_array_new_with_free_func(g_free)};
   g_array_set_clear_func(advice->steps, clear_step);
   add_steps(advice);
   drop_useless_steps(advice);
-  if (!advice->steps->len && !advice->limits->len)
-    parspan_limits_add_shortfall(advice->limits, report);
+  advice->limits = find_limits(report, cores, advice->steps->len);
+  advice->first_limit = first_limit(advice->limits, advice->steps->len);
   advice->verdict = judge(advice);
   advice->command = advice->steps->len ? parspan_changes_command("whatif", source, advice->changes)
                                        : g_strdup(report->next_command);
@@ -275,7 +282,7 @@ ParspanAdvice *parspan_advice_new(const ParspanReport *report, uint32_t cores,
 void parspan_advice_free(ParspanAdvice *advice) {
   g_array_unref(advice->steps);
   g_array_unref(advice->changes);
-  g_array_unref(advice->limits);
+  g_ptr_array_unref(advice->limits);
   g_ptr_array_unref(advice->warnings);
   g_free(advice->verdict);
   g_free(advice->command);

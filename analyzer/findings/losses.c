@@ -1,13 +1,13 @@
-#include "verbs/diagnose/losses.h"
-
-#include "render/render.h"
+#include "findings/losses.h"
 
 #include <string.h>
 
 static void add(ParspanBalance *balance, const ParspanReport *report, ParspanWasteSource source,
                 const ParspanRow *row, double ns) {
   if (ns > 0)
-    g_array_append_vals(balance->losses, &(ParspanWaste){report, source, row, ns}, 1);
+    g_array_append_vals(balance->losses,
+                        &(ParspanWaste){.report = report, .source = source, .row = row, .ns = ns},
+                        1);
 }
 
 static double sum_from(const GArray *losses, guint first) {
@@ -23,35 +23,64 @@ static double share_still_blocked(const ParspanReport *report) {
   return recorded_ns ? MIN(parspan_ratio(report->totals.blocked_ns, recorded_ns), 1) : 1;
 }
 
+static bool is_in_recorder(const ParspanRun *run, const ParspanOrigin *origin) {
+  const char *module = run->origins->spots.at[origin->function].module;
+  return module && g_str_has_prefix(basename(module), "libparspan");
+}
+
 /* The recorder's own samples stand for time that is not in the work. */
-static double runtime_share(const ParspanRun *run, const ParspanMix *mix) {
-  double runtime = 0;
-  double recorder = 0;
+static double program_share(const ParspanRun *run, const ParspanMix *mix) {
+  double share = 0;
+  for (uint32_t i = 0; i < mix->n_ingredients; i++) {
+    const ParspanIngredient *part = &run->mixes->ingredients.at[mix->first_ingredient + i];
+    share += is_in_recorder(run, &run->origins->by_stack[part->stack]) ? 0 : part->share;
+  }
+  return share;
+}
+
+/* The lock that is taken on the line which called the runtime, or NULL. */
+static const ParspanRow *lock_at(const ParspanReport *report, const ParspanOrigin *origin) {
+  const ParspanSpot *spot = &report->run->origins->spots.at[origin->line];
+  for (guint i = 0; origin->line && i < report->outcome->locks->len; i++) {
+    const ParspanRow *row = report->outcome->locks->pdata[i];
+    if (!row->hidden && row->site->name.line == spot->line &&
+        g_strcmp0(row->site->name.file, spot->file) == 0)
+      return row;
+  }
+  return NULL;
+}
+
+/* The runtime's code that takes and releases a lock is that lock's cost, and goes with it. */
+static void take_runtime_out_of_mix(ParspanBalance *balance, const ParspanReport *report,
+                                    uint32_t index) {
+  const ParspanRun *run = report->run;
+  const ParspanMix *mix = &run->mixes->mixes.at[index];
+  const ParspanRow *host = &report->outcome->all_rows[mix->site];
+  double whole_ns = (double)report->outcome->trial->mix_work_ns[index] / program_share(run, mix);
   for (uint32_t i = 0; i < mix->n_ingredients; i++) {
     const ParspanIngredient *part = &run->mixes->ingredients.at[mix->first_ingredient + i];
     const ParspanOrigin *origin = &run->origins->by_stack[part->stack];
-    const char *module = run->origins->spots.at[origin->function].module;
-    if (module && g_str_has_prefix(basename(module), "libparspan"))
-      recorder += part->share;
-    else if (origin->is_in_runtime && !origin->is_waiting)
-      runtime += part->share;
+    if (!origin->is_in_runtime || origin->is_waiting || is_in_recorder(run, origin) ||
+        part->share <= 0)
+      continue;
+    const ParspanRow *lock = lock_at(report, origin);
+    ParspanWaste loss = {.report = report,
+                         .source = lock ? PARSPAN_WASTE_LOCK : PARSPAN_WASTE_INLINE_OVERHEAD,
+                         .row = lock ? lock : host,
+                         .host = host,
+                         .ns = MIN(part->share * whole_ns, balance->work_ns)};
+    g_array_append_val(balance->losses, loss);
+    balance->work_ns -= loss.ns;
   }
-  return runtime > 0 ? MIN(runtime / (1 - recorder), 1) : 0;
 }
 
 /* Serial code has the runtime's start and end, which do not recur. */
 static void take_runtime_out_of_work(ParspanBalance *balance, const ParspanReport *report) {
   const ParspanMixes *mixes = report->run->mixes;
-  for (uint32_t i = 1; i < mixes->mixes.count; i++) {
-    const ParspanRow *row = &report->outcome->all_rows[mixes->mixes.at[i].site];
-    if (row->site->kind == PARSPAN_SITE_SERIAL || mixes->mixes.at[i].strand)
-      continue;
-    double ns = MIN(runtime_share(report->run, &mixes->mixes.at[i]) *
-                        (double)report->outcome->trial->mix_work_ns[i],
-                    balance->work_ns);
-    add(balance, report, PARSPAN_WASTE_INLINE_OVERHEAD, row, ns);
-    balance->work_ns -= ns;
-  }
+  for (uint32_t i = 1; i < mixes->mixes.count; i++)
+    if (report->sites->at[mixes->mixes.at[i].site].kind != PARSPAN_SITE_SERIAL &&
+        !mixes->mixes.at[i].strand)
+      take_runtime_out_of_mix(balance, report, i);
 }
 
 /* What the threads spent themselves, which is known exactly. */
@@ -76,10 +105,10 @@ static void add_idle(ParspanBalance *balance, const ParspanReport *report, const
   const struct {
     ParspanWasteSource source;
     ParspanBlame blame;
-  } blames[] = {{PARSPAN_WASTE_GAP, ledger->gaps},
-                {PARSPAN_WASTE_CREATING, ledger->creating},
-                {PARSPAN_WASTE_BRIEF, ledger->brief},
-                {PARSPAN_WASTE_IDLE, ledger->running}};
+  } blames[] = {{.source = PARSPAN_WASTE_GAP, .blame = ledger->gaps},
+                {.source = PARSPAN_WASTE_CREATING, .blame = ledger->creating},
+                {.source = PARSPAN_WASTE_BRIEF, .blame = ledger->brief},
+                {.source = PARSPAN_WASTE_IDLE, .blame = ledger->running}};
   double overhead_ns = (double)row->facts.usage.overhead_ns;
   for (size_t i = 0; i < G_N_ELEMENTS(blames); i++) {
     double ns = parspan_blame_idle_ns(blames[i].blame, balance->threads);
@@ -103,7 +132,7 @@ static void add_region_cost(const ParspanBalance *balance, const ParspanReport *
 
 ParspanBalance parspan_balance_draw(const ParspanReport *report) {
   const ParspanLedger *ledger = &report->totals.ledger;
-  ParspanBalance balance = {parspan_run_threads(report->run),
+  ParspanBalance balance = {.threads = parspan_run_threads(report->run),
                             .losses = g_array_new(FALSE, FALSE, sizeof(ParspanWaste))};
   uint64_t absent_ns = report->part->clock == PARSPAN_CLOCK_WALL
                            ? report->totals.blocked_ns + report->totals.preempted_ns

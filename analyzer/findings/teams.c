@@ -1,0 +1,79 @@
+/* Findings about teams that would not grow with the machine, or gain nothing by growing. */
+#include "findings/findings.h"
+
+static bool leaves_room_to_grow(const ParspanReport *report) {
+  return parspan_outcome_ceiling(report->outcome) > PARSPAN_AMPLE * report->totals.largest_team;
+}
+
+static char *find_fixed_team(ParspanFinding *finding) {
+  const ParspanSiteFacts *facts = &finding->row->facts;
+  if (!(facts->team_choices & 1U << PARSPAN_TEAM_SIZED) ||
+      facts->largest_team >= PARSPAN_MANY_CORES)
+    return NULL;
+  finding->comes_first = leaves_room_to_grow(finding->report);
+  return g_strdup_printf("the team size is set to %u in %s, and more cores help only if that grows",
+                         facts->largest_team, finding->place);
+}
+
+/* A league divides the threads among its teams, so they are smaller by design. */
+static char *find_limited_team(ParspanFinding *finding) {
+  const ParspanReport *report = finding->report;
+  uint32_t team = report->totals.largest_team;
+  for (guint i = 0; i < report->outcome->rows->len; i++)
+    if (((const ParspanRow *)report->outcome->rows->pdata[i])->site->kind == PARSPAN_SITE_TEAMS)
+      return NULL;
+  if (!team || team >= report->part->launch_threads)
+    return NULL;
+  finding->comes_first = leaves_room_to_grow(report);
+  return g_strdup_printf("the team size is set to %u, though --threads asked for %u, and more "
+                         "cores help only if that grows",
+                         team, report->part->launch_threads);
+}
+
+static char *find_serial_team(ParspanFinding *finding) {
+  if (finding->row->facts.team_choices != 1U << PARSPAN_TEAM_SERIAL)
+    return NULL;
+  if (finding->row->site->kind == PARSPAN_SITE_TEAMS)
+    return g_strdup_printf("on any machine, libgomp runs %s one after another, so they count as "
+                           "serial. Use a parallel region",
+                           finding->place);
+  return g_strdup_printf(
+      "with this input, %s has one thread on any machine, so it counts as serial. The cause is an "
+      "if or num_threads clause, or nesting beyond OMP_MAX_ACTIVE_LEVELS",
+      finding->place);
+}
+
+/* gcc's static loops look the same, so with those it is said only once more threads cannot tell. */
+static char *find_repeated_work(ParspanFinding *finding) {
+  const ParspanRow *row = finding->row;
+  if (2 * row->per_thread_ns <= finding->report->work_ns ||
+      row->facts.largest_team < (row->site->by_gcc ? PARSPAN_MANY_CORES : 2))
+    return NULL;
+  return g_strdup_printf("every thread runs the code of %s, and if they repeat its work rather "
+                         "than divide it, more threads gain nothing",
+                         finding->place);
+}
+
+#define FOLLOW_THE_MACHINE "Let it follow the machine, or use the program's own option for threads."
+
+const ParspanKind parspan_teams_kinds[] = {
+    {.limit = "team-size",
+     .find = find_fixed_team,
+     .is_per_site = true,
+     .voice = PARSPAN_VOICE_DOUBTS,
+     .warning = "",
+     .advice = FOLLOW_THE_MACHINE},
+    {.limit = "team-size",
+     .find = find_limited_team,
+     .voice = PARSPAN_VOICE_DOUBTS,
+     .warning = "The program, or OMP_THREAD_LIMIT, sets its own limit. If it counts the CPUs, use "
+                "its own option for threads.",
+     .advice = FOLLOW_THE_MACHINE},
+    {.find = find_serial_team, .is_per_site = true, .warning = ""},
+    {.limit = "repeated-work",
+     .find = find_repeated_work,
+     .is_per_site = true,
+     .voice = PARSPAN_VOICE_DOUBTS,
+     .advice = "`parspan diff --threads 1,2` shows whether the work grows with them."},
+    {0},
+};

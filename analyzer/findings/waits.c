@@ -1,0 +1,156 @@
+/* Findings about waiting for what is not in the graph: sleep, I/O, signals and MPI. */
+#include "findings/findings.h"
+
+#include "profiles/job.h"
+
+static const char *why_unmodelled(const ParspanRow *row) {
+  if (row->site->kind == PARSPAN_SITE_GRAPH)
+    return "a flow graph shows only the message that happened to start each task";
+  if (row->facts.marks & 1U << PARSPAN_MARK_LAST_ARRIVAL)
+    return "its combining steps show only the input that happened to end last";
+  if (row->facts.unjoined)
+    return "no wait that could be seen joins its tasks, as with enqueue()";
+  if (!row->site->module)
+    return "its creation and joining were not seen";
+  return row->facts.unmodelled ? "it waits on a condition variable, semaphore, barrier or queue"
+                               : "a thread's own code may spin, sleep or signal unseen";
+}
+
+static char *find_unmodelled(ParspanFinding *finding) {
+  if (finding->row->own_basis != PARSPAN_BASIS_LOWER_BOUND)
+    return NULL;
+  return g_strdup_printf(
+      "the parallelism may be far too high, since the synchronisation of %s is not modelled: %s",
+      finding->place, why_unmodelled(finding->row));
+}
+
+bool parspan_report_blocks(const ParspanReport *report, double share) {
+  const ParspanOutcome *outcome = report->outcome;
+  return outcome->blocked_ns >= PARSPAN_LEAST_BLOCKED_NS &&
+         parspan_ratio(outcome->blocked_ns, outcome->blocked_span_ns) >= share;
+}
+
+static const ParspanRow *most_blocked(const ParspanOutcome *outcome) {
+  const ParspanRow *most = NULL;
+  for (guint i = 0; i < outcome->rows->len; i++) {
+    const ParspanRow *row = outcome->rows->pdata[i];
+    most = !most || row->blocked_ns > most->blocked_ns ? row : most;
+  }
+  return most;
+}
+
+static char *find_blocking(ParspanFinding *finding) {
+  const ParspanReport *report = finding->report;
+  double ceiling = parspan_outcome_ceiling(report->outcome);
+  if (!parspan_report_blocks(report, PARSPAN_NOTABLE_SHARE) || !report->outcome->rows->len)
+    return NULL;
+  parspan_finding_set_site(finding, most_blocked(report->outcome));
+  finding->comes_first = parspan_report_blocks(report, 0.5);
+  if (ceiling < PARSPAN_AMPLE * finding->cores)
+    finding->voice = PARSPAN_VOICE_REPLACES;
+  if (report->part->clock == PARSPAN_CLOCK_WALL)
+    finding->warning = "The wall clock counts that as work.";
+  return g_strdup_printf("the critical path was blocked, asleep or waiting for I/O, for %s, most "
+                         "of all in %s, and the speed-up is at most %s%s",
+                         PARSPAN_TIME(report->outcome->blocked_ns), finding->place,
+                         parspan_figure_ratio(ceiling).text,
+                         parspan_run_is_crowded(report->run)
+                             ? ". But this run had far more threads than CPUs, which can cause "
+                               "such waits: compare with --threads 1"
+                             : "");
+}
+
+static char *find_mpi_wait(ParspanFinding *finding) {
+  const ParspanReport *report = finding->report;
+  double share = MIN(parspan_ratio(report->mpi_wait_ns, report->elapsed_ns), 1);
+  if (share < PARSPAN_NOTABLE_SHARE)
+    return NULL;
+  parspan_finding_set_site(finding, report->mpi_calls->pdata[0]);
+  finding->comes_first = share >= PARSPAN_MOSTLY_WAITING;
+  finding->voice = finding->comes_first ? PARSPAN_VOICE_OPENS : PARSPAN_VOICE_DOUBTS;
+  return g_strdup_printf("this process waits in MPI for %s of its time, most of all in %s, which "
+                         "the figures leave out and more threads will not shorten",
+                         parspan_figure_percent(share).text, finding->place);
+}
+
+static char *find_unseen_mpi(ParspanFinding *finding) {
+  const ParspanPart *part = finding->report->part;
+  return part->job.size > 1 && !parspan_part_find_notice(part, PARSPAN_NOTICE_MPI)
+             ? g_strdup("any waiting in MPI could not be told from work")
+             : NULL;
+}
+
+/* This covers the main thread too, which has no site of its own to mark as unmodelled. */
+static char *find_signal_wait(ParspanFinding *finding) {
+  const ParspanReport *report = finding->report;
+  const ParspanRow *most = NULL;
+  for (uint32_t i = 0; i < report->sites->count; i++) {
+    const ParspanRow *row = &report->outcome->all_rows[i];
+    if ((row->site->kind == PARSPAN_SITE_WAIT || row->facts.unmodelled) &&
+        row->facts.wait_ns > (most ? most->facts.wait_ns : 0))
+      most = row;
+  }
+  if (!most || parspan_ratio(most->facts.wait_ns, report->span_ns) < PARSPAN_NOTABLE_SHARE)
+    return NULL;
+  g_autofree char *where = parspan_site_where(most->site);
+  return g_strdup_printf("threads waited %s on %s at %s, and what they waited for is not modelled "
+                         "and missing from the span",
+                         PARSPAN_TIME(most->facts.wait_ns),
+                         most->site->kind == PARSPAN_SITE_WAIT
+                             ? "a condition variable, semaphore, barrier or queue"
+                             : "a lock that another thread releases",
+                         where);
+}
+
+const ParspanKind parspan_waits_kinds[] = {
+    {.limit = "unmodelled",
+     .find = find_unmodelled,
+     .is_per_site = true,
+     .is_of_span = true,
+     .voice = PARSPAN_VOICE_REPLACES,
+     .basis = PARSPAN_BASIS_LOWER_BOUND,
+     .warning = "The span is a lower bound, and any spinning counts as work.",
+     .advice = "The span is only a lower bound."},
+    {.name = "blocking-on-critical-path",
+     .limit = "blocking",
+     .find = find_blocking,
+     .is_of_span = true,
+     .warning = "Work and span leave that out; --clock wall counts it.",
+     .sources = PARSPAN_WASTE_BLOCKED,
+     .part = PARSPAN_TIME_LIMITED_PARALLELISM,
+     .confidence = 0.9,
+     .problem = "Threads stand still during sleep or I/O in",
+     .cure = PARSPAN_CURE_LIFT,
+     .advice = "Shorten those waits, or move them to a task or thread of their own, so that the "
+               "computation goes on meanwhile."},
+    {.name = "wait-in-mpi",
+     .limit = "mpi",
+     .find = find_mpi_wait,
+     .sources = PARSPAN_WASTE_GAP,
+     .sites = PARSPAN_AT(MPI),
+     .part = PARSPAN_TIME_SYNCHRONISATION,
+     .confidence = 1,
+     .problem = "The whole rank waits in",
+     .advice = "Even out the ranks' work, or overlap the communication with computation. If the "
+               "call is MPI_Init or MPI_Finalize, it is a fixed cost."},
+    {.limit = "unmodelled",
+     .find = find_unseen_mpi,
+     .is_of_span = true,
+     .voice = PARSPAN_VOICE_DOUBTS,
+     .advice = "The warnings say more."},
+    {.name = "wait-for-thread",
+     .limit = "unmodelled",
+     .find = find_signal_wait,
+     .is_of_span = true,
+     .voice = PARSPAN_VOICE_DOUBTS,
+     .basis = PARSPAN_BASIS_LOWER_BOUND,
+     .warning = "",
+     .sources = PARSPAN_WASTE_GAP,
+     .sites = PARSPAN_AT(WAIT) | PARSPAN_AT(THREAD),
+     .part = PARSPAN_TIME_SYNCHRONISATION,
+     .confidence = 0.8,
+     .problem = "All threads stand still, held up by",
+     .advice = "Make the thread that it waits for faster or parallel, or give the others work "
+               "meanwhile."},
+    {0},
+};

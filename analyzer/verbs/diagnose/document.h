@@ -1,0 +1,5 @@
+#pragma once
+
+#include "findings/document.h"
+
+ParspanDocument *parspan_diagnosis_document(const ParspanDiagnosis *diagnosis);
