@@ -60,9 +60,9 @@ static char *find_fine_tasks(ParspanFinding *finding) {
   finding->comes_first = span_is_no_limit(finding);
   finding->warning = report->part->costs.are_known ? COST_ESTIMATED " " ENLARGE_TASKS
                                                    : COST_LEFT_IN " " ENLARGE_TASKS;
-  return g_strdup_printf("tasks and chunks are too fine: they average only %s, about what it costs "
-                         "to schedule them",
-                         PARSPAN_TIME(mean_ns(report, count_tasks(report))));
+  return g_strdup_printf(
+      "tasks and chunks are too fine, averaging only %s, about what it costs to schedule them",
+      PARSPAN_TIME(mean_ns(report, count_tasks(report))));
 }
 
 static bool has_fine_tasks(const ParspanWaste *loss) {

@@ -50,12 +50,13 @@ static GArray *list_regions(const ParspanReport *report) {
 }
 
 static ParspanCodeRow code_row(const ParspanSpot *spot, const ParspanShare *share) {
-  return (ParspanCodeRow){spot,
-                          parspan_whole(share->work_ns),
-                          parspan_whole(share->critical_ns),
-                          parspan_whole(DEVIATIONS * sqrt(share->work_variance)),
-                          parspan_whole(DEVIATIONS * sqrt(share->critical_variance)),
-                          share->hits};
+  return (ParspanCodeRow){.spot = spot,
+                          .work_ns = parspan_whole(share->work_ns),
+                          .critical_ns = parspan_whole(share->critical_ns),
+                          .work_error_ns = parspan_whole(DEVIATIONS * sqrt(share->work_variance)),
+                          .critical_error_ns =
+                              parspan_whole(DEVIATIONS * sqrt(share->critical_variance)),
+                          .samples = share->hits};
 }
 
 static void clear_code_row(void *row) {
@@ -78,7 +79,7 @@ static void add_caller(ParspanCodeRow *row, const ParspanSpot *caller, const Par
   while (i < row->callers->len && g_array_index(row->callers, ParspanCodeRow, i).spot != caller)
     i++;
   if (i == row->callers->len)
-    g_array_append_vals(row->callers, &(ParspanCodeRow){caller}, 1);
+    g_array_append_vals(row->callers, &(ParspanCodeRow){.spot = caller}, 1);
   g_array_index(row->callers, ParspanCodeRow, i).work_ns += parspan_whole(share->work_ns);
   g_array_index(row->callers, ParspanCodeRow, i).critical_ns += parspan_whole(share->critical_ns);
 }

@@ -29,7 +29,7 @@ char *parspan_numbers_describe(const char *noun, const GArray *numbers) {
     if (step <= 1)
       g_array_index(ranges, ParspanRankRange, ranges->len - 1).last = number;
     else
-      g_array_append_vals(ranges, &(ParspanRankRange){number, number}, 1);
+      g_array_append_vals(ranges, &(ParspanRankRange){.first = number, .last = number}, 1);
   }
   return describe_ranges(noun, ranges, count);
 }

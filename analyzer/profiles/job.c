@@ -63,7 +63,7 @@ static void find_missing(ParspanJobReport *job, GArray *present) {
     uint32_t rank =
         i < present->len ? MIN(g_array_index(present, uint32_t, i), job->size) : job->size;
     if (rank > next) {
-      g_array_append_vals(job->missing, &(ParspanRankRange){next, rank - 1}, 1);
+      g_array_append_vals(job->missing, &(ParspanRankRange){.first = next, .last = rank - 1}, 1);
       job->n_missing += rank - next;
     }
     next = rank + 1;

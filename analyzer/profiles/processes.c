@@ -56,21 +56,25 @@ static bool has_region(ParspanProcesses *reading, const ParspanPart *part) {
 static ParspanProcessRow row_of(const ParspanReport *report) {
   const ParspanPart *part = report->part;
   const ParspanTotals *totals = &report->totals;
-  return (ParspanProcessRow){
-      part->pid,
-      g_strdupv(part->command),
-      report->work_ns,
-      report->span_ns,
-      report->elapsed_ns,
-      report->complete,
-      {part->job.rank, part->job.size, g_strdup(part->job.host), part->job.birth_real_ns},
-      report->mpi_wait_ns,
-      report->outcome->locked_ns,
-      {totals->tasks, totals->overhead_ns, totals->lock_wait_ns},
-      part->launch_status,
-      .has_died = !parspan_part_has_ended(part) && !part->is_live && !part->duration_ns &&
-                  !part->stop_errno && !part->damaged,
-      .saw_mpi = parspan_part_find_notice(part, PARSPAN_NOTICE_MPI) != NULL};
+  return (ParspanProcessRow){.pid = part->pid,
+                             .command = g_strdupv(part->command),
+                             .work_ns = report->work_ns,
+                             .span_ns = report->span_ns,
+                             .elapsed_ns = report->elapsed_ns,
+                             .complete = report->complete,
+                             .job = {.rank = part->job.rank,
+                                     .size = part->job.size,
+                                     .host = g_strdup(part->job.host),
+                                     .birth_real_ns = part->job.birth_real_ns},
+                             .mpi_wait_ns = report->mpi_wait_ns,
+                             .locked_ns = report->outcome->locked_ns,
+                             .usage = {.tasks = totals->tasks,
+                                       .overhead_ns = totals->overhead_ns,
+                                       .lock_wait_ns = totals->lock_wait_ns},
+                             .launch_status = part->launch_status,
+                             .has_died = !parspan_part_has_ended(part) && !part->is_live &&
+                                         !part->duration_ns && !part->stop_errno && !part->damaged,
+                             .saw_mpi = parspan_part_find_notice(part, PARSPAN_NOTICE_MPI) != NULL};
 }
 
 static bool is_new_top(const ParspanProcesses *reading, const ParspanReport *report) {

@@ -132,7 +132,8 @@ const ParspanReport *parspan_reader_next_run(ParspanReader *reader) {
 }
 
 static void widen(ParspanRange *range, uint64_t ns, bool is_first) {
-  *range = (ParspanRange){is_first ? ns : MIN(range->least_ns, ns), MAX(range->most_ns, ns)};
+  *range = (ParspanRange){.least_ns = is_first ? ns : MIN(range->least_ns, ns),
+                          .most_ns = MAX(range->most_ns, ns)};
 }
 
 static ParspanSpread spread_of(const ParspanReader *reader) {

@@ -222,6 +222,7 @@ static void print_item(Terminal *terminal, const ParspanItem *item) {
   } else if (item->kind == PARSPAN_ITEM_COMMAND) {
     g_autofree char *printable = parspan_text_printable(item->text);
     g_string_append_printf(terminal->out, "%*s%s\n", INDENT, "", printable);
+    terminal->is_fresh = false;
   } else if (item->kind != PARSPAN_ITEM_PICTURE) {
     print_figure(terminal, item);
   }

@@ -5,7 +5,7 @@ import io
 import os
 
 import pytest
-from harness import PARSPAN, ask, build, line_of, record, report, rows_at, run, warns
+from harness import PARSPAN, ask, build, line_of, record, report, run, warns
 
 OPENMP = "properties.c"
 TBB = "tbb-properties.cpp"
@@ -121,9 +121,9 @@ def test_the_verbs_name_one_cause(case, limit):
 
 
 def test_a_site_has_one_share_of_the_path():
-    folder = recorded("clang", "serial_stretch", 1)
+    folder = recorded("clang", "too_few_tasks", 0.6, options=("--no-sample",))
     reported = report(folder)
-    site = max(rows_at(reported["sites"], OPENMP, "serial_stretch"), key=lambda r: r["critical_ns"])
+    site = reported["sites"][0]
     share = f"{site['critical_ns'] / reported['span_ns']:.0%} of the critical path"
     assert share in reported["verdict"]
     assert share in ask("advise", folder)["steps"][0]["text"] and share in reported["advice"]

@@ -132,10 +132,17 @@ def test_a_source_that_changed_is_not_shown(show):
     ("whatif", ["--parallelize", "load=8"], "Critical path by site"),
     ("advise", [], "Fixes, in order"),
     ("predict", [], "Against what was recorded"),
-    ("diagnose", [], "Findings"),
+    ("diagnose", [], "POP efficiencies"),
 ])
 def test_a_profile_s_other_pages(show, folder, verb, options, title):
     assert all_of(section(show(verb, *options, folder), title), "td, li")
+
+
+@pytest.mark.parametrize("verb", ["report", "diagnose"])
+def test_the_page_has_the_findings_in_their_order(verb, show, folder):
+    names = [finding["property"] for finding in ask(verb, folder)["findings"]]
+    headings = [heading.text for heading in all_of(show(verb, folder), "h3")]
+    assert names and [text.split(":")[0] for text in headings if " lost, " in text] == names
 
 
 def test_diff(show, program):

@@ -64,7 +64,7 @@ def test_whatif(change, work_ms, span_ms):
     assert_figures(result["before"], 520, 280)
     assert_figures(result["after"], work_ms, span_ms)
     assert about(result["points"][-1]["after_ns"], span_ms)
-    assert result["after"].keys() == ask("report", stages()).keys()
+    assert result["after"].keys() == ask("report", stages()).keys() - {"findings"}
 
 
 def test_advice_commands_give_the_advised_figures():

@@ -174,9 +174,9 @@ static void test_a_lock_is_one_cause(void) {
     EMIT(team[i], 0, CONSTRUCT, SITE(LOOP));
     EMIT(team[i], 0, PIECE, 1);
     EMIT(team[i], 20 * MS, LOCK_WAIT);
-    EMIT(team[i], i * 100 * MS, LOCK, SITE(CRITICAL), 0x10);
+    EMIT(team[i], i ? 100 * MS : 0, LOCK, SITE(CRITICAL), 0x10);
     EMIT(team[i], 100 * MS, UNLOCK, 0x10);
-    EMIT(team[i], (1 - i) * 20 * MS, END_CONSTRUCT);
+    EMIT(team[i], i ? 0 : 20 * MS, END_CONSTRUCT);
   }
   script_join(team, 2);
   assert_one_cause(script, "critical-contention", "limits the speed-up to 1.29");
