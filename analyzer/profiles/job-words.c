@@ -1,8 +1,6 @@
 /* What the verdict and the warnings say of a job. No sentence grows with the number of ranks. */
 #include "profiles/job.h"
 
-#include "profiles/judge.h"
-
 #define NAMED_RANGES 6U
 
 static char *describe_ranges(const char *noun, const GArray *ranges, uint32_t count) {
@@ -31,7 +29,7 @@ char *parspan_numbers_describe(const char *noun, const GArray *numbers) {
     if (step <= 1)
       g_array_index(ranges, ParspanRankRange, ranges->len - 1).last = number;
     else
-      g_array_append_vals(ranges, &(ParspanRankRange){number, number}, 1);
+      g_array_append_vals(ranges, &(ParspanRankRange){.first = number, .last = number}, 1);
   }
   return describe_ranges(noun, ranges, count);
 }

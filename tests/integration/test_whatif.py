@@ -64,7 +64,7 @@ def test_whatif(change, work_ms, span_ms):
     assert_figures(result["before"], 520, 280)
     assert_figures(result["after"], work_ms, span_ms)
     assert about(result["points"][-1]["after_ns"], span_ms)
-    assert result["after"].keys() == ask("report", stages()).keys()
+    assert result["after"].keys() == ask("report", stages()).keys() - {"findings"}
 
 
 def test_advice_commands_give_the_advised_figures():
@@ -113,7 +113,7 @@ def test_a_spin_mutex_is_a_lock(compiler):
 
 def test_blocking_is_the_limit():
     folder = record(build("whatif.c"), "sleeps")
-    assert "Blocking" in ask("advise", folder)["verdict"]
+    assert "critical path was blocked" in ask("advise", folder)["verdict"]
     assert ask("predict", folder, "--cores", 64)["points"][0]["speedup"] < 2
 
 
