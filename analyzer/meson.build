@@ -50,7 +50,7 @@ analysis_lib = static_library(
     'launcher/follow/follower.c',
     'launcher/follow/inbox.c',
     'launcher/follow/snapshot.c',
-    'launcher/follow/stock.c',
+    'launcher/follow/prealloc.c',
     'launcher/follow/watch.c',
     'launcher/inspect.c',
     'launcher/install/install.c',
@@ -74,7 +74,7 @@ analysis_lib = static_library(
     'profiles/flame.c',
     'profiles/job-words.c',
     'profiles/job.c',
-    'profiles/kinship.c',
+    'profiles/comparable.c',
     'profiles/processes.c',
     'profiles/reader.c',
     'profiles/report.c',
@@ -139,7 +139,7 @@ analysis_lib = static_library(
   ),
   loops_sources,
   dependencies: [whatif_dep, json_glib, loops_dependencies, libdw, libelf, lapacke_headers, libdl, libpfm],
-  link_with: probe_lib,
+  link_with: machine_lib,
 )
 analysis_dep = declare_dependency(
   link_with: analysis_lib,

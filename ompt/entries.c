@@ -1,7 +1,7 @@
 #include "entries.h"
 
-ParspanAbi parspan_gnu_abi = {.probe = "GOMP_taskyield", .name = "OpenMP"};
-ParspanAbi parspan_llvm_abi = {.probe = "__kmpc_barrier", .name = "OpenMP"};
+ParspanAbi parspan_gnu_abi = {.marker = "GOMP_taskyield", .name = "OpenMP"};
+ParspanAbi parspan_llvm_abi = {.marker = "__kmpc_barrier", .name = "OpenMP"};
 
 __attribute__((constructor)) static void start(void) {
   parspan_abi_init(&parspan_gnu_abi);

@@ -16,7 +16,7 @@
 
 PARSPAN_THREAD_LOCAL ParspanTbbThread parspan_tbb;
 ParspanModule parspan_tbb_shim;
-ParspanAbi parspan_tbb_abi = {.probe = "TBB_runtime_interface_version", .name = "oneTBB"};
+ParspanAbi parspan_tbb_abi = {.marker = "TBB_runtime_interface_version", .name = "oneTBB"};
 
 __attribute__((constructor)) static void start(void) {
   parspan_abi_init(&parspan_tbb_abi);

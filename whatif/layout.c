@@ -65,16 +65,17 @@ static void add_vertices(ParspanNet *net, const ParspanGraph *graph) {
   add_edges(net, graph, sources);
 }
 
-ParspanSeat *parspan_layout_seat_of(const ParspanLayout *layout, uint32_t strand) {
+ParspanTeamSlot *parspan_layout_team_slot_of(const ParspanLayout *layout, uint32_t strand) {
   uint32_t node = layout->graph->strands.at[strand].node;
-  uint32_t index = PARSPAN_VECTOR_SEEK(layout->seats, node);
-  return index < layout->seats.count && layout->seats.at[index].node == node
-             ? &layout->seats.at[index]
+  uint32_t index = PARSPAN_VECTOR_SEEK(layout->team_slots, node);
+  return index < layout->team_slots.count && layout->team_slots.at[index].node == node
+             ? &layout->team_slots.at[index]
              : NULL;
 }
 
-/* Only the teams and loops that are played get seats. Until it is placed, each is at its rank. */
-static void add_seats(ParspanLayout *layout) {
+/* Only the teams and loops that are played get team slots. Until it is placed, each is at its rank.
+ */
+static void add_team_slots(ParspanLayout *layout) {
   const ParspanGraph *graph = layout->graph;
   g_autofree bool *is_played = g_new0(bool, graph->nodes.count);
   for (uint32_t n = 0; n < layout->nets.count; n++)
@@ -83,18 +84,18 @@ static void add_seats(ParspanLayout *layout) {
   for (uint32_t i = 0; i < graph->bindings.count; i++) {
     const ParspanBinding *binding = &graph->bindings.at[i];
     if (is_played[graph->nodes.at[binding->node].parent])
-      PARSPAN_VECTOR_PUSH(layout->seats, .node = binding->node, .position = binding->rank,
+      PARSPAN_VECTOR_PUSH(layout->team_slots, .node = binding->node, .position = binding->rank,
                           .parts = binding->parts);
   }
 }
 
-/* Gives each seat its cost, and returns how many starts the net stands for. */
+/* Gives each team slot its cost, and returns how many starts the net stands for. */
 static double survey(const ParspanLayout *layout, const ParspanNet *net) {
   uint32_t starts = 0;
   for (uint32_t i = net->stage.before + 1; i <= net->stage.last; i++) {
-    ParspanSeat *seat = parspan_layout_seat_of(layout, i);
-    if (seat)
-      seat->cost_ns += layout->graph->strands.at[i].cost_ns;
+    ParspanTeamSlot *team_slot = parspan_layout_team_slot_of(layout, i);
+    if (team_slot)
+      team_slot->cost_ns += layout->graph->strands.at[i].cost_ns;
     starts += parspan_strand_is_start(layout->graph, i);
   }
   return net->stage.weight * starts;
@@ -102,7 +103,7 @@ static double survey(const ParspanLayout *layout, const ParspanNet *net) {
 
 /* A loop with fewer iterations than threads gives one each to the first threads, and none to the
  * rest. Where iterations are hidden, that shows in the threads' costs. */
-static void guess_parts(ParspanSeat **siblings, uint32_t count) {
+static void guess_parts(ParspanTeamSlot **siblings, uint32_t count) {
   double idle_ns = 0;
   for (uint32_t i = 0; i < count; i++)
     idle_ns = MAX(idle_ns, IDLE_SHARE * (double)siblings[i]->cost_ns);
@@ -120,23 +121,23 @@ static void guess_parts(ParspanSeat **siblings, uint32_t count) {
   }
 }
 
-static uint32_t parent_of(const ParspanGraph *graph, const ParspanSeat *seat) {
-  return graph->nodes.at[seat->node].parent;
+static uint32_t parent_of(const ParspanGraph *graph, const ParspanTeamSlot *team_slot) {
+  return graph->nodes.at[team_slot->node].parent;
 }
 
-static void place_siblings(const ParspanGraph *graph, ParspanSeat **siblings, uint32_t count) {
+static void place_siblings(const ParspanGraph *graph, ParspanTeamSlot **siblings, uint32_t count) {
   const ParspanNode *parent = &graph->nodes.at[parent_of(graph, siblings[0])];
   const ParspanNode *team =
       parent->kind == PARSPAN_NODE_SHARED ? &graph->nodes.at[parent->parent] : parent;
   uint64_t parts = 0;
   bool is_known = true;
   for (uint32_t i = 0; i < count; i++) {
-    ParspanSeat *seat = siblings[i];
-    seat->position = i;
-    seat->siblings = count;
-    seat->first_part = parts;
-    seat->is_outermost = !team->parent;
-    is_known &= seat->parts && !__builtin_add_overflow(parts, seat->parts, &parts);
+    ParspanTeamSlot *team_slot = siblings[i];
+    team_slot->position = i;
+    team_slot->siblings = count;
+    team_slot->first_part = parts;
+    team_slot->is_outermost = !team->parent;
+    is_known &= team_slot->parts && !__builtin_add_overflow(parts, team_slot->parts, &parts);
   }
   for (uint32_t i = 0; is_known && i < count; i++)
     siblings[i]->all_parts = parts;
@@ -145,20 +146,20 @@ static void place_siblings(const ParspanGraph *graph, ParspanSeat **siblings, ui
 
 /* The sort is stable, so without ranks the threads are in the order in which they came. */
 static int by_parent_and_rank(const void *a, const void *b, void *graph) {
-  const ParspanSeat *first = *(ParspanSeat *const *)a;
-  const ParspanSeat *second = *(ParspanSeat *const *)b;
+  const ParspanTeamSlot *first = *(ParspanTeamSlot *const *)a;
+  const ParspanTeamSlot *second = *(ParspanTeamSlot *const *)b;
   uint64_t low = (uint64_t)parent_of(graph, first) << 32 | first->position;
   uint64_t high = (uint64_t)parent_of(graph, second) << 32 | second->position;
   return (low > high) - (low < high);
 }
 
-static void place_seats(ParspanLayout *layout) {
+static void place_team_slots(ParspanLayout *layout) {
   const ParspanGraph *graph = layout->graph;
-  g_autoptr(GPtrArray) sorted = g_ptr_array_sized_new(layout->seats.count);
-  for (uint32_t i = 0; i < layout->seats.count; i++)
-    g_ptr_array_add(sorted, &layout->seats.at[i]);
+  g_autoptr(GPtrArray) sorted = g_ptr_array_sized_new(layout->team_slots.count);
+  for (uint32_t i = 0; i < layout->team_slots.count; i++)
+    g_ptr_array_add(sorted, &layout->team_slots.at[i]);
   g_ptr_array_sort_with_data(sorted, by_parent_and_rank, (void *)graph);
-  ParspanSeat **order = (ParspanSeat **)sorted->pdata;
+  ParspanTeamSlot **order = (ParspanTeamSlot **)sorted->pdata;
   for (uint32_t first = 0, end = 0; first < sorted->len; first = end) {
     while (end < sorted->len && parent_of(graph, order[end]) == parent_of(graph, order[first]))
       end++;
@@ -181,12 +182,12 @@ ParspanLayout *parspan_layout_new(const ParspanGraph *graph, uint32_t most_stran
       layout->wide_share += (double)parspan_stage_size(stage) / (graph->strands.count - 1);
     }
   }
-  add_seats(layout);
+  add_team_slots(layout);
   double starts = 0;
   for (uint32_t i = 0; i < layout->nets.count; i++)
     starts += survey(layout, &layout->nets.at[i]);
   layout->start_share = MAX(1 - layout->wide_share, 0) / MAX(starts, 1);
-  place_seats(layout);
+  place_team_slots(layout);
   return layout;
 }
 
@@ -196,7 +197,7 @@ void parspan_layout_free(ParspanLayout *layout) {
     g_free(layout->nets.at[i].successors);
   }
   g_free(layout->nets.at);
-  g_free(layout->seats.at);
+  g_free(layout->team_slots.at);
   g_array_unref(layout->wide_stages);
   g_free(layout);
 }

@@ -3,7 +3,8 @@
 
 #include "whatif/stages.h"
 
-/* A binding's place among its siblings, in the order of their threads. Seats are sorted by node. */
+/* A binding's place among its siblings, in the order of their threads. Team slots are sorted by
+ * node. */
 typedef struct {
   uint32_t node;
   uint32_t position;
@@ -13,7 +14,7 @@ typedef struct {
   uint64_t first_part;
   uint64_t all_parts; /* 0 if those of any sibling are not known */
   bool is_outermost;  /* its team has the machine to itself */
-} ParspanSeat;
+} ParspanTeamSlot;
 
 /* A stage that is played. Vertex 0 is the strand before it, then come its own strands, and then its
  * shared nodes. Such a node stands between its pieces and the threads that reach it, since the
@@ -28,7 +29,7 @@ typedef struct {
 typedef struct {
   const ParspanGraph *graph;
   PARSPAN_VECTOR(ParspanNet) nets;
-  PARSPAN_VECTOR(ParspanSeat) seats;
+  PARSPAN_VECTOR(ParspanTeamSlot) team_slots;
   GArray *wide_stages; /* ParspanStage: those too large to play, in order */
   double start_share;  /* of the run's overhead, for each strand that is a start */
   double wide_share;   /* of it, for all the wide stages */
@@ -40,7 +41,7 @@ void parspan_layout_free(ParspanLayout *layout);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanLayout, parspan_layout_free)
 
 /* NULL if the strand is bound to no thread. */
-ParspanSeat *parspan_layout_seat_of(const ParspanLayout *layout, uint32_t strand);
+ParspanTeamSlot *parspan_layout_team_slot_of(const ParspanLayout *layout, uint32_t strand);
 
 /* Whether the runtime has to start this strand: it begins a task or a piece, or follows a team's
  * fork or barrier. */

@@ -40,11 +40,11 @@ static void find_blocking(ParspanOutcome *outcome, const ParspanGraph *graph) {
     while (i > 0 && evaluation->path.at[i - 1].strand < note->strand)
       i--;
     if (i == 0 || evaluation->path.at[i - 1].strand != note->strand ||
-        !(note->blocked_ns | note->echo_blocked_ns))
+        !(note->blocked_ns | note->lead_in_blocked_ns))
       continue;
     ParspanStep step = parspan_path_step(evaluation, i - 1);
-    double share = note->echo_ns
-                       ? parspan_ratio(note->echo_blocked_ns, note->echo_ns)
+    double share = note->lead_in_ns
+                       ? parspan_ratio(note->lead_in_blocked_ns, note->lead_in_ns)
                        : parspan_ratio(note->blocked_ns, graph->strands.at[step.strand].cost_ns);
     uint64_t blocked_ns =
         (uint64_t)(is_work ? (double)step.span_ns * MIN(share, 1) + 0.5

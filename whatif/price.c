@@ -66,7 +66,7 @@ static inline ParspanCost price(const ParspanScenario *scenario, uint32_t strand
   Shares shares = shares_of(mix, 1, effect.width);
   cost.span_ns = MIN(span_of(&shares, whole_ns / parts, scenario->task_ns), cost.work_ns);
   cost.serial_ns = parts * effect.width > 1 ? 0 : MIN(whole_ns * mix->serial, cost.work_ns);
-  cost.echo_ns = cost.span_ns * effect.stretch + whole_ns / parts * mix->stretch;
+  cost.lead_in_ns = cost.span_ns * effect.stretch + whole_ns / parts * mix->stretch;
   cost.is_unbound |= effect.width > 1 || mix->spread > 0;
   if (G_UNLIKELY(note && note->is_pool))
     cost = (ParspanCost){MIN((double)note->pooled_ns * scale * mix->work, DEAREST_POOL_NS),
@@ -85,22 +85,25 @@ static ParspanCost price_alone(const ParspanScenario *scenario, uint32_t strand,
   return price(scenario, strand, &scenario->mix_effects[mix], note);
 }
 
-/* An echo changes as the longest strand of the code that it repeats does, or as its pool does. */
-static void add_echo(const ParspanScenario *scenario, const ParspanNote *note, ParspanCost *cost) {
-  if (!note || !(note->echo_ns | note->echo_blocked_ns))
+/* A lead-in changes as the longest strand of the code that it repeats does, or as its pool does.
+ */
+static void add_lead_in(const ParspanScenario *scenario, const ParspanNote *note,
+                        ParspanCost *cost) {
+  if (!note || !(note->lead_in_ns | note->lead_in_blocked_ns))
     return;
-  uint32_t source_ns = scenario->run->graph->strands.at[note->echo_of].cost_ns;
-  ParspanCost source = price_alone(scenario, note->echo_of,
-                                   &(ParspanNote){.parts = 1, .blocked_ns = note->echo_blocked_ns});
-  cost->echo_ns +=
-      (double)note->echo_ns * (source_ns ? (source.span_ns + source.echo_ns) / source_ns : 1);
+  uint32_t source_ns = scenario->run->graph->strands.at[note->lead_in_of].cost_ns;
+  ParspanCost source =
+      price_alone(scenario, note->lead_in_of,
+                  &(ParspanNote){.parts = 1, .blocked_ns = note->lead_in_blocked_ns});
+  cost->lead_in_ns +=
+      (double)note->lead_in_ns * (source_ns ? (source.span_ns + source.lead_in_ns) / source_ns : 1);
   cost->blocked_span_ns += source.blocked_span_ns;
 }
 
 ParspanCost parspan_scenario_cost(const ParspanScenario *scenario, uint32_t strand) {
   const ParspanNote *note = parspan_graph_note_of(scenario->run->graph, strand);
   ParspanCost cost = price_alone(scenario, strand, note);
-  add_echo(scenario, note, &cost);
+  add_lead_in(scenario, note, &cost);
   return cost;
 }
 
@@ -118,9 +121,9 @@ __attribute__((noinline)) static void price_in_full(const ParspanSweep *sweep, u
   const ParspanScenario *scenario = sweep->scenario;
   uint32_t mix = parspan_mixes_find(scenario->run->mixes, scenario->run->graph, strand);
   ParspanCost cost = price(scenario, strand, &scenario->mix_effects[mix], note);
-  add_echo(scenario, note, &cost);
+  add_lead_in(scenario, note, &cost);
   *work_ns = round_down(cost.work_ns);
-  *span_ns = round_down_capped(cost.span_ns + cost.echo_ns) +
+  *span_ns = round_down_capped(cost.span_ns + cost.lead_in_ns) +
              (sweep->add_blocking ? round_down_capped(cost.blocked_span_ns) : 0);
   if (sweep->mix_work_ns)
     sweep->mix_work_ns[mix] += *work_ns;

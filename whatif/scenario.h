@@ -84,14 +84,14 @@ ParspanEffect parspan_scenario_effect(const ParspanScenario *scenario, uint32_t 
 
 typedef struct {
   double work_ns;
-  double span_ns;    /* without the echo */
+  double span_ns;    /* without the lead-in */
   double serial_ns;  /* of the work and of the span; the rest is in equal, independent parts */
   double blocked_ns; /* 0 where the clock counts it as work */
   double blocked_span_ns;
-  double echo_ns;  /* span without work */
-  double held;     /* what its time under locks is multiplied by */
-  bool is_unbound; /* it is no longer tied to its thread */
-  bool is_assumed; /* to have PARSPAN_ASSUMED_CHUNKS */
+  double lead_in_ns; /* span without work */
+  double held;       /* what its time under locks is multiplied by */
+  bool is_unbound;   /* it is no longer tied to its thread */
+  bool is_assumed;   /* to have PARSPAN_ASSUMED_CHUNKS */
 } ParspanCost;
 
 ParspanCost parspan_scenario_cost(const ParspanScenario *scenario, uint32_t strand);

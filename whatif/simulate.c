@@ -15,7 +15,7 @@ typedef struct Core Core;
 typedef struct {
   ParspanHeapItem item; /* among the ready jobs, or the running ones */
   GList link;           /* in its core's lists, or the free one */
-  Core *core;           /* the one that made it, or that runs it; NULL for an echo */
+  Core *core;           /* the one that made it, or that runs it; NULL for a lead-in */
   uint32_t strand;
   bool is_part;
   double duration_ns;
@@ -155,16 +155,17 @@ static bool is_divisible(const ParspanCost *cost) {
  * on more. Returns false if the strand is free to run anywhere. */
 static bool place_bound(Machine *machine, uint32_t strand, const ParspanCost *cost,
                         double *start_ns) {
-  const ParspanSeat *seat = parspan_layout_seat_of(machine->layout, strand);
+  const ParspanTeamSlot *team_slot = parspan_layout_team_slot_of(machine->layout, strand);
   uint64_t cores = machine->n_cores;
-  if (!seat || !seat->is_outermost || cost->is_unbound)
+  if (!team_slot || !team_slot->is_outermost || cost->is_unbound)
     return false;
-  *start_ns *= MIN(1, (double)cores / seat->siblings);
-  if (seat->all_parts && (seat->parts <= 1 || is_divisible(cost)))
-    tie_parts(machine, strand, *cost, seat->first_part, seat->parts, seat->all_parts, *start_ns);
-  else if (cores < seat->siblings)
-    tie_parts(machine, strand, *cost, seat->position * cores, cores, seat->siblings * cores,
+  *start_ns *= MIN(1, (double)cores / team_slot->siblings);
+  if (team_slot->all_parts && (team_slot->parts <= 1 || is_divisible(cost)))
+    tie_parts(machine, strand, *cost, team_slot->first_part, team_slot->parts, team_slot->all_parts,
               *start_ns);
+  else if (cores < team_slot->siblings)
+    tie_parts(machine, strand, *cost, team_slot->position * cores, cores,
+              team_slot->siblings * cores, *start_ns);
   return *pending_of(machine, strand) > 0;
 }
 
@@ -203,8 +204,8 @@ static void make_ready(Machine *machine, Core *maker, uint32_t vertex) {
   machine->work_ns += cost.work_ns + cost.blocked_ns;
   if (cost.work_ns + cost.blocked_ns > 0)
     offer_whole(machine, maker, stage->before + vertex, &cost);
-  else if (cost.echo_ns > 0)
-    start(machine, NULL, job_new(machine, stage->before + vertex, cost.echo_ns));
+  else if (cost.lead_in_ns > 0)
+    start(machine, NULL, job_new(machine, stage->before + vertex, cost.lead_in_ns));
   else
     PARSPAN_VECTOR_PUSH(machine->done, vertex);
 }

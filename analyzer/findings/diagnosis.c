@@ -66,7 +66,7 @@ static ParspanProblem *problem_for(ParspanDiagnosis *diagnosis, const ParspanKin
 /* Threads that wait for CPUs are late at random, which looks like the program's imbalance. */
 static double confidence_in(const ParspanKind *kind, const ParspanBalance *balance,
                             const ParspanReport *report) {
-  double preempted_ns = (double)report->totals.ledger.preempted_ns;
+  double preempted_ns = (double)report->totals.idleness.preempted_ns;
   return kind->confidence * (kind->part == PARSPAN_TIME_NO_CPU
                                  ? 1
                                  : 1 - preempted_ns / MAX(preempted_ns + balance->work_ns, 1));
@@ -99,7 +99,7 @@ void parspan_diagnosis_add(ParspanDiagnosis *diagnosis, const ParspanReport *rep
   diagnosis->elapsed_ns = MAX(diagnosis->elapsed_ns, report->elapsed_ns);
   diagnosis->busiest_ns =
       MAX(diagnosis->busiest_ns,
-          MIN((double)report->totals.ledger.busiest_ns / (double)MAX(report->work_ns, 1), 1) *
+          MIN((double)report->totals.idleness.busiest_ns / (double)MAX(report->work_ns, 1), 1) *
               balance.work_ns);
   diagnosis->total_ns += balance.total_ns;
   diagnosis->parts_ns[PARSPAN_TIME_WORK] += balance.work_ns;

@@ -47,7 +47,7 @@ static ParspanScenario *divide(const ParspanDiagnosis *diagnosis, const Subject 
   const ParspanReport *base = diagnosis->report;
   const ParspanRow *row = subject->row;
   uint32_t site = row->site->kind == PARSPAN_SITE_BARRIER
-                      ? row->facts.ledger.region
+                      ? row->facts.idleness.region
                       : (uint32_t)(row - base->outcome->all_rows);
   bool reschedules = subject->problem->kind->cure == PARSPAN_CURE_RESCHEDULE &&
                      !base->totals.is_folded && row->site->kind == PARSPAN_SITE_LOOP &&

@@ -40,9 +40,9 @@ static char *find_short_regions(ParspanFinding *finding) {
 static bool is_short_region(const ParspanWaste *loss) {
   const ParspanRow *row = loss->row;
   row = row->site->kind == PARSPAN_SITE_BARRIER
-            ? &loss->report->outcome->all_rows[row->facts.ledger.region]
+            ? &loss->report->outcome->all_rows[row->facts.idleness.region]
             : row;
-  double times = (double)MAX(row->cost.instances, row->facts.ledger.barriers);
+  double times = (double)MAX(row->cost.instances, row->facts.idleness.barriers);
   double threads = parspan_run_threads(loss->report->run);
   double short_ns = MAX(MAX(PARSPAN_FINE_REGION_NS, PARSPAN_SMALL_SHARE_NS * threads),
                         PARSPAN_WORK_PER_COST * loss->region_cost_ns);

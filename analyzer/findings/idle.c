@@ -61,19 +61,19 @@ static bool has_small_team(const ParspanWaste *loss) {
 }
 
 static bool is_ordered(const ParspanWaste *loss) {
-  return loss->row->facts.ledger.is_ordered;
+  return loss->row->facts.idleness.is_ordered;
 }
 
 static bool has_too_few_parts(const ParspanWaste *loss) {
   const ParspanRow *row = loss->row;
-  return row->facts.ledger.parts && !row->facts.as_scheduled &&
-         row->facts.ledger.parts < row->cost.instances * row->facts.largest_team;
+  return row->facts.idleness.parts && !row->facts.as_scheduled &&
+         row->facts.idleness.parts < row->cost.instances * row->facts.largest_team;
 }
 
 /* clang's shares are counted only where they have one section, so some had one and some more. */
 static bool has_leftover_parts(const ParspanWaste *loss) {
   const ParspanRow *row = loss->row;
-  return row->facts.ledger.parts % MAX(row->cost.instances * row->facts.largest_team, 1) != 0;
+  return row->facts.idleness.parts % MAX(row->cost.instances * row->facts.largest_team, 1) != 0;
 }
 
 /* Idle time at these sites, which is this part of the threads' time. */

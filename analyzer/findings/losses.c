@@ -89,26 +89,26 @@ static void add_own(ParspanBalance *balance, const ParspanReport *report) {
     const ParspanRow *row = &report->outcome->all_rows[i];
     add(balance, report, PARSPAN_WASTE_OVERHEAD, row, (double)row->facts.usage.overhead_ns);
     add(balance, report, PARSPAN_WASTE_BLOCKED, row,
-        (double)row->facts.ledger.blocked_ns * share_still_blocked(report));
+        (double)row->facts.idleness.blocked_ns * share_still_blocked(report));
   }
   for (guint i = 0; i < report->outcome->locks->len; i++) {
     const ParspanRow *row = report->outcome->locks->pdata[i];
     add(balance, report, PARSPAN_WASTE_LOCK, row, (double)row->facts.wait_ns);
   }
-  add(balance, report, PARSPAN_WASTE_NO_CPU, NULL, (double)report->totals.ledger.preempted_ns);
+  add(balance, report, PARSPAN_WASTE_NO_CPU, NULL, (double)report->totals.idleness.preempted_ns);
   add(balance, report, PARSPAN_WASTE_RECORDER, NULL, (double)report->totals.paused_ns);
 }
 
-/* The ledger takes a thread that is in the runtime for idle, so the overhead comes off. */
+/* A thread that is in the runtime counts as idle, so the overhead comes off. */
 static void add_idle(ParspanBalance *balance, const ParspanReport *report, const ParspanRow *row) {
-  const ParspanSiteLedger *ledger = &row->facts.ledger;
+  const ParspanSiteIdleness *idleness = &row->facts.idleness;
   const struct {
     ParspanWasteSource source;
     ParspanBlame blame;
-  } blames[] = {{.source = PARSPAN_WASTE_GAP, .blame = ledger->gaps},
-                {.source = PARSPAN_WASTE_CREATING, .blame = ledger->creating},
-                {.source = PARSPAN_WASTE_BRIEF, .blame = ledger->brief},
-                {.source = PARSPAN_WASTE_IDLE, .blame = ledger->running}};
+  } blames[] = {{.source = PARSPAN_WASTE_GAP, .blame = idleness->gaps},
+                {.source = PARSPAN_WASTE_CREATING, .blame = idleness->creating},
+                {.source = PARSPAN_WASTE_BRIEF, .blame = idleness->brief},
+                {.source = PARSPAN_WASTE_IDLE, .blame = idleness->running}};
   double overhead_ns = (double)row->facts.usage.overhead_ns;
   for (size_t i = 0; i < G_N_ELEMENTS(blames); i++) {
     double ns = parspan_blame_idle_ns(blames[i].blame, balance->threads);
@@ -116,7 +116,7 @@ static void add_idle(ParspanBalance *balance, const ParspanReport *report, const
     overhead_ns = MAX(overhead_ns - ns, 0);
   }
   add(balance, report, PARSPAN_WASTE_BLOCKED, row,
-      parspan_blame_idle_ns(ledger->blocked, balance->threads) * share_still_blocked(report));
+      parspan_blame_idle_ns(idleness->blocked, balance->threads) * share_still_blocked(report));
 }
 
 static void add_region_cost(const ParspanBalance *balance, const ParspanReport *report) {
@@ -131,7 +131,7 @@ static void add_region_cost(const ParspanBalance *balance, const ParspanReport *
 }
 
 ParspanBalance parspan_balance_draw(const ParspanReport *report) {
-  const ParspanLedger *ledger = &report->totals.ledger;
+  const ParspanIdleness *idleness = &report->totals.idleness;
   ParspanBalance balance = {.threads = parspan_run_threads(report->run),
                             .losses = g_array_new(FALSE, FALSE, sizeof(ParspanWaste))};
   uint64_t absent_ns = report->part->clock == PARSPAN_CLOCK_WALL
@@ -142,16 +142,16 @@ ParspanBalance parspan_balance_draw(const ParspanReport *report) {
   add_own(&balance, report);
   double known_ns = balance.work_ns + sum_from(balance.losses, 0);
   balance.total_ns = MAX((double)report->elapsed_ns * balance.threads +
-                             MIN((double)ledger->outsiders_ns, balance.work_ns),
+                             MIN((double)idleness->outsiders_ns, balance.work_ns),
                          known_ns);
 
   guint first_idle = balance.losses->len;
   for (uint32_t i = 0; i < report->sites->count; i++)
     add_idle(&balance, report, &report->outcome->all_rows[i]);
   add(&balance, report, PARSPAN_WASTE_NO_CPU, NULL,
-      parspan_blame_idle_ns(ledger->preempted, balance.threads));
+      parspan_blame_idle_ns(idleness->preempted, balance.threads));
   add(&balance, report, PARSPAN_WASTE_RECORDER, NULL,
-      parspan_blame_idle_ns(ledger->paused, balance.threads));
+      parspan_blame_idle_ns(idleness->paused, balance.threads));
   double idle_ns = balance.total_ns - known_ns;
   double blamed_ns = sum_from(balance.losses, first_idle);
   for (guint i = first_idle; blamed_ns > idle_ns && i < balance.losses->len; i++)

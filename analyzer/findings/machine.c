@@ -34,7 +34,7 @@ static bool has_rival_pools(const ParspanWaste *loss) {
   uint32_t team = report->totals.largest_team;
   return team && report->totals.threads > parspan_run_cpus(report->run) &&
          team <= parspan_run_cpus(report->run) &&
-         (runtimes > 1 || report->totals.ledger.most_running > team);
+         (runtimes > 1 || report->totals.idleness.most_running > team);
 }
 
 /* The threads that the machine has hardware for, whatever the run was granted of it. */

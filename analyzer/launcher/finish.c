@@ -5,7 +5,7 @@
 #include "format/arch.h"
 #include "format/names.h"
 #include "format/writer.h"
-#include "launcher/follow/stock.h"
+#include "launcher/follow/prealloc.h"
 #include "profile/error.h"
 #include "profile/fields.h"
 #include "profile/symbols.h"
@@ -84,7 +84,7 @@ static bool finish_part(const ParspanPlan *plan, const ParspanLaunchResult *outc
   ParspanWriter writer;
   bool is_ours = parspan_writer_reopen(&writer, path) == 0;
   if (is_ours)
-    parspan_stock_drop(path, writer.header);
+    parspan_prealloc_drop(path, writer.header);
   g_autoptr(ParspanPart) part = parspan_part_skim(path, error);
   bool wanted = part && parspan_part_uses_runtime(part);
   *met_libgomp |= wanted && uses_libgomp(part);

@@ -29,7 +29,7 @@ static void plan_clear(ParspanPlan *plan) {
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ParspanPlan, plan_clear)
 
 static gboolean check_clock(ParspanClock clock, GError **error) {
-  const char *why_not = clock == PARSPAN_CLOCK_CYCLES ? parspan_counter_probe().unusable : NULL;
+  const char *why_not = clock == PARSPAN_CLOCK_CYCLES ? parspan_counter_assess().unusable : NULL;
   return !why_not || parspan_fail(error, PARSPAN_ERROR_FAILED,
                                   "cannot count cycles: %s. Use --clock cpu.", why_not);
 }
@@ -115,8 +115,8 @@ static gboolean record(ParspanPlan *plan, GStrv *environment, ParspanLaunchResul
   return recorded;
 }
 
-static void *probe_perf(void *unused) {
-  parspan_perf_probe(&(bool){false});
+static void *check_perf(void *unused) {
+  parspan_perf_check(&(bool){false});
   return NULL;
 }
 
@@ -125,7 +125,7 @@ static void *probe_perf(void *unused) {
 static gboolean inspect(ParspanPlan *plan, GError **error) {
   ParspanSampling sampling = plan->launch->sampling;
   bool wants_perf = sampling == PARSPAN_SAMPLING_AUTO || sampling == PARSPAN_SAMPLING_PERF;
-  GThread *probe = wants_perf ? g_thread_try_new("probe", probe_perf, NULL, NULL) : NULL;
+  GThread *probe = wants_perf ? g_thread_try_new("probe", check_perf, NULL, NULL) : NULL;
   gboolean is_fit = parspan_plan_inspect(plan, error);
   if (probe)
     g_thread_join(probe);
@@ -229,20 +229,20 @@ static gboolean record_all(ParspanPlan *plan, ParspanLaunchResult *outcome, GErr
 
 static gboolean record_rank(ParspanPlan *plan, ParspanLaunchResult *outcome, GError **error) {
   sigprocmask(SIG_BLOCK, NULL, &plan->mask);
-  parspan_plan_find_seat(plan);
+  parspan_plan_find_roster_entry(plan);
   g_auto(GStrv) environment = parspan_plan_environment(plan, error);
   if (!environment)
     return FALSE;
   int keeper_fd;
-  ParspanClaimStatus status = parspan_plan_take_seat(plan, &keeper_fd);
+  ParspanClaimStatus status = parspan_plan_take_roster_entry(plan, &keeper_fd);
   if (status != PARSPAN_CLAIM_NEW)
     return refuse_path(plan->launch->profile, status, error);
   plan->calibrator = parspan_calibrator_new(plan->profile);
   outcome->runs = record(plan, &environment, outcome, error);
   g_clear_pointer(&plan->calibrator, parspan_calibrator_free);
-  outcome->is_finished = parspan_roster_leave(&plan->seat, keeper_fd, outcome->runs);
+  outcome->is_finished = parspan_roster_leave(&plan->roster_entry, keeper_fd, outcome->runs);
   if (!outcome->runs)
-    g_prefix_error(error, "rank %u: ", plan->seat.rank.rank);
+    g_prefix_error(error, "rank %u: ", plan->roster_entry.rank.rank);
   return outcome->runs > 0;
 }
 

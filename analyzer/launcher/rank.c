@@ -37,22 +37,22 @@ static void find_local_id(char id[PARSPAN_RUN_ID_SIZE]) {
     g_snprintf(id, PARSPAN_RUN_ID_SIZE, "%d", maker.pid);
 }
 
-void parspan_plan_find_seat(ParspanPlan *plan) {
+void parspan_plan_find_roster_entry(ParspanPlan *plan) {
   ParspanRank rank = parspan_rank_from_environment();
   g_snprintf(plan->run_id, sizeof plan->run_id, "job-%" PRIx64, parspan_job_hash(rank));
   find_local_id(plan->local_id);
-  plan->seat = (ParspanSeat){plan->profile,     rank,           plan->run_id,
-                             g_get_host_name(), plan->local_id, PATIENCE_MS};
+  plan->roster_entry = (ParspanRosterEntry){plan->profile,     rank,           plan->run_id,
+                                            g_get_host_name(), plan->local_id, PATIENCE_MS};
   plan->keeper = g_malloc(PATH_MAX);
-  parspan_roster_keeper(&plan->seat, plan->keeper);
+  parspan_roster_keeper(&plan->roster_entry, plan->keeper);
 }
 
 /* A signal that ended this rank during its turn would keep all the others waiting. */
-ParspanClaimStatus parspan_plan_take_seat(const ParspanPlan *plan, int *keeper_fd) {
+ParspanClaimStatus parspan_plan_take_roster_entry(const ParspanPlan *plan, int *keeper_fd) {
   sigset_t interrupts = parspan_interrupts();
   sigset_t old;
   sigprocmask(SIG_BLOCK, &interrupts, &old);
-  ParspanClaimStatus status = parspan_roster_join(&plan->seat, keeper_fd);
+  ParspanClaimStatus status = parspan_roster_join(&plan->roster_entry, keeper_fd);
   sigprocmask(SIG_SETMASK, &old, NULL);
   return status;
 }

@@ -13,7 +13,7 @@ typedef struct {
   char *program; /* the file that will run */
   char *profile; /* this run's folder, absolute */
   char run_id[PARSPAN_RUN_ID_SIZE];
-  ParspanSeat seat; /* all zero unless the launcher is a rank */
+  ParspanRosterEntry roster_entry; /* all zero unless the launcher is a rank */
   char local_id[PARSPAN_RUN_ID_SIZE];
   uint32_t run; /* from 1 */
   uint32_t n_runs;
@@ -31,9 +31,9 @@ typedef struct {
 
 /* rank.c: refuses what a rank cannot do. */
 gboolean parspan_plan_check_rank(const ParspanPlan *plan, GError **error);
-/* Sets the seat, the run ID and the keeper. */
-void parspan_plan_find_seat(ParspanPlan *plan);
-ParspanClaimStatus parspan_plan_take_seat(const ParspanPlan *plan, int *keeper_fd);
+/* Sets the roster entry, the run ID and the keeper. */
+void parspan_plan_find_roster_entry(ParspanPlan *plan);
+ParspanClaimStatus parspan_plan_take_roster_entry(const ParspanPlan *plan, int *keeper_fd);
 
 /* inspect.c: finds the program, and refuses one that cannot be recorded. */
 gboolean parspan_plan_inspect(ParspanPlan *plan, GError **error);

@@ -102,8 +102,8 @@ typedef struct {
   const char *region;
   uint64_t since_ns;
   uint64_t until_ns;
-  bool watches;  /* keeps the ledgers and the pace */
-  bool times;    /* keeps the stints too, if it watches */
+  bool watches;  /* keeps the idleness and the time bins */
+  bool times;    /* keeps the trace entries too, if it watches */
   bool has_rank; /* report on `rank`, and not on the process with the most work */
   uint32_t rank;
 } ParspanRequest;
@@ -136,10 +136,10 @@ typedef struct {
   const ParspanReport *report;
 } ParspanNamedReport;
 
-/* kinship.c: fails if their figures cannot be compared, and warns of what else differs. */
-gboolean parspan_report_check_kinship(const ParspanNamedReport *first,
-                                      const ParspanNamedReport *second, GPtrArray *warnings,
-                                      GError **error);
+/* comparable.c: fails if their figures cannot be compared, and warns of what else differs. */
+gboolean parspan_report_check_comparable(const ParspanNamedReport *first,
+                                         const ParspanNamedReport *second, GPtrArray *warnings,
+                                         GError **error);
 const char *parspan_report_program(const ParspanReport *report);
 
 /* code.c: the regions, functions and lines. */

@@ -26,19 +26,19 @@ bool parspan_exchange_is_dismissed(const void *part, size_t size) {
 
 size_t parspan_exchange_used_size(const void *part, size_t size) {
   if (size < PARSPAN_BLOCK_SIZE ||
-      __atomic_load_n(&parspan_exchange_of(part)->has_stock, __ATOMIC_ACQUIRE) != 1)
+      __atomic_load_n(&parspan_exchange_of(part)->has_prealloc, __ATOMIC_ACQUIRE) != 1)
     return size;
   uint64_t used = __atomic_load_n(&((const ParspanPartHeader *)part)->size, __ATOMIC_ACQUIRE);
-  return used >= PARSPAN_BLOCK_SIZE && size - used <= PARSPAN_MAX_STOCK ? used : size;
+  return used >= PARSPAN_BLOCK_SIZE && size - used <= PARSPAN_MAX_PREALLOC ? used : size;
 }
 
 /* A chunk that was handed back has been used since. */
-bool parspan_exchange_is_in_stock(const ParspanPartHeader *header, ParspanRoom room) {
+bool parspan_exchange_is_in_prealloc(const ParspanPartHeader *header, ParspanRoom room) {
   ParspanExchange *exchange = parspan_exchange_of(header);
-  ParspanStock stock;
-  __atomic_load(&exchange->stock, &stock, __ATOMIC_ACQUIRE);
-  return room.offset / PARSPAN_BLOCK_SIZE >= stock.first &&
-         (room.offset + room.size) / PARSPAN_BLOCK_SIZE <= stock.end &&
+  ParspanPrealloc prealloc;
+  __atomic_load(&exchange->prealloc, &prealloc, __ATOMIC_ACQUIRE);
+  return room.offset / PARSPAN_BLOCK_SIZE >= prealloc.first &&
+         (room.offset + room.size) / PARSPAN_BLOCK_SIZE <= prealloc.end &&
          !__atomic_load_n(&exchange->is_open, __ATOMIC_ACQUIRE);
 }
 

@@ -147,7 +147,7 @@ typedef enum {
   PARSPAN_EVENT_ADOPT = 0x88, /* site, key */
   PARSPAN_EVENT_MARK = 0x89,  /* ParspanMark, threads or tokens */
 
-  PARSPAN_RECORD_CLOCK = 0xc0,    /* CPU ns, blocked ns, pause ticks, probe ticks */
+  PARSPAN_RECORD_CLOCK = 0xc0,    /* CPU ns, blocked ns, pause ticks, speed test ticks */
   PARSPAN_RECORD_PROCESS = 0xc1,  /* pid, clock, first tick, wrapped, 4 of the machine, command */
   PARSPAN_RECORD_MODULE = 0xc2,   /* index, path, build ID, modification time */
   PARSPAN_RECORD_SITE = 0xc3,     /* site, kind, call, body, location, callers */
@@ -196,7 +196,7 @@ typedef enum {
   PARSPAN_RECORD_SITE_FACTS = 0xea,
   PARSPAN_RECORD_REGION_FACTS = 0xeb,
   PARSPAN_RECORD_UNCOUNTED = 0xec,
-  PARSPAN_RECORD_PACE = 0xed,
+  PARSPAN_RECORD_TIME_BINS = 0xed,
   PARSPAN_RECORD_LANE = 0xee,
   PARSPAN_RECORD_CELL = 0xef,
   PARSPAN_RECORD_SENSOR = 0xf0,

@@ -27,7 +27,7 @@ typedef struct {
   char text[PATH_MAX + NAME_MAX];
 } Path;
 
-__attribute__((format(printf, 2, 3))) static Path file_of(const ParspanSeat *seat,
+__attribute__((format(printf, 2, 3))) static Path file_of(const ParspanRosterEntry *roster_entry,
                                                           const char *format, ...) {
   char name[NAME_MAX - sizeof PARSPAN_ROSTER_SUFFIX];
   va_list arguments;
@@ -35,7 +35,7 @@ __attribute__((format(printf, 2, 3))) static Path file_of(const ParspanSeat *sea
   vsnprintf(name, sizeof name, format, arguments);
   va_end(arguments);
   Path path;
-  snprintf(path.text, sizeof path.text, "%s/%s" PARSPAN_ROSTER_SUFFIX, seat->path, name);
+  snprintf(path.text, sizeof path.text, "%s/%s" PARSPAN_ROSTER_SUFFIX, roster_entry->path, name);
   return path;
 }
 
@@ -48,8 +48,9 @@ static bool touch(Path path) {
   return fd >= 0 && close(fd) == 0;
 }
 
-void parspan_roster_keeper(const ParspanSeat *seat, char keeper[PATH_MAX]) {
-  snprintf(keeper, PATH_MAX, "%.*s", PATH_MAX - 1, file_of(seat, RANK_FILE, seat->rank.rank).text);
+void parspan_roster_keeper(const ParspanRosterEntry *roster_entry, char keeper[PATH_MAX]) {
+  snprintf(keeper, PATH_MAX, "%.*s", PATH_MAX - 1,
+           file_of(roster_entry, RANK_FILE, roster_entry->rank.rank).text);
 }
 
 void parspan_roster_part_suffix(const char *keeper, char suffix[NAME_MAX]) {
@@ -60,56 +61,63 @@ void parspan_roster_part_suffix(const char *keeper, char suffix[NAME_MAX]) {
 }
 
 /* An empty file is one that a rank has only just made. */
-static bool host_had_other_job(const ParspanSeat *seat) {
+static bool host_had_other_job(const ParspanRosterEntry *roster_entry) {
   char stored[PARSPAN_RUN_ID_SIZE] = "";
-  int fd = open(file_of(seat, HOST_FILE, seat->host).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  int fd = open(file_of(roster_entry, HOST_FILE, roster_entry->host).text,
+                O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (fd < 0)
     return false;
-  bool differs = read(fd, stored, sizeof stored - 1) > 0 && strcmp(stored, seat->local_id) != 0;
+  bool differs =
+      read(fd, stored, sizeof stored - 1) > 0 && strcmp(stored, roster_entry->local_id) != 0;
   close(fd);
   return differs;
 }
 
-static void note_host(const ParspanSeat *seat) {
-  int fd = *seat->local_id ? create(file_of(seat, HOST_FILE, seat->host)) : -1;
+static void note_host(const ParspanRosterEntry *roster_entry) {
+  int fd =
+      *roster_entry->local_id ? create(file_of(roster_entry, HOST_FILE, roster_entry->host)) : -1;
   if (fd >= 0) {
-    dprintf(fd, "%s", seat->local_id);
+    dprintf(fd, "%s", roster_entry->local_id);
     close(fd);
   }
 }
 
-/* Gives PARSPAN_CLAIM_BUSY if the folder is not this job's. One in which this rank's seat is taken
- * is an earlier job's, whatever its ID. */
-static ParspanClaimStatus take_seat(const ParspanSeat *seat, int *keeper_fd) {
-  if (!parspan_folder_belongs_to(seat->path, seat->run_id) || host_had_other_job(seat))
+/* Gives PARSPAN_CLAIM_BUSY if the folder is not this job's. One in which this rank's roster entry
+ * is taken is an earlier job's, whatever its ID. */
+static ParspanClaimStatus take_roster_entry(const ParspanRosterEntry *roster_entry,
+                                            int *keeper_fd) {
+  if (!parspan_folder_belongs_to(roster_entry->path, roster_entry->run_id) ||
+      host_had_other_job(roster_entry))
     return PARSPAN_CLAIM_BUSY;
-  *keeper_fd = create(file_of(seat, RANK_FILE, seat->rank.rank));
+  *keeper_fd = create(file_of(roster_entry, RANK_FILE, roster_entry->rank.rank));
   if (*keeper_fd < 0)
     return errno == EEXIST || errno == ENOENT || errno == ESTALE ? PARSPAN_CLAIM_BUSY
                                                                  : PARSPAN_CLAIM_FAILED;
   flock(*keeper_fd, LOCK_EX);
-  note_host(seat);
+  note_host(roster_entry);
   return PARSPAN_CLAIM_NEW;
 }
 
 /* Other ranks may join as soon as the marker is written, so nothing is undone after that. */
-static ParspanClaimStatus found(const ParspanSeat *seat, int *keeper_fd) {
+static ParspanClaimStatus found(const ParspanRosterEntry *roster_entry, int *keeper_fd) {
   ParspanClaim claim;
-  ParspanClaimStatus status = parspan_folder_replace(seat->path, seat->run_id, &claim);
+  ParspanClaimStatus status =
+      parspan_folder_replace(roster_entry->path, roster_entry->run_id, &claim);
   if (status != PARSPAN_CLAIM_NEW)
     return status;
   close(claim.marker_fd);
   if (claim.made_folder)
-    touch(file_of(seat, MADE_FILE));
+    touch(file_of(roster_entry, MADE_FILE));
   if (claim.moved_previous)
-    touch(file_of(seat, MOVED_FILE));
-  return take_seat(seat, keeper_fd);
+    touch(file_of(roster_entry, MOVED_FILE));
+  return take_roster_entry(roster_entry, keeper_fd);
 }
 
-static ParspanClaimStatus use_turn(const ParspanSeat *seat, const char *turn, int *keeper_fd) {
-  ParspanClaimStatus status = take_seat(seat, keeper_fd);
+static ParspanClaimStatus use_turn(const ParspanRosterEntry *roster_entry, const char *turn,
+                                   int *keeper_fd) {
+  ParspanClaimStatus status = take_roster_entry(roster_entry, keeper_fd);
   if (status == PARSPAN_CLAIM_BUSY)
-    status = found(seat, keeper_fd);
+    status = found(roster_entry, keeper_fd);
   int error = errno;
   rmdir(turn);
   errno = error;
@@ -122,29 +130,29 @@ typedef struct {
 } Wait;
 
 /* Hosts' clocks differ, so a turn's age is how long it has been seen to last. */
-static void wait_for_turn(const ParspanSeat *seat, const char *turn, Wait *wait) {
+static void wait_for_turn(const ParspanRosterEntry *roster_entry, const char *turn, Wait *wait) {
   struct stat status;
   if (lstat(turn, &status) == 0 && memcmp(&status.st_ctim, &wait->made, sizeof wait->made) != 0)
     *wait = (Wait){status.st_ctim};
-  else if (wait->waited_ms >= seat->patience_ms)
+  else if (wait->waited_ms >= roster_entry->patience_ms)
     rmdir(turn);
   wait->waited_ms += PAUSE_MS;
   nanosleep(&(struct timespec){.tv_nsec = PAUSE_MS * 1000000L}, NULL);
 }
 
 /* Only the rank that makes the folder PATH.claim may replace the profile. */
-ParspanClaimStatus parspan_roster_join(const ParspanSeat *seat, int *keeper_fd) {
+ParspanClaimStatus parspan_roster_join(const ParspanRosterEntry *roster_entry, int *keeper_fd) {
   Path turn;
-  snprintf(turn.text, sizeof turn.text, "%s" TURN_SUFFIX, seat->path);
-  for (Wait wait = {0}; wait.waited_ms <= 2 * seat->patience_ms + PAUSE_MS;) {
-    ParspanClaimStatus status = take_seat(seat, keeper_fd);
+  snprintf(turn.text, sizeof turn.text, "%s" TURN_SUFFIX, roster_entry->path);
+  for (Wait wait = {0}; wait.waited_ms <= 2 * roster_entry->patience_ms + PAUSE_MS;) {
+    ParspanClaimStatus status = take_roster_entry(roster_entry, keeper_fd);
     if (status != PARSPAN_CLAIM_BUSY)
       return status;
     if (mkdir(turn.text, 0777) == 0)
-      return use_turn(seat, turn.text, keeper_fd);
+      return use_turn(roster_entry, turn.text, keeper_fd);
     if (errno != EEXIST)
       return PARSPAN_CLAIM_FAILED;
-    wait_for_turn(seat, turn.text, &wait);
+    wait_for_turn(roster_entry, turn.text, &wait);
   }
   return PARSPAN_CLAIM_FOREIGN_TURN;
 }
@@ -171,18 +179,20 @@ static Census take_census(const char *path) {
 
 /* The job may be killed before its last rank leaves, so any rank that has recorded something drops
  * the profile before the previous one. */
-bool parspan_roster_leave(const ParspanSeat *seat, int keeper_fd, bool has_recorded) {
-  bool moved_previous = access(file_of(seat, MOVED_FILE).text, F_OK) == 0;
+bool parspan_roster_leave(const ParspanRosterEntry *roster_entry, int keeper_fd,
+                          bool has_recorded) {
+  bool moved_previous = access(file_of(roster_entry, MOVED_FILE).text, F_OK) == 0;
   if (has_recorded)
-    parspan_folder_settle(seat->path, &(ParspanClaim){false, moved_previous, -1}, true);
-  touch(file_of(seat, ENDED_PREFIX "%u", seat->rank.rank));
-  if (take_census(seat->path).ended < seat->rank.size || !touch(file_of(seat, LAST_FILE))) {
+    parspan_folder_settle(roster_entry->path, &(ParspanClaim){false, moved_previous, -1}, true);
+  touch(file_of(roster_entry, ENDED_PREFIX "%u", roster_entry->rank.rank));
+  if (take_census(roster_entry->path).ended < roster_entry->rank.size ||
+      !touch(file_of(roster_entry, LAST_FILE))) {
     close(keeper_fd);
     return false;
   }
-  bool has_part = has_recorded || take_census(seat->path).has_part;
-  ParspanClaim claim = {access(file_of(seat, MADE_FILE).text, F_OK) == 0, moved_previous,
+  bool has_part = has_recorded || take_census(roster_entry->path).has_part;
+  ParspanClaim claim = {access(file_of(roster_entry, MADE_FILE).text, F_OK) == 0, moved_previous,
                         keeper_fd};
-  parspan_folder_settle(seat->path, &claim, has_part);
+  parspan_folder_settle(roster_entry->path, &claim, has_part);
   return has_part;
 }

@@ -15,15 +15,15 @@ typedef struct {
   /* Tells the job from earlier ones, but only among the ranks on this host. It may be empty. */
   const char *local_id;
   unsigned patience_ms; /* for a rank that was killed while it replaced the folder */
-} ParspanSeat;
+} ParspanRosterEntry;
 
 /* The file that the rank's launcher holds locked. */
-void parspan_roster_keeper(const ParspanSeat *seat, char keeper[PATH_MAX]);
+void parspan_roster_keeper(const ParspanRosterEntry *roster_entry, char keeper[PATH_MAX]);
 /* How the names end of the parts that a keeper's launcher owns. `keeper` may be empty. */
 void parspan_roster_part_suffix(const char *keeper, char suffix[NAME_MAX]);
 
 /* Joins the job's profile, or makes it. With PARSPAN_CLAIM_NEW, `keeper_fd` is open and locked. */
-ParspanClaimStatus parspan_roster_join(const ParspanSeat *seat, int *keeper_fd);
+ParspanClaimStatus parspan_roster_join(const ParspanRosterEntry *roster_entry, int *keeper_fd);
 /* Returns true for exactly one rank, once all have left, if the job has a profile. If it has none,
  * the last rank puts the earlier ones back. */
-bool parspan_roster_leave(const ParspanSeat *seat, int keeper_fd, bool has_recorded);
+bool parspan_roster_leave(const ParspanRosterEntry *roster_entry, int keeper_fd, bool has_recorded);

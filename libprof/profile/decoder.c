@@ -9,7 +9,7 @@ static uint64_t take_record(ParspanDecoder *decoder, ParspanEvent *event) {
     event->cpu_ns = parspan_cursor_number(&fields);
     event->blocked_ns = parspan_cursor_number(&fields);
     uint64_t pause_ticks = parspan_cursor_number(&fields);
-    event->probe_ticks = parspan_cursor_number(&fields);
+    event->speed_test_ticks = parspan_cursor_number(&fields);
     return pause_ticks;
   case PARSPAN_RECORD_PAUSE:
     return parspan_cursor_number(&fields);

@@ -17,7 +17,7 @@ typedef struct {
   bool has_clock;
   uint64_t cpu_ns;
   uint64_t blocked_ns;
-  uint64_t probe_ticks;
+  uint64_t speed_test_ticks;
 
   uint64_t resume_ticks; /* when the recorder went back to the program */
   ParspanCursor counts;  /* the fields of its COUNTS record; `at` is NULL if it has none */

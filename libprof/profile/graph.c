@@ -22,8 +22,8 @@ ParspanGraph *parspan_graph_new_for(const ParspanPart *part, const ParspanSites 
 }
 
 void parspan_graph_free(ParspanGraph *graph) {
-  g_clear_pointer(&graph->pace, parspan_pace_free);
-  g_free(graph->stints.at);
+  g_clear_pointer(&graph->time_bins, parspan_time_bins_free);
+  g_free(graph->trace_entries.at);
   g_free(graph->remnants.at);
   g_free(graph->strands.at);
   g_free(graph->edges.at);
@@ -96,5 +96,5 @@ const ParspanBinding *parspan_graph_binding_of(const ParspanGraph *graph, uint32
 uint32_t parspan_graph_source_of(const ParspanGraph *graph, uint32_t strand) {
   const ParspanNote *note =
       graph->strands.at[strand].cost_ns ? NULL : parspan_graph_note_of(graph, strand);
-  return note && note->echo_of ? note->echo_of : strand;
+  return note && note->lead_in_of ? note->lead_in_of : strand;
 }

@@ -1,9 +1,9 @@
 /* The program's order as a graph of strands, and whose they are as a tree. All flat arrays. */
 #pragma once
 
-#include "profile/ledger.h"
-#include "profile/pace.h"
+#include "profile/idleness.h"
 #include "profile/sites.h"
+#include "profile/time-bins.h"
 
 /* User code between two runtime events. Strands are in topological order, and strand 0 is an empty
  * one before them all. One that is longer than its cost can hold is stored as several. */
@@ -47,11 +47,11 @@ typedef struct {
   uint32_t strand;
   uint64_t parts;      /* it stands for this many equal, independent parts; at least 1 */
   uint64_t blocked_ns; /* time asleep or in I/O */
-  uint64_t echo_ns;    /* span without work: code counted elsewhere that also lies on this path */
-  uint32_t echo_of;    /* the longest strand of that code */
+  uint64_t lead_in_ns; /* span without work: code counted elsewhere that also lies on this path */
+  uint32_t lead_in_of; /* the longest strand of that code */
   bool is_pool; /* it has the work of many folded strands and no span; its cost is their mean */
   uint64_t pooled_ns;
-  uint64_t echo_blocked_ns; /* of a folded chain's link */
+  uint64_t lead_in_blocked_ns; /* of a folded chain's link */
 } ParspanNote;
 
 static inline uint64_t parspan_strand_work_ns(const ParspanStrand *strand,
@@ -94,14 +94,14 @@ typedef struct {
   uint64_t count;
 } ParspanCount;
 
-/* A stretch of wall time in which a thread ran a strand. Each thread's stints are in order of time,
- * and so are each strand's. */
+/* A stretch of wall time in which a thread ran a strand. Each thread's trace entries are in order
+ * of time, and so are each strand's. */
 typedef struct {
   uint32_t strand;
   uint32_t stream;
   uint64_t start_ns; /* since the process began */
   uint64_t end_ns;
-} ParspanStint;
+} ParspanTraceEntry;
 
 /* What a site's own tasks, or a context's, asked of the runtime and of locks. */
 typedef struct {
@@ -156,7 +156,7 @@ typedef struct {
   uint64_t wait_ns;
   ParspanTaskUsage usage;
   ParspanFolded folded;
-  ParspanSiteLedger ledger;
+  ParspanSiteIdleness idleness;
 } ParspanSiteFacts;
 
 typedef struct {
@@ -184,7 +184,7 @@ typedef struct {
   uint64_t missing_events; /* that others depended on */
   uint64_t unknown_events;
   uint64_t unnamed_regions;
-  ParspanLedger ledger;
+  ParspanIdleness idleness;
   bool damaged;
   bool is_folded;
 } ParspanTotals;
@@ -198,7 +198,7 @@ typedef struct {
   PARSPAN_VECTOR(ParspanHold) holds;
   PARSPAN_VECTOR(ParspanHit) hits;
   PARSPAN_VECTOR(ParspanCount) counts;
-  PARSPAN_VECTOR(ParspanStint) stints; /* none unless the run was timed */
+  PARSPAN_VECTOR(ParspanTraceEntry) trace_entries; /* none unless the run was timed */
   PARSPAN_VECTOR(ParspanRemnant) remnants;
   PARSPAN_VECTOR(ParspanContext) contexts;
   PARSPAN_VECTOR(uint32_t) strand_contexts; /* it ends at the last strand that is in a region */
@@ -211,7 +211,7 @@ typedef struct {
   uint32_t n_sites;
   ParspanSiteFacts *facts; /* by site */
   ParspanTotals totals;
-  ParspanPace *pace; /* NULL, and the ledgers are empty, unless the run was watched */
+  ParspanTimeBins *time_bins; /* NULL, and the idleness is empty, unless the run was watched */
 } ParspanGraph;
 
 ParspanGraph *parspan_graph_new(uint32_t n_sites);
@@ -285,5 +285,5 @@ uint64_t *parspan_graph_count_by_site(const ParspanGraph *graph);
 /* These give NULL if there is none. */
 const ParspanNote *parspan_graph_note_of(const ParspanGraph *graph, uint32_t strand);
 const ParspanBinding *parspan_graph_binding_of(const ParspanGraph *graph, uint32_t node);
-/* The strand whose code this one stands for: itself, unless it is an echo. */
+/* The strand whose code this one stands for: itself, unless it is a lead-in. */
 uint32_t parspan_graph_source_of(const ParspanGraph *graph, uint32_t strand);

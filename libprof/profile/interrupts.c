@@ -97,13 +97,15 @@ uint64_t parspan_interrupts_total_ns(const ParspanInterrupts *interrupts) {
   return total_ns;
 }
 
-/* An echo follows the strand that it repeats. A lock is held for no longer than its strand runs. */
+/* A lead-in follows the strand that it repeats. A lock is held for no longer than its strand runs.
+ */
 static void shorten_what_follows(ParspanGraph *graph, const uint32_t *recorded_ns) {
   for (uint32_t i = 0; i < graph->notes.count; i++) {
     ParspanNote *note = &graph->notes.at[i];
-    if (note->echo_ns && recorded_ns[note->echo_of])
-      note->echo_ns = (uint64_t)((double)note->echo_ns * graph->strands.at[note->echo_of].cost_ns /
-                                 recorded_ns[note->echo_of]);
+    if (note->lead_in_ns && recorded_ns[note->lead_in_of])
+      note->lead_in_ns =
+          (uint64_t)((double)note->lead_in_ns * graph->strands.at[note->lead_in_of].cost_ns /
+                     recorded_ns[note->lead_in_of]);
   }
   for (uint32_t i = 0; i < graph->holds.count; i++) {
     ParspanHold *hold = &graph->holds.at[i];

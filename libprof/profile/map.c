@@ -11,13 +11,13 @@ static void grow(ParspanMap *map) {
   map->slots = g_new0(ParspanSlot, map->n_slots);
   for (size_t i = 0; i < n_old; i++)
     if (old[i].value)
-      *parspan_map_probe(map, old[i].key) = old[i];
+      *parspan_map_find_slot(map, old[i].key) = old[i];
 }
 
 void *parspan_map_put(ParspanMap *map, uint64_t key, void *value) {
   if (2 * map->count >= map->n_slots)
     grow(map);
-  ParspanSlot *slot = parspan_map_probe(map, key);
+  ParspanSlot *slot = parspan_map_find_slot(map, key);
   void *old = slot->value;
   map->count += !old;
   *slot = (ParspanSlot){key, value};
@@ -26,7 +26,7 @@ void *parspan_map_put(ParspanMap *map, uint64_t key, void *value) {
 
 /* Each later entry that a search could no longer reach moves back into the gap. */
 void *parspan_map_take(ParspanMap *map, uint64_t key) {
-  ParspanSlot *slot = map->slots ? parspan_map_probe(map, key) : NULL;
+  ParspanSlot *slot = map->slots ? parspan_map_find_slot(map, key) : NULL;
   if (!slot || !slot->value)
     return NULL;
   void *value = slot->value;

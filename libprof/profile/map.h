@@ -21,7 +21,7 @@ static inline size_t parspan_map_home(const ParspanMap *map, uint64_t key) {
 }
 
 /* The key's slot, or the free one where it belongs. The map must have slots. */
-static inline ParspanSlot *parspan_map_probe(const ParspanMap *map, uint64_t key) {
+static inline ParspanSlot *parspan_map_find_slot(const ParspanMap *map, uint64_t key) {
   size_t i = parspan_map_home(map, key);
   while (map->slots[i].value && map->slots[i].key != key)
     i = (i + 1) & (map->n_slots - 1);
@@ -29,7 +29,7 @@ static inline ParspanSlot *parspan_map_probe(const ParspanMap *map, uint64_t key
 }
 
 static inline void *parspan_map_get(const ParspanMap *map, uint64_t key) {
-  return map->slots ? parspan_map_probe(map, key)->value : NULL;
+  return map->slots ? parspan_map_find_slot(map, key)->value : NULL;
 }
 
 /* Each returns what the key had, or NULL. `value` is not NULL. */

@@ -40,7 +40,7 @@ profile_lib = static_library(
     'map.c',
     'mixes.c',
     'origins.c',
-    'pace.c',
+    'time-bins.c',
     'part.c',
     'places.c',
     'pragmas.c',

@@ -71,7 +71,7 @@ bool parspan_run_is_crowded(const ParspanRun *run) {
 
 uint32_t parspan_run_threads(const ParspanRun *run) {
   const ParspanTotals *totals = &run->graph->totals;
-  uint32_t threads = MAX(MAX(totals->largest_team, totals->ledger.most_running), 1);
+  uint32_t threads = MAX(MAX(totals->largest_team, totals->idleness.most_running), 1);
   uint32_t cpus = (uint32_t)ceil(parspan_run_cpus(run));
   uint32_t asked = run->part->launch_threads;
   /* oneTBB starts its workers only when it has tasks for them. */

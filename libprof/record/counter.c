@@ -103,22 +103,22 @@ static const char *explain(int error) {
   }
 }
 
-ParspanCounterProbe parspan_counter_probe(void) {
-  ParspanCounterProbe probe = {.with_kernel = true};
+ParspanCounterAssessment parspan_counter_assess(void) {
+  ParspanCounterAssessment check = {.with_kernel = true};
   ParspanCounter counter;
   int error = parspan_counter_open(&counter, true);
   if (error == EACCES || error == EPERM) {
-    probe.with_kernel = false;
+    check.with_kernel = false;
     error = parspan_counter_open(&counter, false);
   }
   if (!counter.page)
-    probe.unusable = explain(error);
+    check.unusable = explain(error);
   else if (!PARSPAN_ARCH_HAS_RDPMC || !counter.page->cap_user_rdpmc)
-    probe.unusable = "the cycle counter cannot be read from user space";
-  else if (!probe.with_kernel) /* serial page faults and system calls would leave the span */
-    probe.inferior = "the cycle counter may not count time in the kernel";
+    check.unusable = "the cycle counter cannot be read from user space";
+  else if (!check.with_kernel) /* serial page faults and system calls would leave the span */
+    check.inferior = "the cycle counter may not count time in the kernel";
   else
-    probe.inferior = parspan_counter_check(&counter, parspan_arch_rdpmc);
+    check.inferior = parspan_counter_check(&counter, parspan_arch_rdpmc);
   parspan_counter_close(&counter);
-  return probe;
+  return check;
 }

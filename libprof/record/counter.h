@@ -54,8 +54,8 @@ typedef struct {
   const char *unusable; /* why cycles cannot be counted, or NULL */
   const char *inferior; /* why `auto` passes them over, or NULL */
   bool with_kernel;
-} ParspanCounterProbe;
+} ParspanCounterAssessment;
 
-ParspanCounterProbe parspan_counter_probe(void);
+ParspanCounterAssessment parspan_counter_assess(void);
 /* The start-up check of an open counter. Returns why it fails, or NULL. */
 const char *parspan_counter_check(ParspanCounter *counter, ParspanReadPmc read_pmc);

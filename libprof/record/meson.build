@@ -1,6 +1,6 @@
 # What the launcher, `parspan doctor` and the tests share with the recorder.
-probe_lib = static_library(
-  'parspan-probe',
+machine_lib = static_library(
+  'parspan-machine',
   files('counter.c', 'machine.c', 'tally.c'),
   link_with: format_lib,
   include_directories: includes,
@@ -27,6 +27,6 @@ record_lib = shared_library(
     'stream.c',
     'thread.c',
   ),
-  link_with: [format_lib, probe_lib],
+  link_with: [format_lib, machine_lib],
   kwargs: guest_library,
 )

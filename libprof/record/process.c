@@ -288,15 +288,15 @@ static void choose_clock(void) {
   parspan_process.clock = asked_clock;
   if (asked_clock != PARSPAN_CLOCK_AUTO && asked_clock != PARSPAN_CLOCK_CYCLES)
     return;
-  ParspanCounterProbe probe = parspan_counter_probe();
-  const char *why_not = probe.unusable;
+  ParspanCounterAssessment check = parspan_counter_assess();
+  const char *why_not = check.unusable;
   if (!why_not && asked_clock == PARSPAN_CLOCK_AUTO)
-    why_not = probe.inferior;
+    why_not = check.inferior;
   parspan_process.clock = why_not ? PARSPAN_CLOCK_CPU : PARSPAN_CLOCK_CYCLES;
-  parspan_process.kernel_cycles = probe.with_kernel;
+  parspan_process.kernel_cycles = check.with_kernel;
   if (why_not)
     parspan_notice(PARSPAN_NOTICE_NO_COUNTER, asked_clock, why_not);
-  else if (!probe.with_kernel)
+  else if (!check.with_kernel)
     parspan_notice(PARSPAN_NOTICE_USER_CYCLES, 0, NULL);
 }
 

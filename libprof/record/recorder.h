@@ -36,7 +36,7 @@ typedef struct ParspanThread {
   uint32_t chunks;
   uint8_t *limit;    /* an event may start below this */
   bool has_counters; /* for cycles or --events, which every event must read */
-  uint64_t next_probe_ticks;
+  uint64_t next_speed_test_ticks;
   uint64_t mask_hash; /* of the affinity that it last recorded */
   unsigned masks;
   uint64_t asked_ticks;

@@ -5,7 +5,7 @@
 #define EXPIRY_NS 1000000.0
 /* No page fault or context switch is this quick. If one were, it would count for a later strand. */
 #define EVENTLESS_NS 250.0
-#define PROBE_ROUNDS 600U
+#define SPEED_TEST_ROUNDS 600U
 
 static void write_into(ParspanThread *thread, ParspanChunkHeader *chunk, size_t size) {
   thread->chunk = chunk;
@@ -95,13 +95,13 @@ static uint8_t *put_event(const ParspanThread *thread, uint8_t *at, ParspanTag t
 
 /* Times a fixed piece of arithmetic, about once a millisecond. It fills the core's units, so it
  * slows with the clock and with a busy sibling thread, whatever the program is doing. */
-static uint64_t probe(ParspanThread *thread, uint64_t now) {
-  if (now < thread->next_probe_ticks)
+static uint64_t speed_test(ParspanThread *thread, uint64_t now) {
+  if (now < thread->next_speed_test_ticks)
     return 0;
-  thread->next_probe_ticks = now + (uint64_t)(EXPIRY_NS * parspan_process.ticks_per_ns);
+  thread->next_speed_test_ticks = now + (uint64_t)(EXPIRY_NS * parspan_process.ticks_per_ns);
   uint64_t start = parspan_arch_ticks();
   uint64_t sums[6] = {0};
-  for (uint64_t i = 0; i < PROBE_ROUNDS; i++) {
+  for (uint64_t i = 0; i < SPEED_TEST_ROUNDS; i++) {
     __asm__ volatile(""
                      : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3]), "+r"(sums[4]),
                        "+r"(sums[5]));
@@ -113,7 +113,7 @@ static uint64_t probe(ParspanThread *thread, uint64_t now) {
 }
 
 static uint8_t *put_clock(ParspanThread *thread, uint64_t now, ParspanStretch stretch) {
-  uint64_t probe_ticks = probe(thread, now);
+  uint64_t speed_test_ticks = speed_test(thread, now);
   uint8_t *at = end_pause(thread, now);
   thread->stretch_counted = true;
   thread->stretch_cycles = 0;
@@ -122,7 +122,7 @@ static uint8_t *put_clock(ParspanThread *thread, uint64_t now, ParspanStretch st
   return parspan_record_put(
       at, PARSPAN_RECORD_CLOCK,
       PARSPAN_FIELDS(PARSPAN_NUMBER(stretch.cpu_ns), PARSPAN_NUMBER(stretch.blocked_ns),
-                     PARSPAN_NUMBER(thread->last_ticks - now), PARSPAN_NUMBER(probe_ticks)));
+                     PARSPAN_NUMBER(thread->last_ticks - now), PARSPAN_NUMBER(speed_test_ticks)));
 }
 
 static uint8_t *ask_kernel(ParspanThread *thread, uint64_t now) {

@@ -116,7 +116,7 @@ static void remember_caller(ParspanAbi *abi, const ParspanModule *module, Parspa
 void parspan_abi_init(ParspanAbi *abi) {
   PARSPAN_VISIT();
   ParspanModule own;
-  abi->is_linked = dlsym(RTLD_NEXT, abi->probe);
+  abi->is_linked = dlsym(RTLD_NEXT, abi->marker);
   dlerror();
   if (!abi->is_linked && parspan_module_find(abi, &own))
     remember_caller(abi, &own, NULL);
@@ -147,7 +147,7 @@ static ParspanRuntime *linked_runtime(const ParspanAbi *abi, const ParspanModule
   void *handle = open_loaded(module);
   if (!handle)
     return NULL;
-  ParspanRuntime *runtime = parspan_runtime_at(dlsym(handle, abi->probe));
+  ParspanRuntime *runtime = parspan_runtime_at(dlsym(handle, abi->marker));
   dlclose(handle);
   return runtime;
 }
@@ -165,7 +165,7 @@ static ParspanRuntime *runtime_of(const ParspanAbi *abi, const ParspanModule *mo
 }
 
 static ParspanRuntime *ask_loader(ParspanAbi *abi, const ParspanModule *module) {
-  ParspanRuntime *global = parspan_runtime_at(dlsym(RTLD_NEXT, abi->probe));
+  ParspanRuntime *global = parspan_runtime_at(dlsym(RTLD_NEXT, abi->marker));
   ParspanRuntime *runtime = abi->is_linked || !module ? global : runtime_of(abi, module, global);
   dlerror();
   if (abi->is_linked)

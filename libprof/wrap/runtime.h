@@ -16,7 +16,7 @@ typedef struct {
 
 /* A family of entry points. */
 typedef struct {
-  const char *probe; /* one of them that we do not wrap */
+  const char *marker; /* one of them that we do not wrap */
   const char *name;
   bool is_linked;         /* the process started with a runtime that has them */
   ParspanRuntime *global; /* that runtime, to which every caller is bound */

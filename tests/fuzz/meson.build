@@ -2,7 +2,7 @@
 fuzz_program = {
   'dependencies': analysis_dep,
   'include_directories': '..',
-  'link_with': [support_lib, probe_lib],
+  'link_with': [support_lib, machine_lib],
   'build_by_default': false,
 }
 executable(

@@ -49,7 +49,7 @@ foreach name : [
   'schedules',
   'secrets',
   'short-forms',
-  'stock',
+  'prealloc',
   'variance',
   'verdict',
   'whatif',
@@ -60,7 +60,7 @@ foreach name : [
       'test-' + name,
       'test-' + name + '.c',
       dependencies: analysis_dep,
-      link_with: [support_lib, probe_lib],
+      link_with: [support_lib, machine_lib],
       link_args: fakes.get(name, []),
     ),
     # GLib's slice allocator would hide leaks from the sanitizer.

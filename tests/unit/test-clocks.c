@@ -118,7 +118,7 @@ static void test_long_sleep(void) {
   }
 }
 
-/* Only damage makes one of weeks. It must not come back as the echo of a later construct. */
+/* Only damage makes one of weeks. It must not come back as the lead-in of a later construct. */
 static void test_impossible_interval(void) {
   g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
   Thread *team[1];

@@ -83,7 +83,7 @@ static void test_shares_follow_each_other(void) {
 
 /* Any thread reaches the second loop through the code between the two, but not through the first.
  */
-static void test_nowait_echo(void) {
+static void test_nowait_lead_in(void) {
   g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
   Thread *team[1];
   script_fork(script, 0, team, 1);
@@ -310,7 +310,7 @@ int main(int argc, char **argv) {
   g_test_add_func("/loops/estimate-withdrawn", test_estimate_withdrawn);
   g_test_add_func("/loops/unknown-trip-count", test_unknown_trip_count);
   g_test_add_func("/loops/shares-follow-each-other", test_shares_follow_each_other);
-  g_test_add_func("/loops/nowait-echo", test_nowait_echo);
+  g_test_add_func("/loops/nowait-echo", test_nowait_lead_in);
   g_test_add_func("/loops/pieces-pass-a-waiting-single", test_pieces_pass_a_waiting_single);
   g_test_add_func("/loops/ordered", test_ordered);
   g_test_add_func("/teams/cancellation", test_cancellation);

@@ -131,12 +131,12 @@ static void test_more_span_than_work_is_refused(void) {
   g_autoptr(ParspanGraph) graph =
       parspan_graph_build(part, sites, (ParspanPhase){0}, NULL, NULL, NULL);
   PARSPAN_VECTOR_PUSH(graph->notes, 1, 1);
-  for (uint64_t echo_ns = 0; echo_ns < 2; echo_ns++) {
-    graph->notes.at[0].echo_ns = echo_ns;
+  for (uint64_t lead_in_ns = 0; lead_in_ns < 2; lead_in_ns++) {
+    graph->notes.at[0].lead_in_ns = lead_in_ns;
     g_autoptr(GByteArray) records = g_byte_array_new();
     parspan_graph_store(graph, &graph->totals, records);
     g_autoptr(ParspanGraph) loaded = load(part, sites, records, records->len);
-    g_assert_cmpint(!loaded, ==, echo_ns);
+    g_assert_cmpint(!loaded, ==, lead_in_ns);
   }
 }
 

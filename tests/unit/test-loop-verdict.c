@@ -4,14 +4,14 @@
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ParspanLoop, parspan_loop_clear)
 
 #define TRIPS 1000
-#define LEAST_PROBE 800
+#define LEAST_SPEED_TEST 800
 #define ITERATIONS 1000000
 
 /* Nanoseconds an iteration, by variant; 0 for one that was not run. */
 typedef double Times[PARSPAN_N_VARIANTS];
 
 static ParspanCapture capture_of(const Times warm, const Times cold) {
-  ParspanCapture capture = {.trips = TRIPS, .probe = LEAST_PROBE + 100, .lines = TRIPS};
+  ParspanCapture capture = {.trips = TRIPS, .speed_test = LEAST_SPEED_TEST + 100, .lines = TRIPS};
   for (size_t i = 0; i < PARSPAN_N_VARIANTS; i++) {
     capture.fates[i] = warm[i] > 0 ? PARSPAN_FATE_TIMED : PARSPAN_FATE_ABSENT;
     capture.time_ps[PARSPAN_CACHE_WARM][i] = (uint64_t)(warm[i] * 1000 * TRIPS);
@@ -27,7 +27,7 @@ static ParspanFindings findings_of(ParspanCapture capture) {
 static ParspanLoop judge(ParspanFindings findings, double program_ns, ParspanLoopView view) {
   ParspanLoop loop = {
       .share.hits = 100, .sampled_ns = (uint64_t)(program_ns * ITERATIONS), .view = view};
-  parspan_loop_take_findings(&loop, &findings, LEAST_PROBE);
+  parspan_loop_take_findings(&loop, &findings, LEAST_SPEED_TEST);
   parspan_loop_judge(&loop);
   return loop;
 }
@@ -101,7 +101,7 @@ static void test_noise_is_not_taken_for_misses(void) {
 
 static void test_shared_core_is_a_doubt(void) {
   ParspanFindings findings = findings_of(capture_of(warm, cold));
-  findings.captures[0].probe *= 2;
+  findings.captures[0].speed_test *= 2;
   g_auto(ParspanLoop) loop = judge(findings, 2, (ParspanLoopView){0});
   g_assert_nonnull(loop.doubt);
   g_assert_nonnull(strstr(loop.doubt, "shared their core"));

@@ -58,8 +58,8 @@ static Result model_of(Program program, const char *names) {
       parspan_parameter_add_value(parameter, value, parspan_figure_count((uint64_t)value).text);
     far.of[p] = 1000;
   }
-  g_autoptr(GArray) probes = parspan_design_probes(result.study);
-  make_runs(result.study, probes, program);
+  g_autoptr(GArray) pilots = parspan_design_pilots(result.study);
+  make_runs(result.study, pilots, program);
   result.design = parspan_design_new(result.study);
   make_runs(result.study, result.design->takes, program);
   g_autoptr(GArray) settings = g_array_new(FALSE, FALSE, sizeof(ParspanSetting));
@@ -129,8 +129,8 @@ static void test_repeats(void) {
 }
 
 static void unsteady_steps(ParspanStudy *study, ParspanObservation *run, const double *x) {
-  double pace = run->take.take ? 1 : 1 + 0.3 * (x[1] > 4);
-  add_site(study, run, "step", x[1], pace * x[1] * x[0] * x[0], pace * x[1] * x[0], true);
+  double time_bins = run->take.take ? 1 : 1 + 0.3 * (x[1] > 4);
+  add_site(study, run, "step", x[1], time_bins * x[1] * x[0] * x[0], time_bins * x[1] * x[0], true);
 }
 
 /* The tasks lie side by side, and their chain is nearly all interrupts. */

@@ -54,7 +54,7 @@ static void test_blocks_cost_what_their_strands_do(void) {
     for (uint32_t i = 0; i < count; i++) {
       ParspanCost cost = parspan_scenario_cost(scenario, first + i);
       g_assert_cmpfloat(fabs((double)work_ns[i] - cost.work_ns), <=, 1);
-      g_assert_cmpfloat(fabs((double)span_ns[i] - cost.span_ns - cost.echo_ns), <=, 1);
+      g_assert_cmpfloat(fabs((double)span_ns[i] - cost.span_ns - cost.lead_in_ns), <=, 1);
     }
   }
 }

@@ -13,18 +13,19 @@ int flock(int fd, int operation) {
   return 0;
 }
 
-static ParspanSeat seat_of(uint32_t rank, uint32_t size, const char *local_id) {
-  return (ParspanSeat){"out", {rank, size}, "job", "node", local_id, 30000};
+static ParspanRosterEntry roster_entry_of(uint32_t rank, uint32_t size, const char *local_id) {
+  return (ParspanRosterEntry){"out", {rank, size}, "job", "node", local_id, 30000};
 }
 
 /* Records a part whose name starts with `job`, unless that is NULL. Returns whether it was last. */
-static bool run_rank(ParspanSeat seat, const char *job) {
+static bool run_rank(ParspanRosterEntry roster_entry, const char *job) {
   int fd;
-  g_assert_cmpint(parspan_roster_join(&seat, &fd), ==, PARSPAN_CLAIM_NEW);
-  g_autofree char *part = job ? g_strdup_printf("out/%s%u.part", job, seat.rank.rank) : NULL;
+  g_assert_cmpint(parspan_roster_join(&roster_entry, &fd), ==, PARSPAN_CLAIM_NEW);
+  g_autofree char *part =
+      job ? g_strdup_printf("out/%s%u.part", job, roster_entry.rank.rank) : NULL;
   if (part)
     put_file(part, "");
-  return parspan_roster_leave(&seat, fd, part);
+  return parspan_roster_leave(&roster_entry, fd, part);
 }
 
 static guint count_in(const char *folder, const char *prefix) {
@@ -38,7 +39,7 @@ static guint count_in(const char *folder, const char *prefix) {
 static guint run_at_once(const char *job) {
   for (uint32_t rank = 0; rank < MANY; rank++)
     if (fork() == 0)
-      _exit(run_rank(seat_of(rank, MANY, ""), job));
+      _exit(run_rank(roster_entry_of(rank, MANY, ""), job));
   guint last = 0;
   for (int status; wait(&status) > 0; last += WEXITSTATUS(status))
     g_assert_true(WIFEXITED(status));
@@ -57,9 +58,9 @@ static void test_jobs_with_one_id(void) {
 }
 
 static void test_late_and_failing_ranks(void) {
-  g_assert_false(run_rank(seat_of(2, 3, ""), NULL));
-  g_assert_false(run_rank(seat_of(0, 3, ""), "1-"));
-  g_assert_true(run_rank(seat_of(1, 3, ""), NULL));
+  g_assert_false(run_rank(roster_entry_of(2, 3, ""), NULL));
+  g_assert_false(run_rank(roster_entry_of(0, 3, ""), "1-"));
+  g_assert_true(run_rank(roster_entry_of(1, 3, ""), NULL));
   g_assert_cmpuint(count_in("out", "1-"), ==, 1);
   g_assert_cmpuint(count_in(".", "out"), ==, 1);
 }
@@ -74,21 +75,21 @@ static void test_empty_job_changes_nothing(void) {
   g_assert_cmpuint(count_in("out.old", "1-"), ==, MANY);
 }
 
-static void test_free_seat_of_earlier_job(void) {
-  run_rank(seat_of(0, 2, "100"), "1-");
-  run_rank(seat_of(1, 2, "200"), "2-");
-  run_rank(seat_of(0, 2, "200"), "2-");
+static void test_free_roster_entry_of_earlier_job(void) {
+  run_rank(roster_entry_of(0, 2, "100"), "1-");
+  run_rank(roster_entry_of(1, 2, "200"), "2-");
+  run_rank(roster_entry_of(0, 2, "200"), "2-");
   g_assert_cmpuint(count_in("out", "2-"), ==, 2);
   g_assert_cmpuint(count_in("out.old", "1-"), ==, 1);
 }
 
 static void test_abandoned_turn(void) {
-  ParspanSeat seat = seat_of(0, 1, "");
-  seat.patience_ms = 20;
+  ParspanRosterEntry roster_entry = roster_entry_of(0, 1, "");
+  roster_entry.patience_ms = 20;
   put_file("out.claim/notes", "");
-  g_assert_cmpint(parspan_roster_join(&seat, &(int){0}), ==, PARSPAN_CLAIM_FOREIGN_TURN);
+  g_assert_cmpint(parspan_roster_join(&roster_entry, &(int){0}), ==, PARSPAN_CLAIM_FOREIGN_TURN);
   g_assert_no_errno(unlink("out.claim/notes"));
-  g_assert_true(run_rank(seat, "1-"));
+  g_assert_true(run_rank(roster_entry, "1-"));
 }
 
 static void test_users_files_stay(void) {
@@ -104,9 +105,9 @@ static void test_users_files_stay(void) {
 }
 
 static void test_foreign_folder(void) {
-  ParspanSeat seat = seat_of(0, 2, "");
+  ParspanRosterEntry roster_entry = roster_entry_of(0, 2, "");
   put_file("out/notes", "");
-  g_assert_cmpint(parspan_roster_join(&seat, &(int){0}), ==, PARSPAN_CLAIM_FOREIGN);
+  g_assert_cmpint(parspan_roster_join(&roster_entry, &(int){0}), ==, PARSPAN_CLAIM_FOREIGN);
   g_assert_cmpuint(count_in(".", "out"), ==, 1);
 }
 
@@ -115,7 +116,7 @@ int main(int argc, char **argv) {
   add_test_with_folder("/roster/jobs-with-one-id", test_jobs_with_one_id);
   add_test_with_folder("/roster/late-and-failing-ranks", test_late_and_failing_ranks);
   add_test_with_folder("/roster/empty-job-changes-nothing", test_empty_job_changes_nothing);
-  add_test_with_folder("/roster/free-seat-of-earlier-job", test_free_seat_of_earlier_job);
+  add_test_with_folder("/roster/free-seat-of-earlier-job", test_free_roster_entry_of_earlier_job);
   add_test_with_folder("/roster/abandoned-turn", test_abandoned_turn);
   add_test_with_folder("/roster/users-files-stay", test_users_files_stay);
   add_test_with_folder("/roster/foreign-folder", test_foreign_folder);

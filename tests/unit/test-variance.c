@@ -3,14 +3,14 @@
 
 #include "verbs/variance/variance.h"
 
-#define PROBE_TICKS 200U
+#define SPEED_TEST_TICKS 200U
 #define INSTRUCTIONS 1000000U
 
 /* What is different from 0.8 to 1.4 s, or all along. */
 typedef struct Trouble {
   double cpu;
   double wall;
-  double probe;
+  double speed_test;
   double instructions; /* 0: not counted */
   uint64_t faults;
   bool is_lasting;
@@ -30,7 +30,7 @@ static void run_step(Thread *thread, Trouble now, bool counts) {
   EMIT(thread, 0, BEGIN_LAST);
   thread_record(thread, PARSPAN_RECORD_CLOCK,
                 PARSPAN_FIELDS(PARSPAN_NUMBER(now.cpu * MS), PARSPAN_NUMBER(0), PARSPAN_NUMBER(0),
-                               PARSPAN_NUMBER(now.probe * PROBE_TICKS)));
+                               PARSPAN_NUMBER(now.speed_test * SPEED_TEST_TICKS)));
   thread->has_clock = true;
   thread_record(
       thread, PARSPAN_RECORD_COUNTS,
@@ -133,18 +133,18 @@ static void test_ranks_and_hosts(void) {
             "ranks 4-5 on c");
 }
 
-static void test_pace_is_bounded_and_keeps_its_sums(void) {
-  ParspanPace *pace = parspan_pace_new(1024);
+static void test_time_bins_are_bounded_and_keep_their_sums(void) {
+  ParspanTimeBins *time_bins = parspan_time_bins_new(1024);
   for (uint32_t i = 0; i < 1000; i++)
-    parspan_pace_add(pace, parspan_pace_add_lane(pace, i), 3600000 * MS * (i + 1), 7000000 * MS,
-                     &(ParspanCell){1000});
+    parspan_time_bins_add(time_bins, parspan_time_bins_add_lane(time_bins, i),
+                          3600000 * MS * (i + 1), 7000000 * MS, &(ParspanCell){1000});
   double sum_ns = 0;
-  for (uint32_t i = 0; i < pace->streams.count * pace->n_bins; i++)
-    sum_ns += pace->cells[i].cpu_ns;
+  for (uint32_t i = 0; i < time_bins->streams.count * time_bins->n_bins; i++)
+    sum_ns += time_bins->cells[i].cpu_ns;
   g_assert_cmpfloat_with_epsilon(sum_ns, 1e6, 1e-3);
-  g_assert_cmpuint(pace->streams.count, ==, PARSPAN_MOST_LANES);
-  g_assert_cmpuint(pace->n_bins, ==, 8);
-  parspan_pace_free(pace);
+  g_assert_cmpuint(time_bins->streams.count, ==, PARSPAN_MOST_LANES);
+  g_assert_cmpuint(time_bins->n_bins, ==, 8);
+  parspan_time_bins_free(time_bins);
 }
 
 int main(int argc, char **argv) {
@@ -165,6 +165,6 @@ int main(int argc, char **argv) {
     g_test_add_data_func(cases[i].path, &cases[i], test_case);
   g_test_add_func("/variance/new-cause", test_a_new_cause_is_a_new_episode);
   g_test_add_func("/variance/ranks-and-hosts", test_ranks_and_hosts);
-  g_test_add_func("/variance/pace", test_pace_is_bounded_and_keeps_its_sums);
+  g_test_add_func("/variance/time-bins", test_time_bins_are_bounded_and_keep_their_sums);
   return g_test_run();
 }

@@ -154,8 +154,9 @@ static void test_one_lock_bound(void) {
   assert_contains(text, "bound the speed-up at 2.00");
 }
 
-/* The code between two nowait loops is on the path twice over: once as itself, once as an echo. */
-static void test_echo_follows_its_code(void) {
+/* The code between two nowait loops is on the path twice over: once as itself, once as a lead-in.
+ */
+static void test_lead_in_follows_its_code(void) {
   g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
   Thread *thread;
   script_fork(script, 0, &thread, 1);
@@ -244,7 +245,7 @@ int main(int argc, char **argv) {
   g_test_add_func("/whatif/floor", test_floor_is_the_cost_of_a_task);
   g_test_add_func("/whatif/two-floors", test_each_division_has_its_floor);
   g_test_add_func("/whatif/locks", test_only_code_under_a_lock_shortens_it);
-  g_test_add_func("/whatif/echo", test_echo_follows_its_code);
+  g_test_add_func("/whatif/echo", test_lead_in_follows_its_code);
   g_test_add_func("/advise/order", test_advice_in_order);
   g_test_add_func("/advise/limits", test_limits);
   g_test_add_func("/breadth", test_breadth);

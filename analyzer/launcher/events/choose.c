@@ -12,7 +12,7 @@ void parspan_event_choice_free(ParspanEventChoice *choice) {
 
 static void list_if_available(GString *list, const char *name) {
   ParspanCountable event;
-  if (parspan_catalog_find(name, &event, NULL) && !parspan_event_probe(&event))
+  if (parspan_catalog_find(name, &event, NULL) && !parspan_event_check(&event))
     g_string_append_printf(list, "%s%s", list->len ? ", " : "", name);
 }
 
@@ -29,7 +29,7 @@ char *parspan_events_available(bool hardware) {
 /* Returns why it cannot be counted, or NULL. */
 static const char *add(ParspanEventChoice *choice, GArray *events, ParspanCountable event) {
   bool wants_kernel = !event.exclude_kernel;
-  const char *why_not = parspan_event_probe(&event);
+  const char *why_not = parspan_event_check(&event);
   if (why_not)
     return why_not;
   choice->is_user_only |= wants_kernel && event.exclude_kernel;

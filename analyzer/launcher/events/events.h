@@ -34,6 +34,6 @@ bool parspan_catalog_find_role(ParspanEventRole role, ParspanCountable *event);
 char *parspan_catalog_suggest(const char *name);
 
 /* fit.c: why the event cannot be counted here, or NULL. It leaves the kernel out if it must. */
-const char *parspan_event_probe(ParspanCountable *event);
+const char *parspan_event_check(ParspanCountable *event);
 /* Divides ParspanCountable events into shares that fit the counters. Each has all software ones. */
 GArray *parspan_events_share(const GArray *events, bool with_cycles);

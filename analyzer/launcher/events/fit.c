@@ -7,7 +7,7 @@
 #include <errno.h>
 #include <sys/resource.h>
 
-static const char *probe_software(const ParspanCountable *event) {
+static const char *check_software(const ParspanCountable *event) {
   if (event->config[0] == PERF_COUNT_SW_CPU_CLOCK || event->config[0] == PERF_COUNT_SW_TASK_CLOCK)
     return "that is the work, which every profile has";
   if (event->exclude_user || event->exclude_kernel)
@@ -36,9 +36,9 @@ static const char *explain(int error) {
   }
 }
 
-const char *parspan_event_probe(ParspanCountable *event) {
+const char *parspan_event_check(ParspanCountable *event) {
   if (parspan_countable_is_software(event))
-    return probe_software(event);
+    return check_software(event);
   ParspanCounter counter;
   int error = parspan_counter_open_event(&counter, event);
   if ((error == EACCES || error == EPERM) && !event->exclude_user && !event->exclude_kernel) {

@@ -86,7 +86,7 @@ static void read_facts(ParspanFollower *follower, const GByteArray *facts) {
 static void start_builder(ParspanFollower *follower) {
   ParspanPhase phase = {.until_ns = follower->part->planned_ns, .is_watched = true};
   follower->builder = parspan_builder_new(follower->part, follower->sites, phase, g_free);
-  parspan_builder_graph(follower->builder)->pace->most_cells =
+  parspan_builder_graph(follower->builder)->time_bins->most_cells =
       (uint32_t)MIN(follower->max_size / MAX_SIZE_PER_CELL, PARSPAN_MOST_CELLS);
 }
 

@@ -5,7 +5,7 @@
 #include "format/writer.h"
 #include "launcher/follow/feed.h"
 #include "launcher/follow/follower.h"
-#include "launcher/follow/stock.h"
+#include "launcher/follow/prealloc.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -16,9 +16,9 @@
 #define IDLE_NS 20000000U
 #define BUSY_NS 1000000U
 #define FIRST_REST_NS 4000000U
-/* A part that grows by this many bytes a nanosecond gets a stock for a few surveys. */
+/* A part that grows by this many bytes a nanosecond is preallocated for a few surveys. */
 #define QUICK_GROWTH 0.02
-#define STOCKED_NS (2.0 * IDLE_NS)
+#define PREALLOC_NS (2.0 * IDLE_NS)
 #define REST_PER_SURVEY_COST 50U
 /* All the ranks of a job together list their shared folder about a thousand times a second. */
 #define REST_PER_OTHER_PART_NS UINT64_C(1000000)
@@ -130,17 +130,17 @@ static double growth(const ParspanWatch *watch) {
 }
 
 /* Several processes may well fill every CPU. */
-static void restock(const ParspanWatch *watch) {
+static void prealloc_more(const ParspanWatch *watch) {
   if (!watch->unfolded || watch->n_parts - watch->n_settled > 1 || watch->n_others ||
       growth(watch) < QUICK_GROWTH || !parspan_part_leaves_cpu(watch->unfolded))
     return;
-  uint64_t size = watch->latest.size + (uint64_t)(STOCKED_NS * growth(watch));
+  uint64_t size = watch->latest.size + (uint64_t)(PREALLOC_NS * growth(watch));
   uint64_t threshold = parspan_fold_threshold(watch->bound.max_size);
   /* Well short of the bound, since a piece may land after the recorder has gone past it. */
   uint64_t reserved =
-      PARSPAN_MAX_STOCK + (watch->sampler ? parspan_sampler_size(watch->sampler) : 0);
+      PARSPAN_MAX_PREALLOC + (watch->sampler ? parspan_sampler_size(watch->sampler) : 0);
   if (threshold > reserved)
-    parspan_stock_fill(watch->unfolded, MIN(size, threshold - reserved));
+    parspan_prealloc_fill(watch->unfolded, MIN(size, threshold - reserved));
 }
 
 /* Each time that it wakes, the launcher may take a CPU from the program. */
@@ -179,7 +179,7 @@ uint64_t parspan_watch_attend(ParspanWatch *watch) {
     watch->next_survey_ns = now_ns +
                             CLAMP(REST_PER_SURVEY_COST * cpu_ns, FIRST_REST_NS, PARSPAN_NS_PER_S) +
                             watch->n_others * REST_PER_OTHER_PART_NS;
-    restock(watch);
+    prealloc_more(watch);
   }
   uint64_t rest_ns = longest_rest_ns(watch, now_ns);
   GHashTableIter followers;

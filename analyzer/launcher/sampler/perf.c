@@ -100,7 +100,7 @@ static int open_event(int cpu, bool with_kernel) {
   return (int)syscall(SYS_perf_event_open, &attr, 0, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-int parspan_perf_probe(bool *sees_kernel) {
+int parspan_perf_check(bool *sees_kernel) {
   int fd = open_event(-1, true);
   *sees_kernel = fd >= 0;
   if (fd < 0 && (fd = open_event(-1, false)) < 0)

@@ -44,6 +44,6 @@ void parspan_sampler_free(ParspanSampler *sampler);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanSampler, parspan_sampler_free)
 
 /* 0 if perf_event can sample here, or else an errno value. */
-int parspan_perf_probe(bool *sees_kernel);
+int parspan_perf_check(bool *sees_kernel);
 /* Why it cannot, in words. */
 const char *parspan_perf_explain(int error);

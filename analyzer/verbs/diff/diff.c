@@ -87,7 +87,7 @@ gboolean parspan_diff_add(ParspanDiff *diff, ParspanMeasure *measure, GError **e
   const ParspanMeasure *base = diff->sides[PARSPAN_BASE];
   g_clear_pointer(&diff->sides[PARSPAN_NEW], parspan_measure_free);
   diff->sides[base ? PARSPAN_NEW : PARSPAN_BASE] = measure;
-  if (base && !parspan_report_check_kinship(
+  if (base && !parspan_report_check_comparable(
                   &(ParspanNamedReport){base->profile, base->report},
                   &(ParspanNamedReport){measure->profile, measure->report}, diff->warnings, error))
     return FALSE;

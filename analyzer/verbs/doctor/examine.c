@@ -17,8 +17,8 @@ static ParspanCheck check_libraries(void) {
 }
 
 static ParspanCheck check_cycles(void) {
-  ParspanCounterProbe probe = parspan_counter_probe();
-  const char *why_not = probe.unusable ? probe.unusable : probe.inferior;
+  ParspanCounterAssessment check = parspan_counter_assess();
+  const char *why_not = check.unusable ? check.unusable : check.inferior;
   if (!why_not)
     return (ParspanCheck){"cycles clock", PARSPAN_HEALTH_OK,
                           g_strdup("available, and the default")};
@@ -54,7 +54,7 @@ static ParspanCheck check_blocking(void) {
 
 static ParspanCheck check_sampling(void) {
   bool sees_kernel = false;
-  int error = parspan_perf_probe(&sees_kernel);
+  int error = parspan_perf_check(&sees_kernel);
   if (error)
     return (ParspanCheck){
         "sampling", PARSPAN_HEALTH_LIMITED,
@@ -77,7 +77,7 @@ static ParspanCheck check_events(const char *name, bool hardware, const char *ex
     return (ParspanCheck){name, PARSPAN_HEALTH_OK, g_steal_pointer(&available)};
   ParspanCountable event;
   const char *why_not =
-      parspan_catalog_find(example, &event, NULL) ? parspan_event_probe(&event) : NULL;
+      parspan_catalog_find(example, &event, NULL) ? parspan_event_check(&event) : NULL;
   return (ParspanCheck){name, PARSPAN_HEALTH_LIMITED,
                         g_strdup_printf("none, not even %s: %s", example,
                                         why_not ? why_not : "libpfm4 does not name it here"),

@@ -1,4 +1,4 @@
-/* The graph's edges, as arrows between the stints of a timeline. */
+/* The graph's edges, as arrows between the trace entries of a timeline. */
 #include "verbs/export/timeline.h"
 
 #include "render/render.h"
@@ -6,7 +6,8 @@
 /* A thread that goes on within this long needs no arrow to show it. */
 #define AT_ONCE_NS 5000
 
-/* Stints count from 1. A strand without any has as its last the latest one that leads to it. */
+/* Trace entries count from 1. A strand without any has as its last the latest one that leads to it.
+ */
 typedef struct {
   uint32_t first;
   uint32_t last;
@@ -48,14 +49,14 @@ static bool is_plain_to_see(const ParspanGraph *graph, const ParspanArrow *arrow
 
 /* A `minor` edge is drawn only if it crosses to another thread. */
 static void add_edge(Archer *archer, uint32_t from, uint32_t to, bool is_minor) {
-  const ParspanStint *stints = archer->graph->stints.at;
+  const ParspanTraceEntry *trace_entries = archer->graph->trace_entries.at;
   uint32_t source = archer->ends[from].last;
   Ends *target = &archer->ends[to];
   if (!target->first)
     target->last = MAX(target->last, source);
   if (!target->first || !source)
     return;
-  ParspanArrow arrow = {stints[source - 1], stints[target->first - 1]};
+  ParspanArrow arrow = {trace_entries[source - 1], trace_entries[target->first - 1]};
   if (weight_ns(&arrow) <= archer->timeline->grain_ns || arrow.from.end_ns > arrow.to.start_ns ||
       (!crosses(&arrow) && (is_minor || is_plain_to_see(archer->graph, &arrow))))
     return;
@@ -66,8 +67,8 @@ static void add_edge(Archer *archer, uint32_t from, uint32_t to, bool is_minor) 
 void parspan_timeline_add_arrows(ParspanTimeline *timeline, const ParspanGraph *graph,
                                  uint32_t limit) {
   g_autofree Ends *ends = parspan_large_new0(graph->strands.count, sizeof *ends);
-  for (uint32_t i = 0; i < graph->stints.count; i++) {
-    Ends *own = &ends[graph->stints.at[i].strand];
+  for (uint32_t i = 0; i < graph->trace_entries.count; i++) {
+    Ends *own = &ends[graph->trace_entries.at[i].strand];
     *own = (Ends){own->first ? own->first : i + 1, i + 1};
   }
   Archer archer = {timeline, graph, ends, limit};

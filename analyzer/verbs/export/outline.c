@@ -78,7 +78,7 @@ static uint64_t time_of(const ParspanGraph *graph, uint32_t strand) {
   const ParspanNote *note = graph->totals.is_folded ? parspan_graph_note_of(graph, strand) : NULL;
   if (note && note->is_pool)
     return 0;
-  return graph->strands.at[strand].cost_ns + (note ? note->echo_ns : 0);
+  return graph->strands.at[strand].cost_ns + (note ? note->lead_in_ns : 0);
 }
 
 /* The serial code at the end takes in the few steps from the last spawn to its wait. */

@@ -81,8 +81,8 @@ static void add_arrow_end(Writer *writer, char phase, uint32_t stream, uint64_t 
 }
 
 /* An arrow's end belongs to the slice that encloses it, so it is kept off the boundary. */
-static uint64_t inset_ns(const ParspanStint *stint) {
-  return MIN((stint->end_ns - stint->start_ns) / 2, 2);
+static uint64_t inset_ns(const ParspanTraceEntry *trace_entry) {
+  return MIN((trace_entry->end_ns - trace_entry->start_ns) / 2, 2);
 }
 
 static void add_timeline(Writer *writer, const ParspanTimeline *timeline) {

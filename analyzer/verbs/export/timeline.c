@@ -34,40 +34,42 @@ static uint32_t track_of(Cutter *cutter, uint32_t stream) {
   return track;
 }
 
-/* The slice that the stint belongs in. Threads' clocks may disagree a little, so on the critical
- * path's track a stint may seem to begin before the last has ended. */
-static ParspanSlice *slice_for(Cutter *cutter, uint32_t number, const ParspanStint *stint) {
+/* The slice that the trace entry belongs in. Threads' clocks may disagree a little, so on the
+ * critical path's track a trace entry may seem to begin before the last has ended. */
+static ParspanSlice *slice_for(Cutter *cutter, uint32_t number,
+                               const ParspanTraceEntry *trace_entry) {
   GArray *slices = cutter->timeline->slices;
   Track *track = &cutter->tracks.at[number];
-  uint32_t node = cutter->graph->strands.at[stint->strand].node;
+  uint32_t node = cutter->graph->strands.at[trace_entry->strand].node;
   ParspanSlice *last = track->slice ? &g_array_index(slices, ParspanSlice, track->slice - 1) : NULL;
   if (last && !last->is_merged && node == track->node &&
-      stint->start_ns <= last->end_ns + LONGEST_SEAM_NS)
+      trace_entry->start_ns <= last->end_ns + LONGEST_SEAM_NS)
     return last;
-  if (last && stint->end_ns <= last->start_ns + cutter->timeline->grain_ns) {
+  if (last && trace_entry->end_ns <= last->start_ns + cutter->timeline->grain_ns) {
     last->is_merged = true;
     return last;
   }
-  uint64_t start_ns = MAX(stint->start_ns, last ? last->end_ns : 0);
+  uint64_t start_ns = MAX(trace_entry->start_ns, last ? last->end_ns : 0);
   ParspanSlice slice = {number, .start_ns = start_ns, .end_ns = start_ns};
   *track = (Track){g_array_append_val(slices, slice)->len, node};
   return &g_array_index(slices, ParspanSlice, track->slice - 1);
 }
 
-static ParspanSlice *add_stint(Cutter *cutter, uint32_t number, const ParspanStint *stint) {
-  ParspanSlice *slice = slice_for(cutter, number, stint);
+static ParspanSlice *add_trace_entry(Cutter *cutter, uint32_t number,
+                                     const ParspanTraceEntry *trace_entry) {
+  ParspanSlice *slice = slice_for(cutter, number, trace_entry);
   Track *track = &cutter->tracks.at[number];
-  uint64_t start_ns = MAX(stint->start_ns, slice->end_ns);
-  slice->end_ns = MAX(stint->end_ns, start_ns);
+  uint64_t start_ns = MAX(trace_entry->start_ns, slice->end_ns);
+  slice->end_ns = MAX(trace_entry->end_ns, start_ns);
   slice->busy_ns += slice->end_ns - start_ns;
   if (slice->end_ns - start_ns >= track->longest_ns) {
     track->longest_ns = slice->end_ns - start_ns;
-    slice->site = parspan_graph_site_of(cutter->graph, stint->strand);
+    slice->site = parspan_graph_site_of(cutter->graph, trace_entry->strand);
   }
   return slice;
 }
 
-/* A step that has no stint, such as an echo, counts with the next one that has. */
+/* A step that has no trace entry, such as a lead-in, counts with the next one that has. */
 static uint64_t take_steps(Cutter *cutter, uint32_t strand) {
   const ParspanShortStep *path = cutter->evaluation->path.at;
   uint64_t span_ns = 0;
@@ -84,14 +86,14 @@ static void settle(Cutter *cutter) {
   }
 }
 
-/* A strand's span fills its stints in turn, and the last takes what is left. */
-static void add_critical_stint(Cutter *cutter, const ParspanStint *stint) {
-  uint64_t span_ns = take_steps(cutter, stint->strand);
+/* A strand's span fills its trace entries in turn, and the last takes what is left. */
+static void add_critical_trace_entry(Cutter *cutter, const ParspanTraceEntry *trace_entry) {
+  uint64_t span_ns = take_steps(cutter, trace_entry->strand);
   if (span_ns)
     settle(cutter);
   cutter->owed_ns += span_ns;
-  uint64_t paid_ns = MIN(cutter->owed_ns, stint->end_ns - stint->start_ns);
-  add_stint(cutter, 0, stint)->critical_ns += paid_ns;
+  uint64_t paid_ns = MIN(cutter->owed_ns, trace_entry->end_ns - trace_entry->start_ns);
+  add_trace_entry(cutter, 0, trace_entry)->critical_ns += paid_ns;
   cutter->owed_ns -= paid_ns;
 }
 
@@ -103,11 +105,11 @@ static bool cut(Cutter *cutter, const bool *is_critical, uint32_t limit) {
     cutter->tracks.at[i] = (Track){0};
   cutter->steps_left = cutter->evaluation->path.count;
   cutter->owed_ns = 0;
-  for (uint32_t i = 0; i < graph->stints.count && slices->len <= limit; i++) {
-    const ParspanStint *stint = &graph->stints.at[i];
-    add_stint(cutter, track_of(cutter, stint->stream), stint);
-    if (is_critical[stint->strand])
-      add_critical_stint(cutter, stint);
+  for (uint32_t i = 0; i < graph->trace_entries.count && slices->len <= limit; i++) {
+    const ParspanTraceEntry *trace_entry = &graph->trace_entries.at[i];
+    add_trace_entry(cutter, track_of(cutter, trace_entry->stream), trace_entry);
+    if (is_critical[trace_entry->strand])
+      add_critical_trace_entry(cutter, trace_entry);
   }
   cutter->owed_ns += take_steps(cutter, UINT32_MAX);
   settle(cutter);

@@ -6,21 +6,21 @@
 /* The stream of the critical path's track. No thread has it. */
 #define PARSPAN_CRITICAL_STREAM UINT32_MAX
 
-/* Stints of one task with nothing between them, or else short ones of any tasks, merged. */
+/* Trace entries of one task with nothing between them, or else short ones of any tasks, merged. */
 typedef struct {
   uint32_t track;
-  uint32_t site; /* of its longest stint */
+  uint32_t site; /* of its longest trace entry */
   bool is_merged;
   uint64_t start_ns;
   uint64_t end_ns;
-  uint64_t busy_ns;     /* in its stints, and not between them */
+  uint64_t busy_ns;     /* in its trace entries, and not between them */
   uint64_t critical_ns; /* on the critical path's track: what its strands add to the span */
 } ParspanSlice;
 
-/* A spawn, a join or a dependence, from the end of one stint to the start of another. */
+/* A spawn, a join or a dependence, from the end of one trace entry to the start of another. */
 typedef struct {
-  ParspanStint from;
-  ParspanStint to;
+  ParspanTraceEntry from;
+  ParspanTraceEntry to;
 } ParspanArrow;
 
 /* It outlives its report. Track 0 is the critical path. Times are since the process began. */

@@ -31,7 +31,7 @@ static gboolean read_findings(ParspanLoops *loops, const char *path, GError **er
     return FALSE;
   ParspanLoopsPlan *plan = (ParspanLoopsPlan *)loops->plan->data;
   const ParspanLoopsPlan *found = size >= sizeof *plan ? (const ParspanLoopsPlan *)bytes : plan;
-  plan->least_probe = found->least_probe;
+  plan->least_speed_test = found->least_speed_test;
   for (uint32_t i = 0; i < plan->n_loops; i++)
     plan->loops[i].findings = found->loops[i].findings;
   return TRUE;
@@ -94,7 +94,7 @@ void parspan_loops_finish(ParspanLoops *loops) {
   for (guint i = 0; i < loops->loops->len; i++) {
     ParspanLoop *loop = &g_array_index(loops->loops, ParspanLoop, i);
     if (!loop->refusal)
-      parspan_loop_take_findings(loop, &plan++->findings, all->least_probe);
+      parspan_loop_take_findings(loop, &plan++->findings, all->least_speed_test);
     parspan_loop_judge(loop);
     if (loop->gain > 0)
       try_gain(loops, loop);

@@ -107,7 +107,7 @@ void parspan_loops_finish(ParspanLoops *loops);
 
 /* timing.c: sets the trips and the timing, or else the refusal. */
 void parspan_loop_take_findings(ParspanLoop *loop, const ParspanFindings *findings,
-                                uint64_t least_probe);
+                                uint64_t least_speed_test);
 /* verdict.c: from those and the view, sets everything from the verdict to the gain. */
 void parspan_loop_judge(ParspanLoop *loop);
 void parspan_loop_clear(ParspanLoop *loop);

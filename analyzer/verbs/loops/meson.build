@@ -41,7 +41,7 @@ shared_library(
     'agent/child.c',
     'agent/footprint.c',
     'agent/install.c',
-    'agent/probe.c',
+    'agent/speed-test.c',
     'agent/replay.c',
     'agent/switch.S',
     'agent/watch.c',

@@ -99,8 +99,8 @@ enum {
   PARSPAN_N_CACHE_STATES
 };
 
-/* Whether a probe of `counts` shared its core with another hardware thread. */
-static inline bool parspan_probe_is_crowded(uint64_t counts, uint64_t least) {
+/* Whether a speed test of `counts` shared its core with another hardware thread. */
+static inline bool parspan_speed_test_is_crowded(uint64_t counts, uint64_t least) {
   return 10 * counts > 14 * least;
 }
 
@@ -108,7 +108,7 @@ static inline bool parspan_probe_is_crowded(uint64_t counts, uint64_t least) {
 typedef struct {
   uint64_t position; /* the loop's iterations before it */
   uint64_t trips;
-  uint64_t probe;       /* the mean counts of those that followed the replays */
+  uint64_t speed_test;  /* the mean counts of those that followed the replays */
   uint32_t lines;       /* that it touches; one that is read and written counts twice */
   uint32_t carried;     /* the trips that load what the one before stored, at no fixed address */
   uint32_t fresh_pages; /* that the program had yet to touch */
@@ -149,6 +149,6 @@ typedef struct {
 
 typedef struct {
   uint32_t n_loops;
-  uint64_t least_probe; /* the counts of the quickest in the whole run */
+  uint64_t least_speed_test; /* the counts of the quickest in the whole run */
   ParspanLoopPlan loops[PARSPAN_MAX_LOOPS];
 } ParspanLoopsPlan;

@@ -40,7 +40,7 @@ typedef struct {
   double trips;
   double cut_trips;
   double fresh_pages;
-  double probes;
+  double speed_tests;
   double lines;
   double carried;
   double own_ps[PARSPAN_N_CACHE_STATES];
@@ -66,7 +66,7 @@ static Sums sum_captures(const ParspanFindings *findings, ParspanVariant wanted)
     double weight = is_timed(capture, variant) ? weight_of(findings, i) : 0;
     sums.weight += weight;
     sums.trips += weight * (double)capture->trips;
-    sums.probes += weight * (double)capture->probe;
+    sums.speed_tests += weight * (double)capture->speed_test;
     sums.lines += weight * capture->lines;
     sums.carried += weight * capture->carried;
     sums.fresh_pages += weight * capture->fresh_pages;
@@ -151,7 +151,7 @@ static const char *find_refusal(const ParspanFindings *findings, const Sums *ref
 }
 
 void parspan_loop_take_findings(ParspanLoop *loop, const ParspanFindings *findings,
-                                uint64_t least_probe) {
+                                uint64_t least_speed_test) {
   ParspanLoopTiming *timing = &loop->timing;
   Sums reference = sum_captures(findings, PARSPAN_VARIANT_REFERENCE);
   loop->trips =
@@ -166,8 +166,8 @@ void parspan_loop_take_findings(ParspanLoop *loop, const ParspanFindings *findin
   timing->warm_ns = reference.reference_ps[PARSPAN_CACHE_WARM] / reference.trips / 1000;
   timing->cold_ns = reference.reference_ps[PARSPAN_CACHE_COLD] / reference.trips / 1000;
   timing->fresh_pages = reference.fresh_pages / reference.trips;
-  timing->is_crowded =
-      parspan_probe_is_crowded((uint64_t)(reference.probes / reference.weight), least_probe);
+  timing->is_crowded = parspan_speed_test_is_crowded(
+      (uint64_t)(reference.speed_tests / reference.weight), least_speed_test);
   choose_mix(timing, findings, reference.cut_trips > reference.trips / 2);
   timing->is_cached = timing->cold_share == 0 && reference.lines <= CACHED_LINES * reference.weight;
   timing->is_carried = reference.carried > reference.trips / 2;

@@ -11,12 +11,12 @@ static guint middle_level(const ParspanParameter *parameter) {
   return parameter->values->len / 2;
 }
 
-ParspanTake parspan_design_probe(const ParspanStudy *study, uint32_t parameter, int probe) {
+ParspanTake parspan_design_pilot(const ParspanStudy *study, uint32_t parameter, int pilot) {
   const ParspanParameter *own = &study->parameters[parameter];
   guint last = own->values->len - 1;
-  const guint levels[PARSPAN_N_PROBES] = {0, middle_level(own), last, 0, last};
-  ParspanTake take = {parspan_study_corner(study, probe >= PARSPAN_PROBE_BELOW_TOP)};
-  take.at.of[parameter] = parspan_parameter_value(own, levels[probe]);
+  const guint levels[PARSPAN_N_PILOTS] = {0, middle_level(own), last, 0, last};
+  ParspanTake take = {parspan_study_corner(study, pilot >= PARSPAN_PILOT_BELOW_TOP)};
+  take.at.of[parameter] = parspan_parameter_value(own, levels[pilot]);
   return take;
 }
 
@@ -31,11 +31,11 @@ static void add_take(GArray *takes, ParspanTake take) {
 
 /* A product shows only where the other factor is large, so both corners are left. Each is run
  * twice, which shows the noise. */
-GArray *parspan_design_probes(const ParspanStudy *study) {
+GArray *parspan_design_pilots(const ParspanStudy *study) {
   GArray *takes = g_array_new(FALSE, FALSE, sizeof(ParspanTake));
-  for (int probe = 0; probe < PARSPAN_N_PROBES; probe++)
+  for (int pilot = 0; pilot < PARSPAN_N_PILOTS; pilot++)
     for (uint32_t p = 0; p < study->n_parameters; p++)
-      add_take(takes, parspan_design_probe(study, p, probe));
+      add_take(takes, parspan_design_pilot(study, p, pilot));
   add_take(takes, (ParspanTake){parspan_study_corner(study, false), 1});
   add_take(takes, (ParspanTake){parspan_study_corner(study, true), 1});
   return takes;
@@ -120,48 +120,48 @@ typedef struct {
   ParspanSetting bottom;
   double bottom_ns;
   double powers[PARSPAN_MAX_PARAMETERS];
-} Pace;
+} TimeBins;
 
-static double log_elapsed(const ParspanStudy *study, uint32_t parameter, int probe) {
-  ParspanTake take = parspan_design_probe(study, parameter, probe);
+static double log_elapsed(const ParspanStudy *study, uint32_t parameter, int pilot) {
+  ParspanTake take = parspan_design_pilot(study, parameter, pilot);
   const ParspanObservation *run = parspan_study_find(study, &take);
   return run ? log(MAX(run->elapsed_ns, 1)) : NAN;
 }
 
 /* The mean of a parameter's effects at the two corners. */
-static Pace find_pace(const ParspanStudy *study) {
+static TimeBins find_time_bins(const ParspanStudy *study) {
   ParspanSetting top = parspan_study_corner(study, true);
-  Pace pace = {parspan_study_corner(study, false),
-               exp(log_elapsed(study, 0, PARSPAN_PROBE_BOTTOM))};
+  TimeBins time_bins = {parspan_study_corner(study, false),
+                        exp(log_elapsed(study, 0, PARSPAN_PILOT_BOTTOM))};
   for (uint32_t p = 0; p < study->n_parameters; p++)
-    pace.powers[p] =
-        (log_elapsed(study, p, PARSPAN_PROBE_HIGH) - log_elapsed(study, p, PARSPAN_PROBE_BOTTOM) +
-         log_elapsed(study, p, PARSPAN_PROBE_TOP) -
-         log_elapsed(study, p, PARSPAN_PROBE_BELOW_TOP)) /
-        (2 * log(top.of[p] / pace.bottom.of[p]));
-  return pace;
+    time_bins.powers[p] =
+        (log_elapsed(study, p, PARSPAN_PILOT_HIGH) - log_elapsed(study, p, PARSPAN_PILOT_BOTTOM) +
+         log_elapsed(study, p, PARSPAN_PILOT_TOP) -
+         log_elapsed(study, p, PARSPAN_PILOT_BELOW_TOP)) /
+        (2 * log(top.of[p] / time_bins.bottom.of[p]));
+  return time_bins;
 }
 
-static double pace_factor(const Pace *pace, uint32_t parameter, double value) {
-  return pow(value / pace->bottom.of[parameter], pace->powers[parameter]);
+static double time_bins_factor(const TimeBins *time_bins, uint32_t parameter, double value) {
+  return pow(value / time_bins->bottom.of[parameter], time_bins->powers[parameter]);
 }
 
 static void find_costs(ParspanDesign *design, const ParspanStudy *study) {
-  Pace pace = find_pace(study);
+  TimeBins time_bins = find_time_bins(study);
   design->grid_runs = study->repeat;
-  design->grid_cost_ns = pace.bottom_ns * study->repeat;
+  design->grid_cost_ns = time_bins.bottom_ns * study->repeat;
   for (uint32_t p = 0; p < study->n_parameters; p++) {
     const ParspanParameter *parameter = &study->parameters[p];
     double sum = 0;
     for (guint level = 0; level < parameter->values->len; level++)
-      sum += pace_factor(&pace, p, parspan_parameter_value(parameter, level));
+      sum += time_bins_factor(&time_bins, p, parspan_parameter_value(parameter, level));
     design->grid_runs *= parameter->values->len;
     design->grid_cost_ns *= sum;
   }
   for (guint i = 0; i < design->takes->len; i++) {
-    double ns = pace.bottom_ns * study->repeat;
+    double ns = time_bins.bottom_ns * study->repeat;
     for (uint32_t p = 0; p < study->n_parameters; p++)
-      ns *= pace_factor(&pace, p, g_array_index(design->takes, ParspanTake, i).at.of[p]);
+      ns *= time_bins_factor(&time_bins, p, g_array_index(design->takes, ParspanTake, i).at.of[p]);
     design->cost_ns += ns;
   }
   if (!(design->grid_cost_ns < PARSPAN_LONGEST_NS))
@@ -170,7 +170,7 @@ static void find_costs(ParspanDesign *design, const ParspanStudy *study) {
 
 ParspanDesign *parspan_design_new(const ParspanStudy *study) {
   ParspanDesign *design = g_new0(ParspanDesign, 1);
-  design->takes = parspan_design_probes(study);
+  design->takes = parspan_design_pilots(study);
   design->reasons = g_ptr_array_new_with_free_func(g_free);
   parspan_design_infer(design, study);
   uint32_t n_groups = form_groups(design, study);

@@ -182,8 +182,8 @@ static gboolean make_runs(ParspanExperiment *experiment, const char *noun, const
 }
 
 ParspanDesign *parspan_experiment_conduct(ParspanExperiment *experiment, GError **error) {
-  g_autoptr(GArray) probes = parspan_design_probes(experiment->study);
-  if (!make_runs(experiment, "probe", probes, error))
+  g_autoptr(GArray) pilots = parspan_design_pilots(experiment->study);
+  if (!make_runs(experiment, "probe", pilots, error))
     return NULL;
   g_autoptr(ParspanDesign) design = parspan_design_new(experiment->study);
   g_autofree char *cost = parspan_design_describe_cost(design, experiment->study);

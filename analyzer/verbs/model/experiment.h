@@ -16,5 +16,5 @@ typedef struct {
 /* Adds the stored runs to the study. Those that failed are left to be tried again, if it can run.
  */
 gboolean parspan_experiment_load(ParspanExperiment *experiment, GError **error);
-/* Makes the probes and then the plan's runs, but for those that the study has. */
+/* Makes the pilots and then the plan's runs, but for those that the study has. */
 ParspanDesign *parspan_experiment_conduct(ParspanExperiment *experiment, GError **error);

@@ -14,7 +14,7 @@ typedef struct {
   double noise_ns; /* an error that does not shrink with the value */
 } ParspanDatum;
 
-/* What the probes found a parameter to do. It makes other formulas rarer, but forbids none. */
+/* What the pilots found a parameter to do. It makes other formulas rarer, but forbids none. */
 typedef enum {
   PARSPAN_EFFECT_ANY,
   PARSPAN_EFFECT_REPEATS,

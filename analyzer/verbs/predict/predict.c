@@ -40,15 +40,15 @@ void parspan_prediction_free(ParspanPrediction *prediction) {
 
 #define WARN(prediction, ...) g_ptr_array_add((prediction)->warnings, g_strdup_printf(__VA_ARGS__))
 
-static gboolean check_kinship(ParspanPrediction *prediction, const char *profile,
-                              const ParspanReport *report, GError **error) {
+static gboolean check_comparable(ParspanPrediction *prediction, const char *profile,
+                                 const ParspanReport *report, GError **error) {
   const char *known = parspan_report_program(prediction->report);
   if (strcmp(parspan_report_program(report), known) != 0)
     return parspan_fail(
         error, PARSPAN_ERROR_USAGE,
         "%s is a profile of %s, and those before it are of %s. Give profiles of one program.",
         profile, parspan_report_program(report), known);
-  return parspan_report_check_kinship(
+  return parspan_report_check_comparable(
       &(ParspanNamedReport){.name = prediction->profile, .report = prediction->report},
       &(ParspanNamedReport){.name = profile, .report = report}, prediction->warnings, error);
 }
@@ -77,7 +77,7 @@ static uint32_t detail_of(const ParspanReport *report) {
 gboolean parspan_prediction_add(ParspanPrediction *prediction, const char *profile,
                                 ParspanReport *report, GError **error) {
   g_autoptr(ParspanReport) spare = report;
-  if (prediction->report && !check_kinship(prediction, profile, report, error))
+  if (prediction->report && !check_comparable(prediction, profile, report, error))
     return FALSE;
   add_check(prediction, profile, report);
   if (detail_of(report) < prediction->least_detail) {

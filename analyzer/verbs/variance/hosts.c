@@ -6,7 +6,7 @@
 #include "render/render.h"
 
 #define LEAST_PROCESSES 3U
-#define LEAST_PROBE_SLOWDOWN 1.15
+#define LEAST_SPEED_TEST_SLOWDOWN 1.15
 
 static const ParspanRunner *runner_at(const ParspanVariance *variance, uint32_t index) {
   return &g_array_index(variance->runners, ParspanRunner, index);
@@ -23,7 +23,7 @@ static void sort_values(void *key, void *values, void *unused) {
   parspan_series_sort(values);
 }
 
-/* By sensor, every process's mean time for it, in order. The probes are under NULL. */
+/* By sensor, every process's mean time for it, in order. The speed tests are under NULL. */
 static GHashTable *gather_means(const ParspanVariance *variance) {
   GHashTable *means = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
   for (guint i = 0; i < variance->runners->len; i++) {
@@ -33,7 +33,7 @@ static GHashTable *gather_means(const ParspanVariance *variance) {
     g_hash_table_iter_init(&sensors, runner_at(variance, i)->sensors);
     while (g_hash_table_iter_next(&sensors, &key, (void **)&sensor))
       add_value(means, key, sensor->sum_ns / sensor->count);
-    add_value(means, NULL, (uint64_t)runner_at(variance, i)->probe_ticks);
+    add_value(means, NULL, (uint64_t)runner_at(variance, i)->speed_test_ticks);
   }
   g_hash_table_foreach(means, sort_values, NULL);
   return means;
@@ -66,8 +66,8 @@ static void add_slow_processes(ParspanVariance *variance) {
     double slowdown = relative_cost(runner, means);
     if (slowdown < PARSPAN_NOTABLE_SLOWDOWN)
       continue;
-    bool is_confirmed = parspan_ratio((uint64_t)runner->probe_ticks, median_of(means, NULL)) >=
-                        LEAST_PROBE_SLOWDOWN;
+    bool is_confirmed = parspan_ratio((uint64_t)runner->speed_test_ticks, median_of(means, NULL)) >=
+                        LEAST_SPEED_TEST_SLOWDOWN;
     uint64_t start_ns = runner->job.birth_real_ns;
     ParspanEpisode episode =
         parspan_episode_new(start_ns, start_ns + runner->run_ns, slowdown,

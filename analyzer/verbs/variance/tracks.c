@@ -8,8 +8,8 @@
 #define MOST_SLOWDOWN 100.0
 #define LEAST_SENSED_SHARE 0.2
 #define USUAL_QUANTILE 0.25
-#define LEAST_PROBES 4
-#define LEAST_PROBE_SLOWDOWN 1.15
+#define LEAST_SPEED_TESTS 4
+#define LEAST_SPEED_TEST_SLOWDOWN 1.15
 /* About what a page fault costs in a virtual machine, and the share of the added time that they
  * must explain. */
 #define FAULT_NS 3000.0
@@ -30,8 +30,8 @@ static double on_cpu(const ParspanCell *cell) {
              : 0;
 }
 
-static double probe(const ParspanCell *cell) {
-  return cell->probes >= LEAST_PROBES ? cell->probe_ticks / cell->probes : 0;
+static double speed_test(const ParspanCell *cell) {
+  return cell->speed_tests >= LEAST_SPEED_TESTS ? cell->speed_test_ticks / cell->speed_tests : 0;
 }
 
 /* Plus one, so that none is not taken for no measurement. */
@@ -50,7 +50,7 @@ static double usual(const GArray *cells, Measure *measure) {
 }
 
 typedef struct {
-  double off_cpu, on_cpu, probe, fault_cost;
+  double off_cpu, on_cpu, speed_test, fault_cost;
 } Usual;
 
 static ParspanBeat judge(const ParspanCell *cell, const Usual *usually) {
@@ -58,12 +58,12 @@ static ParspanBeat judge(const ParspanCell *cell, const Usual *usually) {
   if (on_cpu(cell) == 0)
     return beat;
   double slowdown = CLAMP(on_cpu(cell) / usually->on_cpu, 1, MOST_SLOWDOWN);
-  double probed = usually->probe > 0 ? probe(cell) / usually->probe : 0;
+  double probed = usually->speed_test > 0 ? speed_test(cell) / usually->speed_test : 0;
   if (slowdown > 1 &&
       fault_cost(cell) - usually->fault_cost >= EXPLAINED * (slowdown - 1) * usually->on_cpu)
     beat.cause = PARSPAN_SLOW_PAGE_FAULTS;
   else if (2 * cell->counted_ns >= cell->sensed_ns ||
-           (probed >= LEAST_PROBE_SLOWDOWN && probed - 1 >= EXPLAINED * (slowdown - 1)))
+           (probed >= LEAST_SPEED_TEST_SLOWDOWN && probed - 1 >= EXPLAINED * (slowdown - 1)))
     beat.cause = PARSPAN_SLOW_ON_CPU;
   else
     beat.cause = PARSPAN_SLOW_UNCONFIRMED;
@@ -71,25 +71,25 @@ static ParspanBeat judge(const ParspanCell *cell, const Usual *usually) {
   return beat;
 }
 
-ParspanTrack parspan_track_new(const ParspanPace *pace, uint32_t lane, uint64_t run_ns,
-                               bool is_crowded, double *probe_ticks) {
+ParspanTrack parspan_track_new(const ParspanTimeBins *time_bins, uint32_t lane, uint64_t run_ns,
+                               bool is_crowded, double *speed_test_ticks) {
   uint32_t bins = 1;
-  while (bins < pace->n_bins && bins * pace->bin_ns < MIN(STEP_NS, run_ns / LEAST_STEPS))
+  while (bins < time_bins->n_bins && bins * time_bins->bin_ns < MIN(STEP_NS, run_ns / LEAST_STEPS))
     bins *= 2;
   g_autoptr(GArray) cells = g_array_new(FALSE, TRUE, sizeof(ParspanCell));
-  g_array_set_size(cells, (guint)MIN(run_ns / pace->bin_ns, pace->n_bins - 1) / bins + 1);
-  for (uint32_t bin = 0; bin < MIN(cells->len * bins, pace->n_bins); bin++)
+  g_array_set_size(cells, (guint)MIN(run_ns / time_bins->bin_ns, time_bins->n_bins - 1) / bins + 1);
+  for (uint32_t bin = 0; bin < MIN(cells->len * bins, time_bins->n_bins); bin++)
     parspan_cell_add(&g_array_index(cells, ParspanCell, bin / bins),
-                     &pace->cells[(size_t)lane * pace->n_bins + bin], 1);
+                     &time_bins->cells[(size_t)lane * time_bins->n_bins + bin], 1);
   Usual usually = {is_crowded ? usual(cells, off_cpu) : 1, usual(cells, on_cpu),
-                   usual(cells, probe), usual(cells, fault_cost)};
-  ParspanTrack track = {.step_ns = bins * pace->bin_ns,
+                   usual(cells, speed_test), usual(cells, fault_cost)};
+  ParspanTrack track = {.step_ns = bins * time_bins->bin_ns,
                         .beats = g_array_new(FALSE, TRUE, sizeof(ParspanBeat))};
   g_array_set_size(track.beats, cells->len);
   for (guint i = 0; i < cells->len; i++)
     g_array_index(track.beats, ParspanBeat, i) =
         judge(&g_array_index(cells, ParspanCell, i), &usually);
-  *probe_ticks = usually.probe;
+  *speed_test_ticks = usually.speed_test;
   return track;
 }
 

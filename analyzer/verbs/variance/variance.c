@@ -45,10 +45,10 @@ void parspan_variance_free(ParspanVariance *variance) {
 }
 
 static GHashTable *identify_sensors(const ParspanReport *report) {
-  const ParspanPace *pace = report->run->graph->pace;
+  const ParspanTimeBins *time_bins = report->run->graph->time_bins;
   GHashTable *sensors = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-  for (uint32_t i = 0; i < pace->sensors.count; i++) {
-    const ParspanSensor *sensor = &pace->sensors.at[i];
+  for (uint32_t i = 0; i < time_bins->sensors.count; i++) {
+    const ParspanSensor *sensor = &time_bins->sensors.at[i];
     g_autofree char *site = parspan_sites_identify(report->sites, sensor->site);
     g_hash_table_insert(sensors, GSIZE_TO_POINTER((sensor->shape + g_str_hash(site)) | 1),
                         g_memdup2(sensor, sizeof *sensor));
@@ -56,21 +56,25 @@ static GHashTable *identify_sensors(const ParspanReport *report) {
   return sensors;
 }
 
-static void add_coverage(ParspanVariance *variance, const ParspanPace *pace) {
+static void add_coverage(ParspanVariance *variance, const ParspanTimeBins *time_bins) {
   ParspanCell sum = {0};
-  for (size_t i = 0; i < (size_t)pace->streams.count * pace->n_bins; i++)
-    parspan_cell_add(&sum, &pace->cells[i], 1);
+  for (size_t i = 0; i < (size_t)time_bins->streams.count * time_bins->n_bins; i++)
+    parspan_cell_add(&sum, &time_bins->cells[i], 1);
   variance->work_ns += sum.work_ns;
   variance->sensed_ns += sum.sensed_ns;
   variance->counted_ns += sum.counted_ns;
-  variance->sensors = MAX(variance->sensors, pace->sensors.count);
+  variance->sensors = MAX(variance->sensors, time_bins->sensors.count);
 }
 
 void parspan_variance_add(ParspanVariance *variance, const ParspanReport *report) {
-  const ParspanPace *pace = report->run->graph->pace;
+  const ParspanTimeBins *time_bins = report->run->graph->time_bins;
   const ParspanPart *part = report->part;
-  ParspanRunner runner = {parspan_part_describe(part), part->job,           part->pid,
-                          report->totals.run_ns,       pace->streams.count, 0,
+  ParspanRunner runner = {parspan_part_describe(part),
+                          part->job,
+                          part->pid,
+                          report->totals.run_ns,
+                          time_bins->streams.count,
+                          0,
                           identify_sensors(report)};
   runner.job.host = g_strdup(part->job.host);
   runner.job.birth_real_ns = MIN(runner.job.birth_real_ns, (uint64_t)PARSPAN_LONGEST_NS);
@@ -81,12 +85,13 @@ void parspan_variance_add(ParspanVariance *variance, const ParspanReport *report
       threads > parspan_run_cpus(report->run) ||
       (part->job.on_host > 1 && threads * (double)part->job.on_host > part->grant.hardware_threads);
   g_autoptr(GArray) episodes = parspan_episodes_new();
-  for (uint32_t lane = 0; lane < pace->streams.count; lane++) {
-    double probe_ticks;
-    ParspanTrack track = parspan_track_new(pace, lane, runner.run_ns, is_crowded, &probe_ticks);
+  for (uint32_t lane = 0; lane < time_bins->streams.count; lane++) {
+    double speed_test_ticks;
+    ParspanTrack track =
+        parspan_track_new(time_bins, lane, runner.run_ns, is_crowded, &speed_test_ticks);
     track.name = g_strdup_printf("thread %u%s", lane, lane + 1 == PARSPAN_MOST_LANES ? "+" : "");
     track.origin_ns = whole.origin_ns;
-    runner.probe_ticks = lane ? runner.probe_ticks : probe_ticks;
+    runner.speed_test_ticks = lane ? runner.speed_test_ticks : speed_test_ticks;
     parspan_episodes_find(episodes, &track, variance->runners->len, lane);
     parspan_track_take_worse(&whole, &track);
     if (variance->runners->len)
@@ -100,7 +105,7 @@ void parspan_variance_add(ParspanVariance *variance, const ParspanReport *report
   g_array_append_val(variance->process_tracks, whole);
   g_array_append_val(variance->runners, runner);
   variance->is_crowded |= is_crowded;
-  add_coverage(variance, pace);
+  add_coverage(variance, time_bins);
 }
 
 static void shift_tracks(GArray *tracks, uint64_t origin_ns) {

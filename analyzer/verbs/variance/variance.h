@@ -45,8 +45,8 @@ typedef struct {
   uint64_t pid;
   uint64_t run_ns;
   uint32_t threads;
-  double probe_ticks;  /* its usual time for the recorder's fixed arithmetic, or 0 */
-  GHashTable *sensors; /* ParspanSensor, by their identity */
+  double speed_test_ticks; /* its usual time for the recorder's fixed arithmetic, or 0 */
+  GHashTable *sensors;     /* ParspanSensor, by their identity */
 } ParspanRunner;
 
 typedef struct {
@@ -85,10 +85,10 @@ static inline double parspan_beat_slowdown(ParspanBeat beat) {
          (beat.on_cpu > 0 && beat.cause != PARSPAN_SLOW_UNCONFIRMED ? beat.on_cpu : 1.0);
 }
 
-/* tracks.c: a lane's beats, and the usual time of its probe. With `is_crowded`, the wait for a CPU
- * that it usually has counts as normal. */
-ParspanTrack parspan_track_new(const ParspanPace *pace, uint32_t lane, uint64_t run_ns,
-                               bool is_crowded, double *probe_ticks);
+/* tracks.c: a lane's beats, and the usual time of its speed test. With `is_crowded`, the wait for a
+ * CPU that it usually has counts as normal. */
+ParspanTrack parspan_track_new(const ParspanTimeBins *time_bins, uint32_t lane, uint64_t run_ns,
+                               bool is_crowded, double *speed_test_ticks);
 void parspan_track_clear(ParspanTrack *track);
 /* Makes each of the track's beats the worse of its own and the other's, which has the same steps.
  */

@@ -16,7 +16,7 @@
 gboolean parspan_whatif_measure_swap(ParspanChange *swap, const ParspanNamedReport *before,
                                      const ParspanReport *other, GPtrArray *warnings,
                                      GError **error) {
-  if (!parspan_report_check_kinship(
+  if (!parspan_report_check_comparable(
           before, &(ParspanNamedReport){.name = swap->profile, .report = other}, warnings, error))
     return FALSE;
   bool keeps_shape = before->report->totals.threads != other->totals.threads &&

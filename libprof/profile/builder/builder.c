@@ -51,7 +51,7 @@ ParspanBuilder *parspan_builder_new(const ParspanPart *part, const ParspanSites 
                        .horizon_ns = UINT64_MAX};
   builder->is_plain =
       !builder->has_phase && !phase.is_watched && part->clock != PARSPAN_CLOCK_CYCLES;
-  builder->graph->pace = phase.is_watched ? parspan_pace_new(PARSPAN_MOST_CELLS) : NULL;
+  builder->graph->time_bins = phase.is_watched ? parspan_time_bins_new(PARSPAN_MOST_CELLS) : NULL;
   PARSPAN_VECTOR_PUSH(builder->cells, 0);
   return builder;
 }

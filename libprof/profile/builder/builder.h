@@ -13,8 +13,8 @@ typedef struct {
   uint64_t since_ns;
   uint64_t until_ns;
   uint32_t region; /* its number */
-  bool is_watched; /* the graph gets its ledgers and its pace, which takes about twice as long */
-  bool is_timed;   /* if it is watched, it gets its stints too, and must not be folded */
+  bool is_watched; /* the graph gets its idleness and its time bins, which is slower */
+  bool is_timed;   /* if it is watched, it gets its trace entries too, and must not be folded */
 } ParspanPhase;
 
 /* `part` gives the clocks, tails and samples. It and `sites` must outlive the builder. */

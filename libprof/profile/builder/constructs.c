@@ -2,8 +2,8 @@
  * could have gone to any thread, so it must not follow the pieces that this one happened to run. */
 #include "profile/builder/team.h"
 
-/* How many strands back to look for the longest that an echo repeats. */
-#define ECHO_SEARCH 64
+/* How many strands back to look for the longest that a lead-in repeats. */
+#define LEAD_IN_SEARCH 64
 #define CONSTRUCTS_BETWEEN_SWEEPS 1024U
 
 void parspan_construct_free(void *construct) {
@@ -11,34 +11,34 @@ void parspan_construct_free(void *construct) {
   g_free(construct);
 }
 
-/* Adds the member's own code since the last call, as `parts` equal parts, to its echo. */
-static void update_echo(const ParspanGraph *graph, Task *task, Member *member, uint64_t parts) {
-  uint64_t left_ns = parts ? task->busy_ns - member->echo_busy_ns : 0;
-  member->echo_ns += parts ? left_ns / parts : 0;
-  member->echo_busy_ns = task->busy_ns;
+/* Adds the member's own code since the last call, as `parts` equal parts, to its lead-in. */
+static void update_lead_in(const ParspanGraph *graph, Task *task, Member *member, uint64_t parts) {
+  uint64_t left_ns = parts ? task->busy_ns - member->lead_in_busy_ns : 0;
+  member->lead_in_ns += parts ? left_ns / parts : 0;
+  member->lead_in_busy_ns = task->busy_ns;
   const ParspanStrand *strand = &graph->strands.at[task->strand];
-  for (int i = 0; i < ECHO_SEARCH && left_ns > 0 && strand->node == task->node;
+  for (int i = 0; i < LEAD_IN_SEARCH && left_ns > 0 && strand->node == task->node;
        i++, strand = &graph->strands.at[strand->previous]) {
     uint64_t cost_ns = MIN(strand->cost_ns, left_ns);
-    if (cost_ns / parts >= member->echo_most_ns) {
-      member->echo_most_ns = cost_ns / parts;
-      member->echo_of = (uint32_t)(strand - graph->strands.at);
+    if (cost_ns / parts >= member->lead_in_most_ns) {
+      member->lead_in_most_ns = cost_ns / parts;
+      member->lead_in_of = (uint32_t)(strand - graph->strands.at);
     }
     left_ns -= cost_ns;
   }
 }
 
 /* Without a barrier between two constructs, another thread could have reached the second without
- * running the first, though not without the code between them: hence the echo of that code. */
+ * running the first, though not without the code between them: hence the lead-in of that code. */
 static void set_anchor(ParspanBuilder *builder, Task *task, Member *member) {
   ParspanGraph *graph = builder->graph;
   if (!member->anchor || task->extras->has_joined) {
     member->anchor = member->entry;
-  } else if (member->echo_ns) {
+  } else if (member->lead_in_ns) {
     member->anchor = parspan_graph_add_strand(graph, member->anchor, member->node);
-    PARSPAN_VECTOR_PUSH(graph->notes, member->anchor, 1, 0, member->echo_ns, member->echo_of);
+    PARSPAN_VECTOR_PUSH(graph->notes, member->anchor, 1, 0, member->lead_in_ns, member->lead_in_of);
   }
-  member->echo_ns = member->echo_most_ns = 0;
+  member->lead_in_ns = member->lead_in_most_ns = 0;
   task->extras->has_joined = false;
 }
 
@@ -48,10 +48,10 @@ static void end_piece(ParspanBuilder *builder, Task *task, Member *member) {
   member->in_piece = false;
   uint64_t parts = parspan_task_end_parts(builder, task);
   if (parts > 1) {
-    member->construct_ns += task->busy_ns - member->echo_busy_ns;
+    member->construct_ns += task->busy_ns - member->lead_in_busy_ns;
     member->construct_parts += parts;
   }
-  update_echo(builder->graph, task, member, member->is_share ? parts : 0);
+  update_lead_in(builder->graph, task, member, member->is_share ? parts : 0);
   if (!member->is_share) {
     parspan_gate_add(builder, member->pieces, task->strand);
     task->extras->has_joined = false;
@@ -76,7 +76,7 @@ void parspan_member_end_construct(ParspanBuilder *builder, Task *task) {
   if (!member->in_construct)
     return;
   end_piece(builder, task, member);
-  update_echo(builder->graph, task, member, 0);
+  update_lead_in(builder->graph, task, member, 0);
   if (member->construct && member->construct_parts && !builder->graph->is_outside)
     record_skew(builder, member);
   if (member->construct)
@@ -95,7 +95,7 @@ static Member *enter_construct(ParspanBuilder *builder, Task *task) {
   if (!member)
     return NULL;
   parspan_member_end_construct(builder, task);
-  update_echo(builder->graph, task, member, 1);
+  update_lead_in(builder->graph, task, member, 1);
   member->in_construct = true;
   member->has_pieces = false;
   member->entry = task->strand;

@@ -46,7 +46,7 @@ static void refer_to_member(References *references, Member *member) {
   g_hash_table_add(references->nodes, &member->node);
   g_hash_table_add(references->strands, &member->entry);
   g_hash_table_add(references->strands, &member->anchor);
-  g_hash_table_add(references->strands, &member->echo_of);
+  g_hash_table_add(references->strands, &member->lead_in_of);
   refer_to_team(NULL, member->team, references);
   refer_to_phases(references, member->team, member->phase);
 }

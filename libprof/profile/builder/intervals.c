@@ -84,11 +84,12 @@ static void take_out_spinning(ParspanBuilder *builder, Stream *stream, Interval 
 static uint64_t lateness(Stream *stream, const Interval *interval, uint64_t ready_ns) {
   uint64_t absent_ns = interval->absent_ns - interval->blocked_ns;
   if (ready_ns == UINT64_MAX) {
-    stream->seat.absent_ns += stream->event.tag == PARSPAN_EVENT_LEAVE_TEAM ? absent_ns : 0;
+    stream->thread_account.absent_ns +=
+        stream->event.tag == PARSPAN_EVENT_LEAVE_TEAM ? absent_ns : 0;
     return 0;
   }
-  absent_ns += stream->seat.absent_ns;
-  stream->seat.absent_ns = 0;
+  absent_ns += stream->thread_account.absent_ns;
+  stream->thread_account.absent_ns = 0;
   return MIN(absent_ns, stream->event_ns - MIN(ready_ns, stream->event_ns));
 }
 
@@ -97,7 +98,7 @@ static void watch(ParspanBuilder *builder, Stream *stream, const Interval *inter
   parspan_account_interval(builder, stream, interval, is_work);
   uint64_t late_ns = is_work ? 0 : lateness(stream, interval, ready_ns);
   if (is_work)
-    stream->seat.absent_ns = 0;
+    stream->thread_account.absent_ns = 0;
   if (late_ns)
     parspan_account_lateness(builder, stream, late_ns);
   parspan_sensors_take(builder, stream, interval, is_work, late_ns);

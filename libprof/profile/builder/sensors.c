@@ -1,5 +1,5 @@
-/* Finds the code that repeats with fixed work, and keeps each thread's pace. Instances are grouped
- * by what the events say of them, and never by how long they took. */
+/* Finds the code that repeats with fixed work, and keeps each thread's time bins. Instances are
+ * grouped by what the events say of them, and never by how long they took. */
 #include "profile/builder/team.h"
 
 #include "format/writer.h"
@@ -15,10 +15,10 @@
 #define BARRIERS_TOLD_APART 16U
 /* Instruction counts that are within about 2% of each other are the same work. */
 #define CLASSES_PER_DOUBLING 32
-#define MOST_PROBE_OVER_BEST 4U
+#define MOST_SPEED_TEST_OVER_BEST 4U
 
 typedef struct {
-  uint32_t sensor; /* in the pace, counting from 1; 0 until it has proved steady */
+  uint32_t sensor; /* in the time bins, counting from 1; 0 until it has proved steady */
   uint64_t count;
   uint64_t steady;
   uint64_t latest_ns[BLOCK];
@@ -51,7 +51,7 @@ static uint64_t shape_of(const Stream *stream, uint64_t instructions) {
   const Task *task = stream->top;
   const Member *member = parspan_task_member(task);
   bool is_own = member && member->node == task->node;
-  uint64_t shape[] = {stream->seat.last_tag,
+  uint64_t shape[] = {stream->thread_account.last_tag,
                       stream->event.tag,
                       task->is_main,
                       task->extras ? task->extras->parts : 0,
@@ -86,7 +86,7 @@ static Candidate *find_candidate(ParspanBuilder *builder, uint32_t site, uint64_
 }
 
 static void sense(ParspanBuilder *builder, const Stream *stream, ParspanCell *cell) {
-  ParspanPace *pace = builder->graph->pace;
+  ParspanTimeBins *time_bins = builder->graph->time_bins;
   uint64_t instructions = count_of(builder, stream, PARSPAN_ROLE_INSTRUCTIONS);
   uint32_t site = site_of(builder, stream);
   uint64_t shape = shape_of(stream, instructions);
@@ -94,9 +94,9 @@ static void sense(ParspanBuilder *builder, const Stream *stream, ParspanCell *ce
   if (!candidate || !observe(candidate, (uint64_t)cell->work_ns))
     return;
   if (!candidate->sensor)
-    candidate->sensor = 1 + PARSPAN_VECTOR_PUSH(pace->sensors, site, shape);
-  pace->sensors.at[candidate->sensor - 1].count++;
-  pace->sensors.at[candidate->sensor - 1].sum_ns += (uint64_t)cell->work_ns;
+    candidate->sensor = 1 + PARSPAN_VECTOR_PUSH(time_bins->sensors, site, shape);
+  time_bins->sensors.at[candidate->sensor - 1].count++;
+  time_bins->sensors.at[candidate->sensor - 1].sum_ns += (uint64_t)cell->work_ns;
   cell->sensed_ns = cell->work_ns;
   cell->expected_ns = (double)candidate->best_ns;
   cell->counted_ns = instructions ? cell->work_ns : 0;
@@ -104,34 +104,37 @@ static void sense(ParspanBuilder *builder, const Stream *stream, ParspanCell *ce
 }
 
 /* One that an interrupt fell into would outweigh hundreds. */
-static void add_probe(Seat *seat, uint64_t ticks, ParspanCell *cell) {
-  seat->best_probe = seat->best_probe ? MIN(seat->best_probe, ticks) : ticks;
-  cell->probe_ticks = MIN((double)ticks, MOST_PROBE_OVER_BEST * (double)seat->best_probe);
-  cell->probes = 1;
+static void add_speed_test(ThreadAccount *thread_account, uint64_t ticks, ParspanCell *cell) {
+  thread_account->best_speed_test =
+      thread_account->best_speed_test ? MIN(thread_account->best_speed_test, ticks) : ticks;
+  cell->speed_test_ticks =
+      MIN((double)ticks, MOST_SPEED_TEST_OVER_BEST * (double)thread_account->best_speed_test);
+  cell->speed_tests = 1;
 }
 
 static void add_wait(ParspanBuilder *builder, const Stream *stream, uint64_t end_ns, uint64_t ns) {
-  if (stream->seat.lane && ns)
-    parspan_pace_add(builder->graph->pace, stream->seat.lane - 1, end_ns, ns,
-                     &(ParspanCell){.preempted_ns = (double)ns});
+  if (stream->thread_account.lane && ns)
+    parspan_time_bins_add(builder->graph->time_bins, stream->thread_account.lane - 1, end_ns, ns,
+                          &(ParspanCell){.preempted_ns = (double)ns});
 }
 
 void parspan_sensors_take(ParspanBuilder *builder, Stream *stream, const Interval *interval,
                           bool is_work, uint64_t late_ns) {
-  Seat *seat = &stream->seat;
+  ThreadAccount *thread_account = &stream->thread_account;
   ParspanCell cell = {(double)(interval->wall_ns - MIN(interval->absent_ns, interval->wall_ns)),
                       is_work ? (double)(interval->absent_ns - interval->blocked_ns) : 0};
   cell.work_ns = is_work ? cell.cpu_ns : 0;
   if (cell.work_ns >= SHORTEST_NS)
     sense(builder, stream, &cell);
-  seat->last_tag = stream->event.tag;
-  if (stream->event.has_clock && stream->event.probe_ticks)
-    add_probe(seat, stream->event.probe_ticks, &cell);
-  if (!seat->lane && is_work && seat->takes_part)
-    seat->lane = 1 + parspan_pace_add_lane(builder->graph->pace, stream->number);
-  if (seat->lane && interval->wall_ns)
-    parspan_pace_add(builder->graph->pace, seat->lane - 1, interval->end_ns, interval->wall_ns,
-                     &cell);
+  thread_account->last_tag = stream->event.tag;
+  if (stream->event.has_clock && stream->event.speed_test_ticks)
+    add_speed_test(thread_account, stream->event.speed_test_ticks, &cell);
+  if (!thread_account->lane && is_work && thread_account->takes_part)
+    thread_account->lane =
+        1 + parspan_time_bins_add_lane(builder->graph->time_bins, stream->number);
+  if (thread_account->lane && interval->wall_ns)
+    parspan_time_bins_add(builder->graph->time_bins, thread_account->lane - 1, interval->end_ns,
+                          interval->wall_ns, &cell);
   add_wait(builder, stream, interval->end_ns, late_ns);
   add_wait(builder, stream, stream->now_ns, stream->held_up_ns);
 }

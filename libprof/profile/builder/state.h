@@ -132,7 +132,7 @@ typedef struct {
   uint64_t end_ns;
 } Stretch;
 
-/* What the ledger and the pace know of a thread, since its last event. */
+/* What the idleness and the time bins know of a thread, since its last event. */
 typedef struct {
   bool takes_part;
   bool is_running;
@@ -144,10 +144,10 @@ typedef struct {
   uint64_t since_ns;
   uint64_t paused_ns;
   uint64_t work_ns;
-  uint64_t best_probe;
+  uint64_t best_speed_test;
   ParspanBlame mark;  /* the account's sum then */
   uint64_t absent_ns; /* off the CPU at the end of its last team, and not yet judged */
-} Seat;
+} ThreadAccount;
 
 typedef struct {
   uint64_t now_ns;
@@ -192,7 +192,7 @@ typedef struct Stream {
   PARSPAN_VECTOR(Access) accesses;
   PARSPAN_VECTOR(HeldLock) locks;
   struct Stream *next_sleeper;
-  Seat seat;
+  ThreadAccount thread_account;
 } Stream;
 
 struct ParspanBuilder {

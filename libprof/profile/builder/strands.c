@@ -217,7 +217,7 @@ uint32_t parspan_task_branch(ParspanBuilder *builder, Task *task, uint32_t site)
     ParspanSiteFacts *own = facts_of_node(builder, task->node);
     parspan_usage_add(&own->usage, graph->facts[last].usage);
     graph->facts[last].usage = (ParspanTaskUsage){0};
-    parspan_site_ledger_move(&graph->facts[last].ledger, &own->ledger);
+    parspan_site_idleness_move(&graph->facts[last].idleness, &own->idleness);
     task->node = parspan_graph_add_node(graph, 0, last, PARSPAN_NODE_FINISH);
   }
   return 0;

@@ -61,11 +61,11 @@ struct Member {
 
   /* Pieces that any thread could have run start from the anchor, not from each other. */
   Gate *pieces;
-  uint32_t anchor;       /* 0 while it has run none since the last barrier */
-  uint64_t echo_ns;      /* span of its own code since the anchor */
-  uint32_t echo_of;      /* the strand with most of that, */
-  uint64_t echo_most_ns; /* and how much */
-  uint64_t echo_busy_ns; /* `busy_ns` when that was last brought up to date */
+  uint32_t anchor;          /* 0 while it has run none since the last barrier */
+  uint64_t lead_in_ns;      /* span of its own code since the anchor */
+  uint32_t lead_in_of;      /* the strand with most of that, */
+  uint64_t lead_in_most_ns; /* and how much */
+  uint64_t lead_in_busy_ns; /* `busy_ns` when that was last brought up to date */
 };
 
 static inline Member *parspan_task_member(const Task *task) {

@@ -1,7 +1,7 @@
 /* Writes the kept nodes and strands, and the chains between them, into the new graph. */
 #include "profile/fold/state.h"
 
-/* A chain's time in one pool's code. An echo may lie in one site and repeat another's. */
+/* A chain's time in one pool's code. A lead-in may lie in one site and repeat another's. */
 typedef struct {
   uint32_t pool;
   uint32_t summary;
@@ -80,7 +80,7 @@ static uint32_t add_links(Rebuild *rebuild, uint32_t previous) {
     previous = parspan_graph_add_strand(next, previous, link->summary);
     parspan_graph_set_context(next, previous, parspan_graph_context_of(next, source));
     PARSPAN_VECTOR_PUSH(next->notes, previous, 1, 0, link->span_ns, source,
-                        .echo_blocked_ns = link->blocked_ns);
+                        .lead_in_blocked_ns = link->blocked_ns);
   }
   return previous;
 }
@@ -129,7 +129,7 @@ static void add_kept(Rebuild *rebuild, uint32_t index) {
   const ParspanStrand *strand = &fold->graph->strands.at[index];
   const ParspanNote *old = parspan_graph_note_of(fold->graph, index);
   ParspanNote note = old ? *old : (ParspanNote){0};
-  note.echo_of = note.echo_of ? parspan_fold_strand_or_pool(fold, note.echo_of) : 0;
+  note.lead_in_of = note.lead_in_of ? parspan_fold_strand_or_pool(fold, note.lead_in_of) : 0;
   uint32_t node = fold->is_node_kept[strand->node] ? fold->new_nodes[strand->node]
                                                    : parspan_fold_summary_of(fold, strand->node);
   for (int i = 0; i < fold->n_layers; i++)

@@ -79,9 +79,9 @@ static const Column heading_columns[] = {
     COLUMN(totals.threads), COLUMN(totals.largest_team), COLUMN(totals.final_strand),
     COLUMN(totals.unfinished_tasks), COLUMN(totals.missing_events), COLUMN(totals.unknown_events),
     COLUMN(totals.unnamed_regions), COLUMN(totals.damaged),
-    BLAME(totals.ledger.preempted), BLAME(totals.ledger.paused), COLUMN(totals.ledger.preempted_ns),
-    COLUMN(totals.ledger.outsiders_ns), COLUMN(totals.ledger.busiest_ns),
-    COLUMN(totals.ledger.most_running), {0}};
+    BLAME(totals.idleness.preempted), BLAME(totals.idleness.paused), COLUMN(totals.idleness.preempted_ns),
+    COLUMN(totals.idleness.outsiders_ns), COLUMN(totals.idleness.busiest_ns),
+    COLUMN(totals.idleness.most_running), {0}};
 #undef ROW
 #define ROW StrandRow
 static const Column strand_columns[] = {
@@ -96,7 +96,7 @@ static const Column node_columns[] = {
 #undef ROW
 #define ROW ParspanNote
 static const Column note_columns[] = {
-    COLUMN(strand), COLUMN(parts), COLUMN(echo_ns), COLUMN(echo_of), COLUMN(echo_blocked_ns),
+    COLUMN(strand), COLUMN(parts), COLUMN(lead_in_ns), COLUMN(lead_in_of), COLUMN(lead_in_blocked_ns),
     COLUMN(blocked_ns), COLUMN(is_pool), COLUMN(pooled_ns), {0}};
 #undef ROW
 #define ROW ParspanHold
@@ -126,10 +126,10 @@ static const Column site_columns[] = {
     COLUMN(facts.marks), COLUMN(facts.largest_team), COLUMN(facts.slowest_part_ns),
     COLUMN(facts.mean_part_ns), COLUMN(facts.timed_tasks), COLUMN(facts.pieces),
     COLUMN(facts.blocked_ns), COLUMN(facts.waits), COLUMN(facts.held_ns), COLUMN(facts.wait_ns),
-    BLAME(facts.ledger.running), BLAME(facts.ledger.creating), BLAME(facts.ledger.blocked),
-    BLAME(facts.ledger.gaps), COLUMN(facts.ledger.blocked_ns), COLUMN(facts.ledger.parts),
-    COLUMN(facts.ledger.barriers), COLUMN(facts.ledger.region), COLUMN(facts.ledger.is_ordered),
-    BLAME(facts.ledger.brief),
+    BLAME(facts.idleness.running), BLAME(facts.idleness.creating), BLAME(facts.idleness.blocked),
+    BLAME(facts.idleness.gaps), COLUMN(facts.idleness.blocked_ns), COLUMN(facts.idleness.parts),
+    COLUMN(facts.idleness.barriers), COLUMN(facts.idleness.region), COLUMN(facts.idleness.is_ordered),
+    BLAME(facts.idleness.brief),
     {0}};
 #undef ROW
 #define ROW ParspanRegionFacts
@@ -138,8 +138,8 @@ static const Column region_columns[] = {COLUMN(count), COLUMN(unended), COLUMN(s
 #define ROW UncountedRow
 static const Column uncounted_columns[] = {COLUMN(ns), {0}};
 #undef ROW
-#define ROW ParspanPace
-static const Column pace_columns[] = {COLUMN(bin_ns), COLUMN(n_bins), {0}};
+#define ROW ParspanTimeBins
+static const Column time_bins_columns[] = {COLUMN(bin_ns), COLUMN(n_bins), {0}};
 #undef ROW
 #define ROW LaneRow
 static const Column lane_columns[] = {COLUMN(stream), {0}};
@@ -147,7 +147,7 @@ static const Column lane_columns[] = {COLUMN(stream), {0}};
 #define ROW CellRow
 static const Column cell_columns[] = {
     COLUMN(index), COLUMN(cell.cpu_ns), COLUMN(cell.work_ns), COLUMN(cell.preempted_ns),
-    COLUMN(cell.probe_ticks), COLUMN(cell.probes), COLUMN(cell.sensed_ns), COLUMN(cell.expected_ns),
+    COLUMN(cell.speed_test_ticks), COLUMN(cell.speed_tests), COLUMN(cell.sensed_ns), COLUMN(cell.expected_ns),
     COLUMN(cell.counted_ns), COLUMN(cell.faults), {0}};
 #undef ROW
 #define ROW ParspanSensor
@@ -195,13 +195,13 @@ static bool take(ParspanCursor fields, const Column *columns, void *row) {
   for (uint32_t i = first; i < (vector).count; i++)                                                \
   put(records, PARSPAN_RECORD_##tag, columns, &(vector).at[i])
 
-static void put_pace(const ParspanPace *pace, GByteArray *records) {
-  put(records, PARSPAN_RECORD_PACE, pace_columns, pace);
-  PUT_ALL(records, LANE, lane_columns, pace->streams, 0);
-  for (uint32_t i = 0; i < pace->streams.count * pace->n_bins; i++)
-    if (pace->cells[i].cpu_ns + pace->cells[i].preempted_ns > 0)
-      put(records, PARSPAN_RECORD_CELL, cell_columns, &(CellRow){i, pace->cells[i]});
-  PUT_ALL(records, SENSOR, sensor_columns, pace->sensors, 0);
+static void put_time_bins(const ParspanTimeBins *time_bins, GByteArray *records) {
+  put(records, PARSPAN_RECORD_TIME_BINS, time_bins_columns, time_bins);
+  PUT_ALL(records, LANE, lane_columns, time_bins->streams, 0);
+  for (uint32_t i = 0; i < time_bins->streams.count * time_bins->n_bins; i++)
+    if (time_bins->cells[i].cpu_ns + time_bins->cells[i].preempted_ns > 0)
+      put(records, PARSPAN_RECORD_CELL, cell_columns, &(CellRow){i, time_bins->cells[i]});
+  PUT_ALL(records, SENSOR, sensor_columns, time_bins->sensors, 0);
 }
 
 static void put_tables(const ParspanGraph *graph, GByteArray *records) {
@@ -232,8 +232,8 @@ void parspan_graph_store(const ParspanGraph *graph, const ParspanTotals *totals,
                          GByteArray *records) {
   g_autoptr(GByteArray) tables = g_byte_array_new();
   put_tables(graph, tables);
-  if (graph->pace)
-    put_pace(graph->pace, tables);
+  if (graph->time_bins)
+    put_time_bins(graph->time_bins, tables);
   Heading heading = {graph->n_sites, 0, *totals};
   ParspanCursor rows = {tables->data, tables->data + tables->len};
   ParspanCursor fields;
@@ -309,7 +309,7 @@ static bool load_edge(Loader *loader, ParspanCursor fields) {
 static bool load_note(Loader *loader, ParspanCursor fields) {
   ParspanGraph *graph = loader->graph;
   const ParspanNote *row = TAKE_SORTED(graph->notes, note_columns, strand, graph->strands.count);
-  return row && row->strand && row->parts && row->echo_of < graph->strands.count &&
+  return row && row->strand && row->parts && row->lead_in_of < graph->strands.count &&
          (row == graph->notes.at || row[-1].strand < row->strand);
 }
 
@@ -346,7 +346,7 @@ static bool load_remnant(Loader *loader, ParspanCursor fields) {
 static bool load_site(Loader *loader, ParspanCursor fields) {
   SiteRow row = {0};
   if (!take(fields, site_columns, &row) || row.site >= loader->graph->n_sites ||
-      row.facts.ledger.region >= loader->graph->n_sites)
+      row.facts.idleness.region >= loader->graph->n_sites)
     return false;
   loader->graph->facts[row.site] = row.facts;
   return true;
@@ -366,36 +366,37 @@ static bool load_uncounted(Loader *loader, ParspanCursor fields) {
          take(fields, uncounted_columns, &loader->graph->uncounted_ns[loader->events++]);
 }
 
-static bool load_pace(Loader *loader, ParspanCursor fields) {
-  ParspanPace *pace = loader->graph->pace;
-  return !pace->streams.count && take(fields, pace_columns, pace) &&
-         pace->n_bins - 1 < PARSPAN_MOST_BINS &&
-         pace->bin_ns - 1 < (uint64_t)PARSPAN_LONGEST_NS / pace->n_bins;
+static bool load_time_bins(Loader *loader, ParspanCursor fields) {
+  ParspanTimeBins *time_bins = loader->graph->time_bins;
+  return !time_bins->streams.count && take(fields, time_bins_columns, time_bins) &&
+         time_bins->n_bins - 1 < PARSPAN_MOST_BINS &&
+         time_bins->bin_ns - 1 < (uint64_t)PARSPAN_LONGEST_NS / time_bins->n_bins;
 }
 
 static bool load_lane(Loader *loader, ParspanCursor fields) {
-  ParspanPace *pace = loader->graph->pace;
+  ParspanTimeBins *time_bins = loader->graph->time_bins;
   LaneRow row;
   if (!take(fields, lane_columns, &row) ||
-      (pace->streams.count + 1) * pace->n_bins > pace->most_cells)
+      (time_bins->streams.count + 1) * time_bins->n_bins > time_bins->most_cells)
     return false;
-  parspan_pace_add_lane(pace, row.stream);
+  parspan_time_bins_add_lane(time_bins, row.stream);
   return true;
 }
 
 static bool load_cell(Loader *loader, ParspanCursor fields) {
-  ParspanPace *pace = loader->graph->pace;
+  ParspanTimeBins *time_bins = loader->graph->time_bins;
   CellRow row;
-  if (!take(fields, cell_columns, &row) || row.index >= pace->streams.count * pace->n_bins)
+  if (!take(fields, cell_columns, &row) ||
+      row.index >= time_bins->streams.count * time_bins->n_bins)
     return false;
-  pace->cells[row.index] = row.cell;
+  time_bins->cells[row.index] = row.cell;
   return true;
 }
 
 static bool load_sensor(Loader *loader, ParspanCursor fields) {
-  ParspanPace *pace = loader->graph->pace;
-  uint32_t index = PARSPAN_VECTOR_PUSH(pace->sensors, 0);
-  ParspanSensor *row = &pace->sensors.at[index];
+  ParspanTimeBins *time_bins = loader->graph->time_bins;
+  uint32_t index = PARSPAN_VECTOR_PUSH(time_bins->sensors, 0);
+  ParspanSensor *row = &time_bins->sensors.at[index];
   return take(fields, sensor_columns, row) && row->count && row->site < loader->graph->n_sites;
 }
 
@@ -407,7 +408,7 @@ static bool load_chunk(Loader *loader, const ParspanChunk *chunk, uint64_t *rows
       [PARSPAN_RECORD_HOLD] = load_hold,           [PARSPAN_RECORD_HIT] = load_hit,
       [PARSPAN_RECORD_COUNT] = load_count,         [PARSPAN_RECORD_REMNANT] = load_remnant,
       [PARSPAN_RECORD_SITE_FACTS] = load_site,     [PARSPAN_RECORD_REGION_FACTS] = load_region,
-      [PARSPAN_RECORD_UNCOUNTED] = load_uncounted, [PARSPAN_RECORD_PACE] = load_pace,
+      [PARSPAN_RECORD_UNCOUNTED] = load_uncounted, [PARSPAN_RECORD_TIME_BINS] = load_time_bins,
       [PARSPAN_RECORD_LANE] = load_lane,           [PARSPAN_RECORD_CELL] = load_cell,
       [PARSPAN_RECORD_SENSOR] = load_sensor,
   };
@@ -425,7 +426,7 @@ ParspanGraph *parspan_graph_load(const ParspanPart *part, const ParspanSites *si
                                  GError **error) {
   g_autoptr(ParspanGraph) graph = parspan_graph_new_for(part, sites);
   Loader loader = {part, graph};
-  graph->pace = parspan_pace_new(PARSPAN_MOST_CELLS);
+  graph->time_bins = parspan_time_bins_new(PARSPAN_MOST_CELLS);
   uint64_t rows = 0;
   bool is_whole = true;
   for (guint i = 0; is_whole && i < part->fact_chunks->len; i++)

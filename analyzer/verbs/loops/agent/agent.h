@@ -23,9 +23,9 @@ enum {
 
 typedef struct {
   ParspanLoopPlan *plan;
-  ParspanImageData *image; /* NULL until the loop's module is loaded */
-  uint64_t *least_probe;   /* in the plan, for all loops */
-  uint64_t due;            /* the iteration from which the next capture is */
+  ParspanImageData *image;    /* NULL until the loop's module is loaded */
+  uint64_t *least_speed_test; /* in the plan, for all loops */
+  uint64_t due;               /* the iteration from which the next capture is */
   uint64_t step;
 } ParspanAgentLoop;
 
@@ -47,11 +47,11 @@ _Noreturn void parspan_agent_abandon(ParspanFate fate);
 void parspan_agent_replay(const ParspanAgentLoop *loop, const ParspanRegisters *registers,
                           const void *vectors, ParspanCapture *capture);
 
-/* probe.c: its time-stamp counts, which may lower `least`. */
-uint64_t parspan_probe_take(uint64_t *least);
+/* speed-test.c: its time-stamp counts, which may lower `least`. */
+uint64_t parspan_speed_test_take(uint64_t *least);
 /* Waits until this thread has its core to itself, for as long as the child's patience lasts. */
-void parspan_probe_await_core(uint64_t *least);
-bool parspan_probe_is_patient(void);
+void parspan_speed_test_await_core(uint64_t *least);
+bool parspan_speed_test_is_patient(void);
 
 /* footprint.c: the cache lines that the loop touches, and what those that it writes held. */
 bool parspan_footprint_open(ParspanImageData *image);

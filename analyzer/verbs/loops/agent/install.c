@@ -82,7 +82,7 @@ static void install(size_t index, uintptr_t bias) {
   if (!image || !fill_image(image, index, bias))
     return;
   parspan_agent_loops[index].plan = loop;
-  parspan_agent_loops[index].least_probe = &plan->least_probe;
+  parspan_agent_loops[index].least_speed_test = &plan->least_speed_test;
   parspan_agent_loops[index].image = (void *)image;
   if (patch(head, image + loop->routines.counted[PARSPAN_ROUTINE_WATCH]))
     loop->findings.is_patched = true;

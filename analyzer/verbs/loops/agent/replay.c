@@ -46,8 +46,8 @@ static struct {
   uint64_t limit;
   uint64_t trips;
   uint64_t batch;
-  uint64_t probes; /* the sum of those that followed batches, without their outliers */
-  uint64_t n_probes;
+  uint64_t speed_tests; /* the sum of those that followed batches, without their outliers */
+  uint64_t n_speed_tests;
   Batches batches[PARSPAN_N_CACHE_STATES][PARSPAN_N_VARIANTS + 1];
 } replay;
 
@@ -121,7 +121,8 @@ static void add_quiet(Batches *batches, uint64_t counts) {
   batches->quiet[i] = counts;
 }
 
-/* The lower quartile. A probe misses brief sharing, which only slows, and the least would be luck.
+/* The lower quartile. A speed test misses brief sharing, which only slows, and the least would be
+ * luck.
  */
 static uint64_t find_typical(const Batches *batches) {
   return batches->n_quiet ? batches->quiet[(batches->n_quiet - 1) / 4] : batches->least;
@@ -132,19 +133,20 @@ static void time_batch(ParspanVariant variant, unsigned state) {
   uint64_t absence_ns = read_absence_ns();
   for (uint64_t i = 0; i < replay.batch; i++)
     sum += time_once(variant, state);
-  uint64_t probe = parspan_probe_take(replay.loop->least_probe);
-  replay.probes += MIN(probe, 3 * *replay.loop->least_probe);
-  replay.n_probes++;
+  uint64_t speed_test = parspan_speed_test_take(replay.loop->least_speed_test);
+  replay.speed_tests += MIN(speed_test, 3 * *replay.loop->least_speed_test);
+  replay.n_speed_tests++;
   Batches *batches = &replay.batches[state][variant];
   batches->least = batches->least ? MIN(batches->least, sum) : sum;
   if ((int64_t)(read_absence_ns() - absence_ns) >= LEAST_ABSENCE_NS ||
-      (parspan_probe_is_crowded(probe, *replay.loop->least_probe) && parspan_probe_is_patient()))
+      (parspan_speed_test_is_crowded(speed_test, *replay.loop->least_speed_test) &&
+       parspan_speed_test_is_patient()))
     return;
   add_quiet(batches, sum);
 }
 
 static ParspanFate time_variant(ParspanVariant variant) {
-  parspan_probe_await_core(replay.loop->least_probe);
+  parspan_speed_test_await_core(replay.loop->least_speed_test);
   time_batch(variant, PARSPAN_CACHE_COLD);
   time_batch(variant, PARSPAN_CACHE_WARM);
   return PARSPAN_FATE_TIMED;
@@ -209,7 +211,7 @@ static void measure(ParspanCapture *capture) {
   parspan_arch_anchor(&ticks[1], &ns[1]);
   uint64_t fs_per_count = (ns[1] - ns[0]) * 1000000 / (4 * (ticks[1] - ticks[0]));
   capture->trips = replay.trips;
-  capture->probe = replay.probes / MAX(replay.n_probes, 1);
+  capture->speed_test = replay.speed_tests / MAX(replay.n_speed_tests, 1);
   capture->is_cut = replay.is_cut;
   parspan_footprint_describe(capture);
   for (ParspanVariant i = PARSPAN_N_VARIANTS; i-- > 0;) {

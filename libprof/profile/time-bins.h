@@ -14,12 +14,12 @@ typedef struct {
   double cpu_ns;
   double preempted_ns;
   double work_ns;
-  double sensed_ns;   /* the work that was in sensors, */
-  double expected_ns; /* and what that took at their best */
-  double counted_ns;  /* the part of `sensed_ns` whose instructions were counted */
-  double faults;      /* in sensors */
-  double probe_ticks; /* of the recorder's own fixed piece of arithmetic */
-  double probes;
+  double sensed_ns;        /* the work that was in sensors, */
+  double expected_ns;      /* and what that took at their best */
+  double counted_ns;       /* the part of `sensed_ns` whose instructions were counted */
+  double faults;           /* in sensors */
+  double speed_test_ticks; /* of the recorder's own fixed piece of arithmetic */
+  double speed_tests;
 } ParspanCell;
 
 /* Code between two events that repeats, and mostly takes as long as it did the time before. */
@@ -37,14 +37,14 @@ typedef struct {
   PARSPAN_VECTOR(uint32_t) streams; /* by lane. The last possible lane has all later threads too. */
   ParspanCell *cells;               /* [lane * n_bins + bin] */
   PARSPAN_VECTOR(ParspanSensor) sensors;
-} ParspanPace;
+} ParspanTimeBins;
 
-ParspanPace *parspan_pace_new(uint32_t most_cells);
-void parspan_pace_free(ParspanPace *pace);
-uint32_t parspan_pace_add_lane(ParspanPace *pace, uint32_t stream);
+ParspanTimeBins *parspan_time_bins_new(uint32_t most_cells);
+void parspan_time_bins_free(ParspanTimeBins *time_bins);
+uint32_t parspan_time_bins_add_lane(ParspanTimeBins *time_bins, uint32_t stream);
 /* Spreads `sums` evenly over the `length_ns` before `end_ns`. */
-void parspan_pace_add(ParspanPace *pace, uint32_t lane, uint64_t end_ns, uint64_t length_ns,
-                      const ParspanCell *sums);
+void parspan_time_bins_add(ParspanTimeBins *time_bins, uint32_t lane, uint64_t end_ns,
+                           uint64_t length_ns, const ParspanCell *sums);
 
 static inline void parspan_cell_add(ParspanCell *sum, const ParspanCell *more, double share) {
   for (size_t i = 0; i < sizeof *sum / sizeof(double); i++)

@@ -8,6 +8,6 @@
 
 /* Appends zeros until the file has `size` bytes, or until a write fails. Never changes a byte that
  * is there, so the recorder may be writing meanwhile. */
-void parspan_stock_fill(const char *path, uint64_t size);
+void parspan_prealloc_fill(const char *path, uint64_t size);
 /* Cuts off what was not used. The caller holds the part's lock, and `header` is its mapping. */
-void parspan_stock_drop(const char *path, ParspanPartHeader *header);
+void parspan_prealloc_drop(const char *path, ParspanPartHeader *header);

@@ -17,7 +17,7 @@ static uint64_t time_no_ops(void) {
   return __builtin_ia32_rdtsc() - start;
 }
 
-uint64_t parspan_probe_take(uint64_t *least) {
+uint64_t parspan_speed_test_take(uint64_t *least) {
   uint64_t first = time_no_ops();
   uint64_t second = time_no_ops();
   uint64_t counts = MIN(first, second);
@@ -25,15 +25,15 @@ uint64_t parspan_probe_take(uint64_t *least) {
   return counts;
 }
 
-bool parspan_probe_is_patient(void) {
+bool parspan_speed_test_is_patient(void) {
   return waited_ns < PATIENCE_NS;
 }
 
-void parspan_probe_await_core(uint64_t *least) {
+void parspan_speed_test_await_core(uint64_t *least) {
   uint64_t start_ns = parspan_clock_ns(CLOCK_MONOTONIC_RAW) - waited_ns;
-  while (parspan_probe_is_patient()) {
-    uint64_t counts = parspan_probe_take(least);
-    if (!parspan_probe_is_crowded(counts, *least))
+  while (parspan_speed_test_is_patient()) {
+    uint64_t counts = parspan_speed_test_take(least);
+    if (!parspan_speed_test_is_crowded(counts, *least))
       return;
     waited_ns = parspan_clock_ns(CLOCK_MONOTONIC_RAW) - start_ns;
   }

@@ -49,9 +49,9 @@ static void compare_recordings(const ParspanNamedReport *first, const ParspanNam
          (parts[0]->events->len ? first : second)->name);
 }
 
-gboolean parspan_report_check_kinship(const ParspanNamedReport *first,
-                                      const ParspanNamedReport *second, GPtrArray *warnings,
-                                      GError **error) {
+gboolean parspan_report_check_comparable(const ParspanNamedReport *first,
+                                         const ParspanNamedReport *second, GPtrArray *warnings,
+                                         GError **error) {
   ParspanClock clocks[] = {first->report->part->clock, second->report->part->clock};
   if (clocks[0] != clocks[1])
     return parspan_fail(error, PARSPAN_ERROR_USAGE,

@@ -2,7 +2,7 @@
 #include "files.h"
 
 #include "format/writer.h"
-#include "launcher/follow/stock.h"
+#include "launcher/follow/prealloc.h"
 #include "profile/chunks.h"
 
 #include <glib/gstdio.h>
@@ -32,8 +32,9 @@ static uint64_t file_size(const ParspanWriter *writer) {
   return (uint64_t)file.st_size;
 }
 
-static bool has_next_chunk_in_stock(const ParspanWriter *writer) {
-  return parspan_exchange_is_in_stock(writer->header, (ParspanRoom){writer->header->size, CHUNK});
+static bool has_next_chunk_in_prealloc(const ParspanWriter *writer) {
+  return parspan_exchange_is_in_prealloc(writer->header,
+                                         (ParspanRoom){writer->header->size, CHUNK});
 }
 
 /* As a reader finds it once its process has ended. */
@@ -49,18 +50,18 @@ static void test_use_and_drop(void) {
   ParspanWriter writer;
   create(&writer);
   uint64_t start = writer.header->size;
-  g_assert_false(has_next_chunk_in_stock(&writer));
-  parspan_stock_fill(writer.path, start + 2 * CHUNK + 1);
+  g_assert_false(has_next_chunk_in_prealloc(&writer));
+  parspan_prealloc_fill(writer.path, start + 2 * CHUNK + 1);
   g_assert_cmpuint(file_size(&writer), ==, start + 2 * CHUNK);
   for (int i = 0; i < 3; i++) {
-    g_assert_cmpint(has_next_chunk_in_stock(&writer), ==, i < 2);
+    g_assert_cmpint(has_next_chunk_in_prealloc(&writer), ==, i < 2);
     add_full_chunk(&writer);
   }
-  parspan_stock_fill(writer.path, start + 5 * CHUNK);
+  parspan_prealloc_fill(writer.path, start + 5 * CHUNK);
   assert_reads(&writer, 3, false); /* as if the launcher had been killed */
-  parspan_stock_drop(writer.path, writer.header);
+  parspan_prealloc_drop(writer.path, writer.header);
   g_assert_cmpuint(file_size(&writer), ==, start + 3 * CHUNK);
-  g_assert_false(has_next_chunk_in_stock(&writer));
+  g_assert_false(has_next_chunk_in_prealloc(&writer));
   assert_reads(&writer, 3, false);
   writer.header->size -= CHUNK;
   assert_reads(&writer, 3, true);
@@ -68,19 +69,19 @@ static void test_use_and_drop(void) {
 }
 
 /* One thread has its room, but another was the first to lengthen the file. */
-static void test_hole_is_no_stock(void) {
+static void test_hole_is_not_preallocated(void) {
   ParspanWriter writer;
   create(&writer);
-  parspan_stock_fill(writer.path, writer.header->size + CHUNK);
+  parspan_prealloc_fill(writer.path, writer.header->size + CHUNK);
   add_full_chunk(&writer);
   ParspanRoom hole = {writer.header->size, CHUNK};
   writer.header->size += CHUNK;
   add_full_chunk(&writer);
-  parspan_stock_fill(writer.path, writer.header->size + CHUNK);
-  g_assert_true(has_next_chunk_in_stock(&writer));
-  g_assert_false(parspan_exchange_is_in_stock(writer.header, hole));
+  parspan_prealloc_fill(writer.path, writer.header->size + CHUNK);
+  g_assert_true(has_next_chunk_in_prealloc(&writer));
+  g_assert_false(parspan_exchange_is_in_prealloc(writer.header, hole));
   parspan_exchange_of(writer.header)->is_open = 1;
-  g_assert_false(has_next_chunk_in_stock(&writer));
+  g_assert_false(has_next_chunk_in_prealloc(&writer));
   parspan_writer_close(&writer);
 }
 
@@ -91,11 +92,11 @@ static void test_limits(void) {
   struct rlimit old;
   getrlimit(RLIMIT_FSIZE, &old);
   g_assert_no_errno(setrlimit(RLIMIT_FSIZE, &(struct rlimit){2 * CHUNK, old.rlim_max}));
-  parspan_stock_fill(writer.path, UINT64_MAX);
+  parspan_prealloc_fill(writer.path, UINT64_MAX);
   g_assert_no_errno(setrlimit(RLIMIT_FSIZE, &old));
   g_assert_cmpuint(file_size(&writer), ==, start + CHUNK);
-  parspan_stock_fill(writer.path, UINT64_MAX);
-  g_assert_cmpuint(file_size(&writer), ==, start + PARSPAN_MAX_STOCK);
+  parspan_prealloc_fill(writer.path, UINT64_MAX);
+  g_assert_cmpuint(file_size(&writer), ==, start + PARSPAN_MAX_PREALLOC);
   assert_reads(&writer, 0, false);
   parspan_writer_close(&writer);
 }
@@ -105,7 +106,7 @@ static void test_empty_part(void) {
   put_file("empty.part", "");
   ParspanWriter writer;
   g_assert_cmpint(parspan_writer_reopen(&writer, "empty.part"), ==, 0);
-  parspan_stock_drop(writer.path, writer.header);
+  parspan_prealloc_drop(writer.path, writer.header);
   g_assert_cmpuint(file_size(&writer), ==, 0);
   parspan_writer_close(&writer);
 }
@@ -123,7 +124,7 @@ static void test_race_loses_nothing(void) {
                         g_thread_new("other", add_chunks, &writer)};
   for (uint64_t size = 0; size < RACED_CHUNKS * CHUNK;) {
     size = __atomic_load_n(&writer.header->size, __ATOMIC_RELAXED);
-    parspan_stock_fill(writer.path, size + CHUNK);
+    parspan_prealloc_fill(writer.path, size + CHUNK);
   }
   for (size_t i = 0; i < G_N_ELEMENTS(threads); i++)
     g_thread_join(threads[i]);
@@ -133,10 +134,10 @@ static void test_race_loses_nothing(void) {
 
 int main(int argc, char **argv) {
   g_test_init(&argc, &argv, NULL);
-  add_test_with_folder("/stock/use-and-drop", test_use_and_drop);
-  add_test_with_folder("/stock/hole-is-no-stock", test_hole_is_no_stock);
-  add_test_with_folder("/stock/limits", test_limits);
-  add_test_with_folder("/stock/empty-part", test_empty_part);
-  add_test_with_folder("/stock/race-loses-nothing", test_race_loses_nothing);
+  add_test_with_folder("/prealloc/use-and-drop", test_use_and_drop);
+  add_test_with_folder("/prealloc/hole-is-not-preallocated", test_hole_is_not_preallocated);
+  add_test_with_folder("/prealloc/limits", test_limits);
+  add_test_with_folder("/prealloc/empty-part", test_empty_part);
+  add_test_with_folder("/prealloc/race-loses-nothing", test_race_loses_nothing);
   return g_test_run();
 }

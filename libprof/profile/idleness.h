@@ -32,16 +32,16 @@ typedef struct {
   uint64_t barriers;  /* of a region */
   uint32_t region;    /* the site around an explicit barrier */
   uint8_t is_ordered; /* its tasks have dependences, or its iterations wait for each other */
-} ParspanSiteLedger;
+} ParspanSiteIdleness;
 
 /* For serial code, which gets its site when it ends. */
-static inline void parspan_site_ledger_move(ParspanSiteLedger *from, ParspanSiteLedger *to) {
+static inline void parspan_site_idleness_move(ParspanSiteIdleness *from, ParspanSiteIdleness *to) {
   parspan_blame_add(&to->running, from->running, 1);
   parspan_blame_add(&to->brief, from->brief, 1);
   parspan_blame_add(&to->creating, from->creating, 1);
   parspan_blame_add(&to->blocked, from->blocked, 1);
   to->blocked_ns += from->blocked_ns;
-  *from = (ParspanSiteLedger){0};
+  *from = (ParspanSiteIdleness){0};
 }
 
 /* The threads are the main one and those that take part in parallel constructs. */
@@ -52,4 +52,4 @@ typedef struct {
   uint64_t outsiders_ns; /* the work of the other threads */
   uint64_t busiest_ns;   /* the most work of any one thread */
   uint32_t most_running;
-} ParspanLedger;
+} ParspanIdleness;
