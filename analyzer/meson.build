@@ -50,7 +50,6 @@ analysis_lib = static_library(
     'launcher/follow/follower.c',
     'launcher/follow/inbox.c',
     'launcher/follow/snapshot.c',
-    'launcher/follow/prealloc.c',
     'launcher/follow/watch.c',
     'launcher/inspect.c',
     'launcher/install/install.c',

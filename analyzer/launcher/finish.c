@@ -5,7 +5,6 @@
 #include "format/arch.h"
 #include "format/names.h"
 #include "format/writer.h"
-#include "launcher/follow/prealloc.h"
 #include "profile/error.h"
 #include "profile/fields.h"
 #include "profile/symbols.h"
@@ -83,8 +82,6 @@ static bool finish_part(const ParspanPlan *plan, const ParspanLaunchResult *outc
                         const char *path, bool *met_libgomp, GError **error) {
   ParspanWriter writer;
   bool is_ours = parspan_writer_reopen(&writer, path) == 0;
-  if (is_ours)
-    parspan_prealloc_drop(path, writer.header);
   g_autoptr(ParspanPart) part = parspan_part_skim(path, error);
   bool wanted = part && parspan_part_uses_runtime(part);
   *met_libgomp |= wanted && uses_libgomp(part);

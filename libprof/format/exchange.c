@@ -26,20 +26,10 @@ bool parspan_exchange_is_dismissed(const void *part, size_t size) {
 
 size_t parspan_exchange_used_size(const void *part, size_t size) {
   if (size < PARSPAN_BLOCK_SIZE ||
-      __atomic_load_n(&parspan_exchange_of(part)->has_prealloc, __ATOMIC_ACQUIRE) != 1)
+      __atomic_load_n(&parspan_exchange_of(part)->is_padded, __ATOMIC_ACQUIRE) != 1)
     return size;
   uint64_t used = __atomic_load_n(&((const ParspanPartHeader *)part)->size, __ATOMIC_ACQUIRE);
-  return used >= PARSPAN_BLOCK_SIZE && size - used <= PARSPAN_MAX_PREALLOC ? used : size;
-}
-
-/* A chunk that was handed back has been used since. */
-bool parspan_exchange_is_in_prealloc(const ParspanPartHeader *header, ParspanRoom room) {
-  ParspanExchange *exchange = parspan_exchange_of(header);
-  ParspanPrealloc prealloc;
-  __atomic_load(&exchange->prealloc, &prealloc, __ATOMIC_ACQUIRE);
-  return room.offset / PARSPAN_BLOCK_SIZE >= prealloc.first &&
-         (room.offset + room.size) / PARSPAN_BLOCK_SIZE <= prealloc.end &&
-         !__atomic_load_n(&exchange->is_open, __ATOMIC_ACQUIRE);
+  return used >= PARSPAN_BLOCK_SIZE && size - used <= PARSPAN_MAX_PADDING ? used : size;
 }
 
 static bool take_grant(ParspanExchange *exchange, ParspanRoom *room) {

@@ -1,6 +1,5 @@
 /* Keeps a part within its size. In the part's first block, the launcher that folds it hands back
- * the chunks that it has read, and the recorder waits for them. Until then it may
- * preallocate zeros at the end of the file. Nothing here is a lock. */
+ * the chunks that it has read, and the recorder waits for them. Nothing here is a lock. */
 #pragma once
 
 #include "format/records.h"
@@ -11,7 +10,7 @@
 
 #define PARSPAN_EXCHANGE_OFFSET 64U
 #define PARSPAN_EXCHANGE_GRANTS 200U
-#define PARSPAN_MAX_PREALLOC (UINT64_C(8) << 20)
+#define PARSPAN_MAX_PADDING (UINT64_C(8) << 20)
 
 /* Values of `stop_errno` that no system call gave. */
 #define PARSPAN_STOP_AT_LIMIT ENOBUFS
@@ -22,12 +21,6 @@ typedef struct {
   uint64_t size;
 } ParspanRoom;
 
-/* Blocks that the launcher has written zeros to, so that the recorder need not. */
-typedef struct {
-  uint32_t first;
-  uint32_t end;
-} __attribute__((aligned(8))) ParspanPrealloc;
-
 typedef struct {
   uint64_t keeper;      /* the hash of the bound's */
   uint32_t is_open;     /* chunks have been handed back, so only the snapshot is whole */
@@ -37,8 +30,8 @@ typedef struct {
   uint64_t granted;
   uint64_t taken;
   ParspanRoom grants[PARSPAN_EXCHANGE_GRANTS];
-  ParspanPrealloc prealloc;
-  uint32_t has_prealloc; /* so the file may be longer than what has been handed out */
+  uint64_t unused;
+  uint32_t is_padded;    /* in format 1.1, the file may be longer than what has been handed out */
   uint32_t is_dismissed; /* another process of the same program sent this one a fatal SIGTERM */
 } ParspanExchange;
 static_assert(PARSPAN_EXCHANGE_OFFSET + sizeof(ParspanExchange) <= PARSPAN_BLOCK_SIZE,
@@ -60,9 +53,8 @@ static inline uint64_t parspan_fold_threshold(uint64_t max_size) {
 
 bool parspan_exchange_is_open(const void *part, size_t size);
 bool parspan_exchange_is_dismissed(const void *part, size_t size);
-/* The size of a part's file of `size` bytes, without the preallocated space that is unused. */
+/* The size of a part's file of `size` bytes, without its padding. */
 size_t parspan_exchange_used_size(const void *part, size_t size);
-bool parspan_exchange_is_in_prealloc(const ParspanPartHeader *header, ParspanRoom room);
 
 /* The recorder's side: finds room for a chunk of events. It may be of another size than was asked
  * for. Returns false if the part has reached its bound, and nobody will make room. Thread-safe. */

@@ -161,9 +161,7 @@ static int map_chunk(void *data) {
   int fd = open(chunk->writer->path, O_RDWR | O_CLOEXEC);
   if (fd < 0)
     return last_error();
-  int error = parspan_exchange_is_in_prealloc(chunk->writer->header, chunk->room)
-                  ? 0
-                  : write_zeros(fd, chunk->room.offset, chunk->room.size);
+  int error = write_zeros(fd, chunk->room.offset, chunk->room.size);
   if (!error)
     error = map_range(fd, chunk->room.offset, chunk->room.size, &chunk->mapping);
   close(fd);

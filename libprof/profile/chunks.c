@@ -5,7 +5,6 @@
 #include "profile/error.h"
 
 #include <fcntl.h>
-#include <glib/gstdio.h>
 #include <string.h>
 
 GBytes *parspan_chunks_map(const char *path, bool *is_live, GError **error) {
@@ -20,9 +19,6 @@ GBytes *parspan_chunks_map(const char *path, bool *is_live, GError **error) {
     return NULL;
   g_autoptr(GBytes) bytes = g_mapped_file_get_bytes(file);
   size_t size = parspan_exchange_used_size(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
-  GStatBuf now; /* the launcher may just have cut the preallocated space off */
-  if (g_stat(path, &now) == 0)
-    size = MIN(size, (size_t)now.st_size);
   return g_bytes_new_from_bytes(bytes, 0, size);
 }
 

@@ -152,14 +152,6 @@ static void awaits_input(void) {
   many_tasks();
 }
 
-static void hurries_then_awaits_input(void) {
-#pragma omp parallel num_threads(1)
-  spawn_empty_tasks(3000000);
-  puts("ready");
-  fflush(stdout);
-  getchar();
-}
-
 static void overruns(void) {
   four_tasks();
   volatile char *volatile block = malloc(1);
@@ -170,4 +162,4 @@ static void overruns(void) {
 MAIN(CASE(four_tasks), CASE(many_tasks), CASE(crashes), CASE(leaves_at_once),
      CASE(uses_up_descriptors), CASE(crowd_with_few_descriptors), CASE(short_threads),
      CASE(deep_chain), CASE(awaits_input), CASE(overruns), CASE(reuses_standard_error),
-     CASE(limits_file_size), CASE(hurries_then_awaits_input))
+     CASE(limits_file_size))

@@ -49,7 +49,7 @@ foreach name : [
   'schedules',
   'secrets',
   'short-forms',
-  'prealloc',
+  'padding',
   'variance',
   'verdict',
   'whatif',

@@ -18,8 +18,6 @@ typedef struct ParspanCalibrator ParspanCalibrator;
 ParspanCalibrator *parspan_calibrator_new(const char *profile);
 void parspan_calibrator_free(ParspanCalibrator *calibrator);
 
-/* Whether the part's process leaves a CPU free for the launcher. */
-bool parspan_part_leaves_cpu(const char *path);
 /* Whether a part has enough events to be worth the probe's time. */
 bool parspan_costs_matter(const ParspanPart *part);
 /* Appends the COST records for `part`, which may be live. It must be of this launch, since the

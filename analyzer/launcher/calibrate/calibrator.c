@@ -65,7 +65,7 @@ void parspan_calibrator_add_facts(ParspanCalibrator *calibrator, const ParspanPa
 }
 
 /* A part's name starts with its process's ID, and a folder has a link from each subfolder. */
-bool parspan_part_leaves_cpu(const char *path) {
+static bool leaves_cpu(const char *path) {
   g_autofree char *tasks = g_strdup_printf("/proc/%ld/task", strtol(basename(path), NULL, 10));
   ParspanMachine machine = parspan_machine_read("");
   GStatBuf folder;
@@ -82,7 +82,7 @@ static bool look(ParspanCalibrator *calibrator, uint64_t age_ns) {
       !matters((uint64_t)file.st_size, age_ns))
     return false;
   g_autoptr(ParspanPart) part = parspan_part_skim(paths->pdata[0], NULL);
-  if (part && parspan_part_uses_runtime(part) && parspan_part_leaves_cpu(part->path))
+  if (part && parspan_part_uses_runtime(part) && leaves_cpu(part->path))
     look_up(calibrator, part);
   return true;
 }

@@ -5,7 +5,6 @@
 #include "format/writer.h"
 #include "launcher/follow/feed.h"
 #include "launcher/follow/follower.h"
-#include "launcher/follow/prealloc.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -16,9 +15,8 @@
 #define IDLE_NS 20000000U
 #define BUSY_NS 1000000U
 #define FIRST_REST_NS 4000000U
-/* A part that grows by this many bytes a nanosecond is preallocated for a few surveys. */
+/* A part that grows by this many bytes a nanosecond is surveyed more often. */
 #define QUICK_GROWTH 0.02
-#define PREALLOC_NS (2.0 * IDLE_NS)
 #define REST_PER_SURVEY_COST 50U
 /* All the ranks of a job together list their shared folder about a thousand times a second. */
 #define REST_PER_OTHER_PART_NS UINT64_C(1000000)
@@ -41,7 +39,6 @@ struct ParspanWatch {
   guint n_others;        /* other ranks' parts */
   uint64_t next_survey_ns;
   uint64_t start_ns;
-  char *unfolded; /* the last such part that the last survey saw, or NULL */
   Sighting latest, earlier;
   int error;
 };
@@ -85,8 +82,6 @@ static bool examine(ParspanWatch *watch, const char *path, uint64_t samples_size
   uint64_t threshold = parspan_fold_threshold(watch->bound.max_size);
   bool is_live = is_ours && parspan_file_is_locked(AT_FDCWD, path);
   if (is_live && block.header.size + samples_size < threshold) {
-    g_free(watch->unfolded);
-    watch->unfolded = g_strdup(path);
     watch->latest.size = block.header.size;
     return true;
   }
@@ -112,7 +107,6 @@ static void survey(ParspanWatch *watch) {
   uint64_t samples_size =
       watch->sampler ? parspan_sampler_size(watch->sampler) / MAX(watch->n_parts, 1) : 0;
   uint32_t watched = 0;
-  g_clear_pointer(&watch->unfolded, g_free);
   watch->earlier = watch->latest;
   watch->latest = (Sighting){parspan_clock_ns(CLOCK_MONOTONIC)};
   for (guint i = 0; paths && i < paths->len; i++)
@@ -127,20 +121,6 @@ static void survey(ParspanWatch *watch) {
 static double growth(const ParspanWatch *watch) {
   return ((double)watch->latest.size - (double)watch->earlier.size) /
          (double)(watch->latest.time_ns - watch->earlier.time_ns);
-}
-
-/* Several processes may well fill every CPU. */
-static void prealloc_more(const ParspanWatch *watch) {
-  if (!watch->unfolded || watch->n_parts - watch->n_settled > 1 || watch->n_others ||
-      growth(watch) < QUICK_GROWTH || !parspan_part_leaves_cpu(watch->unfolded))
-    return;
-  uint64_t size = watch->latest.size + (uint64_t)(PREALLOC_NS * growth(watch));
-  uint64_t threshold = parspan_fold_threshold(watch->bound.max_size);
-  /* Well short of the bound, since a piece may land after the recorder has gone past it. */
-  uint64_t reserved =
-      PARSPAN_MAX_PREALLOC + (watch->sampler ? parspan_sampler_size(watch->sampler) : 0);
-  if (threshold > reserved)
-    parspan_prealloc_fill(watch->unfolded, MIN(size, threshold - reserved));
 }
 
 /* Each time that it wakes, the launcher may take a CPU from the program. */
@@ -179,7 +159,6 @@ uint64_t parspan_watch_attend(ParspanWatch *watch) {
     watch->next_survey_ns = now_ns +
                             CLAMP(REST_PER_SURVEY_COST * cpu_ns, FIRST_REST_NS, PARSPAN_NS_PER_S) +
                             watch->n_others * REST_PER_OTHER_PART_NS;
-    prealloc_more(watch);
   }
   uint64_t rest_ns = longest_rest_ns(watch, now_ns);
   GHashTableIter followers;
@@ -205,7 +184,6 @@ int parspan_watch_finish(ParspanWatch *watch) {
   g_hash_table_unref(watch->followers);
   g_ptr_array_unref(watch->folded);
   g_hash_table_unref(watch->settled);
-  g_free(watch->unfolded);
   g_free(watch);
   return error;
 }
