@@ -27,6 +27,7 @@ def on_one_cpu():
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 
 
+@pytest.mark.timing
 def test_auto_clock_agrees_with_doctor(program):
     result = profile(program, "eight_tasks")
     has_cycles = cycles_check()["status"] == "ok"
@@ -48,6 +49,7 @@ def test_cycles_clock_counts_or_is_refused(program):
         assert os.listdir(here) == []
 
 
+@pytest.mark.timing
 def test_cpu_clock_leaves_sleep_out_and_says_so(program):
     result = profile(program, "serial_sleep", options=["--clock", "cpu"])
     assert result["clock"] == "cpu"
@@ -57,6 +59,7 @@ def test_cpu_clock_leaves_sleep_out_and_says_so(program):
     assert result["speedup_ceiling"] < 2
 
 
+@pytest.mark.timing
 def test_wall_clock_counts_sleep_as_work(program):
     result = profile(program, "serial_sleep", threads=1, options=["--clock", "wall"])
     assert result["clock"] == "wall" and warns(result, "counts that as work")
@@ -64,6 +67,7 @@ def test_wall_clock_counts_sleep_as_work(program):
     assert 520 * MS <= result["work_ns"] <= result["elapsed_ns"] * 1.01
 
 
+@pytest.mark.timing
 def test_waiting_for_input_is_blocked_time(program):
     script = f"'{program}' reads_input"
     result = profile("sh", "-c", f"sleep 1.5 | {script}")
@@ -71,6 +75,7 @@ def test_waiting_for_input_is_blocked_time(program):
     assert result["blocked_ns"] >= 100 * MS and warns(result, BLOCKED)
 
 
+@pytest.mark.timing
 def test_long_sleep_off_the_cpu_critical_path_is_found(program):
     result = profile(program, "long_sleep_beside_work")
     assert_figures(result, 60, 60)
@@ -78,12 +83,14 @@ def test_long_sleep_off_the_cpu_critical_path_is_found(program):
     assert sleeper["blocked_ns"] >= 270 * MS and warns(result, BLOCKED)
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("case", ["short_sleep_beside_work", "background_sleeper"])
 def test_sleep_that_holds_nothing_up_is_not_blamed(program, case):
     result = profile(program, case)
     assert result["blocked_ns"] < 20 * MS and "asleep" not in result["verdict"]
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("compiler", ["clang", "gcc"])
 def test_more_threads_than_cpus(compiler):
     result = profile(build(SOURCE, compiler), "eight_tasks", threads=8, preexec_fn=on_one_cpu)
@@ -104,6 +111,7 @@ def test_affinity_mask_is_named(program, how):
     assert warns(result, "affinity masks")
 
 
+@pytest.mark.timing
 def test_one_thread_accounts_for_its_elapsed_time(program):
     result = profile(program, "eight_tasks", threads=1)
     assert is_near(result["work_ns"], 240) and result["elapsed_ns"] >= result["work_ns"] * 0.99

@@ -34,17 +34,20 @@ def assert_stages(result):
     assert not warns(result, "region \"")
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("threads", [1, 4])
 @pytest.mark.parametrize("compiler", ["clang", "gcc"])
 def test_regions_follow_openmp_tasks(compiler, threads):
     assert_stages(profile(build("whatif.c", compiler), "stages", threads=threads))
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("flags", [(), ("-no-pie", "-fno-pic")])
 def test_regions_need_only_the_tool_variable(flags):
     assert_stages(profile_without_launcher(build("whatif.c", "clang", *flags), "stages"))
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("threads", [1, 2])
 def test_regions_follow_onetbb_tasks(threads):
     binary = build("tbb-whatif.cpp", "g++", "-fno-openmp", "-ltbb")
@@ -54,6 +57,7 @@ def test_regions_follow_onetbb_tasks(threads):
     assert named(result["regions"], "body")["count"] == 8
 
 
+@pytest.mark.timing
 def test_fortran_module():
     binary = build(INCLUDE / "parspan.f90", "gfortran", PROGRAMS / "whatif.f90")
     assert run(binary).stderr == ""
@@ -84,12 +88,14 @@ def test_header_is_clean_and_needs_nothing_linked(command, tmp_path):
     run(binary, status=7)
 
 
+@pytest.mark.timing
 def test_unmatched_annotations_are_named():
     result = profile(build("whatif.c"), "unmatched")
     assert_figures(result, 90, 60)
     assert warns(result, '"never begun" has 1 end') and warns(result, '"never ended" has 1 begin')
 
 
+@pytest.mark.timing
 def test_phases():
     folder = record(build("whatif.c"), "stages", threads=1)
     assert_figures(ask("report", folder, "--region", "spawner"), 120, 120)

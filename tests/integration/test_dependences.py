@@ -5,6 +5,8 @@ import pytest
 from harness import is_near
 from openmp import NEW_GCC, assert_figures, row_at, setups
 
+pytestmark = pytest.mark.timing
+
 SOURCE = "omp-dependences.c"
 
 # Work and span in milliseconds.

@@ -37,6 +37,7 @@ def test_recording_goes_on_where_no_thread_can_be_made(program):
     assert launch(program, "may_start_no_more_threads")[1]["tasks"] == 200000
 
 
+@pytest.mark.timing
 def test_thread_that_sleeps_often_keeps_its_samples(program):
     """On one CPU, each sleep is followed by a switch to the thread that reads /proc."""
     cpu = min(os.sched_getaffinity(0))
@@ -44,6 +45,7 @@ def test_thread_that_sleeps_often_keeps_its_samples(program):
     assert result["samples"] > 25 and result["blocked_ns"] > 190 * MS
 
 
+@pytest.mark.timing
 def test_waiting_for_a_chunk_is_no_blocking(program):
     """The disk takes 200 ms in all."""
     assert profile(program, "waits_for_the_recorder")["blocked_ns"] < 100 * MS

@@ -44,6 +44,7 @@ def diagnose(program, case, fault, **how):
     pytest.skip("other programs kept the CPUs")
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("program, case", [(p, c) for p, cases in CASES.items() for c in cases])
 def test_property(program, case):
     name = case.replace("_", "-")
@@ -60,6 +61,7 @@ def test_property(program, case):
         assert result["time"]["unexplained_ns"] < 0.05 * result["total_ns"]
 
 
+@pytest.mark.timing
 def test_a_folded_profile_is_diagnosed_too():
     folder = recorded("clang", "tasks_too_fine", 1, options=("--max-size", "1M"))
     result = ask("diagnose", folder)
@@ -71,6 +73,7 @@ def test_one_thread_is_not_called_healthy_without_a_word():
     assert warns(result, "--threads 2")
 
 
+@pytest.mark.timing
 def test_text_and_csv_have_the_finding_and_its_command():
     folder = recorded("clang", "imbalance_in_loop", 1)
     text = run(PARSPAN, "diagnose", folder).stdout
@@ -87,6 +90,7 @@ def test_text_and_csv_have_the_finding_and_its_command():
     assert times == result["time"]
 
 
+@pytest.mark.timing
 def test_the_code_that_takes_a_lock_is_that_lock_s_cost():
     """libgomp's entry points for an atomic are sampled inside the region that calls them."""
     result = diagnose("gcc", "frequent_atomic", 1)
@@ -94,6 +98,7 @@ def test_the_code_that_takes_a_lock_is_that_lock_s_cost():
     assert top["property"] == "frequent-atomic"
 
 
+@pytest.mark.timing
 def test_the_report_has_the_same_findings_by_their_gain():
     folder = recorded("clang", "imbalance_in_loop", 0.6)
     rows = ask("diagnose", folder, "--cores", 16)["findings"]
@@ -105,6 +110,7 @@ def test_the_report_has_the_same_findings_by_their_gain():
     assert "imbalance-in-loop" not in run(PARSPAN, "report", folder).stdout
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("case, limit", [
     ("critical_contention", "lock"),
     ("blocking_on_critical_path", "blocking"),
@@ -120,6 +126,7 @@ def test_the_verbs_name_one_cause(case, limit):
     assert any(letter.isdigit() for letter in evidence) and evidence in reported["verdict"]
 
 
+@pytest.mark.timing
 def test_a_site_has_one_share_of_the_path():
     folder = recorded("clang", "too_few_tasks", 0.6, options=("--no-sample",))
     reported = report(folder)

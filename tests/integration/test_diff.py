@@ -49,6 +49,7 @@ def scale(source, *words):
     return json.loads(run(PARSPAN, "diff", "--format", "json", *command, cwd=new_folder()).stdout)
 
 
+@pytest.mark.timing
 @two_cpus
 @examples
 @pytest.mark.parametrize("problem", ["sharing", "lock", "allocator"])
@@ -68,6 +69,7 @@ def test_the_planted_line_ranks_first(source, problem):
     assert sum(row["lost"].values()) == pytest.approx(2 - row["speedup"], abs=0.01)
 
 
+@pytest.mark.timing
 @two_cpus
 @examples
 @pytest.mark.parametrize("problem", ["sharing", "lock", "allocator"])
@@ -115,6 +117,7 @@ def version(load=100, pages=1, padding=0, options=THRICE):
     return record(build(source, "clang", f"-DLOAD={load}", f"-DPAGES={pages}L"), options=options)
 
 
+@pytest.mark.timing
 def test_two_recordings_raise_no_finding():
     result = ask("diff", version(), version(padding=2))
     assert result["noise_known"] and not result["findings"]
@@ -145,6 +148,7 @@ def test_a_failed_run_cannot_pass():
     assert "run that failed" in done.stderr
 
 
+@pytest.mark.timing
 def test_regions_and_csv():
     load = named(ask("diff", version(), version(200))["regions"], "load")
     assert load["significant"] and abs(load["added_work_ns"] / MS - 100) < 15
@@ -153,12 +157,14 @@ def test_regions_and_csv():
     assert int(row["new"]) == load["new"]["work_ns"]
 
 
+@pytest.mark.timing
 def test_several_runs_have_a_spread():
     result = report(version())
     least, most = result["spread"]["work_ns"]
     assert result["runs"] == 3 and least < most and result["work_ns"] <= most
 
 
+@pytest.mark.timing
 def test_swap():
     result = ask("whatif", version(200), "--swap", f"load={version()}")
     assert_figures(result["after"], 220, 120)

@@ -92,6 +92,7 @@ def test_own_faults_are_left_out(program):
     assert 1000 <= counts["faults"]["page-faults"] <= 1010 and counts["quiet"]["page-faults"] <= 10
 
 
+@pytest.mark.timing
 def test_reading_is_not_work(program):
     regions = report(record(program, "brief", threads=1, options=EVENTS))["regions"]
     assert 0.7 < named(regions, "cut")["work_ns"] / named(regions, "whole")["work_ns"] < 1.4

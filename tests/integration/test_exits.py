@@ -16,6 +16,7 @@ def program():
     return build("exits.c")
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("way", [
     "exit", "iso_exit", "quick_exit", "execv", "execvp", "execl", "execlp", "execve", "execvpe",
     "execle", "fexecve", "execveat", "daemon", "handler",
@@ -26,6 +27,7 @@ def test_leaving_after_the_work(program, way):
     assert_figures(result, 150, 60)
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("compiler, threads", [("clang", 1), ("clang", 8), ("gcc", 2)])
 def test_idle_workers_are_not_unfinished(compiler, threads):
     result = profile(build("exits.c", compiler), "by_exit", status=3, threads=threads)
@@ -43,6 +45,7 @@ def test_handler_that_leaves_inside_a_region(program, threads):
     assert not profile(program, "interrupted", status=3, threads=threads)["complete"]
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("case", ["exec_fails", "vforks"])
 def test_recording_goes_on_in_a_process_that_stays(program, case):
     result = profile(program, case, options=UNSAMPLED)
@@ -55,12 +58,14 @@ def test_failed_exec_is_no_end(program):
     assert not result["complete"] and warns(result, "killed by signal 9")
 
 
+@pytest.mark.timing
 def test_child_that_leaves_just_after_the_command(program):
     result = profile(program, "child_leaves_last", options=UNSAMPLED)
     assert result["complete"]
     assert_figures(result, 150, 60)
 
 
+@pytest.mark.timing
 def test_idle_worker_that_its_program_ends(program):
     result = profile(program, "dismisses_idle")
     assert result["complete"]

@@ -57,6 +57,7 @@ def flames(*arguments):
     return drawn([FLAMEGRAPH], "title", export("folded", *arguments).stdout)
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("phase", [[], ["--region", "inner"], ["--since", 0.05, "--until", 0.25]])
 def test_each_format_has_the_reports_figures(phase):
     result = ask("report", *phase, stages())
@@ -110,6 +111,7 @@ def test_limits_say_what_they_leave_out():
     assert re.search(r"Left out: \d+ sites", graph("--limit", 1, stages()))
 
 
+@pytest.mark.timing
 def test_folded_profile_has_no_timeline():
     folder = record(build("long-runs.c"), "tiny_tasks", threads=1, options=["--max-size", "1M"])
     assert "larger --max-size" in export("perfetto", folder, status=1).stderr

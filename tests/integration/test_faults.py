@@ -61,6 +61,7 @@ def assert_is_chain(result):
     assert result["span_ns"] > 199 * MS and result["parallelism"] < 2
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("case, status, reason", [
     ("crashes", 128 + signal.SIGSEGV, "killed by signal 11"),
     ("leaves_at_once", 5, "exited inside a parallel region"),
@@ -71,6 +72,7 @@ def test_sudden_end_inside_a_task(program, case, status, reason):
     assert_figures(result, 120, 30)
 
 
+@pytest.mark.timing
 @both_versions
 def test_kill_inside_a_onetbb_task(setup):
     result, _ = setup.record(setup.build(TBB_SOURCE), "killed_in_task", status=128 + signal.SIGKILL)
@@ -110,10 +112,12 @@ def test_thousands_of_short_threads_that_use_onetbb(setup):
     assert setup.profile(TBB_SOURCE, "short_threads")["tasks"] == 2000
 
 
+@pytest.mark.timing
 def test_chain_of_a_million_tasks(program):
     assert_is_chain(profile(program, "deep_chain"))
 
 
+@pytest.mark.timing
 @both_versions
 def test_chain_of_a_million_onetbb_tasks(setup):
     assert_is_chain(setup.profile(TBB_SOURCE, "deep_chain"))
@@ -205,6 +209,7 @@ def test_file_size_limit_that_leaves_room_only_for_a_header(program, folder):
     assert done.stdout == "finished\n" and "too large" in done.stderr.splitlines()[-1]
 
 
+@pytest.mark.timing
 def test_file_size_limit_that_the_program_lifts(program, folder):
     command = ["sh", "-c", 'ulimit -S -f unlimited; exec "$0" leaves_at_once', program]
     launch(folder, *command, status=5, preexec_fn=limit(resource.RLIMIT_FSIZE, 8192))
@@ -234,25 +239,6 @@ def test_profile_that_is_removed_during_the_run(program, folder):
     assert (child.returncode, output) == (0, "finished\n") and "was removed" in errors
 
 
-def unused_bytes(folder):
-    data = next(folder.glob("*.part")).read_bytes()
-    return len(data) - int.from_bytes(data[16:24], "little")
-
-
-@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="the launcher needs a free CPU")
-@pytest.mark.parametrize("is_killed", [False, True], ids=["launcher lives", "launcher is killed"])
-def test_zeros_written_ahead_are_no_damage(program, folder, is_killed):
-    with start(folder, program, case="hurries_then_awaits_input") as launcher:
-        assert launcher.stdout.readline() == "ready\n"
-        assert unused_bytes(folder) > 0
-        if is_killed:
-            launcher.kill()
-        launcher.communicate("\n")  # until the program too has closed its pipes
-    result = report(folder)
-    assert result["complete"] and result["tasks"] == 3000000
-    assert (unused_bytes(folder) > 0) == is_killed
-
-
 def test_recordings_that_start_together_at_one_path(program, folder):
     """Slow renames hold each in the midst of moving the earlier profile aside."""
     launch(folder, program, "four_tasks")
@@ -272,6 +258,7 @@ def sanitized(compiler, sanitizer, source=SOURCE, *flags):
     return binary
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("sampler", ["auto", "timer"])
 @pytest.mark.parametrize("sanitizer", ["address", "thread"])
 @pytest.mark.parametrize("compiler", ["clang", "gcc"])
@@ -308,6 +295,7 @@ def test_profile_holds_no_environment(program, sampler):
     assert b"PRIVATE_NAME" not in stored and b"private-value" not in stored
 
 
+@pytest.mark.timing
 def test_nothing_in_a_profile_is_run(program, folder):
     """Without the launcher no names are stored, so each verb has to open the modules."""
     tool = next(PREFIX.rglob("libparspan-ompt.so"))

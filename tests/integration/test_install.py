@@ -72,6 +72,7 @@ def test_manual_page_has_all_of_the_help():
             assert part in text
 
 
+@pytest.mark.timing
 @needs("pkg-config")
 def test_pkg_config():
     def ask(*options):
@@ -101,6 +102,7 @@ def configure_with_cmake(version, status=0):
     return folder / "out", run("cmake", "-GNinja", "-Bout", search, cwd=folder, status=status)
 
 
+@pytest.mark.timing
 @needs("cmake")
 def test_cmake_package():
     out, _ = configure_with_cmake(VERSION)

@@ -35,6 +35,7 @@ def test_site_is_at_its_pragma(setup, tag):
     assert row_at(sites_with_lines(setup), "omp-lines.c", tag, KINDS[tag])["count"] == 1
 
 
+@pytest.mark.timing
 @setups(CXX_COMPILERS, (1, 2))
 def test_loop_over_iterators_in_a_template(setup):
     result = setup.profile(CXX, "iterators")
@@ -42,6 +43,7 @@ def test_loop_over_iterators_in_a_template(setup):
     assert "shapes::visit" in row_at(result["sites"], CXX, "iterators", "loop")["function"]
 
 
+@pytest.mark.timing
 @setups(CXX_COMPILERS, (1, 2))
 def test_tasks_in_a_lambda_that_copy_and_throw(setup):
     result = setup.profile(CXX, "lambdas")
@@ -49,6 +51,7 @@ def test_tasks_in_a_lambda_that_copy_and_throw(setup):
     assert row_at(result["sites"], CXX, "lambda")["count"] == 2
 
 
+@pytest.mark.timing
 @setups(CXX_COMPILERS, (1, 2))
 def test_taskloop_that_counts_down_and_copies_objects(setup):
     result = setup.profile(CXX, "falling_taskloop")
@@ -56,6 +59,7 @@ def test_taskloop_that_counts_down_and_copies_objects(setup):
     assert is_near(row_at(result["sites"], CXX, "falling", "taskloop")["work_ns"], 60)
 
 
+@pytest.mark.timing
 @setups(CXX_COMPILERS, [2])
 def test_standard_threads_and_mutex_have_the_programs_lines(setup):
     result = setup.profile(CXX, "standard_threads")
@@ -66,6 +70,7 @@ def test_standard_threads_and_mutex_have_the_programs_lines(setup):
     assert is_near(lock["held_ns"], 60) and lock["wait_ns"] > 5 * MS
 
 
+@pytest.mark.timing
 @setups(["gfortran"])
 def test_fortran(setup):
     result = setup.profile(FORTRAN)

@@ -33,6 +33,7 @@ def test_cancelled_tasks_are_dropped(setup, case):
     observe(setup, case, env={"OMP_CANCELLATION": "true"})
 
 
+@pytest.mark.timing
 @setups(GCCS)
 @pytest.mark.parametrize("case", FIGURES)
 def test_construct_that_libomp_lacks_for_gcc(setup, case):
@@ -41,23 +42,27 @@ def test_construct_that_libomp_lacks_for_gcc(setup, case):
     assert result["basis"] == "exact"
 
 
+@pytest.mark.timing
 @setups([NEW_GCC])
 def test_taskwait_that_does_not_wait(setup):
     assert_figures(observe(setup, "taskwait_nowait"), 60, 40)
 
 
+@pytest.mark.timing
 @setups(GCCS, (1, 2))
 def test_waiting_for_room_in_the_queue_is_neither_work_nor_span(setup):
     result = observe(setup, "throttled_chains")
     assert 1.8 < result["parallelism"] < 2.05 and result["blocked_ns"] < 10e6
 
 
+@pytest.mark.timing
 @setups(["g++", NEW_GXX])
 def test_copying_an_object_comes_before_its_task(setup):
     result = profile_unchanged(setup.build("gnu-objects.cpp"), threads=setup.threads)
     assert_figures(result, 150, 110)
 
 
+@pytest.mark.timing
 @setups(["gfortran", NEW_GFORTRAN], (1, 2))
 def test_fortran(setup):
     result = profile_unchanged(setup.build("gnu-behaviour.f90"), threads=setup.threads)
@@ -94,6 +99,7 @@ def test_offloaded_region_goes_to_its_device_and_is_named():
     assert not warns(profile_unchanged(program), "not measured")
 
 
+@pytest.mark.timing
 def test_unknown_entry_point_is_passed_on_and_named():
     library = build("gnu-future.c", "gcc", "-shared", "-fPIC", "-DIS_LIBRARY")
     result = profile_unchanged(build("gnu-future.c", "gcc", library))

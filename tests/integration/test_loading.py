@@ -67,6 +67,7 @@ def install_at(name):
     return Path(shutil.copy(PARSPAN, prefix / "bin"))
 
 
+@pytest.mark.timing
 @compilers
 def test_program_runs_on_its_own_runtime(compiler):
     result = observe(program(compiler))
@@ -76,6 +77,7 @@ def test_program_runs_on_its_own_runtime(compiler):
     assert ("libgomp" in runtime["path"]) == (compiler == "gcc")
 
 
+@pytest.mark.timing
 @compilers
 def test_program_started_by_a_script(compiler):
     result = observe(*by_script(program(compiler)))
@@ -83,6 +85,7 @@ def test_program_started_by_a_script(compiler):
     assert len(result["processes"]) == 1
 
 
+@pytest.mark.timing
 def test_several_processes():
     script = f"'{program('gcc')}' & '{program('clang')}' & '{host()}' \"$0\" \"$0\"; wait"
     result = observe("sh", "-c", script, plugin("gcc"), output="4\n" * 4)
@@ -92,43 +95,51 @@ def test_several_processes():
         assert_figures(process, 120 * calls, 30 * calls)
 
 
+@pytest.mark.timing
 @compilers
 def test_plugin(compiler):
     assert_tasks(observe(host(), plugin(compiler)))
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("order", [["clang", "gcc"], ["gcc", "clang"]], ids=" then ".join)
 def test_plugins_of_both_compilers(order):
     assert_tasks(observe(host(), *map(plugin, order), output="4\n4\n"), calls=2)
 
 
+@pytest.mark.timing
 def test_gcc_plugin_in_a_host_that_has_libomp():
     both = build("plugin_host.c", "clang", "-Wl,--no-as-needed")
     assert_tasks(observe(both, plugin("gcc")))
 
 
+@pytest.mark.timing
 def test_plugins_that_are_unloaded():
     plugins = [plugin("gcc"), plugin("clang"), plugin("gcc")]
     assert_tasks(observe(host("-DUNLOAD"), *plugins, output="4\n" * 3), calls=3)
 
 
+@pytest.mark.timing
 @compilers
 def test_region_in_a_plugins_constructor(compiler):
     assert_tasks(observe(host(), plugin(compiler, "-DIN_CONSTRUCTOR")), calls=2)
 
 
+@pytest.mark.timing
 @compilers
 def test_region_in_a_linked_librarys_constructor(compiler):
     linked = host("-Wl,--no-as-needed", plugin(compiler, "-DIN_CONSTRUCTOR"))
     assert_tasks(observe(linked, output=""))
 
 
+@pytest.mark.timing
 @compilers
 def test_python_extension(compiler):
     code = "import ctypes, sys; print(ctypes.CDLL(sys.argv[1]).plugin_run())"
     assert_tasks(observe(sys.executable, "-c", code, plugin(compiler)))
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("name", ["libgomp.so.1", "libgomp-a.so"])
 def test_bundled_libgomp(name):
     assert_tasks(observe(bundle_libgomp(name, "-DWITH_MAIN")))
@@ -139,6 +150,7 @@ def bundled_plugin(name):
     return bundle_libgomp(name, "-shared", "-fPIC", "-DCOUNTS_THREADS")
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("flags", [(), ("-DUNLOAD",)], ids=["loaded", "unloaded"])
 def test_two_copies_of_libgomp(flags):
     first, second = bundled_plugin("libgomp-a.so"), bundled_plugin("libgomp-b.so")
@@ -147,6 +159,7 @@ def test_two_copies_of_libgomp(flags):
     assert [runtime["observed"] for runtime in result["runtimes"]] == [True, True]
 
 
+@pytest.mark.timing
 def test_plugin_keeps_its_libgomp_when_another_becomes_global():
     code = """import ctypes, sys
 first = ctypes.CDLL(sys.argv[1])
@@ -157,6 +170,7 @@ print(second.plugin_run(), first.plugin_run(), third.plugin_run())"""
     assert_tasks(observe(sys.executable, "-c", code, *plugins, output="4 4 4\n"), calls=3)
 
 
+@pytest.mark.timing
 def test_worker_meets_a_new_library_while_a_constructor_holds_the_loader():
     library = plugin("gcc", "-DIS_LIBRARY")
     caller = plugin("gcc", "-DIN_CONSTRUCTOR", "-DCALLS_LIBRARY", library)
@@ -174,12 +188,14 @@ def with_storage(size):
     return "-Wl,--no-as-needed", library
 
 
+@pytest.mark.timing
 def test_large_initial_exec_storage():
     assert_tasks(observe(program("gcc", *with_storage(65536))))
     assert_tasks(observe(host(*with_storage(65536)), plugin("gcc")))
     assert_tasks(observe(*by_script(program("gcc", *with_storage(65536)))))
 
 
+@pytest.mark.timing
 def test_users_own_preload_is_kept():
     jemalloc = ctypes.util.find_library("jemalloc")
     library = jemalloc or build("plugin_tls.c", "gcc", "-shared", "-fPIC")
@@ -213,6 +229,7 @@ def test_chosen_runtime_has_no_effect_on_libgomp(start):
     assert ["libgomp" in runtime["path"] for runtime in report(folder)["runtimes"]] == [True]
 
 
+@pytest.mark.timing
 @compilers
 def test_preloading_records_without_the_launcher(compiler):
     folder = new_folder() / "profile"
@@ -231,6 +248,7 @@ def test_tool_variable_alone_is_explained_for_libgomp():
         assert "OMP_TOOL_LIBRARIES" in text and "LD_PRELOAD" in text
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("name", ["moved", "with space"])
 def test_moved_installation(name):
     moved = install_at(name)

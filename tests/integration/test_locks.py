@@ -5,6 +5,8 @@ import pytest
 from harness import MS, is_near, warns
 from openmp import assert_figures, row_at, setups
 
+pytestmark = pytest.mark.timing
+
 SOURCE = "omp-locks.c"
 KINDS = {
     "critical": "critical",

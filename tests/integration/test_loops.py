@@ -55,6 +55,7 @@ def guest():
     return build("loop-guest.c", "gcc")
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_kernels_get_their_verdicts(compiler):
     result = kernels(LIMITS, compiler)
@@ -66,6 +67,7 @@ def test_kernels_get_their_verdicts(compiler):
     assert critical == sorted(critical, reverse=True)
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize("feature, bits", [("avx2", 256), ("avx512f", 512)])
 def test_wide_vectors(compiler, feature, bits):
@@ -79,6 +81,7 @@ def test_wide_vectors(compiler, feature, bits):
         assert (row["static"]["vector_bits"], row["static"]["vector_ratio"]) == (bits, 1)
 
 
+@pytest.mark.timing
 def test_subnormal_numbers_are_not_blamed_on_the_divider():
     """Only some processors are slow at them."""
     result = kernels(["tiny", "division"], rounds=2)
@@ -88,6 +91,7 @@ def test_subnormal_numbers_are_not_blamed_on_the_divider():
     assert hottest(result, "division")["variants"]["no_subnormals"] == "not-run"
 
 
+@pytest.mark.timing
 def test_trips_blocks_and_the_whole_program():
     result = kernels(["branching", "brief"])
     row, brief = hottest(result, "branching"), hottest(result, "division")
@@ -100,6 +104,7 @@ def test_trips_blocks_and_the_whole_program():
     assert row["span_after_ns"] < result["span_ns"] and 1 < row["program_gain"] < row["gain"]
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize(
     "source, compiler, flags",
     [("loop-language.f90", "gfortran", ["-O3"]), ("loop-language.cpp", "g++", ["-O3", "-ltbb"])],
@@ -112,6 +117,7 @@ def test_languages(source, compiler, flags):
     assert messages.count(run(binary).stdout) == 2
 
 
+@pytest.mark.timing
 def test_refused_loops_keep_their_static_view():
     reasons = {"calling": "call", "atomic": "atomic", "converging": "exit", "sharing": "shared"}
     result = kernels(reasons, rounds=4)
@@ -122,6 +128,7 @@ def test_refused_loops_keep_their_static_view():
         assert set(row["saturation"].values()) == {None}
 
 
+@pytest.mark.timing
 def test_failed_variants_cost_only_their_own_figures():
     result = kernels(["aliasing", "negative"], rounds=4)
     row = hottest(result, "aliasing")
@@ -142,6 +149,7 @@ def test_the_program_is_unchanged():
     assert max(map(len, done.stdout.splitlines())) <= 100
 
 
+@pytest.mark.timing
 def test_a_profile_replaces_the_first_run_of_a_plugin():
     command = [guest(), 0, build("loop-guest.c", "clang", "-shared", "-fPIC")]
     how = {"input": ROUNDS, "stdin": None, "cwd": new_folder()}
@@ -152,6 +160,7 @@ def test_a_profile_replaces_the_first_run_of_a_plugin():
     assert "twice" not in done.stderr and done.stderr.count(" 0 -1\n") == 1
 
 
+@pytest.mark.timing
 def test_a_plugin_that_starts_itself():
     plugin = build("loop-events.c", "gcc", "-shared", "-fPIC", "-DPLUGIN")
     result, _ = loops(build("loop-events.c", "gcc"), plugin)
@@ -159,6 +168,7 @@ def test_a_plugin_that_starts_itself():
     assert (row["verdict"], row["module"]) == ("division", str(plugin))
 
 
+@pytest.mark.timing
 def test_a_handler_that_jumps_out_of_the_loop():
     binary = build("loop-events.c", "gcc")
     result, messages = loops(binary, "jump")
@@ -166,6 +176,7 @@ def test_a_handler_that_jumps_out_of_the_loop():
     assert messages.count(run(binary, "jump").stdout) == 2
 
 
+@pytest.mark.timing
 def test_a_stripped_shared_library():
     library = build(KERNELS, "gcc", "-shared", "-fPIC", "-s", "-lm")
     binary = new_folder() / "program"
@@ -191,6 +202,7 @@ def test_a_failed_program_is_run_again_only_when_asked():
     assert "division" in run(PARSPAN, "loops", "--profile", "parspan.data", *command, **how).stdout
 
 
+@pytest.mark.timing
 def test_a_profile_of_another_program_changes_nothing():
     profile = record(build(KERNELS, "gcc", "-lm"), 3, "division")
     result, _ = loops(guest(), 0, options=["--profile", profile])

@@ -56,6 +56,7 @@ def report_once(folder, condition):
     return result
 
 
+@pytest.mark.timing
 def test_totals_sites_regions_and_functions_survive(folded):
     result = report(folded)
     assert result["complete"] and result["folded"] and result["tasks"] == TASKS
@@ -67,6 +68,7 @@ def test_totals_sites_regions_and_functions_survive(folded):
     assert 150 * MS < named(result["functions"], "long_task")["critical_ns"] < 250 * MS
 
 
+@pytest.mark.timing
 def test_whatif_moves_the_path_and_says_what_it_cannot_know(folded):
     result = ask("whatif", folded, "--speedup", "long_task=2")
     assert 180 * MS < result["after"]["span_ns"] < 240 * MS
@@ -130,6 +132,7 @@ def test_the_program_outlives_the_launcher():
     assert not result["complete"] and warns(result, "ended before the process")
 
 
+@pytest.mark.timing
 def test_duration_ends_a_folded_recording():
     folder = new_folder() / "profile"
     with paused(folder, "--duration", "4") as launcher:

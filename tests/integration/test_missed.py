@@ -22,6 +22,7 @@ def assert_missed(result, *reasons):
     assert all(warns(result, reason) for reason in reasons), result["warnings"]
 
 
+@pytest.mark.timing
 @as_root
 @pytest.mark.parametrize("case", ["child_at_once", "child_midway"])
 @pytest.mark.parametrize("mode", [0o755, 0o700], ids=["readable", "closed"])
@@ -45,6 +46,7 @@ def test_only_process_changes_its_user(program):
     assert "as that user" in done.stderr.splitlines()[-1] and "never used" not in done.stderr
 
 
+@pytest.mark.timing
 @as_root
 def test_child_that_cannot_read_the_recorder(program):
     here = new_folder()
@@ -53,6 +55,7 @@ def test_child_that_cannot_read_the_recorder(program):
     assert_missed(report(here / "parspan.data"), "where its user can read it")
 
 
+@pytest.mark.timing
 def test_child_whose_settings_are_refused(program):
     result = profile("sh", "-c", '"$0" brief; PARSPAN_CLOCK=sundial "$0" brief', program)
     assert_missed(result, "could not be recorded")

@@ -37,6 +37,7 @@ def three():
     return folder, json.loads(done.stdout), done.stderr
 
 
+@pytest.mark.timing
 def test_three_parameters_in_a_fifth_of_the_grid():
     _, result, progress = three()
     assert result["runs"] <= 25 and result["plan"]["grid_runs"] == 125
@@ -64,6 +65,7 @@ def evaluate(models, curve, at):
     )
 
 
+@pytest.mark.timing
 def test_the_terms_give_the_fitted_values():
     _, result, _ = three()
     for curve in result["models"]:
@@ -73,6 +75,7 @@ def test_the_terms_give_the_fitted_values():
             assert got == pytest.approx(point["fitted_ns"], abs=1)
 
 
+@pytest.mark.timing
 def test_each_model_is_sampled_along_each_parameter():
     _, result, _ = three()
     for curve in result["models"][:1] + result["models"][2:]:
@@ -85,6 +88,7 @@ def test_each_model_is_sampled_along_each_parameter():
             assert sample["fitted_lower_ns"] <= sample["fitted_ns"] <= sample["fitted_upper_ns"]
 
 
+@pytest.mark.timing
 def test_stored_runs_are_fitted_again():
     folder, result, _ = three()
     at = ("--at", " n = 48, m=200 k=20,")
@@ -97,6 +101,7 @@ def test_stored_runs_are_fitted_again():
     assert int(next(rows)["predicted_ns"]) == result["predictions"][0]["work_ns"]
 
 
+@pytest.mark.timing
 def test_export_for_extrap():
     folder, result, _ = three()
     text, lines = new_folder() / "runs.txt", new_folder() / "runs.jsonl"
@@ -108,6 +113,7 @@ def test_export_for_extrap():
     assert first["value"] == pytest.approx(point["measured_ns"] / 1e9)
 
 
+@pytest.mark.timing
 def test_a_line_that_no_run_has_on_its_path_takes_over():
     command = ["env", "N={n}", build(SOURCE), "overtaken"]
     at = prediction(model(new_folder(), "--param", "n=2,4,6,8,10", "--at", "n=100", "--", *command))
@@ -115,6 +121,7 @@ def test_a_line_that_no_run_has_on_its_path_takes_over():
     assert at["sites"][0]["line"] == line_of(SOURCE, "rising") and "takes over" in at["verdict"]
 
 
+@pytest.mark.timing
 def test_threads_are_a_parameter_and_the_span_keeps_its_label():
     words = ["--param", "threads=1,2,3,4,6", "--at", "threads=12", "--", build(SOURCE), "shares"]
     result = json.loads(model(new_folder(), *words).stdout)
@@ -123,6 +130,7 @@ def test_threads_are_a_parameter_and_the_span_keeps_its_label():
     assert at["basis"] == result["models"][1]["basis"] == "as-scheduled"
 
 
+@pytest.mark.timing
 def test_a_failed_run_is_named_left_out_and_tried_again():
     folder = new_folder()
     done = fragile(folder, env={"FAIL_AT": 4})

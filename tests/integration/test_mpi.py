@@ -59,12 +59,14 @@ def assert_rank_0_waited(folder, tag, source=SOURCE):
     return result
 
 
+@pytest.mark.timing
 def test_waiting_is_not_work(mpi):
     result = assert_rank_0_waited(record_job(mpi, program(mpi), "barrier"), "barrier")
     assert result["threads"] == 1 and result["locks"] == [] and result["host"]
     assert "span is per rank" in result["verdict"]
 
 
+@pytest.mark.timing
 def test_polling_is_not_work(mpi):
     folder = record_job(mpi, program(mpi), "polls", options=["--clock", "cpu"])
     result = assert_rank_0_waited(folder, "test")
@@ -72,6 +74,7 @@ def test_polling_is_not_work(mpi):
     assert polls["wait_ns"] / polls["count"] > 2000, "a run of polls is logged as one wait"
 
 
+@pytest.mark.timing
 def test_a_wait_in_a_task_leaves_the_basis(mpi):
     folder = new_folder() / "profile"
     done = run(*mpirun(mpi), *RECORD, folder, "--", program(mpi), "in_task")
@@ -79,17 +82,20 @@ def test_a_wait_in_a_task_leaves_the_basis(mpi):
     assert ask("report", "--rank", 0, folder)["basis"] == "exact"
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("binding", ["mpi", "mpi_f08"])
 def test_fortran(mpi, binding):
     binary = build("mpi-ranks.F90", f"mpif90.{mpi}", f"-DBINDING={binding}")
     assert_rank_0_waited(record_job(mpi, binary), "reduce", "mpi-ranks.F90")
 
 
+@pytest.mark.timing
 def test_a_plug_in_brings_mpi(mpi):
     plugin = program(mpi, "-shared", "-fPIC")
     assert_rank_0_waited(record_job(mpi, build("mpi-host.c"), plugin, "barrier"), "barrier")
 
 
+@pytest.mark.timing
 def test_mpirun_inside_record(mpi):
     folder = new_folder() / "profile"
     run(*RECORD, folder, "--", *mpirun(mpi), program(mpi), "barrier")
@@ -112,6 +118,7 @@ def test_a_rank_dies(mpi):
     assert set(by_rank(result)) == {0, 1}
 
 
+@pytest.mark.timing
 def test_a_busy_helper_thread_is_not_the_programs():
     mpi = need("mpich")
     folder = record_job(mpi, program(mpi), "barrier", env={"MPIR_CVAR_ASYNC_PROGRESS": 1})
@@ -119,6 +126,7 @@ def test_a_busy_helper_thread_is_not_the_programs():
     assert result["threads"] == 1 and not warns(result, "could not be followed")
 
 
+@pytest.mark.timing
 def test_calls_that_were_not_intercepted():
     mpi = need("mpich")
     result = report(record_job(mpi, program(mpi), "barrier", env={"PARSPAN_MPI": 0}))

@@ -97,6 +97,7 @@ def test_colour_is_only_for_a_terminal_that_wants_it(folder):
     assert (folder.parent / "text").read_text() == plain
 
 
+@pytest.mark.timing
 def test_json_keys_and_sums(folder):
     result = report(folder)
     assert set(result) >= {
@@ -115,6 +116,7 @@ def test_json_keys_and_sums(folder):
     assert sum(step["critical_ns"] for step in result["critical_path"]) == result["span_ns"]
 
 
+@pytest.mark.timing
 def test_locks_in_json_and_csv():
     folder = record(build(SOURCE), "locked")
     lock = report(folder)["locks"][0]
@@ -123,6 +125,7 @@ def test_locks_in_json_and_csv():
         assert row[key] == str(lock[key])
 
 
+@pytest.mark.timing
 def test_csv_agrees_with_json(folder):
     result = report(folder)
     rows = table("report", folder)

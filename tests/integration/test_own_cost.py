@@ -45,6 +45,7 @@ def keep_one_cpu():
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("kind", TINY)
 def test_what_is_left_is_the_plain_runs_time(kind):
     """With the recorder's cost left in, it would be about 1.7 times that, or more."""
@@ -56,6 +57,7 @@ def test_what_is_left_is_the_plain_runs_time(kind):
     assert 0.7 < statistics.median(ratios) < 1.35
 
 
+@pytest.mark.timing
 def test_folded_part():
     result = profile(build(OPENMP), "tiny-tasks", threads=1, options=["--max-size", "1M"])
     assert result["complete"] and warns(result, "folded") and warns(result, ESTIMATED)

@@ -72,6 +72,7 @@ def button(scope, label):
     return scope.find_element(By.XPATH, f".//button[.='{label}']")
 
 
+@pytest.mark.timing
 def test_the_verdict_comes_first_and_users_text_stays_text(show, folder):
     page = show("report", folder)
     assert all_of(page, "main > *")[0].text == ask("report", folder)["verdict"].replace("`", "")
@@ -82,6 +83,7 @@ def test_the_verdict_comes_first_and_users_text_stays_text(show, folder):
     assert all_of(section(page, "Parallelism along the critical path"), "polyline")
 
 
+@pytest.mark.timing
 def test_a_slider_shows_what_whatif_gives(show, folder):
     part = section(show("report", folder), "Predicted speed-up")
     curve = all_of(part, "figure > svg")[0].get_attribute("innerHTML")
@@ -138,6 +140,7 @@ def test_a_profile_s_other_pages(show, folder, verb, options, title):
     assert all_of(section(show(verb, *options, folder), title), "td, li")
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("verb", ["report", "diagnose"])
 def test_the_page_has_the_findings_in_their_order(verb, show, folder):
     names = [finding["property"] for finding in ask(verb, folder)["findings"]]
@@ -145,6 +148,7 @@ def test_the_page_has_the_findings_in_their_order(verb, show, folder):
     assert names and [text.split(":")[0] for text in headings if " lost, " in text] == names
 
 
+@pytest.mark.timing
 def test_diff(show, program):
     page = show("diff", "--threads", "1,2", "--", program, ARGUMENT)
     sites = section(page, "Own work by site")

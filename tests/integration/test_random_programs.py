@@ -44,6 +44,7 @@ def check(result, program, added_tasks=0):
     assert span_ns / harness.MS / UNIT_MS == pytest.approx(span, abs=0.7)
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("compiler", [*COMPILERS, NEW_GCC], ids=[*COMPILERS, "new-gcc"])
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_program(seed, compiler):
@@ -68,6 +69,7 @@ def test_recording_leaves_the_output_as_it_is(setup):
     assert harness.profile_unchanged(program, threads=setup.threads)["tasks"] == tasks
 
 
+@pytest.mark.timing
 @onetbb.both_versions
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_task_groups(seed, setup):

@@ -97,6 +97,7 @@ def test_exit_status_passes_through(program, folder, verb, status):
     assert done.stderr == "" and report(folder)["complete"]
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSEGV, signal.SIGTERM])
 def test_killed_program_leaves_an_incomplete_profile(program, folder, number):
     launch(folder, program, "raises", int(number), status=128 + number)
@@ -146,6 +147,7 @@ def test_second_recording_at_one_path_is_refused(program, folder):
     assert first.returncode == 0 and case_of(folder) == "awaits_input"
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("threads", [1, 2])
 def test_exit_in_a_region(either, threads):
     result = profile(either, "exits_in_region", threads=threads, status=7)
@@ -153,6 +155,7 @@ def test_exit_in_a_region(either, threads):
     assert warns(result, "exited inside a parallel region")
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("compiler, threads", [("clang", 2), ("gcc", 1)])
 def test_forked_child_gets_its_own_part(compiler, threads, folder):
     """With or without parspan, libgomp hangs in the child of a process that had workers."""
@@ -165,6 +168,7 @@ def test_forked_child_gets_its_own_part(compiler, threads, folder):
     assert parent["pid"] != child["pid"] and parent["complete"] and child["complete"]
 
 
+@pytest.mark.timing
 def test_forked_child_without_openmp_leaves_no_part(either, folder):
     assert launch(folder, either, "forks_idle_child").stdout == "child 0\n"
     result = report(folder)
@@ -172,6 +176,7 @@ def test_forked_child_without_openmp_leaves_no_part(either, folder):
     assert_figures(result, 120, 30)
 
 
+@pytest.mark.timing
 def test_exec_starts_a_new_part(either):
     result = profile(either, "execs", either, "tasks")
     after, before = result["processes"]
@@ -207,6 +212,7 @@ def test_file_size_limit_stops_only_the_recording(program, folder):
     assert not result["complete"] and warns(result, "File too large")
 
 
+@pytest.mark.timing
 def test_small_stack_limit_is_the_programs_alone(either, folder):
     limit = 128 * 1024
     how = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_STACK, (limit, limit))}
@@ -253,6 +259,7 @@ def test_variables_stand_for_options(program, folder):
     assert (result["largest_team"], result["clock"]) == (3, "wall")
 
 
+@pytest.mark.timing
 def test_tool_works_without_the_launcher(program):
     result = profile_without_launcher(program, "tasks")
     assert_figures(result, 120, 30)

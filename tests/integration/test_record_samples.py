@@ -60,6 +60,7 @@ def ask(server):
     assert server.stdout.readline() == "served\n"
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("how", [["clang"], ["gcc"], ["gcc", "-no-pie"], ["clang", "-O0"]])
 def test_samples_have_their_callers(sampler, how):
     samples = Samples(record(build("sampled.c", *how), "phases", options=sampler))
@@ -70,11 +71,13 @@ def test_samples_have_their_callers(sampler, how):
     assert above_tasks <= {"tasks"}  # gcc ends the body in a tail call
 
 
+@pytest.mark.timing
 def test_stripped_code_is_named_by_its_function_start(sampler):
     samples = Samples(record(build("sampled.c", "clang", "-s"), "phases", options=sampler))
     assert is_about(sum(ms for c, ms in samples.ms.items() if c[-1].startswith("sampled+0x")), 300)
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("case", [
     "sleeps", "forks", "execs_often", "handles_all", "resets_all", "awaits_all", "raises_each",
     "small_stack", "short_threads",
@@ -94,22 +97,26 @@ def test_descriptors_and_signals_are_inherited_under_the_timer(folder):
     assert done.stdout == run(*command, **how).stdout
 
 
+@pytest.mark.timing
 def test_forked_child_is_sampled(program, sampler):
     samples = Samples(record(program, "forks", options=sampler))
     assert is_about(samples.within("in_child"), 100) and is_about(samples.within("in_task"), 400)
 
 
+@pytest.mark.timing
 def test_both_sides_of_exec_are_sampled(program, sampler):
     other = build("sampled.c", "clang", "-no-pie")
     samples = Samples(record(program, "execs", other, "phases", options=sampler))
     assert is_about(samples.within("in_child"), 100) and is_about(samples.within("at_start"), 100)
 
 
+@pytest.mark.timing
 def test_foreign_stack_is_sampled(program, sampler):
     samples = Samples(record(program, "small_stack", options=sampler))
     assert is_about(samples.within("in_coroutine"), 100)
 
 
+@pytest.mark.timing
 def test_library_may_take_the_place_of_another(program, sampler):
     first, second = (
         build("sampled.c", "clang", "-shared", "-fPIC", f"-Din_child={n}") for n in ("one", "two")
@@ -118,6 +125,7 @@ def test_library_may_take_the_place_of_another(program, sampler):
     assert is_about(samples.within("one"), 100) and is_about(samples.within("two"), 100)
 
 
+@pytest.mark.timing
 def test_timer_stands_in_where_perf_is_forbidden(program, folder):
     confined = [program, "forbids_perf", PARSPAN]
     if run(*confined, "--version", status=None).returncode == 77:
@@ -129,6 +137,7 @@ def test_timer_stands_in_where_perf_is_forbidden(program, folder):
     assert Samples(folder).by_timer and is_about(Samples(folder).within("at_start"), 100)
 
 
+@pytest.mark.timing
 @pytest.mark.skipif(os.getuid() != 0, reason="the other tests are unprivileged already")
 @pytest.mark.parametrize("choice", ["auto", "timer"])
 def test_sampling_needs_no_privileges(program, choice):
@@ -152,6 +161,7 @@ def test_sampling_can_be_turned_off(program, how):
     assert not list(folder.glob("*.samples")) and report(folder)["complete"]
 
 
+@pytest.mark.timing
 def test_variable_chooses_the_sampler(program):
     assert Samples(record(program, "phases", env={"PARSPAN_SAMPLER": "timer"})).by_timer
 
@@ -166,6 +176,7 @@ def test_bad_values_are_refused(program, folder, options):
     assert not folder.exists()
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("damage", ["removed", "cut off", "a pipe"])
 def test_figures_outlive_the_samples(program, damage):
     folder = record(program, "phases")
@@ -189,6 +200,7 @@ def test_program_outlives_the_launcher(program, folder, sampler):
     assert report(folder)["tasks"] == 8
 
 
+@pytest.mark.timing
 def test_growing_profile_is_not_damaged(program, folder, sampler):
     with serving(folder, *sampler, "--duration", "2", program, "serves_busily") as server:
         while not list(folder.glob("*.part")):
@@ -199,6 +211,7 @@ def test_growing_profile_is_not_damaged(program, folder, sampler):
     assert not any("damaged" in read.stdout + read.stderr for read in reads)
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("options", [[], ["--sampler", "timer"], ["--no-sample"]])
 def test_program_runs_on_after_the_duration(program, folder, options):
     with serving(folder, "--duration", "2", *options, program, "serves") as server:

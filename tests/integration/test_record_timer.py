@@ -5,6 +5,8 @@ import pytest
 from harness import PARSPAN, build, new_folder, record, run
 from stored import Samples
 
+pytestmark = pytest.mark.timing
+
 TIMER = ["--sampler", "timer"]
 
 

@@ -29,24 +29,28 @@ CASES = [pytest.param(check, case, id=case) for check, cases in CHECKS.items() f
 MISCOMPUTED = {"dynamic_chunks", "ordered", "scan", "taskloop", "doacross"}
 
 
+@pytest.mark.timing
 @setups(["gcc"], (1, 3), [usual_runtime(), *RUNTIMES])
 @pytest.mark.parametrize("check, case", [case for case in CASES if case.id not in MISCOMPUTED])
 def test_construct_where_libomp_serves_gcc(setup, check, case):
     check(setup, case)
 
 
+@pytest.mark.timing
 @setups([NEW_GCC], (1, 3))
 @pytest.mark.parametrize("check, case", CASES)
 def test_construct_from_a_newer_gcc(setup, check, case):
     check(setup, case)
 
 
+@pytest.mark.timing
 @setups(["clang"], (1, 3), RUNTIMES)
 @pytest.mark.parametrize("check, case", CASES)
 def test_construct(setup, check, case):
     check(setup, case)
 
 
+@pytest.mark.timing
 @setups([NEW_CLANG], [3], RUNTIMES[-1:])
 @pytest.mark.parametrize("check, case", CASES)
 def test_construct_from_a_newer_clang(setup, check, case):
@@ -59,18 +63,21 @@ def test_the_chosen_runtime_is_the_one_observed(setup):
     assert setup.runtime.samefile(runtime["path"]) and runtime["observed"]
 
 
+@pytest.mark.timing
 @setups(["clang"], (1, 3), RUNTIMES)
 @pytest.mark.parametrize("case", dependences.DETACHED)
 def test_detach(setup, case):
     dependences.check_detach(setup, case)
 
 
+@pytest.mark.timing
 @setups(["clang"], [2], RUNTIMES)
 @pytest.mark.parametrize("case", dependences.NEW_TYPES)
 def test_new_dependence_types(setup, case):
     dependences.check_new_type(setup, case)
 
 
+@pytest.mark.timing
 @setups(["clang"], (1, 2), RUNTIMES)
 def test_undeferred_untied_task(setup):
     """libomp 14 aborts on it, with or without a tool."""
@@ -82,6 +89,7 @@ def test_no_tiny_untied_task_is_lost(setup):
     tasks.check_untied_stress(setup)
 
 
+@pytest.mark.timing
 @setups(["clang"], [2], RUNTIMES)
 def test_static_estimate_and_failed_lock_test(setup):
     worksharing.check_estimate(setup, "even_static", 128)

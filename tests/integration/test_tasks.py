@@ -45,12 +45,14 @@ def check_untied_stress(setup):
     assert setup.profile(SOURCE, "untied_stress")["tasks"] == 92734
 
 
+@pytest.mark.timing
 @setups()
 @pytest.mark.parametrize("case", FIGURES)
 def test_tasks(setup, case):
     check_tasks(setup, case)
 
 
+@pytest.mark.timing
 @setups()
 @pytest.mark.parametrize("case", CANCELLED)
 def test_cancellation(setup, case):
@@ -62,6 +64,7 @@ def test_no_tiny_untied_task_is_lost(setup):
     check_untied_stress(setup)
 
 
+@pytest.mark.timing
 @setups()
 def test_taskloop_without_a_size_is_estimated(setup):
     loop = site_of_kind(setup.profile(SOURCE, "taskloop_unsized"), "taskloop")

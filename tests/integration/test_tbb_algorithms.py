@@ -42,6 +42,7 @@ def main_loop(result):
     return max((s for s in result["sites"] if s["kind"] == "loop"), key=lambda s: s["work_ns"])
 
 
+@pytest.mark.timing
 @everywhere
 @pytest.mark.parametrize("case", FIGURES)
 def test_algorithms(setup, case):
@@ -51,6 +52,7 @@ def test_algorithms(setup, case):
     assert result["basis"] == basis
 
 
+@pytest.mark.timing
 @both_versions
 @pytest.mark.parametrize("case", ["for_auto", "for_static", "for_affinity", "standard_for_each"])
 def test_more_threads_refine_a_partitioner(setup, case):
@@ -64,6 +66,7 @@ def test_more_threads_refine_a_partitioner(setup, case):
     assert main_loop(fine)["span_ns"] < 12 * MS < main_loop(coarse)["span_ns"]
 
 
+@pytest.mark.timing
 @everywhere
 def test_a_flow_graph_gives_true_work_and_a_lower_bound(setup):
     result = setup.profile(SOURCE, "flow_diamond")
@@ -96,6 +99,7 @@ def test_more_threads_leave_a_deterministic_sum_alone(setup):
     assert modelling_many(setup, "float_sum")[1] == real != ""
 
 
+@pytest.mark.timing
 @everywhere
 def test_a_reduction_joins_only_where_work_was_stolen(setup):
     result = setup.profile(SOURCE, "reduce")
@@ -103,6 +107,7 @@ def test_a_reduction_joins_only_where_work_was_stolen(setup):
     assert result["basis"] == "estimated" and warns(result, "--split-reductions")
 
 
+@pytest.mark.timing
 @everywhere
 def test_a_split_reduction_makes_every_join(setup):
     result = setup.profile(SOURCE, "reduce", options=SPLIT)
@@ -117,6 +122,7 @@ def test_reductions_keep_their_order_and_their_exceptions(setup, case, tasks, op
     assert setup.profile(SOURCE, case, options=options)["tasks"] > tasks
 
 
+@pytest.mark.timing
 @both_versions
 def test_scan(setup):
     lazy = setup._replace(threads=1).profile(SOURCE, "scan")
@@ -127,6 +133,7 @@ def test_scan(setup):
     assert split["basis"] == "lower-bound"
 
 
+@pytest.mark.timing
 @everywhere
 @pytest.mark.parametrize("case", ["sort", "standard_sort"])
 def test_no_sort_has_an_exact_span(setup, case):

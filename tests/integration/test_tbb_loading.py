@@ -31,6 +31,7 @@ def refusal(program):
     return " ".join(done.stderr.split())
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
 def test_openmp_and_onetbb_give_one_tree(compiler):
     result = Setup(compiler, 2).profile(SOURCE, "with_openmp", flags=("-fopenmp",))
@@ -41,6 +42,7 @@ def test_openmp_and_onetbb_give_one_tree(compiler):
     assert 178 < result["work_ns"] / harness.MS and 38 < result["span_ns"] / harness.MS < 79
 
 
+@pytest.mark.timing
 @both_versions
 def test_plugin_that_is_loaded_twice(setup):
     host = harness.build("plugin_host.c", "gcc", "-fno-openmp", "-DUNLOAD")
@@ -50,12 +52,14 @@ def test_plugin_that_is_loaded_twice(setup):
     assert row_at(result["sites"], SOURCE, "task")["count"] == 2
 
 
+@pytest.mark.timing
 def test_static_constructor_and_destructor():
     result, output = SYSTEM.record(SYSTEM.build(SOURCE), "nothing", env={"AT_BOTH_ENDS": 1})
     assert result["complete"] and output == "42\nnothing\n42\n"
     assert_figures(result, 160, 40)
 
 
+@pytest.mark.timing
 def test_destructor_of_a_plugin_that_stays_loaded():
     host = harness.build("plugin_host.c", "gcc", "-fno-openmp")
     result, output = SYSTEM.record(host, plugin(SYSTEM), env={"AT_BOTH_ENDS": 1})
@@ -63,6 +67,7 @@ def test_destructor_of_a_plugin_that_stays_loaded():
     assert_figures(result, 240, 60)
 
 
+@pytest.mark.timing
 def test_preloaded_by_hand():
     folder = harness.new_folder() / "profile"
     env = {"LD_PRELOAD": SHIM, "PARSPAN_OUTPUT": folder}
@@ -80,6 +85,7 @@ def test_a_program_without_onetbb_is_unaffected():
     assert not list(folder.iterdir())
 
 
+@pytest.mark.timing
 def test_exit_inside_a_task():
     result, _ = SYSTEM.record(SYSTEM.build(SOURCE), "exit_in_task", status=3)
     assert_figures(result, 20, 20)
@@ -95,16 +101,19 @@ def test_fork():
     assert harness.run(*launch, SYSTEM.build(SOURCE), "forked").stdout == "42\n42\n"
 
 
+@pytest.mark.timing
 def test_waiting_for_a_queue_is_not_work():
     result = SYSTEM.profile(SOURCE, "queue")
     assert harness.is_near(result["work_ns"], 100) and result["basis"] == "lower-bound"
 
 
+@pytest.mark.timing
 def test_a_task_that_is_not_recognised_runs_unharmed():
     result, output = SYSTEM.record(SYSTEM.build(SOURCE), "foreign_task")
     assert output == "7\n" and result["basis"] != "exact" and warns(result, "not recognised")
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("case, work, span", [("deterministic", 160, 80), ("each_list", 180, 60)])
 def test_stripped_and_without_rtti(case, work, span):
     result = SYSTEM.profile("tbb-algorithms.cpp", case, flags=("-fno-rtti", "-s", "-g0", "-O1"))

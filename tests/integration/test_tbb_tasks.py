@@ -40,24 +40,28 @@ def check(setup, case, basis="exact"):
     return result
 
 
+@pytest.mark.timing
 @everywhere
 @pytest.mark.parametrize("case", FIGURES)
 def test_tasks(setup, case):
     check(setup, case)
 
 
+@pytest.mark.timing
 @both_versions
 @pytest.mark.parametrize("case", INVOKED)
 def test_invoke_with_each_number_of_functions(setup, case):
     check(setup, case)
 
 
+@pytest.mark.timing
 @everywhere
 @pytest.mark.parametrize("case", WITH_THREADS)
 def test_user_threads(setup, case):
     check(setup, case, "lower-bound")
 
 
+@pytest.mark.timing
 @setups(others=[only_run_with])
 @pytest.mark.parametrize("case", ["shared_context", "deferred", "invoke_nested", "thrown"])
 def test_old_headers_on_a_new_library(setup, case):
@@ -65,6 +69,7 @@ def test_old_headers_on_a_new_library(setup, case):
     assert runtime["path"].startswith(str(setup.library.resolve()))
 
 
+@pytest.mark.timing
 @both_versions
 def test_nothing_is_seen_to_join_an_enqueued_task(setup):
     result = setup.profile(SOURCE, "enqueued")
@@ -72,6 +77,7 @@ def test_nothing_is_seen_to_join_an_enqueued_task(setup):
     assert result["basis"] == "lower-bound" and warns(result, "enqueue()")
 
 
+@pytest.mark.timing
 @everywhere
 @pytest.mark.parametrize("case, tasks", [("tiny_tasks", 46367), ("many_suspensions", 500)])
 def test_no_task_is_lost(setup, case, tasks):
@@ -83,6 +89,7 @@ def test_one_thread_starts_no_worker():
     assert Setup("g++", 1).profile(SOURCE, "recursive")["threads"] == 1
 
 
+@pytest.mark.timing
 def test_workers_without_a_task_are_not_missed():
     """Each spins for a while, which is no code of the program's."""
     result = Setup("g++", 64).profile(SOURCE, "misleading_captures")

@@ -5,7 +5,10 @@ import os
 import subprocess
 import time
 
+import pytest
 from harness import MS, PARSPAN, ask, build, new_folder, record, run, warns
+
+pytestmark = pytest.mark.timing
 
 SOURCE = "steps.c"
 CPU = str(max(os.sched_getaffinity(0)))

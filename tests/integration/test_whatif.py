@@ -38,6 +38,7 @@ def about(got_ns, want_ms):
     return abs(got_ns / MS - want_ms) <= 0.15 * want_ms + 10
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("sampler", ["auto", "timer"])
 @pytest.mark.parametrize("compiler", ["clang", "gcc"])
 def test_the_hottest_function_is_off_the_path(compiler, sampler):
@@ -48,6 +49,7 @@ def test_the_hottest_function_is_off_the_path(compiler, sampler):
     assert 0 < load["critical_error_ns"] < 40 * MS and load["callers"][0]["line"]
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize(
     "change, work_ms, span_ms",
     [
@@ -67,6 +69,7 @@ def test_whatif(change, work_ms, span_ms):
     assert result["after"].keys() == ask("report", stages()).keys() - {"findings"}
 
 
+@pytest.mark.timing
 def test_advice_commands_give_the_advised_figures():
     advice = ask("advise", stages(), "--cores", 16)
     assert [step["function"] for step in advice["steps"][:3]] == ["load", "solve", "piece"]
@@ -76,6 +79,7 @@ def test_advice_commands_give_the_advised_figures():
     assert about(ask(*shlex.split(last_line)[1:])["after"]["span_ns"], 120)
 
 
+@pytest.mark.timing
 def test_without_samples_advice_names_regions_and_sites():
     folder = record(build("whatif.c"), "stages", options=("--no-sample",))
     assert ask("report", folder)["functions"] == []
@@ -84,6 +88,7 @@ def test_without_samples_advice_names_regions_and_sites():
     assert "no samples" in run(PARSPAN, "whatif", folder, "--speedup", "load=2", status=2).stderr
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("compiler", ["clang", "gcc"])
 def test_a_skewed_static_loop(compiler):
     folder = record(build("whatif.c", compiler), "skewed", threads=64)
@@ -94,6 +99,7 @@ def test_a_skewed_static_loop(compiler):
     assert (step["change"], step["target"]) == ("schedule", target)
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("threads", [1, 2])
 def test_rand_is_a_lock(threads):
     folder = record(build("whatif.c"), "draws", threads=threads)
@@ -103,6 +109,7 @@ def test_rand_is_a_lock(threads):
     assert ask("advise", folder)["limits"][0]["kind"] == "lock"
 
 
+@pytest.mark.timing
 @pytest.mark.skipif(CPUS < 2, reason="a thread spins only while another runs")
 @pytest.mark.parametrize("compiler", ["clang++", "g++"])
 def test_a_spin_mutex_is_a_lock(compiler):
@@ -111,12 +118,14 @@ def test_a_spin_mutex_is_a_lock(compiler):
     assert result["speedup_ceiling"] < 15
 
 
+@pytest.mark.timing
 def test_blocking_is_the_limit():
     folder = record(build("whatif.c"), "sleeps")
     assert "critical path was blocked" in ask("advise", folder)["verdict"]
     assert ask("predict", folder, "--cores", 64)["points"][0]["speedup"] < 2
 
 
+@pytest.mark.timing
 def test_report_has_the_forecast_of_predict():
     forecast = ask("report", stages(), "--cores", 3)["forecast"]
     one, three = ask("predict", stages(), "--cores", "1,3")["points"]
@@ -125,6 +134,7 @@ def test_report_has_the_forecast_of_predict():
     assert ask("report", stages())["forecast"]["best_cores"] == 4
 
 
+@pytest.mark.timing
 def test_predict():
     result = ask("predict", stages(), "--cores", "1, 3 64,")
     assert [point["cores"] for point in result["points"]] == [1, 3, 64]
@@ -177,6 +187,7 @@ def test_bad_input(arguments, words):
     assert words in done.stderr and done.stdout == ""
 
 
+@pytest.mark.timing
 def test_the_tutorial():
     """Runs each command that it shows, and compares its prediction with its fix."""
     folder = new_folder()
@@ -189,6 +200,7 @@ def test_the_tutorial():
     assert predicted["after"]["parallelism"] == pytest.approx(measured["parallelism"], rel=0.2)
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("compiler", ["clang", "gcc"])
 def test_work_that_every_thread_repeats_is_not_promised_a_speed_up(compiler):
     folder = record(build("whatif.c", compiler), "forgotten_for", threads=64)
@@ -196,6 +208,7 @@ def test_work_that_every_thread_repeats_is_not_promised_a_speed_up(compiler):
         assert "more threads gain nothing" in ask(verb, folder)["verdict"]
 
 
+@pytest.mark.timing
 def test_a_cap_that_the_program_sets_is_not_blamed_on_the_recording():
     result = ask("report", record(build("whatif.c", "gcc"), "own_limit", threads=64))
     assert result["next_command"] is None and "team size is set to 2" in result["verdict"]

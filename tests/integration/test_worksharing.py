@@ -61,6 +61,7 @@ def check_teams(setup, case):
     assert site_of_kind(result, "teams")["count"] == 1
 
 
+@pytest.mark.timing
 @setups()
 @pytest.mark.parametrize("case", FIGURES)
 def test_worksharing(setup, case):
@@ -86,17 +87,20 @@ def test_runtime_schedules_give_the_same_results(setup, schedule):
     assert result["largest_team"] == setup.threads
 
 
+@pytest.mark.timing
 @setups()
 def test_code_after_an_ordered_block_holds_up_the_next_only_on_libgomp(setup):
     assert_figures(setup.profile(SOURCE, "after_ordered"), 90, 90 if setup.uses_libgomp else 50)
 
 
+@pytest.mark.timing
 @setups()
 def test_static_doacross_chain_is_not_called_parallel(setup):
     result = setup.profile(SOURCE, "doacross_static")
     assert_figures(result, 40, 40)
 
 
+@pytest.mark.timing
 @setups()
 def test_sections_are_exact_or_marked(setup):
     result = setup.profile(SOURCE, "sections")
@@ -108,6 +112,7 @@ def test_sections_are_exact_or_marked(setup):
         assert result["basis"] == "as-scheduled"
 
 
+@pytest.mark.timing
 @setups()
 def test_masked_blocks_run_once(setup):
     result = setup.profile(SOURCE, "masked")
@@ -115,12 +120,14 @@ def test_masked_blocks_run_once(setup):
     assert result["basis"] == ("as-scheduled" if setup.is_gnu else "exact")
 
 
+@pytest.mark.timing
 @setups(["clang"])
 @pytest.mark.parametrize("case, parts", [("even_static", 128), ("even_chunked", 32)])
 def test_static_loop_is_estimated_from_its_trip_count(setup, case, parts):
     check_estimate(setup, case, parts)
 
 
+@pytest.mark.timing
 @setups()
 @pytest.mark.parametrize("case", ["even_guided", "even_runtime"])
 def test_loop_whose_chunks_follow_the_team_is_estimated(setup, case):
@@ -133,6 +140,7 @@ def test_only_a_skewed_static_loop_is_warned_of(setup):
     assert not warns(setup.profile(SOURCE, "even_static"), "skewed")
 
 
+@pytest.mark.timing
 @setups(["gcc"], [2])
 def test_invisible_static_loop_names_the_command_that_lifts_the_cap(setup):
     folder = harness.new_folder()
@@ -147,6 +155,7 @@ def test_invisible_static_loop_names_the_command_that_lifts_the_cap(setup):
     assert region["parallelism"] > 10
 
 
+@pytest.mark.timing
 @setups(threads=(1, 4))
 def test_work_that_every_thread_repeats_is_work(setup):
     result = setup.profile(SOURCE, "repeated")
@@ -156,6 +165,7 @@ def test_work_that_every_thread_repeats_is_work(setup):
     assert warns(result, "every thread repeats")
 
 
+@pytest.mark.timing
 @setups(threads=(1, 2))
 @pytest.mark.parametrize("case", ["region_if_false", "region_of_one"])
 def test_region_that_asks_for_one_thread_is_serial(setup, case):
@@ -164,6 +174,7 @@ def test_region_that_asks_for_one_thread_is_serial(setup, case):
     assert warns(result, "counts as serial")
 
 
+@pytest.mark.timing
 @setups(threads=(1, 2))
 @pytest.mark.parametrize("case", ["teams", "distribute", "distribute_loop"])
 def test_host_teams(setup, case):
