@@ -18,7 +18,7 @@ static void clear_line(void *task, size_t from) {
 PARSPAN_TBB_WRAPPER(TBB_ALLOCATE, void *, tbb_allocate, (void **pool, size_t size)) {
   ParspanRuntime *runtime = parspan_tbb_runtime(PARSPAN_CALLER());
   void *object = PARSPAN_TBB_REAL(TBB_ALLOCATE, tbb_allocate, runtime)(pool, size);
-  parspan_tbb.outside = (ParspanAllocation){object, size, *pool};
+  parspan_tbb.outside = (ParspanAllocation){.object = object, .size = size, .pool = *pool};
   parspan_tbb.divided_among = 0;
   if (PARSPAN_LIKELY(size >= HEAD_SIZE && size % TASK_ALIGNMENT == 0)) {
     clear_line(object, 0);
@@ -37,7 +37,7 @@ PARSPAN_TBB_WRAPPER(TBB_ALLOCATE_IN_TASK, void *, tbb_allocate_in_task,
   void *object =
       PARSPAN_TBB_REAL(TBB_ALLOCATE_IN_TASK, tbb_allocate_in_task, runtime)(pool, size, execution);
   parspan_tbb.inside[1] = parspan_tbb.inside[0];
-  parspan_tbb.inside[0] = (ParspanAllocation){object, size, *pool};
+  parspan_tbb.inside[0] = (ParspanAllocation){.object = object, .size = size, .pool = *pool};
   return object;
 }
 

@@ -63,8 +63,8 @@ static ParspanRoute route_through(const TbbTask *task, size_t member, const TbbC
 static ParspanRoute learn_graph_route(const TbbTask *task) {
   for (size_t offset = sizeof(void *); offset <= 2 * sizeof(void *); offset += sizeof(void *))
     if (is_wait((const char *)task->members[0] + offset))
-      return (ParspanRoute){PARSPAN_ROUTE_WAIT, (uint8_t)offset, 0};
-  return (ParspanRoute){PARSPAN_ROUTE_NONE};
+      return (ParspanRoute){.kind = PARSPAN_ROUTE_WAIT, .offset = (uint8_t)offset, .member = 0};
+  return (ParspanRoute){.kind = PARSPAN_ROUTE_NONE};
 }
 
 /* The last member is the pool, after the way to the counter; or a vertex, after the pool.
@@ -74,7 +74,7 @@ static ParspanRoute learn_new_task_route(const TbbTask *task, const ParspanAlloc
   size_t last = allocation->size / sizeof(void *) - HEADER_WORDS - 1;
   while (last > 1 && !task->members[last])
     last--;
-  ParspanRoute route = {PARSPAN_ROUTE_NONE};
+  ParspanRoute route = {.kind = PARSPAN_ROUTE_NONE};
   if (task->members[last] == allocation->pool)
     route = route_through(task, last - 1, context);
   else if (task->members[last - 1] == allocation->pool)
@@ -100,7 +100,7 @@ static ParspanRoute learn(const TbbTask *task, const TbbContext *context, bool i
         return route;
     }
   }
-  return (ParspanRoute){PARSPAN_ROUTE_NONE};
+  return (ParspanRoute){.kind = PARSPAN_ROUTE_NONE};
 }
 
 static bool is_nearby(const void *address) {
@@ -123,7 +123,7 @@ const TbbWait *parspan_task_find_wait(ParspanTaskClass *class, const TbbTask *ta
   if (PARSPAN_UNLIKELY(route.kind == PARSPAN_ROUTE_UNKNOWN)) {
     route = learn(task, context, is_graph_task);
     if (route.kind == PARSPAN_ROUTE_NONE && find_invoker_wait(task))
-      route = (ParspanRoute){PARSPAN_ROUTE_INVOKER, 0, 1};
+      route = (ParspanRoute){.kind = PARSPAN_ROUTE_INVOKER, .offset = 0, .member = 1};
     __atomic_store(&class->route, &route, __ATOMIC_RELAXED);
   }
   const void *target = route.kind == PARSPAN_ROUTE_NONE ? NULL : task->members[route.member];

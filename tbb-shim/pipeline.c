@@ -135,7 +135,8 @@ PARSPAN_AFTER_LIBRARY static void end_call(Call *call) {
 static void *call_filter(TbbFilter *filter, void *input) {
   Stage *stage = stage_of(filter);
   Item *item = stage->is_first ? take_token(stage->pipeline) : input;
-  __attribute__((cleanup(end_call))) Call call = {stage, item, parspan_tbb.frame};
+  __attribute__((cleanup(end_call)))
+  Call call = {.stage = stage, .item = item, .outer = parspan_tbb.frame};
   parspan_frame_set(NULL);
   begin_call(&call);
   void *output = stage->real->call(filter, stage->is_first ? input : item->real);
@@ -265,7 +266,8 @@ PARSPAN_TBB_WRAPPER(TBB_PIPELINE, void, tbb_pipeline,
   uint32_t site = parspan_tbb_site(PARSPAN_SITE_PIPELINE, PARSPAN_CALL(), NULL);
   parspan_emit_spawn_group(thread, site, parspan_group_token(&group, 0));
   uint64_t id = parspan_issue_id(thread);
-  __attribute__((cleanup(end_pipeline))) Run run = {pipeline, parspan_away_leave(thread, &group)};
+  __attribute__((cleanup(end_pipeline)))
+  Run run = {.pipeline = pipeline, .caller = parspan_away_leave(thread, &group)};
   parspan_emit_begin(thread, id);
   pipeline->stages[0].chain = signal_now(thread);
   run.task = parspan_away_leave(thread, NULL);

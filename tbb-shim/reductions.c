@@ -49,7 +49,8 @@ bool parspan_split_note(ParspanThread *thread, TbbTask *right) {
   bool forced = !is_deterministic && parspan_tbb_settings()->split_reductions;
   if (!frame->split && !is_deterministic && !forced)
     parspan_emit2(thread, PARSPAN_EVENT_MARK, PARSPAN_MARK_LAZY_REDUCTION, 0);
-  *split = (ParspanSplit){frame->split, node->object, parspan_tbb_new_key(thread)};
+  *split = (ParspanSplit){
+      .above = frame->split, .node = node->object, .key = parspan_tbb_new_key(thread)};
   right->our_split = split;
   watch(&direct_ask);
   watch(&direct_free);

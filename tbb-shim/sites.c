@@ -65,7 +65,7 @@ static uint32_t find_by_walking(uint32_t kind, const ParspanPlace *place, Parspa
   static unsigned ways;
   PARSPAN_VISIT();
   parspan_emit(parspan_thread, PARSPAN_EVENT_MANAGE);
-  Walk walk = {place->call, .trail.base = trail ? trail->base : NULL};
+  Walk walk = {.call = place->call, .trail.base = trail ? trail->base : NULL};
   if (place->call && !parspan_address_is_in_runtime(place->call))
     _Unwind_Backtrace(visit_frame, &walk);
   if (trail)
@@ -92,8 +92,10 @@ static uint32_t walk_for(ParspanRecentCall *slot, uint32_t kind, ParspanCall cal
   bool is_hot = *next + price > now || slot->trusted_ticks + price > now;
   *next = (*next > earliest ? *next : earliest) + price;
   uint32_t earlier = slot->site;
-  *slot = (ParspanRecentCall){call.address, body, thread, .trail.base = call.stack};
-  slot->site = find_by_walking(kind, &(ParspanPlace){call.address, body}, &slot->trail);
+  *slot = (ParspanRecentCall){
+      .caller = call.address, .body = body, .thread = thread, .trail.base = call.stack};
+  slot->site =
+      find_by_walking(kind, &(ParspanPlace){.call = call.address, .body = body}, &slot->trail);
   if (is_hot && slot->site == earlier)
     slot->trusted_ticks = now + RESTING_WALKS * price;
   return slot->site;
@@ -108,7 +110,7 @@ uint32_t parspan_tbb_site(ParspanSiteKind kind, ParspanCall call, const void *bo
     return slot->site;
   if (parspan_may_walk(thread))
     return walk_for(slot, kind, call, body);
-  ParspanPlace place = {call.address, body};
+  ParspanPlace place = {.call = call.address, .body = body};
   uint32_t site;
   parspan_site_find(kind, &place, &site);
   return site ? site : find_by_walking(kind, &place, NULL);

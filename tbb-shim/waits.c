@@ -146,10 +146,10 @@ static bool visit_arena(const TbbDelegate *delegate) {
 /* Where the arena has no free slot, one of its own threads runs the caller's code. */
 PARSPAN_TBB_WRAPPER(TBB_EXECUTE_IN_ARENA, void, tbb_execute_in_arena,
                     (void *arena, const TbbDelegate *delegate)) {
-  static const struct TbbDelegateMethods methods = {visit_arena};
+  static const struct TbbDelegateMethods methods = {.call = visit_arena};
   ParspanRuntime *runtime = parspan_tbb_runtime(delegate->methods);
   PARSPAN_AWAY away = parspan_away_leave(parspan_tbb_recorder(runtime), NULL);
-  Visit visit = {{&methods}, delegate, &away};
+  Visit visit = {.delegate = {&methods}, .real = delegate, .away = &away};
   PARSPAN_TBB_REAL(TBB_EXECUTE_IN_ARENA, tbb_execute_in_arena, runtime)(arena, &visit.delegate);
 }
 
@@ -182,7 +182,7 @@ PARSPAN_AFTER_LIBRARY static void end_suspension(Suspension *suspension) {
 PARSPAN_TBB_WRAPPER(TBB_SUSPEND, void, tbb_suspend, (SuspendCallback * callback, void *data)) {
   ParspanRuntime *runtime = parspan_tbb_runtime((const void *)callback);
   __auto_type real = PARSPAN_TBB_REAL(TBB_SUSPEND, tbb_suspend, runtime);
-  Suspension suspension = {callback, data};
+  Suspension suspension = {.callback = callback, .data = data};
   if (!parspan_tbb_recorder(runtime)) {
     real(callback, data);
     return;

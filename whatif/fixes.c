@@ -163,7 +163,7 @@ static double choose_factor(const Tally *tally, double task_ns, double goal_span
 bool parspan_fix_find(const ParspanTrial *trial, const bool *ignored, double goal_span_ns,
                       ParspanFix *fix) {
   const ParspanRun *run = trial->scenario->run;
-  Candidates candidates = {trial, run, .first_region = run->origins->spots.count};
+  Candidates candidates = {.trial = trial, .run = run, .first_region = run->origins->spots.count};
   candidates.first_site = candidates.first_region + run->graph->n_regions;
   candidates.count = candidates.first_site + run->graph->n_sites;
   g_autofree Tally *tallies = candidates.tallies = g_new0(Tally, candidates.count);
@@ -175,9 +175,11 @@ bool parspan_fix_find(const ParspanTrial *trial, const bool *ignored, double goa
         best = i;
     if (!best)
       return false;
-    *fix = (ParspanFix){{PARSPAN_CHANGE_PARALLELIZE, NULL,
-                         choose_factor(&tallies[best], trial->scenario->task_ns, goal_span_ns)},
-                        .critical_ns = (uint64_t)tallies[best].critical_ns};
+    *fix = (ParspanFix){
+        .change = {.kind = PARSPAN_CHANGE_PARALLELIZE,
+                   .target = NULL,
+                   .factor = choose_factor(&tallies[best], trial->scenario->task_ns, goal_span_ns)},
+        .critical_ns = (uint64_t)tallies[best].critical_ns};
     describe(&candidates, best, fix);
     if (fix->change.target)
       return true;

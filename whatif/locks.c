@@ -21,9 +21,12 @@ static HiddenRow *hidden_row(ParspanOutcome *outcome, GHashTable *rows,
   if (!hidden) {
     const ParspanSpot *spot = &outcome->run->origins->spots.at[index];
     hidden = g_new0(HiddenRow, 1);
-    hidden->site = (ParspanSite){
-        PARSPAN_SITE_LOCK, {(char *)spot->file, spot->line, (char *)spot->function}, spot->module};
-    hidden->row = (ParspanRow){&hidden->site, .hidden = origin->lock};
+    hidden->site = (ParspanSite){.kind = PARSPAN_SITE_LOCK,
+                                 .name = {.file = (char *)spot->file,
+                                          .line = spot->line,
+                                          .function = (char *)spot->function},
+                                 .module = spot->module};
+    hidden->row = (ParspanRow){.site = &hidden->site, .hidden = origin->lock};
     g_hash_table_insert(rows, key, hidden);
     g_ptr_array_add(outcome->hidden_locks, hidden);
   }

@@ -35,10 +35,12 @@ ParspanLandmark parspan_site_landmark(const ParspanSites *sites, const ParspanSi
   const ParspanSite *place = is_serial ? &sites->at[site->before] : site;
   g_autofree char *kinds =
       g_strconcat(kind, is_serial ? " before " : NULL, parspan_site_kind_name(place->kind), NULL);
-  return (ParspanLandmark){
-      g_intern_string(kinds), place->name.file ? place->name.file : place->module,
-      place->name.function,   place->name.file ? place->name.line : (int64_t)place->offset,
-      cost->instances,        (double)cost->own_work_ns};
+  return (ParspanLandmark){.kind = g_intern_string(kinds),
+                           .file = place->name.file ? place->name.file : place->module,
+                           .function = place->name.function,
+                           .position = place->name.file ? place->name.line : (int64_t)place->offset,
+                           .count = cost->instances,
+                           .weight = (double)cost->own_work_ns};
 }
 
 GArray *parspan_trial_landmarks(const ParspanTrial *trial) {
@@ -208,7 +210,7 @@ static void match_group(void *key, void *value, void *data) {
 uint32_t *parspan_landmarks_match(const GArray *base, const GArray *new) {
   static const unsigned passes[] = {BY_FOLDER | BY_FILE | BY_FUNCTION, BY_FILE | BY_FUNCTION,
                                     BY_FILE | BY_POSITION, BY_FUNCTION, BY_FILE};
-  Matching matching = {{base, new}};
+  Matching matching = {.sides = {base, new}};
   for (int side = 0; side < 2; side++) {
     size_t size = (matching.sides[side]->len + 1) * sizeof(uint32_t);
     matching.partners[side] = memset(g_malloc(size), 0xff, size);

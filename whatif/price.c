@@ -26,8 +26,10 @@ typedef struct {
 } Shares;
 
 static inline Shares shares_of(const ParspanMixEffect *mix, double scale, double width) {
-  return (Shares){scale * mix->work, scale * mix->serial,
-                  scale * MIN(mix->serial + mix->spread, mix->work) / width, 1 / width};
+  return (Shares){.work = scale * mix->work,
+                  .serial = scale * mix->serial,
+                  .span = scale * MIN(mix->serial + mix->spread, mix->work) / width,
+                  .piece = 1 / width};
 }
 
 /* No piece, of either division, is shorter than the task that would run it. */
@@ -55,7 +57,8 @@ static inline ParspanCost price(const ParspanScenario *scenario, uint32_t strand
                                 const ParspanMixEffect *mix, const ParspanNote *note) {
   const ParspanGraph *graph = scenario->run->graph;
   uint32_t mask = mask_of(scenario, strand);
-  ParspanEffect effect = mask ? parspan_scenario_effect(scenario, mask) : (ParspanEffect){1, 1};
+  ParspanEffect effect =
+      mask ? parspan_scenario_effect(scenario, mask) : (ParspanEffect){.speedup = 1, .width = 1};
   double scale = scale_of(scenario, parspan_graph_site_of(graph, strand), &effect);
   double whole_ns = graph->strands.at[strand].cost_ns * scale;
   double parts = note ? (double)note->parts : 1;
@@ -69,8 +72,9 @@ static inline ParspanCost price(const ParspanScenario *scenario, uint32_t strand
   cost.lead_in_ns = cost.span_ns * effect.stretch + whole_ns / parts * mix->stretch;
   cost.is_unbound |= effect.width > 1 || mix->spread > 0;
   if (G_UNLIKELY(note && note->is_pool))
-    cost = (ParspanCost){MIN((double)note->pooled_ns * scale * mix->work, DEAREST_POOL_NS),
-                         .held = cost.held};
+    cost =
+        (ParspanCost){.work_ns = MIN((double)note->pooled_ns * scale * mix->work, DEAREST_POOL_NS),
+                      .held = cost.held};
   if (note && !mix->is_contended && scenario->run->part->clock != PARSPAN_CLOCK_WALL &&
       !parspan_scenario_lifts(scenario, parspan_graph_site_of(graph, strand))) {
     cost.blocked_ns = MIN((double)note->blocked_ns / effect.speedup, DEAREST_STRAND_NS);
@@ -153,12 +157,12 @@ __attribute__((noinline)) static void find_rate(const ParspanSweep *sweep, uint3
                   below_ns * shares.work < DEAREST_STRAND_NS;
   bool divides =
       (effect.width > 1 || mix->spread > 0) && below_ns * shares.work > scenario->task_ns;
-  *rate = (Rate){site,
-                 mask,
-                 is_usual ? below_ns : 0,
-                 divides ? (uint32_t)(scenario->task_ns / shares.work) : below_ns,
-                 shares,
-                 sweep->mix_work_ns ? &sweep->mix_work_ns[index] : &rate->unwanted_ns};
+  *rate = (Rate){.site = site,
+                 .mask = mask,
+                 .below_ns = is_usual ? below_ns : 0,
+                 .whole_ns = divides ? (uint32_t)(scenario->task_ns / shares.work) : below_ns,
+                 .shares = shares,
+                 .sum_ns = sweep->mix_work_ns ? &sweep->mix_work_ns[index] : &rate->unwanted_ns};
 }
 
 /* For strands without a note. Copies of what it reads stay in registers, and the compiler drops all
@@ -209,7 +213,9 @@ void parspan_scenario_costs(const ParspanGraph *graph, void *data, uint32_t firs
                             uint64_t *restrict work_ns, uint64_t *restrict span_ns) {
   ParspanSweep *all = data;
   const ParspanSweep *sweep =
-      first < all->n_summed ? &(ParspanSweep){all->scenario, all->add_blocking} : all;
+      first < all->n_summed
+          ? &(ParspanSweep){.scenario = all->scenario, .add_blocking = all->add_blocking}
+          : all;
   if (first >= all->n_summed &&
       ((first + count) % STRANDS_BETWEEN_REPORTS == 0 || first + count == graph->strands.count))
     parspan_progress_report("Evaluating", (double)(first + count) / graph->strands.count);

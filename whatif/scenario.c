@@ -21,7 +21,7 @@ const char *parspan_change_kind_name(ParspanChangeKind kind) {
 /* Changes that overlap multiply. Nothing can be made less parallel than serial, so a swap for
  * code that is less parallel lengthens the strands' spans, but not their work. */
 ParspanEffect parspan_scenario_effect(const ParspanScenario *scenario, uint32_t mask) {
-  ParspanEffect effect = {1, 1};
+  ParspanEffect effect = {.speedup = 1, .width = 1};
   for (; mask; mask &= mask - 1) {
     const ParspanChange *change = &scenario->changes[__builtin_ctz(mask)];
     bool is_swap = change->kind == PARSPAN_CHANGE_SWAP;
@@ -60,8 +60,8 @@ static void add_change(ParspanScenario *scenario, const ParspanChange *change) {
   const ParspanRun *run = scenario->run;
   const ParspanTarget *target = change->target;
   uint32_t bit = 1U << scenario->n_changes;
-  scenario->changes[scenario->n_changes++] =
-      (ParspanChange){change->kind, NULL, change->factor, change->width};
+  scenario->changes[scenario->n_changes++] = (ParspanChange){
+      .kind = change->kind, .target = NULL, .factor = change->factor, .width = change->width};
   scenario->has_regions |= target->kind == PARSPAN_TARGET_REGION;
   if (target->kind == PARSPAN_TARGET_REGION)
     add_bit(scenario->context_masks, target->covers, run->graph->contexts.count, bit);

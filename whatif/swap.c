@@ -26,10 +26,13 @@ static void target_costs(const ParspanGraph *graph, void *data, uint32_t first, 
 /* The graph, if nothing but the target took any time. */
 static ParspanEvaluation *evaluate_alone(const ParspanRun *run, ParspanTarget *target) {
   g_autoptr(GArray) gone = g_array_new(FALSE, FALSE, sizeof(ParspanChange));
-  g_array_append_vals(gone, &(ParspanChange){PARSPAN_CHANGE_SPEEDUP, target, G_MAXFLOAT}, 1);
+  g_array_append_vals(
+      gone,
+      &(ParspanChange){.kind = PARSPAN_CHANGE_SPEEDUP, .target = target, .factor = G_MAXFLOAT}, 1);
   g_autoptr(ParspanScenario) with = parspan_scenario_new(run, NULL, NULL);
   g_autoptr(ParspanScenario) without = parspan_scenario_new(run, gone, NULL);
-  return parspan_evaluate(run->skeleton, target_costs, &(Difference){{with}, {without}}, 0);
+  return parspan_evaluate(run->skeleton, target_costs,
+                          &(Difference){{.scenario = with}, {.scenario = without}}, 0);
 }
 
 /* A site may have moved to another line. */
@@ -39,7 +42,10 @@ static ParspanTarget *find_sites(const ParspanTarget *target, const ParspanOutco
   g_autoptr(GArray) theirs = parspan_trial_landmarks(other->trial);
   g_autofree uint32_t *partners = parspan_landmarks_match(ours, theirs);
   g_autoptr(ParspanTarget) found = g_new(ParspanTarget, 1);
-  *found = (ParspanTarget){NULL, target->kind, target->is_own, g_new(bool, theirs->len)};
+  *found = (ParspanTarget){.text = NULL,
+                           .kind = target->kind,
+                           .is_own = target->is_own,
+                           .covers = g_new(bool, theirs->len)};
   bool has_any = false;
   for (guint i = 0; i < theirs->len; i++)
     has_any |= found->covers[i] = partners[i] != PARSPAN_NO_MATCH && target->covers[partners[i]];

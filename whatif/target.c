@@ -244,7 +244,8 @@ ParspanTarget *parspan_target_parse(const ParspanRun *run, const char *text, GEr
     if (!g_str_has_prefix(text, readings[i].prefix))
       continue;
     target->is_own = readings[i].is_own;
-    readings[i].read(&(Search){run, target, found}, text + strlen(readings[i].prefix));
+    readings[i].read(&(Search){.run = run, .target = target, .found = found},
+                     text + strlen(readings[i].prefix));
     bare = MAX(bare, text + strlen(readings[i].prefix));
   }
   if (found->len == 1) {

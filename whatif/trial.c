@@ -10,18 +10,23 @@ static ParspanEvaluation *evaluate_blocking(const ParspanTrial *trial) {
   if (graph->totals.blocked_ns < LEAST_BLOCKING_NS)
     return trial->evaluation;
   return parspan_evaluate(trial->scenario->run->skeleton, parspan_scenario_costs,
-                          &(ParspanSweep){trial->scenario, true}, graph->totals.final_strand);
+                          &(ParspanSweep){.scenario = trial->scenario, .add_blocking = true},
+                          graph->totals.final_strand);
 }
 
 ParspanTrial *parspan_trial_new(ParspanScenario *scenario) {
   const ParspanRun *run = scenario->run;
   const ParspanGraph *graph = run->graph;
   ParspanTrial *trial = g_new(ParspanTrial, 1);
-  *trial = (ParspanTrial){scenario, .mix_work_ns = g_new0(uint64_t, run->mixes->mixes.count),
+  *trial = (ParspanTrial){.scenario = scenario,
+                          .mix_work_ns = g_new0(uint64_t, run->mixes->mixes.count),
                           .mix_critical_ns = g_new0(uint64_t, run->mixes->mixes.count),
                           .context_work_ns = g_new0(uint64_t, graph->contexts.count),
                           .context_critical_ns = g_new0(uint64_t, graph->contexts.count)};
-  ParspanSweep sweep = {trial->scenario, false, trial->mix_work_ns, trial->context_work_ns};
+  ParspanSweep sweep = {.scenario = trial->scenario,
+                        .add_blocking = false,
+                        .mix_work_ns = trial->mix_work_ns,
+                        .context_work_ns = trial->context_work_ns};
   trial->evaluation = parspan_evaluate(run->skeleton, parspan_scenario_costs, &sweep, 0);
   trial->blocking = evaluate_blocking(trial);
   for (uint32_t i = 0; i < trial->evaluation->path.count; i++) {
@@ -53,7 +58,8 @@ ParspanShare parspan_scenario_weigh(const ParspanScenario *scenario, uint32_t mi
   double work = ingredient->share / effect.speedup;
   if (scenario->run->origins->by_stack[ingredient->stack].is_waiting || whole->work <= 0)
     return (ParspanShare){0};
-  return (ParspanShare){work / whole->work, work / effect.width / (whole->serial + whole->spread),
+  return (ParspanShare){.work_ns = work / whole->work,
+                        .critical_ns = work / effect.width / (whole->serial + whole->spread),
                         .hits = ingredient->hits};
 }
 
@@ -77,13 +83,15 @@ ParspanShare *parspan_trial_share(const ParspanTrial *trial, const uint32_t *key
   g_autofree ParspanShare *parts = g_new0(ParspanShare, n_keys);
   for (uint32_t m = 0; m < mixes->mixes.count; m++) {
     const ParspanMix *mix = &mixes->mixes.at[m];
-    ParspanShare rest = {1, 1};
+    ParspanShare rest = {.work_ns = 1, .critical_ns = 1};
     for (uint32_t i = mix->first_ingredient; i < mix->first_ingredient + mix->n_ingredients; i++) {
       ParspanShare weight = parspan_scenario_weigh(trial->scenario, m, &mixes->ingredients.at[i]);
       ParspanShare *part = &parts[key_of_stack[mixes->ingredients.at[i].stack]];
-      *part = (ParspanShare){part->work_ns + weight.work_ns, part->critical_ns + weight.critical_ns,
+      *part = (ParspanShare){.work_ns = part->work_ns + weight.work_ns,
+                             .critical_ns = part->critical_ns + weight.critical_ns,
                              .hits = part->hits + weight.hits};
-      rest = (ParspanShare){rest.work_ns - weight.work_ns, rest.critical_ns - weight.critical_ns};
+      rest = (ParspanShare){.work_ns = rest.work_ns - weight.work_ns,
+                            .critical_ns = rest.critical_ns - weight.critical_ns};
     }
     for (uint32_t i = mix->first_ingredient; i < mix->first_ingredient + mix->n_ingredients; i++) {
       uint32_t key = key_of_stack[mixes->ingredients.at[i].stack];

@@ -94,11 +94,20 @@ void parspan_output_add_options(ParspanOutput *output, GOptionContext *context, 
                               parse_format, "text (the default), json, csv or html", "FORMAT"}};
   size_t count = 1;
   if (offers & PARSPAN_OFFER_PATH)
-    entries[count++] = (GOptionEntry){
-        "output", 'o', 0, G_OPTION_ARG_FILENAME, &output->path, "Write to this file", "FILE"};
+    entries[count++] = (GOptionEntry){.long_name = "output",
+                                      .short_name = 'o',
+                                      .flags = 0,
+                                      .arg = G_OPTION_ARG_FILENAME,
+                                      .arg_data = &output->path,
+                                      .description = "Write to this file",
+                                      .arg_description = "FILE"};
   if (offers & PARSPAN_OFFER_ALL_ROWS)
-    entries[count] = (GOptionEntry){
-        "all", 0, 0, G_OPTION_ARG_NONE, &output->all_rows, "Show every row of the text tables"};
+    entries[count] = (GOptionEntry){.long_name = "all",
+                                    .short_name = 0,
+                                    .flags = 0,
+                                    .arg = G_OPTION_ARG_NONE,
+                                    .arg_data = &output->all_rows,
+                                    .description = "Show every row of the text tables"};
   GOptionGroup *group = g_option_group_new("main", "", "", output, NULL);
   g_option_group_add_entries(group, offers & PARSPAN_OFFER_NO_FORMAT ? entries + 1 : entries);
   g_option_context_set_main_group(context, group);

@@ -249,7 +249,9 @@ static gboolean record_rank(ParspanPlan *plan, ParspanLaunchResult *outcome, GEr
 gboolean parspan_launch(const ParspanLaunch *launch, ParspanLaunchResult *outcome, GError **error) {
   *outcome = (ParspanLaunchResult){0};
   g_auto(ParspanPlan)
-      plan = {launch, .profile = absolute_folder(launch->profile), .run = 1,
+      plan = {.launch = launch,
+              .profile = absolute_folder(launch->profile),
+              .run = 1,
               .n_runs = launch->repeat * (launch->events ? launch->events->shares->len : 1)};
   return parspan_plan_check_rank(&plan, error) && check_descriptors(error) &&
          check_clock(launch->clock, error) && inspect(&plan, error) &&
@@ -260,7 +262,7 @@ gboolean parspan_launch_unrecorded(const ParspanLaunch *launch, const char *libr
                                    const char *variable, const char *value,
                                    ParspanLaunchResult *outcome, GError **error) {
   *outcome = (ParspanLaunchResult){0};
-  g_auto(ParspanPlan) plan = {launch};
+  g_auto(ParspanPlan) plan = {.launch = launch};
   g_auto(GStrv) environment = parspan_plan_guest_environment(&plan, library, error);
   if (!environment || !parspan_plan_find_program(&plan, error))
     return FALSE;

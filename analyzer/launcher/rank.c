@@ -41,8 +41,12 @@ void parspan_plan_find_roster_entry(ParspanPlan *plan) {
   ParspanRank rank = parspan_rank_from_environment();
   g_snprintf(plan->run_id, sizeof plan->run_id, "job-%" PRIx64, parspan_job_hash(rank));
   find_local_id(plan->local_id);
-  plan->roster_entry = (ParspanRosterEntry){plan->profile,     rank,           plan->run_id,
-                                            g_get_host_name(), plan->local_id, PATIENCE_MS};
+  plan->roster_entry = (ParspanRosterEntry){.path = plan->profile,
+                                            .rank = rank,
+                                            .run_id = plan->run_id,
+                                            .host = g_get_host_name(),
+                                            .local_id = plan->local_id,
+                                            .patience_ms = PATIENCE_MS};
   plan->keeper = g_malloc(PATH_MAX);
   parspan_roster_keeper(&plan->roster_entry, plan->keeper);
 }

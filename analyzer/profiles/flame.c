@@ -94,7 +94,7 @@ static Portion *portion_of(Growth *growth, uint32_t strand, uint32_t source) {
 
 static void add_portions(Growth *growth, const ParspanGraph *graph) {
   const ParspanTrial *trial = growth->report->outcome->trial;
-  ParspanSweep sweep = {trial->scenario};
+  ParspanSweep sweep = {.scenario = trial->scenario};
   uint64_t work_ns[STRANDS_AT_ONCE];
   uint64_t span_ns[STRANDS_AT_ONCE];
   for (uint32_t first = 0, count; first < graph->strands.count; first += count) {
@@ -147,7 +147,8 @@ static void add_functions(Growth *growth, const Portion *portion) {
     const ParspanIngredient *ingredient = &mixes->ingredients.at[mix->first_ingredient + i];
     ParspanShare share =
         parspan_scenario_weigh(growth->report->outcome->trial->scenario, portion->mix, ingredient);
-    sum = (ParspanShare){sum.work_ns + share.work_ns, sum.critical_ns + share.critical_ns};
+    sum = (ParspanShare){.work_ns = sum.work_ns + share.work_ns,
+                         .critical_ns = sum.critical_ns + share.critical_ns};
     uint32_t frame = stack_frame(growth, portion->frame, ingredient->stack);
     ParspanFlameNode *node = &growth->flame->nodes.at[frame];
     node->work_ns += take_share(portion->work_ns, sum.work_ns, &left.work_ns);
@@ -213,7 +214,12 @@ ParspanFlame *parspan_flame_new(const ParspanReport *report, uint32_t most_nodes
   g_autoptr(GHashTable) sites = g_hash_table_new(parspan_pair_hash, NULL);
   g_autoptr(GHashTable) functions = g_hash_table_new(parspan_pair_hash, NULL);
   g_autoptr(GHashTable) portion_numbers = g_hash_table_new(parspan_pair_hash, NULL);
-  Growth growth = {report, flame, frame_of_node, sites, functions, portion_numbers};
+  Growth growth = {.report = report,
+                   .flame = flame,
+                   .frame_of_node = frame_of_node,
+                   .sites = sites,
+                   .functions = functions,
+                   .portion_numbers = portion_numbers};
   add_frame(flame, 0, parspan_report_program(report), NULL, 0, false);
   add_sites(&growth, graph);
   add_portions(&growth, graph);

@@ -79,7 +79,7 @@ static __attribute__((noinline)) void start_thread(Step *step) {
 static int run_on_thread(ParspanAsideFunc run, void *data) {
   long earlier_sleeps = parspan_count_sleeps();
   uint64_t start_ns = parspan_clock_ns(CLOCK_MONOTONIC_RAW);
-  Step step = {run, data, .end_ns = start_ns};
+  Step step = {.run = run, .data = data, .end_ns = start_ns};
   start_thread(&step);
   if (!step.has_run && step.shares_table)
     start_thread(&step);

@@ -74,7 +74,7 @@ static inline ParspanCursor parspan_cursor_bytes(ParspanCursor *cursor) {
     cursor->overrun = true;
     length = 0;
   }
-  ParspanCursor bytes = {cursor->at, cursor->at + length, false};
+  ParspanCursor bytes = {.at = cursor->at, .end = cursor->at + length, .overrun = false};
   cursor->at += length;
   return bytes;
 }

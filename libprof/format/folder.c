@@ -120,7 +120,8 @@ static Survey survey(const char *path) {
     Path run;
     Survey inner = {.foreign = !admits_users_files && !is_dots(entry->d_name)};
     if (parspan_folder_owns_name(entry->d_name))
-      inner = (Survey){!found.marked, parspan_file_is_locked(dirfd(folder), entry->d_name)};
+      inner = (Survey){.foreign = !found.marked,
+                       .live = parspan_file_is_locked(dirfd(folder), entry->d_name)};
     else if (found.marked && parspan_folder_run_number(entry->d_name))
       inner = find_run(path, entry->d_name, &run) ? survey(run.text) : (Survey){.foreign = true};
     found.live |= inner.live;

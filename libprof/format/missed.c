@@ -67,5 +67,5 @@ static int send_message(void *data) {
 }
 
 void parspan_missed_send(const ParspanMissedKey *key, int error) {
-  parspan_aside(send_message, &(ParspanMissed){*key, getpid(), error});
+  parspan_aside(send_message, &(ParspanMissed){.key = *key, .pid = getpid(), .error = error});
 }

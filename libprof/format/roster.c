@@ -133,7 +133,7 @@ typedef struct {
 static void wait_for_turn(const ParspanRosterEntry *roster_entry, const char *turn, Wait *wait) {
   struct stat status;
   if (lstat(turn, &status) == 0 && memcmp(&status.st_ctim, &wait->made, sizeof wait->made) != 0)
-    *wait = (Wait){status.st_ctim};
+    *wait = (Wait){.made = status.st_ctim};
   else if (wait->waited_ms >= roster_entry->patience_ms)
     rmdir(turn);
   wait->waited_ms += PAUSE_MS;
@@ -183,7 +183,10 @@ bool parspan_roster_leave(const ParspanRosterEntry *roster_entry, int keeper_fd,
                           bool has_recorded) {
   bool moved_previous = access(file_of(roster_entry, MOVED_FILE).text, F_OK) == 0;
   if (has_recorded)
-    parspan_folder_settle(roster_entry->path, &(ParspanClaim){false, moved_previous, -1}, true);
+    parspan_folder_settle(
+        roster_entry->path,
+        &(ParspanClaim){.made_folder = false, .moved_previous = moved_previous, .marker_fd = -1},
+        true);
   touch(file_of(roster_entry, ENDED_PREFIX "%u", roster_entry->rank.rank));
   if (take_census(roster_entry->path).ended < roster_entry->rank.size ||
       !touch(file_of(roster_entry, LAST_FILE))) {
@@ -191,8 +194,9 @@ bool parspan_roster_leave(const ParspanRosterEntry *roster_entry, int keeper_fd,
     return false;
   }
   bool has_part = has_recorded || take_census(roster_entry->path).has_part;
-  ParspanClaim claim = {access(file_of(roster_entry, MADE_FILE).text, F_OK) == 0, moved_previous,
-                        keeper_fd};
+  ParspanClaim claim = {.made_folder = access(file_of(roster_entry, MADE_FILE).text, F_OK) == 0,
+                        .moved_previous = moved_previous,
+                        .marker_fd = keeper_fd};
   parspan_folder_settle(roster_entry->path, &claim, has_part);
   return has_part;
 }

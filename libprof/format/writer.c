@@ -134,8 +134,11 @@ int parspan_writer_create(ParspanWriter *writer, const char *folder, const char 
     unlink(writer->path);
     return error;
   }
-  *writer->header = (ParspanPartHeader){PARSPAN_PART_MAGIC, PARSPAN_FORMAT_MAJOR,
-                                        PARSPAN_FORMAT_MINOR, 0, whole_pages(1)};
+  *writer->header = (ParspanPartHeader){.magic = PARSPAN_PART_MAGIC,
+                                        .major = PARSPAN_FORMAT_MAJOR,
+                                        .minor = PARSPAN_FORMAT_MINOR,
+                                        .stop_errno = 0,
+                                        .size = whole_pages(1)};
   return 0;
 }
 
@@ -175,7 +178,7 @@ int parspan_writer_add_chunk(ParspanWriter *writer, size_t size, const ParspanCh
     room.offset = __atomic_fetch_add(&writer->header->size, room.size, __ATOMIC_RELAXED);
   else if (!parspan_exchange_take(writer->header, writer->bound, &room))
     return PARSPAN_STOP_AT_LIMIT;
-  NewChunk added = {writer, room};
+  NewChunk added = {.writer = writer, .room = room};
   int error = parspan_aside(map_chunk, &added);
   if (error)
     return error;

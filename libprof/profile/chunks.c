@@ -70,8 +70,9 @@ GArray *parspan_chunks_find(GBytes *bytes, bool is_live, bool skims, bool *damag
   for (size_t offset = PARSPAN_BLOCK_SIZE;
        offset + sizeof(ParspanChunkHeader) <= size && failed_bytes <= 2 * size;) {
     const uint8_t *start = data + offset;
-    ParspanChunk chunk = {parspan_chunk_copy_header((const void *)start),
-                          start + sizeof chunk.header, offset};
+    ParspanChunk chunk = {.header = parspan_chunk_copy_header((const void *)start),
+                          .records = start + sizeof chunk.header,
+                          .offset = offset};
     bool has_magic = chunk.header.magic == PARSPAN_CHUNK_MAGIC;
     ParspanChunkHeader tested = chunk.header;
     tested.checksum = skims && tested.stream != PARSPAN_STREAM_FACTS ? 0 : tested.checksum;

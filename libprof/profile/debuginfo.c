@@ -184,10 +184,11 @@ static ParspanSourceName make_name(ParspanDebugInfo *info, Dwarf_Die *unit, cons
                                    int line, char *function) {
   if (!file || line <= 0)
     return (ParspanSourceName){.function = function};
-  return (ParspanSourceName){known_path(info, unit, file), (uint32_t)line,
-                             function || parspan_is_system_header(file)
-                                 ? function
-                                 : enclosing_function(info, unit, file, line)};
+  return (ParspanSourceName){.file = known_path(info, unit, file),
+                             .line = (uint32_t)line,
+                             .function = function || parspan_is_system_header(file)
+                                             ? function
+                                             : enclosing_function(info, unit, file, line)};
 }
 
 /* The function that the call which returns to `address` names, if the compiler has noted it. */
@@ -317,7 +318,9 @@ static ParspanSourceName name_outermost(ParspanDebugInfo *info, uint64_t offset)
   for (guint i = frames->len; i-- > 0;) {
     const ParspanSourceName *frame = &g_array_index(frames, ParspanSourceName, i);
     if (!parspan_is_system_header(frame->file))
-      return (ParspanSourceName){g_strdup(frame->file), frame->line, g_strdup(frame->function)};
+      return (ParspanSourceName){.file = g_strdup(frame->file),
+                                 .line = frame->line,
+                                 .function = g_strdup(frame->function)};
   }
   return (ParspanSourceName){0};
 }

@@ -34,7 +34,8 @@ typedef struct {
 } ParspanDecoder;
 
 static inline void parspan_decoder_start(ParspanDecoder *decoder, const ParspanChunk *chunk) {
-  decoder->cursor = (ParspanCursor){chunk->records, chunk->records + chunk->header.length, false};
+  decoder->cursor = (ParspanCursor){
+      .at = chunk->records, .end = chunk->records + chunk->header.length, .overrun = false};
   if (chunk->continues)
     return;
   decoder->ticks = chunk->header.base_ticks;

@@ -25,7 +25,8 @@ ParspanEvaluation *parspan_evaluate(const ParspanSkeleton *skeleton, ParspanCost
                                     void *data, uint32_t end) {
   g_autoptr(ParspanTiming) timing = parspan_timing_new(skeleton, costs, data, false);
   ParspanEvaluation *result = g_new(ParspanEvaluation, 1);
-  *result = (ParspanEvaluation){timing->heads[0].work_ns, .sites = g_steal_pointer(&timing->sites)};
+  *result = (ParspanEvaluation){.work_ns = timing->heads[0].work_ns,
+                                .sites = g_steal_pointer(&timing->sites)};
   trace_path(result, timing, costs, data, end ? end : timing->last_to_finish);
   return result;
 }

@@ -16,7 +16,7 @@ static inline GArray *parspan_extents_new(void) {
 
 static inline void parspan_extents_add(GArray *extents, uint64_t start, uint64_t end,
                                        const void *what) {
-  g_array_append_vals(extents, &(ParspanExtent){start, end, what}, 1);
+  g_array_append_vals(extents, &(ParspanExtent){.start = start, .end = end, .what = what}, 1);
 }
 
 static inline int parspan_extents_compare(const void *a, const void *b) {

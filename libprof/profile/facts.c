@@ -42,7 +42,7 @@ static void read_job(ParspanPart *part, ParspanCursor *fields) {
   bool is_rank = rank < size && size <= PARSPAN_MAX_RANKS;
   part->damaged |= size && !is_rank;
   g_free(part->job.host);
-  part->job = is_rank ? (ParspanJob){rank, size} : (ParspanJob){0};
+  part->job = is_rank ? (ParspanJob){.rank = rank, .size = size} : (ParspanJob){0};
   part->job.host = parspan_cursor_text(fields);
   part->job.birth_real_ns = parspan_cursor_number(fields);
   part->job.on_host = parspan_cursor_number(fields);
@@ -239,7 +239,8 @@ void parspan_part_read_facts(ParspanPart *part, const ParspanChunk *chunk) {
       [PARSPAN_RECORD_COST] = read_cost,         [PARSPAN_RECORD_JOB] = read_job,
       [PARSPAN_RECORD_STAYED] = read_stayed,
   };
-  ParspanCursor records = {chunk->records, chunk->records + chunk->header.length, false};
+  ParspanCursor records = {
+      .at = chunk->records, .end = chunk->records + chunk->header.length, .overrun = false};
   ParspanCursor fields;
   for (uint8_t tag; parspan_records_next(&records, &tag, &fields);) {
     if (readers[tag] && fields.end - fields.at > PARSPAN_MAX_FACT_BYTES)

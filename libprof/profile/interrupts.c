@@ -46,7 +46,7 @@ ParspanInterrupts *parspan_interrupts_new(ParspanRun *run) {
   const ParspanGraph *graph = run->graph;
   g_autofree uint64_t *keys = parspan_places_find(graph, run->sites);
   ParspanInterrupts *interrupts = g_new(ParspanInterrupts, 1);
-  *interrupts = (ParspanInterrupts){run, g_hash_table_new(NULL, NULL)};
+  *interrupts = (ParspanInterrupts){.run = run, .places = g_hash_table_new(NULL, NULL)};
   for (uint32_t i = 1; i < graph->strands.count; i++)
     if (graph->strands.at[i].cost_ns >= PARSPAN_INTERRUPT_LEAST_NS)
       g_hash_table_add(interrupts->places, GSIZE_TO_POINTER(keys[i]));

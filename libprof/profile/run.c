@@ -37,7 +37,7 @@ static ParspanGraph *find_graph(const ParspanRun *run, GError **error) {
 ParspanRun *parspan_run_new(ParspanPart *part, ParspanPhase phase, GError **error) {
   parspan_part_name_sites(part);
   g_autoptr(ParspanRun) run = g_new(ParspanRun, 1);
-  *run = (ParspanRun){part, phase, parspan_sites_new(part)};
+  *run = (ParspanRun){.part = part, .phase = phase, .sites = parspan_sites_new(part)};
   run->graph = find_graph(run, error);
   if (!run->graph)
     return NULL;

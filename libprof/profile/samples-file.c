@@ -90,8 +90,9 @@ static uint32_t take_stack(Reader *reader, uint32_t number) {
     g_array_append_val(reader->untaken, at);
   for (guint i = reader->untaken->len; i-- > 0;) {
     Stack *stack = &stacks[g_array_index(reader->untaken, uint32_t, i)];
-    ParspanStack taken = {stacks[stack->links.caller].taken, take_code(reader, stack->links.code),
-                          (uint32_t)(stack - stacks)};
+    ParspanStack taken = {.caller = stacks[stack->links.caller].taken,
+                          .code = take_code(reader, stack->links.code),
+                          .number = (uint32_t)(stack - stacks)};
     stack->taken = g_array_append_val(reader->samples->stacks, taken)->len - 1;
   }
   return stacks[number].taken;
@@ -134,8 +135,9 @@ static bool read_sample(Reader *reader, ParspanCursor *fields) {
   if (stack == 0 || stack >= reader->stacks->len)
     return false;
   if (stream) {
-    ParspanSample sample = {parspan_part_ticks_to_ns(reader->part, reader->ticks),
-                            take_stack(reader, stack), weight_ns ? weight_ns : reader->period_ns};
+    ParspanSample sample = {.time_ns = parspan_part_ticks_to_ns(reader->part, reader->ticks),
+                            .stack = take_stack(reader, stack),
+                            .weight_ns = weight_ns ? weight_ns : reader->period_ns};
     g_array_append_val(array_under(reader->samples->by_stream, stream, sizeof sample), sample);
   }
   return true;
@@ -182,7 +184,8 @@ static bool read_chunk(Reader *reader, const ParspanChunk *chunk) {
       [PARSPAN_RECORD_GAVE_WAY] = read_gave_way, [PARSPAN_RECORD_LOST] = read_lost,
       [PARSPAN_RECORD_TEXT] = read_text,         [PARSPAN_RECORD_CODE_NAMES] = read_code_names,
   };
-  ParspanCursor records = {chunk->records, chunk->records + chunk->header.length, false};
+  ParspanCursor records = {
+      .at = chunk->records, .end = chunk->records + chunk->header.length, .overrun = false};
   ParspanCursor fields;
   for (uint8_t tag; parspan_records_next(&records, &tag, &fields);)
     if (readers[tag] && !readers[tag](reader, &fields))
@@ -284,7 +287,14 @@ static void read_file(const ParspanPart *part, ParspanSamples *samples, GBytes *
   g_autoptr(GArray) untaken = table_of(sizeof(uint32_t));
   g_autoptr(GHashTable) threads =
       g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
-  Reader reader = {part, samples, codes, stacks, texts, untaken, threads, .end_ticks = UINT64_MAX};
+  Reader reader = {.part = part,
+                   .samples = samples,
+                   .codes = codes,
+                   .stacks = stacks,
+                   .texts = texts,
+                   .untaken = untaken,
+                   .threads = threads,
+                   .end_ticks = UINT64_MAX};
   list_threads(&reader);
   read_chunks(&reader, bytes, is_live);
   take_folded_stacks(&reader);

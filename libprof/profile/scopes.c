@@ -145,7 +145,7 @@ static void add_function(Unit *unit, Dwarf_Die *die, const Parent *parent) {
     parspan_extents_add(unit->members, dwarf_dieoffset(die), dwarf_dieoffset(die) + 1, parent);
   if (dwarf_hasattr(die, DW_AT_declaration))
     return;
-  Function *function = g_memdup2(&(Function){*die}, sizeof *function);
+  Function *function = g_memdup2(&(Function){.die = *die}, sizeof *function);
   g_ptr_array_add(unit->functions, function);
   add_code(unit->code, die, function);
 }
@@ -162,7 +162,8 @@ static bool survey_entry(Dwarf_Die *die, int depth, void *data) {
   if (tag != DW_TAG_namespace && tag != DW_TAG_class_type && tag != DW_TAG_structure_type &&
       tag != DW_TAG_union_type)
     return tag == DW_TAG_module || tag == DW_TAG_lexical_block;
-  survey->parents[depth + 1] = g_memdup2(&(Parent){*die, survey->parents[depth]}, sizeof(Parent));
+  survey->parents[depth + 1] =
+      g_memdup2(&(Parent){.die = *die, .outer = survey->parents[depth]}, sizeof(Parent));
   g_ptr_array_add(survey->unit->parents, survey->parents[depth + 1]);
   return true;
 }
@@ -176,7 +177,7 @@ static Unit *unit_of(ParspanScopes *scopes, Dwarf_Die *die) {
   unit->code = parspan_extents_new();
   unit->parents = g_ptr_array_new_with_free_func(free_parent);
   unit->members = parspan_extents_new();
-  walk(die, survey_entry, &(Survey){unit});
+  walk(die, survey_entry, &(Survey){.unit = unit});
   parspan_extents_sort(unit->code);
   g_hash_table_insert(scopes->units, die->addr, unit);
   return unit;
@@ -223,7 +224,9 @@ const GArray *parspan_scopes_list_functions(ParspanScopes *scopes, Dwarf_Die *un
     Dwarf_Word line = parspan_die_number(die, DW_AT_decl_line);
     const char *file = line ? parspan_die_file(unit, die, DW_AT_decl_file) : NULL;
     if (file)
-      g_array_append_vals(known->declared, &(ParspanDeclared){*die, basename(file), line}, 1);
+      g_array_append_vals(
+          known->declared,
+          &(ParspanDeclared){.die = *die, .file_name = basename(file), .line = line}, 1);
   }
   return known->declared;
 }

@@ -56,10 +56,10 @@ static void find_heads(ParspanSkeleton *skeleton, bool with_lone) {
 ParspanSkeleton *parspan_skeleton_new(const ParspanGraph *graph, bool with_lone) {
   uint32_t n_words = graph->strands.count / 64 + 1;
   ParspanSkeleton *skeleton = g_new(ParspanSkeleton, 1);
-  *skeleton =
-      (ParspanSkeleton){graph, .head_of = parspan_large_new0(graph->nodes.count, sizeof(uint32_t)),
-                        .sites = g_new0(ParspanSiteCount, graph->n_sites),
-                        .carried = g_new0(ParspanCarried, n_words)};
+  *skeleton = (ParspanSkeleton){.graph = graph,
+                                .head_of = parspan_large_new0(graph->nodes.count, sizeof(uint32_t)),
+                                .sites = g_new0(ParspanSiteCount, graph->n_sites),
+                                .carried = g_new0(ParspanCarried, n_words)};
   survey(graph, skeleton->head_of, skeleton->carried);
   find_heads(skeleton, with_lone);
   for (uint32_t i = 0; i < n_words; i++) {

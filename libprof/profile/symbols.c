@@ -270,7 +270,7 @@ void parspan_part_name_sites(ParspanPart *part) {
       g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)parspan_debug_info_free);
   g_autoptr(GHashTable) sources =
       g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_strfreev);
-  Modules modules = {part, opened, sources};
+  Modules modules = {.part = part, .opened = opened, .sources = sources};
   for (guint i = 1; i < part->sites->len; i++) {
     ParspanRecordedSite *site = &g_array_index(part->sites, ParspanRecordedSite, i);
     if (!site->named)

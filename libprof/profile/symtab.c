@@ -22,7 +22,7 @@ typedef struct {
 } FrameIndex;
 
 ParspanSymtab *parspan_symtab_new(Dwfl_Module *module) {
-  return g_memdup2(&(ParspanSymtab){module}, sizeof(ParspanSymtab));
+  return g_memdup2(&(ParspanSymtab){.module = module}, sizeof(ParspanSymtab));
 }
 
 void parspan_symtab_free(ParspanSymtab *symtab) {
@@ -103,7 +103,7 @@ ParspanSymbol parspan_symtab_find(ParspanSymtab *symtab, uint64_t address) {
     symtab->extents = read_symbols(symtab->module);
   const ParspanExtent *extent = parspan_extents_find(symtab->extents, address);
   if (!extent)
-    return (ParspanSymbol){find_unwound_start(symtab->module, address)};
+    return (ParspanSymbol){.start = find_unwound_start(symtab->module, address)};
   ParspanSymbol symbol = {extent->start, extent->what};
   while (extent > &g_array_index(symtab->extents, ParspanExtent, 0) &&
          (--extent)->start == symbol.start)

@@ -7,7 +7,8 @@
 
 ParspanTimeBins *parspan_time_bins_new(uint32_t most_cells) {
   ParspanTimeBins *time_bins = g_new(ParspanTimeBins, 1);
-  *time_bins = (ParspanTimeBins){FIRST_BIN_NS, most_cells, PARSPAN_MOST_BINS};
+  *time_bins = (ParspanTimeBins){
+      .bin_ns = FIRST_BIN_NS, .most_cells = most_cells, .n_bins = PARSPAN_MOST_BINS};
   return time_bins;
 }
 

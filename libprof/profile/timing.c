@@ -76,7 +76,7 @@ static void sweep(ParspanTiming *shared, const ParspanSkeleton *skeleton, Parspa
   ParspanTiming *timing = &(ParspanTiming){0};
   *timing = *shared;
   const uint32_t *head_of = skeleton->head_of;
-  Block block = {skeleton, keeps_all};
+  Block block = {.skeleton = skeleton, .keeps_all = keeps_all};
   uint64_t latest_ns = 0;
   for (uint32_t edge = 0; block.first < graph->strands.count; block.first += block.count) {
     uint32_t count = block.count = MIN(PARSPAN_BLOCK, graph->strands.count - block.first);
@@ -157,8 +157,10 @@ ParspanTiming *parspan_timing_new(const ParspanSkeleton *skeleton, ParspanCostFu
   for (uint32_t i = 0; i < graph->n_sites; i++) {
     const ParspanFolded *folded = &graph->facts[i].folded;
     timing->sites[i] =
-        (ParspanSiteCost){folded->instances + skeleton->sites[i].instances, 0, folded->span_ns,
-                          folded->strands + skeleton->sites[i].own_strands};
+        (ParspanSiteCost){.instances = folded->instances + skeleton->sites[i].instances,
+                          .work_ns = 0,
+                          .span_ns = folded->span_ns,
+                          .own_strands = folded->strands + skeleton->sites[i].own_strands};
   }
   for (uint32_t i = 1; i < skeleton->heads.count; i++)
     timing->heads[i].start_ns = UINT64_MAX;

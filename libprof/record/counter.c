@@ -45,7 +45,8 @@ int parspan_counter_open_event(ParspanCounter *counter, const ParspanCountable *
                                  .exclude_user = event->exclude_user,
                                  .exclude_kernel = event->exclude_kernel,
                                  .exclude_hv = 1};
-  return parspan_aside(map_event, &(Opening){&attr, gettid(), counter});
+  return parspan_aside(map_event,
+                       &(Opening){.attr = &attr, .thread = gettid(), .counter = counter});
 }
 
 int parspan_counter_open(ParspanCounter *counter, bool with_kernel) {

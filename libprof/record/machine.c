@@ -30,7 +30,7 @@ static int read_small_file(void *data) {
 }
 
 size_t parspan_small_file_read(const char *path, char *text, size_t size) {
-  SmallFile file = {path, text, size};
+  SmallFile file = {.path = path, .text = text, .size = size};
   parspan_aside(read_small_file, &file);
   size_t length = file.length < 0 ? 0 : (size_t)file.length;
   text[length] = '\0';

@@ -17,7 +17,7 @@ typedef struct {
 } Dynamic;
 
 static Dynamic read_dynamic(const struct dl_phdr_info *info) {
-  static const ElfW(Dyn) none = {DT_NULL};
+  static const ElfW(Dyn) none = {.d_tag = DT_NULL};
   Dynamic dynamic = {.bias = info->dlpi_addr, .entries = &none};
   for (size_t i = 0; i < info->dlpi_phnum; i++)
     if (info->dlpi_phdr[i].p_type == PT_DYNAMIC)
@@ -61,7 +61,8 @@ static int search_module(struct dl_phdr_info *info, size_t size, void *data) {
 
 bool parspan_imports_find(const ParspanModule *module, ParspanImportFunc *matches,
                           const void *data) {
-  return dl_iterate_phdr(search_module, &(Search){module, matches, data});
+  return dl_iterate_phdr(search_module,
+                         &(Search){.module = module, .matches = matches, .data = data});
 }
 
 static int find_library(struct dl_phdr_info *info, size_t size, void *library) {

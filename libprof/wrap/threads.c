@@ -61,7 +61,7 @@ static void *run_child(void *data) {
   free(data);
   Handle *handle = malloc(sizeof *handle);
   if (handle) {
-    *handle = (Handle){pthread_self(), start.id, NULL};
+    *handle = (Handle){.thread = pthread_self(), .id = start.id, .next = NULL};
     exchange_handle(handle->thread, handle);
   }
   parspan_thread_attach_child(start.id);
@@ -134,7 +134,7 @@ static Start *spawn(const void *caller, void *(*routine)(void *), void *argument
   if (start) {
     parspan_emit1(thread, PARSPAN_EVENT_SPAWN_THREAD,
                   parspan_site_at(PARSPAN_SITE_THREAD, program_caller(caller)));
-    *start = (Start){routine, argument, parspan_issue_id(thread)};
+    *start = (Start){.routine = routine, .argument = argument, .id = parspan_issue_id(thread)};
   }
   return start;
 }
@@ -147,9 +147,11 @@ PARSPAN_WRAP(pthread_create,
   bool is_runtimes = parspan_address_is_in_runtime((const void *)routine);
   bool is_left_alone = is_sanitized || is_runtimes;
   if (is_runtimes && !is_sanitized && is_for_tbb((const void *)routine))
-    return create_helper(created, attributes, run_worker, (Start){routine, argument});
+    return create_helper(created, attributes, run_worker,
+                         (Start){.routine = routine, .argument = argument});
   if (!is_left_alone && is_for_mpi((const void *)routine))
-    return create_helper(created, attributes, run_helper, (Start){routine, argument});
+    return create_helper(created, attributes, run_helper,
+                         (Start){.routine = routine, .argument = argument});
   Start *start = is_left_alone ? NULL : spawn(caller, routine, argument);
   int error = PARSPAN_NEXT(pthread_create)(created, attributes, start ? run_child : routine,
                                            start ? start : argument);

@@ -30,9 +30,9 @@ typedef struct {
 /* The location record lies in the calling module, even where a tail call hides the caller. */
 static inline ParspanLlvmCall parspan_llvm_call(const ParspanIdent *ident, const void *caller) {
   ParspanRuntime *runtime = parspan_runtime_for(&parspan_llvm_abi, ident ? ident : caller);
-  return (ParspanLlvmCall){runtime,
-                           {.call = caller, .location = ident ? ident->source : NULL},
-                           ident && !parspan_module_holds(&runtime->module, ident)};
+  return (ParspanLlvmCall){.runtime = runtime,
+                           .place = {.call = caller, .location = ident ? ident->source : NULL},
+                           .by_program = ident && !parspan_module_holds(&runtime->module, ident)};
 }
 
 #define PARSPAN_LLVM_CALL(ident) parspan_llvm_call(ident, PARSPAN_CALLER())

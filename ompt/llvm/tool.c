@@ -39,6 +39,7 @@ static void finalize(ompt_data_t *tool_data) {
 
 PARSPAN_EXPORT ompt_start_tool_result_t *ompt_start_tool(unsigned omp_version,
                                                          const char *runtime_version) {
-  static ompt_start_tool_result_t result = {initialize, finalize, {0}};
+  static ompt_start_tool_result_t result = {
+      .initialize = initialize, .finalize = finalize, .tool_data = {0}};
   return &result;
 }

@@ -5,7 +5,11 @@
 
 static ParspanLoopSpec describe(const ParspanLlvmCall *call, int32_t schedule, int64_t step,
                                 int64_t chunk) {
-  ParspanLoopSpec spec = {call->place, PARSPAN_SITE_LOOP, PARSPAN_SCHEDULE_GUIDED, chunk, step};
+  ParspanLoopSpec spec = {.place = call->place,
+                          .kind = PARSPAN_SITE_LOOP,
+                          .schedule = PARSPAN_SCHEDULE_GUIDED,
+                          .chunk = chunk,
+                          .step = step};
   switch (PARSPAN_LLVM_FIRST + (schedule & PARSPAN_LLVM_KIND_BITS)) {
   case PARSPAN_LLVM_STATIC:
     spec.chunk = 0;

@@ -63,7 +63,8 @@ PARSPAN_EXPORT void *__kmpc_omp_task_alloc(const ParspanIdent *ident, int32_t th
                                            size_t size, size_t shared_size, const void *body) {
   ParspanLlvmCall call = PARSPAN_LLVM_CALL(ident);
   if (!parspan_module_holds(&call.runtime->module, body))
-    parspan_omp.hints.task = (ParspanPlace){call.place.call, body, call.place.location};
+    parspan_omp.hints.task =
+        (ParspanPlace){.call = call.place.call, .body = body, .location = call.place.location};
   return PARSPAN_REAL(__kmpc_omp_task_alloc, call.runtime)(ident, thread, flags, size, shared_size,
                                                            body);
 }

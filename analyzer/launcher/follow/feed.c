@@ -175,7 +175,7 @@ ParspanChunk *parspan_feed_take_events(ParspanFeed *feed) {
     if (slot->seen.sequence != GPOINTER_TO_UINT(g_hash_table_lookup(
                                    feed->next_sequence, GUINT_TO_POINTER(slot->seen.stream))))
       continue; /* the one before it was sealed after it was seen */
-    ParspanChunk piece = {slot->seen, .continues = slot->taken > 0};
+    ParspanChunk piece = {.header = slot->seen, .continues = slot->taken > 0};
     const uint8_t *records = take_records(feed, slot, &piece.header.length);
     if (slot->seen.checksum)
       retire(feed, slot);

@@ -68,8 +68,9 @@ static ParspanPart *start_part(ParspanPart *so_far) {
 }
 
 static void read_facts(ParspanFollower *follower, const GByteArray *facts) {
-  parspan_part_read_facts(follower->part, &(ParspanChunk){{.length = facts->len}, facts->data});
-  ParspanCursor records = {facts->data, facts->data + facts->len};
+  parspan_part_read_facts(
+      follower->part, &(ParspanChunk){.header = {.length = facts->len}, .records = facts->data});
+  ParspanCursor records = {.at = facts->data, .end = facts->data + facts->len};
   ParspanCursor fields;
   const uint8_t *start = records.at;
   for (uint8_t tag; parspan_records_next(&records, &tag, &fields); start = records.at) {
@@ -125,15 +126,16 @@ ParspanFollower *parspan_follower_new(const char *path, uint64_t max_size, Parsp
   if (!feed)
     return NULL;
   ParspanFollower *follower = g_new(ParspanFollower, 1);
-  *follower = (ParspanFollower){max_size,
-                                sampler,
-                                g_array_new(FALSE, FALSE, sizeof(ParspanDivertedSample)),
-                                feed,
-                                start_part(so_far),
-                                g_byte_array_new(),
-                                g_hash_table_new(NULL, NULL),
-                                .calibrator = calibrator,
-                                .n_long = LONG_STRANDS};
+  *follower =
+      (ParspanFollower){.max_size = max_size,
+                        .sampler = sampler,
+                        .diverted = g_array_new(FALSE, FALSE, sizeof(ParspanDivertedSample)),
+                        .feed = feed,
+                        .part = start_part(so_far),
+                        .facts = g_byte_array_new(),
+                        .streams = g_hash_table_new(NULL, NULL),
+                        .calibrator = calibrator,
+                        .n_long = LONG_STRANDS};
   if (sampler)
     parspan_sampler_divert(sampler, (uint32_t)so_far->pid, follower->diverted);
   return follower;
@@ -162,8 +164,9 @@ static void take_samples(ParspanFollower *follower) {
     if (stream)
       parspan_builder_add_sample(
           follower->builder, stream,
-          (ParspanSample){parspan_part_ticks_to_ns(follower->part, sample->ticks), sample->stack,
-                          sample->weight_ns});
+          (ParspanSample){.time_ns = parspan_part_ticks_to_ns(follower->part, sample->ticks),
+                          .stack = sample->stack,
+                          .weight_ns = sample->weight_ns});
   }
   g_array_set_size(follower->diverted, 0);
 }
@@ -220,10 +223,14 @@ static bool store(ParspanFollower *follower, const ParspanGraph *graph, ParspanT
                   int stop_errno) {
   uint64_t size = 0;
   totals.damaged |= parspan_feed_is_damaged(follower->feed) || follower->part->damaged;
-  follower->error = parspan_snapshot_write(&(ParspanFoldedPart){follower->part, follower->facts,
-                                                                parspan_feed_clocks(follower->feed),
-                                                                graph, totals, stop_errno},
-                                           &size);
+  follower->error =
+      parspan_snapshot_write(&(ParspanFoldedPart){.part = follower->part,
+                                                  .facts = follower->facts,
+                                                  .clocks = parspan_feed_clocks(follower->feed),
+                                                  .graph = graph,
+                                                  .totals = totals,
+                                                  .stop_errno = stop_errno},
+                             &size);
   if (size <= follower->max_size / SNAPSHOTS_IN_MAX_SIZE || !follower->n_long)
     return true;
   follower->n_long /= 2;

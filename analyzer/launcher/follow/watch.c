@@ -46,15 +46,15 @@ struct ParspanWatch {
 ParspanWatch *parspan_watch_new(const char *profile, ParspanBound bound, ParspanSampler *sampler,
                                 ParspanCalibrator *calibrator) {
   ParspanWatch *watch = g_new(ParspanWatch, 1);
-  *watch = (ParspanWatch){
-      profile,
-      bound,
-      sampler,
-      calibrator,
-      g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)parspan_follower_free),
-      g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-      g_ptr_array_new(),
-      .start_ns = parspan_clock_ns(CLOCK_MONOTONIC)};
+  *watch = (ParspanWatch){.profile = profile,
+                          .bound = bound,
+                          .sampler = sampler,
+                          .calibrator = calibrator,
+                          .followers = g_hash_table_new_full(g_str_hash, g_str_equal, NULL,
+                                                             (GDestroyNotify)parspan_follower_free),
+                          .settled = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                          .folded = g_ptr_array_new(),
+                          .start_ns = parspan_clock_ns(CLOCK_MONOTONIC)};
   return watch;
 }
 
@@ -108,7 +108,7 @@ static void survey(ParspanWatch *watch) {
       watch->sampler ? parspan_sampler_size(watch->sampler) / MAX(watch->n_parts, 1) : 0;
   uint32_t watched = 0;
   watch->earlier = watch->latest;
-  watch->latest = (Sighting){parspan_clock_ns(CLOCK_MONOTONIC)};
+  watch->latest = (Sighting){.time_ns = parspan_clock_ns(CLOCK_MONOTONIC)};
   for (guint i = 0; paths && i < paths->len; i++)
     watched += !g_hash_table_contains(watch->settled, paths->pdata[i]) &&
                examine(watch, paths->pdata[i], samples_size);

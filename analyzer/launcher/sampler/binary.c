@@ -14,7 +14,7 @@
 #define PLT_OPERATIONS 9
 #define PLT_PUSHED_AT 11
 
-static const ParspanRule unknown = {PARSPAN_BASE_UNKNOWN};
+static const ParspanRule unknown = {.base = PARSPAN_BASE_UNKNOWN};
 static const unsigned dwarf_numbers[] = {PARSPAN_REGISTERS_IN_DWARF};
 
 ParspanBinary *parspan_binary_new(const char *path, uint64_t inode, uint64_t modified_s) {
@@ -98,7 +98,7 @@ static uint64_t elf_address(const ParspanBinary *binary, uint64_t file_offset) {
 static ParspanRule from_register(Dwarf_Word number, Dwarf_Word offset) {
   for (size_t i = PARSPAN_REGISTER_SP; i < PARSPAN_N_REGISTERS; i++)
     if (dwarf_numbers[i] == number)
-      return (ParspanRule){(uint8_t)i, false, (int32_t)offset};
+      return (ParspanRule){.base = (uint8_t)i, .is_loaded = false, .offset = (int32_t)offset};
   return unknown;
 }
 
@@ -110,13 +110,15 @@ static ParspanRule apply(ParspanRule rule, const Dwarf_Op *operation) {
     return unknown;
   switch (operation->atom) {
   case DW_OP_call_frame_cfa:
-    return (ParspanRule){PARSPAN_BASE_FRAME};
+    return (ParspanRule){.base = PARSPAN_BASE_FRAME};
   case DW_OP_bregx:
     return from_register(operation->number, operation->number2);
   case DW_OP_plus_uconst:
-    return (ParspanRule){rule.base, false, (int32_t)((Dwarf_Word)rule.offset + operation->number)};
+    return (ParspanRule){.base = rule.base,
+                         .is_loaded = false,
+                         .offset = (int32_t)((Dwarf_Word)rule.offset + operation->number)};
   case DW_OP_deref:
-    return (ParspanRule){rule.base, true, rule.offset};
+    return (ParspanRule){.base = rule.base, .is_loaded = true, .offset = rule.offset};
   default:
     return unknown;
   }

@@ -133,7 +133,7 @@ static int add_ring(ParspanPerf *perf, int cpu, bool with_kernel) {
   int fd = open_event(cpu, with_kernel);
   if (fd < 0)
     return errno == ENODEV ? 0 : errno; /* the CPU is offline */
-  Ring ring = {mmap(NULL, mapped_size(perf), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)};
+  Ring ring = {.page = mmap(NULL, mapped_size(perf), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)};
   close(fd);
   if (ring.page == MAP_FAILED)
     return ENOMEM;
@@ -200,13 +200,18 @@ static void take_sample(const ParspanIntake *intake, const Sample *sample, uint6
   }
   if (sample->stack_size)
     snapshot.stack_size = *(const uint64_t *)(sample->stack + sample->stack_size);
-  ParspanMoment moment = {sample->identity.pid, sample->identity.tid, ticks,
-                          PARSPAN_SAMPLE_PERIOD_NS};
+  ParspanMoment moment = {.pid = sample->identity.pid,
+                          .tid = sample->identity.tid,
+                          .ticks = ticks,
+                          .weight_ns = PARSPAN_SAMPLE_PERIOD_NS};
   parspan_intake_sample(intake, moment, &snapshot);
 }
 
 static void take_mmap(const ParspanIntake *intake, const Mmap *map) {
-  ParspanMapping mapping = {map->start, map->start + map->size, map->file_offset, map->inode};
+  ParspanMapping mapping = {.start = map->start,
+                            .end = map->start + map->size,
+                            .file_offset = map->file_offset,
+                            .inode = map->inode};
   parspan_space_map(parspan_spaces_get(intake->spaces, map->pid), mapping, map->path);
 }
 

@@ -52,7 +52,8 @@ ParspanSpace *parspan_spaces_get(ParspanSpaces *spaces, uint32_t pid) {
   ParspanSpace *space = g_hash_table_lookup(spaces->by_pid, GUINT_TO_POINTER(pid));
   if (!space) {
     space = g_new(ParspanSpace, 1);
-    *space = (ParspanSpace){spaces, pid, g_array_new(FALSE, FALSE, sizeof(Range))};
+    *space = (ParspanSpace){
+        .spaces = spaces, .pid = pid, .ranges = g_array_new(FALSE, FALSE, sizeof(Range))};
     g_hash_table_insert(spaces->by_pid, GUINT_TO_POINTER(pid), space);
   }
   return space;

@@ -124,8 +124,12 @@ void parspan_store_sample(ParspanStore *store, ParspanMoment moment, const Parsp
   for (size_t i = trace->count; i-- > 0;)
     stack = stack_number(store, stack, code_number(store, trace->frames[i]));
   if (diversion) {
-    g_array_append_vals(
-        diversion, &(ParspanDivertedSample){moment.ticks, moment.tid, stack, moment.weight_ns}, 1);
+    g_array_append_vals(diversion,
+                        &(ParspanDivertedSample){.ticks = moment.ticks,
+                                                 .tid = moment.tid,
+                                                 .stack = stack,
+                                                 .weight_ns = moment.weight_ns},
+                        1);
     return;
   }
   uint32_t weight_ns = moment.weight_ns == PARSPAN_SAMPLE_PERIOD_NS ? 0 : moment.weight_ns;

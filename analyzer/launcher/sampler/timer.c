@@ -44,7 +44,8 @@ ParspanTimers *parspan_timers_open(void) {
   ring->launcher = getpid();
   ring->magic = PARSPAN_RING_MAGIC;
   ParspanTimers *timers = g_new(ParspanTimers, 1);
-  *timers = (ParspanTimers){fd, g_strdup_printf("/proc/%d/fd/%d", getpid(), fd), ring};
+  *timers = (ParspanTimers){
+      .fd = fd, .path = g_strdup_printf("/proc/%d/fd/%d", getpid(), fd), .ring = ring};
   return timers;
 }
 
@@ -65,9 +66,11 @@ static void take_slot(const ParspanSlot *slot, const ParspanIntake *intake) {
   size = MIN(size, sizeof slot->bytes);
   if (slot->kind == PARSPAN_SLOT_SAMPLE) {
     parspan_space_refresh(parspan_spaces_get(intake->spaces, slot->pid));
-    parspan_intake_sample(intake,
-                          (ParspanMoment){slot->pid, slot->tid, slot->ticks, slot->weight_ns},
-                          &(ParspanSnapshot){slot->registers, slot->bytes, size});
+    parspan_intake_sample(
+        intake,
+        (ParspanMoment){
+            .pid = slot->pid, .tid = slot->tid, .ticks = slot->ticks, .weight_ns = slot->weight_ns},
+        &(ParspanSnapshot){.registers = slot->registers, .stack = slot->bytes, .stack_size = size});
   } else if (slot->kind == PARSPAN_SLOT_EXEC) {
     g_autofree char *maps = g_strndup((const char *)slot->bytes, size);
     parspan_spaces_forget(intake->spaces, slot->pid);

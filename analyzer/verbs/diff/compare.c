@@ -20,10 +20,11 @@ static double least_ns(const ParspanDiff *diff, ParspanMetric metric) {
 
 static ParspanDelta delta_of(ParspanTable table, ParspanMetric metric, const ParspanSubject *base,
                              const ParspanSubject *new) {
-  return (ParspanDelta){table,
-                        metric,
-                        {base, new},
-                        {parspan_subject_value(base, metric), parspan_subject_value(new, metric)}};
+  return (ParspanDelta){
+      .table = table,
+      .metric = metric,
+      .sides = {base, new},
+      .values = {parspan_subject_value(base, metric), parspan_subject_value(new, metric)}};
 }
 
 static GArray *series_of(const ParspanDiff *diff, const ParspanDelta *delta, int side) {

@@ -105,7 +105,9 @@ static void share_events(ParspanDiff *diff) {
       const ParspanMeasuredEvent *one = &g_array_index(base, ParspanMeasuredEvent, i);
       const ParspanMeasuredEvent *other = &g_array_index(new, ParspanMeasuredEvent, j);
       if (one->runs && other->runs && strcmp(one->name, other->name) == 0)
-        g_array_append_vals(diff->events, &(ParspanSharedEvent){one->name, one->role, {i, j}}, 1);
+        g_array_append_vals(
+            diff->events,
+            &(ParspanSharedEvent){.name = one->name, .role = one->role, .indices = {i, j}}, 1);
     }
   }
   if (base->len && new->len && diff->events->len < MAX(base->len, new->len))

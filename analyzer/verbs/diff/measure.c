@@ -27,7 +27,7 @@ static void subject_free(void *data) {
 
 ParspanMeasure *parspan_measure_new(const char *profile) {
   ParspanMeasure *measure = g_new(ParspanMeasure, 1);
-  *measure = (ParspanMeasure){g_strdup(profile),
+  *measure = (ParspanMeasure){.profile = g_strdup(profile),
                               .program = subject_new(0),
                               .ranks = g_hash_table_new_full(NULL, NULL, NULL, subject_free),
                               .events = g_array_new(FALSE, FALSE, sizeof(ParspanMeasuredEvent)),
@@ -78,8 +78,9 @@ static ParspanSubject *subject_for(ParspanMeasure *measure, ParspanTable table,
   subject->landmark.function = keep(measure, mark.function);
   subject->site = keep_site(measure, *row->site);
   subject->before = keep_site(measure, *place);
-  subject->row =
-      (ParspanRow){&subject->site, row->before ? &subject->before : NULL, .hidden = row->hidden};
+  subject->row = (ParspanRow){.site = &subject->site,
+                              .before = row->before ? &subject->before : NULL,
+                              .hidden = row->hidden};
   g_hash_table_insert(measure->known, g_steal_pointer(&key), subject);
   g_ptr_array_add(measure->tables[table], subject);
   return subject;
@@ -95,11 +96,13 @@ static ParspanSubject *subject_of_row(ParspanMeasure *measure, ParspanTable tabl
 /* Its name is part of its kind, so that it matches no other. */
 static ParspanSubject *subject_of_name(ParspanMeasure *measure, ParspanTable table,
                                        const ParspanSpot *spot) {
-  ParspanSite site = {.name = {(char *)spot->file, 0, (char *)spot->function},
-                      .module = spot->module};
-  return subject_for(measure, table, &(ParspanRow){&site},
-                     (ParspanLandmark){keep(measure, spot->function),
-                                       spot->file ? spot->file : spot->module, spot->function});
+  ParspanSite site = {
+      .name = {.file = (char *)spot->file, .line = 0, .function = (char *)spot->function},
+      .module = spot->module};
+  return subject_for(measure, table, &(ParspanRow){.site = &site},
+                     (ParspanLandmark){.kind = keep(measure, spot->function),
+                                       .file = spot->file ? spot->file : spot->module,
+                                       .function = spot->function});
 }
 
 static void add(const ParspanMeasure *measure, ParspanSubject *subject, ParspanMetric metric,
@@ -127,8 +130,9 @@ static void add_line(ParspanMeasure *measure, ParspanSubject *subject, const Par
   ParspanSubjectLine *line = g_hash_table_lookup(subject->lines, key);
   if (!line) {
     line = g_new(ParspanSubjectLine, 1);
-    *line = (ParspanSubjectLine){
-        {keep(measure, spot->file), spot->line, keep(measure, spot->function)}};
+    *line = (ParspanSubjectLine){.spot = {.file = keep(measure, spot->file),
+                                          .line = spot->line,
+                                          .function = keep(measure, spot->function)}};
     g_hash_table_insert(subject->lines, g_steal_pointer(&key), line);
   }
   line->work_ns += work_ns;
@@ -209,7 +213,8 @@ static guint index_of_event(ParspanMeasure *measure, const ParspanRecordedEvent 
          g_array_index(measure->events, ParspanMeasuredEvent, index).name != name)
     index++;
   if (index == measure->events->len)
-    g_array_append_vals(measure->events, &(ParspanMeasuredEvent){name, event->role}, 1);
+    g_array_append_vals(measure->events, &(ParspanMeasuredEvent){.name = name, .role = event->role},
+                        1);
   return index;
 }
 
@@ -273,7 +278,9 @@ void parspan_measure_add_run(ParspanMeasure *measure, const ParspanReport *repor
     g_ptr_array_foreach(measure->tables[i], lengthen, &measure->runs);
   add_costs(measure, measure->program, report->work_ns, report->span_ns, 1);
   add_usage(measure, measure->program,
-            &(ParspanTaskUsage){totals->tasks, totals->overhead_ns, totals->lock_wait_ns});
+            &(ParspanTaskUsage){.tasks = totals->tasks,
+                                .overhead_ns = totals->overhead_ns,
+                                .lock_wait_ns = totals->lock_wait_ns});
   add(measure, measure->program, PARSPAN_METRIC_ELAPSED, (double)report->elapsed_ns);
   add(measure, measure->program, PARSPAN_METRIC_CPU_WAIT, (double)totals->preempted_ns);
   add(measure, measure->program, PARSPAN_METRIC_LOCKED, (double)report->outcome->locked_ns);

@@ -24,9 +24,10 @@ void parspan_diff_add_scaling(ParspanDiff *diff, const ParspanMeasure *measure) 
   const ParspanReport *report = measure->report;
   uint32_t cores = parspan_outcome_cores(report->outcome);
   ParspanScalingRow row = {
-      g_strdup(measure->profile),
-      MAX(MAX(report->part->launch_threads, report->totals.largest_team), cores), cores,
-      MAX(parspan_subject_value(measure->program, PARSPAN_METRIC_ELAPSED), 1)};
+      .profile = g_strdup(measure->profile),
+      .threads = MAX(MAX(report->part->launch_threads, report->totals.largest_team), cores),
+      .cores = cores,
+      .elapsed_ns = MAX(parspan_subject_value(measure->program, PARSPAN_METRIC_ELAPSED), 1)};
   divide_time(&row, measure->program);
   const ParspanScalingRow *base =
       diff->scaling->len ? &g_array_index(diff->scaling, ParspanScalingRow, 0) : &row;

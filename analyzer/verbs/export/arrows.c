@@ -71,7 +71,7 @@ void parspan_timeline_add_arrows(ParspanTimeline *timeline, const ParspanGraph *
     Ends *own = &ends[graph->trace_entries.at[i].strand];
     *own = (Ends){own->first ? own->first : i + 1, i + 1};
   }
-  Archer archer = {timeline, graph, ends, limit};
+  Archer archer = {.timeline = timeline, .graph = graph, .ends = ends, .limit = limit};
   for (uint32_t strand = 1, edge = 0; strand < graph->strands.count; strand++) {
     bool is_join = edge < graph->edges.count && graph->edges.at[edge].to == strand;
     add_edge(&archer, graph->strands.at[strand].previous, strand, is_join);

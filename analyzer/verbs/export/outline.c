@@ -144,10 +144,11 @@ static void find_commonest(const ParspanOutline *outline, ParspanLink *outs, Par
   for (uint32_t from = 0; from < outline->n_boxes; from++) {
     for (uint32_t to = 0; to < outline->n_boxes; to++) {
       const ParspanLink *link = &outline->links[from][to];
-      outs[from] = (ParspanLink){MAX(outs[from].count, link->count),
-                                 MAX(outs[from].critical_count, link->critical_count)};
-      ins[to] = (ParspanLink){MAX(ins[to].count, link->count),
-                              MAX(ins[to].critical_count, link->critical_count)};
+      outs[from] =
+          (ParspanLink){.count = MAX(outs[from].count, link->count),
+                        .critical_count = MAX(outs[from].critical_count, link->critical_count)};
+      ins[to] = (ParspanLink){.count = MAX(ins[to].count, link->count),
+                              .critical_count = MAX(ins[to].critical_count, link->critical_count)};
     }
   }
 }

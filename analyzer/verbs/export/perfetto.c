@@ -113,7 +113,7 @@ static uint64_t first_birth_ns(const GPtrArray *timelines) {
 
 char *parspan_trace_to_perfetto(const ParspanTrace *trace, const GPtrArray *warnings) {
   const GPtrArray *timelines = trace->timelines;
-  Writer writer = {g_string_new("{\"traceEvents\":[")};
+  Writer writer = {.out = g_string_new("{\"traceEvents\":[")};
   uint64_t origin_ns = first_birth_ns(timelines);
   for (guint i = 0; i < timelines->len; i++) {
     const ParspanTimeline *timeline = timelines->pdata[i];

@@ -50,8 +50,8 @@ static ParspanSlice *slice_for(Cutter *cutter, uint32_t number,
     return last;
   }
   uint64_t start_ns = MAX(trace_entry->start_ns, last ? last->end_ns : 0);
-  ParspanSlice slice = {number, .start_ns = start_ns, .end_ns = start_ns};
-  *track = (Track){g_array_append_val(slices, slice)->len, node};
+  ParspanSlice slice = {.track = number, .start_ns = start_ns, .end_ns = start_ns};
+  *track = (Track){.slice = g_array_append_val(slices, slice)->len, .node = node};
   return &g_array_index(slices, ParspanSlice, track->slice - 1);
 }
 
@@ -120,7 +120,10 @@ static bool cut(Cutter *cutter, const bool *is_critical, uint32_t limit) {
 static void add_slices(ParspanTimeline *timeline, const ParspanReport *report, uint32_t limit) {
   const ParspanEvaluation *evaluation = report->outcome->trial->evaluation;
   g_autoptr(GHashTable) track_numbers = g_hash_table_new(NULL, NULL);
-  Cutter cutter = {report->run->graph, evaluation, timeline, track_numbers};
+  Cutter cutter = {.graph = report->run->graph,
+                   .evaluation = evaluation,
+                   .timeline = timeline,
+                   .track_numbers = track_numbers};
   PARSPAN_VECTOR_PUSH(cutter.tracks, 0);
   g_array_append_vals(timeline->streams, &(uint32_t){PARSPAN_CRITICAL_STREAM}, 1);
   g_autofree bool *is_critical = g_new0(bool, cutter.graph->strands.count);
@@ -136,13 +139,13 @@ ParspanTimeline *parspan_timeline_new(const ParspanReport *report, uint32_t limi
   g_autofree char *process = parspan_part_describe(report->part);
   ParspanTimeline *timeline = g_new(ParspanTimeline, 1);
   *timeline = (ParspanTimeline){
-      g_strdup_printf("%s, %s", parspan_report_program(report), process),
-      report->part->job.rank,
-      MIN(report->part->job.birth_real_ns, (uint64_t)PARSPAN_LONGEST_NS),
-      g_ptr_array_new_with_free_func(g_free),
-      g_array_new(FALSE, FALSE, sizeof(uint32_t)),
-      g_array_new(FALSE, FALSE, sizeof(ParspanSlice)),
-      g_array_new(FALSE, FALSE, sizeof(ParspanArrow)),
+      .name = g_strdup_printf("%s, %s", parspan_report_program(report), process),
+      .rank = report->part->job.rank,
+      .birth_real_ns = MIN(report->part->job.birth_real_ns, (uint64_t)PARSPAN_LONGEST_NS),
+      .titles = g_ptr_array_new_with_free_func(g_free),
+      .streams = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+      .slices = g_array_new(FALSE, FALSE, sizeof(ParspanSlice)),
+      .arrows = g_array_new(FALSE, FALSE, sizeof(ParspanArrow)),
   };
   for (uint32_t i = 0; i < report->run->graph->n_sites; i++)
     g_ptr_array_add(timeline->titles, parspan_row_title(&report->outcome->all_rows[i]));

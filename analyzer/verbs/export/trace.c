@@ -40,9 +40,11 @@ void parspan_trace_add(ParspanTrace *trace, const ParspanReport *report) {
 
 ParspanTrace *parspan_trace_new(ParspanRequest *request, uint32_t limit) {
   ParspanTrace *trace = g_new(ParspanTrace, 1);
-  *trace = (ParspanTrace){request, limit,
-                          g_ptr_array_new_with_free_func((GDestroyNotify)parspan_timeline_free),
-                          g_ptr_array_new_with_free_func(g_free)};
+  *trace = (ParspanTrace){.request = request,
+                          .limit = limit,
+                          .timelines =
+                              g_ptr_array_new_with_free_func((GDestroyNotify)parspan_timeline_free),
+                          .warnings = g_ptr_array_new_with_free_func(g_free)};
   request->watches = true;
   request->times = true;
   return trace;

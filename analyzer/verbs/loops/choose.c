@@ -44,8 +44,8 @@ static const char *add_to_plan(ParspanLoops *loops, const ParspanLoop *loop,
   ParspanLoopPlan plan = {.is_chasing = body->view.is_chasing, .sampled_ns = loop->sampled_ns};
   if (!identify_head(&plan, found))
     return "its file is gone";
-  parspan_image_write(&(ParspanAssembler){code, fixups}, body, parspan_loops_count_planned(loops),
-                      &plan.routines);
+  parspan_image_write(&(ParspanAssembler){.code = code, .fixups = fixups}, body,
+                      parspan_loops_count_planned(loops), &plan.routines);
   if (!plan.routines.counted[PARSPAN_VARIANT_REFERENCE] ||
       !plan.routines.counted[PARSPAN_ROUTINE_TRACE] ||
       !plan.routines.counted[PARSPAN_ROUTINE_WATCH])
@@ -170,7 +170,8 @@ static gboolean check_modules(const ParspanSurvey *survey, GError **error) {
 ParspanLoops *parspan_loops_new(ParspanReport *report, uint32_t most, GError **error) {
   g_autoptr(ParspanLoops) loops = g_new(ParspanLoops, 1);
   *loops = (ParspanLoops){
-      report, g_array_new(FALSE, FALSE, sizeof(ParspanLoop)),
+      .report = report,
+      .loops = g_array_new(FALSE, FALSE, sizeof(ParspanLoop)),
       .warnings = g_ptr_array_new_with_free_func(g_free),
       .plan = g_byte_array_new_take(g_malloc0(sizeof(ParspanLoopsPlan)), sizeof(ParspanLoopsPlan))};
   g_array_set_clear_func(loops->loops, (GDestroyNotify)parspan_loop_clear);

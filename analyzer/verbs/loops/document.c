@@ -26,7 +26,7 @@ const char *parspan_fate_name(ParspanFate fate) {
 
 char *parspan_loop_where(const ParspanLoop *loop) {
   return parspan_site_where(&(ParspanSite){.kind = PARSPAN_SITE_LOOP,
-                                           .name = {loop->file, loop->line},
+                                           .name = {.file = loop->file, .line = loop->line},
                                            .module = loop->module,
                                            .offset = loop->offset});
 }

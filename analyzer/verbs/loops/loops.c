@@ -59,7 +59,9 @@ static void try_gain(const ParspanLoops *loops, ParspanLoop *loop) {
   const ParspanReport *report = loops->report;
   ParspanTarget target = {.kind = PARSPAN_TARGET_LINE, .covers = loop->covers};
   g_autoptr(GArray) changes = g_array_new(FALSE, FALSE, sizeof(ParspanChange));
-  g_array_append_vals(changes, &(ParspanChange){PARSPAN_CHANGE_SPEEDUP, &target, loop->gain}, 1);
+  g_array_append_vals(
+      changes,
+      &(ParspanChange){.kind = PARSPAN_CHANGE_SPEEDUP, .target = &target, .factor = loop->gain}, 1);
   g_autoptr(ParspanOutcome) after = parspan_outcome_change(report->outcome, changes);
   loop->work_after_ns = after->work_ns;
   loop->span_after_ns = after->span_ns;

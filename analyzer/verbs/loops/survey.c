@@ -15,10 +15,10 @@ static ParspanSurveyedModule *open_module(ParspanSurvey *survey, const ParspanCo
         &g_array_index(survey->samples->modules, ParspanRecordedModule, code->module_index),
         !code->is_library);
     *module = (ParspanSurveyedModule){
-        code->module,
-        info,
-        {read_code, find_start, info},
-        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)parspan_flow_free)};
+        .path = code->module,
+        .info = info,
+        .text = {.read = read_code, .find_start = find_start, .data = info},
+        .flows = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)parspan_flow_free)};
   }
   return module;
 }
@@ -67,9 +67,11 @@ static uint32_t inherit_key(const ParspanSamples *samples, const uint32_t *by_co
 
 ParspanSurvey *parspan_survey_new(const ParspanSamples *samples) {
   ParspanSurvey *survey = g_new(ParspanSurvey, 1);
-  *survey = (ParspanSurvey){samples, g_new0(ParspanSurveyedModule, samples->modules->len),
-                            g_array_new(FALSE, TRUE, sizeof(ParspanSurveyedLoop)),
-                            g_hash_table_new(NULL, NULL), g_new0(uint32_t, samples->stacks->len)};
+  *survey = (ParspanSurvey){.samples = samples,
+                            .modules = g_new0(ParspanSurveyedModule, samples->modules->len),
+                            .loops = g_array_new(FALSE, TRUE, sizeof(ParspanSurveyedLoop)),
+                            .keys = g_hash_table_new(NULL, NULL),
+                            .key_of_stack = g_new0(uint32_t, samples->stacks->len)};
   g_array_set_size(survey->loops, PARSPAN_KEY_FIRST_LOOP);
   g_autofree uint32_t *by_code = g_new(uint32_t, samples->codes->len);
   for (guint i = 0; i < samples->codes->len; i++)

@@ -154,9 +154,10 @@ void parspan_loop_take_findings(ParspanLoop *loop, const ParspanFindings *findin
                                 uint64_t least_speed_test) {
   ParspanLoopTiming *timing = &loop->timing;
   Sums reference = sum_captures(findings, PARSPAN_VARIANT_REFERENCE);
-  loop->trips =
-      (ParspanTrips){findings->entries, parspan_ratio(findings->iterations, findings->entries),
-                     findings->least_trips, findings->most_trips};
+  loop->trips = (ParspanTrips){.entries = findings->entries,
+                               .mean = parspan_ratio(findings->iterations, findings->entries),
+                               .least = findings->least_trips,
+                               .most = findings->most_trips};
   loop->refusal = find_refusal(findings, &reference);
   if (loop->refusal)
     return;

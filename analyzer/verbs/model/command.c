@@ -166,9 +166,11 @@ static int run(Options *options, GOptionContext *context, char **argv) {
     return parspan_complain(error);
   g_autoptr(ParspanStudy) study = parspan_study_new();
   g_autoptr(GArray) settings = g_array_new(FALSE, FALSE, sizeof(ParspanSetting));
-  ParspanExperiment experiment = {study, NULL, &options->query,
-                                  wants_runs(options, argv, words) ? &options->recording.launch
-                                                                   : NULL};
+  ParspanExperiment experiment = {
+      .study = study,
+      .journal = NULL,
+      .query = &options->query,
+      .launch = wants_runs(options, argv, words) ? &options->recording.launch : NULL};
   bool is_done = parspan_query_choose(&options->query, &(ParspanRequest){0}, &error) &&
                  prepare(options, &experiment, words, settings, &error) &&
                  check_files(options, study, &error) &&

@@ -62,8 +62,9 @@ ParspanEstimate parspan_branches_estimate(const GPtrArray *branches,
   ParspanEstimate most = {0};
   for (guint i = 0; branches && i < branches->len; i++) {
     ParspanEstimate own = parspan_branch_estimate(branches->pdata[i], estimates);
-    most = (ParspanEstimate){fmax(most.ns, own.ns), fmax(most.lower_ns, own.lower_ns),
-                             fmax(most.upper_ns, own.upper_ns)};
+    most = (ParspanEstimate){.ns = fmax(most.ns, own.ns),
+                             .lower_ns = fmax(most.lower_ns, own.lower_ns),
+                             .upper_ns = fmax(most.upper_ns, own.upper_ns)};
   }
   return most;
 }
@@ -80,8 +81,9 @@ ParspanEstimate *parspan_model_estimate(const ParspanModel *model, const Parspan
         parspan_branches_estimate(model->program[q]->branches, estimates);
   const ParspanEstimate *work = &estimates[model->program[PARSPAN_QUANTITY_WORK]->index];
   ParspanEstimate *span = &estimates[model->program[PARSPAN_QUANTITY_SPAN]->index];
-  *span = (ParspanEstimate){fmin(span->ns, work->ns), fmin(span->lower_ns, work->ns),
-                            fmin(span->upper_ns, work->upper_ns)};
+  *span = (ParspanEstimate){.ns = fmin(span->ns, work->ns),
+                            .lower_ns = fmin(span->lower_ns, work->ns),
+                            .upper_ns = fmin(span->upper_ns, work->upper_ns)};
   return estimates;
 }
 

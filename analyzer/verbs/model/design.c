@@ -15,7 +15,7 @@ ParspanTake parspan_design_pilot(const ParspanStudy *study, uint32_t parameter, 
   const ParspanParameter *own = &study->parameters[parameter];
   guint last = own->values->len - 1;
   const guint levels[PARSPAN_N_PILOTS] = {0, middle_level(own), last, 0, last};
-  ParspanTake take = {parspan_study_corner(study, pilot >= PARSPAN_PILOT_BELOW_TOP)};
+  ParspanTake take = {.at = parspan_study_corner(study, pilot >= PARSPAN_PILOT_BELOW_TOP)};
   take.at.of[parameter] = parspan_parameter_value(own, levels[pilot]);
   return take;
 }
@@ -131,8 +131,8 @@ static double log_elapsed(const ParspanStudy *study, uint32_t parameter, int pil
 /* The mean of a parameter's effects at the two corners. */
 static TimeBins find_time_bins(const ParspanStudy *study) {
   ParspanSetting top = parspan_study_corner(study, true);
-  TimeBins time_bins = {parspan_study_corner(study, false),
-                        exp(log_elapsed(study, 0, PARSPAN_PILOT_BOTTOM))};
+  TimeBins time_bins = {.bottom = parspan_study_corner(study, false),
+                        .bottom_ns = exp(log_elapsed(study, 0, PARSPAN_PILOT_BOTTOM))};
   for (uint32_t p = 0; p < study->n_parameters; p++)
     time_bins.powers[p] =
         (log_elapsed(study, p, PARSPAN_PILOT_HIGH) - log_elapsed(study, p, PARSPAN_PILOT_BOTTOM) +

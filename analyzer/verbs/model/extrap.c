@@ -20,7 +20,7 @@ enum {
 static const char *const metrics[N_METRICS] = {"work", "span", "visits"};
 
 static double value_of(const ParspanObservation *run, int site, int metric) {
-  const ParspanReading whole = {1, run->work_ns, run->span_ns};
+  const ParspanReading whole = {.count = 1, .work_ns = run->work_ns, .chain_ns = run->span_ns};
   const ParspanReading *reading =
       site == PROGRAM ? &whole : parspan_observation_read(run, (uint32_t)site);
   return metric == COUNT ? reading->count

@@ -81,7 +81,10 @@ static ParspanFit *fit_bent(const ParspanEvidence *evidence) {
   const ParspanDatum *bottom = extreme(evidence, -1);
   double edge_ns = PLATEAU * bottom->ns + bottom->noise_ns;
   g_autofree ParspanDatum *above = g_new(ParspanDatum, evidence->count);
-  ParspanEvidence rising = {above, 0, evidence->n_parameters, evidence->effects};
+  ParspanEvidence rising = {.data = above,
+                            .count = 0,
+                            .n_parameters = evidence->n_parameters,
+                            .effects = evidence->effects};
   bool has_two[2] = {false, false};
   double level_ns = 0;
   for (const ParspanDatum *datum = evidence->data; datum < evidence->data + evidence->count;
@@ -158,7 +161,7 @@ static ParspanDatum find_hurdle(const ParspanEvidence *evidence, const ParspanSe
        datum++)
     if (parspan_setting_equal(&datum->at, at))
       least_ns = fmin(least_ns, datum->ns - datum->noise_ns);
-  return (ParspanDatum){*at, (least_ns - JUMP_LEAST_NS) / JUMP};
+  return (ParspanDatum){.at = *at, .ns = (least_ns - JUMP_LEAST_NS) / JUMP};
 }
 
 /* A value that is far too low is off by only 100%, so relative errors would pass over a jump in the

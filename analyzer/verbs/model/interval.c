@@ -28,8 +28,10 @@ static Guess guess_of(const ParspanFit *fit, const ParspanCandidate *candidate,
   double ns = fmax(parspan_formula_value(formula, at), fit->least_ns);
   double of_formula = parspan_solution_leverage(&candidate->solution, row, (int)formula->n_terms);
   double of_run = ns * ns + fit->steady_ns * fit->steady_ns;
-  return (Guess){candidate->weight, ns, candidate->deviation * sqrt(of_formula + of_run),
-                 candidate->freedom};
+  return (Guess){.weight = candidate->weight,
+                 .ns = ns,
+                 .deviation_ns = candidate->deviation * sqrt(of_formula + of_run),
+                 .freedom = candidate->freedom};
 }
 
 static double normal_chance(double z) {
@@ -97,8 +99,9 @@ ParspanEstimate parspan_fit_estimate(const ParspanFit *fit, const ParspanSetting
   if (fit->has_jump) /* it may be a single step */
     lower_ns = fmin(lower_ns, parspan_fit_value(fit, &fit->most));
   double upper_ns = fmax(quantile(guesses, count, Z_95), ns * fmax(fit->bias, 1));
-  return (ParspanEstimate){ns, lower_ns / drift,
-                           is_unbounded(fit, at) ? INFINITY : upper_ns * drift};
+  return (ParspanEstimate){.ns = ns,
+                           .lower_ns = lower_ns / drift,
+                           .upper_ns = is_unbounded(fit, at) ? INFINITY : upper_ns * drift};
 }
 
 const ParspanFormula *parspan_fit_rival(const ParspanFit *fit, const ParspanSetting *at) {

@@ -38,7 +38,7 @@ static char *get_text(GKeyFile *keys, const char *group, const char *key) {
 
 static ParspanJournal *journal_new(const char *folder) {
   ParspanJournal *journal = g_new(ParspanJournal, 1);
-  *journal = (ParspanJournal){g_strdup(folder), g_key_file_new(), -1};
+  *journal = (ParspanJournal){.folder = g_strdup(folder), .keys = g_key_file_new(), .lock_fd = -1};
   return journal;
 }
 

@@ -26,8 +26,10 @@ static ParspanCurve *add_curve(ParspanModel *model, ParspanQuantity quantity,
                                const ParspanStudySite *site) {
   const GPtrArray *runs = model->study->runs;
   ParspanCurve *curve = g_new(ParspanCurve, 1);
-  *curve =
-      (ParspanCurve){quantity, site, model->curves->len, .measured_ns = g_new0(double, runs->len)};
+  *curve = (ParspanCurve){.quantity = quantity,
+                          .site = site,
+                          .index = model->curves->len,
+                          .measured_ns = g_new0(double, runs->len)};
   for (guint i = 0; !site && i < runs->len; i++)
     curve->measured_ns[i] = measured_of(runs->pdata[i], quantity);
   g_ptr_array_add(model->curves, curve);
@@ -39,8 +41,10 @@ static void fit_curve(const ParspanModel *model, ParspanCurve *curve, ParspanDat
   const ParspanStudy *study = model->study;
   for (guint i = 0; i < study->runs->len; i++)
     data[i].at = ((const ParspanObservation *)study->runs->pdata[i])->take.at;
-  curve->fit = parspan_fit_new(
-      &(ParspanEvidence){data, study->runs->len, study->n_parameters, model->design->effects});
+  curve->fit = parspan_fit_new(&(ParspanEvidence){.data = data,
+                                                  .count = study->runs->len,
+                                                  .n_parameters = study->n_parameters,
+                                                  .effects = model->design->effects});
   curve->error =
       parspan_relative_error(curve->measured_ns, curve->fit->held_out_ns, study->runs->len);
 }
@@ -218,10 +222,12 @@ ParspanModel *parspan_model_new(const ParspanStudy *study, const ParspanDesign *
   if (!parspan_solver_load(error))
     return NULL;
   ParspanModel *model = g_new(ParspanModel, 1);
-  *model = (ParspanModel){study, design,
-                          g_ptr_array_new_with_free_func((GDestroyNotify)parspan_curve_free),
-                          .outlooks = g_array_new(FALSE, FALSE, sizeof(ParspanOutlook)),
-                          .warnings = g_ptr_array_new_with_free_func(g_free)};
+  *model =
+      (ParspanModel){.study = study,
+                     .design = design,
+                     .curves = g_ptr_array_new_with_free_func((GDestroyNotify)parspan_curve_free),
+                     .outlooks = g_array_new(FALSE, FALSE, sizeof(ParspanOutlook)),
+                     .warnings = g_ptr_array_new_with_free_func(g_free)};
   g_array_set_clear_func(model->outlooks, clear_outlook);
   const ParspanSetting *asked = (const ParspanSetting *)settings->data;
   g_autoptr(GArray) far = list_far_settings(study);

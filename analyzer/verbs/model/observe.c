@@ -30,12 +30,12 @@ static uint32_t enter_site(ParspanStudy *study, const ParspanReport *report,
   ParspanStudySite *site = study->sites->pdata[number];
   const ParspanSourceName *name = &(row->before ? row->before : row->site)->name;
   if (!site->description)
-    *site = (ParspanStudySite){parspan_row_describe(row),
-                               g_strdup(name->file),
-                               name->line,
-                               g_strdup(name->function),
-                               parspan_row_kind_name(row),
-                               row->site->kind == PARSPAN_SITE_SERIAL};
+    *site = (ParspanStudySite){.description = parspan_row_describe(row),
+                               .file = g_strdup(name->file),
+                               .line = name->line,
+                               .function = g_strdup(name->function),
+                               .kind = parspan_row_kind_name(row),
+                               .is_serial = row->site->kind == PARSPAN_SITE_SERIAL};
   site->basis = MAX(site->basis, row->own_basis);
   return number;
 }
@@ -44,7 +44,7 @@ static uint32_t enter_site(ParspanStudy *study, const ParspanReport *report,
 static void follow_chain(const ParspanReport *report, const ParspanRow *row,
                          const uint32_t *numbers, ParspanReading *reading) {
   const ParspanGraph *graph = report->run->graph;
-  Favour favour = {{report->outcome->trial->scenario}, index_of(report, row)};
+  Favour favour = {{.scenario = report->outcome->trial->scenario}, index_of(report, row)};
   g_autoptr(ParspanEvaluation) evaluation =
       parspan_evaluate(report->run->skeleton, favoured_costs, &favour, 0);
   evaluation->sites[favour.site].critical_ns /= FAVOUR;
@@ -73,9 +73,11 @@ static void read_sites(ParspanStudy *study, ParspanObservation *run, const Parsp
     const ParspanRow *row = report->outcome->rows->pdata[i];
     const ParspanSiteCost *cost = &row->cost;
     ParspanReading *reading = parspan_observation_reading(run, numbers[i]);
-    *reading = (ParspanReading){(double)cost->instances, (double)cost->own_work_ns,
-                                (double)cost->critical_ns, (double)cost->critical_ns,
-                                (double)row->noise_ns};
+    *reading = (ParspanReading){.count = (double)cost->instances,
+                                .work_ns = (double)cost->own_work_ns,
+                                .chain_ns = (double)cost->critical_ns,
+                                .critical_ns = (double)cost->critical_ns,
+                                .noise_ns = (double)row->noise_ns};
     if (cost->own_work_ns > cost->critical_ns)
       follow_chain(report, row, numbers, reading);
   }

@@ -77,7 +77,8 @@ static void list_sites(const ParspanModel *model, ParspanOutlook *outlook) {
   outlook->sites = g_array_new(FALSE, FALSE, sizeof(ParspanOutlookSite));
   for (uint32_t site = 0; site < model->study->sites->len; site++) {
     const ParspanCurve *work = model->of_sites[PARSPAN_QUANTITY_WORK][site];
-    ParspanOutlookSite row = {work->site, parspan_curve_value(work, &outlook->at)};
+    ParspanOutlookSite row = {.site = work->site,
+                              .work_ns = parspan_curve_value(work, &outlook->at)};
     for (guint i = 0; i < outlook->path->len; i++) {
       const ParspanAddend *addend = &g_array_index(outlook->path, ParspanAddend, i);
       if (addend->curve->site == row.site)
@@ -157,7 +158,7 @@ ParspanOutlook parspan_model_look(const ParspanModel *model, const ParspanSettin
   const ParspanCurve *span = model->program[PARSPAN_QUANTITY_SPAN];
   const ParspanObservation *largest = parspan_study_largest(model->study);
   double measured = parspan_speedup_bound(largest->work_ns, largest->span_ns);
-  ParspanOutlook outlook = {*at, .basis = span->basis, .path = leading_path(span, at)};
+  ParspanOutlook outlook = {.at = *at, .basis = span->basis, .path = leading_path(span, at)};
   find_figures(model, &outlook);
   list_sites(model, &outlook);
   outlook.trend = outlook.least_parallelism > measured  ? PARSPAN_TREND_GROWS

@@ -75,7 +75,9 @@ GPtrArray *parspan_model_find_paths(const ParspanModel *model, const GArray *set
   for (guint s = 0; s < settings->len; s++)
     g_ptr_array_add(estimates,
                     parspan_model_estimate(model, &g_array_index(settings, ParspanSetting, s)));
-  Race race = {model, estimates, g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref)};
+  Race race = {.model = model,
+               .estimates = estimates,
+               .paths = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref)};
   g_ptr_array_add(race.paths, path_of(model, parspan_study_largest(model->study), NULL));
   enter_missed(&race);
   enter_rivals(&race);

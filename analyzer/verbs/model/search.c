@@ -295,11 +295,19 @@ GArray *parspan_search(const ParspanEvidence *evidence, const double *scales, do
   g_autofree double *matrix = g_new(double, count *(PARSPAN_MAX_TERMS + 1));
   g_autoptr(GHashTable) seen = g_hash_table_new_full(hash_form, equal_forms, g_free, NULL);
   g_autoptr(GArray) nodes = g_array_new(FALSE, FALSE, sizeof(Node));
-  Search search = {evidence, scales,  most_columns(evidence), factors, {{0}}, rows, matrix, seen,
-                   nodes,    INFINITY};
+  Search search = {.evidence = evidence,
+                   .scales = scales,
+                   .most_columns = most_columns(evidence),
+                   .factors = factors,
+                   .is_allowed = {{0}},
+                   .rows = rows,
+                   .matrix = matrix,
+                   .seen = seen,
+                   .nodes = nodes,
+                   .least_surprise = INFINITY};
   for (size_t p = 0; p < evidence->n_parameters; p++)
     tabulate(&search, p);
-  try_form(&search, (Form){1});
+  try_form(&search, (Form){.count = 1});
   Node *node;
   for (int step = 0; (node = next_node(&search)) && step < MOST_STEPS; step++) {
     node->is_expanded = true;

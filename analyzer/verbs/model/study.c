@@ -50,8 +50,9 @@ void parspan_study_free(ParspanStudy *study) {
 ParspanParameter *parspan_study_add_parameter(ParspanStudy *study, const char *name) {
   g_assert(study->n_parameters < PARSPAN_MAX_PARAMETERS);
   ParspanParameter *parameter = &study->parameters[study->n_parameters];
-  *parameter = (ParspanParameter){g_strdup(name), g_array_new(FALSE, FALSE, sizeof(double)),
-                                  g_ptr_array_new_with_free_func(g_free)};
+  *parameter = (ParspanParameter){.name = g_strdup(name),
+                                  .values = g_array_new(FALSE, FALSE, sizeof(double)),
+                                  .words = g_ptr_array_new_with_free_func(g_free)};
   study->names[study->n_parameters++] = parameter->name;
   return parameter;
 }
@@ -107,7 +108,8 @@ uint32_t parspan_study_site(ParspanStudy *study, const char *identity) {
 
 ParspanObservation *parspan_study_add(ParspanStudy *study, const ParspanTake *take, char *failure) {
   ParspanObservation *run = g_new(ParspanObservation, 1);
-  *run = (ParspanObservation){*take, failure,
+  *run = (ParspanObservation){.take = *take,
+                              .failure = failure,
                               .readings = g_array_new(FALSE, TRUE, sizeof(ParspanReading)),
                               .warnings = g_ptr_array_new_with_free_func(g_free)};
   g_array_set_clear_func(run->readings, clear_reading);

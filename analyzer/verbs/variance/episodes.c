@@ -25,12 +25,13 @@ GArray *parspan_episodes_new(void) {
 
 ParspanEpisode parspan_episode_new(uint64_t start_ns, uint64_t end_ns, double slowdown,
                                    ParspanSlowCause cause, uint32_t process) {
-  return (ParspanEpisode){start_ns,
-                          end_ns,
-                          slowdown,
-                          cause,
-                          g_array_new(FALSE, FALSE, sizeof(uint32_t)),
-                          g_array_append_val(g_array_new(FALSE, FALSE, sizeof(uint32_t)), process)};
+  return (ParspanEpisode){
+      .start_ns = start_ns,
+      .end_ns = end_ns,
+      .slowdown = slowdown,
+      .cause = cause,
+      .threads = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+      .processes = g_array_append_val(g_array_new(FALSE, FALSE, sizeof(uint32_t)), process)};
 }
 
 static double slowdown_of(ParspanBeat beat, bool is_sure) {
@@ -77,7 +78,7 @@ typedef struct {
 
 /* The slow steps from `first`, until a break or until another cause lastingly takes over. */
 static Stretch stretch_from(const ParspanTrack *track, guint first, bool is_sure) {
-  Stretch stretch = {first};
+  Stretch stretch = {.end = first};
   Stretch before_streak = stretch;
   ParspanSlowCause lasting = PARSPAN_N_SLOW_CAUSES;
   ParspanSlowCause latest = PARSPAN_N_SLOW_CAUSES;

@@ -54,7 +54,8 @@ typedef struct {
 } Usual;
 
 static ParspanBeat judge(const ParspanCell *cell, const Usual *usually) {
-  ParspanBeat beat = {off_cpu(cell) > 0 ? (float)MAX(off_cpu(cell) / usually->off_cpu, 1) : 0};
+  ParspanBeat beat = {.off_cpu =
+                          off_cpu(cell) > 0 ? (float)MAX(off_cpu(cell) / usually->off_cpu, 1) : 0};
   if (on_cpu(cell) == 0)
     return beat;
   double slowdown = CLAMP(on_cpu(cell) / usually->on_cpu, 1, MOST_SLOWDOWN);
@@ -81,8 +82,10 @@ ParspanTrack parspan_track_new(const ParspanTimeBins *time_bins, uint32_t lane, 
   for (uint32_t bin = 0; bin < MIN(cells->len * bins, time_bins->n_bins); bin++)
     parspan_cell_add(&g_array_index(cells, ParspanCell, bin / bins),
                      &time_bins->cells[(size_t)lane * time_bins->n_bins + bin], 1);
-  Usual usually = {is_crowded ? usual(cells, off_cpu) : 1, usual(cells, on_cpu),
-                   usual(cells, speed_test), usual(cells, fault_cost)};
+  Usual usually = {.off_cpu = is_crowded ? usual(cells, off_cpu) : 1,
+                   .on_cpu = usual(cells, on_cpu),
+                   .speed_test = usual(cells, speed_test),
+                   .fault_cost = usual(cells, fault_cost)};
   ParspanTrack track = {.step_ns = bins * time_bins->bin_ns,
                         .beats = g_array_new(FALSE, TRUE, sizeof(ParspanBeat))};
   g_array_set_size(track.beats, cells->len);
@@ -105,7 +108,7 @@ void parspan_track_take_worse(ParspanTrack *track, const ParspanTrack *other) {
     ParspanBeat *own = &g_array_index(track->beats, ParspanBeat, i);
     ParspanBeat beat = g_array_index(other->beats, ParspanBeat, i);
     if (beat.on_cpu > own->on_cpu)
-      *own = (ParspanBeat){own->off_cpu, beat.on_cpu, beat.cause};
+      *own = (ParspanBeat){.off_cpu = own->off_cpu, .on_cpu = beat.on_cpu, .cause = beat.cause};
     own->off_cpu = MAX(own->off_cpu, beat.off_cpu);
   }
 }

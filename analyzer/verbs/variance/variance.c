@@ -22,13 +22,13 @@ static GArray *tracks_new(void) {
 
 ParspanVariance *parspan_variance_new(void) {
   ParspanVariance *variance = g_new(ParspanVariance, 1);
-  *variance = (ParspanVariance){NULL,
-                                g_array_new(FALSE, FALSE, sizeof(ParspanRunner)),
-                                tracks_new(),
-                                tracks_new(),
-                                NULL,
-                                parspan_episodes_new(),
-                                parspan_episodes_new(),
+  *variance = (ParspanVariance){.report = NULL,
+                                .runners = g_array_new(FALSE, FALSE, sizeof(ParspanRunner)),
+                                .thread_tracks = tracks_new(),
+                                .process_tracks = tracks_new(),
+                                .tracks = NULL,
+                                .episodes = parspan_episodes_new(),
+                                .unconfirmed = parspan_episodes_new(),
                                 .warnings = g_ptr_array_new_with_free_func(g_free)};
   g_array_set_clear_func(variance->runners, clear_runner);
   return variance;
@@ -69,17 +69,19 @@ static void add_coverage(ParspanVariance *variance, const ParspanTimeBins *time_
 void parspan_variance_add(ParspanVariance *variance, const ParspanReport *report) {
   const ParspanTimeBins *time_bins = report->run->graph->time_bins;
   const ParspanPart *part = report->part;
-  ParspanRunner runner = {parspan_part_describe(part),
-                          part->job,
-                          part->pid,
-                          report->totals.run_ns,
-                          time_bins->streams.count,
-                          0,
-                          identify_sensors(report)};
+  ParspanRunner runner = {.name = parspan_part_describe(part),
+                          .job = part->job,
+                          .pid = part->pid,
+                          .run_ns = report->totals.run_ns,
+                          .threads = time_bins->streams.count,
+                          .speed_test_ticks = 0,
+                          .sensors = identify_sensors(report)};
   runner.job.host = g_strdup(part->job.host);
   runner.job.birth_real_ns = MIN(runner.job.birth_real_ns, (uint64_t)PARSPAN_LONGEST_NS);
-  ParspanTrack whole = {g_strdup(runner.name), runner.job.birth_real_ns, 1,
-                        g_array_new(FALSE, TRUE, sizeof(ParspanBeat))};
+  ParspanTrack whole = {.name = g_strdup(runner.name),
+                        .origin_ns = runner.job.birth_real_ns,
+                        .step_ns = 1,
+                        .beats = g_array_new(FALSE, TRUE, sizeof(ParspanBeat))};
   double threads = parspan_run_threads(report->run);
   bool is_crowded =
       threads > parspan_run_cpus(report->run) ||

@@ -117,7 +117,7 @@ static void charge_tail(ParspanBuilder *builder, Stream *stream, Interval tail) 
     parspan_phase_clip(builder, stream, &tail);
   parspan_counts_miss(builder, &tail);
   if (builder->phase.is_watched) {
-    stream->event = (ParspanEvent){PARSPAN_EVENT_TICK};
+    stream->event = (ParspanEvent){.tag = PARSPAN_EVENT_TICK};
     stream->event_ns = stream->now_ns;
     parspan_account_interval(builder, stream, &tail, true);
   }
@@ -133,7 +133,9 @@ static void add_tail(ParspanBuilder *builder, const ParspanTail *tail) {
   uint64_t end_ns = MAX(stream->now_ns, exit_ns);
   if (tail->cpu_ns > seen_ns)
     charge_tail(builder, stream,
-                (Interval){end_ns - stream->now_ns, tail->cpu_ns - seen_ns, .end_ns = end_ns});
+                (Interval){.wall_ns = end_ns - stream->now_ns,
+                           .cost_ns = tail->cpu_ns - seen_ns,
+                           .end_ns = end_ns});
 }
 
 static void add_sampled_tail(void *number, void *stream, void *builder) {

@@ -64,7 +64,8 @@ static History *history_of(Extras *parent, uint64_t address) {
   History *history = g_hash_table_lookup(parent->accesses, as_key(address));
   if (!history) {
     history = g_new(History, 1);
-    *history = (History){NULL, parspan_gate_ref(parent->all_memory), PARSPAN_DEPEND_OUT};
+    *history = (History){
+        .before = NULL, .latest = parspan_gate_ref(parent->all_memory), .type = PARSPAN_DEPEND_OUT};
     g_hash_table_insert(parent->accesses, as_key(address), history);
   }
   return history;
@@ -79,7 +80,8 @@ static void resolve(ParspanBuilder *builder, Task *parent, Task *task, Access ac
     return;
   if (!joins_latest) {
     parspan_gate_unref(builder, history->before);
-    *history = (History){history->latest, parspan_gate_new(builder), access.type};
+    *history = (History){
+        .before = history->latest, .latest = parspan_gate_new(builder), .type = access.type};
   }
   add_gate(&task->extras->announced, parspan_gate_expect(history->latest));
   if (access.type == PARSPAN_DEPEND_MUTEX) {

@@ -102,7 +102,8 @@ void parspan_stream_flush(ParspanBuilder *builder, Stream *stream) {
 __attribute__((noinline)) static void charge_and_apply(ParspanBuilder *builder, Stream *stream,
                                                        EventFunc *apply, uint64_t ready_ns) {
   const ParspanTotals *totals = &builder->graph->totals;
-  ParspanTaskUsage before = {0, totals->overhead_ns, totals->lock_wait_ns};
+  ParspanTaskUsage before = {
+      .tasks = 0, .overhead_ns = totals->overhead_ns, .lock_wait_ns = totals->lock_wait_ns};
   parspan_interval_charge(builder, stream, ready_ns);
   if (apply)
     apply(builder, stream);
@@ -111,8 +112,9 @@ __attribute__((noinline)) static void charge_and_apply(ParspanBuilder *builder, 
   if (G_UNLIKELY(builder->phase.is_watched))
     parspan_account_event(builder, stream);
   /* The runtime's time is that of the task which it starts or resumes. */
-  ParspanTaskUsage used = {0, totals->overhead_ns - before.overhead_ns,
-                           totals->lock_wait_ns - before.lock_wait_ns};
+  ParspanTaskUsage used = {.tasks = 0,
+                           .overhead_ns = totals->overhead_ns - before.overhead_ns,
+                           .lock_wait_ns = totals->lock_wait_ns - before.lock_wait_ns};
   if ((used.overhead_ns | used.lock_wait_ns) && stream->top)
     credit_usage(builder, stream->top, used);
 }

@@ -218,7 +218,8 @@ void parspan_builder_fold(ParspanBuilder *builder, uint32_t n_long) {
   g_autoptr(GHashTable) nodes = g_hash_table_new(NULL, NULL);
   g_autoptr(GHashTable) tables = g_hash_table_new(NULL, NULL);
   g_autoptr(GHashTable) phases = g_hash_table_new(NULL, NULL);
-  References references = {builder, strands, nodes, tables, phases};
+  References references = {
+      .builder = builder, .strands = strands, .nodes = nodes, .tables = tables, .phases = phases};
   parspan_groups_forget(builder, builder->folded_ns);
   builder->folded_ns = parspan_builder_totals(builder).run_ns;
   gather(&references);

@@ -155,7 +155,8 @@ void parspan_interval_charge(ParspanBuilder *builder, Stream *stream, uint64_t r
   uint64_t own_ns = builder->part->costs.are_known
                         ? parspan_interval_take_own_cost(builder, stream, &interval)
                         : 0;
-  Interval wait = {interval.wall_ns - MIN(own_ns, interval.wall_ns), interval.cost_ns};
+  Interval wait = {.wall_ns = interval.wall_ns - MIN(own_ns, interval.wall_ns),
+                   .cost_ns = interval.cost_ns};
   if (waited) {
     totals->lock_wait_ns += wait.wall_ns;
     stream->lock_wait_ns += wait.wall_ns;

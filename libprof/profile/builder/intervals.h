@@ -48,7 +48,7 @@ static inline bool parspan_interval_charge_plainly(ParspanBuilder *builder, Stre
   if (!task || task->state != TASK_RUNNING ||
       (event->tag == PARSPAN_EVENT_BEGIN_LAST && stream->fresh))
     return !ns;
-  Interval interval = {ns, ns, .end_ns = stream->event_ns};
+  Interval interval = {.wall_ns = ns, .cost_ns = ns, .end_ns = stream->event_ns};
   task->ready_ns = stream->now_ns = stream->event_ns;
   parspan_interval_take_own_cost(builder, stream, &interval);
   parspan_task_charge(builder, stream, &interval);

@@ -54,8 +54,12 @@ static void note_hold(ParspanGraph *graph, Stream *stream, const LockTotal *tota
                       uint64_t held_ns) {
   uint32_t strand = stream->top->strand;
   uint32_t now_ns = graph->strands.at[strand].cost_ns;
-  ParspanHold fresh = {
-      strand, total->number, site, held_ns, now_ns - (uint32_t)MIN(held_ns, now_ns), now_ns};
+  ParspanHold fresh = {.strand = strand,
+                       .lock = total->number,
+                       .site = site,
+                       .held_ns = held_ns,
+                       .first_ns = now_ns - (uint32_t)MIN(held_ns, now_ns),
+                       .last_ns = now_ns};
   ParspanHold *hold = stream->hold ? &graph->holds.at[stream->hold - 1] : NULL;
   const LockTotal *kept = stream->held_lock;
   if (!hold || hold->strand != strand) {

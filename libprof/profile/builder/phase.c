@@ -50,9 +50,11 @@ void parspan_phase_clip(ParspanBuilder *builder, const Stream *stream, Interval 
     *interval = (Interval){0};
   } else if (end_ns - start_ns < interval->wall_ns) {
     double share = (double)(end_ns - start_ns) / (double)interval->wall_ns;
-    *interval = (Interval){end_ns - start_ns, parspan_share_ns(cost_ns, share),
-                           parspan_share_ns(interval->absent_ns, share),
-                           parspan_share_ns(interval->blocked_ns, share), end_ns};
+    *interval = (Interval){.wall_ns = end_ns - start_ns,
+                           .cost_ns = parspan_share_ns(cost_ns, share),
+                           .absent_ns = parspan_share_ns(interval->absent_ns, share),
+                           .blocked_ns = parspan_share_ns(interval->blocked_ns, share),
+                           .end_ns = end_ns};
   }
   builder->graph->totals.outside_ns += is_running ? cost_ns - MIN(interval->cost_ns, cost_ns) : 0;
   if (phase->region && is_inside && is_running && !builder->open_phases)

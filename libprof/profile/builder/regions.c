@@ -68,7 +68,8 @@ void parspan_on_end_region(ParspanBuilder *builder, Stream *stream) {
     return;
   uint32_t context = open->outer_context;
   for (const OpenRegion *last = extras->regions.at + --extras->regions.count; open < last; open++) {
-    *open = (OpenRegion){open[1].region, context, open[1].depth};
+    *open =
+        (OpenRegion){.region = open[1].region, .outer_context = context, .depth = open[1].depth};
     context = context_with(builder, context, open->region);
   }
   set_context(builder, stream, context);

@@ -121,8 +121,9 @@ static void add_wait(ParspanBuilder *builder, const Stream *stream, uint64_t end
 void parspan_sensors_take(ParspanBuilder *builder, Stream *stream, const Interval *interval,
                           bool is_work, uint64_t late_ns) {
   ThreadAccount *thread_account = &stream->thread_account;
-  ParspanCell cell = {(double)(interval->wall_ns - MIN(interval->absent_ns, interval->wall_ns)),
-                      is_work ? (double)(interval->absent_ns - interval->blocked_ns) : 0};
+  ParspanCell cell = {
+      .cpu_ns = (double)(interval->wall_ns - MIN(interval->absent_ns, interval->wall_ns)),
+      .preempted_ns = is_work ? (double)(interval->absent_ns - interval->blocked_ns) : 0};
   cell.work_ns = is_work ? cell.cpu_ns : 0;
   if (cell.work_ns >= SHORTEST_NS)
     sense(builder, stream, &cell);

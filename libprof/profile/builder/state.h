@@ -260,7 +260,7 @@ static inline void credit_usage(ParspanBuilder *builder, const Task *task, Parsp
 static inline void count_task(ParspanBuilder *builder, const Task *task, int64_t step) {
   uint64_t tasks = builder->graph->nodes.at[task->node].is_outside ? 0 : (uint64_t)step;
   builder->graph->totals.tasks += tasks;
-  credit_usage(builder, task, (ParspanTaskUsage){tasks});
+  credit_usage(builder, task, (ParspanTaskUsage){.tasks = tasks});
 }
 
 static inline uint32_t site_operand(const ParspanBuilder *builder, const Stream *stream) {

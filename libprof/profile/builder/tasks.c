@@ -71,7 +71,7 @@ void parspan_on_spawn_sibling(ParspanBuilder *builder, Stream *stream) {
   Task *splitter = stream->top;
   Extras *extras = parspan_task_extras(splitter);
   if (!extras->own_batch.node)
-    extras->own_batch = (Batch){splitter->node, 1, false};
+    extras->own_batch = (Batch){.node = splitter->node, .parts = 1, .is_serial = false};
   if (!splitter->is_splitter && splitter->siblings)
     count_task(builder, splitter, -1);
   splitter->is_splitter = true;
@@ -93,7 +93,8 @@ void parspan_on_batch(ParspanBuilder *builder, Stream *stream) {
       parspan_graph_add_node(builder->graph, parspan_task_branch(builder, stream->top, 0),
                              site_operand(builder, stream), PARSPAN_NODE_ASYNC);
   uint64_t how = stream->event.operands[1];
-  parspan_task_extras(stream->top)->open_batch = (Batch){node, how / 2, how % 2};
+  parspan_task_extras(stream->top)->open_batch =
+      (Batch){.node = node, .parts = how / 2, .is_serial = how % 2};
 }
 
 void parspan_on_end_batch(ParspanBuilder *builder, Stream *stream) {

@@ -3,8 +3,10 @@
 
 static Phase *phase_new(ParspanBuilder *builder, const Team *team) {
   Phase *phase = g_new(Phase, 1);
-  *phase = (Phase){1, parspan_gate_new(builder), g_ptr_array_new(),
-                   g_ptr_array_new_with_free_func(parspan_construct_free)};
+  *phase = (Phase){.references = 1,
+                   .members = parspan_gate_new(builder),
+                   .scopes = g_ptr_array_new(),
+                   .constructs = g_ptr_array_new_with_free_func(parspan_construct_free)};
   g_ptr_array_add(phase->scopes, parspan_gate_new(builder));
   phase->members->pending = team->size > team->left ? team->size - team->left : 0;
   return phase;

@@ -66,8 +66,9 @@ static void carry_bindings(ParspanFold *fold) {
   uint32_t kept = 0;
   for (uint32_t i = 0; i < fold->graph->bindings.count; i++)
     if (fold->is_node_kept[bindings[i].node])
-      bindings[kept++] =
-          (ParspanBinding){fold->new_nodes[bindings[i].node], bindings[i].rank, bindings[i].parts};
+      bindings[kept++] = (ParspanBinding){.node = fold->new_nodes[bindings[i].node],
+                                          .rank = bindings[i].rank,
+                                          .parts = bindings[i].parts};
   fold->graph->bindings.count = kept;
 }
 

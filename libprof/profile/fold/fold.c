@@ -53,11 +53,11 @@ bool parspan_graph_span_is_possible(const ParspanGraph *graph) {
 ParspanFold *parspan_fold_new(ParspanGraph *graph, bool blocking_is_work,
                               const uint32_t open_serial[2]) {
   ParspanFold *fold = g_new(ParspanFold, 1);
-  *fold = (ParspanFold){graph,
-                        parspan_graph_new(0),
-                        parspan_skeleton_new(graph, true),
-                        blocking_is_work,
-                        {open_serial[0], open_serial[1]},
+  *fold = (ParspanFold){.graph = graph,
+                        .next = parspan_graph_new(0),
+                        .skeleton = parspan_skeleton_new(graph, true),
+                        .blocking_is_work = blocking_is_work,
+                        .open_serial = {open_serial[0], open_serial[1]},
                         .n_layers = graph->totals.blocked_ns && !blocking_is_work ? N_LAYERS : 1,
                         .is_kept = g_new0(bool, graph->strands.count),
                         .is_node_kept = g_new0(bool, graph->nodes.count),
@@ -66,9 +66,9 @@ ParspanFold *parspan_fold_new(ParspanGraph *graph, bool blocking_is_work,
                         .children = g_hash_table_new(parspan_pair_hash, NULL),
                         .context_pools = g_hash_table_new(parspan_pair_hash, NULL)};
   for (int i = 0; i < fold->n_layers; i++)
-    fold->layers[i] =
-        (Layer){time_graph(fold, fold->skeleton, i == BLOCKING),
-                g_new0(uint32_t, graph->strands.count), g_new0(uint8_t, graph->strands.count)};
+    fold->layers[i] = (Layer){.timing = time_graph(fold, fold->skeleton, i == BLOCKING),
+                              .before = g_new0(uint32_t, graph->strands.count),
+                              .marks = g_new0(uint8_t, graph->strands.count)};
   fold->is_kept[0] = fold->is_node_kept[0] = true;
   PARSPAN_VECTOR_PUSH(fold->pools, 0);
   return fold;

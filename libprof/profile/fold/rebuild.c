@@ -38,8 +38,10 @@ static void add_to_links(Rebuild *rebuild, uint32_t index) {
   ParspanFold *fold = rebuild->fold;
   const ParspanStrand *strand = &fold->graph->strands.at[index];
   const ParspanNote *note = parspan_graph_note_of(fold->graph, index);
-  Link more = {0, 0, parspan_fold_span_ns(strand, note),
-               parspan_fold_blocked_ns(fold, strand, note)};
+  Link more = {.pool = 0,
+               .summary = 0,
+               .span_ns = parspan_fold_span_ns(strand, note),
+               .blocked_ns = parspan_fold_blocked_ns(fold, strand, note)};
   if (!more.span_ns && !more.blocked_ns)
     return;
   more.pool = parspan_fold_pool_of(fold, parspan_graph_source_of(fold->graph, index));
@@ -146,7 +148,7 @@ static void add_kept(Rebuild *rebuild, uint32_t index) {
 }
 
 void parspan_fold_rebuild(ParspanFold *fold) {
-  Rebuild rebuild = {fold};
+  Rebuild rebuild = {.fold = fold};
   copy_nodes(fold);
   for (uint32_t i = 1; i < fold->graph->strands.count; i++) {
     if (fold->is_kept[i]) {

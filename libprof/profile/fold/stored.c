@@ -209,7 +209,11 @@ static void put_tables(const ParspanGraph *graph, GByteArray *records) {
   for (uint32_t i = 1; i < graph->nodes.count; i++) {
     ParspanNode node = graph->nodes.at[i];
     put(records, PARSPAN_RECORD_NODE, node_columns,
-        &(NodeRow){node.parent, node.site, node.kind, node.is_outside, node.is_summary});
+        &(NodeRow){.parent = node.parent,
+                   .site = node.site,
+                   .kind = node.kind,
+                   .is_outside = node.is_outside,
+                   .is_summary = node.is_summary});
   }
   for (uint32_t i = 1; i < graph->strands.count; i++)
     put(records, PARSPAN_RECORD_STRAND, strand_columns,
@@ -234,8 +238,8 @@ void parspan_graph_store(const ParspanGraph *graph, const ParspanTotals *totals,
   put_tables(graph, tables);
   if (graph->time_bins)
     put_time_bins(graph->time_bins, tables);
-  Heading heading = {graph->n_sites, 0, *totals};
-  ParspanCursor rows = {tables->data, tables->data + tables->len};
+  Heading heading = {.sites = graph->n_sites, .rows = 0, .totals = *totals};
+  ParspanCursor rows = {.at = tables->data, .end = tables->data + tables->len};
   ParspanCursor fields;
   for (uint8_t tag; parspan_records_next(&rows, &tag, &fields);)
     heading.rows++;
@@ -412,7 +416,7 @@ static bool load_chunk(Loader *loader, const ParspanChunk *chunk, uint64_t *rows
       [PARSPAN_RECORD_LANE] = load_lane,           [PARSPAN_RECORD_CELL] = load_cell,
       [PARSPAN_RECORD_SENSOR] = load_sensor,
   };
-  ParspanCursor records = {chunk->records, chunk->records + chunk->header.length};
+  ParspanCursor records = {.at = chunk->records, .end = chunk->records + chunk->header.length};
   ParspanCursor fields;
   for (uint8_t tag; parspan_records_next(&records, &tag, &fields);) {
     if (loaders[tag] && !loaders[tag](loader, fields))
@@ -425,7 +429,7 @@ static bool load_chunk(Loader *loader, const ParspanChunk *chunk, uint64_t *rows
 ParspanGraph *parspan_graph_load(const ParspanPart *part, const ParspanSites *sites,
                                  GError **error) {
   g_autoptr(ParspanGraph) graph = parspan_graph_new_for(part, sites);
-  Loader loader = {part, graph};
+  Loader loader = {.part = part, .graph = graph};
   graph->time_bins = parspan_time_bins_new(PARSPAN_MOST_CELLS);
   uint64_t rows = 0;
   bool is_whole = true;

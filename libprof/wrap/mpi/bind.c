@@ -52,7 +52,8 @@ static void remember(ParspanMpiEntry *entry, const ParspanModule *callers, void 
   ParspanMpiBinding *binding = malloc(sizeof *binding);
   if (!binding)
     return;
-  *binding = (ParspanMpiBinding){*callers, real, __atomic_load_n(&entry->local, __ATOMIC_RELAXED)};
+  *binding = (ParspanMpiBinding){
+      .callers = *callers, .real = real, .next = __atomic_load_n(&entry->local, __ATOMIC_RELAXED)};
   while (!__atomic_compare_exchange_n(&entry->local, &binding->next, binding, false,
                                       __ATOMIC_RELEASE, __ATOMIC_RELAXED))
     ;

@@ -25,7 +25,7 @@ typedef struct {
 static PARSPAN_THREAD_LOCAL ParspanPoll last_poll;
 
 static Call begin_call(const void *caller, CallKind kind) {
-  Call call = {kind, parspan_is_in_mpi};
+  Call call = {.kind = kind, .is_nested = parspan_is_in_mpi};
   if (kind != CALL_WORKS && !call.is_nested && parspan_thread_attach_root())
     call.waiter = parspan_thread_if_free();
   parspan_is_in_mpi = true;

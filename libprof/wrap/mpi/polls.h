@@ -20,7 +20,11 @@ static inline void parspan_poll_end(ParspanPoll *poll, ParspanThread *thread, ui
     parspan_event_commit(thread, parspan_event_open_at(thread, PARSPAN_EVENT_RESUME, now));
     return;
   }
-  *poll = (ParspanPoll){site, thread->cursor, NULL, thread->last_ticks, now};
+  *poll = (ParspanPoll){.site = site,
+                        .start = thread->cursor,
+                        .end = NULL,
+                        .earlier_ticks = thread->last_ticks,
+                        .ticks = now};
   poll->end = thread->cursor = parspan_event_open_at(thread, PARSPAN_EVENT_RESUME, now);
   parspan_event_set_writing(thread, false);
 }

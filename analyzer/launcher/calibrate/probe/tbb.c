@@ -39,7 +39,7 @@ static void run_child(intptr_t depth) {
   TbbWait wait = {.version = 1, .count = 1};
   void *pool = NULL;
   Task *task = tbb.allocate(&pool, sizeof *task);
-  *task = (Task){&table.methods, .depth = depth, .wait = &wait, .pool = pool};
+  *task = (Task){.methods = &table.methods, .depth = depth, .wait = &wait, .pool = pool};
   tbb.spawn(task, context);
   tbb.wait(&wait, context);
   tbb.is_cancelled(context);

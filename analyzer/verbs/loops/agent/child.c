@@ -95,7 +95,7 @@ static bool catch_faults(void) {
 }
 
 static void set_limit(time_t seconds) {
-  setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value = {seconds}}, NULL);
+  setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value = {.tv_sec = seconds}}, NULL);
 }
 
 ParspanFate parspan_agent_attempt(ParspanFate (*action)(ParspanVariant), ParspanVariant variant) {
@@ -127,7 +127,11 @@ void parspan_agent_capture(const ParspanAgentLoop *loop, const ParspanRegisters 
   static _Alignas(16) char stack[STACK_SIZE];
   capture->fates[PARSPAN_VARIANT_REFERENCE] = PARSPAN_FATE_NO_CHILD;
   pid_t child = clone(run_child, stack + sizeof stack, 0,
-                      &(Errand){loop, registers, vectors, capture, getpid()});
+                      &(Errand){.loop = loop,
+                                .registers = registers,
+                                .vectors = vectors,
+                                .capture = capture,
+                                .parent = getpid()});
   if (child > 0)
     syscall(SYS_wait4, child, NULL, __WALL, NULL);
 }

@@ -120,7 +120,7 @@ void parspan_agent_on_note(const ParspanRegisters *registers) {
     check_carrying(address, size);
   if (marks == WRITTEN)
     footprint->stores[footprint->n_stores++ % N_STORES] =
-        (Store){address, address + size, footprint->image->left};
+        (Store){.start = address, .end = address + size, .left = footprint->image->left};
   if (cell < PARSPAN_N_CELLS && !footprint->is_filled[cell]) {
     footprint->is_filled[cell] = true;
     copy(footprint->image->cells[cell], (const void *)address, size);

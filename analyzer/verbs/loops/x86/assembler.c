@@ -51,7 +51,8 @@ bool parspan_emit_request(ParspanAssembler *assembler, ZydisEncoderRequest reque
 
 void parspan_emit(ParspanAssembler *assembler, ZydisMnemonic mnemonic,
                   const ZydisEncoderOperand *operands, size_t count) {
-  ZydisEncoderRequest request = {ZYDIS_MACHINE_MODE_LONG_64, .mnemonic = mnemonic,
+  ZydisEncoderRequest request = {.machine_mode = ZYDIS_MACHINE_MODE_LONG_64,
+                                 .mnemonic = mnemonic,
                                  .operand_count = (uint8_t)count};
   memcpy(request.operands, operands, count * sizeof *operands);
   assembler->has_failed |= !parspan_emit_request(assembler, request, 0);
@@ -71,7 +72,7 @@ void parspan_emit_countdown(ParspanAssembler *assembler, size_t member) {
 }
 
 uint32_t parspan_emit_jump(ParspanAssembler *assembler, ZydisMnemonic mnemonic) {
-  ZydisEncoderRequest request = {ZYDIS_MACHINE_MODE_LONG_64,
+  ZydisEncoderRequest request = {.machine_mode = ZYDIS_MACHINE_MODE_LONG_64,
                                  .mnemonic = mnemonic,
                                  .branch_type = ZYDIS_BRANCH_TYPE_NEAR,
                                  .branch_width = ZYDIS_BRANCH_WIDTH_32,

@@ -18,17 +18,17 @@ typedef struct {
                sizeof((ZydisEncoderOperand[]){__VA_ARGS__}) / sizeof(ZydisEncoderOperand))
 
 static inline ZydisEncoderOperand parspan_operand_register(ZydisRegister name) {
-  return (ZydisEncoderOperand){ZYDIS_OPERAND_TYPE_REGISTER, .reg = {name}};
+  return (ZydisEncoderOperand){.type = ZYDIS_OPERAND_TYPE_REGISTER, .reg = {.value = name}};
 }
 
 static inline ZydisEncoderOperand parspan_operand_number(int64_t number) {
-  return (ZydisEncoderOperand){ZYDIS_OPERAND_TYPE_IMMEDIATE, .imm.s = number};
+  return (ZydisEncoderOperand){.type = ZYDIS_OPERAND_TYPE_IMMEDIATE, .imm.s = number};
 }
 
 static inline ZydisEncoderOperand parspan_operand_image(size_t place, uint16_t size) {
   return (ZydisEncoderOperand){
-      ZYDIS_OPERAND_TYPE_MEMORY,
-      .mem = {ZYDIS_REGISTER_RIP, .displacement = (int64_t)place, .size = size}};
+      .type = ZYDIS_OPERAND_TYPE_MEMORY,
+      .mem = {.base = ZYDIS_REGISTER_RIP, .displacement = (int64_t)place, .size = size}};
 }
 
 static inline uint32_t parspan_assembler_here(const ParspanAssembler *assembler) {

@@ -70,7 +70,8 @@ static void sum_effects(ParspanBody *body) {
 
 ParspanBody *parspan_body_new(const ParspanText *text, const ParspanCycle *cycle) {
   ParspanBody *body = g_new(ParspanBody, 1);
-  *body = (ParspanBody){g_new(ParspanInstruction, cycle->addresses->len), cycle->addresses->len};
+  *body = (ParspanBody){.at = g_new(ParspanInstruction, cycle->addresses->len),
+                        .count = cycle->addresses->len};
   read_instructions(body, text, cycle->addresses);
   connect(body, cycle->head);
   bool is_patchable = parspan_body_drop_guarded_calls(body) && cycle->is_patchable;

@@ -218,7 +218,7 @@ bool parspan_instruction_decode(ParspanInstruction *instruction, const uint8_t *
                                 uint64_t address) {
   ZydisDecoder decoder;
   ZydisDecodedInstruction *decoded = &instruction->decoded;
-  *instruction = (ParspanInstruction){address, .memory = -1};
+  *instruction = (ParspanInstruction){.address = address, .memory = -1};
   ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
   if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code, size, decoded, instruction->operands)))
     return false;

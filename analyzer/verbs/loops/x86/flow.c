@@ -42,9 +42,9 @@ static Node describe(const ZydisDecodedInstruction *decoded, uint64_t address) {
   ZydisInstructionCategory category = decoded->meta.category;
   bool jumps = category == ZYDIS_CATEGORY_UNCOND_BR || category == ZYDIS_CATEGORY_COND_BR;
   bool is_direct = jumps && decoded->raw.imm[0].is_relative;
-  return (Node){address,
-                is_direct ? address + decoded->length + decoded->raw.imm[0].value.u : 0,
-                decoded->length,
+  return (Node){.address = address,
+                .target = is_direct ? address + decoded->length + decoded->raw.imm[0].value.u : 0,
+                .length = decoded->length,
                 .falls = category != ZYDIS_CATEGORY_UNCOND_BR && category != ZYDIS_CATEGORY_RET &&
                          decoded->mnemonic != ZYDIS_MNEMONIC_UD2 &&
                          decoded->mnemonic != ZYDIS_MNEMONIC_INT3,
@@ -102,7 +102,8 @@ static int compare_nodes(const void *a, const void *b) {
 
 static uint32_t find_node(const ParspanFlow *flow, uint64_t address) {
   guint index;
-  return g_array_binary_search(flow->nodes, &(Node){address, .length = 1}, compare_nodes, &index)
+  return g_array_binary_search(flow->nodes, &(Node){.address = address, .length = 1}, compare_nodes,
+                               &index)
              ? index
              : PARSPAN_NOWHERE;
 }
@@ -143,9 +144,10 @@ static void free_region(void *data) {
 
 ParspanFlow *parspan_flow_new(const ParspanText *text, uint64_t start) {
   ParspanFlow *flow = g_new(ParspanFlow, 1);
-  *flow = (ParspanFlow){g_array_new(FALSE, FALSE, sizeof(Node)),
-                        g_ptr_array_new_with_free_func(free_region), start};
-  g_ptr_array_add(flow->regions, g_memdup2(&(Region){PARSPAN_NOWHERE}, sizeof(Region)));
+  *flow = (ParspanFlow){.nodes = g_array_new(FALSE, FALSE, sizeof(Node)),
+                        .regions = g_ptr_array_new_with_free_func(free_region),
+                        .start = start};
+  g_ptr_array_add(flow->regions, g_memdup2(&(Region){.head = PARSPAN_NOWHERE}, sizeof(Region)));
   sweep(flow->nodes, text, start);
   add_cold_parts(flow, text);
   g_array_sort(flow->nodes, compare_nodes);

@@ -46,7 +46,7 @@ static uint32_t write_branch(Copy *copy, ZydisMnemonic mnemonic) {
 }
 
 static void add_jump(Copy *copy, ZydisMnemonic mnemonic, uint32_t index, uint64_t address) {
-  Jump jump = {write_branch(copy, mnemonic), index, address};
+  Jump jump = {.jump = write_branch(copy, mnemonic), .index = index, .address = address};
   g_array_append_val(copy->jumps, jump);
 }
 
@@ -130,7 +130,7 @@ static uint32_t choose_shift(Copy draft) {
   g_autoptr(GArray) fixups = g_array_new(FALSE, FALSE, sizeof(ParspanFixup));
   g_autoptr(GArray) jumps = g_array_new(FALSE, FALSE, sizeof(Jump));
   draft.jumps = jumps;
-  draft.assembler = &(ParspanAssembler){code, fixups};
+  draft.assembler = &(ParspanAssembler){.code = code, .fixups = fixups};
   write_body(&draft, 0);
   uint32_t best = 0;
   for (uint32_t shift = 1; shift < WINDOW_SIZE; shift++)
@@ -191,8 +191,13 @@ static uint32_t write_routine(Copy copy) {
 void parspan_image_write(ParspanAssembler *assembler, const ParspanBody *body, uint32_t index,
                          ParspanRoutines *routines) {
   for (ParspanVariant i = 0; i < PARSPAN_N_ROUTINES; i++)
-    routines->counted[i] = write_routine((Copy){
-        assembler, body, i, index, .is_replay = i != PARSPAN_ROUTINE_WATCH, .is_counted = true});
+    routines->counted[i] = write_routine((Copy){.assembler = assembler,
+                                                .body = body,
+                                                .variant = i,
+                                                .index = index,
+                                                .is_replay = i != PARSPAN_ROUTINE_WATCH,
+                                                .is_counted = true});
   for (ParspanVariant i = 0; i < PARSPAN_N_VARIANTS; i++)
-    routines->bare[i] = write_routine((Copy){assembler, body, i, index, .is_replay = true});
+    routines->bare[i] = write_routine((Copy){
+        .assembler = assembler, .body = body, .variant = i, .index = index, .is_replay = true});
 }

@@ -56,7 +56,9 @@ static bool emit_vector(ParspanAssembler *assembler, ZydisEncoderRequest request
 
 static ZydisEncoderRequest request_for(ZydisMnemonic mnemonic, ZydisEncoderOperand to,
                                        ZydisEncoderOperand from) {
-  return (ZydisEncoderRequest){ZYDIS_MACHINE_MODE_LONG_64, .mnemonic = mnemonic, .operand_count = 2,
+  return (ZydisEncoderRequest){.machine_mode = ZYDIS_MACHINE_MODE_LONG_64,
+                               .mnemonic = mnemonic,
+                               .operand_count = 2,
                                .operands = {to, from}};
 }
 
@@ -269,7 +271,7 @@ static bool replace(const Edit *edit, ParspanVariant variant) {
 
 void parspan_rewrite(ParspanAssembler *assembler, const ParspanBody *body, ParspanVariant variant,
                      const ParspanInstruction *instruction) {
-  Edit edit = {assembler, body, instruction};
+  Edit edit = {.assembler = assembler, .body = body, .own = instruction};
   ZydisEncoderDecodedInstructionToEncoderRequest(&instruction->decoded, instruction->operands,
                                                  instruction->decoded.operand_count_visible,
                                                  &edit.request);

@@ -90,7 +90,7 @@ static bool handles_data(const ParspanInstruction *instruction) {
 }
 
 static bool depends(const ParspanBody *body, Seed *is_seed, Seed *is_source) {
-  g_autofree bool *marks = mark(body, &(Slice){is_seed});
+  g_autofree bool *marks = mark(body, &(Slice){.is_seed = is_seed});
   for (uint32_t i = 0; i < body->count; i++)
     if (marks[i] && is_source(&body->at[i]))
       return true;
@@ -157,14 +157,14 @@ static bool is_store(const ParspanInstruction *instruction) {
 
 /* Nothing that it changes can end it. */
 static bool is_waiting(const ParspanBody *body) {
-  Slice branches = {is_branch};
+  Slice branches = {.is_seed = is_branch};
   g_free(mark(body, &branches));
   return !(branches.at_head & body->written) && !depends(body, is_branch, is_store);
 }
 
 /* The counter that is put at the head changes every flag but the carry. */
 static void find_refusal(ParspanBody *body) {
-  Slice all = {is_any, .at_exits = PARSPAN_FLAG_SET};
+  Slice all = {.is_seed = is_any, .at_exits = PARSPAN_FLAG_SET};
   g_free(mark(body, &all));
   if (!body->refusal && depends(body, parspan_instruction_is_exit, computes_reals))
     body->refusal = "its exit depends on floating-point data that the variants would remove";
@@ -175,7 +175,7 @@ static void find_refusal(ParspanBody *body) {
 }
 
 void parspan_body_slice(ParspanBody *body) {
-  Slice control = {is_branch, true};
+  Slice control = {.is_seed = is_branch, .has_addresses = true};
   g_autofree bool *is_kept = mark(body, &control);
   for (uint32_t i = 0; i < body->count; i++)
     body->at[i].is_kept = is_kept[i];

@@ -125,7 +125,7 @@ static bool is_dense(const ParspanBody *body, uint32_t index, Value (*addresses)
 }
 
 void parspan_body_find_strides(ParspanBody *body) {
-  Machine machine = {body};
+  Machine machine = {.body = body};
   g_autofree void *memory = g_new0(Value, (size_t)body->count * ITERATIONS);
   Value(*addresses)[ITERATIONS] = memory;
   for (size_t i = 0; i < G_N_ELEMENTS(machine.registers); i++)
