@@ -327,13 +327,12 @@ GPtrArray *parspan_profile_list(const char *folder, GError **error) {
     return NULL;
   }
   if (!listing || !parspan_folder_is_profile(folder)) {
-    g_set_error(
-        error, PARSPAN_ERROR, PARSPAN_ERROR_FAILED,
-        "%s %s. Name a profile, or make one with `parspan record -- PROGRAM`.%s", folder,
-        why_no_profile(folder),
-        g_file_test(folder, G_FILE_TEST_IS_REGULAR)
-            ? ""
-            : " If you ran it without parspan, note that " PARSPAN_LIBGOMP_NEEDS_PRELOAD);
+    g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_FAILED,
+                "%s %s. Name a profile, or make one with `parspan record -- PROGRAM`.%s", folder,
+                why_no_profile(folder),
+                g_file_test(folder, G_FILE_TEST_IS_REGULAR)
+                    ? ""
+                    : " If you ran it without parspan, note that " PARSPAN_LIBGOMP_NEEDS_PRELOAD);
     return NULL;
   }
   GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);

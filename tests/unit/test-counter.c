@@ -170,14 +170,14 @@ static void test_no_free_descriptor(void) {
   g_assert_no_errno(getrlimit(RLIMIT_NOFILE, &limit));
   g_assert_no_errno(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, limit.rlim_max}));
   int error = parspan_counter_open(&counter, true);
-  ParspanCounterAssessment check = parspan_counter_assess();
+  ParspanCounterAssessment assessment = parspan_counter_assess();
   g_assert_no_errno(setrlimit(RLIMIT_NOFILE, &limit));
   g_assert_cmpint(error, ==, EMFILE);
   g_assert_cmpint(run_for(&counter, 10), ==, -1);
-  g_assert_cmpstr(check.unusable, ==, "no file descriptor was free for the cycle counter");
+  g_assert_cmpstr(assessment.unusable, ==, "no file descriptor was free for the cycle counter");
 }
 
-static void test_check(void) {
+static void test_assessment(void) {
   started_counter();
   fake.open_error = ENOENT;
   g_assert_cmpstr(parspan_counter_assess().unusable, ==, "this machine has no cycle counter");
@@ -185,9 +185,9 @@ static void test_check(void) {
   g_assert_cmpstr(parspan_counter_assess().unusable, ==, "perf_event is forbidden here");
   fake.open_error = 0;
   fake.kernel_forbidden = true;
-  ParspanCounterAssessment check = parspan_counter_assess();
-  g_assert_false(check.with_kernel);
-  g_assert_nonnull(PARSPAN_ARCH_HAS_RDPMC ? check.inferior : check.unusable);
+  ParspanCounterAssessment assessment = parspan_counter_assess();
+  g_assert_false(assessment.with_kernel);
+  g_assert_nonnull(PARSPAN_ARCH_HAS_RDPMC ? assessment.inferior : assessment.unusable);
   fake.page.cap_user_rdpmc = 0;
   g_assert_cmpstr(parspan_counter_assess().unusable, ==,
                   "the cycle counter cannot be read from user space");
@@ -204,6 +204,6 @@ int main(int argc, char **argv) {
   g_test_add_func("/counter/check", test_check);
   g_test_add_func("/counter/keeps-no-descriptor", test_keeps_no_descriptor);
   g_test_add_func("/counter/no-free-descriptor", test_no_free_descriptor);
-  g_test_add_func("/counter/probe", test_check);
+  g_test_add_func("/counter/assessment", test_assessment);
   return g_test_run();
 }
