@@ -72,7 +72,8 @@ class C(Printer):
         return [self.directive(name + clauses + " nowait" * nowait), "{", *body, "}"]
 
     def loop(self, bodies, nowait):
-        cases = [line for i, body in enumerate(bodies) for line in (f"if (i == {i}) {{", *body, "}")]
+        cases = [line for i, body in enumerate(bodies)
+                 for line in (f"if (i == {i}) {{", *body, "}")]
         return [self.directive("for schedule(dynamic)" + " nowait" * nowait),
                 f"for (int i = 0; i < {len(bodies)}; i++) {{", *cases, "}"]
 

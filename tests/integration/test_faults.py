@@ -90,6 +90,7 @@ def test_descriptors_that_are_used_up_before_the_first_task():
     assert SYSTEM.profile(TBB_SOURCE, "starts_without_descriptors")["tasks"] == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sampler", ["auto", "timer"])
 def test_hundreds_of_threads_with_few_descriptors(program, folder, sampler):
     how = {"options": ["--sampler", sampler], "env": {"OMP_WAIT_POLICY": "passive"}}
@@ -272,6 +273,7 @@ def test_program_built_with_a_sanitizer(folder, compiler, sanitizer, sampler):
     assert result["complete"] and 115 * MS < row["work_ns"] < 150 * MS
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sanitizer", ["address", "thread"])
 def test_onetbb_program_built_with_a_sanitizer(folder, sanitizer):
     binary = sanitized("clang++", sanitizer, TBB_SOURCE, "-fno-openmp", "-ltbb")

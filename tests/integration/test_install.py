@@ -166,6 +166,7 @@ def test_completion(line, offers):
     assert complete(line) == set(offers.split())
 
 
+@pytest.mark.slow
 @needs("dpkg-shlibdeps")
 def test_debian_package():
     folder = new_folder()
@@ -179,6 +180,7 @@ def test_debian_package():
     assert result["complete"] and result["tasks"] == 4
 
 
+@pytest.mark.slow
 @needs("git", "meson")
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout")
 def test_archive_has_every_input_of_the_build():

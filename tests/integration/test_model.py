@@ -143,6 +143,7 @@ def test_a_failed_run_is_named_left_out_and_tried_again():
     assert json.loads(fragile(folder).stdout)["runs"] == 7
 
 
+@pytest.mark.slow
 def test_an_interrupted_experiment_resumes():
     folder = new_folder()
     assert "resumes" in fragile(folder, env={"STOP_AT": 5}, status=130).stderr
@@ -178,6 +179,7 @@ def test_a_folder_in_use_is_refused():
     os.close(held)
 
 
+@pytest.mark.slow
 def test_words_reach_the_program_as_they_are():
     folder = new_folder()
     values = ["n=1e1,", "20", ",30,", "40,"]
@@ -186,6 +188,7 @@ def test_words_reach_the_program_as_they_are():
     assert "the first 3 runs failed" in done.stderr
 
 
+@pytest.mark.slow
 def test_input_from_a_pipe_is_warned_of():
     reader, writer = os.pipe()
     os.write(writer, b"input")

@@ -111,6 +111,7 @@ def test_a_profile_that_is_still_to_be_recorded(here, path):
     refusal(here, "diff", "--threads", "1,2", "-o", path, "--", "./program", "brief")
 
 
+@pytest.mark.slow
 def test_model_spares_its_runs_and_their_inputs(here):
     (here / "in-3").write_text("precious")
     command = ["--param", "n=1,2,3,4", "--", "env", "N={n}", "FILE=in-{n}", "./program", "brief"]

@@ -23,6 +23,7 @@ ESTIMATED = "taken out by an estimate"
 LEFT_IN = "was not taken out"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", TINY)
 def test_tiny_tasks(kind):
     scratch = new_folder()

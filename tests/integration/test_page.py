@@ -166,6 +166,7 @@ def test_variance(show):
     assert all_of(section(show("variance", folder), "Slowdown over time"), "rect > title")
 
 
+@pytest.mark.slow
 def test_model(show):
     command = ["env", "N={n}", build("scaling.c"), "overtaken"]
     page = show("model", "--param", "n=2,4,6,8,10", "--at", "n=40", "--", *command)
@@ -188,6 +189,7 @@ def test_doctor(show):
     assert len(all_of(show("doctor"), "tbody tr")) == len(ask("doctor")["checks"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [(), ("--max-size", "1M")], ids=["whole", "folded"])
 def test_many_tasks_make_a_small_page(show, options):
     page = show("report", record(build("long-runs.c"), "tiny_tasks", threads=1, options=options))

@@ -63,6 +63,7 @@ def printing_program(compiler):
     return harness.build(path, compiler, *flags), printer.tasks
 
 
+@pytest.mark.slow
 @setups(["clang", "gcc", "g++", "gfortran"])
 def test_recording_leaves_the_output_as_it_is(setup):
     program, tasks = printing_program(setup.compiler)

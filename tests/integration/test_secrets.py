@@ -42,6 +42,7 @@ def test_url_that_the_limit_on_commands_cuts(program):
     assert_clean(here)
 
 
+@pytest.mark.slow
 def test_experiment(program):
     here = new_folder()
     script = f'API_KEY={SECRET}; test ${{#API_KEY}} = {len(SECRET)} && "$0" four_tasks "$@"'

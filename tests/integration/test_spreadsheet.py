@@ -54,6 +54,7 @@ def test_a_formula_would_be_noticed():
     assert formulas("a,b\n1,=1+1\n") == ["=1+1"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("verb", VERBS)
 def test_no_cell_is_a_formula(verb):
     text = run(PARSPAN, verb, "--format", "csv", *VERBS[verb](), cwd=new_folder()).stdout

@@ -59,6 +59,7 @@ def test_cancellation(setup, case):
     check_cancellation(setup, case)
 
 
+@pytest.mark.slow
 @setups(threads=(1, 2, 8, 32))
 def test_no_tiny_untied_task_is_lost(setup):
     check_untied_stress(setup)

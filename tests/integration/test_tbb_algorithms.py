@@ -74,6 +74,7 @@ def test_a_flow_graph_gives_true_work_and_a_lower_bound(setup):
     assert result["basis"] == "lower-bound" and warns(result, "flow graph")
 
 
+@pytest.mark.slow
 def test_the_verdict_says_when_partitioning_caps_the_figure():
     assert "--threads" in SYSTEM.profile(SOURCE, "for_static")["next_command"]
 

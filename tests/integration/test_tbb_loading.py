@@ -121,6 +121,7 @@ def test_stripped_and_without_rtti(case, work, span):
     assert result["basis"] == "exact"
 
 
+@pytest.mark.slow
 def test_a_deterministic_sum_is_left_alone_without_rtti():
     program = SYSTEM.build("tbb-algorithms.cpp", "-fno-rtti", "-s", "-g0", "-O1")
     _, output = SYSTEM.record(program, "float_sum", options=("--threads", 1024))
