@@ -44,7 +44,7 @@ void parspan_gnu_copy(void *to, void *from) {
     *(uint64_t *)request->data = header->filled[0];
   if (request->copy)
     request->copy((char *)to + header->offset, request->data);
-  else if (request->size)
+  else if (request->data)
     memcpy((char *)to + header->offset, request->data, request->size);
   frame->running = creator;
   if (request->spawns && parspan_gnu_still_recorder(frame))
@@ -198,7 +198,7 @@ PARSPAN_OTHER_CASES static void create(ParspanGnuBody *body, void *data, Parspan
     create_by_copy(runtime, header, data, copy, size, (long)aligned, may_defer, flags, dependences,
                    priority, event);
   } else {
-    if (size)
+    if (data)
       memcpy((char *)header + offset, data, (size_t)size);
     parspan_gnu_submit(runtime, frame, header, dependences);
     PARSPAN_REAL(GOMP_task, runtime)
