@@ -64,6 +64,8 @@ static void take_runtime_out_of_mix(ParspanBalance *balance, const ParspanReport
         part->share <= 0)
       continue;
     const ParspanRow *lock = lock_at(report, origin);
+    if (!lock && mix->strand) /* a long strand is not for making coarser */
+      continue;
     ParspanWaste loss = {.report = report,
                          .source = lock ? PARSPAN_WASTE_LOCK : PARSPAN_WASTE_INLINE_OVERHEAD,
                          .row = lock ? lock : host,
@@ -78,8 +80,7 @@ static void take_runtime_out_of_mix(ParspanBalance *balance, const ParspanReport
 static void take_runtime_out_of_work(ParspanBalance *balance, const ParspanReport *report) {
   const ParspanMixes *mixes = report->run->mixes;
   for (uint32_t i = 1; i < mixes->mixes.count; i++)
-    if (report->sites->at[mixes->mixes.at[i].site].kind != PARSPAN_SITE_SERIAL &&
-        !mixes->mixes.at[i].strand)
+    if (report->sites->at[mixes->mixes.at[i].site].kind != PARSPAN_SITE_SERIAL)
       take_runtime_out_of_mix(balance, report, i);
 }
 
