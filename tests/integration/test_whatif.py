@@ -153,6 +153,13 @@ def test_predict_from_several_profiles():
     assert "one program" in run(PARSPAN, "predict", one, other, status=2).stderr
 
 
+def test_a_crowded_profile_shows_no_inflation():
+    one, crowded = (record(build("whatif.c"), "stages", threads=n) for n in (1, 8 * CPUS))
+    result = ask("predict", one, crowded, "--cores", 2)
+    assert result["points"][0]["ceiling"] and not result["sites"]
+    assert any("more threads than CPUs shows no inflation" in text for text in result["warnings"])
+
+
 @pytest.mark.parametrize("verb", [["whatif", "--speedup", "load=2"], ["advise"], ["predict"]])
 def test_formats(verb):
     text = run(PARSPAN, *verb, stages()).stdout

@@ -84,8 +84,9 @@ gboolean parspan_prediction_add(ParspanPrediction *prediction, const char *profi
     prediction->least_detail = detail_of(report);
     prediction->one_core_ns = report->outcome->one_core_ns;
   }
-  parspan_inflation_add(prediction->inflation, report->outcome->trial,
-                        parspan_outcome_cores(report->outcome));
+  uint32_t cores = parspan_outcome_cores(report->outcome);
+  if (!parspan_run_is_crowded(report->run)) /* taking turns on a CPU inflates work in another way */
+    parspan_inflation_add(prediction->inflation, report->outcome->trial, cores);
   if (!prediction->report || detail_of(report) > detail_of(prediction->report)) {
     spare = prediction->report;
     prediction->report = report;
@@ -190,8 +191,10 @@ static char *judge(const ParspanPrediction *prediction) {
 
 void parspan_prediction_finish(ParspanPrediction *prediction, const GArray *cores) {
   const ParspanInflationRun *runs = (const ParspanInflationRun *)prediction->inflation->data;
-  prediction->fewest_threads = runs[0].threads;
-  prediction->most_threads = runs[prediction->inflation->len - 1].threads;
+  guint n_runs = prediction->inflation->len;
+  uint32_t own_cores = parspan_outcome_cores(prediction->report->outcome);
+  prediction->fewest_threads = n_runs ? runs[0].threads : own_cores;
+  prediction->most_threads = n_runs ? runs[n_runs - 1].threads : own_cores;
   prediction->report->outcome->one_core_ns = prediction->one_core_ns;
   for (guint i = 0; i < cores->len; i++) {
     ParspanPoint point = point_on(prediction, g_array_index(cores, uint32_t, i));
@@ -213,7 +216,10 @@ void parspan_prediction_finish(ParspanPrediction *prediction, const GArray *core
     WARN(prediction,
          "No profile has one thread, so the speed-ups leave out the inflation up to %u.",
          prediction->fewest_threads);
-  if (!has_inflation(prediction) && prediction->checks->len > 1)
+  if (!has_inflation(prediction) && prediction->checks->len > MAX(n_runs, 1))
+    WARN(prediction, "A profile with far more threads than CPUs shows no inflation. Add one with a "
+                     "thread for each CPU.");
+  else if (!has_inflation(prediction) && prediction->checks->len > 1)
     WARN(prediction,
          "All the profiles had %u thread%s on a CPU at once, so they show no inflation.",
          prediction->most_threads, parspan_plural(prediction->most_threads));
