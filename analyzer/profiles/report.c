@@ -101,12 +101,6 @@ ParspanReport *parspan_report_new(ParspanRun *run) {
   return report_on(NULL, run, parspan_outcome_new(run));
 }
 
-ParspanReport *parspan_report_part(ParspanPart *part, const ParspanRequest *request,
-                                   GError **error) {
-  ParspanRun *run = parspan_request_run(request, part, error);
-  return run ? parspan_report_new(run) : NULL;
-}
-
 ParspanReport *parspan_report_change(const ParspanReport *base, const GArray *changes) {
   return report_on(base, base->run, parspan_outcome_change(base->outcome, changes));
 }

@@ -118,9 +118,6 @@ ParspanRun *parspan_request_run(const ParspanRequest *request, ParspanPart *part
 
 /* Takes ownership of `run`. */
 ParspanReport *parspan_report_new(ParspanRun *run);
-/* Takes ownership of `part`, which has the request's region. */
-ParspanReport *parspan_report_part(ParspanPart *part, const ParspanRequest *request,
-                                   GError **error);
 /* The same run under a list of ParspanChange. `base` must outlive it. */
 ParspanReport *parspan_report_change(const ParspanReport *base, const GArray *changes);
 void parspan_report_free(ParspanReport *report);

@@ -49,8 +49,6 @@ char *parspan_text_fit(const char *text, size_t columns);
 size_t parspan_text_width(const char *printable);
 /* Goes on with a line that has got to `column`, and indents further lines as far. */
 void parspan_text_flow(GString *out, size_t column, const char *paragraph);
-/* Appends `lead` and a paragraph, whose further lines are indented to match. */
-void parspan_text_wrap(GString *out, const char *lead, const char *paragraph);
 /* The words as a shell would take them. */
 char *parspan_text_command(char *const *words);
 

@@ -72,13 +72,6 @@ void parspan_text_flow(GString *out, size_t column, const char *paragraph) {
   }
 }
 
-void parspan_text_wrap(GString *out, const char *lead, const char *paragraph) {
-  if (!*paragraph)
-    return;
-  parspan_text_flow(g_string_append(out, lead), strlen(lead), paragraph);
-  g_string_append_c(out, '\n');
-}
-
 char *parspan_text_command(char *const *words) {
   GString *command = g_string_new(NULL);
   for (; words && *words; words++) {

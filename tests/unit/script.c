@@ -184,9 +184,15 @@ ParspanPart *script_part(Script *script) {
   return part;
 }
 
+ParspanReport *script_report_part(ParspanPart *part, const ParspanRequest *request,
+                                  GError **error) {
+  ParspanRun *run = parspan_request_run(request, part, error);
+  return run ? parspan_report_new(run) : NULL;
+}
+
 ParspanReport *script_report(Script *script) {
   g_autoptr(GError) error = NULL;
-  ParspanReport *report = parspan_report_part(script_part(script), &(ParspanRequest){0}, &error);
+  ParspanReport *report = script_report_part(script_part(script), &(ParspanRequest){0}, &error);
   g_assert_no_error(error);
   return parspan_report_judge(report);
 }

@@ -108,3 +108,6 @@ bool report_warns(const ParspanReport *report, const char *words);
   G_STMT_END
 
 #define assert_contains(text, words) g_assert_cmpstr(strstr(text, words) ? words : text, ==, words)
+
+/* Takes ownership of `part`, which has the request's region. */
+ParspanReport *script_report_part(ParspanPart *part, const ParspanRequest *request, GError **error);

@@ -17,7 +17,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Result, result_clear)
 
 static Result diagnose(Script *script) {
   Result result = {.diagnosis = parspan_diagnosis_new(64),
-                   .report = parspan_report_judge(parspan_report_part(
+                   .report = parspan_report_judge(script_report_part(
                        script_part(script), &(ParspanRequest){.watches = true}, NULL))};
   parspan_diagnosis_add(result.diagnosis, result.report);
   parspan_diagnosis_finish(result.diagnosis, result.report, NULL);

@@ -37,7 +37,7 @@ static Script *stolen_task(const char *file) {
 static ParspanReport *report_stolen(const char *file, ParspanRequest request) {
   g_autoptr(Script) script = stolen_task(file);
   request.watches = request.times = true;
-  return parspan_report_judge(parspan_report_part(script_part(script), &request, NULL));
+  return parspan_report_judge(script_report_part(script_part(script), &request, NULL));
 }
 
 /* A line for each of a track's slices, in milliseconds. */
@@ -123,7 +123,7 @@ static void test_paused_strand(void) {
   EMIT(script->main, 4 * MS, MANAGE);
   EMIT(script->main, 1 * MS, RESUME);
   EMIT(script->main, 2 * MS, TICK);
-  g_autoptr(ParspanReport) report = parspan_report_part(
+  g_autoptr(ParspanReport) report = script_report_part(
       script_part(script), &(ParspanRequest){.watches = true, .times = true}, NULL);
   g_autoptr(ParspanTimeline) timeline = parspan_timeline_new(report, PLENTY);
   g_assert_cmpuint(timeline->slices->len, ==, 4);
@@ -140,7 +140,7 @@ static void test_merging_keeps_sums_and_long_slices(void) {
   for (guint i = 0; i <= 10000; i++)
     thread_run_task(team[0], i == 5000 ? 50 * MS : 10 * US, NULL);
   script_join(team, 1);
-  g_autoptr(ParspanReport) report = parspan_report_part(
+  g_autoptr(ParspanReport) report = script_report_part(
       script_part(script), &(ParspanRequest){.watches = true, .times = true}, NULL);
   g_autoptr(ParspanTimeline) timeline = parspan_timeline_new(report, 100);
   g_assert_cmpuint(timeline->grain_ns, ==, 2048 * US);

@@ -15,7 +15,7 @@
 static ParspanReport *report_bytes(const uint8_t *data, size_t size, GError **error) {
   g_autoptr(GBytes) bytes = g_bytes_new(data, size);
   ParspanPart *part = parspan_part_read("test.part", bytes, error);
-  return part ? parspan_report_judge(parspan_report_part(part, &(ParspanRequest){0}, error)) : NULL;
+  return part ? parspan_report_judge(script_report_part(part, &(ParspanRequest){0}, error)) : NULL;
 }
 
 static GByteArray *serial_part(bool sealed) {

@@ -119,7 +119,7 @@ typedef struct {
 static void test_phase(const void *data) {
   const PhaseCase *test = data;
   g_autoptr(Script) script = stolen_task();
-  g_autoptr(ParspanReport) report = parspan_report_part(script_part(script), &test->request, NULL);
+  g_autoptr(ParspanReport) report = script_report_part(script_part(script), &test->request, NULL);
   assert_figures(report, test->work_ms * MS, test->span_ms * MS);
   g_assert_cmpuint(report->elapsed_ns, ==, test->elapsed_ms * MS);
   g_assert_cmpuint(report->totals.tasks, ==, test->tasks);
@@ -133,7 +133,7 @@ static void test_locks_outside_the_phase(void) {
   EMIT(script->main, 10 * MS, LOCK, SITE(MUTEX), 0x10);
   EMIT(script->main, 3 * MS, UNLOCK, 0x10);
   g_autoptr(ParspanReport) report =
-      parspan_report_part(script_part(script), &(ParspanRequest){.since_ns = 15 * MS}, NULL);
+      script_report_part(script_part(script), &(ParspanRequest){.since_ns = 15 * MS}, NULL);
   g_assert_cmpuint(report_row(report, SITE(MUTEX))->facts.held_ns, ==, 3 * MS);
   g_assert_cmpuint(report_row(report, SITE(MUTEX))->facts.waits, ==, 1);
 }
@@ -145,7 +145,7 @@ static void test_duration(void) {
   thread_run(script->main, 100 * MS, "main");
   ParspanPart *part = script_part(script);
   part->duration_ns = 40 * MS;
-  g_autoptr(ParspanReport) report = parspan_report_part(part, &(ParspanRequest){0}, NULL);
+  g_autoptr(ParspanReport) report = script_report_part(part, &(ParspanRequest){0}, NULL);
   assert_figures(report, 40 * MS, 40 * MS);
   g_assert_cmpuint(report->elapsed_ns, ==, 40 * MS);
   g_assert_true(!report->complete && report_warns(report, "--duration") &&

@@ -74,8 +74,9 @@ static void test_wrap(void) {
   g_autofree char *word = g_strnfill(PARSPAN_COLUMNS - 4, 'x');
   g_autofree char *paragraph = g_strdup_printf("a %s b %s1234", word, word);
   g_autofree char *expected = g_strdup_printf("- a %s\n  b\n  %s12\n  34\n", word, word);
-  GString *out = g_string_new(NULL);
-  parspan_text_wrap(out, "- ", paragraph);
+  GString *out = g_string_new("- ");
+  parspan_text_flow(out, out->len, paragraph);
+  g_string_append_c(out, '\n');
   assert_taken(g_string_free(out, FALSE), expected);
 }
 

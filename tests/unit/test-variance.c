@@ -51,7 +51,7 @@ static ParspanReport *add_process(ParspanVariance *variance, Trouble trouble, Pa
   g_free(part->job.host);
   part->job = job;
   part->job.host = g_strdup(job.host);
-  ParspanReport *report = parspan_report_part(part, &(ParspanRequest){.watches = true}, NULL);
+  ParspanReport *report = script_report_part(part, &(ParspanRequest){.watches = true}, NULL);
   parspan_variance_add(variance, report);
   return report;
 }
