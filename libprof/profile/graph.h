@@ -150,6 +150,8 @@ typedef struct {
   double mean_part_ns;    /* and the team's mean */
   uint64_t timed_tasks;   /* for a taskloop, those two are over this many whole tasks */
   uint64_t pieces;        /* that stand for one part each */
+  uint64_t iterations;    /* of all a loop's instances */
+  bool is_uncounted;      /* those of some instance are not known */
   uint64_t blocked_ns;
   uint64_t waits; /* times taken, for a lock or an opaque wait */
   uint64_t held_ns;

@@ -129,7 +129,7 @@ static const Column site_columns[] = {
     BLAME(facts.idleness.running), BLAME(facts.idleness.creating), BLAME(facts.idleness.blocked),
     BLAME(facts.idleness.gaps), COLUMN(facts.idleness.blocked_ns), COLUMN(facts.idleness.parts),
     COLUMN(facts.idleness.barriers), COLUMN(facts.idleness.region), COLUMN(facts.idleness.is_ordered),
-    BLAME(facts.idleness.brief),
+    BLAME(facts.idleness.brief), COLUMN(facts.iterations), COLUMN(facts.is_uncounted),
     {0}};
 #undef ROW
 #define ROW ParspanRegionFacts
