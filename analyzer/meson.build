@@ -55,6 +55,7 @@ analysis_lib = static_library(
     'launcher/install/install.c',
     'launcher/launch.c',
     'launcher/rank.c',
+    'launcher/sampler/activity.c',
     'launcher/sampler/binary.c',
     'launcher/sampler/perf.c',
     'launcher/sampler/sampler.c',
@@ -137,12 +138,12 @@ analysis_lib = static_library(
     'verbs/whatif/whatif.c',
   ),
   loops_sources,
-  dependencies: [whatif_dep, json_glib, loops_dependencies, libdw, libelf, lapacke_headers, libdl, libpfm],
+  dependencies: [whatif_dep, json_glib, code_dep, libdw, libelf, lapacke_headers, libdl, libpfm],
   link_with: machine_lib,
 )
 analysis_dep = declare_dependency(
   link_with: analysis_lib,
-  dependencies: [whatif_dep, json_glib, loops_dependencies],
+  dependencies: [whatif_dep, json_glib, code_dep],
   include_directories: '.',
 )
 

@@ -76,8 +76,11 @@ ParspanRange parspan_loop_next(ParspanLoop *loop) {
   loop->open = piece.count > 0;
   loop->piece = piece;
   loop->has_turn = false;
+  loop->iterations += piece.count;
 
   ParspanThread *thread = parspan_thread;
+  if (thread && !loop->open && spec->kind == PARSPAN_SITE_LOOP)
+    parspan_emit1_promptly(thread, PARSPAN_EVENT_ITERATIONS, loop->iterations);
   if (thread && !loop->open)
     parspan_emit(thread, PARSPAN_EVENT_END_CONSTRUCT);
   else if (thread && chunk)

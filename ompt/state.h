@@ -35,12 +35,13 @@ typedef struct {
 typedef struct {
   bool open;
   ParspanLoopSpec spec;
-  ParspanRange kept;  /* fetched from the runtime, and not yet handed to the program */
-  uint64_t kept_end;  /* gcc: the end that the runtime gave */
-  int kept_level;     /* gcc: what omp_get_level() gives in the loop */
-  bool kept_has_last; /* clang: it holds the last iteration of the loop */
-  ParspanRange piece; /* what the program was handed last */
-  bool has_turn;      /* libgomp: that piece has been let into the ordered block */
+  ParspanRange kept;   /* fetched from the runtime, and not yet handed to the program */
+  uint64_t kept_end;   /* gcc: the end that the runtime gave */
+  int kept_level;      /* gcc: what omp_get_level() gives in the loop */
+  bool kept_has_last;  /* clang: it holds the last iteration of the loop */
+  ParspanRange piece;  /* what the program was handed last */
+  uint64_t iterations; /* in all its pieces so far */
+  bool has_turn;       /* libgomp: that piece has been let into the ordered block */
 } ParspanLoop;
 
 typedef struct {
@@ -56,6 +57,7 @@ typedef struct {
   void *data;
   ParspanRuntime *runtime;
   uint64_t id;
+  uint32_t site;
   unsigned level; /* regions around and including this one that could have several threads */
   bool serial;    /* one thread on any machine, so nothing in it is parallel */
   bool league;
@@ -71,7 +73,7 @@ typedef enum {
   PARSPAN_IN_PROGRAM,
   PARSPAN_MAY_WAIT, /* it has been in the runtime since its last event, and seldom waits there */
   PARSPAN_WAITS,
-} ParspanActivity;
+} ParspanRunningState;
 
 /* libgomp: the task that a thread is running in a team. */
 typedef struct {

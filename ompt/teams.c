@@ -115,6 +115,7 @@ ParspanRegion *parspan_team_fork(ParspanThread *thread, const ParspanFork *fork)
   ParspanRegion *region = &parspan_omp.frame->forked;
   parspan_emit2(thread, PARSPAN_EVENT_FORK, fork->site, fork->choice);
   region->runtime = fork->runtime;
+  region->site = fork->site;
   region->id = parspan_issue_id(thread);
   region->serial = fork->choice == PARSPAN_TEAM_SERIAL || fork->choice == PARSPAN_TEAM_UNSURE;
   region->level = level_in(fork->runtime) + (fork->adds_level && !region->serial);
@@ -131,6 +132,8 @@ static void log_entry(ParspanThread *thread, const ParspanFrame *frame) {
   }
   if (frame->index != parspan_omp.rank)
     parspan_emit1(thread, PARSPAN_EVENT_RANK, parspan_omp.rank = frame->index);
+  if (!frame->serial)
+    parspan_emit1_promptly(thread, PARSPAN_EVENT_PLACE, frame->region->site);
   parspan_emit2(thread, PARSPAN_EVENT_ENTER_TEAM, frame->region->id, frame->size);
   if (frame->region->loop.kind)
     parspan_loop_open(&frame->region->loop);

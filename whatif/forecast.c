@@ -23,15 +23,18 @@ static const ParspanLayout *layout_of(const ParspanOutcome *outcome) {
   return cache->layout;
 }
 
-/* Each thread has a core to itself, and the runtime's code for each member shrinks with the team.
+/* Each thread has a core to itself, and the runtime's code for each member shrinks with the team,
+ * as does what they all repeat.
  */
 static double busy_ns(const ParspanOutcome *outcome, uint32_t cores) {
   const ParspanTotals *totals = &outcome->totals;
   double members =
       parspan_ratio(totals->arrivals, totals->arrivals + totals->tasks + totals->pieces);
   double absent = 1 - MIN(parspan_ratio(cores, MAX(totals->largest_team, 1)), 1);
+  double repeats = 1 - MIN(parspan_ratio(cores - 1, MAX(totals->largest_team, 2) - 1), 1);
   return (double)(outcome->work_ns + outcome->core_blocked_ns - outcome->cold_work_ns) -
-         (double)outcome->runtime_work_ns * members * absent;
+         (double)outcome->runtime_work_ns * members * absent -
+         (double)outcome->surplus_ns * repeats;
 }
 
 static uint64_t shortest_ns(const ParspanOutcome *outcome, uint32_t cores) {

@@ -85,7 +85,8 @@ static void add_team_slots(ParspanLayout *layout) {
     const ParspanBinding *binding = &graph->bindings.at[i];
     if (is_played[graph->nodes.at[binding->node].parent])
       PARSPAN_VECTOR_PUSH(layout->team_slots, .node = binding->node, .position = binding->rank,
-                          .parts = binding->parts);
+                          .parts = binding->parts,
+                          .shape = binding->shape ? &graph->knots.at[binding->shape - 1] : NULL);
   }
 }
 

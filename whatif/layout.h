@@ -12,8 +12,9 @@ typedef struct {
   uint64_t cost_ns;
   uint64_t parts;
   uint64_t first_part;
-  uint64_t all_parts; /* 0 if those of any sibling are not known */
-  bool is_outermost;  /* its team has the machine to itself */
+  const ParspanKnot *shape; /* of its own parts, or NULL if they are equal */
+  uint64_t all_parts;       /* 0 if those of any sibling are not known */
+  bool is_outermost;        /* its team has the machine to itself */
 } ParspanTeamSlot;
 
 /* A stage that is played. Vertex 0 is the strand before it, then come its own strands, and then its

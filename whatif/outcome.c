@@ -70,7 +70,8 @@ static uint64_t find_one_core_ns(const ParspanOutcome *outcome) {
   if (outcome->totals.threads > 1)
     runtime_ns = MIN(runtime_ns, lone_runtime_ns(outcome));
   uint64_t own_ns = MAX(outcome->work_ns + outcome->core_blocked_ns, outcome->blocked_span_ns);
-  return own_ns - outcome->runtime_work_ns - outcome->cold_work_ns + parspan_whole(runtime_ns);
+  own_ns -= outcome->runtime_work_ns + outcome->cold_work_ns;
+  return own_ns - MIN(outcome->surplus_ns, own_ns) + parspan_whole(runtime_ns);
 }
 
 /* Serial code has the runtime's start and end, which a run on one thread has too. */
@@ -93,7 +94,8 @@ static uint64_t sum_runtime_work(const ParspanOutcome *outcome) {
 
 /* No event or sample shows it, so it is given at most half of the parallel code's time. */
 static uint64_t find_cold_work_ns(const ParspanOutcome *outcome) {
-  uint64_t other_ns = MIN(outcome->serial_ns + outcome->runtime_work_ns, outcome->work_ns);
+  uint64_t other_ns =
+      MIN(outcome->serial_ns + outcome->runtime_work_ns + outcome->surplus_ns, outcome->work_ns);
   return parspan_run_is_crowded(outcome->run)
              ? MIN(COLD_START_NS * outcome->totals.arrivals, (outcome->work_ns - other_ns) / 2)
              : 0;

@@ -23,6 +23,8 @@ typedef struct {
   ParspanBasis own_basis;
   ParspanBasis basis;       /* the least trustworthy of its own and its descendants' */
   uint64_t per_thread_ns;   /* a region's work outside its constructs and tasks, over all threads */
+  uint64_t unknown_ns;      /* of that, what samples do not account for */
+  uint64_t surplus_ns;      /* and what the threads repeat, beyond what one would do alone */
   uint64_t blocked_ns;      /* on the critical path */
   uint64_t noise_ns;        /* critical time in strands that look like interrupts */
   ParspanHiddenLock hidden; /* for a lock that only samples show */
@@ -54,6 +56,7 @@ typedef struct ParspanOutcome {
   uint64_t serial_ns;
   uint64_t runtime_work_ns; /* of the work, what samples find in the runtime or the recorder */
   uint64_t cold_work_ns;    /* and what threads that crowd the CPUs lose to cold caches */
+  uint64_t surplus_ns;      /* and what only a team does, since all its threads repeat it */
   uint64_t one_core_ns;     /* what a run with one thread would take */
   uint64_t blocked_ns;      /* on the critical path */
   uint64_t blocked_span_ns; /* the span when blocked time counts */

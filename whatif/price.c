@@ -61,7 +61,7 @@ static inline ParspanCost price(const ParspanScenario *scenario, uint32_t strand
       mask ? parspan_scenario_effect(scenario, mask) : (ParspanEffect){.speedup = 1, .width = 1};
   double scale = scale_of(scenario, parspan_graph_site_of(graph, strand), &effect);
   double whole_ns = graph->strands.at[strand].cost_ns * scale;
-  double parts = note ? (double)note->parts : 1;
+  double parts = note ? note->parts : 1;
   ParspanCost cost = {.work_ns = MIN(whole_ns * mix->work, DEAREST_STRAND_NS),
                       .held = scale * mix->held};
   if (G_UNLIKELY(effect.is_dynamic || mix->dynamic > 0.5))

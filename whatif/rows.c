@@ -4,6 +4,7 @@
 #define MAX_STRETCHES 100U
 /* A thread's own code decides a site's basis from this share of the site's span. */
 #define OWN_SHARE 0.05
+#define MANY_CORES 64
 /* Below this, a region's own strands are the compiler's and the runtime's glue. */
 #define GLUE_STRAND_NS 3000
 #define GLUE_TOTAL_NS 500000
@@ -12,18 +13,28 @@
 #define INTERRUPT_MOST_NS 2000000
 #define OUTLIER 20
 
-static bool own_code_counts(const ParspanRow *row, uint32_t threads) {
+/* Its span is measured against its time on a large machine, where the work counts too. */
+static bool own_code_counts(const ParspanRow *row, uint64_t own_ns, uint32_t threads) {
   const ParspanSiteCost *cost = &row->cost;
-  if (cost->own_work_ns == cost->work_ns)
+  if (own_ns == cost->work_ns)
     return true;
-  return parspan_ratio(cost->own_work_ns / MAX(threads, 1), cost->span_ns) >= OWN_SHARE &&
-         cost->own_work_ns / MAX(threads, 1) >= GLUE_TOTAL_NS &&
-         cost->own_work_ns >= GLUE_STRAND_NS * cost->own_strands;
+  return parspan_ratio(own_ns / MAX(threads, 1), MAX(cost->span_ns, cost->work_ns / MANY_CORES)) >=
+             OWN_SHARE &&
+         own_ns / MAX(threads, 1) >= GLUE_TOTAL_NS && own_ns >= GLUE_STRAND_NS * cost->own_strands;
 }
 
-/* A region's own code is repeated by each thread, or divided by thread number as in gcc's static
- * loops. A thread's own code may spin or signal in ways that leave no event. */
-static void judge_basis(ParspanRow *row) {
+/* What samples showed is a share of the recorded cost, and changes with the rest. */
+static void divide_own_code(ParspanRow *row, const ParspanRow *recorded) {
+  uint64_t own_ns = row->cost.own_work_ns;
+  double scale = parspan_ratio(own_ns, (recorded ? recorded : row)->cost.own_work_ns);
+  row->per_thread_ns = own_ns;
+  row->unknown_ns = own_ns - MIN(parspan_whole(scale * (double)row->facts.explained_ns), own_ns);
+  row->surplus_ns = MIN(parspan_whole(scale * (double)row->facts.surplus_ns), own_ns);
+}
+
+/* A region's own code may be divided by thread number, unless samples show that it is not. A
+ * thread's own code may spin or signal in ways that leave no event. */
+static void judge_basis(ParspanRow *row, const ParspanRow *recorded) {
   const ParspanSiteFacts *facts = &row->facts;
   ParspanSiteKind kind = row->site->kind;
   bool is_team = (kind == PARSPAN_SITE_PARALLEL || kind == PARSPAN_SITE_TEAMS) &&
@@ -31,12 +42,13 @@ static void judge_basis(ParspanRow *row) {
   /* Futures and latches sleep in the kernel with no call that we can see. */
   bool blocks = facts->blocked_ns >= GLUE_TOTAL_NS * row->cost.instances &&
                 parspan_ratio(facts->blocked_ns, row->cost.span_ns) >= OWN_SHARE;
-  row->per_thread_ns = is_team ? row->cost.own_work_ns : 0;
+  if (is_team)
+    divide_own_code(row, recorded);
   if (facts->unmodelled || facts->unjoined || facts->marks & 1U << PARSPAN_MARK_LAST_ARRIVAL ||
-      (kind == PARSPAN_SITE_THREAD && (own_code_counts(row, 1) || blocks)))
+      (kind == PARSPAN_SITE_THREAD && (own_code_counts(row, row->cost.own_work_ns, 1) || blocks)))
     row->own_basis = PARSPAN_BASIS_LOWER_BOUND;
   else if (facts->as_scheduled || facts->team_choices & 1U << PARSPAN_TEAM_UNSURE ||
-           (is_team && own_code_counts(row, facts->largest_team)))
+           (is_team && own_code_counts(row, row->unknown_ns, facts->largest_team)))
     row->own_basis = PARSPAN_BASIS_AS_SCHEDULED;
   else if (facts->estimated)
     row->own_basis = PARSPAN_BASIS_ESTIMATED;
@@ -133,9 +145,10 @@ void parspan_outcome_add_rows(ParspanOutcome *outcome) {
                         .cost = evaluation->sites[i],
                         .facts = graph->facts[i]};
     if (row->cost.instances || row->cost.own_work_ns) {
-      judge_basis(row);
+      judge_basis(row, outcome->base ? &outcome->base->all_rows[i] : NULL);
       g_ptr_array_add(outcome->rows, row);
     }
+    outcome->surplus_ns += row->surplus_ns;
     outcome->serial_ns += site->kind == PARSPAN_SITE_SERIAL ? row->cost.own_work_ns : 0;
   }
   g_ptr_array_sort(outcome->rows, by_critical_time);

@@ -132,9 +132,17 @@ static void offer_parts(Machine *machine, Core *maker, uint32_t strand, const Pa
     offer(machine, maker, add_part(machine, strand, cost, 1.0 / count, start_ns));
 }
 
-/* Gives each core its block of `all` iterations, of which the strand has `count` from `first`. */
-static void tie_parts(Machine *machine, uint32_t strand, ParspanCost cost, uint64_t first,
-                      uint64_t count, uint64_t all, double start_ns) {
+static double cost_before(const ParspanTeamSlot *share, uint64_t part) {
+  double place = (double)(part - share->first_part) / (double)share->parts;
+  return share->shape ? parspan_shape_cost(share->shape, place) : place;
+}
+
+/* Gives each core its block of the loop's iterations, as far as the strand has them. */
+static void tie_parts(Machine *machine, uint32_t strand, ParspanCost cost,
+                      const ParspanTeamSlot *share, double start_ns) {
+  uint64_t first = share->first_part;
+  uint64_t count = share->parts;
+  uint64_t all = share->all_parts;
   uint64_t least = all / machine->n_cores;
   uint64_t longer = all % machine->n_cores;
   uint64_t core =
@@ -143,7 +151,8 @@ static void tie_parts(Machine *machine, uint32_t strand, ParspanCost cost, uint6
   for (uint64_t at = first, end; at < first + count; at = end, core++) {
     end = MIN((core + 1) * least + MIN(core + 1, longer), first + count);
     tie(machine, &machine->cores[core],
-        add_part(machine, strand, &cost, (double)(end - at) / (double)count, start_ns));
+        add_part(machine, strand, &cost, cost_before(share, end) - cost_before(share, at),
+                 start_ns));
   }
 }
 
@@ -161,11 +170,13 @@ static bool place_bound(Machine *machine, uint32_t strand, const ParspanCost *co
     return false;
   *start_ns *= MIN(1, (double)cores / team_slot->siblings);
   if (team_slot->all_parts && (team_slot->parts <= 1 || is_divisible(cost)))
-    tie_parts(machine, strand, *cost, team_slot->first_part, team_slot->parts, team_slot->all_parts,
-              *start_ns);
+    tie_parts(machine, strand, *cost, team_slot, *start_ns);
   else if (cores < team_slot->siblings)
-    tie_parts(machine, strand, *cost, team_slot->position * cores, cores,
-              team_slot->siblings * cores, *start_ns);
+    tie_parts(machine, strand, *cost,
+              &(ParspanTeamSlot){.first_part = team_slot->position * cores,
+                                 .parts = cores,
+                                 .all_parts = team_slot->siblings * cores},
+              *start_ns);
   return *pending_of(machine, strand) > 0;
 }
 

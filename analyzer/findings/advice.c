@@ -90,7 +90,7 @@ static char *describe_fix(const ParspanReport *report, const ParspanOutcome *out
   g_autofree char *name = name_fix(report, fix);
   if (fix->change.kind == PARSPAN_CHANGE_SCHEDULE) {
     g_autofree char *caveat = parspan_schedule_caveat(report, fix->site);
-    return g_strdup_printf("Give %s a dynamic schedule: its threads' shares are unequal. %s", name,
+    return g_strdup_printf("Give %s a dynamic schedule: its threads' shares are unequal.%s", name,
                            caveat);
   }
   return g_strdup_printf(

@@ -28,6 +28,7 @@ typedef enum {
   PARSPAN_CURE_NONE,       /* the graph has no edge, hold or cost for it */
   PARSPAN_CURE_DIVIDE,     /* the site's own code is parallel */
   PARSPAN_CURE_RESCHEDULE, /* likewise, unless it is a static loop, which becomes dynamic */
+  PARSPAN_CURE_SHARE,      /* likewise, and no thread repeats another's */
   PARSPAN_CURE_COARSEN,    /* the site's overhead is nearly gone */
   PARSPAN_CURE_LIFT,       /* the site's lock or sleep is gone */
 } ParspanCure;
@@ -107,6 +108,11 @@ bool parspan_report_is_lock_bound(const ParspanReport *report);
 const char *parspan_kind_advice(const ParspanKind *kind, const ParspanRow *row);
 /* waits.c: whether the critical path blocks for at least this share of its time. */
 bool parspan_report_blocks(const ParspanReport *report, double share);
+typedef struct {
+  const ParspanSpot *spot; /* where threads spin most, or NULL if they hardly do */
+  double ns;
+} ParspanSpinning;
+ParspanSpinning parspan_report_find_spinning(const ParspanReport *report);
 /* span.c: the site whose span is as it is only because of how this run divided it, or NULL. */
 const ParspanRow *parspan_report_find_cap(const ParspanReport *report);
 /* The command that records the program without that cap, or NULL. */

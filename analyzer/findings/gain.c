@@ -59,6 +59,8 @@ static ParspanScenario *divide(const ParspanDiagnosis *diagnosis, const Subject 
   if (!change.target)
     return NULL;
   g_autoptr(GArray) changes = g_array_append_val(parspan_changes_new(), change);
+  if (subject->problem->kind->cure == PARSPAN_CURE_SHARE)
+    return parspan_scenario_new(base->run, changes, subject->costs);
   subject->problem->command = parspan_changes_command("whatif", source, changes);
   return parspan_scenario_new(base->run, changes, NULL);
 }
@@ -106,7 +108,7 @@ static void predict(const ParspanDiagnosis *diagnosis, const Subject *subject,
     problem->gain = gain_as_measured(base, subject, least_without_cure(base, subject));
     return;
   }
-  bool divides = cure == PARSPAN_CURE_DIVIDE || cure == PARSPAN_CURE_RESCHEDULE;
+  bool divides = cure <= PARSPAN_CURE_SHARE;
   ParspanScenario *fix = divides ? divide(diagnosis, subject, source) : remove_cause(base, subject);
   if (!fix)
     return;

@@ -24,13 +24,16 @@ bool parspan_row_is_skewed(const ParspanReport *report, const ParspanRow *row) {
 }
 
 static ParspanFigure worst_ceiling(const ParspanReport *report, const ParspanRow *row) {
-  return parspan_figure_ratio(
-      parspan_speedup_bound((double)report->work_ns, parspan_row_excess_ns(row)));
+  return parspan_figure_ratio(parspan_speedup_bound(
+      (double)report->outcome->one_core_ns,
+      (double)parspan_outcome_least_ns(report->outcome) + parspan_row_excess_ns(row)));
 }
 
 char *parspan_schedule_caveat(const ParspanReport *report, uint32_t site) {
   const ParspanRow *row = &report->outcome->all_rows[site];
-  return g_strdup_printf("The profile cannot show how the slowest share's extra %s is spread. If "
+  if (row->facts.evenness == PARSPAN_UNEVEN)
+    return g_strdup("");
+  return g_strdup_printf(" The profile cannot show how the slowest share's extra %s is spread. If "
                          "it is all in one iteration, no schedule gives a speed-up above %s.",
                          PARSPAN_TIME(parspan_whole(parspan_row_excess_ns(row))),
                          worst_ceiling(report, row).text);
@@ -40,15 +43,22 @@ static char *find_skew(ParspanFinding *finding) {
   const ParspanRow *row = finding->row;
   if (!parspan_row_is_skewed(finding->report, row))
     return NULL;
-  finding->advice = row->facts.largest_team < PARSPAN_MANY_CORES
+  ParspanFigure skew = parspan_figure_ratio(row->facts.slowest_part_ns / row->facts.mean_part_ns);
+  if (row->facts.evenness == PARSPAN_UNEVEN) {
+    finding->voice = PARSPAN_VOICE_CLOSES;
+    finding->warning = NULL;
+    return g_strdup_printf("the iterations of %s are unequal: on many cores, the slowest thread "
+                           "would take %s times the mean",
+                           finding->place, skew.text);
+  }
+  finding->advice = row->facts.largest_team < PARSPAN_MANY_CORES &&
+                            !parspan_report_find_spinning(finding->report).spot
                         ? "Record with --threads 64 to see by how much."
                         : "Divide its longest iterations.";
   return g_strdup_printf(
       "the span assumes equal iterations in %s, and they are not: the slowest thread took %s times "
       "the mean. If one iteration holds all the excess, the speed-up is at most %s",
-      finding->place,
-      parspan_figure_ratio(row->facts.slowest_part_ns / row->facts.mean_part_ns).text,
-      worst_ceiling(finding->report, row).text);
+      finding->place, skew.text, worst_ceiling(finding->report, row).text);
 }
 
 /* A oneTBB algorithm whose pieces never ran at once was limited to one thread. */
@@ -173,7 +183,7 @@ const ParspanKind parspan_idle_kinds[] = {
      .voice = PARSPAN_VOICE_DOUBTS,
      .warning =
          "Any gain from rescheduling so skewed a loop assumes that the excess is spread over "
-         "many iterations. --threads 64 narrows that; schedule(dynamic) measures it.",
+         "many iterations. schedule(dynamic) measures it.",
      IDLE(PARSPAN_AT(LOOP) | PARSPAN_AT(TASKLOOP), IMBALANCE),
      .confidence = 0.9,
      .problem = "Threads finish at different times in",
@@ -185,8 +195,7 @@ const ParspanKind parspan_idle_kinds[] = {
      .confidence = 0.8,
      .problem = "Threads have different amounts to do in",
      .cure = PARSPAN_CURE_RESCHEDULE,
-     .advice = "Even out their shares. gcc's static loops show here, and schedule(dynamic) evens "
-               "those out."},
+     .advice = "Even out their shares, or use a loop with a dynamic schedule."},
     {.name = "too-few-tasks",
      IDLE(ANYWHERE, LIMITED_PARALLELISM),
      .confidence = 0.8,

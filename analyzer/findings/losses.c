@@ -84,6 +84,20 @@ static void take_runtime_out_of_work(ParspanBalance *balance, const ParspanRepor
       take_runtime_out_of_mix(balance, report, i);
 }
 
+static void take_repeats_out_of_work(ParspanBalance *balance, const ParspanReport *report) {
+  for (guint i = 0; i < report->outcome->rows->len; i++) {
+    const ParspanRow *row = report->outcome->rows->pdata[i];
+    ParspanWaste loss = {.report = report,
+                         .source = PARSPAN_WASTE_REPEATED,
+                         .row = row,
+                         .host = row,
+                         .ns = MIN((double)row->surplus_ns, balance->work_ns)};
+    if (loss.ns > 0)
+      g_array_append_val(balance->losses, loss);
+    balance->work_ns -= loss.ns;
+  }
+}
+
 /* What the threads spent themselves, which is known exactly. */
 static void add_own(ParspanBalance *balance, const ParspanReport *report) {
   for (uint32_t i = 0; i < report->sites->count; i++) {
@@ -140,6 +154,7 @@ ParspanBalance parspan_balance_draw(const ParspanReport *report) {
                            : 0;
   balance.work_ns = (double)(report->work_ns - MIN(absent_ns, report->work_ns));
   take_runtime_out_of_work(&balance, report);
+  take_repeats_out_of_work(&balance, report);
   add_own(&balance, report);
   double known_ns = balance.work_ns + sum_from(balance.losses, 0);
   balance.total_ns = MAX((double)report->elapsed_ns * balance.threads +

@@ -14,7 +14,8 @@ typedef enum {
   PARSPAN_WASTE_RECORDER = 1 << 7,
   PARSPAN_WASTE_UNEXPLAINED = 1 << 8,
   PARSPAN_WASTE_INLINE_OVERHEAD = 1 << 9, /* what samples find the runtime doing inside strands */
-  PARSPAN_WASTE_BRIEF = 1 << 10, /* idle while it ran for only some microseconds at a time */
+  PARSPAN_WASTE_BRIEF = 1 << 10,    /* idle while it ran for only some microseconds at a time */
+  PARSPAN_WASTE_REPEATED = 1 << 11, /* work that another thread does too */
   PARSPAN_WASTE_ANY_IDLE = PARSPAN_WASTE_IDLE | PARSPAN_WASTE_BRIEF,
 } ParspanWasteSource;
 

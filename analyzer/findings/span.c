@@ -24,15 +24,18 @@ static char *find_unseen_runtime(ParspanFinding *finding) {
                         "so the span and parallelism say nothing about it");
 }
 
+/* Of the least time on a large machine. */
 static double capped_share(const ParspanReport *report) {
   uint64_t capped_ns = 0;
   for (guint i = 0; i < report->outcome->rows->len; i++) {
     const ParspanRow *row = report->outcome->rows->pdata[i];
     /* A loop's tasks and nested regions are lined up by its schedule too. */
     if (row->own_basis == PARSPAN_BASIS_AS_SCHEDULED)
-      capped_ns += row->facts.as_scheduled ? row->cost.span_ns : row->cost.critical_ns;
+      capped_ns += row->facts.as_scheduled ? row->cost.span_ns
+                   : row->per_thread_ns    ? MIN(row->cost.critical_ns, row->unknown_ns)
+                                           : row->cost.critical_ns;
   }
-  return parspan_ratio(capped_ns, report->span_ns);
+  return parspan_ratio(capped_ns, MAX(report->span_ns, report->work_ns / PARSPAN_MANY_CORES));
 }
 
 const ParspanRow *parspan_report_find_cap(const ParspanReport *report) {
@@ -47,7 +50,8 @@ const ParspanRow *parspan_report_find_cap(const ParspanReport *report) {
 char *parspan_report_lift_cap(const ParspanReport *report) {
   const ParspanPart *part = report->part;
   const ParspanRow *cap = parspan_report_find_cap(report);
-  if (!cap || !parspan_report_saw_runtime(report))
+  /* Threads that spin would wait for others that have no CPU. */
+  if (!cap || !parspan_report_saw_runtime(report) || parspan_report_find_spinning(report).spot)
     return NULL;
   /* A partitioner that --threads left alone may be a deterministic reduction's. */
   bool needs_split = has_mark(cap, PARSPAN_MARK_LAZY_SCAN) ||
@@ -96,16 +100,18 @@ static char *find_as_scheduled(ParspanFinding *finding) {
     return g_strdup_printf("the program asks for one thread in %s, so it counts as serial. If that "
                            "follows the team size, record with --threads 2 or more",
                            finding->place);
+  if (row->site->is_found && row->facts.is_uncounted)
+    return g_strdup_printf("the span of %s is as scheduled: its iterations could not be counted, "
+                           "or waited for other work",
+                           finding->place);
   if (!row->per_thread_ns)
     return g_strdup_printf("the span of %s is as scheduled: a thread's pieces of it could not be "
                            "told apart, or waited for other work",
                            finding->place);
   return g_strdup_printf(
-      "in %s, a team of %u ran %s in all outside any visible construct. That is %swork divided by "
-      "thread number, whose span may follow the team size, or work that every thread repeats, "
-      "which grows with the team",
-      finding->place, threads, PARSPAN_TIME(row->per_thread_ns),
-      row->site->by_gcc ? "a static loop or a master block (gcc's are invisible), other " : "");
+      "in %s, a team of %u ran %s in all that could not be told apart. It may be work divided by "
+      "thread number, whose span follows the team size, or work that every thread repeats",
+      finding->place, threads, PARSPAN_TIME(row->unknown_ns));
 }
 
 static char *find_lazy_combining(ParspanFinding *finding) {
@@ -148,22 +154,23 @@ static char *find_piece_per_thread(ParspanFinding *finding) {
       finding->place);
 }
 
-/* A cap or a skewed loop says more than this would. */
+/* A cap or a skewed loop says more than this would. Samples check the iterations. */
 static char *find_estimate(ParspanFinding *finding) {
   const ParspanReport *report = finding->report;
   bool is_estimated = false;
   bool has_loop = false;
   bool is_said = parspan_report_find_cap(report);
-  if (report->totals.largest_team == 1 && !is_said)
-    finding->warning = "A run on one thread cannot check that. Record with --threads 64.";
   for (guint i = 0; i < report->outcome->rows->len; i++) {
     const ParspanRow *row = report->outcome->rows->pdata[i];
     if (!parspan_row_matters(report, row))
       continue;
     is_estimated |= row->facts.estimated;
-    has_loop |= row->facts.estimated && !row->facts.marks;
+    has_loop |= row->facts.estimated && !row->facts.marks && !row->facts.evenness &&
+                row->site->kind != PARSPAN_SITE_PARALLEL;
     is_said |= parspan_row_is_skewed(report, row);
   }
+  if (report->totals.largest_team == 1 && has_loop && !is_said)
+    finding->warning = "This run on one thread could not check that. Record with more threads.";
   finding->voice = has_loop && !is_said ? PARSPAN_VOICE_CLOSES : PARSPAN_VOICE_NONE;
   return is_estimated ? g_strdup("the span assumes that each loop's iterations are about equal")
                       : NULL;

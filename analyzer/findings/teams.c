@@ -43,12 +43,22 @@ static char *find_serial_team(ParspanFinding *finding) {
       finding->place);
 }
 
-/* gcc's static loops look the same, so with those it is said only once more threads cannot tell. */
+/* Code that samples could not tell apart may be a static loop, which more threads would show. */
 static char *find_repeated_work(ParspanFinding *finding) {
   const ParspanRow *row = finding->row;
-  if (2 * row->per_thread_ns <= finding->report->work_ns ||
-      row->facts.largest_team < (row->site->by_gcc ? PARSPAN_MANY_CORES : 2))
+  const ParspanOutcome *outcome = finding->report->outcome;
+  uint32_t team = MAX(row->facts.largest_team, 1);
+  if (parspan_ratio(row->facts.repeated_ns / team, outcome->one_core_ns) >= PARSPAN_NOTABLE_SHARE) {
+    finding->voice = PARSPAN_VOICE_CLOSES;
+    finding->comes_first = true;
+    return g_strdup_printf(
+        "every thread repeats %s of code in %s, so more threads gain nothing there",
+        PARSPAN_TIME(row->facts.repeated_ns / team), finding->place);
+  }
+  if (2 * row->unknown_ns <= finding->report->work_ns ||
+      team < (row->site->by_gcc ? PARSPAN_MANY_CORES : 2))
     return NULL;
+  finding->advice = "`parspan diff --threads 1,2` shows whether the work grows with them.";
   return g_strdup_printf("every thread runs the code of %s, and if they repeat its work rather "
                          "than divide it, more threads gain nothing",
                          finding->place);
@@ -70,10 +80,17 @@ const ParspanKind parspan_teams_kinds[] = {
                 "its own option for threads.",
      .advice = FOLLOW_THE_MACHINE},
     {.find = find_serial_team, .is_per_site = true, .warning = ""},
-    {.limit = "repeated-work",
+    {.name = "repeated-work",
+     .limit = "repeated-work",
      .find = find_repeated_work,
      .is_per_site = true,
      .voice = PARSPAN_VOICE_DOUBTS,
-     .advice = "`parspan diff --threads 1,2` shows whether the work grows with them."},
+     .sources = PARSPAN_WASTE_REPEATED,
+     .part = PARSPAN_TIME_LIMITED_PARALLELISM,
+     .confidence = 0.9,
+     .problem = "Every thread repeats the same work in",
+     .cure = PARSPAN_CURE_SHARE,
+     .advice =
+         "Divide it among them, as with a `for` or `do` on its loop, or let one thread do it."},
     {0},
 };

@@ -7,6 +7,7 @@
 #include "format/writer.h"
 #include "profile/error.h"
 #include "profile/fields.h"
+#include "profile/found.h"
 #include "profile/symbols.h"
 
 #include <glib/gstdio.h>
@@ -22,6 +23,8 @@ static void add_names(GByteArray *facts, ParspanPart *part) {
     if (name->file || name->function || name->is_approximate || name->is_internal)
       parspan_records_append_name(facts, i, name);
   }
+  if (!part->is_folded)
+    parspan_records_append_all_found(facts, part);
 }
 
 static void add_notice(GByteArray *facts, ParspanNotice notice, uint64_t number, const char *text) {

@@ -14,6 +14,19 @@ static const struct {
     [PARSPAN_BASIS_LOWER_BOUND] = {.mark = "?", .meaning = "span is a lower bound"},
 };
 
+/* A combined construct's region has its loop's. */
+static uint64_t count_iterations(const ParspanReport *report, const ParspanRow *row) {
+  const GPtrArray *rows = report->outcome->rows;
+  const ParspanSourceName *name = &row->site->name;
+  for (guint i = 0; row->site->kind == PARSPAN_SITE_PARALLEL && name->file && i < rows->len; i++) {
+    const ParspanRow *loop = rows->pdata[i];
+    if (loop->site->kind == PARSPAN_SITE_LOOP && loop->site->name.line == name->line &&
+        g_strcmp0(loop->site->name.file, name->file) == 0)
+      row = loop;
+  }
+  return row->facts.is_uncounted ? 0 : row->facts.iterations;
+}
+
 static void put_site(ParspanItem *object, const ParspanReport *report, const ParspanRow *row) {
   const ParspanSiteCost *cost = &row->cost;
   parspan_put_time(object, "critical_ns", cost->critical_ns, .heading = "critical",
@@ -29,6 +42,7 @@ static void put_site(ParspanItem *object, const ParspanReport *report, const Par
   parspan_put_time(object, "own_work_ns", cost->own_work_ns);
   parspan_put_time(object, "per_thread_work_ns", row->per_thread_ns);
   parspan_put_time(object, "blocked_ns", row->blocked_ns);
+  parspan_put_count(object, "iterations", parspan_unless_zero(count_iterations(report, row)));
   parspan_put_text(object, "basis", parspan_basis_name(row->basis));
   object->is_minor = MAX(parspan_ratio(cost->critical_ns, report->span_ns),
                          parspan_ratio(cost->own_work_ns, report->work_ns)) < PARSPAN_MINOR_SHARE;

@@ -133,6 +133,8 @@ typedef enum {
   PARSPAN_EVENT_RANK = 0x55,             /* the thread's number in the teams that it enters next */
   PARSPAN_EVENT_SPAWN_BEGUN = 0x56,      /* site: SPAWN, and BEGIN_LAST at the same time */
   PARSPAN_EVENT_EXPLICIT_BARRIER = 0x57, /* site */
+  PARSPAN_EVENT_PLACE = 0x58,      /* a number for the place in the code where the next event is */
+  PARSPAN_EVENT_ITERATIONS = 0x59, /* that the current loop has, added up over its team */
 
   PARSPAN_EVENT_CONTINUE_SHORT = 0x60, /* CONTINUE, plus its token's slot: parspan_id_encode() */
 
@@ -181,6 +183,11 @@ typedef enum {
   PARSPAN_RECORD_COST = 0xda,   /* an event's tag or 0, picoseconds, thousandths */
   PARSPAN_RECORD_JOB = 0xdc,    /* rank, size, host, calendar ns at birth, ranks on the host */
   PARSPAN_RECORD_STAYED = 0xdd, /* the EXIT before it did not come about */
+  PARSPAN_RECORD_FOUND = 0xde,  /* number, ParspanFoundKind, flags, offset, module; then its name */
+
+  /* In a samples file. */
+  PARSPAN_RECORD_ACTIVITY = 0xf8, /* of the next sample: a ParspanActivity, and an outer one */
+  PARSPAN_RECORD_SPIN = 0xf9,     /* code */
 
   /* A folded graph, in place of events. profile/fold/stored.c has their fields. */
   PARSPAN_RECORD_GRAPH = 0xe0,
@@ -260,6 +267,44 @@ typedef enum {
   PARSPAN_MARK_FEW_TOKENS = 5,     /* a parallel stage had more items than could be in flight */
   PARSPAN_N_MARKS
 } ParspanMark;
+
+/* A site that leaves no events, and that was found in the machine code. */
+typedef enum {
+  PARSPAN_FOUND_LOOP = 1, /* whose iterations are divided among a team */
+  PARSPAN_FOUND_SOLO = 2, /* code that one thread of a team runs */
+} ParspanFoundKind;
+
+enum {
+  PARSPAN_FOUND_BY_RUNTIME = 1, /* the runtime divides it, so it has events after all */
+  PARSPAN_FOUND_CYCLIC = 2,     /* its chunks go round the team */
+  PARSPAN_FOUND_IN_ORDER = 4,   /* a sample's `left` gives its place in the share */
+  PARSPAN_FOUND_FINE = 8,       /* it holds no loop or call, or is a copy */
+  PARSPAN_FOUND_REPEATS = 16,   /* it may run many times between two events */
+};
+
+/* What a sampled thread was doing for its team. */
+enum {
+  PARSPAN_DOING_UNKNOWN = 0,
+  PARSPAN_DOING_GLUE = 1,     /* the runtime's code, or the compiler's around a construct */
+  PARSPAN_DOING_REPEATED = 2, /* the same as every other thread */
+  PARSPAN_FIRST_FOUND = 3,    /* from here on, the number of a found site */
+};
+
+typedef enum {
+  PARSPAN_EXTENT_ALL = 0,   /* the loop's iterations */
+  PARSPAN_EXTENT_END = 1,   /* those of this thread's share, and of the shares before it */
+  PARSPAN_EXTENT_SHARE = 2, /* those of this thread's share */
+  PARSPAN_N_EXTENT_KINDS
+} ParspanExtentKind;
+
+/* What is not known is 0. */
+typedef struct {
+  uint16_t doing;
+  uint8_t extent_kind;
+  uint32_t left; /* the iterations or cyclic chunks that its share has left, with the running one */
+  uint32_t extent;
+  uint32_t stride; /* from one of its cyclic chunks to the next */
+} ParspanActivity;
 
 /* Flags of a NAME record. */
 enum {

@@ -2,7 +2,7 @@
 #include "profile/part.h"
 
 #include "profile/command.h"
-#include "profile/fields.h"
+#include "profile/found.h"
 
 /* Before format 1.2, secrets were stored. */
 static GStrv words(ParspanCursor *fields) {
@@ -89,12 +89,7 @@ static void read_name(ParspanPart *part, ParspanCursor *fields) {
     return;
   parspan_source_name_clear(&site->name);
   site->named = true;
-  site->name.file = parspan_cursor_text(fields);
-  site->name.line = parspan_cursor_small(fields);
-  site->name.function = parspan_cursor_text(fields);
-  uint64_t flags = parspan_cursor_number(fields);
-  site->name.is_approximate = flags & PARSPAN_NAME_APPROXIMATE;
-  site->name.is_internal = flags & PARSPAN_NAME_INTERNAL;
+  site->name = parspan_cursor_name(fields);
 }
 
 static void read_region(ParspanPart *part, ParspanCursor *fields) {
@@ -237,7 +232,7 @@ void parspan_part_read_facts(ParspanPart *part, const ParspanChunk *chunk) {
       [PARSPAN_RECORD_DEADLINE] = read_deadline, [PARSPAN_RECORD_COUNTED] = read_counted,
       [PARSPAN_RECORD_GRAPH] = read_graph,       [PARSPAN_RECORD_HIT] = read_hit,
       [PARSPAN_RECORD_COST] = read_cost,         [PARSPAN_RECORD_JOB] = read_job,
-      [PARSPAN_RECORD_STAYED] = read_stayed,
+      [PARSPAN_RECORD_STAYED] = read_stayed,     [PARSPAN_RECORD_FOUND] = parspan_part_read_found,
   };
   ParspanCursor records = {
       .at = chunk->records, .end = chunk->records + chunk->header.length, .overrun = false};

@@ -54,3 +54,14 @@ static inline ParspanRecordedModule parspan_cursor_module(ParspanCursor *fields)
   module.modified_s = parspan_cursor_number(fields);
   return module;
 }
+
+/* A NAME record, after its site. */
+static inline ParspanSourceName parspan_cursor_name(ParspanCursor *fields) {
+  ParspanSourceName name = {.file = parspan_cursor_text(fields)};
+  name.line = parspan_cursor_small(fields);
+  name.function = parspan_cursor_text(fields);
+  uint64_t flags = parspan_cursor_number(fields);
+  name.is_approximate = flags & PARSPAN_NAME_APPROXIMATE;
+  name.is_internal = flags & PARSPAN_NAME_INTERNAL;
+  return name;
+}

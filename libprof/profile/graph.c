@@ -30,6 +30,7 @@ void parspan_graph_free(ParspanGraph *graph) {
   g_free(graph->nodes.at);
   g_free(graph->notes.at);
   g_free(graph->bindings.at);
+  g_free(graph->knots.at);
   g_free(graph->holds.at);
   g_free(graph->hits.at);
   g_free(graph->counts.at);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/idleness.h"
+#include "profile/legs/shape.h"
 #include "profile/sites.h"
 #include "profile/time-bins.h"
 
@@ -45,7 +46,8 @@ typedef struct {
 /* What few strands have. Notes are sorted by strand. */
 typedef struct {
   uint32_t strand;
-  uint64_t parts;      /* it stands for this many equal, independent parts; at least 1 */
+  double
+      parts; /* it stands for independent parts, and is this many times the longest; at least 1 */
   uint64_t blocked_ns; /* time asleep or in I/O */
   uint64_t lead_in_ns; /* span without work: code counted elsewhere that also lies on this path */
   uint32_t lead_in_of; /* the longest strand of that code */
@@ -65,6 +67,7 @@ typedef struct {
   uint32_t node;
   uint32_t rank;
   uint64_t parts; /* the share's chunks; 0 if they are not known */
+  uint32_t shape; /* 1 + its first knot, or 0 if its chunks are equal */
 } ParspanBinding;
 
 /* A strand's time under the busiest of the locks that it took. Holds are sorted by strand. */
@@ -151,7 +154,13 @@ typedef struct {
   uint64_t timed_tasks;   /* for a taskloop, those two are over this many whole tasks */
   uint64_t pieces;        /* that stand for one part each */
   uint64_t iterations;    /* of all a loop's instances */
-  bool is_uncounted;      /* those of some instance are not known */
+  uint8_t evenness;       /* ParspanEvenness */
+  /* Of a region's own code: what samples account for, what all its threads repeat, and the part of
+   * that which one thread alone would not do. */
+  uint64_t explained_ns;
+  uint64_t repeated_ns;
+  uint64_t surplus_ns;
+  bool is_uncounted; /* those of some instance are not known */
   uint64_t blocked_ns;
   uint64_t waits; /* times taken, for a lock or an opaque wait */
   uint64_t held_ns;
@@ -197,6 +206,7 @@ typedef struct {
   PARSPAN_VECTOR(ParspanNode) nodes;
   PARSPAN_VECTOR(ParspanNote) notes;
   PARSPAN_VECTOR(ParspanBinding) bindings;
+  PARSPAN_VECTOR(ParspanKnot) knots;
   PARSPAN_VECTOR(ParspanHold) holds;
   PARSPAN_VECTOR(ParspanHit) hits;
   PARSPAN_VECTOR(ParspanCount) counts;

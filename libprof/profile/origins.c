@@ -66,7 +66,8 @@ static uint32_t spot_of(Spots *spots, const ParspanCode *code, const ParspanSour
 
 /* The origin that a stack of this code alone would have. */
 static ParspanOrigin read_code(Spots *spots, const ParspanCode *code) {
-  ParspanOrigin origin = {.is_in_runtime = code->module && is_runtime(code->module)};
+  ParspanOrigin origin = {.is_spinning = code->spins,
+                          .is_in_runtime = code->module && is_runtime(code->module)};
   const ParspanSourceName *name = NULL;
   for (guint i = 0; code->names && i < code->names->len; i++) {
     name = &g_array_index(code->names, ParspanSourceName, i);
@@ -94,6 +95,7 @@ static ParspanOrigin call(ParspanOrigin caller, ParspanOrigin code) {
   caller.function = caller.is_in_runtime ? caller.function : code.function;
   caller.is_in_runtime |= code.is_in_runtime;
   caller.lock = caller.lock ? caller.lock : caller.is_in_runtime ? PARSPAN_HIDDEN_NONE : code.lock;
+  caller.is_spinning = code.is_spinning;
   caller.is_waiting |= code.is_waiting;
   return caller;
 }

@@ -31,6 +31,7 @@ typedef struct {
   uint32_t line; /* the innermost of the user's, which may have been inlined into the owner */
   ParspanHiddenLock lock;
   bool is_waiting;    /* for that lock */
+  bool is_spinning;   /* in a loop of the program's own */
   bool is_in_runtime; /* or in the loader or the recorder, on the owner's behalf */
 } ParspanOrigin;
 

@@ -35,6 +35,11 @@ static void clear_site(void *data) {
   parspan_source_name_clear(&site->name);
 }
 
+static void clear_found(void *data) {
+  parspan_recorded_module_clear(&((ParspanFoundSite *)data)->module);
+  parspan_source_name_clear(&((ParspanFoundSite *)data)->name);
+}
+
 static void clear_notice(void *data) {
   g_free(((ParspanRecordedNotice *)data)->text);
 }
@@ -68,6 +73,8 @@ ParspanPart *parspan_part_new(const char *path, GBytes *bytes) {
   part->modules = g_array_set_size(
       array_of(sizeof(ParspanRecordedModule), (GDestroyNotify)parspan_recorded_module_clear), 1);
   part->sites = g_array_set_size(array_of(sizeof(ParspanRecordedSite), clear_site), 1);
+  part->found = array_of(sizeof(ParspanFoundSite), clear_found);
+  part->found_indices = g_hash_table_new(NULL, NULL);
   part->regions = g_array_set_size(array_of(sizeof(char *), clear_text), 1);
   part->notices = array_of(sizeof(ParspanRecordedNotice), clear_notice);
   part->tails = array_of(sizeof(ParspanTail), NULL);
@@ -91,6 +98,8 @@ void parspan_part_free(ParspanPart *part) {
   g_array_unref(part->sites);
   g_array_unref(part->regions);
   g_clear_pointer(&part->samples, parspan_samples_free);
+  g_array_unref(part->found);
+  g_hash_table_unref(part->found_indices);
   g_free(part->samples_name);
   g_hash_table_unref(part->thread_ids);
   g_array_unref(part->notices);

@@ -43,6 +43,18 @@ typedef struct {
   ParspanSourceName name;
 } ParspanRecordedSite;
 
+/* A site that has no events, and that samples found in the machine code. */
+typedef struct {
+  uint32_t number;
+  ParspanFoundKind kind;
+  uint32_t flags;
+  uint64_t offset;
+  ParspanRecordedModule module;
+  uint32_t after; /* how many recorded sites came before it */
+  bool named;
+  ParspanSourceName name;
+} ParspanFoundSite;
+
 typedef struct {
   ParspanNotice code;
   uint64_t number;
@@ -101,20 +113,22 @@ typedef struct {
   GArray *hit_stacks; /* uint32_t: the numbers, in the samples file, that such a graph has */
   GArray *chunks;     /* ParspanChunk of events: each stream's, up to its first gap */
   GArray *fact_chunks;
-  GArray *unsealed;         /* ParspanChunk of any stream */
-  GArray *modules;          /* ParspanRecordedModule, by index */
-  GArray *sites;            /* ParspanRecordedSite, by number */
-  GArray *regions;          /* char *: their names, by number; NULL where one is missing */
-  GArray *notices;          /* ParspanRecordedNotice */
-  GArray *tails;            /* ParspanTail: those of the EXIT */
-  GArray *next_tails;       /* those that no EXIT has followed yet */
-  GArray *events;           /* ParspanRecordedEvent */
-  GHashTable *cpu_masks;    /* GBytes, by stream */
-  GArray *cpu_users;        /* uint32_t: how many of those have each CPU */
-  GPtrArray *stale_modules; /* paths that had changed when their names were looked up */
-  ParspanSamples *samples;  /* NULL if the process was not sampled */
-  char *samples_name;       /* of their file, unchecked */
-  GHashTable *thread_ids;   /* by stream */
+  GArray *unsealed;          /* ParspanChunk of any stream */
+  GArray *modules;           /* ParspanRecordedModule, by index */
+  GArray *sites;             /* ParspanRecordedSite, by number */
+  GArray *found;             /* ParspanFoundSite, in the order in which they came */
+  GHashTable *found_indices; /* 1 + their indices, by number */
+  GArray *regions;           /* char *: their names, by number; NULL where one is missing */
+  GArray *notices;           /* ParspanRecordedNotice */
+  GArray *tails;             /* ParspanTail: those of the EXIT */
+  GArray *next_tails;        /* those that no EXIT has followed yet */
+  GArray *events;            /* ParspanRecordedEvent */
+  GHashTable *cpu_masks;     /* GBytes, by stream */
+  GArray *cpu_users;         /* uint32_t: how many of those have each CPU */
+  GPtrArray *stale_modules;  /* paths that had changed when their names were looked up */
+  ParspanSamples *samples;   /* NULL if the process was not sampled */
+  char *samples_name;        /* of their file, unchecked */
+  GHashTable *thread_ids;    /* by stream */
 
   uint64_t pid; /* 0 until the process record is read */
   GStrv command;

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #define SENTINEL "^\\s*(#\\s*pragma\\s+omp|_Pragma\\s*\\(\\s*\"omp|[!c*]\\$omp)\\s+(?!end)"
+/* How far below its directive a loop's own line or a block's first statement may be. */
+#define LINES_BELOW 6U
 #define FUNCTION_END "^(}|\\s*end\\s*(subroutine|function|program)\\b)"
 
 static bool matches(const char *pattern, const char *text) {
@@ -78,6 +80,20 @@ uint32_t parspan_pragma_find_above(char *const *lines, uint32_t line, ParspanSit
       found = start;
     else if (ends_function)
       found = 0;
+  }
+  return found;
+}
+
+uint32_t parspan_pragma_find_silent(char *const *lines, uint32_t line, ParspanSiteKind kind) {
+  uint32_t found = 0;
+  for (guint index = 0; lines[index] && index < line;) {
+    uint32_t start = index + 1;
+    g_autofree char *directive = read_directive(lines, &index);
+    if (!directive || matches("\\b(simd|atomic|flush)\\b", directive) > is_of_kind(directive, kind))
+      continue;
+    bool is_silent = is_of_kind(directive, kind) &&
+                     (kind != PARSPAN_SITE_LOOP || !calls_runtime(directive, kind));
+    found = is_silent && line <= index + LINES_BELOW ? start : 0;
   }
   return found;
 }

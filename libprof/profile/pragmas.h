@@ -15,3 +15,5 @@ uint32_t parspan_pragma_find_below(char *const *lines, uint32_t line, ParspanSit
                                    bool *is_alone);
 /* The last directive that starts on or before `line` in the same function, or 0. */
 uint32_t parspan_pragma_find_above(char *const *lines, uint32_t line, ParspanSiteKind kind);
+/* The directive just above `line` of a loop or a block for which gcc calls nothing, or 0. */
+uint32_t parspan_pragma_find_silent(char *const *lines, uint32_t line, ParspanSiteKind kind);

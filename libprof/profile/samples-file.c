@@ -1,7 +1,7 @@
 /* Reads one process's share of a samples file. Records refer only to earlier ones, by their order,
  * so reading ends at the first damage. */
 #include "profile/chunks.h"
-#include "profile/fields.h"
+#include "profile/found.h"
 #include "profile/samples.h"
 
 #include <string.h>
@@ -9,7 +9,8 @@
 typedef struct {
   ParspanAddress address;
   ParspanCursor names; /* the fields of its CODE_NAMES, if any */
-  uint32_t taken;      /* 1 + its index among the part's codes, or 0 */
+  bool spins;
+  uint32_t taken; /* 1 + its index among the part's codes, or 0 */
 } Code;
 
 typedef struct {
@@ -23,13 +24,15 @@ typedef struct {
 } Thread;
 
 typedef struct {
-  const ParspanPart *part;
+  ParspanPart *part;
   ParspanSamples *samples;
-  GArray *codes;       /* Code, from 1 */
-  GArray *stacks;      /* Stack, from 1 */
-  GArray *texts;       /* ParspanCursor at a text field, from 1 */
-  GArray *untaken;     /* scratch for take_stack() */
-  GHashTable *threads; /* by thread ID: a GArray of Thread, oldest first */
+  GArray *codes;                 /* Code, from 1 */
+  GArray *stacks;                /* Stack, from 1 */
+  GArray *texts;                 /* ParspanCursor at a text field, from 1 */
+  GArray *found;                 /* ParspanCursor at a FOUND record, from PARSPAN_FIRST_FOUND */
+  ParspanActivity activities[2]; /* for the next sample */
+  GArray *untaken;               /* scratch for take_stack() */
+  GHashTable *threads;           /* by thread ID: a GArray of Thread, oldest first */
   uint32_t period_ns;
   uint64_t ticks;
   uint64_t end_ticks; /* when the process's ID passed to another process or program */
@@ -123,7 +126,45 @@ static bool is_ours(const Reader *reader, uint64_t pid, uint64_t ticks) {
          ticks < reader->end_ticks;
 }
 
+static bool read_found(Reader *reader, ParspanCursor *fields) {
+  g_array_append_vals(reader->found, fields, 1);
+  return parspan_cursor_number(fields) == reader->found->len - 1;
+}
+
+static bool read_activities(Reader *reader, ParspanCursor *fields) {
+  for (ParspanActivity *own = reader->activities; own < reader->activities + 2; own++) {
+    uint32_t doing = parspan_cursor_small(fields);
+    own->left = parspan_cursor_small(fields);
+    own->extent = parspan_cursor_small(fields);
+    uint32_t kind = parspan_cursor_small(fields);
+    own->stride = parspan_cursor_small(fields);
+    if (doing >= MIN(reader->found->len, UINT16_MAX + 1) || kind >= PARSPAN_N_EXTENT_KINDS)
+      return false;
+    own->doing = (uint16_t)doing;
+    own->extent_kind = (uint8_t)kind;
+  }
+  return true;
+}
+
+static bool read_spin(Reader *reader, ParspanCursor *fields) {
+  uint32_t number = parspan_cursor_small(fields);
+  if (number < reader->codes->len)
+    g_array_index(reader->codes, Code, number).spins = true;
+  return number < reader->codes->len;
+}
+
+static void take_activities(Reader *reader, const ParspanSample *sample) {
+  for (const ParspanActivity *own = sample->activities; own < sample->activities + 2; own++) {
+    ParspanCursor record = g_array_index(reader->found, ParspanCursor, own->doing);
+    reader->samples->shows_teams |= own->doing >= PARSPAN_DOING_REPEATED;
+    if (record.at)
+      parspan_part_read_found(reader->part, &record);
+  }
+}
+
 static bool read_sample(Reader *reader, ParspanCursor *fields) {
+  ParspanSample sample = {.activities = {reader->activities[0], reader->activities[1]}};
+  memset(reader->activities, 0, sizeof reader->activities);
   reader->ticks += parspan_unzigzag(parspan_cursor_number(fields));
   uint64_t pid = parspan_cursor_number(fields);
   if (reader->part->is_folded || !is_ours(reader, pid, reader->ticks))
@@ -135,9 +176,10 @@ static bool read_sample(Reader *reader, ParspanCursor *fields) {
   if (stack == 0 || stack >= reader->stacks->len)
     return false;
   if (stream) {
-    ParspanSample sample = {.time_ns = parspan_part_ticks_to_ns(reader->part, reader->ticks),
-                            .stack = take_stack(reader, stack),
-                            .weight_ns = weight_ns ? weight_ns : reader->period_ns};
+    sample.time_ns = parspan_part_ticks_to_ns(reader->part, reader->ticks);
+    sample.stack = take_stack(reader, stack);
+    sample.weight_ns = weight_ns ? weight_ns : reader->period_ns;
+    take_activities(reader, &sample);
     g_array_append_val(array_under(reader->samples->by_stream, stream, sizeof sample), sample);
   }
   return true;
@@ -183,6 +225,8 @@ static bool read_chunk(Reader *reader, const ParspanChunk *chunk) {
       [PARSPAN_RECORD_SAMPLE] = read_sample,     [PARSPAN_RECORD_IMAGE] = read_image,
       [PARSPAN_RECORD_GAVE_WAY] = read_gave_way, [PARSPAN_RECORD_LOST] = read_lost,
       [PARSPAN_RECORD_TEXT] = read_text,         [PARSPAN_RECORD_CODE_NAMES] = read_code_names,
+      [PARSPAN_RECORD_FOUND] = read_found,       [PARSPAN_RECORD_ACTIVITY] = read_activities,
+      [PARSPAN_RECORD_SPIN] = read_spin,
   };
   ParspanCursor records = {
       .at = chunk->records, .end = chunk->records + chunk->header.length, .overrun = false};
@@ -244,6 +288,7 @@ static void take_names(const Reader *reader) {
   for (guint i = 0; i < reader->samples->codes->len; i++) {
     ParspanCode *code = &g_array_index(reader->samples->codes, ParspanCode, i);
     ParspanCursor fields = g_array_index(reader->codes, Code, code->number).names;
+    code->spins = g_array_index(reader->codes, Code, code->number).spins;
     if (fields.at && !(code->names = stored_names(reader, fields)))
       reader->samples->damaged = true;
   }
@@ -279,11 +324,11 @@ static GArray *table_of(size_t element_size) {
   return g_array_set_size(g_array_new(FALSE, TRUE, (guint)element_size), 1);
 }
 
-static void read_file(const ParspanPart *part, ParspanSamples *samples, GBytes *bytes,
-                      bool is_live) {
+static void read_file(ParspanPart *part, ParspanSamples *samples, GBytes *bytes, bool is_live) {
   g_autoptr(GArray) codes = table_of(sizeof(Code));
   g_autoptr(GArray) stacks = table_of(sizeof(Stack));
   g_autoptr(GArray) texts = table_of(sizeof(ParspanCursor));
+  g_autoptr(GArray) found = g_array_set_size(table_of(sizeof(ParspanCursor)), PARSPAN_FIRST_FOUND);
   g_autoptr(GArray) untaken = table_of(sizeof(uint32_t));
   g_autoptr(GHashTable) threads =
       g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
@@ -292,6 +337,7 @@ static void read_file(const ParspanPart *part, ParspanSamples *samples, GBytes *
                    .codes = codes,
                    .stacks = stacks,
                    .texts = texts,
+                   .found = found,
                    .untaken = untaken,
                    .threads = threads,
                    .end_ticks = UINT64_MAX};
@@ -302,7 +348,7 @@ static void read_file(const ParspanPart *part, ParspanSamples *samples, GBytes *
   g_hash_table_foreach(samples->by_stream, put_in_order, NULL);
 }
 
-ParspanSamples *parspan_samples_open(const ParspanPart *part) {
+ParspanSamples *parspan_samples_open(ParspanPart *part) {
   ParspanSamples *samples = parspan_samples_new();
   g_autofree char *folder = g_path_get_dirname(part->path);
   g_autofree char *path = g_build_filename(folder, part->samples_name, NULL);

@@ -25,6 +25,7 @@ typedef struct {
   GArray *names;
   uint32_t module_index;
   uint32_t number;    /* in the samples file */
+  bool spins;         /* it is in a loop that only waits for memory to change */
   bool was_looked_up; /* its names are from the module, and not yet in the samples file */
 } ParspanCode;
 
@@ -40,6 +41,8 @@ typedef struct {
   uint64_t time_ns;   /* since the process began */
   uint32_t stack;     /* never 0 */
   uint32_t weight_ns; /* the CPU time that it stands for */
+  /* In the innermost region's body on its stack, and the outermost found site of any other. */
+  ParspanActivity activities[2];
 } ParspanSample;
 
 struct ParspanSamples {
@@ -49,6 +52,7 @@ struct ParspanSamples {
   GHashTable *folded_stacks; /* those of a folded graph's hits, by their numbers */
   bool by_timer;             /* and not by perf_event */
   bool sees_kernel;          /* time in the kernel is charged to the code that entered it */
+  bool shows_teams;          /* some have an activity that changes the graph */
   bool damaged;
   uint64_t lost;   /* in the whole run, whose processes share the rings */
   bool gave_way;   /* the program took the timer's signal, and was not sampled from then on */
@@ -57,6 +61,7 @@ struct ParspanSamples {
 
 /* With only the empty stack. */
 ParspanSamples *parspan_samples_new(void);
-/* Reads the part's samples from the file that it names. Whatever goes wrong is `damaged`. */
-ParspanSamples *parspan_samples_open(const ParspanPart *part);
+/* Reads the part's samples from the file that it names. Whatever goes wrong is `damaged`. The part
+ * gains any found sites that it lacks. */
+ParspanSamples *parspan_samples_open(ParspanPart *part);
 void parspan_samples_free(ParspanSamples *samples);

@@ -1,5 +1,7 @@
 #include "profile/sites.h"
 
+#include "profile/found.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -21,38 +23,63 @@ static char *identity(const ParspanSite *site) {
                          site->module ? site->module : "");
 }
 
-ParspanSites *parspan_sites_new(const ParspanPart *part) {
-  ParspanSites *sites = g_new0(ParspanSites, 1);
-  sites->n_numbers = part->sites->len;
-  sites->by_number = g_new0(uint32_t, sites->n_numbers);
-  sites->at =
-      g_new0(ParspanSite, 2 * ((size_t)sites->n_numbers + PARSPAN_SITE_INDEX_FIRST_RECORDED));
-  sites->at[PARSPAN_SITE_INDEX_FOREIGN_THREAD].kind = PARSPAN_SITE_THREAD;
-
-  uint32_t count = PARSPAN_SITE_INDEX_FIRST_RECORDED;
-  g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-  for (uint32_t number = 1; number < sites->n_numbers; number++) {
-    ParspanSite site = describe(part, &g_array_index(part->sites, ParspanRecordedSite, number));
-    if (site.name.is_internal)
-      continue;
-    char *key = identity(&site);
-    uint32_t index = GPOINTER_TO_UINT(g_hash_table_lookup(seen, key));
-    if (!index) {
-      index = count++;
-      sites->at[index] = site;
-    }
-    g_hash_table_insert(seen, key, GUINT_TO_POINTER(index));
-    sites->by_number[number] = index;
+static uint32_t add(ParspanSites *sites, GHashTable *seen, ParspanSite site) {
+  char *key = identity(&site);
+  uint32_t index = GPOINTER_TO_UINT(g_hash_table_lookup(seen, key));
+  if (!index) {
+    index = sites->count++;
+    sites->at[index] = site;
   }
-  for (uint32_t i = 0; i < count; i++)
-    sites->at[count + i] = (ParspanSite){.kind = PARSPAN_SITE_SERIAL, .before = i};
-  sites->count = 2 * count;
+  g_hash_table_insert(seen, key, GUINT_TO_POINTER(index));
+  return index;
+}
+
+static void add_found(ParspanSites *sites, GHashTable *seen, const ParspanFoundSite *found) {
+  ParspanSite site = {.kind = parspan_found_site_kind(found),
+                      .name = found->name,
+                      .module = found->module.path,
+                      .offset = found->offset,
+                      .is_found = true};
+  sites->found[found->number] =
+      (ParspanFound){.site = found->flags & PARSPAN_FOUND_BY_RUNTIME ? 0 : add(sites, seen, site),
+                     .kind = (uint8_t)found->kind,
+                     .flags = (uint8_t)found->flags};
+}
+
+/* Sites are in the order in which they came, so those of a running process keep their indices. */
+ParspanSites *parspan_sites_new(const ParspanPart *part) {
+  ParspanSites *sites = g_new(ParspanSites, 1);
+  size_t most = (size_t)PARSPAN_SITE_INDEX_FIRST_RECORDED + part->sites->len + part->found->len;
+  *sites = (ParspanSites){.at = g_new0(ParspanSite, 2 * most),
+                          .count = PARSPAN_SITE_INDEX_FIRST_RECORDED,
+                          .by_number = g_new0(uint32_t, part->sites->len),
+                          .n_numbers = part->sites->len};
+  sites->at[PARSPAN_SITE_INDEX_FOREIGN_THREAD].kind = PARSPAN_SITE_THREAD;
+  const ParspanFoundSite *found = (const ParspanFoundSite *)part->found->data;
+  for (guint i = 0; i < part->found->len; i++)
+    sites->n_found = MAX(sites->n_found, found[i].number + 1);
+  sites->found = g_new0(ParspanFound, sites->n_found);
+
+  g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+  guint next = 0;
+  for (uint32_t number = 1; number < sites->n_numbers; number++) {
+    while (next < part->found->len && found[next].after <= number)
+      add_found(sites, seen, &found[next++]);
+    ParspanSite site = describe(part, &g_array_index(part->sites, ParspanRecordedSite, number));
+    sites->by_number[number] = site.name.is_internal ? 0 : add(sites, seen, site);
+  }
+  while (next < part->found->len)
+    add_found(sites, seen, &found[next++]);
+  for (uint32_t i = 0; i < sites->count; i++)
+    sites->at[sites->count + i] = (ParspanSite){.kind = PARSPAN_SITE_SERIAL, .before = i};
+  sites->count *= 2;
   return sites;
 }
 
 void parspan_sites_free(ParspanSites *sites) {
   g_free(sites->at);
   g_free(sites->by_number);
+  g_free(sites->found);
   g_free(sites);
 }
 

@@ -11,6 +11,7 @@ typedef struct {
   const char *module;
   uint64_t offset;
   bool by_gcc;
+  bool is_found;   /* by samples: it has no events */
   uint32_t before; /* for serial code: the site that ends it, or 0 */
 } ParspanSite;
 
@@ -20,12 +21,20 @@ enum {
   PARSPAN_SITE_INDEX_FIRST_RECORDED,
 };
 
+typedef struct {
+  uint32_t site; /* 0 if it has events of its own */
+  uint8_t kind;  /* ParspanFoundKind, or 0 */
+  uint8_t flags;
+} ParspanFound;
+
 /* The second half of `at` is the serial code before each site of the first half. */
 typedef struct {
   ParspanSite *at;
   uint32_t count;
   uint32_t *by_number; /* the index of each recorded site; an internal one has the unknown site's */
   uint32_t n_numbers;
+  ParspanFound *found; /* by number */
+  uint32_t n_found;
 } ParspanSites;
 
 ParspanSites *parspan_sites_new(const ParspanPart *part);

@@ -2,6 +2,7 @@
 
 #include "profile/debuginfo.h"
 #include "profile/demangle.h"
+#include "profile/found.h"
 #include "profile/pragmas.h"
 #include "profile/samples.h"
 
@@ -47,19 +48,24 @@ static ParspanDebugInfo *debug_info(Modules *modules, uint32_t index) {
 }
 
 /* NULL unless the file is there, and no newer than the module that was built from it. */
-static char *const *source_lines(Modules *modules, const char *path, uint32_t module) {
+static char *const *source_lines(Modules *modules, const char *path,
+                                 const ParspanRecordedModule *module) {
   void *lines = NULL;
   if (!path || g_hash_table_lookup_extended(modules->sources, path, NULL, &lines))
     return lines;
-  uint64_t built_s =
-      g_array_index(modules->part->modules, ParspanRecordedModule, module).modified_s;
   GStatBuf status;
   g_autofree char *text = NULL;
   if (g_stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-      (uint64_t)status.st_mtime <= built_s && g_file_get_contents(path, &text, NULL, NULL))
+      (uint64_t)status.st_mtime <= module->modified_s &&
+      g_file_get_contents(path, &text, NULL, NULL))
     lines = g_strsplit(text, "\n", -1);
   g_hash_table_insert(modules->sources, g_strdup(path), lines);
   return lines;
+}
+
+static const ParspanRecordedModule *module_of_call(const Modules *modules,
+                                                   const ParspanRecordedSite *site) {
+  return &g_array_index(modules->part->modules, ParspanRecordedModule, site->call.module);
 }
 
 /* Locks and threads are calls in the source, and have lines of their own. */
@@ -83,7 +89,7 @@ static ParspanSourceName take_name(ParspanSourceName *frame) {
 /* Moves a frame of the call to the directive that its line suggests, if there is one. */
 static bool guess_pragma(Modules *modules, const ParspanRecordedSite *site,
                          ParspanSourceName *frame) {
-  char *const *lines = source_lines(modules, frame->file, site->call.module);
+  char *const *lines = source_lines(modules, frame->file, module_of_call(modules, site));
   ParspanSiteKind kind = site->kind;
   bool has_no_line =
       kind == PARSPAN_SITE_LOOP || kind == PARSPAN_SITE_SINGLE || kind == PARSPAN_SITE_SECTIONS;
@@ -113,7 +119,7 @@ static ParspanSourceName find_pragma_by_body(Modules *modules, ParspanDebugInfo 
     g_autoptr(GArray) frames = parspan_debug_info_name_call(info, offsets[i]);
     for (guint j = 0; j < frames->len; j++) {
       ParspanSourceName *frame = &g_array_index(frames, ParspanSourceName, j);
-      char *const *lines = source_lines(modules, frame->file, site->call.module);
+      char *const *lines = source_lines(modules, frame->file, module_of_call(modules, site));
       frame->line = lines ? parspan_pragma_find_above(lines, frame->line, site->kind) : 0;
       if (frame->line &&
           (g_strcmp0(frame->file, earliest->file) != 0 || frame->line >= earliest->line))
@@ -265,6 +271,35 @@ static void name_code(Modules *modules, ParspanCode *code) {
     last->function = name_without_symbol(info, code);
 }
 
+/* A partition by hand has no directive, and keeps the line of its loop. */
+static void name_found(Modules *modules, ParspanFoundSite *found) {
+  const GArray *recorded = modules->part->modules;
+  guint index = recorded->len - 1;
+  while (index > 0 &&
+         !is_same_module(&found->module, &g_array_index(recorded, ParspanRecordedModule, index)))
+    index--;
+  ParspanDebugInfo *own = index ? NULL : parspan_debug_info_open(&found->module, true);
+  ParspanDebugInfo *info = index ? debug_info(modules, index) : own;
+  g_autoptr(GArray) frames = info ? parspan_debug_info_name_call(info, found->offset + 1) : NULL;
+  parspan_debug_info_free(own);
+  if (!frames)
+    return;
+  skip_headers(frames);
+  ParspanSourceName *named = &g_array_index(frames, ParspanSourceName, 0);
+  for (guint i = 0; i < frames->len; i++) {
+    ParspanSourceName *frame = &g_array_index(frames, ParspanSourceName, i);
+    char *const *lines = source_lines(modules, frame->file, &found->module);
+    uint32_t line =
+        lines ? parspan_pragma_find_silent(lines, frame->line, parspan_found_site_kind(found)) : 0;
+    if (line) {
+      frame->line = line;
+      named = frame;
+      break;
+    }
+  }
+  found->name = take_name(named);
+}
+
 void parspan_part_name_sites(ParspanPart *part) {
   g_autoptr(GHashTable) opened =
       g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)parspan_debug_info_free);
@@ -276,6 +311,12 @@ void parspan_part_name_sites(ParspanPart *part) {
     if (!site->named)
       name_site(&modules, site);
     site->named = true;
+  }
+  for (guint i = 0; i < part->found->len; i++) {
+    ParspanFoundSite *found = &g_array_index(part->found, ParspanFoundSite, i);
+    if (!found->named && !(found->flags & PARSPAN_FOUND_BY_RUNTIME))
+      name_found(&modules, found);
+    found->named = true;
   }
   for (guint i = 0; part->samples && i < part->samples->codes->len; i++)
     if (!g_array_index(part->samples->codes, ParspanCode, i).names)

@@ -288,6 +288,12 @@ static inline void parspan_emit1(ParspanThread *thread, ParspanTag tag, uint64_t
   parspan_event_commit(thread, parspan_varint_put(parspan_event_open(thread, tag), operand));
 }
 
+/* With the time of the event before it. */
+static inline void parspan_emit1_promptly(ParspanThread *thread, ParspanTag tag, uint64_t operand) {
+  parspan_event_commit(thread,
+                       parspan_varint_put(parspan_event_open_if(thread, tag, true), operand));
+}
+
 static inline void parspan_emit2(ParspanThread *thread, ParspanTag tag, uint64_t first,
                                  uint64_t second) {
   uint8_t *at = parspan_varint_put(parspan_event_open(thread, tag), first);

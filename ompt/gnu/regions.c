@@ -1,6 +1,8 @@
 /* Parallel regions and teams. */
 #include "gnu.h"
 
+#include "format/registers.h"
+
 static void hint_region(ParspanRuntime *runtime, const ParspanPlace *place, unsigned threads,
                         const ParspanLoopSpec *loop) {
   parspan_runtime_check(runtime);
@@ -45,6 +47,13 @@ static ParspanFrame *enter(ParspanRegion *region, unsigned index) {
   return frame;
 }
 
+__attribute__((noinline)) static void run_body(const ParspanRegion *region) {
+  volatile uint64_t mark[] = {PARSPAN_BODY_MARK, (uintptr_t)region->body};
+  region->body(region->data);
+  mark[0] = 0;
+  (void)mark;
+}
+
 /* Nothing of ours runs on a worker after the region's last barrier, so it leaves the team before.
  * It keeps the frame for the tasks that it runs in that barrier, until its next region. */
 static void run_worker(ParspanRegion *region, unsigned index) {
@@ -52,7 +61,7 @@ static void run_worker(ParspanRegion *region, unsigned index) {
   if (parspan_omp.frame && parspan_omp.frame->outer)
     parspan_omp.frame = parspan_omp.frame->outer;
   ParspanFrame *frame = enter(region, index);
-  region->body(region->data);
+  run_body(region);
   if (parspan_gnu_still_recorder(frame))
     parspan_gnu_begin_wait(frame, PARSPAN_EVENT_LEAVE_TEAM);
 }
@@ -70,7 +79,7 @@ void parspan_gnu_run_member(void *data) {
     return;
   }
   ParspanFrame *frame = enter(region, 0);
-  region->body(region->data);
+  run_body(region);
   reach_last_barrier(frame);
 }
 

@@ -1,6 +1,9 @@
 /* Taskwaits, taskgroups, barriers and single. */
 #include "gnu.h"
 
+/* Enough to tell apart the barriers of a region, in two bytes. */
+#define N_PLACES 16381U
+
 PARSPAN_INLINE void wait_for_tasks(ParspanFrame *frame, void (*real)(void), ParspanTag join) {
   if (frame)
     parspan_gnu_begin_wait(frame, PARSPAN_EVENT_WAIT);
@@ -28,9 +31,11 @@ PARSPAN_EXPORT void GOMP_taskgroup_start(void) {
 }
 
 /* In serial code a barrier only runs the tasks that are left, each of which is logged as a call. */
-static ParspanFrame *reach_barrier(const ParspanRuntime *runtime, ParspanTag tag) {
+PARSPAN_INLINE ParspanFrame *reach_barrier(const ParspanRuntime *runtime, ParspanTag tag) {
   ParspanFrame *frame = parspan_gnu_team_frame(runtime);
   if (frame) {
+    parspan_emit1_promptly(parspan_thread, PARSPAN_EVENT_PLACE,
+                           (uintptr_t)PARSPAN_CALLER() % N_PLACES);
     frame->loop.open = false; /* a cancelled loop has no other end */
     parspan_gnu_begin_wait(frame, tag);
   }

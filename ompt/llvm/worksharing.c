@@ -31,6 +31,8 @@ static void begin_loop(ParspanThread *thread, int type, uint64_t trips, const vo
   ParspanSiteKind kind = type == ompt_work_sections ? PARSPAN_SITE_SECTIONS : PARSPAN_SITE_LOOP;
   parspan_construct_begin(thread, parspan_omp_take_site(kind, &hint->place, address));
   hint->kind = PARSPAN_SITE_UNKNOWN;
+  if (kind == PARSPAN_SITE_LOOP && type != ompt_work_distribute && frame->index == 0)
+    parspan_emit1_promptly(thread, PARSPAN_EVENT_ITERATIONS, trips);
 
   frame->awaits_chunks = type == WORK_LOOP_DYNAMIC && reports_chunks && frame->size > 1;
   if (frame->awaits_chunks)

@@ -53,7 +53,7 @@ foreach name : [
   'variance',
   'verdict',
   'whatif',
-] + (has_loops ? ['loop-code', 'loop-verdict'] : [])
+] + (knows_code ? ['loop-code', 'loop-verdict'] : [])
   test(
     name,
     executable(

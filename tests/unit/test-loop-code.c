@@ -1,5 +1,5 @@
 /* Finding loops in machine code, reading them, and rewriting them. */
-#include "verbs/loops/x86/rewrite.h"
+#include "code/variants/rewrite.h"
 
 #include <string.h>
 

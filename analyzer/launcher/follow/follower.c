@@ -7,6 +7,7 @@
 #include "profile/builder/builder.h"
 #include "profile/fields.h"
 #include "profile/fold/fold.h"
+#include "profile/found.h"
 #include "profile/symbols.h"
 
 #include <fcntl.h>
@@ -29,7 +30,9 @@ struct ParspanFollower {
   ParspanFeed *feed;
   ParspanPart *part;
   GByteArray *facts;
-  GHashTable *streams; /* the latest of each thread ID */
+  GHashTable *streams;      /* the latest of each thread ID */
+  GByteArray *found_so_far; /* the records of the sites found before it began */
+  GHashTable *met;          /* the numbers of the found sites that it has asked the sampler for */
   ParspanCalibrator *calibrator;
   guint calibrated_notices;
   ParspanSites *sites;
@@ -59,6 +62,7 @@ static ParspanPart *start_part(ParspanPart *so_far) {
   part->ns_per_cycle = so_far->ns_per_cycle;
   part->planned_ns = so_far->planned_ns;
   part->samples = parspan_samples_new();
+  part->samples->shows_teams = so_far->samples;
   if (so_far->samples) {
     g_hash_table_foreach(so_far->samples->by_stream, renumber_stacks, so_far->samples);
     g_hash_table_unref(part->samples->by_stream);
@@ -101,9 +105,27 @@ static void calibrate(ParspanFollower *follower) {
   read_facts(follower, costs);
 }
 
+/* The samples' found sites become facts as they are first met, which fixes the order of sites. */
+static void add_found(ParspanFollower *follower, GByteArray *facts) {
+  for (guint i = 0; i < 2 * follower->diverted->len; i++) {
+    uint32_t doing = g_array_index(follower->diverted, ParspanDivertedSample, i / 2)
+                         .sample.activities[i % 2]
+                         .doing;
+    if (doing >= PARSPAN_FIRST_FOUND && g_hash_table_add(follower->met, GUINT_TO_POINTER(doing))) {
+      const GByteArray *record = parspan_sampler_found(follower->sampler, doing);
+      g_byte_array_append(facts, record->data, record->len);
+    }
+  }
+}
+
 static bool take_facts(ParspanFollower *follower) {
   g_autoptr(GByteArray) facts = g_byte_array_new();
   bool has_all = parspan_feed_take_facts(follower->feed, facts);
+  if (facts->len || follower->builder) {
+    g_byte_array_append(facts, follower->found_so_far->data, follower->found_so_far->len);
+    g_byte_array_set_size(follower->found_so_far, 0);
+    add_found(follower, facts);
+  }
   if (!facts->len)
     return has_all;
   read_facts(follower, facts);
@@ -134,8 +156,11 @@ ParspanFollower *parspan_follower_new(const char *path, uint64_t max_size, Parsp
                         .part = start_part(so_far),
                         .facts = g_byte_array_new(),
                         .streams = g_hash_table_new(NULL, NULL),
+                        .found_so_far = g_byte_array_new(),
+                        .met = g_hash_table_new(NULL, NULL),
                         .calibrator = calibrator,
                         .n_long = LONG_STRANDS};
+  parspan_records_append_all_found(follower->found_so_far, so_far);
   if (sampler)
     parspan_sampler_divert(sampler, (uint32_t)so_far->pid, follower->diverted);
   return follower;
@@ -152,21 +177,19 @@ void parspan_follower_free(ParspanFollower *follower) {
   parspan_part_free(follower->part);
   g_byte_array_unref(follower->facts);
   g_hash_table_unref(follower->streams);
+  g_byte_array_unref(follower->found_so_far);
+  g_hash_table_unref(follower->met);
   g_free(follower);
 }
 
 static void take_samples(ParspanFollower *follower) {
   for (guint i = 0; i < follower->diverted->len; i++) {
-    const ParspanDivertedSample *sample =
-        &g_array_index(follower->diverted, ParspanDivertedSample, i);
+    ParspanDivertedSample *own = &g_array_index(follower->diverted, ParspanDivertedSample, i);
     uint32_t stream =
-        GPOINTER_TO_UINT(g_hash_table_lookup(follower->streams, GUINT_TO_POINTER(sample->tid)));
+        GPOINTER_TO_UINT(g_hash_table_lookup(follower->streams, GUINT_TO_POINTER(own->tid)));
+    own->sample.time_ns = parspan_part_ticks_to_ns(follower->part, own->ticks);
     if (stream)
-      parspan_builder_add_sample(
-          follower->builder, stream,
-          (ParspanSample){.time_ns = parspan_part_ticks_to_ns(follower->part, sample->ticks),
-                          .stack = sample->stack,
-                          .weight_ns = sample->weight_ns});
+      parspan_builder_add_sample(follower->builder, stream, own->sample);
   }
   g_array_set_size(follower->diverted, 0);
 }

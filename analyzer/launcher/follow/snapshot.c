@@ -3,6 +3,7 @@
 #include "format/writer.h"
 #include "profile/fields.h"
 #include "profile/fold/stored.h"
+#include "profile/found.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -21,6 +22,7 @@ static GByteArray *gather_facts(const ParspanFoldedPart *folded) {
       PARSPAN_FIELDS(PARSPAN_NUMBER(0), parspan_field_bytes(mask, part->cpu_users->len / 8)));
   for (guint i = 1; i < part->sites->len; i++)
     parspan_records_append_name(facts, i, &g_array_index(part->sites, ParspanRecordedSite, i).name);
+  parspan_records_append_all_found(facts, part);
   return facts;
 }
 

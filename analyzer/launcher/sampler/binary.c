@@ -21,6 +21,7 @@ ParspanBinary *parspan_binary_new(const char *path, uint64_t inode, uint64_t mod
   ParspanBinary *binary = g_new0(ParspanBinary, 1);
   binary->module = (ParspanRecordedModule){.path = g_strdup(path), .modified_s = modified_s};
   binary->role = parspan_module_role(path);
+  binary->is_recorder = path && g_str_has_prefix(basename(path), "libparspan");
   binary->inode = inode;
   binary->segments = g_array_new(FALSE, FALSE, sizeof(GElf_Phdr));
   binary->frames = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -31,6 +32,8 @@ void parspan_binary_free(ParspanBinary *binary) {
   parspan_recorded_module_clear(&binary->module);
   g_clear_pointer(&binary->cfi, dwarf_cfi_end);
   elf_end(binary->elf);
+  g_clear_pointer(&binary->code, parspan_team_code_free);
+  g_clear_pointer(&binary->text, parspan_module_text_free);
   g_free(binary->image);
   g_array_unref(binary->segments);
   g_hash_table_unref(binary->frames);
@@ -96,7 +99,7 @@ static uint64_t elf_address(const ParspanBinary *binary, uint64_t file_offset) {
 }
 
 static ParspanRule from_register(Dwarf_Word number, Dwarf_Word offset) {
-  for (size_t i = PARSPAN_REGISTER_SP; i < PARSPAN_N_REGISTERS; i++)
+  for (size_t i = PARSPAN_REGISTER_SP; i < PARSPAN_N_SAVED_REGISTERS; i++)
     if (dwarf_numbers[i] == number)
       return (ParspanRule){.base = (uint8_t)i, .is_loaded = false, .offset = (int32_t)offset};
   return unknown;
@@ -160,7 +163,7 @@ static ParspanRule register_rule(Dwarf_Frame *row, unsigned number, bool *is_und
 }
 
 static void find_rules(ParspanFrame *frame) {
-  for (size_t i = 0; i < PARSPAN_N_REGISTERS; i++)
+  for (size_t i = 0; i < PARSPAN_N_SAVED_REGISTERS; i++)
     frame->rules[i] = unknown;
   Dwarf_Frame *row;
   if (dwarf_cfi_addrframe(frame->binary->cfi, frame->offset, &row) != 0)
@@ -169,9 +172,18 @@ static void find_rules(ParspanFrame *frame) {
   frame->rules[PARSPAN_REGISTER_IP] =
       register_rule(row, (unsigned)return_column, &frame->is_outermost);
   frame->rules[PARSPAN_REGISTER_SP] = frame_rule(row, frame->offset);
-  for (size_t i = PARSPAN_REGISTER_FP; i < PARSPAN_N_REGISTERS; i++)
+  for (size_t i = PARSPAN_REGISTER_FP; i < PARSPAN_N_SAVED_REGISTERS; i++)
     frame->rules[i] = register_rule(row, dwarf_numbers[i], &(bool){false});
   free(row);
+}
+
+ParspanTeamCode *parspan_binary_code(ParspanBinary *binary) {
+  if (!binary->text && binary->elf && binary->role <= PARSPAN_ROLE_SYSTEM) {
+    binary->text =
+        parspan_module_text_new(binary->module.path, binary->inode, binary->module.modified_s);
+    binary->code = parspan_team_code_new(parspan_module_text(binary->text));
+  }
+  return binary->code;
 }
 
 ParspanFrame *parspan_binary_frame(ParspanBinary *binary, uint64_t file_offset) {

@@ -1,7 +1,8 @@
 /* A file of code that is mapped in a sampled process, and how to leave each of its frames. */
 #pragma once
 
-#include "format/registers.h"
+#include "code/module.h"
+#include "code/team-code.h"
 #include "profile/samples.h"
 
 /* A value in the caller's frame: a register or the frame's address, plus an offset, perhaps read
@@ -24,9 +25,10 @@ typedef struct {
   ParspanBinary *binary;
   uint64_t offset; /* as in the ELF file's own addresses */
   /* The stack pointer's rule gives the frame's address. */
-  ParspanRule rules[PARSPAN_N_REGISTERS];
+  ParspanRule rules[PARSPAN_N_SAVED_REGISTERS];
   bool is_outermost;  /* nothing calls it */
   bool is_signal;     /* its caller was interrupted, and made no call */
+  bool was_leaf;      /* of a sample in a team, and so has been looked at for spinning */
   uint64_t last_walk; /* the unwinder's mark */
   uint32_t number;    /* in the samples file, from 1; 0 until it is there */
 } ParspanFrame;
@@ -34,6 +36,7 @@ typedef struct {
 struct ParspanBinary {
   ParspanRecordedModule module; /* no path for code that is in no file; no build ID until read */
   ParspanModuleRole role;
+  bool is_recorder;
   uint32_t number; /* as for a frame */
 
   uint64_t inode;
@@ -42,10 +45,14 @@ struct ParspanBinary {
   struct Dwarf_CFI_s *cfi;
   GArray *segments;   /* GElf_Phdr */
   GHashTable *frames; /* by offset in the file */
+  ParspanModuleText *text;
+  ParspanTeamCode *code;
 };
 
 /* The file is read at the first frame, if it still has this inode and time. */
 ParspanBinary *parspan_binary_new(const char *path, uint64_t inode, uint64_t modified_s);
 void parspan_binary_free(ParspanBinary *binary);
+/* NULL for code that is not the program's, or that is not understood. */
+ParspanTeamCode *parspan_binary_code(ParspanBinary *binary);
 /* The binary owns the frame. */
 ParspanFrame *parspan_binary_frame(ParspanBinary *binary, uint64_t file_offset);

@@ -92,6 +92,10 @@ void parspan_sampler_end_diversion(ParspanSampler *sampler, GArray *samples) {
                               samples);
 }
 
+const GByteArray *parspan_sampler_found(const ParspanSampler *sampler, uint32_t number) {
+  return parspan_store_found(sampler->intake.store, number);
+}
+
 static void close_source(ParspanSampler *sampler) {
   g_clear_pointer(&sampler->perf, parspan_perf_close);
   g_clear_pointer(&sampler->timers, parspan_timers_close);

@@ -27,14 +27,15 @@ void parspan_sampler_limit(ParspanSampler *sampler, uint64_t size);
 typedef struct {
   uint64_t ticks;
   uint32_t tid;
-  uint32_t stack; /* its number in the samples file */
-  uint32_t weight_ns;
+  ParspanSample sample; /* without its time, and with its stack's number in the samples file */
 } ParspanDivertedSample;
 
 /* The process's samples go to `samples`, and only their stacks to the file, until it calls exec().
  */
 void parspan_sampler_divert(ParspanSampler *sampler, uint32_t pid, GArray *samples);
 void parspan_sampler_end_diversion(ParspanSampler *sampler, GArray *samples);
+/* The record of a found site that a sample names. */
+const GByteArray *parspan_sampler_found(const ParspanSampler *sampler, uint32_t number);
 
 /* Drains for the last time. It may be called again. */
 void parspan_sampler_stop(ParspanSampler *sampler);

@@ -10,9 +10,13 @@ typedef struct {
 
 static inline void parspan_intake_sample(const ParspanIntake *intake, ParspanMoment moment,
                                          const ParspanSnapshot *snapshot) {
+  static ParspanWalk walk;
+  ParspanSpace *space = parspan_spaces_get(intake->spaces, moment.pid);
   ParspanTrace trace;
-  parspan_unwind(parspan_spaces_get(intake->spaces, moment.pid), snapshot, &trace);
-  parspan_store_sample(intake->store, moment, &trace);
+  parspan_unwind(space, snapshot, &walk);
+  parspan_walk_shorten(&walk, &trace);
+  ParspanReading reading = parspan_activity_read(space, snapshot, &walk);
+  parspan_store_sample(intake->store, moment, &trace, &reading);
 }
 
 /* perf.c. Opening gives NULL, with errno set, on failure. */

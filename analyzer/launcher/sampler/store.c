@@ -3,6 +3,7 @@
 #include "format/ring.h"
 #include "format/writer.h"
 #include "launcher/sampler/sampler.h"
+#include "profile/found.h"
 #include "profile/vector.h"
 
 #include <errno.h>
@@ -13,8 +14,10 @@ struct ParspanStore {
   uint32_t chunks;
   uint32_t modules;
   uint32_t codes;
-  GHashTable *stacks; /* numbers, by caller and code */
-  GHashTable *texts;  /* numbers */
+  GHashTable *stacks;        /* numbers, by caller and code */
+  GHashTable *texts;         /* numbers */
+  GHashTable *found_numbers; /* by module and offset */
+  GPtrArray *found;          /* GByteArray: their records */
   GHashTable *diversions;
   uint64_t last_ticks;
   uint64_t limit;
@@ -47,6 +50,8 @@ ParspanStore *parspan_store_new(const char *profile, bool by_timer, bool sees_ke
   }
   store->stacks = g_hash_table_new(parspan_pair_hash, NULL);
   store->diversions = g_hash_table_new(NULL, NULL);
+  store->found_numbers = g_hash_table_new(parspan_pair_hash, NULL);
+  store->found = g_ptr_array_new_with_free_func((GDestroyNotify)g_byte_array_unref);
   store->limit = UINT64_MAX;
   store->texts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   put(store, PARSPAN_RECORD_SAMPLER,
@@ -62,6 +67,8 @@ void parspan_store_free(ParspanStore *store) {
   parspan_writer_close(&store->writer);
   g_hash_table_unref(store->stacks);
   g_hash_table_unref(store->texts);
+  g_hash_table_unref(store->found_numbers);
+  g_ptr_array_unref(store->found);
   g_free(store);
 }
 
@@ -114,7 +121,52 @@ static uint32_t stack_number(ParspanStore *store, uint32_t caller, uint32_t code
   return number;
 }
 
-void parspan_store_sample(ParspanStore *store, ParspanMoment moment, const ParspanTrace *trace) {
+/* Past the format's limit, it is unknown. */
+static uint16_t found_number(ParspanStore *store, const ParspanTeamWork *work) {
+  void *key = GSIZE_TO_POINTER((uint64_t)module_number(store, work->binary) << 40 ^
+                               work->found.address << 2 ^ work->found.kind);
+  guint number = GPOINTER_TO_UINT(g_hash_table_lookup(store->found_numbers, key));
+  if (number || PARSPAN_FIRST_FOUND + store->found->len > UINT16_MAX)
+    return (uint16_t)number;
+  ParspanFoundSite site = {.number = PARSPAN_FIRST_FOUND + store->found->len,
+                           .kind = work->found.kind,
+                           .flags = work->found.flags,
+                           .offset = work->found.address,
+                           .module = work->binary->module};
+  ParspanField fields[PARSPAN_FOUND_FIELDS];
+  put(store, PARSPAN_RECORD_FOUND, fields, parspan_found_to_fields(&site, fields));
+  g_ptr_array_add(store->found, parspan_records_append_found(g_byte_array_new(), &site));
+  g_hash_table_insert(store->found_numbers, key, GUINT_TO_POINTER(site.number));
+  return (uint16_t)site.number;
+}
+
+const GByteArray *parspan_store_found(const ParspanStore *store, uint32_t number) {
+  return store->found->pdata[number - PARSPAN_FIRST_FOUND];
+}
+
+static ParspanActivity number_activity(ParspanStore *store, const ParspanTeamWork *work) {
+  ParspanActivity activity = work->activity;
+  activity.doing = work->found.kind ? found_number(store, work) : activity.doing;
+  return activity;
+}
+
+static void put_activities(ParspanStore *store, const ParspanActivity *activities) {
+  ParspanField fields[2 * 5];
+  size_t count = 0;
+  size_t used = 0;
+  for (const ParspanActivity *own = activities; own < activities + 2; own++) {
+    uint32_t numbers[] = {own->doing, own->left, own->extent, own->extent_kind, own->stride};
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
+      fields[count++] = PARSPAN_NUMBER(numbers[i]);
+      used = numbers[i] ? count : used;
+    }
+  }
+  if (used)
+    put(store, PARSPAN_RECORD_ACTIVITY, fields, used);
+}
+
+void parspan_store_sample(ParspanStore *store, ParspanMoment moment, const ParspanTrace *trace,
+                          const ParspanReading *reading) {
   GArray *diversion = g_hash_table_lookup(store->diversions, GUINT_TO_POINTER(moment.pid));
   if (parspan_store_size(store) > store->limit) {
     store->dropped++;
@@ -123,15 +175,18 @@ void parspan_store_sample(ParspanStore *store, ParspanMoment moment, const Parsp
   uint32_t stack = 0;
   for (size_t i = trace->count; i-- > 0;)
     stack = stack_number(store, stack, code_number(store, trace->frames[i]));
+  if (reading->finds_spin)
+    put(store, PARSPAN_RECORD_SPIN, PARSPAN_FIELDS(PARSPAN_NUMBER(trace->frames[0]->number)));
+  ParspanSample sample = {.stack = stack, .weight_ns = moment.weight_ns};
+  sample.activities[0] = number_activity(store, &reading->inner);
+  sample.activities[1] = number_activity(store, &reading->outer);
   if (diversion) {
-    g_array_append_vals(diversion,
-                        &(ParspanDivertedSample){.ticks = moment.ticks,
-                                                 .tid = moment.tid,
-                                                 .stack = stack,
-                                                 .weight_ns = moment.weight_ns},
-                        1);
+    g_array_append_vals(
+        diversion,
+        &(ParspanDivertedSample){.ticks = moment.ticks, .tid = moment.tid, .sample = sample}, 1);
     return;
   }
+  put_activities(store, sample.activities);
   uint32_t weight_ns = moment.weight_ns == PARSPAN_SAMPLE_PERIOD_NS ? 0 : moment.weight_ns;
   put(store, PARSPAN_RECORD_SAMPLE,
       PARSPAN_FIELDS(PARSPAN_NUMBER(parspan_zigzag(moment.ticks - store->last_ticks)),

@@ -1,7 +1,7 @@
 /* Writes a samples file. After a failed write it stores nothing more, and says so in the header. */
 #pragma once
 
-#include "launcher/sampler/unwind.h"
+#include "launcher/sampler/activity.h"
 
 typedef struct ParspanStore ParspanStore;
 
@@ -22,7 +22,10 @@ void parspan_store_limit(ParspanStore *store, uint64_t size);
 /* By process ID: the GArray of ParspanDivertedSample that takes its samples. */
 GHashTable *parspan_store_diversions(ParspanStore *store);
 
-void parspan_store_sample(ParspanStore *store, ParspanMoment moment, const ParspanTrace *trace);
+void parspan_store_sample(ParspanStore *store, ParspanMoment moment, const ParspanTrace *trace,
+                          const ParspanReading *reading);
+/* The FOUND record with this number. */
+const GByteArray *parspan_store_found(const ParspanStore *store, uint32_t number);
 /* From this tick, the ID is another process's or another program's. */
 void parspan_store_image(ParspanStore *store, uint32_t pid, uint64_t ticks);
 void parspan_store_gave_way(ParspanStore *store, uint32_t pid, uint64_t ticks);

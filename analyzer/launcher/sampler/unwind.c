@@ -2,9 +2,6 @@
 
 #include <string.h>
 
-/* Ends a walk through a stack that leads round in a circle. */
-#define MAX_STEPS 1024
-
 /* Leaves `*value` as it was on failure. */
 static bool follow(ParspanRule rule, const ParspanSnapshot *snapshot,
                    const ParspanRegisters *registers, uint64_t frame_address, uint64_t *value) {
@@ -31,7 +28,7 @@ static bool step(const ParspanFrame *frame, const ParspanSnapshot *snapshot,
   uint64_t *address = &values[PARSPAN_REGISTER_SP];
   if (!follow(frame->rules[PARSPAN_REGISTER_SP], snapshot, &callee, 0, address))
     return false;
-  for (size_t i = PARSPAN_REGISTER_FP; i < PARSPAN_N_REGISTERS; i++)
+  for (size_t i = PARSPAN_REGISTER_FP; i < PARSPAN_N_SAVED_REGISTERS; i++)
     follow(frame->rules[i], snapshot, &callee, *address, &values[i]);
   return follow(frame->rules[PARSPAN_REGISTER_IP], snapshot, &callee, *address,
                 &values[PARSPAN_REGISTER_IP]);
@@ -52,24 +49,33 @@ static void drop_start_up(ParspanTrace *trace) {
   trace->count = count ? count : trace->count;
 }
 
-void parspan_unwind(ParspanSpace *space, const ParspanSnapshot *snapshot, ParspanTrace *trace) {
-  static uint64_t walk;
-  walk++;
+void parspan_unwind(ParspanSpace *space, const ParspanSnapshot *snapshot, ParspanWalk *walk) {
   ParspanRegisters registers = snapshot->registers;
   ParspanFrame *frame = parspan_space_find(space, registers.values[PARSPAN_REGISTER_IP]);
   frame = frame ? frame : parspan_space_unknown(space);
-  trace->frames[0] = frame;
+  walk->count = 0;
+  do {
+    walk->at[walk->count].frame = frame;
+    walk->at[walk->count++].registers = registers;
+    frame = caller_of(frame, space, snapshot, &registers);
+  } while (frame && !frame->is_outermost && walk->count < PARSPAN_LONGEST_WALK);
+  walk->is_whole = frame && frame->is_outermost;
+}
+
+void parspan_walk_shorten(const ParspanWalk *walk, ParspanTrace *trace) {
+  static uint64_t number;
+  number++;
+  trace->frames[0] = walk->at[0].frame;
   trace->count = 1;
   bool is_above_body = false;
-  for (size_t i = 0; i < MAX_STEPS && trace->count < PARSPAN_MAX_FRAMES; i++) {
-    is_above_body |= frame->binary->role <= PARSPAN_ROLE_SYSTEM;
-    frame = caller_of(frame, space, snapshot, &registers);
-    if (!frame || frame->is_outermost ||
-        (is_above_body && frame->binary->role == PARSPAN_ROLE_RUNTIME))
+  for (size_t i = 1; i < walk->count && trace->count < PARSPAN_MAX_FRAMES; i++) {
+    ParspanFrame *frame = walk->at[i].frame;
+    is_above_body |= walk->at[i - 1].frame->binary->role <= PARSPAN_ROLE_SYSTEM;
+    if (is_above_body && frame->binary->role == PARSPAN_ROLE_RUNTIME)
       break;
-    if (frame->last_walk != walk)
+    if (frame->last_walk != number)
       trace->frames[trace->count++] = frame;
-    frame->last_walk = walk;
+    frame->last_walk = number;
   }
   drop_start_up(trace);
 }

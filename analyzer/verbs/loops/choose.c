@@ -1,10 +1,10 @@
 /* Picks the loops that matter, reads them, and writes the agent's plan. */
 #include "verbs/loops/loops.h"
 
+#include "code/variants/rewrite.h"
 #include "format/arch.h"
 #include "profile/error.h"
 #include "verbs/loops/survey.h"
-#include "verbs/loops/x86/rewrite.h"
 
 #include <string.h>
 #include <sys/stat.h>

@@ -1,11 +1,11 @@
 /* The `loops` analysis: its result as plain data, its steps, and its document. */
 #pragma once
 
+#include "code/variants/plan.h"
+#include "code/variants/view.h"
 #include "launcher/launch.h"
 #include "profiles/report.h"
 #include "render/document.h"
-#include "verbs/loops/plan.h"
-#include "verbs/loops/view.h"
 
 typedef enum {
   PARSPAN_LOOP_REFUSED,

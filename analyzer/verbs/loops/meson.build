@@ -1,8 +1,6 @@
 loops_sources = []
-loops_dependencies = []
 loops_verb = files('unavailable.c')
-has_loops = host_machine.cpu_family() == 'x86_64'
-if not has_loops
+if not knows_code
   subdir_done()
 endif
 
@@ -15,7 +13,6 @@ static_library(
 )
 
 loops_verb = files('command.c')
-loops_dependencies = cc.find_library('Zydis', has_headers: 'Zydis/Encoder.h')
 loops_sources = files(
   'choose.c',
   'document.c',
@@ -24,15 +21,6 @@ loops_sources = files(
   'survey.c',
   'timing.c',
   'verdict.c',
-  'x86/assembler.c',
-  'x86/body.c',
-  'x86/decode.c',
-  'x86/flow.c',
-  'x86/guards.c',
-  'x86/image.c',
-  'x86/rewrite.c',
-  'x86/slice.c',
-  'x86/strides.c',
 )
 
 shared_library(

@@ -1,9 +1,9 @@
 /* The innermost loops that a profile's samples fell in. */
 #pragma once
 
+#include "code/flow.h"
 #include "profile/debuginfo.h"
 #include "profile/samples.h"
-#include "verbs/loops/x86/flow.h"
 
 enum {
   PARSPAN_KEY_NO_LOOP,

@@ -19,6 +19,9 @@ static void stream_free(void *data) {
   g_queue_clear(&stream->chunks);
   g_free(stream->accesses.at);
   g_free(stream->locks.at);
+  g_array_unref(stream->samples);
+  parspan_scout_clear(&stream->scout);
+  parspan_leg_plan_clear(&stream->plan);
   g_free(stream);
 }
 
@@ -28,27 +31,30 @@ ParspanBuilder *parspan_builder_new(const ParspanPart *part, const ParspanSites 
   if (part->duration_ns)
     phase.until_ns = MIN(phase.until_ns, part->duration_ns);
   ParspanBuilder *builder = g_new(ParspanBuilder, 1);
-  *builder =
-      (ParspanBuilder){.part = part,
-                       .sites = sites,
-                       .phase = phase,
-                       .has_phase = phase.since_ns || phase.until_ns < UINT64_MAX || phase.region,
-                       .graph = parspan_graph_new_for(part, sites),
-                       .release_chunk = release_chunk,
-                       .all_gates = g_ptr_array_new_with_free_func(g_free),
-                       .all_tasks = g_ptr_array_new_with_free_func(g_free),
-                       .streams = table_new(stream_free),
-                       .sleepers = table_new(NULL),
-                       .unbegun = table_new(NULL),
-                       .detached = table_new(NULL),
-                       .fulfilled = table_new(NULL),
-                       .ended_threads = table_new(NULL),
-                       .teams = table_new(NULL),
-                       .signals = table_new(NULL),
-                       .locks = table_new(g_free),
-                       .contexts = table_new(NULL),
-                       .candidates = table_new(g_free),
-                       .horizon_ns = UINT64_MAX};
+  *builder = (ParspanBuilder){
+      .part = part,
+      .sites = sites,
+      .phase = phase,
+      .has_phase = phase.since_ns || phase.until_ns < UINT64_MAX || phase.region,
+      .graph = parspan_graph_new_for(part, sites),
+      .release_chunk = release_chunk,
+      .all_gates = g_ptr_array_new_with_free_func(g_free),
+      .all_tasks = g_ptr_array_new_with_free_func(g_free),
+      .streams = table_new(stream_free),
+      .sleepers = table_new(NULL),
+      .unbegun = table_new(NULL),
+      .detached = table_new(NULL),
+      .fulfilled = table_new(NULL),
+      .ended_threads = table_new(NULL),
+      .teams = table_new(NULL),
+      .signals = table_new(NULL),
+      .locks = table_new(g_free),
+      .contexts = table_new(NULL),
+      .candidates = table_new(g_free),
+      .shapes = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)g_array_unref, NULL),
+      .horizon_ns = UINT64_MAX};
+  if (part->samples && part->samples->shows_teams)
+    builder->leg_pools = parspan_leg_pools_new(part, &builder->sites);
   builder->is_plain =
       !builder->has_phase && !phase.is_watched && part->clock != PARSPAN_CLOCK_CYCLES;
   builder->graph->time_bins = phase.is_watched ? parspan_time_bins_new(PARSPAN_MOST_CELLS) : NULL;
@@ -63,9 +69,12 @@ void parspan_builder_add_chunk(ParspanBuilder *builder, const ParspanChunk *chun
     stream->number = chunk->header.stream;
     stream->now_ns = parspan_part_ticks_to_ns(builder->part, chunk->header.base_ticks);
     stream->birth_ns = stream->asked_ns = stream->now_ns;
-    parspan_hits_start(builder, stream, chunk->header.stream);
+    stream->cut_ns = UINT64_MAX;
+    parspan_hits_start(builder, stream);
     g_hash_table_insert(builder->streams, as_key(chunk->header.stream), stream);
   }
+  if (builder->leg_pools)
+    parspan_slices_read_ahead(builder, stream, chunk);
   builder->bytes_added += chunk->header.length;
   g_queue_push_tail(&stream->chunks, (void *)chunk);
   if (stream->has_event)
@@ -116,12 +125,9 @@ static void charge_tail(ParspanBuilder *builder, Stream *stream, Interval tail) 
   if (builder->has_phase)
     parspan_phase_clip(builder, stream, &tail);
   parspan_counts_miss(builder, &tail);
-  if (builder->phase.is_watched) {
-    stream->event = (ParspanEvent){.tag = PARSPAN_EVENT_TICK};
-    stream->event_ns = stream->now_ns;
-    parspan_account_interval(builder, stream, &tail, true);
-  }
-  parspan_task_charge(builder, stream, &tail);
+  stream->event = (ParspanEvent){.tag = PARSPAN_EVENT_TICK};
+  stream->event_ns = stream->now_ns;
+  parspan_slices_charge(builder, stream, tail, tail.wall_ns);
 }
 
 static void add_tail(ParspanBuilder *builder, const ParspanTail *tail) {
@@ -206,9 +212,10 @@ static void builder_free(ParspanBuilder *builder) {
   GHashTable *tables[] = {builder->streams,  builder->sleepers,      builder->unbegun,
                           builder->detached, builder->fulfilled,     builder->teams,
                           builder->locks,    builder->ended_threads, builder->signals,
-                          builder->contexts, builder->candidates};
+                          builder->contexts, builder->candidates,    builder->shapes};
   for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
     g_hash_table_unref(tables[i]);
+  g_clear_pointer(&builder->leg_pools, parspan_leg_pools_free);
   g_ptr_array_unref(builder->all_gates);
   g_ptr_array_unref(builder->all_tasks);
   g_free(builder->groups.slots);

@@ -4,6 +4,10 @@
 
 /* How many strands back to look for the longest that a lead-in repeats. */
 #define LEAD_IN_SEARCH 64
+/* Threads that drift further apart than this many found loops get instances of their own. */
+#define MOST_FOUND 64U
+/* An interrupt or a cold start can double a shorter share. */
+#define SHORTEST_STEADY_NS 1000000U
 #define CONSTRUCTS_BETWEEN_SWEEPS 1024U
 
 void parspan_construct_free(void *construct) {
@@ -58,17 +62,26 @@ static void end_piece(ParspanBuilder *builder, Task *task, Member *member) {
   }
 }
 
+static void count_skew(ParspanSiteFacts *facts, const Construct *construct, double sign) {
+  double mean_ns = construct->n_timed ? construct->sum_part_ns / construct->n_timed : 0;
+  facts->mean_part_ns += sign * mean_ns;
+  facts->slowest_part_ns += sign * (construct->may_be_noise ? mean_ns : construct->slowest_part_ns);
+}
+
+/* Short shares differ by chance where samples show an even loop, or threads wait for their CPUs. */
 static void record_skew(ParspanBuilder *builder, const Member *member) {
   Construct *construct = member->construct;
   ParspanSiteFacts *facts = facts_of_node(builder, construct->node);
   double part_ns = (double)member->construct_ns / (double)member->construct_parts;
-  facts->mean_part_ns -= construct->n_timed ? construct->sum_part_ns / construct->n_timed : 0;
-  facts->slowest_part_ns -= construct->slowest_part_ns;
+  uint32_t cpus = builder->part->grant.allowed_cpus;
+  bool is_crowded = cpus && member->team->size > 2 * cpus;
+  count_skew(facts, construct, -1);
   construct->n_timed++;
   construct->sum_part_ns += part_ns;
-  construct->slowest_part_ns = MAX(construct->slowest_part_ns, part_ns);
-  facts->mean_part_ns += construct->sum_part_ns / construct->n_timed;
-  facts->slowest_part_ns += construct->slowest_part_ns;
+  construct->slowest_part_ns = MAX(construct->slowest_part_ns, part_ns * member->peak);
+  construct->may_be_noise |= member->construct_ns < SHORTEST_STEADY_NS &&
+                             (member->evenness ? member->evenness == PARSPAN_EVEN : is_crowded);
+  count_skew(facts, construct, 1);
 }
 
 void parspan_member_end_construct(ParspanBuilder *builder, Task *task) {
@@ -79,11 +92,13 @@ void parspan_member_end_construct(ParspanBuilder *builder, Task *task) {
   update_lead_in(builder->graph, task, member, 0);
   if (member->construct && member->construct_parts && !builder->graph->is_outside)
     record_skew(builder, member);
-  if (member->construct)
+  if (member->construct) {
     member->construct->n_ended++;
-  else /* what it waited for alone held no other thread up */
+    member->construct->n_inside -= member->is_in_slice;
+  } else { /* what it waited for alone held no other thread up */
     task->extras->has_joined = false;
-  member->in_construct = false;
+  }
+  member->in_construct = member->is_in_slice = false;
   member->construct = NULL;
   task->node = member->node;
   parspan_task_continue(builder, task, member->pieces->first_cell ? member->entry : task->strand);
@@ -102,6 +117,8 @@ static Member *enter_construct(ParspanBuilder *builder, Task *task) {
   member->construct_ns = 0;
   member->construct_parts = 0;
   member->binding = 0;
+  member->evenness = PARSPAN_UNTESTED;
+  member->peak = 1;
   return member;
 }
 
@@ -115,6 +132,16 @@ static void forget_constructs(const Team *team, Phase *phase) {
   phase->n_forgotten += count;
 }
 
+static Construct *add_construct(ParspanBuilder *builder, const Team *team, uint32_t site,
+                                GPtrArray *constructs) {
+  Construct *construct = g_new0(Construct, 1);
+  construct->node = parspan_graph_add_node(builder->graph, team->node, site, PARSPAN_NODE_SHARED);
+  g_ptr_array_add(constructs, construct);
+  ParspanSiteFacts *facts = &builder->graph->facts[site];
+  facts->largest_team = MAX(facts->largest_team, team->size);
+  return construct;
+}
+
 void parspan_on_construct(ParspanBuilder *builder, Stream *stream) {
   Member *member = enter_construct(builder, stream->top);
   if (!member)
@@ -125,58 +152,85 @@ void parspan_on_construct(ParspanBuilder *builder, Stream *stream) {
     forget_constructs(member->team, member->phase);
   uint32_t index = MIN(member->n_constructs - member->phase->n_forgotten, constructs->len);
   member->n_constructs++;
-  if (index == constructs->len) {
-    Construct *construct = g_new0(Construct, 1);
-    construct->node =
-        parspan_graph_add_node(builder->graph, member->team->node, site, PARSPAN_NODE_SHARED);
-    g_ptr_array_add(constructs, construct);
-    ParspanSiteFacts *facts = &builder->graph->facts[site];
-    facts->largest_team = MAX(facts->largest_team, member->team->size);
-  }
-  member->construct = constructs->pdata[index];
+  member->construct = index < constructs->len
+                          ? constructs->pdata[index]
+                          : add_construct(builder, member->team, site, constructs);
 }
 
-void parspan_on_solo(ParspanBuilder *builder, Stream *stream) {
-  Task *task = stream->top;
+void parspan_member_begin_solo(ParspanBuilder *builder, Task *task, uint32_t site) {
   Member *member = enter_construct(builder, task);
   if (!member)
     return;
   set_anchor(builder, task, member); /* the other threads go on to the next pieces meanwhile */
-  task->node = parspan_graph_add_node(builder->graph, task->node, site_operand(builder, stream),
-                                      PARSPAN_NODE_FINISH);
+  task->node = parspan_graph_add_node(builder->graph, task->node, site, PARSPAN_NODE_FINISH);
   parspan_task_continue(builder, task, task->strand);
 }
 
-static void bind_share(ParspanGraph *graph, const Stream *stream, Member *member) {
-  if (!member->binding)
-    member->binding = 1 + PARSPAN_VECTOR_PUSH(graph->bindings, stream->top->node, member->rank);
-  graph->bindings.at[member->binding - 1].parts += stream->event.operands[0];
+void parspan_on_solo(ParspanBuilder *builder, Stream *stream) {
+  parspan_member_begin_solo(builder, stream->top, site_operand(builder, stream));
 }
 
-void parspan_on_piece(ParspanBuilder *builder, Stream *stream) {
+static void begin_piece(ParspanBuilder *builder, Task *task, bool is_share, uint64_t parts) {
   ParspanGraph *graph = builder->graph;
-  Task *task = stream->top;
-  Member *member = parspan_task_member(task);
-  task->state = TASK_RUNNING;
-  if (!member || !member->construct)
-    return;
+  Member *member = task->extras->member;
   end_piece(builder, task, member);
   uint32_t shared = member->construct->node;
   if (task->node == member->node)
     task->node =
         parspan_graph_add_node(graph, shared, graph->nodes.at[shared].site, PARSPAN_NODE_PART);
   graph->totals.pieces += !graph->is_outside;
-  facts_of_node(builder, shared)->pieces += stream->event.operands[0] == 1 && !graph->is_outside;
+  facts_of_node(builder, shared)->pieces += parts == 1 && !graph->is_outside;
   member->in_piece = true;
-  member->is_share = stream->event.tag == PARSPAN_EVENT_SHARE;
-  if (member->is_share)
-    bind_share(graph, stream, member);
-  if (!member->is_share && !member->has_pieces) {
+  member->is_share = is_share;
+  if (is_share && !member->binding)
+    member->binding = 1 + PARSPAN_VECTOR_PUSH(graph->bindings, task->node, member->rank);
+  if (is_share)
+    graph->bindings.at[member->binding - 1].parts += parts;
+  if (!is_share && !member->has_pieces) {
     member->has_pieces = true;
     set_anchor(builder, task, member);
   }
-  parspan_task_begin_parts(builder, task, stream->event.operands[0]);
-  parspan_task_continue(builder, task, member->is_share ? task->strand : member->anchor);
+  parspan_task_begin_parts(builder, task, parts);
+  parspan_task_continue(builder, task, is_share ? task->strand : member->anchor);
+}
+
+void parspan_on_piece(ParspanBuilder *builder, Stream *stream) {
+  const Member *member = parspan_task_member(stream->top);
+  stream->top->state = TASK_RUNNING;
+  if (member && member->construct)
+    begin_piece(builder, stream->top, stream->event.tag == PARSPAN_EVENT_SHARE,
+                stream->event.operands[0]);
+}
+
+/* Samples may show a loop on some threads only, so it is known by its site and not by its turn. */
+static Construct *find_found(ParspanBuilder *builder, const Member *member, uint32_t site) {
+  Phase *phase = member->phase;
+  uint64_t key = (uint64_t)member->n_constructs << 32 | site;
+  if (!phase->found)
+    phase->found = g_ptr_array_new_with_free_func(parspan_construct_free);
+  for (guint i = 0; i < phase->found->len; i++)
+    if (((Construct *)phase->found->pdata[i])->found_key == key)
+      return phase->found->pdata[i];
+  for (guint i = 0; i + MOST_FOUND < phase->found->len; i++)
+    if (!((Construct *)phase->found->pdata[i])->n_inside)
+      g_ptr_array_remove_index(phase->found, i);
+  Construct *construct = add_construct(builder, member->team, site, phase->found);
+  construct->found_key = key;
+  return construct;
+}
+
+void parspan_member_begin_found_share(ParspanBuilder *builder, Task *task, uint32_t site,
+                                      uint64_t chunks) {
+  Member *member = enter_construct(builder, task);
+  member->construct = find_found(builder, member, site);
+  member->construct->n_inside++;
+  begin_piece(builder, task, true, chunks);
+}
+
+void parspan_on_iterations(ParspanBuilder *builder, Stream *stream) {
+  const Member *member = parspan_task_member(stream->top);
+  if (member && member->construct && !builder->graph->is_outside)
+    facts_of_node(builder, member->construct->node)->iterations += stream->event.operands[0];
 }
 
 void parspan_on_end_construct(ParspanBuilder *builder, Stream *stream) {

@@ -31,6 +31,7 @@ typedef struct {
 
 static const Handler handlers[256] = {
     [PARSPAN_EVENT_TICK] = {on_nothing, NULL, true},
+    [PARSPAN_EVENT_PLACE] = {on_nothing, NULL, true},
     [PARSPAN_EVENT_ROOT] = {parspan_on_root, NULL, true},
     [PARSPAN_EVENT_BEGIN_LAST] = {parspan_on_begin, parspan_begin_is_ready, true},
     [PARSPAN_EVENT_BEGIN_OWN] = {parspan_on_begin, parspan_begin_is_ready, true},
@@ -73,6 +74,7 @@ static const Handler handlers[256] = {
     [PARSPAN_EVENT_PIECE] = {parspan_on_piece},
     [PARSPAN_EVENT_SHARE] = {parspan_on_piece},
     [PARSPAN_EVENT_END_CONSTRUCT] = {parspan_on_end_construct},
+    [PARSPAN_EVENT_ITERATIONS] = {parspan_on_iterations},
     [PARSPAN_EVENT_POST] = {parspan_on_post},
     [PARSPAN_EVENT_AWAIT] = {parspan_on_await, parspan_await_is_ready},
     [PARSPAN_EVENT_LOCK_WAIT] = {on_nothing},

@@ -20,6 +20,8 @@ typedef struct {
 static void refer_to_phases(References *references, const Team *team, Phase *phase) {
   for (; phase && g_hash_table_add(references->phases, phase); phase = phase->next) {
     g_hash_table_add(references->strands, &phase->end);
+    for (guint i = 0; phase->found && i < phase->found->len; i++)
+      g_hash_table_add(references->nodes, &((Construct *)phase->found->pdata[i])->node);
     for (guint i = 0; i < phase->constructs->len; i++) {
       Construct *construct = phase->constructs->pdata[i];
       if (construct->n_ended >= team->size)
@@ -231,4 +233,5 @@ void parspan_builder_fold(ParspanBuilder *builder, uint32_t n_long) {
   parspan_fold_apply(fold, n_long);
   renumber(&references, fold);
   parspan_locks_forget(builder);
+  g_hash_table_remove_all(builder->shapes);
 }

@@ -1,13 +1,24 @@
 /* Gives each sample to the strand that its thread was running. The others fell in the runtime. */
 #include "profile/builder/state.h"
 
-void parspan_hits_start(ParspanBuilder *builder, Stream *stream, uint32_t number) {
+static void point_at_samples(Stream *stream) {
+  stream->sample = (const ParspanSample *)stream->samples->data;
+  stream->samples_end = stream->sample ? stream->sample + stream->samples->len : NULL;
+}
+
+void parspan_hits_start(ParspanBuilder *builder, Stream *stream) {
   const ParspanSamples *samples = builder->part->samples;
-  const GArray *own = samples ? g_hash_table_lookup(samples->by_stream, as_key(number)) : NULL;
-  if (own && own->len) {
-    stream->sample = (const ParspanSample *)own->data;
-    stream->samples_end = stream->sample + own->len;
-  }
+  GArray *own = samples ? g_hash_table_lookup(samples->by_stream, as_key(stream->number)) : NULL;
+  stream->samples = own ? g_array_copy(own) : g_array_new(FALSE, FALSE, sizeof(ParspanSample));
+  point_at_samples(stream);
+}
+
+void parspan_hits_add(Stream *stream, ParspanSample sample) {
+  if (stream->sample)
+    g_array_remove_range(stream->samples, 0,
+                         (guint)(stream->sample - (const ParspanSample *)stream->samples->data));
+  g_array_append_val(stream->samples, sample);
+  point_at_samples(stream);
 }
 
 void parspan_hits_take(ParspanBuilder *builder, Stream *stream, const Interval *interval) {

@@ -94,8 +94,9 @@ static uint64_t lateness(Stream *stream, const Interval *interval, uint64_t read
 }
 
 static void watch(ParspanBuilder *builder, Stream *stream, const Interval *interval,
-                  uint64_t ready_ns, bool is_work) {
-  parspan_account_interval(builder, stream, interval, is_work);
+                  uint64_t ready_ns, bool is_work, bool is_sliced) {
+  if (!is_sliced)
+    parspan_account_interval(builder, stream, interval, is_work);
   uint64_t late_ns = is_work ? 0 : lateness(stream, interval, ready_ns);
   if (is_work)
     stream->thread_account.absent_ns = 0;
@@ -144,12 +145,15 @@ void parspan_interval_charge(ParspanBuilder *builder, Stream *stream, uint64_t r
     find_poll_gap(builder, stream, &interval);
   bool is_managing =
       task && (task->state == TASK_MANAGING || (tag == PARSPAN_EVENT_BEGIN_LAST && stream->fresh));
+  bool is_work =
+      !waited && task && task->state == TASK_RUNNING && !is_managing && !stream->opaque_site;
+  bool is_sliced = is_work && stream->event_ns > stream->cut_ns && task->extras && whole_ns;
   if (G_UNLIKELY(builder->phase.is_watched))
     watch(builder, stream, &interval,
           waited        ? UINT64_MAX
           : is_managing ? 0
                         : ready_ns,
-          !waited && task && task->state == TASK_RUNNING && !is_managing && !stream->opaque_site);
+          is_work, is_sliced);
   if (G_UNLIKELY(stream->opaque_site) && charge_opaque(builder, stream, &interval))
     return;
   uint64_t own_ns = builder->part->costs.are_known
@@ -165,9 +169,10 @@ void parspan_interval_charge(ParspanBuilder *builder, Stream *stream, uint64_t r
   } else if (is_managing) {
     charge_wait(totals, stream, &wait, 0);
   } else {
-    if (G_UNLIKELY(stream->event.counts.at))
-      parspan_counts_take(builder, stream, &interval, whole_ns);
-    parspan_task_charge(builder, stream, &interval);
+    if (is_sliced)
+      parspan_slices_charge(builder, stream, interval, whole_ns);
+    else
+      parspan_interval_charge_work(builder, stream, &interval, whole_ns);
     task->ready_ns = stream->event_ns;
   }
 }

@@ -13,6 +13,14 @@ void parspan_interval_charge(ParspanBuilder *builder, Stream *stream, uint64_t r
 /* For an event of an unknown kind: its interval is charged with the next. */
 void parspan_interval_skip(ParspanBuilder *builder, Stream *stream);
 
+/* Gives a running task its time, and its share of the counts that cover `whole_ns`. */
+static inline void parspan_interval_charge_work(ParspanBuilder *builder, Stream *stream,
+                                                const Interval *interval, uint64_t whole_ns) {
+  if (G_UNLIKELY(stream->event.counts.at))
+    parspan_counts_take(builder, stream, interval, whole_ns);
+  parspan_task_charge(builder, stream, interval);
+}
+
 static inline bool is_mpi(const ParspanBuilder *builder, uint32_t site) {
   return builder->sites->at[site].kind == PARSPAN_SITE_MPI;
 }
@@ -45,7 +53,7 @@ static inline bool parspan_interval_charge_plainly(ParspanBuilder *builder, Stre
       event->tag == PARSPAN_EVENT_LOCK_WAIT || event->tag == PARSPAN_EVENT_LOCK_SPUN)
     return false;
   uint64_t ns = stream->event_ns - stream->now_ns;
-  if (!task || task->state != TASK_RUNNING ||
+  if (!task || task->state != TASK_RUNNING || (stream->event_ns > stream->cut_ns && task->extras) ||
       (event->tag == PARSPAN_EVENT_BEGIN_LAST && stream->fresh))
     return !ns;
   Interval interval = {.wall_ns = ns, .cost_ns = ns, .end_ns = stream->event_ns};

@@ -32,18 +32,16 @@ void parspan_builder_update(ParspanBuilder *builder, const ParspanSites *sites) 
 }
 
 void parspan_builder_add_sample(ParspanBuilder *builder, uint32_t number, ParspanSample sample) {
+  Stream *stream = g_hash_table_lookup(builder->streams, as_key(number));
+  if (stream) {
+    parspan_hits_add(stream, sample);
+    return;
+  }
   GHashTable *by_stream = builder->part->samples->by_stream;
   GArray *own = g_hash_table_lookup(by_stream, as_key(number));
-  Stream *stream = g_hash_table_lookup(builder->streams, as_key(number));
-  if (!own) {
-    own = g_array_new(FALSE, FALSE, sizeof sample);
-    g_hash_table_insert(by_stream, as_key(number), own);
-  }
-  if (stream && stream->sample)
-    g_array_remove_range(own, 0, (guint)(stream->sample - (const ParspanSample *)own->data));
+  if (!own)
+    g_hash_table_insert(by_stream, as_key(number), own = g_array_new(FALSE, FALSE, sizeof sample));
   g_array_append_val(own, sample);
-  if (stream)
-    parspan_hits_start(builder, stream, number);
 }
 
 /* A task is handed on at its spawner's next event, since dependences may follow the spawn. Once

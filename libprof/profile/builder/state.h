@@ -4,6 +4,7 @@
 #include "profile/builder/builder.h"
 #include "profile/decoder.h"
 #include "profile/heap.h"
+#include "profile/legs/legs.h"
 #include "profile/map.h"
 #include "profile/samples.h"
 
@@ -58,6 +59,7 @@ typedef struct {
   Gate *all_memory;     /* the latest child that depends on everything */
 
   uint64_t parts; /* above 1 while its strands stand for several independent parts */
+  double peak;    /* the longest of those over their mean */
   GArray *estimate_notes;
   bool has_lost_estimate; /* a fold has taken some of those */
 
@@ -176,6 +178,7 @@ typedef struct Stream {
   const void *held_lock;       /* that hold's */
   const ParspanSample *sample; /* its next */
   const ParspanSample *samples_end;
+  uint64_t cut_ns; /* an event after this may end a slice, or lie in a new leg */
   uint64_t event_ns;
   uint64_t now_ns;
   uint64_t asked_ns; /* the start of the stretch that the next clock record covers */
@@ -193,6 +196,11 @@ typedef struct Stream {
   PARSPAN_VECTOR(HeldLock) locks;
   struct Stream *next_sleeper;
   ThreadAccount thread_account;
+  GArray *samples; /* ParspanSample: a copy, since plans move them */
+  ParspanScout scout;
+  ParspanLegPlan plan;
+  uint32_t slice; /* that it is in, or the plan's count */
+  bool has_begun_slice;
 } Stream;
 
 struct ParspanBuilder {
@@ -205,7 +213,9 @@ struct ParspanBuilder {
 
   uint64_t horizon_ns;
   Account account;
-  GHashTable *candidates; /* for sensors */
+  GHashTable *candidates;     /* for sensors */
+  ParspanLegPools *leg_pools; /* NULL if no sample shows what a team did */
+  GHashTable *shapes;         /* 1 + their first knots in the graph, by GArray */
 
   ParspanPhase phase;
   bool has_phase;
@@ -346,6 +356,8 @@ void parspan_task_charge_in_full(ParspanBuilder *builder, Stream *stream, const 
 uint32_t parspan_task_branch(ParspanBuilder *builder, Task *task, uint32_t site);
 /* From here the task's strands stand for `parts` equal parts; 0 if their number is unknown. */
 void parspan_task_begin_parts(ParspanBuilder *builder, Task *task, uint64_t parts);
+/* The longest of them takes `peak` times their mean. */
+void parspan_task_skew_parts(ParspanBuilder *builder, Task *task, double peak);
 /* Returns how many parts they turned out to stand for. */
 uint64_t parspan_task_end_parts(ParspanBuilder *builder, Task *task);
 
@@ -424,7 +436,13 @@ void parspan_member_free(ParspanBuilder *builder, Member *member);
 /* constructs.c */
 ReadyFunc parspan_await_is_ready;
 EventFunc parspan_on_construct, parspan_on_solo, parspan_on_piece, parspan_on_end_construct,
-    parspan_on_post, parspan_on_await;
+    parspan_on_post, parspan_on_await, parspan_on_iterations;
+
+/* slices.c */
+void parspan_slices_read_ahead(ParspanBuilder *builder, Stream *stream, const ParspanChunk *chunk);
+/* Charges a running task's interval that ends after `cut_ns`, and accounts for it. */
+void parspan_slices_charge(ParspanBuilder *builder, Stream *stream, Interval interval,
+                           uint64_t whole_ns);
 
 /* regions.c */
 EventFunc parspan_on_begin_region, parspan_on_end_region;
@@ -440,7 +458,8 @@ void parspan_phase_clip(ParspanBuilder *builder, const Stream *stream, Interval 
 uint64_t parspan_phase_elapsed_ns(ParspanBuilder *builder, uint64_t run_ns);
 
 /* hits.c */
-void parspan_hits_start(ParspanBuilder *builder, Stream *stream, uint32_t number);
+void parspan_hits_start(ParspanBuilder *builder, Stream *stream);
+void parspan_hits_add(Stream *stream, ParspanSample sample);
 /* Gives the samples in `interval` to the running strand, and drops those before it. */
 void parspan_hits_take(ParspanBuilder *builder, Stream *stream, const Interval *interval);
 /* What samples show of a thread after its last event. */

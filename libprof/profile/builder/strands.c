@@ -53,7 +53,7 @@ static ParspanNote *note_of(ParspanBuilder *builder, Task *task) {
 }
 
 static void note_parts(ParspanBuilder *builder, Task *task) {
-  note_of(builder, task)->parts = task->extras->parts;
+  note_of(builder, task)->parts = MAX((double)task->extras->parts / task->extras->peak, 1);
   g_array_append_val(task->extras->estimate_notes, task->note);
 }
 
@@ -87,8 +87,14 @@ void parspan_task_begin_parts(ParspanBuilder *builder, Task *task, uint64_t part
     return;
   Extras *extras = parspan_task_extras(task);
   extras->parts = parts;
+  extras->peak = 1;
   if (!extras->estimate_notes)
     extras->estimate_notes = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+}
+
+void parspan_task_skew_parts(ParspanBuilder *builder, Task *task, double peak) {
+  task->extras->peak = peak;
+  note_parts(builder, task);
 }
 
 uint64_t parspan_task_end_parts(ParspanBuilder *builder, Task *task) {
@@ -127,8 +133,10 @@ static bool has_parts(const Task *task) {
 }
 
 void parspan_task_lend_parts(ParspanBuilder *builder, const Task *parent, Task *child) {
-  if (parent && has_parts(parent))
-    parspan_task_begin_parts(builder, child, parent->extras->parts);
+  if (!parent || !has_parts(parent))
+    return;
+  parspan_task_begin_parts(builder, child, parent->extras->parts);
+  child->extras->peak = parent->extras->peak;
 }
 
 void parspan_task_take_back(ParspanBuilder *builder, Task *parent, Task *child) {

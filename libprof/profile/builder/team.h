@@ -6,8 +6,11 @@
 /* One instance of a worksharing construct. */
 typedef struct {
   uint32_t node;
-  uint32_t n_ended; /* members that have left it */
-  uint32_t n_timed; /* members that ran estimated pieces, and their times for one part */
+  uint32_t n_ended;   /* members that have left it */
+  uint32_t n_inside;  /* those that are in it now */
+  uint64_t found_key; /* for one that samples found: its site, and the constructs before it */
+  bool may_be_noise;  /* its members' times differ only by chance */
+  uint32_t n_timed;   /* members that ran estimated pieces, and their times for one part */
   double sum_part_ns;
   double slowest_part_ns;
   GHashTable *posts; /* strands, by key */
@@ -19,6 +22,7 @@ typedef struct Phase {
   Gate *members;         /* pending until they reach the barrier */
   GPtrArray *scopes;     /* Gate: the phase's own tasks, then any taskgroups open at its end */
   GPtrArray *constructs; /* in the order in which every member meets them */
+  GPtrArray *found;      /* the constructs that samples found, or NULL */
   uint32_t n_forgotten;  /* before those, which every member has left */
   uint32_t end;          /* the strand that follows it all, once it is over */
   struct Phase *next;
@@ -57,7 +61,10 @@ struct Member {
   uint32_t entry;        /* its last strand before the construct */
   uint64_t construct_ns; /* its estimated pieces' time, and their parts */
   uint64_t construct_parts;
-  uint32_t binding; /* of its share, counting from 1 */
+  uint32_t binding;         /* of its share, counting from 1 */
+  bool is_in_slice;         /* its construct is one that samples found */
+  ParspanEvenness evenness; /* of its loop */
+  double peak; /* how much longer the slowest of many threads would take over this share */
 
   /* Pieces that any thread could have run start from the anchor, not from each other. */
   Gate *pieces;
@@ -75,3 +82,7 @@ static inline Member *parspan_task_member(const Task *task) {
 void parspan_construct_free(void *construct);
 /* Ends the member's construct, if it is in one. */
 void parspan_member_end_construct(ParspanBuilder *builder, Task *task);
+void parspan_member_begin_solo(ParspanBuilder *builder, Task *task, uint32_t site);
+/* `chunks` is 0 if they are not known. */
+void parspan_member_begin_found_share(ParspanBuilder *builder, Task *task, uint32_t site,
+                                      uint64_t chunks);

@@ -25,6 +25,7 @@ static void phase_unref(ParspanBuilder *builder, Phase *phase) {
       parspan_gate_unref(builder, phase->scopes->pdata[i]);
     g_ptr_array_unref(phase->scopes);
     g_ptr_array_unref(phase->constructs);
+    g_clear_pointer(&phase->found, g_ptr_array_unref);
     g_free(phase);
   }
 }

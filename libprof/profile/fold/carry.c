@@ -70,6 +70,7 @@ static void carry_bindings(ParspanFold *fold) {
                                           .rank = bindings[i].rank,
                                           .parts = bindings[i].parts};
   fold->graph->bindings.count = kept;
+  fold->graph->knots.count = 0; /* only a schedule needs them */
 }
 
 void parspan_fold_carry(ParspanFold *fold) {

@@ -10,7 +10,7 @@ typedef struct {
 uint64_t parspan_fold_span_ns(const ParspanStrand *strand, const ParspanNote *note) {
   if (!note)
     return strand->cost_ns;
-  return note->is_pool ? 0 : strand->cost_ns / note->parts + note->lead_in_ns;
+  return note->is_pool ? 0 : (uint64_t)(strand->cost_ns / note->parts) + note->lead_in_ns;
 }
 
 uint64_t parspan_fold_blocked_ns(const ParspanFold *fold, const ParspanStrand *strand,
@@ -19,7 +19,7 @@ uint64_t parspan_fold_blocked_ns(const ParspanFold *fold, const ParspanStrand *s
     return 0;
   uint64_t own_ns =
       fold->blocking_is_work ? MIN(note->blocked_ns, strand->cost_ns) : note->blocked_ns;
-  return own_ns / note->parts + note->lead_in_blocked_ns;
+  return (uint64_t)((double)own_ns / note->parts) + note->lead_in_blocked_ns;
 }
 
 static void recorded_costs(const ParspanGraph *graph, void *data, uint32_t first, uint32_t count,

@@ -130,6 +130,8 @@ static const Column site_columns[] = {
     BLAME(facts.idleness.gaps), COLUMN(facts.idleness.blocked_ns), COLUMN(facts.idleness.parts),
     COLUMN(facts.idleness.barriers), COLUMN(facts.idleness.region), COLUMN(facts.idleness.is_ordered),
     BLAME(facts.idleness.brief), COLUMN(facts.iterations), COLUMN(facts.is_uncounted),
+    COLUMN(facts.evenness), COLUMN(facts.explained_ns), COLUMN(facts.repeated_ns),
+    COLUMN(facts.surplus_ns),
     {0}};
 #undef ROW
 #define ROW ParspanRegionFacts

@@ -2,7 +2,7 @@
  * It is compiled without vector registers, so that tracing an access need not save them. */
 #pragma once
 
-#include "verbs/loops/plan.h"
+#include "code/variants/plan.h"
 
 #include <stddef.h>
 

@@ -1,8 +1,8 @@
 /* One innermost loop, decoded, with what each instruction is needed for. */
 #pragma once
 
-#include "verbs/loops/view.h"
-#include "verbs/loops/x86/flow.h"
+#include "code/flow.h"
+#include "code/variants/view.h"
 
 #include <Zydis/Zydis.h>
 

@@ -1,6 +1,6 @@
 /* Lays out the copies of a loop. Each keeps the order of its blocks, starts early in a cache line,
  * and may have a counter at its head. */
-#include "verbs/loops/x86/rewrite.h"
+#include "code/variants/rewrite.h"
 
 #define WINDOW_SIZE 32U
 

@@ -1,7 +1,7 @@
 /* What each variant makes of a loop's instructions. */
 #pragma once
 
-#include "verbs/loops/x86/assembler.h"
+#include "code/variants/assembler.h"
 
 /* What a function may use below its stack pointer. */
 #define PARSPAN_RED_ZONE 128

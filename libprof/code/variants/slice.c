@@ -1,7 +1,7 @@
 /* Dependences between a loop's instructions: through registers and flags exactly, and through
  * memory where two operands are spelled alike. What that misses shows when a variant's trip count
  * differs. */
-#include "verbs/loops/x86/body.h"
+#include "code/variants/body.h"
 
 typedef bool Seed(const ParspanInstruction *instruction);
 

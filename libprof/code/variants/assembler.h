@@ -1,8 +1,8 @@
 /* Writes the code of a loop's image. Places count from the image's start, which is its data. */
 #pragma once
 
-#include "verbs/loops/plan.h"
-#include "verbs/loops/x86/body.h"
+#include "code/variants/body.h"
+#include "code/variants/plan.h"
 
 typedef struct {
   GByteArray *code;

@@ -1,4 +1,4 @@
-#include "verbs/loops/x86/body.h"
+#include "code/variants/body.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 /* Strides come from running the loop's integer instructions for a few iterations, on arbitrary
  * large numbers. A step that is small cannot have come from those, and so is the real one. */
-#include "verbs/loops/x86/body.h"
+#include "code/variants/body.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "verbs/loops/x86/assembler.h"
+#include "code/variants/assembler.h"
 
 #include <string.h>
 

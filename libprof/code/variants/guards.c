@@ -5,9 +5,9 @@
  * negative numbers. A complex product has such a call for NaNs. That call is taken out of the loop,
  * and the branch to it becomes an exit. The other kind is a check that ends in exit(), abort() or a
  * throw. */
-#include "verbs/loops/x86/body.h"
+#include "code/variants/body.h"
 
-#include "verbs/loops/plan.h"
+#include "code/variants/plan.h"
 
 #include <string.h>
 

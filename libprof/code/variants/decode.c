@@ -1,5 +1,5 @@
 /* What one instruction reads, writes and costs. */
-#include "verbs/loops/x86/body.h"
+#include "code/variants/body.h"
 
 #include <string.h>
 

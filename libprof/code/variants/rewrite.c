@@ -1,6 +1,6 @@
 /* An instruction that is not kept writes nothing that a branch or an address needs, so it can be
  * dropped, or replaced by any that writes the same registers. */
-#include "verbs/loops/x86/rewrite.h"
+#include "code/variants/rewrite.h"
 
 #include <string.h>
 

@@ -1,0 +1,27 @@
+/* For processors whose code is not understood. Without a ParspanTeamCode, nothing calls the rest.
+ */
+#include "code/team-code.h"
+
+ParspanTeamCode *parspan_team_code_new(const ParspanText *text) {
+  return NULL;
+}
+
+void parspan_team_code_free(ParspanTeamCode *code) {}
+
+const ParspanCodeSpot *parspan_team_code_look(ParspanTeamCode *code, uint64_t address,
+                                              uint32_t arguments, bool is_caller) {
+  g_assert_not_reached();
+}
+
+ParspanActivity parspan_code_spot_read(const ParspanCodeSpot *spot,
+                                       const ParspanFrameValues *frame) {
+  g_assert_not_reached();
+}
+
+uint64_t parspan_team_code_find_tail_call(ParspanTeamCode *code, uint64_t start, uint64_t address) {
+  g_assert_not_reached();
+}
+
+bool parspan_team_code_spins(ParspanTeamCode *code, uint64_t address) {
+  g_assert_not_reached();
+}
