@@ -46,16 +46,27 @@ def keep_one_cpu():
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 
 
-@pytest.mark.timing
-@pytest.mark.parametrize("kind", TINY)
-def test_what_is_left_is_the_plain_runs_time(kind):
-    """With the recorder's cost left in, it would be about 1.7 times that, or more."""
-    program = build(*TINY[kind])
+def accounted(program):
+    """The work and the runtime's overhead, over the CPU time without the recorder."""
     ratios = []
     for _ in range(5):
         result = profile(program, "tiny-tasks", threads=1, preexec_fn=keep_one_cpu)
         ratios.append((result["work_ns"] + result["overhead_ns"]) / plain_cpu_ns(program))
-    assert 0.7 < statistics.median(ratios) < 1.35
+    return statistics.median(ratios)
+
+
+@pytest.mark.timing
+@pytest.mark.parametrize("kind", TINY)
+def test_what_is_left_is_the_plain_runs_time(kind):
+    """With the recorder's cost left in, it would be about 1.7 times that, or more."""
+    assert 0.7 < accounted(build(*TINY[kind])) < 1.35
+
+
+@pytest.mark.timing
+@pytest.mark.parametrize("compiler, most", [("clang", 1.35), ("gcc", 1.8)])
+def test_undeferred_tasks(compiler, most):
+    """With the cost of deferred ones, it would be about 1.7 for clang and 3 for gcc."""
+    assert 0.6 < accounted(build("undeferred.c", compiler)) < most
 
 
 @pytest.mark.timing

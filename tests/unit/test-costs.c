@@ -48,6 +48,22 @@ static void test_short_intervals_owe_the_rest(void) {
   assert_figures(report, 6840, 6840);
 }
 
+/* The wait and the end in a call take 80 ns each. Those in a spawned task take 10. */
+static void test_calls_have_their_own_cost(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  COST(script, 0, 10000, 400);
+  COST(script, PARSPAN_EVENT_CALL, 80000, 800);
+  EMIT(script->main, 100, CALL, SITE(TASK));
+  EMIT(script->main, 0, BEGIN_LAST);
+  EMIT(script->main, 100, WAIT);
+  EMIT(script->main, 0, JOIN_CHILDREN);
+  EMIT(script->main, 100, END);
+  emit_tasks(script, 1, 100, 100);
+  g_autoptr(ParspanReport) report = script_report(script);
+  g_assert_cmpuint(report->totals.paused_ns, ==, 260);
+  g_assert_cmpuint(report->work_ns, ==, 240);
+}
+
 static void test_waits_and_locks(void) {
   g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
   COST(script, 0, 10000, 900);
@@ -104,6 +120,7 @@ int main(int argc, char **argv) {
   g_test_add_func("/costs/each-event-pays", test_each_event_pays);
   g_test_add_func("/costs/fractions-add-up", test_fractions_add_up);
   g_test_add_func("/costs/short-intervals-owe-the-rest", test_short_intervals_owe_the_rest);
+  g_test_add_func("/costs/calls", test_calls_have_their_own_cost);
   g_test_add_func("/costs/waits-and-locks", test_waits_and_locks);
   g_test_add_func("/costs/warning", test_warning);
   g_test_add_func("/costs/impossible-costs", test_impossible_costs);

@@ -7,6 +7,8 @@
  * interval that it may be. An empty event costs more than one that overlaps with real work. */
 #define MOST_OWED_EVENTS 3
 #define LARGEST_OWN_SHARE 600
+/* An undeferred task can be little more than a call, so recording is most of its time. */
+#define LARGEST_CALL_SHARE 850
 
 /* `ready_ns` is when the event became possible. */
 void parspan_interval_charge(ParspanBuilder *builder, Stream *stream, uint64_t ready_ns);
@@ -25,17 +27,28 @@ static inline bool is_mpi(const ParspanBuilder *builder, uint32_t site) {
   return builder->sites->at[site].kind == PARSPAN_SITE_MPI;
 }
 
+/* The end of an undeferred task, and its wait for children like it, cost what its start does. */
+static inline ParspanEventCost own_cost_of(const ParspanBuilder *builder, const Stream *stream) {
+  const ParspanEventCost *costs = builder->part->costs.of;
+  uint8_t tag = stream->event.tag;
+  if (stream->top && stream->top->is_call &&
+      (tag == PARSPAN_EVENT_END || tag == PARSPAN_EVENT_WAIT || tag == PARSPAN_EVENT_JOIN_CHILDREN))
+    tag = PARSPAN_EVENT_CALL;
+  tag = costs[tag].ps ? tag : 0;
+  uint32_t largest = tag == PARSPAN_EVENT_CALL ? LARGEST_CALL_SHARE : LARGEST_OWN_SHARE;
+  return (ParspanEventCost){.ps = costs[tag].ps, .share = MIN(costs[tag].share, largest)};
+}
+
 /* An event's cost lies on both sides of its clock reading, so what one interval cannot give, the
  * next few do. None gives a larger share than empty events did in the probe, since the machine may
  * have been slower then. An event that took no time did not read the clock. */
 static inline uint64_t parspan_interval_take_own_cost(ParspanBuilder *builder, Stream *stream,
                                                       Interval *interval) {
-  const ParspanEventCost *costs = builder->part->costs.of;
-  ParspanEventCost cost = costs[costs[stream->event.tag].ps ? stream->event.tag : 0];
   if (!interval->wall_ns)
     return 0;
+  ParspanEventCost cost = own_cost_of(builder, stream);
   stream->owed_ps = MIN(stream->owed_ps, (uint64_t)MOST_OWED_EVENTS * cost.ps) + cost.ps;
-  uint64_t most_ps = MIN(interval->cost_ns, UINT32_MAX) * MIN(cost.share, LARGEST_OWN_SHARE);
+  uint64_t most_ps = MIN(interval->cost_ns, UINT32_MAX) * cost.share;
   uint64_t own_ns = MIN(stream->owed_ps, most_ps) / 1000;
   stream->owed_ps -= own_ns * 1000;
   interval->cost_ns -= own_ns;

@@ -15,6 +15,7 @@ static struct {
   void (*wait)(void);
 } omp;
 
+static bool may_defer;
 static uint64_t events;
 
 /* In a team of one, the clock is read at each spawn, each end and the start of each wait. */
@@ -23,7 +24,8 @@ static void run(void *data) {
   if (depth < 2)
     return;
   for (int less = 1; less <= 2; less++)
-    omp.spawn(run, &(int){depth - less}, NULL, sizeof depth, _Alignof(int), true, 0, NULL, 0, NULL);
+    omp.spawn(run, &(int){depth - less}, NULL, sizeof depth, _Alignof(int), may_defer, 0, NULL, 0,
+              NULL);
   events += 5;
   omp.wait();
 }
@@ -35,10 +37,19 @@ static void region(void *result) {
   *(uint64_t *)result = parspan_stopwatch_ps_each(start_ns, events);
 }
 
-static uint64_t time_tasks(void) {
+static uint64_t time_tree(bool defers) {
   uint64_t result = 0;
+  may_defer = defers;
   omp.fork(region, &result, 0, 0);
   return result;
+}
+
+static uint64_t time_tasks(void) {
+  return time_tree(true);
+}
+
+static uint64_t time_calls(void) {
+  return time_tree(false);
 }
 
 static bool bind_tasks(void *scope) {
@@ -49,3 +60,4 @@ static bool bind_tasks(void *scope) {
 }
 
 const ParspanWorkload parspan_workload_libgomp = {bind_tasks, time_tasks};
+const ParspanWorkload parspan_workload_libgomp_calls = {bind_tasks, time_calls};

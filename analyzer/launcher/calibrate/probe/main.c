@@ -101,7 +101,9 @@ int main(int argc, char **argv) {
   const Trial trials[] = {{"tick", &parspan_workload_ticks, load(LIBC_SO)},
                           {"lock", &parspan_workload_locks, load(LIBC_SO)},
                           {"libomp", &parspan_workload_libomp, is_libomp ? openmp : NULL},
+                          {"calls", &parspan_workload_libomp_calls, is_libomp ? openmp : NULL},
                           {"libgomp", &parspan_workload_libgomp, is_libomp ? NULL : openmp},
+                          {"calls", &parspan_workload_libgomp_calls, is_libomp ? NULL : openmp},
                           {"tbb", &parspan_workload_tbb, load(argv[2])}};
   size_t count = sizeof trials / sizeof *trials;
   pid_t twin = fork();
