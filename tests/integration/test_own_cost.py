@@ -94,6 +94,18 @@ def test_without_the_probe_it_stays_in():
     assert result["complete"] and warns(result, LEFT_IN)
 
 
+def test_probe_starts_with_a_runtime_whose_path_has_a_space():
+    copy = shutil.copytree(PREFIX, new_folder() / "copy")
+    folder = new_folder() / "with space"
+    folder.mkdir()
+    shutil.copy(run("gcc", "-print-file-name=libgomp.so.1").stdout.strip(), folder)
+    maps = folder.parent / "maps"
+    next(copy.rglob("parspan-probe")).write_text(f"#!/bin/sh\n/bin/cat /proc/self/maps >{maps}\n")
+    run(copy / PARSPAN.relative_to(PREFIX), "record", "-o", folder.parent / "profile",
+        "--threads", 1, "--", build(OPENMP, "gcc", f"-Wl,-rpath,{folder}"), "tiny-tasks")
+    assert f"{folder}/libgomp.so.1" in maps.read_text()
+
+
 def test_benchmark_runs_its_peers():
     done = run(BENCHMARKS / "overhead.py", "--parspan", PARSPAN, "--rounds", 1, "--threads", 1,
                "--workloads", "tiny-tasks", "--no-analysis", "--peer", "same=env {}",

@@ -81,8 +81,8 @@ static char *run_probe(const char **argv, const char *folder, ParspanClock clock
   g_auto(GStrv) environment = probe_environment(folder, run_id, clock);
   /* The wrappers reach a runtime sooner if the process starts with it, as most programs do. */
   for (const char **runtime = argv + 1; environment && *runtime; runtime++)
-    if (**runtime && !strpbrk(*runtime, " :"))
-      environment = parspan_environment_add(environment, "LD_PRELOAD", *runtime, false);
+    if (**runtime && !strchr(*runtime, ':'))
+      environment = parspan_environment_add_preload(environment, *runtime);
   ParspanClaim claim;
   if (!environment || parspan_folder_claim(folder, run_id, &claim) != PARSPAN_CLAIM_NEW)
     return NULL;

@@ -33,6 +33,15 @@ GStrv parspan_environment_add(GStrv environment, const char *name, const char *e
 }
 
 /* The loader splits LD_PRELOAD at spaces, so such a library goes by its bare name. */
+GStrv parspan_environment_add_preload(GStrv environment, const char *path) {
+  bool has_space = strchr(path, ' ');
+  g_autofree char *folder = g_path_get_dirname(path);
+  if (has_space)
+    environment = parspan_environment_add(environment, "LD_LIBRARY_PATH", folder, false);
+  return parspan_environment_add(environment, "LD_PRELOAD", has_space ? basename(path) : path,
+                                 false);
+}
+
 gboolean parspan_environment_load(GStrv *environment, const char *library, GError **error) {
   g_autofree char *path = parspan_install_find(library, error);
   if (!path)
@@ -41,12 +50,7 @@ gboolean parspan_environment_load(GStrv *environment, const char *library, GErro
     return parspan_fail(error, PARSPAN_ERROR_FAILED,
                         "the loader cannot take %s, whose path has a colon. Install it elsewhere.",
                         path);
-  bool has_space = strchr(path, ' ');
-  g_autofree char *folder = g_path_get_dirname(path);
-  if (has_space)
-    *environment = parspan_environment_add(*environment, "LD_LIBRARY_PATH", folder, false);
-  *environment =
-      parspan_environment_add(*environment, "LD_PRELOAD", has_space ? basename(path) : path, false);
+  *environment = parspan_environment_add_preload(*environment, path);
   return TRUE;
 }
 

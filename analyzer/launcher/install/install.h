@@ -18,3 +18,5 @@ gboolean parspan_environment_load(GStrv *environment, const char *library, GErro
 gboolean parspan_environment_preload(GStrv *environment, GError **error);
 /* Takes an environment, and returns it with `entry` at one end of a list such as PATH. */
 GStrv parspan_environment_add(GStrv environment, const char *name, const char *entry, bool first);
+/* Likewise, for a library in LD_PRELOAD. Its path must have no colon. */
+GStrv parspan_environment_add_preload(GStrv environment, const char *path);
