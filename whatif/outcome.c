@@ -64,12 +64,17 @@ static double lone_runtime_ns(const ParspanOutcome *outcome) {
 }
 
 /* Threads that meet in the runtime spend far longer there than one thread does alone, between the
- * strands and inside them. The program's own threads still sleep side by side on one core. */
+ * strands and inside them. In a crowd they also sleep on its locks, whose holders lack a CPU. No
+ * sample shows that, so it is given at most as long as they ran there. The program's own threads
+ * still sleep side by side on one core. */
 static uint64_t find_one_core_ns(const ParspanOutcome *outcome) {
   double runtime_ns = (double)outcome->runtime_work_ns + outcome->trial->scenario->overhead_ns;
+  uint64_t blocked_ns = outcome->core_blocked_ns;
   if (outcome->totals.threads > 1)
     runtime_ns = MIN(runtime_ns, lone_runtime_ns(outcome));
-  uint64_t own_ns = MAX(outcome->work_ns + outcome->core_blocked_ns, outcome->blocked_span_ns);
+  if (parspan_run_is_crowded(outcome->run))
+    blocked_ns -= MIN(blocked_ns, outcome->runtime_work_ns);
+  uint64_t own_ns = MAX(outcome->work_ns + blocked_ns, outcome->blocked_span_ns);
   own_ns -= outcome->runtime_work_ns + outcome->cold_work_ns;
   return own_ns - MIN(outcome->surplus_ns, own_ns) + parspan_whole(runtime_ns);
 }

@@ -6,12 +6,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* "name" is in program.c, "name@file:line" is elsewhere, and "name@" is in the C library. */
+/* "name" is in program.c, "name@file:line" is elsewhere, "name@" is in the C library, and
+ * "name@libother.so" is in that library. */
 static void add_name(ParspanCode *code, const char *text) {
   g_auto(GStrv) fields = g_strsplit(text, "@", 2);
   char *colon = fields[1] ? strchr(fields[1], ':') : NULL;
-  code->is_library = fields[1] && !*fields[1];
-  code->module = code->is_library ? "/lib/libc.so.6" : "program";
+  code->is_library = fields[1] && (!*fields[1] || strstr(fields[1], ".so"));
+  code->module = !code->is_library ? "program"
+                 : *fields[1]      ? g_intern_string(fields[1])
+                                   : "/lib/libc.so.6";
   ParspanSourceName name = {.function = g_strdup(fields[0])};
   if (!code->is_library) {
     name.file = colon ? g_strndup(fields[1], (gsize)(colon - fields[1])) : g_strdup("program.c");

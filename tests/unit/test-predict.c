@@ -125,6 +125,27 @@ static void test_crowded_team(void) {
   g_assert_cmpuint(parspan_forecast(report->outcome, 64).best_cores, ==, 32);
 }
 
+/* Eight threads on two CPUs run 80 tasks. Each has 1 ms of its own, runs in the runtime for 2 ms,
+ * sleeps for 1 ms and waits 4 ms for a CPU. */
+static void test_sleep_in_a_crowded_runtime(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  script->grant = (ParspanGrant){2, 1, 2};
+  Thread *team[8];
+  script_fork(script, 0, team, 8);
+  for (guint i = 0; i < 80; i++) {
+    Thread *thread = team[i % 8];
+    EMIT(thread, 0, SPAWN_BEGUN, SITE(TASK));
+    thread_run(thread, 1 * MS, "own");
+    thread_run(thread, 2 * MS, "own > GOMP_task@libgomp.so.1");
+    thread_clock(thread, 3 * MS, 1 * MS, 0);
+    EMIT(thread, 5 * MS, END);
+  }
+  script_join(team, 8);
+  g_autoptr(ParspanReport) report = script_report(script);
+  g_assert_cmpuint(report->totals.blocked_ns, ==, 80 * MS);
+  ASSERT_TIMES(report, "", {1, 80});
+}
+
 /* 10 ms, then 640 chunks that take `chunk_ns` each on this many threads. */
 static void add_loop_at(ParspanPrediction *prediction, guint threads, uint64_t chunk_ns,
                         uint32_t line) {
@@ -204,6 +225,7 @@ int main(int argc, char **argv) {
   g_test_add_func("/simulate/static-loop", test_static_loop);
   g_test_add_func("/simulate/hidden-static-loop", test_hidden_static_loop);
   g_test_add_func("/simulate/crowded-team", test_crowded_team);
+  g_test_add_func("/simulate/crowded-runtime", test_sleep_in_a_crowded_runtime);
   g_test_add_func("/predict/one-profile", test_one_profile_is_a_ceiling);
   g_test_add_func("/predict/mild-inflation", test_mild_inflation);
   g_test_add_func("/predict/saturation", test_saturation);
