@@ -77,14 +77,6 @@ uint64_t parspan_forecast_ideal_ns(const ParspanOutcome *outcome, uint32_t cores
                     : time_with(outcome, 0, cores);
 }
 
-uint64_t parspan_forecast_as_recorded_ns(const ParspanOutcome *outcome) {
-  uint32_t cores = parspan_outcome_cores(outcome);
-  double crowding_ns =
-      (double)(outcome->work_ns + outcome->core_blocked_ns + outcome->totals.overhead_ns) -
-      busy_ns(outcome, cores) - outcome->trial->scenario->overhead_ns;
-  return parspan_forecast_time_ns(outcome, cores) + parspan_whole(crowding_ns / cores);
-}
-
 double parspan_forecast_speedup(const ParspanOutcome *outcome, uint32_t cores) {
   return parspan_ratio(recorded_of(outcome)->one_core_ns, parspan_forecast_time_ns(outcome, cores));
 }

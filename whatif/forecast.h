@@ -27,5 +27,3 @@ double parspan_forecast_speedup(const ParspanOutcome *outcome, uint32_t cores);
 double parspan_forecast_gain(const ParspanOutcome *changed, uint32_t cores);
 /* The time if the runtime cost nothing. */
 uint64_t parspan_forecast_ideal_ns(const ParspanOutcome *outcome, uint32_t cores);
-/* The time on the CPUs that the run had, with what crowding them cost. */
-uint64_t parspan_forecast_as_recorded_ns(const ParspanOutcome *outcome);

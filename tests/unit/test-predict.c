@@ -172,11 +172,44 @@ static const ParspanPoint *finish(ParspanPrediction *prediction) {
   g_autoptr(GArray) cores = g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(uint32_t)),
                                                 (uint32_t[]){1, 2, 4, 64}, 4);
   parspan_prediction_finish(prediction, cores);
-  const ParspanPoint *points = (const ParspanPoint *)prediction->points->data;
-  for (guint i = 0; i < prediction->checks->len; i++)
-    g_assert_cmpfloat(parspan_check_error(&g_array_index(prediction->checks, ParspanCheckedRun, i)),
-                      ==, 0);
-  return points;
+  return (const ParspanPoint *)prediction->points->data;
+}
+
+static const ParspanCheckedRun *check_at(const ParspanPrediction *prediction, guint index) {
+  return &g_array_index(prediction->checks, ParspanCheckedRun, index);
+}
+
+/* Each thread runs 100 tasks of 20 us, and the recorder adds half as much to each. */
+static void add_recorded_tasks(ParspanPrediction *prediction, guint threads) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  script->grant = (ParspanGrant){2, 1, 2};
+  FACT(script, PARSPAN_RECORD_COST, PARSPAN_NUMBER(0), PARSPAN_NUMBER(10000000),
+       PARSPAN_NUMBER(500));
+  Thread *team[4];
+  script_fork(script, 0, team, threads);
+  for (guint i = 0; i < 100 * threads; i++) {
+    EMIT(team[i % threads], 0, SPAWN_BEGUN, SITE(TASK));
+    EMIT(team[i % threads], 30 * US, END);
+  }
+  script_join(team, threads);
+  g_assert_true(parspan_prediction_add(prediction, "profile", script_report(script), NULL));
+}
+
+static void test_check_leaves_the_recorder_out(void) {
+  g_autoptr(ParspanPrediction) prediction = parspan_prediction_new();
+  add_recorded_tasks(prediction, 2);
+  const ParspanPoint *points = finish(prediction);
+  g_assert_cmpuint(check_at(prediction, 0)->predicted_ns, ==, points[1].forecast.time_ns);
+  g_assert_cmpuint(check_at(prediction, 0)->elapsed_ns, ==, 3 * MS);
+  g_assert_cmpfloat_with_epsilon(parspan_check_error(check_at(prediction, 0)), 0, 0.01);
+}
+
+static void test_crowded_run_is_not_checked(void) {
+  g_autoptr(ParspanPrediction) prediction = parspan_prediction_new();
+  add_recorded_tasks(prediction, 4);
+  const ParspanPoint *points = finish(prediction);
+  g_assert_cmpuint(check_at(prediction, 0)->predicted_ns, ==, points[1].forecast.time_ns);
+  g_assert_true(isnan(parspan_check_error(check_at(prediction, 0))));
 }
 
 static void test_work_never_shrinks(void) {
@@ -206,6 +239,8 @@ static void test_mild_inflation(void) {
   g_assert_cmpuint(points[3].forecast.time_ns, ==, 23 * MS);
   g_assert_cmpuint(points[3].forecast.longest_ns, >, 83 * MS);
   g_assert_true(!points[2].is_ceiling && points[3].is_ceiling);
+  for (guint i = 0; i < 2; i++)
+    g_assert_cmpfloat_with_epsilon(parspan_check_error(check_at(prediction, i)), 0, 1e-6);
 }
 
 static void test_saturation(void) {
@@ -228,6 +263,8 @@ int main(int argc, char **argv) {
   g_test_add_func("/simulate/crowded-runtime", test_sleep_in_a_crowded_runtime);
   g_test_add_func("/predict/one-profile", test_one_profile_is_a_ceiling);
   g_test_add_func("/predict/mild-inflation", test_mild_inflation);
+  g_test_add_func("/predict/check", test_check_leaves_the_recorder_out);
+  g_test_add_func("/predict/crowded-check", test_crowded_run_is_not_checked);
   g_test_add_func("/predict/saturation", test_saturation);
   g_test_add_func("/predict/work-never-shrinks", test_work_never_shrinks);
   return g_test_run();

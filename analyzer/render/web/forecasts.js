@@ -20,6 +20,6 @@ export function predictedCurve({ points: asked, checks }) {
   return speedupChart(points.map((point) => point.cores), [
     { label: "bounds", shape: "band", style: "cool", points: points.map((point) => [point.cores, speedupAt(point, "upper_ns"), speedupAt(point, "lower_ns")]) },
     { label: points.some((point) => point.ceiling) ? "predicted, at most" : "predicted", style: "cool", points: points.map((point) => [point.cores, point.speedup]) },
-    { label: "measured", shape: "dots", style: "hot hollow", points: checks.map((check) => [check.cores, (points[0].speedup * points[0].time_ns) / check.measured_ns]) },
+    { label: "measured", shape: "dots", style: "hot hollow", points: checks.filter((check) => check.error !== null).map((check) => [check.cores, (points[0].speedup * points[0].time_ns) / check.measured_ns]) },
   ]);
 }

@@ -39,10 +39,12 @@ static void put_checks(ParspanItem *list, const GArray *checks) {
     ParspanItem *row = parspan_put_object(list, NULL);
     parspan_put_place(row, "profile", check->profile, .heading = "profile");
     parspan_put_count(row, "cores", check->cores, .heading = "cores");
-    parspan_put_time(row, "predicted_ns", check->predicted_ns, .heading = "simulated");
-    parspan_put_time(row, "measured_ns", check->measured_ns, .heading = "measured");
+    parspan_put_time(row, "predicted_ns", check->predicted_ns, .heading = "predicted");
+    parspan_put_time(row, "elapsed_ns", check->elapsed_ns, .heading = "elapsed");
+    parspan_put_time(row, "measured_ns", check->measured_ns, .heading = "less recorder",
+                     .shown = check->shares_cpus ? "-" : NULL);
     parspan_put_share(row, "error", parspan_check_error(check), .heading = "error",
-                      .is_signed = true);
+                      .shown = check->shares_cpus ? "crowded" : NULL, .is_signed = true);
     parspan_put_time(row, "work_ns", check->work_ns, .heading = "work");
   }
 }

@@ -53,20 +53,21 @@ static gboolean check_comparable(ParspanPrediction *prediction, const char *prof
       &(ParspanNamedReport){.name = profile, .report = report}, prediction->warnings, error);
 }
 
+/* The cores share the recorder's time, unless its pauses were spent waiting for a CPU. */
 static void add_check(ParspanPrediction *prediction, const char *profile,
                       const ParspanReport *report) {
+  uint32_t cores = parspan_outcome_cores(report->outcome);
+  bool shares_cpus = MAX(report->totals.largest_team, report->part->launch_threads) >
+                     MAX(cores, ceil(parspan_run_cpus(report->run)));
+  uint64_t spare_ns = report->elapsed_ns - MIN(report->work_ns / cores, report->elapsed_ns);
+  uint64_t recorder_ns = shares_cpus ? 0 : MIN(report->totals.paused_ns / cores, spare_ns);
   ParspanCheckedRun check = {.profile = g_strdup(profile),
-                             .cores = parspan_outcome_cores(report->outcome),
-                             .predicted_ns = parspan_forecast_as_recorded_ns(report->outcome),
-                             .measured_ns = report->elapsed_ns,
+                             .cores = cores,
+                             .shares_cpus = shares_cpus,
+                             .measured_ns = report->elapsed_ns - recorder_ns,
+                             .elapsed_ns = report->elapsed_ns,
                              .work_ns = report->work_ns};
   g_array_append_val(prediction->checks, check);
-  double error = parspan_check_error(&check);
-  if (fabs(error) > NOTABLE_ERROR && fabs(error) * (double)check.measured_ns > NOTABLE_ERROR_NS)
-    WARN(prediction,
-         "The simulation is off by %s for the run that %s recorded, so it is no better on other "
-         "numbers of cores.",
-         parspan_figure_percent(fabs(error)).text, profile);
 }
 
 /* More threads show more of the structure. */
@@ -124,6 +125,16 @@ static ParspanPoint point_on(const ParspanPrediction *prediction, uint32_t cores
     point.forecast.least_speedup = MIN(point.forecast.least_speedup, worst.least_speedup);
   }
   return point;
+}
+
+static void finish_check(ParspanPrediction *prediction, ParspanCheckedRun *check) {
+  check->predicted_ns = point_on(prediction, check->cores).forecast.time_ns;
+  double error = fabs(parspan_check_error(check));
+  if (error > NOTABLE_ERROR && error * (double)check->measured_ns > NOTABLE_ERROR_NS)
+    WARN(prediction,
+         "The prediction is off by %s for the run that %s recorded, so it is no better on other "
+         "numbers of cores.",
+         parspan_figure_percent(error).text, check->profile);
 }
 
 static double added_ns(const ParspanGrowth *growth) {
@@ -201,6 +212,8 @@ void parspan_prediction_finish(ParspanPrediction *prediction, const GArray *core
     g_array_append_val(prediction->points, point);
     parspan_progress_report("Simulating", (i + 1.0) / cores->len);
   }
+  for (guint i = 0; i < prediction->checks->len; i++)
+    finish_check(prediction, &g_array_index(prediction->checks, ParspanCheckedRun, i));
   add_growths(prediction);
   prediction->verdict = judge(prediction);
   bool goes_beyond = false;

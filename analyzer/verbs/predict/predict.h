@@ -10,12 +10,14 @@ typedef struct {
   bool is_ceiling; /* no profile shows how the work grows on this many cores */
 } ParspanPoint;
 
-/* A profile's simulated time against its own elapsed time. */
+/* A profile's own time, against the prediction for the cores that it had. */
 typedef struct {
   char *profile;
   uint32_t cores;
+  bool shares_cpus; /* it had more threads than CPUs, and no prediction is for such a run */
   uint64_t predicted_ns;
-  uint64_t measured_ns;
+  uint64_t measured_ns; /* without the recorder */
+  uint64_t elapsed_ns;
   uint64_t work_ns;
 } ParspanCheckedRun;
 
@@ -50,7 +52,10 @@ gboolean parspan_prediction_add(ParspanPrediction *prediction, const char *profi
 /* `cores` is a list of uint32_t that is not empty. */
 void parspan_prediction_finish(ParspanPrediction *prediction, const GArray *cores);
 
+/* NAN if the two times cannot be compared. */
 static inline double parspan_check_error(const ParspanCheckedRun *check) {
+  if (check->shares_cpus)
+    return NAN;
   return check->measured_ns ? (double)check->predicted_ns / (double)check->measured_ns - 1 : 0;
 }
 
