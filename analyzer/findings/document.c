@@ -84,8 +84,10 @@ void parspan_diagnosis_put_findings(ParspanItem *parent, const ParspanDiagnosis 
 static ParspanItem *put_share_row(ParspanItem *table, const char *record, const char *name,
                                   double share) {
   ParspanItem *row = parspan_put_object(table, NULL, .record = record);
-  const char *words = name == part_names[PARSPAN_TIME_NO_CPU]
-                          ? "waiting for a CPU"
+  /* These two have the threads that they held up as well, unlike the report's figures. */
+  const char *words = name == part_names[PARSPAN_TIME_NO_CPU] ? "no CPU, or idle for that"
+                      : name == part_names[PARSPAN_TIME_RECORDER]
+                          ? "recorder, or idle for it"
                           : parspan_keep(table, g_strdelimit(g_strdup(name), "_", ' '));
   parspan_put_text(row, "name", name, .heading = "", .shown = words);
   parspan_put_share(row, "share", share, .heading = "", .bar = share);

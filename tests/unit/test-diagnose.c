@@ -2,7 +2,7 @@
 #include "script.h"
 
 #include "findings/advice.h"
-#include "findings/diagnosis.h"
+#include "verbs/diagnose/document.h"
 
 typedef struct {
   ParspanDiagnosis *diagnosis;
@@ -136,6 +136,10 @@ static void test_a_late_join_is_waiting_for_a_cpu(void) {
   EMIT(team[0], 0, JOIN_TEAM);
   g_auto(Result) result = diagnose(script);
   assert_contains(result.diagnosis->verdict, "60% went on waiting for CPUs");
+  /* The report has that label for the one thread's 60 ms, and this part has both threads'. */
+  g_autoptr(ParspanDocument) document = parspan_diagnosis_document(result.diagnosis);
+  g_autofree char *text = parspan_document_to_text(document, false, false);
+  g_assert_true(g_regex_match_simple("no CPU, or idle for that +60% +120 ms", text, 0, 0));
 }
 
 static void test_waiting_in_mpi_idles_the_whole_team(void) {
