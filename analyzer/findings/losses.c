@@ -24,8 +24,7 @@ static double share_still_blocked(const ParspanReport *report) {
 }
 
 static bool is_in_recorder(const ParspanRun *run, const ParspanOrigin *origin) {
-  const char *module = run->origins->spots.at[origin->function].module;
-  return module && g_str_has_prefix(basename(module), "libparspan");
+  return parspan_spot_is_recorders(&run->origins->spots.at[origin->function]);
 }
 
 /* The recorder's own samples stand for time that is not in the work. */

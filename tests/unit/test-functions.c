@@ -42,6 +42,18 @@ static void test_hottest_is_off_the_path(void) {
   g_assert_cmpuint(load->critical_error_ns / (10 * US), ==, 556);
 }
 
+static void test_recorders_own_functions_are_not_listed(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  thread_run(script->main, 20 * MS, "update > log_lock@libparspan-ompt.so");
+  thread_run(script->main, 10 * MS, "update > GOMP_critical_end@libparspan-ompt.so");
+  EMIT(script->main, 0, END);
+  g_autoptr(ParspanReport) report = script_report(script);
+  g_assert_null(named(report->functions, "log_lock"));
+  assert_code(named(report->functions, "update"), 20, 20);
+  assert_code(named(report->functions, "GOMP_critical_end"), 10, 10);
+  g_assert_cmpuint(named(report->functions, "update")->total_work_ns, ==, 30 * MS);
+}
+
 /* A sample lengthens its strand, here over the limit of its class, so only the longer ones have
  * any. */
 static void test_strands_at_the_limit_of_a_class(void) {
@@ -186,6 +198,7 @@ int main(int argc, char **argv) {
   g_test_add_func("/functions/hottest-is-off-the-path", test_hottest_is_off_the_path);
   g_test_add_func("/functions/short-strands", test_short_strands_pool_by_length);
   g_test_add_func("/functions/unsampled", test_unsampled_time_is_nobodys);
+  g_test_add_func("/functions/recorder", test_recorders_own_functions_are_not_listed);
   g_test_add_func("/functions/waiting", test_waiting_has_no_samples);
   g_test_add_func("/functions/many-seconds", test_strand_of_many_seconds);
   for (size_t i = 0; i < G_N_ELEMENTS(locks); i++)
