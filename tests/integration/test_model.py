@@ -10,7 +10,7 @@ import os
 import shutil
 
 import pytest
-from harness import MS, PARSPAN, ask, build, line_of, new_folder, record, run, warns
+from harness import MS, PARSPAN, PROGRAMS, ask, build, line_of, new_folder, record, run, warns
 
 SOURCE = "scaling.c"
 
@@ -48,6 +48,20 @@ def test_three_parameters_in_a_fifth_of_the_grid():
     assert at["sites"][0]["line"] == line_of(SOURCE, "spawned")
     assert (at["trend"], at["basis"]) == ("grows", "exact") and 6 <= at["cores"] <= 8
     assert "probe 1 of 13: n=4,m=10,k=1" in progress and "the full grid has 125" in progress
+
+
+@pytest.mark.parametrize("debug", ["-g", "-g0"])
+def test_a_build_for_each_setting(debug):
+    """Each has its lines one further down."""
+    folder = new_folder()
+    for n in range(1, 5):
+        source = folder / f"sized-{n}.c"
+        source.write_text("\n" * n + (PROGRAMS / SOURCE).read_text())
+        shutil.copy(build(source, "gcc", debug), folder / f"sized-{n}")
+    command = ["env", "N={n}", "M=1", "K=1", folder / "sized-{n}", "three"]
+    result = json.loads(model(folder / "runs", "--param", "n=1,2,3,4", "--", *command).stdout)
+    tasks = [m for m in result["models"] if (m["kind"], m["metric"]) == ("task", "work")]
+    assert len(tasks) == 1 and all(point["measured_ns"] for point in tasks[0]["points"])
 
 
 def evaluate(models, curve, at):

@@ -23,9 +23,63 @@ static uint32_t index_of(const ParspanReport *report, const ParspanRow *row) {
   return (uint32_t)(row - report->outcome->all_rows);
 }
 
+static const char *module_of(const ParspanRow *row) {
+  return g_intern_string((row->before ? row->before : row->site)->module);
+}
+
+static char *identify(const ParspanReport *report, const ParspanRow *row) {
+  g_autofree char *place = parspan_sites_identify(report->sites, index_of(report, row));
+  return g_strjoin("\n", place, module_of(row), NULL);
+}
+
+/* Counts and weights change with the setting, so they tell nothing of which site it is. */
+static ParspanLandmark landmark_of(const ParspanReport *report, const ParspanRow *row) {
+  ParspanLandmark mark = parspan_site_landmark(report->sites, row->site, parspan_row_kind_name(row),
+                                               &(ParspanSiteCost){0});
+  mark.file = g_intern_string(mark.file);
+  mark.function = g_intern_string(mark.function);
+  return mark;
+}
+
+/* Each setting may have a build of its own, as with `./solver-{n}`. Sites that are new to the study
+ * are then matched with those of the other builds. Within one build, a new site is just that. */
+static void match_other_builds(ParspanStudy *study, const ParspanReport *report) {
+  g_autoptr(GHashTable) modules = g_hash_table_new(NULL, NULL);
+  g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
+  g_autoptr(GPtrArray) identities = g_ptr_array_new_with_free_func(g_free);
+  g_autoptr(GArray) new = g_array_new(FALSE, FALSE, sizeof(ParspanLandmark));
+  for (guint i = 0; i < report->outcome->rows->len; i++) {
+    const ParspanRow *row = report->outcome->rows->pdata[i];
+    g_autofree char *identity = identify(report, row);
+    void *number = g_hash_table_lookup(study->site_numbers, identity);
+    ParspanLandmark mark = landmark_of(report, row);
+    g_hash_table_add(modules, (void *)module_of(row));
+    g_hash_table_add(known, number);
+    if (!number) {
+      g_array_append_val(new, mark);
+      g_ptr_array_add(identities, g_steal_pointer(&identity));
+    }
+  }
+  g_autoptr(GPtrArray) numbers = g_ptr_array_new();
+  g_autoptr(GArray) old = g_array_new(FALSE, FALSE, sizeof(ParspanLandmark));
+  for (guint i = 0; i < study->sites->len; i++) {
+    const ParspanStudySite *site = study->sites->pdata[i];
+    if (!g_hash_table_contains(modules, site->module) &&
+        !g_hash_table_contains(known, GUINT_TO_POINTER(i + 1))) {
+      g_array_append_val(old, site->landmark);
+      g_ptr_array_add(numbers, GUINT_TO_POINTER(i + 1));
+    }
+  }
+  g_autofree uint32_t *partners = parspan_landmarks_match(old, new);
+  for (guint i = 0; i < new->len; i++)
+    if (partners[i] != PARSPAN_NO_MATCH)
+      g_hash_table_insert(study->site_numbers, g_strdup(identities->pdata[i]),
+                          numbers->pdata[partners[i]]);
+}
+
 static uint32_t enter_site(ParspanStudy *study, const ParspanReport *report,
                            const ParspanRow *row) {
-  g_autofree char *identity = parspan_sites_identify(report->sites, index_of(report, row));
+  g_autofree char *identity = identify(report, row);
   uint32_t number = parspan_study_site(study, identity);
   ParspanStudySite *site = study->sites->pdata[number];
   const ParspanSourceName *name = &(row->before ? row->before : row->site)->name;
@@ -36,6 +90,8 @@ static uint32_t enter_site(ParspanStudy *study, const ParspanReport *report,
                                .function = g_strdup(name->function),
                                .kind = parspan_row_kind_name(row),
                                .is_serial = row->site->kind == PARSPAN_SITE_SERIAL};
+  site->module = module_of(row);
+  site->landmark = landmark_of(report, row);
   site->basis = MAX(site->basis, row->own_basis);
   return number;
 }
@@ -106,6 +162,7 @@ void parspan_study_observe(ParspanStudy *study, const ParspanTake *take,
   run->blocked_ns = (double)(report->outcome->blocked_span_ns - report->span_ns);
   run->elapsed_ns = (double)MAX(report->part->launch_elapsed_ns, report->elapsed_ns);
   run->basis = report->basis;
+  match_other_builds(study, report);
   read_sites(study, run, report);
   copy_warnings(run, report);
 }

@@ -3,6 +3,7 @@
 
 #include "profiles/report.h"
 #include "verbs/model/formula.h"
+#include "whatif/match.h"
 
 /* The parameter that sets the number of threads. */
 #define PARSPAN_THREADS_PARAMETER "threads"
@@ -20,7 +21,9 @@ typedef struct {
   char *function;
   const char *kind;
   bool is_serial;
-  ParspanBasis basis; /* of its own strands, in the least trustworthy run */
+  ParspanBasis basis;       /* of its own strands, in the least trustworthy run */
+  const char *module;       /* interned: the latest that had it, or NULL */
+  ParspanLandmark landmark; /* in that one */
 } ParspanStudySite;
 
 /* A site's own strands in one run. */
@@ -59,7 +62,7 @@ typedef struct {
   ParspanParameter parameters[PARSPAN_MAX_PARAMETERS];
   char *names[PARSPAN_MAX_PARAMETERS + 1]; /* theirs */
   GPtrArray *sites;                        /* ParspanStudySite */
-  GHashTable *site_numbers;                /* by identity, plus 1 */
+  GHashTable *site_numbers;                /* by each identity that it has had, plus 1 */
   GPtrArray *runs;                         /* ParspanObservation */
   GPtrArray *failures;                     /* likewise */
 } ParspanStudy;
