@@ -78,13 +78,12 @@ static void add_view(JsonBuilder *json, const ParspanItem *item) {
 /* With no "<" in it, nothing can end the element that holds it. An escaped control character would
  * still reorder the page. */
 static void append_data(GString *page, const ParspanDocument *document) {
-  g_autoptr(JsonBuilder) json = json_builder_begin_object(json_builder_new());
+  JsonBuilder *json = parspan_json_begin();
   parspan_json_text(json, "verb", strchr(g_get_prgname(), ' ') + 1);
   parspan_json_text(json, "subject", document->text);
-  parspan_json_embed(json, "result", parspan_item_to_json(document, PARSPAN_IN_PAGE));
+  parspan_json_embed(json, "result", document);
   add_view(json_builder_set_member_name(json, "view"), document);
-  g_autoptr(JsonNode) root = json_builder_get_root(json_builder_end_object(json));
-  g_autofree char *text = json_to_string(root, FALSE);
+  g_autofree char *text = parspan_json_end(json, false);
   g_autofree char *cleaned = parspan_text_clean(text, PARSPAN_CONTROLS_REPLACED);
   g_auto(GStrv) pieces = g_strsplit(cleaned, "<", -1);
   g_autofree char *escaped = g_strjoinv("\\u003c", pieces);

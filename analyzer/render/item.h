@@ -15,5 +15,3 @@ static inline bool parspan_item_is_list(const ParspanItem *item) {
 GPtrArray *parspan_item_list_shown(const ParspanItem *item, unsigned format);
 /* The value as people read it, or NULL if it is unknown. */
 char *parspan_item_describe(const ParspanItem *item);
-/* The JSON of the items that are in that format. */
-char *parspan_item_to_json(const ParspanDocument *document, unsigned format);

@@ -13,22 +13,10 @@ static void add_text(JsonBuilder *json, const char *text) {
     json_builder_add_null_value(json);
 }
 
-JsonBuilder *parspan_json_begin(const char *schema, const GPtrArray *warnings) {
-  JsonBuilder *json = json_builder_begin_object(json_builder_new());
-  parspan_json_text(json, "schema", schema);
-  parspan_json_begin_list(json, "warnings");
-  for (guint i = 0; warnings && i < warnings->len; i++)
-    add_text(json, warnings->pdata[i]);
-  json_builder_end_array(json);
-  return json;
-}
-
-char *parspan_json_end(JsonBuilder *json) {
+char *parspan_json_end(JsonBuilder *json, bool is_indented) {
   g_autoptr(JsonNode) root = json_builder_get_root(json_builder_end_object(json));
   g_object_unref(json);
-  g_autofree char *text = json_to_string(root, TRUE);
-  g_autofree char *escaped = parspan_text_clean(text, PARSPAN_CONTROLS_ESCAPED);
-  return g_strconcat(escaped, "\n", NULL);
+  return json_to_string(root, is_indented);
 }
 
 void parspan_json_text(JsonBuilder *json, const char *key, const char *text) {
@@ -72,13 +60,6 @@ static void cut_list(JsonObject *document, const char *key, JsonNode *node, void
   json_array_add_string_element(json_object_get_array_member(document, "warnings"), warning);
 }
 
-void parspan_json_embed(JsonBuilder *json, const char *key, char *document) {
-  JsonNode *root = json_from_string(document, NULL);
-  g_free(document);
-  json_object_foreach_member(json_node_get_object(root), cut_list, NULL);
-  json_builder_add_value(json_builder_set_member_name(json, key), root);
-}
-
 static void add_cell(JsonBuilder *json, const ParspanItem *cell) {
   if (!parspan_item_is_number(cell) || !isfinite(cell->number))
     add_text(json, cell->text);
@@ -111,11 +92,16 @@ static JsonBuilder *add_members(JsonBuilder *json, const ParspanItem *item, unsi
   return json;
 }
 
-char *parspan_item_to_json(const ParspanDocument *document, unsigned format) {
-  return parspan_json_end(
-      add_members(json_builder_begin_object(json_builder_new()), document, format));
+void parspan_json_embed(JsonBuilder *json, const char *key, const ParspanDocument *document) {
+  g_autoptr(JsonBuilder) inner = add_members(parspan_json_begin(), document, PARSPAN_IN_PAGE);
+  JsonNode *root = json_builder_get_root(json_builder_end_object(inner));
+  json_object_foreach_member(json_node_get_object(root), cut_list, NULL);
+  json_builder_add_value(json_builder_set_member_name(json, key), root);
 }
 
 char *parspan_document_to_json(const ParspanDocument *document) {
-  return parspan_item_to_json(document, PARSPAN_IN_JSON);
+  g_autofree char *text =
+      parspan_json_end(add_members(parspan_json_begin(), document, PARSPAN_IN_JSON), true);
+  g_autofree char *escaped = parspan_text_clean(text, PARSPAN_CONTROLS_ESCAPED);
+  return g_strconcat(escaped, "\n", NULL);
 }

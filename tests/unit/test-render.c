@@ -107,9 +107,9 @@ static JsonNode *parse_strictly(const char *text) {
 static void test_json_bytes(void) {
   for (int byte = 1; byte < 256; byte++) {
     char text[] = {(char)byte, 0};
-    JsonBuilder *json = parspan_json_begin("test/1", NULL);
-    parspan_json_text(json, "text", text);
-    g_autofree char *document = parspan_json_end(json);
+    g_autoptr(ParspanDocument) items = parspan_document_new("test/1", NULL);
+    parspan_put_text(items, "text", text);
+    g_autofree char *document = parspan_document_to_json(items);
     g_autoptr(JsonNode) root = parse_strictly(document);
     const char *expected = byte == 0x1f ? "?" : text;
     g_assert_cmpstr(json_object_get_string_member(json_node_get_object(root), "text"), ==,
@@ -118,10 +118,10 @@ static void test_json_bytes(void) {
 }
 
 static void test_json_numbers(void) {
-  JsonBuilder *json = parspan_json_begin("test/1", NULL);
+  JsonBuilder *json = parspan_json_begin();
   parspan_json_count(json, "huge", UINT64_MAX);
   parspan_json_text(json, "unknown", NULL);
-  g_autofree char *document = parspan_json_end(json);
+  g_autofree char *document = parspan_json_end(json, true);
   g_autoptr(JsonNode) root = parse_strictly(document);
   g_assert_cmpint(json_object_get_int_member(json_node_get_object(root), "huge"), ==, INT64_MAX);
   g_assert_true(json_object_get_null_member(json_node_get_object(root), "unknown"));

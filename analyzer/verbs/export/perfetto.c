@@ -121,7 +121,9 @@ char *parspan_trace_to_perfetto(const ParspanTrace *trace, const GPtrArray *warn
     writer.shift_ns = MAX(timeline->birth_real_ns, origin_ns) - origin_ns;
     add_timeline(&writer, timeline);
   }
-  g_autofree char *about = parspan_json_end(parspan_json_begin("parspan.export/1", warnings));
+  g_autoptr(ParspanDocument) document = parspan_document_new("parspan.export/1", NULL);
+  parspan_put_warnings(document, warnings);
+  g_autofree char *about = parspan_document_to_json(document);
   g_string_append_printf(writer.out, "\n],\"displayTimeUnit\":\"ns\",\"otherData\":%s}\n", about);
   return g_string_free(writer.out, FALSE);
 }

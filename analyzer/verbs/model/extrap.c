@@ -95,17 +95,15 @@ char *parspan_study_to_extrap_text(const ParspanStudy *study) {
 }
 
 static void add_line(GString *text, const ParspanStudy *study, guint run, int site, int metric) {
-  g_autoptr(JsonBuilder) json = json_builder_new();
+  JsonBuilder *json = parspan_json_begin();
   g_autofree char *path = call_path(study, site);
-  json_builder_begin_object(
-      json_builder_set_member_name(json_builder_begin_object(json), "params"));
+  json_builder_begin_object(json_builder_set_member_name(json, "params"));
   for (uint32_t p = 0; p < study->n_parameters; p++)
     parspan_json_ratio(json, study->names[p], setting_of(study, run)->of[p]);
   parspan_json_text(json_builder_end_object(json), "callpath", path);
   parspan_json_text(json, "metric", metrics[metric]);
   parspan_json_ratio(json, "value", value_of(study->runs->pdata[run], site, metric));
-  g_autoptr(JsonNode) root = json_builder_get_root(json_builder_end_object(json));
-  g_autofree char *line = json_to_string(root, FALSE);
+  g_autofree char *line = parspan_json_end(json, false);
   g_string_append_printf(text, "%s\n", line);
 }
 
