@@ -113,7 +113,7 @@ void parspan_output_add_options(ParspanOutput *output, GOptionContext *context, 
   g_option_context_set_main_group(context, group);
 }
 
-bool parspan_output_has_color(const ParspanOutput *output) {
+static bool has_color(const ParspanOutput *output) {
   const char *no_color = g_getenv("NO_COLOR");
   return !output->path && isatty(STDOUT_FILENO) && !(no_color && *no_color) &&
          g_strcmp0(g_getenv("TERM"), "dumb") != 0;
@@ -147,7 +147,7 @@ gboolean parspan_output_print(const ParspanOutput *output, ParspanDocument *docu
       : output->format == PARSPAN_FORMAT_CSV ? parspan_document_to_csv(taken)
       : output->format == PARSPAN_FORMAT_HTML
           ? parspan_document_to_html(taken)
-          : parspan_document_to_text(taken, parspan_output_has_color(output), output->all_rows);
+          : parspan_document_to_text(taken, has_color(output), output->all_rows);
   if (output->format == PARSPAN_FORMAT_CSV)
     say_warnings(taken);
   return parspan_output_write(output, text, error);

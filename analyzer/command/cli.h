@@ -12,6 +12,7 @@ enum {
   PARSPAN_EXIT_OVER_LIMIT = 3,
   PARSPAN_EXIT_NOT_EXECUTABLE = 126,
   PARSPAN_EXIT_NOT_FOUND = 127,
+  PARSPAN_EXIT_SIGNAL = 128, /* plus its number */
 };
 
 /* `argv` starts with the verb. Each returns the exit status. */
@@ -64,7 +65,6 @@ enum {
 
 /* Adds --format, and the offered options. */
 void parspan_output_add_options(ParspanOutput *output, GOptionContext *context, unsigned offers);
-bool parspan_output_has_color(const ParspanOutput *output);
 gboolean parspan_output_write(const ParspanOutput *output, const char *text, GError **error);
 /* Takes `document`. A table has no place for warnings, so with CSV they go to standard error. */
 gboolean parspan_output_print(const ParspanOutput *output, ParspanDocument *document,

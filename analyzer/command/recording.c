@@ -8,7 +8,6 @@
 
 #define MAX_REPEAT 1000
 #define DEFAULT_MAX_SIZE "256M"
-#define SIGNAL_STATUS_BASE 128
 
 /* An option that was not given takes its variable's value. */
 static char *or_variable(char *value, const char *variable) {
@@ -178,7 +177,7 @@ gboolean parspan_recording_parse(ParspanRecording *recording, GOptionContext *co
 }
 
 int parspan_outcome_status(const ParspanLaunchResult *outcome) {
-  return WIFSIGNALED(outcome->wait_status) ? SIGNAL_STATUS_BASE + WTERMSIG(outcome->wait_status)
+  return WIFSIGNALED(outcome->wait_status) ? PARSPAN_EXIT_SIGNAL + WTERMSIG(outcome->wait_status)
                                            : WEXITSTATUS(outcome->wait_status);
 }
 
@@ -188,6 +187,7 @@ int parspan_record(const ParspanLaunch *launch, bool *recorded) {
   int status = parspan_launch(launch, &outcome, &error) ? EXIT_SUCCESS : parspan_complain(error);
   *recorded = outcome.is_finished;
   if (status && *recorded && outcome.interrupt && !outcome.wait_status)
-    return SIGNAL_STATUS_BASE + outcome.interrupt; /* the program's 0 would hide the missing runs */
+    return PARSPAN_EXIT_SIGNAL +
+           outcome.interrupt; /* the program's 0 would hide the missing runs */
   return outcome.ran ? parspan_outcome_status(&outcome) : status;
 }

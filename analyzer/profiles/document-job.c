@@ -76,15 +76,10 @@ static void put_rank(ParspanItem *object, const ParspanJobReport *job,
   parspan_put_place(object, NULL, host->str, .heading = "host");
 }
 
-static int by_work(const void *a, const void *b) {
-  return parspan_descending(((const ParspanProcessRow *)a)->work_ns,
-                            ((const ParspanProcessRow *)b)->work_ns);
-}
-
 /* CSV has them in order. People see first those with the most work, and last those with least. */
 static void put_ranks(ParspanItem *item, const ParspanJobReport *job) {
   g_autoptr(GArray) sorted = g_array_copy(job->ranks);
-  g_array_sort(sorted, by_work);
+  g_array_sort(sorted, parspan_process_by_work);
   ParspanItem *records = parspan_put_list(item, NULL);
   ParspanItem *table = parspan_put_list(item, NULL, .heading = "Ranks", .most = SHOWN_RANKS,
                                         .last = SHOWN_LIGHTEST_RANKS);

@@ -39,11 +39,6 @@ static void clear_process(void *data) {
   g_free(process->job.host);
 }
 
-static int by_work(const void *a, const void *b) {
-  return parspan_descending(((const ParspanProcessRow *)a)->work_ns,
-                            ((const ParspanProcessRow *)b)->work_ns);
-}
-
 static bool has_region(ParspanProcesses *reading, const ParspanPart *part) {
   if (!reading->request->region || parspan_region_find(part, reading->request->region))
     return true;
@@ -189,7 +184,7 @@ static void warn_of_stopped(ParspanReport *top, const ParspanProcesses *reading)
 }
 
 static void add_others(ParspanReport *top, const ParspanProcesses *reading) {
-  g_array_sort(reading->processes, by_work);
+  g_array_sort(reading->processes, parspan_process_by_work);
   top->processes = g_array_ref(reading->processes);
   top->job = parspan_job_report_new(top->processes, reading->ranks);
   if (top->job) {

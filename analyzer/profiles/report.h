@@ -41,6 +41,11 @@ typedef struct {
   bool saw_mpi;
 } ParspanProcessRow;
 
+static inline int parspan_process_by_work(const void *a, const void *b) {
+  return parspan_descending(((const ParspanProcessRow *)a)->work_ns,
+                            ((const ParspanProcessRow *)b)->work_ns);
+}
+
 typedef struct ParspanJobReport ParspanJobReport;
 
 typedef struct {

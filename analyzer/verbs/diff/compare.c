@@ -18,8 +18,8 @@ static double least_ns(const ParspanDiff *diff, ParspanMetric metric) {
              LEAST_SHARE * parspan_subject_value(program, is_path ? metric : PARSPAN_METRIC_WORK));
 }
 
-static ParspanDelta delta_of(ParspanTable table, ParspanMetric metric, const ParspanSubject *base,
-                             const ParspanSubject *new) {
+ParspanDelta parspan_delta_of(ParspanTable table, ParspanMetric metric, const ParspanSubject *base,
+                              const ParspanSubject *new) {
   return (ParspanDelta){
       .table = table,
       .metric = metric,
@@ -67,12 +67,12 @@ static void pair_subjects(ParspanDiff *diff, ParspanTable table) {
   for (guint i = 0; i < new->len; i++) {
     guint partner = MIN(partners[i], base->len);
     is_matched[partner] = true;
-    ParspanDelta delta =
-        delta_of(table, metric, partner < base->len ? base->pdata[partner] : NULL, new->pdata[i]);
+    ParspanDelta delta = parspan_delta_of(
+        table, metric, partner < base->len ? base->pdata[partner] : NULL, new->pdata[i]);
     g_array_append_val(diff->tables[table], delta);
   }
   for (guint i = 0; i < base->len; i++) {
-    ParspanDelta delta = delta_of(table, metric, base->pdata[i], NULL);
+    ParspanDelta delta = parspan_delta_of(table, metric, base->pdata[i], NULL);
     if (!is_matched[i])
       g_array_append_val(diff->tables[table], delta);
   }
@@ -132,7 +132,7 @@ static void find_longer_path(ParspanDiff *diff) {
   const ParspanDelta *work = NULL;
   for (guint i = 0; i < sites->len; i++) {
     const ParspanDelta *site = &g_array_index(sites, ParspanDelta, i);
-    ParspanDelta path = delta_of(site->table, span->metric, site->sides[0], site->sides[1]);
+    ParspanDelta path = parspan_delta_of(site->table, span->metric, site->sides[0], site->sides[1]);
     if (parspan_delta_added(&path) > parspan_delta_added(&diff->path)) {
       diff->path = path;
       work = site;
@@ -159,7 +159,8 @@ static void find_longer_hold(ParspanDiff *diff) {
     return;
   for (guint i = 0; i < locks->len; i++) {
     const ParspanDelta *wait = &g_array_index(locks, ParspanDelta, i);
-    ParspanDelta hold = delta_of(wait->table, PARSPAN_METRIC_WORK, wait->sides[0], wait->sides[1]);
+    ParspanDelta hold =
+        parspan_delta_of(wait->table, PARSPAN_METRIC_WORK, wait->sides[0], wait->sides[1]);
     if (!wait->cause && parspan_delta_added(&hold) > parspan_delta_added(&diff->hold))
       diff->hold = hold;
   }
@@ -173,7 +174,7 @@ static void find_longer_hold(ParspanDiff *diff) {
 void parspan_diff_compare(ParspanDiff *diff) {
   for (ParspanMetric metric = 0; metric < PARSPAN_N_SHOWN_METRICS; metric++) {
     ParspanDelta *total = &diff->totals[metric];
-    *total = delta_of(0, metric, diff->sides[0]->program, diff->sides[1]->program);
+    *total = parspan_delta_of(0, metric, diff->sides[0]->program, diff->sides[1]->program);
     parspan_diff_test(diff, total, PARSPAN_N_SHOWN_METRICS);
   }
   for (ParspanTable table = PARSPAN_N_TABLES; table > 0; table--)

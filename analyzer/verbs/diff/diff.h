@@ -131,6 +131,9 @@ static inline double parspan_diff_count(const ParspanDiff *diff, const ParspanDe
 
 /* compare.c: fills in the totals, the tables and the findings. */
 void parspan_diff_compare(ParspanDiff *diff);
+/* Not yet tested. Either subject may be NULL. */
+ParspanDelta parspan_delta_of(ParspanTable table, ParspanMetric metric, const ParspanSubject *base,
+                              const ParspanSubject *new);
 /* `rivals` counts the rows that had a chance to be notable, this one among them. */
 void parspan_diff_test(const ParspanDiff *diff, ParspanDelta *delta, guint rivals);
 /* ranks.c: gives ParspanRankDelta, by work added, and not yet tested. */
@@ -151,6 +154,5 @@ char *parspan_delta_describe(const ParspanDelta *finding);
 char *parspan_gate_describe(const ParspanDiff *diff, const ParspanGate *gate);
 /* As --fail-over spells it. */
 const char *parspan_metric_name(ParspanMetric metric);
-ParspanFigure parspan_metric_figure(ParspanMetric metric, double value);
 
 ParspanDocument *parspan_diff_document(const ParspanDiff *diff);

@@ -31,11 +31,7 @@ GArray *parspan_ranks_pair(const ParspanMeasure *base, const ParspanMeasure *new
 }
 
 ParspanDelta parspan_rank_delta(const ParspanRankDelta *rank, ParspanMetric metric) {
-  const ParspanSubject *const *sides = rank->work.sides;
-  return (ParspanDelta){
-      .metric = metric,
-      .sides = {sides[0], sides[1]},
-      .values = {parspan_subject_value(sides[0], metric), parspan_subject_value(sides[1], metric)}};
+  return parspan_delta_of(0, metric, rank->work.sides[0], rank->work.sides[1]);
 }
 
 static void warn_of_jobs(ParspanDiff *diff) {

@@ -13,7 +13,7 @@ const char *parspan_metric_name(ParspanMetric metric) {
   return names[metric];
 }
 
-ParspanFigure parspan_metric_figure(ParspanMetric metric, double value) {
+static ParspanFigure figure_of(ParspanMetric metric, double value) {
   uint64_t whole = parspan_whole(fabs(value));
   return metric == PARSPAN_METRIC_TASKS ? parspan_figure_count(whole) : parspan_figure_time(whole);
 }
@@ -42,7 +42,7 @@ static void add_cause(GString *text, const ParspanDelta *finding) {
 
 char *parspan_delta_describe(const ParspanDelta *finding) {
   g_autofree char *place = parspan_row_describe(&parspan_delta_subject(finding)->row);
-  ParspanFigure added = parspan_metric_figure(finding->metric, parspan_delta_added(finding));
+  ParspanFigure added = figure_of(finding->metric, parspan_delta_added(finding));
   if (finding->metric == PARSPAN_METRIC_LOCK_WAIT)
     return g_strdup_printf("Threads wait %s longer for %s.", added.text, place);
   place[0] = g_ascii_toupper(place[0]);
@@ -68,8 +68,8 @@ char *parspan_gate_describe(const ParspanDiff *diff, const ParspanGate *gate) {
       gate->rank ? g_strdup_printf("rank %u's ", gate->rank->rank) : g_strdup("");
   return g_strdup_printf("%s%s went from %s to %s, which is %s the limit of %g%%.%s", whose,
                          parspan_metric_name(gate->metric),
-                         parspan_metric_figure(gate->metric, total->values[PARSPAN_BASE]).text,
-                         parspan_metric_figure(gate->metric, total->values[PARSPAN_NEW]).text,
+                         figure_of(gate->metric, total->values[PARSPAN_BASE]).text,
+                         figure_of(gate->metric, total->values[PARSPAN_NEW]).text,
                          gate->has_failed ? "over" : "within", 100 * gate->share,
                          gate->has_failed && total->noise == PARSPAN_NOISE_WITHIN
                              ? " These runs cannot tell that from noise."
@@ -154,7 +154,7 @@ static void add_outcome(GString *text, const ParspanDiff *diff) {
     if (total->is_notable && total->noise != PARSPAN_NOISE_WITHIN &&
         parspan_delta_added(total) > 0 && metric != PARSPAN_METRIC_TASKS)
       g_string_append_printf(text, " Still, %s grew by %s in all.", parspan_metric_name(metric),
-                             parspan_metric_figure(metric, parspan_delta_added(total)).text);
+                             figure_of(metric, parspan_delta_added(total)).text);
   }
 }
 

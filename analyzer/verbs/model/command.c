@@ -10,8 +10,6 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#define SIGNAL_STATUS_BASE 128
-
 typedef struct {
   ParspanQuery query;
   ParspanRecording recording;
@@ -178,7 +176,7 @@ static int run(Options *options, GOptionContext *context, char **argv) {
                  fit(options, &experiment, settings, &error);
   g_clear_pointer(&experiment.journal, parspan_journal_free);
   int status = is_done ? EXIT_SUCCESS : parspan_complain(error);
-  return experiment.interrupt ? SIGNAL_STATUS_BASE + experiment.interrupt : status;
+  return experiment.interrupt ? PARSPAN_EXIT_SIGNAL + experiment.interrupt : status;
 }
 
 int parspan_cmd_model(char **argv) {
