@@ -37,11 +37,18 @@ static double busy_ns(const ParspanOutcome *outcome, uint32_t cores) {
          (double)outcome->surplus_ns * repeats;
 }
 
-static uint64_t shortest_ns(const ParspanOutcome *outcome, uint32_t cores) {
+static uint64_t shortest_with(const ParspanOutcome *outcome, uint64_t span_ns, uint32_t cores) {
   if (cores == 1)
     return outcome->one_core_ns;
   double each_ns = MAX(busy_ns(outcome, cores), (double)outcome->one_core_ns) / cores;
-  return MAX(parspan_whole(each_ns), parspan_outcome_least_ns(outcome));
+  return MAX(parspan_whole(each_ns), MAX(span_ns, outcome->locked_span_ns));
+}
+
+/* A larger team may divide what this run's could not. */
+static uint64_t shortest_ns(const ParspanOutcome *outcome, uint32_t cores) {
+  uint64_t capped_ns = cores > parspan_outcome_cores(outcome) ? outcome->capped_ns : 0;
+  return shortest_with(outcome, outcome->blocked_span_ns - MIN(capped_ns, outcome->blocked_span_ns),
+                       cores);
 }
 
 /* Without a schedule, it is the longest that one takes if no core idles while there is work. */
@@ -58,7 +65,7 @@ static double lost_ns(const ParspanOutcome *outcome, double overhead_ns, uint32_
 
 static uint64_t time_with(const ParspanOutcome *outcome, double overhead_ns, uint32_t cores) {
   double time_ns = busy_ns(outcome, cores) / cores + lost_ns(outcome, overhead_ns, cores);
-  return MAX(parspan_whole(time_ns), shortest_ns(outcome, cores));
+  return MAX(parspan_whole(time_ns), shortest_with(outcome, outcome->blocked_span_ns, cores));
 }
 
 uint64_t parspan_forecast_time_ns(const ParspanOutcome *outcome, uint32_t cores) {

@@ -54,6 +54,7 @@ typedef struct ParspanOutcome {
   uint64_t work_ns;
   uint64_t span_ns;
   uint64_t serial_ns;
+  uint64_t capped_ns;       /* of the span, what is there only as this run divided its work */
   uint64_t runtime_work_ns; /* of the work, what samples find in the runtime or the recorder */
   uint64_t cold_work_ns;    /* and what threads that crowd the CPUs lose to cold caches */
   uint64_t surplus_ns;      /* and what only a team does, since all its threads repeat it */

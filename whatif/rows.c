@@ -83,6 +83,15 @@ static void add_bases(ParspanOutcome *outcome) {
     inherit_bases(rows, outcome->run->skeleton);
 }
 
+/* A loop's tasks and nested regions are lined up by its schedule too. */
+static uint64_t capped_ns(const ParspanRow *row) {
+  if (row->own_basis != PARSPAN_BASIS_AS_SCHEDULED)
+    return 0;
+  return row->facts.as_scheduled ? row->cost.span_ns
+         : row->per_thread_ns    ? MIN(row->cost.critical_ns, row->unknown_ns)
+                                 : row->cost.critical_ns;
+}
+
 static int by_critical_time(const void *a, const void *b) {
   const ParspanSiteCost *first = &(*(ParspanRow *const *)a)->cost;
   const ParspanSiteCost *second = &(*(ParspanRow *const *)b)->cost;
@@ -148,6 +157,7 @@ void parspan_outcome_add_rows(ParspanOutcome *outcome) {
       judge_basis(row, outcome->base ? &outcome->base->all_rows[i] : NULL);
       g_ptr_array_add(outcome->rows, row);
     }
+    outcome->capped_ns += capped_ns(row);
     outcome->surplus_ns += row->surplus_ns;
     outcome->serial_ns += site->kind == PARSPAN_SITE_SERIAL ? row->cost.own_work_ns : 0;
   }

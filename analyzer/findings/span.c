@@ -26,16 +26,8 @@ static char *find_unseen_runtime(ParspanFinding *finding) {
 
 /* Of the least time on a large machine. */
 static double capped_share(const ParspanReport *report) {
-  uint64_t capped_ns = 0;
-  for (guint i = 0; i < report->outcome->rows->len; i++) {
-    const ParspanRow *row = report->outcome->rows->pdata[i];
-    /* A loop's tasks and nested regions are lined up by its schedule too. */
-    if (row->own_basis == PARSPAN_BASIS_AS_SCHEDULED)
-      capped_ns += row->facts.as_scheduled ? row->cost.span_ns
-                   : row->per_thread_ns    ? MIN(row->cost.critical_ns, row->unknown_ns)
-                                           : row->cost.critical_ns;
-  }
-  return parspan_ratio(capped_ns, MAX(report->span_ns, report->work_ns / PARSPAN_MANY_CORES));
+  return parspan_ratio(report->outcome->capped_ns,
+                       MAX(report->span_ns, report->work_ns / PARSPAN_MANY_CORES));
 }
 
 const ParspanRow *parspan_report_find_cap(const ParspanReport *report) {

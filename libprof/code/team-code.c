@@ -77,6 +77,19 @@ static bool is_divided_copy(const ParspanTracer *trace, uint32_t node) {
          parspan_value_marks(trace->values, trace->sides[node].left) & PARSPAN_FROM_QUOTIENT;
 }
 
+/* Unrolling puts a loop's first iterations in front of it, behind the same test of its bounds. */
+static const ParspanDivided *find_loop_ahead(const Function *function, uint32_t node,
+                                             uint32_t guard) {
+  const ParspanFlow *flow = function->trace->flow;
+  for (uint32_t i = 1; guard && i < flow->n_loops; i++) {
+    uint32_t head = flow->loops[i].head;
+    if (function->loops[i].found.kind && flow->nodes[head].order > flow->nodes[node].order &&
+        parspan_tracer_find_guard(function->trace, head) == guard)
+      return &function->loops[i];
+  }
+  return NULL;
+}
+
 static void describe(ParspanTeamCode *code, const Function *function, uint32_t node, bool is_caller,
                      Spot *spot) {
   ParspanTracer *trace = function->trace;
@@ -92,6 +105,8 @@ static void describe(ParspanTeamCode *code, const Function *function, uint32_t n
   spot->spot.asks_team = trace->asks_team;
   spot->spot.is_alike = !state.knows_itself && !state.is_guarded;
   spot->spot.arguments = is_caller ? parspan_state_describe_call(trace, &state) : 0;
+  if (!spot->loop && !state.solo && !is_divided_copy(trace, node))
+    spot->loop = find_loop_ahead(function, node, state.guard);
   if (spot->loop)
     find_recipes(spot, trace, &state,
                  is_caller ? parspan_functions_call(code->functions, &nodes[node]).writes : 0);
@@ -129,20 +144,21 @@ static uint32_t count_left(const ParspanDivided *loop, double turns) {
   return turns >= 0 ? as_count(MAX(turns, 1) * loop->lanes) : 0;
 }
 
-ParspanActivity parspan_code_spot_read(const ParspanCodeSpot *given,
-                                       const ParspanFrameValues *frame) {
-  const Spot *spot = (const Spot *)given;
+static ParspanActivity read_spot(const Spot *spot, const ParspanFrameValues *frame) {
   ParspanActivity progress = {0};
   int64_t distance = 0;
   int64_t step = 0;
   if (!spot->loop)
     return progress;
-  bool has_distance = parspan_recipe_follow(&spot->distance, frame, &distance);
-  if (parspan_recipe_follow(&spot->step, frame, &step) && step) {
-    progress.left = has_distance ? count_left(spot->loop, -(double)distance / (double)step) : 0;
-    progress.stride = given->found.flags & PARSPAN_FOUND_CYCLIC ? as_count(fabs((double)step)) : 0;
-  } else if (has_distance && !spot->loop->step) {
-    progress.left = as_count((double)distance + 1);
+  if (parspan_recipe_follow(&spot->distance, frame, &distance) &&
+      parspan_recipe_follow(&spot->step, frame, &step) && step) {
+    double turns = (double)distance / (double)step;
+    bool is_cyclic = spot->spot.found.flags & PARSPAN_FOUND_CYCLIC;
+    progress.left =
+        spot->loop->only_counts ? as_count(floor(turns) + 1) : count_left(spot->loop, -turns);
+    progress.stride = spot->loop->only_counts ? 0
+                      : is_cyclic             ? as_count(fabs((double)step))
+                                              : spot->loop->lanes - 1;
   }
   for (unsigned kind = 0; kind < PARSPAN_N_EXTENT_KINDS && !progress.extent; kind++) {
     int64_t extent = 0;
@@ -153,10 +169,27 @@ ParspanActivity parspan_code_spot_read(const ParspanCodeSpot *given,
   return progress;
 }
 
+/* What lies beyond the copy is read a little later. It gives only the count, and only if the
+ * counter there still makes sense. */
+ParspanActivity parspan_code_spot_read(const ParspanCodeSpot *spot,
+                                       const ParspanFrameValues *frame) {
+  ParspanFrameValues copied = *frame;
+  copied.read_beyond = NULL;
+  ParspanActivity activity = read_spot((const Spot *)spot, &copied);
+  ParspanActivity later = activity.extent ? activity : read_spot((const Spot *)spot, frame);
+  if (later.left && later.left <= later.extent) {
+    later.left = activity.left;
+    return later;
+  }
+  return activity;
+}
+
 uint64_t parspan_team_code_find_tail_call(ParspanTeamCode *code, uint64_t start, uint64_t address) {
   const ParspanFlow *flow = parspan_functions_find(code->functions, start);
-  if (!flow || parspan_flow_find_node(flow, address) != PARSPAN_NOWHERE)
+  if (!flow || flow->start != start)
     return 0;
+  if (parspan_flow_find_node(flow, address) != PARSPAN_NOWHERE)
+    return start;
   const ParspanFlow *callee = address ? parspan_functions_find(code->functions, address) : NULL;
   uint64_t found = 0;
   for (const ParspanFlowNode *node = flow->nodes; node < flow->nodes + flow->count; node++) {

@@ -22,6 +22,9 @@ typedef struct {
   const uint8_t *stack;
   uint64_t stack_address;
   size_t stack_size;
+  /* Reads a word of the stack beyond the copy. It may be NULL. */
+  bool (*read_beyond)(const void *data, uint64_t address, uint64_t *word);
+  const void *data;
 } ParspanFrameValues;
 
 /* One instruction, as it is reached with some arguments. */
@@ -46,7 +49,7 @@ const ParspanCodeSpot *parspan_team_code_look(ParspanTeamCode *code, uint64_t ad
 ParspanActivity parspan_code_spot_read(const ParspanCodeSpot *spot,
                                        const ParspanFrameValues *frame);
 /* The jump by which the function at `start` hands over to the one that has `address`, or to an
- * import if that is 0. Gives 0 if there is none, or if the function has `address` itself. */
+ * import if that is 0. Gives `start` if the function has `address` itself, and otherwise 0. */
 uint64_t parspan_team_code_find_tail_call(ParspanTeamCode *code, uint64_t start, uint64_t address);
 /* Whether the instruction is in a loop that only waits for memory to change. */
 bool parspan_team_code_spins(ParspanTeamCode *code, uint64_t address);

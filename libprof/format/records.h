@@ -303,7 +303,8 @@ typedef struct {
   uint8_t extent_kind;
   uint32_t left; /* the iterations or cyclic chunks that its share has left, with the running one */
   uint32_t extent;
-  uint32_t stride; /* from one of its cyclic chunks to the next */
+  uint32_t stride; /* from one of its cyclic chunks to the next; else the iterations that run with
+                      this one */
 } ParspanActivity;
 
 /* Flags of a NAME record. */

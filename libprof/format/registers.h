@@ -37,6 +37,8 @@ typedef struct {
 #define PARSPAN_REGISTERS_IN_DWARF 16, 7, 6, 3, 12, 13, 14, 15
 /* Where each is, in the order of their numbers in an instruction. */
 #define PARSPAN_REGISTERS_BY_ENCODING 8, 9, 10, 3, 1, 2, 11, 12, 13, 14, 15, 16, 4, 5, 6, 7
+/* libomp calls a region's body through rbx. */
+#define PARSPAN_REGISTER_OF_BODY 3
 #define PARSPAN_CODE_ADDRESS_MASK UINT64_MAX
 
 static inline ParspanRegisters parspan_registers_of(const ucontext_t *context) {
@@ -54,6 +56,7 @@ static inline ParspanRegisters parspan_registers_of(const ucontext_t *context) {
 #define PARSPAN_REGISTERS_IN_PERF                                                                  \
   PERF_REG_ARM64_PC, PERF_REG_ARM64_SP, PERF_REG_ARM64_X29, PERF_REG_ARM64_LR
 #define PARSPAN_REGISTERS_IN_DWARF 32, 31, 29, 30
+#define PARSPAN_REGISTER_OF_BODY 3 /* its code is not understood, so any will do */
 /* A return address may be signed in its top bits. */
 #define PARSPAN_CODE_ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
 

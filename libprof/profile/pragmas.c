@@ -3,12 +3,28 @@
 #include <string.h>
 
 #define SENTINEL "^\\s*(#\\s*pragma\\s+omp|_Pragma\\s*\\(\\s*\"omp|[!c*]\\$omp)\\s+(?!end)"
-/* How far below its directive a loop's own line or a block's first statement may be. */
-#define LINES_BELOW 6U
+/* Comments, strings and the preprocessor's lines, as far as one line shows them. */
+#define NOT_CODE "^\\s*(#|\\*\\s).*|//.*|/\\*.*?(\\*/|$)|\"(\\\\.|[^\"])*\"|'\\\\?.'"
 #define FUNCTION_END "^(}|\\s*end\\s*(subroutine|function|program)\\b)"
 
+/* Compiling a pattern takes far longer than matching a line. */
+static const GRegex *compile(const char *pattern) {
+  static GHashTable *compiled;
+  if (!compiled)
+    compiled = g_hash_table_new(NULL, NULL);
+  if (!g_hash_table_contains(compiled, pattern))
+    g_hash_table_insert(compiled, (void *)pattern,
+                        g_regex_new(pattern, G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL));
+  return g_hash_table_lookup(compiled, pattern);
+}
+
+/* Patterns are constants. */
 static bool matches(const char *pattern, const char *text) {
-  return g_regex_match_simple(pattern, text, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+  return g_regex_match(compile(pattern), text, 0, NULL);
+}
+
+static char *erase(const char *pattern, const char *text) {
+  return g_regex_replace_literal(compile(pattern), text, -1, 0, "", 0, NULL);
 }
 
 /* The directive that starts at `*index`, with its continuation lines, or NULL. Moves past it. */
@@ -84,16 +100,46 @@ uint32_t parspan_pragma_find_above(char *const *lines, uint32_t line, ParspanSit
   return found;
 }
 
-uint32_t parspan_pragma_find_silent(char *const *lines, uint32_t line, ParspanSiteKind kind) {
-  uint32_t found = 0;
-  for (guint index = 0; lines[index] && index < line;) {
-    uint32_t start = index + 1;
-    g_autofree char *directive = read_directive(lines, &index);
-    if (!directive || matches("\\b(simd|atomic|flush)\\b", directive) > is_of_kind(directive, kind))
-      continue;
-    bool is_silent = is_of_kind(directive, kind) &&
-                     (kind != PARSPAN_SITE_LOOP || !calls_runtime(directive, kind));
-    found = is_silent && line <= index + LINES_BELOW ? start : 0;
+/* A statement in C ends at a semicolon or a brace that nothing encloses, unless `else` follows. */
+static guint find_end_in_c(char *const *lines, guint index) {
+  for (int depth = 0; lines[index]; index++) {
+    g_autofree char *code = erase(NOT_CODE, lines[index]);
+    for (const char *at = code; *at; at++) {
+      depth += (*at == '(' || *at == '{') - (*at == ')' || *at == '}');
+      if (depth <= 0 && (*at == ';' || *at == '}') && !strstr(at, "else") &&
+          !(lines[index + 1] && matches("^\\s*else\\b", lines[index + 1])))
+        return index + 1;
+    }
   }
-  return found;
+  return index;
+}
+
+/* A loop with a label runs on to the next directive or function, as far as this can tell. */
+static guint find_end_in_fortran(char *const *lines, guint index, ParspanSiteKind kind) {
+  for (int depth = 0; lines[index] && !matches(FUNCTION_END, lines[index]); index++) {
+    if (matches("^\\s*[!c*]\\$omp\\s+end\\s*(parallel|do|master|masked)", lines[index]))
+      break;
+    depth += matches("^\\s*(\\w+\\s*:\\s*)?do\\b(?!\\s*=)", lines[index]);
+    if (kind == PARSPAN_SITE_LOOP && matches("^[\\s\\d]*end\\s*do\\b", lines[index]) &&
+        --depth <= 0)
+      break;
+  }
+  return index + 1;
+}
+
+uint32_t parspan_pragma_find_silent(char *const *lines, uint32_t line, ParspanSiteKind kind,
+                                    uint32_t first_line) {
+  for (guint start = MIN(line, g_strv_length((char **)lines)); start > 0; start--) {
+    guint index = start - 1;
+    if (start < line && matches(FUNCTION_END, lines[index]) && *lines[index] != '}')
+      break;
+    g_autofree char *directive = read_directive(lines, &index);
+    bool is_elsewhere = start > first_line && is_of_kind(directive, PARSPAN_SITE_PARALLEL);
+    if (is_of_kind(directive, kind) && !is_elsewhere &&
+        !(kind == PARSPAN_SITE_LOOP && calls_runtime(directive, kind)) &&
+        line <= (matches("^\\s*[#_]", directive) ? find_end_in_c(lines, index)
+                                                 : find_end_in_fortran(lines, index, kind)))
+      return start;
+  }
+  return 0;
 }

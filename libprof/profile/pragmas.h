@@ -15,5 +15,7 @@ uint32_t parspan_pragma_find_below(char *const *lines, uint32_t line, ParspanSit
                                    bool *is_alone);
 /* The last directive that starts on or before `line` in the same function, or 0. */
 uint32_t parspan_pragma_find_above(char *const *lines, uint32_t line, ParspanSiteKind kind);
-/* The directive just above `line` of a loop or a block for which gcc calls nothing, or 0. */
-uint32_t parspan_pragma_find_silent(char *const *lines, uint32_t line, ParspanSiteKind kind);
+/* The directive whose loop or block has `line`, if it is one for which gcc calls nothing; else 0.
+ * The code is in a function that starts at `first_line`. A region below that has its own. */
+uint32_t parspan_pragma_find_silent(char *const *lines, uint32_t line, ParspanSiteKind kind,
+                                    uint32_t first_line);

@@ -281,6 +281,10 @@ static void name_found(Modules *modules, ParspanFoundSite *found) {
   ParspanDebugInfo *own = index ? NULL : parspan_debug_info_open(&found->module, true);
   ParspanDebugInfo *info = index ? debug_info(modules, index) : own;
   g_autoptr(GArray) frames = info ? parspan_debug_info_name_call(info, found->offset + 1) : NULL;
+  ParspanSourceName start =
+      info ? parspan_debug_info_name_start(info, found->offset + 1) : (ParspanSourceName){0};
+  uint32_t first_line = start.line ? start.line : UINT32_MAX;
+  parspan_source_name_clear(&start);
   parspan_debug_info_free(own);
   if (!frames)
     return;
@@ -289,8 +293,9 @@ static void name_found(Modules *modules, ParspanFoundSite *found) {
   for (guint i = 0; i < frames->len; i++) {
     ParspanSourceName *frame = &g_array_index(frames, ParspanSourceName, i);
     char *const *lines = source_lines(modules, frame->file, &found->module);
-    uint32_t line =
-        lines ? parspan_pragma_find_silent(lines, frame->line, parspan_found_site_kind(found)) : 0;
+    uint32_t line = lines ? parspan_pragma_find_silent(lines, frame->line,
+                                                       parspan_found_site_kind(found), first_line)
+                          : 0;
     if (line) {
       frame->line = line;
       named = frame;

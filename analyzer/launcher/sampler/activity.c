@@ -2,10 +2,15 @@
  * may get its share of the work through its arguments. */
 #include "launcher/sampler/activity.h"
 
+#include "format/arch.h"
+
 #include <string.h>
+#include <sys/uio.h>
 
 /* The words of the recorder's frame among which its mark lies. */
 #define MARKED_WORDS 6
+/* About a sampling period. */
+#define FRESH_TICKS 6000000U
 
 typedef struct {
   ParspanSpace *space;
@@ -30,17 +35,31 @@ static bool is_runtime(const Sample *sample, size_t index) {
   return binary_at(sample, index)->role == PARSPAN_ROLE_RUNTIME;
 }
 
+/* A frame with large arrays has its loop's bounds beyond the copy, and a leaf may have them below
+ * it. Just after a sample they are most likely still in place. */
+static bool read_beyond(const void *data, uint64_t address, uint64_t *word) {
+  const ParspanSnapshot *snapshot = data;
+  return parspan_arch_ticks() - snapshot->ticks < FRESH_TICKS &&
+         process_vm_readv((pid_t)snapshot->pid, &(struct iovec){word, sizeof *word}, 1,
+                          &(struct iovec){(void *)address, sizeof *word}, 1, 0) == sizeof *word;
+}
+
 static ParspanFrameValues values_at(const Sample *sample, size_t index) {
   return (ParspanFrameValues){.registers = &sample->walk->at[index].registers,
                               .stack = sample->snapshot->stack,
                               .stack_address =
                                   sample->snapshot->registers.values[PARSPAN_REGISTER_SP],
-                              .stack_size = sample->snapshot->stack_size};
+                              .stack_size = sample->snapshot->stack_size,
+                              .read_beyond = read_beyond,
+                              .data = sample->snapshot};
 }
 
-/* The start of the region's body that the recorder's frame called, or NULL. */
+/* What may be the start of the region's body that a runtime's frame called, or NULL. */
 static const ParspanFrame *find_body(const Sample *sample, size_t index) {
   ParspanFrameValues frame = values_at(sample, index);
+  if (!binary_at(sample, index)->is_recorder)
+    return parspan_space_find_known(sample->space,
+                                    frame.registers->values[PARSPAN_REGISTER_OF_BODY]);
   uint64_t depth = frame.registers->values[PARSPAN_REGISTER_SP] - frame.stack_address;
   uint64_t words[2];
   for (int i = 0;
@@ -48,7 +67,7 @@ static const ParspanFrame *find_body(const Sample *sample, size_t index) {
        i++, depth += sizeof *words) {
     memcpy(words, frame.stack + depth, sizeof words);
     if (words[0] == PARSPAN_BODY_MARK)
-      return parspan_space_find(sample->space, words[1]);
+      return parspan_space_find_known(sample->space, words[1]);
   }
   return NULL;
 }
@@ -68,14 +87,15 @@ static const ParspanCodeSpot *descend(Descent *descent, ParspanBinary *binary, u
   return spot;
 }
 
-static void follow_tail_call(Descent *descent, const ParspanFrame *body,
-                             const ParspanFrame *first) {
+/* Returns whether the body leads to the first frame. */
+static bool enter_body(Descent *descent, const ParspanFrame *body, const ParspanFrame *first) {
   ParspanTeamCode *code = parspan_binary_code(body->binary);
   uint64_t jump = code ? parspan_team_code_find_tail_call(
                              code, body->offset, first->binary == body->binary ? first->offset : 0)
                        : 0;
-  if (jump)
+  if (jump && jump != body->offset)
     descend(descent, body->binary, jump, true);
+  return jump;
 }
 
 static bool uses_openmp(ParspanBinary *binary) {
@@ -87,12 +107,12 @@ static bool uses_openmp(ParspanBinary *binary) {
 static ParspanTeamWork read_body(const Sample *sample, size_t first, size_t end) {
   bool is_called = end < sample->walk->count;
   bool is_recorders = is_called && binary_at(sample, end)->is_recorder;
-  const ParspanFrame *body = is_recorders ? find_body(sample, end) : NULL;
+  const ParspanFrame *body = is_called ? find_body(sample, end) : NULL;
   if (!body && (is_recorders || !uses_openmp(binary_at(sample, end - 1))))
     return (ParspanTeamWork){0};
-  Descent descent = {.is_alike = is_called};
-  if (body)
-    follow_tail_call(&descent, body, sample->walk->at[end - 1].frame);
+  Descent descent = {.is_alike = true};
+  if (!body || !enter_body(&descent, body, sample->walk->at[end - 1].frame))
+    descent.is_alike = false;
   for (size_t i = end; i-- > first && !descent.work.found.kind;) {
     const ParspanCodeSpot *spot =
         descend(&descent, binary_at(sample, i), sample->walk->at[i].frame->offset, i > 0);
@@ -119,7 +139,8 @@ static bool is_runtimes_call(const Sample *sample, size_t first, size_t end) {
   for (size_t i = first; i < end; i++)
     if (binary_at(sample, i)->role != PARSPAN_ROLE_LANGUAGE)
       return false;
-  return end < sample->walk->count && (first == end || !find_body(sample, end));
+  return end < sample->walk->count &&
+         (first == end || !binary_at(sample, end)->is_recorder || !find_body(sample, end));
 }
 
 ParspanReading parspan_activity_read(ParspanSpace *space, const ParspanSnapshot *snapshot,

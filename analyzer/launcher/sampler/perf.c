@@ -193,7 +193,7 @@ static uint64_t to_ticks(const ParspanPerf *perf, uint64_t ns) {
 static void take_sample(const ParspanIntake *intake, const Sample *sample, uint64_t ticks) {
   if (sample->abi != PERF_SAMPLE_REGS_ABI_64)
     return;
-  ParspanSnapshot snapshot = {.stack = sample->stack};
+  ParspanSnapshot snapshot = {.stack = sample->stack, .pid = sample->identity.pid, .ticks = ticks};
   for (size_t i = 0; i < PARSPAN_N_REGISTERS; i++) {
     uint64_t earlier = register_mask() & ((UINT64_C(1) << perf_numbers[i]) - 1);
     snapshot.registers.values[i] = sample->registers[__builtin_popcountll(earlier)];

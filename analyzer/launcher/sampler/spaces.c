@@ -163,16 +163,18 @@ static const Range *range_holding(const ParspanSpace *space, uint64_t address) {
   return range && range->at.start <= address ? range : NULL;
 }
 
-/* A full ring loses the records of mappings too. */
-ParspanFrame *parspan_space_find(ParspanSpace *space, uint64_t address) {
+ParspanFrame *parspan_space_find_known(ParspanSpace *space, uint64_t address) {
   const Range *range = range_holding(space, address);
-  if (!range) {
-    parspan_space_refresh(space);
-    range = range_holding(space, address);
-  }
   return range ? parspan_binary_frame(range->binary,
                                       address - range->at.start + range->at.file_offset)
                : NULL;
+}
+
+/* A full ring loses the records of mappings too. */
+ParspanFrame *parspan_space_find(ParspanSpace *space, uint64_t address) {
+  if (!range_holding(space, address))
+    parspan_space_refresh(space);
+  return parspan_space_find_known(space, address);
 }
 
 ParspanFrame *parspan_space_unknown(const ParspanSpace *space) {

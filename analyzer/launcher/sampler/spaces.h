@@ -30,5 +30,7 @@ void parspan_space_parse(ParspanSpace *space, const char *maps);
 void parspan_space_refresh(ParspanSpace *space);
 /* NULL if no code is mapped there. */
 ParspanFrame *parspan_space_find(ParspanSpace *space, uint64_t address);
+/* The same for what may be any number, without asking the process. */
+ParspanFrame *parspan_space_find_known(ParspanSpace *space, uint64_t address);
 /* The frame that stands for all code that is in no file. */
 ParspanFrame *parspan_space_unknown(const ParspanSpace *space);

@@ -70,7 +70,11 @@ static void take_slot(const ParspanSlot *slot, const ParspanIntake *intake) {
         intake,
         (ParspanMoment){
             .pid = slot->pid, .tid = slot->tid, .ticks = slot->ticks, .weight_ns = slot->weight_ns},
-        &(ParspanSnapshot){.registers = slot->registers, .stack = slot->bytes, .stack_size = size});
+        &(ParspanSnapshot){.registers = slot->registers,
+                           .stack = slot->bytes,
+                           .stack_size = size,
+                           .pid = slot->pid,
+                           .ticks = slot->ticks});
   } else if (slot->kind == PARSPAN_SLOT_EXEC) {
     g_autofree char *maps = g_strndup((const char *)slot->bytes, size);
     parspan_spaces_forget(intake->spaces, slot->pid);

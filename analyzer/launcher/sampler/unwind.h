@@ -11,6 +11,8 @@ typedef struct {
   ParspanRegisters registers;
   const uint8_t *stack; /* a copy, from the stack pointer up */
   size_t stack_size;
+  uint32_t pid;
+  uint64_t ticks;
 } ParspanSnapshot;
 
 /* Every frame that the copy of the stack reaches, innermost first; never empty. A caller's address

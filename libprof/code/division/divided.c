@@ -134,12 +134,21 @@ static bool is_regular(const Exit *exit, const ParspanUnknown *symbol) {
          !symbol->is_irregular && !count_varying(exit, symbol->step, NULL);
 }
 
+/* The counter is whatever the loop's head has in the place that is tested. */
 static void measure(const Exit *exit, ParspanValue distance, ParspanDivided *divided) {
   uint32_t counter = 0;
   if (count_varying(exit, distance, &counter) != 1 ||
-      !is_regular(exit, parspan_values_symbol(exit->values, counter)))
+      !parspan_values_symbol(exit->values, counter)->is_merged)
     return;
   int64_t factor = parspan_value_find_factor(exit->values, distance, counter);
+  ParspanValue tested = parspan_value_of_symbol(exit->values, counter);
+  counter = parspan_values_name(exit->values, exit->trace->flow->loops[exit->loop].head,
+                                parspan_values_symbol(exit->values, counter)->place);
+  if (!is_regular(exit, parspan_values_symbol(exit->values, counter)) || factor == INT64_MIN)
+    return;
+  distance = parspan_value_add(
+      exit->values, distance, factor,
+      parspan_value_add(exit->values, parspan_value_of_symbol(exit->values, counter), -1, tested));
   divided->distance = distance;
   divided->step = parspan_value_add(exit->values, parspan_value_of_number(exit->values, 0), factor,
                                     parspan_values_symbol(exit->values, counter)->step);
@@ -147,21 +156,29 @@ static void measure(const Exit *exit, ParspanValue distance, ParspanDivided *div
   divided->tests_first = tests_first(exit);
   if (divided->found.flags & PARSPAN_FOUND_CYCLIC)
     measure_cyclic(exit, counter, divided);
-  else if (parspan_value_is_number(exit->values, divided->step) && factor != INT64_MIN)
+  else if (parspan_value_is_number(exit->values, divided->step))
     measure_block(exit, counter, factor, divided);
 }
 
-/* Where the test is no sum of a counter and a bound, any counter that goes up by one will do. */
+/* Where the test is no sum of a counter and a bound, any counter of turns will do. One that goes
+ * round the team starts within its first step. */
 static void count_turns(const Exit *exit, ParspanDivided *divided) {
+  ParspanValues *values = exit->values;
   ParspanState state;
   parspan_tracer_find_state(exit->trace, exit->trace->flow->loops[exit->loop].head, &state);
-  for (uint32_t place = 0; place < exit->trace->n_places && !divided->distance; place++) {
-    const ParspanUnknown *symbol = parspan_values_symbol(
-        exit->values, parspan_value_find_base(exit->values, state.at[place].value));
-    ParspanValue first = symbol->first;
-    if (is_regular(exit, symbol) && parspan_value_is_number(exit->values, first) &&
-        symbol->step == parspan_value_of_number(exit->values, 1))
-      divided->distance = parspan_value_add(exit->values, state.at[place].value, -1, first);
+  for (uint32_t place = 0; place < exit->trace->n_places && !divided->step; place++) {
+    ParspanValue counter = state.at[place].value;
+    ParspanUnknown symbol =
+        *parspan_values_symbol(values, parspan_value_find_base(values, counter));
+    bool goes_round = parspan_value_marks(values, symbol.first) == PARSPAN_FROM_THREAD &&
+                      parspan_value_marks(values, symbol.step) == PARSPAN_FROM_SIZE;
+    bool counts = parspan_value_is_number(values, symbol.first) &&
+                  symbol.step == parspan_value_of_number(values, 1);
+    if (!is_regular(exit, &symbol) || (!goes_round && !counts))
+      continue;
+    divided->distance = counts ? parspan_value_add(values, counter, -1, symbol.first) : counter;
+    divided->step = symbol.step;
+    divided->only_counts = true;
   }
 }
 
@@ -183,14 +200,15 @@ static void judge(const Exit *exit, ParspanDivided *divided) {
                   (has_counter(exit, sides.left) || has_counter(exit, sides.right));
   bool is_cyclic = goes_round_team(exit, sides.left, sides.right) ||
                    goes_round_team(exit, sides.right, sides.left);
-  if (divided->has_barrier || divided->step || (!is_block && !is_cyclic))
+  if (divided->has_barrier || (divided->step && !divided->only_counts) || (!is_block && !is_cyclic))
     return;
   divided->found =
       (ParspanFoundCode){.kind = PARSPAN_FOUND_LOOP,
                          .flags = is_cyclic ? PARSPAN_FOUND_CYCLIC : flags_of(exit->trace, marks),
                          .address = exit->trace->flow->nodes[exit->branch].operation.address};
   divided->lanes = 1;
-  divided->distance = 0;
+  divided->distance = divided->step = 0;
+  divided->only_counts = false;
   measure(exit, parspan_value_add(exit->values, sides.right, -1, sides.left), divided);
   if (!divided->step)
     count_turns(exit, divided);

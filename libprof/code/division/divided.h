@@ -8,10 +8,10 @@ typedef struct {
   bool has_barrier;
   ParspanMarks quotients; /* that are computed inside it */
 
-  /* Each turn adds `step` to `distance`, and the loop ends as that passes 0. Without a step, the
-   * distance is the number of turns so far. */
+  /* Each turn adds `step` to `distance`. The loop ends as that passes 0, unless it only counts. */
   ParspanValue distance;
   ParspanValue step;
+  bool only_counts;
   bool includes_end;
   bool tests_first;
   uint32_t lanes; /* iterations in a turn */

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-/* A symbol's purpose is the place that it merges, or one of these. */
+/* What a symbol is for. */
 enum {
   RESULT = PARSPAN_MOST_PLACES,
   SECOND_RESULT,
@@ -186,6 +186,7 @@ static ParspanMarks compared_marks(const ParspanTracer *trace, const ParspanStat
 /* Comparing the thread's number with a remainder only decides who gets one more iteration. */
 static void use_comparison(const Machine *machine) {
   ParspanMarks marks = compared_marks(machine->trace, machine->state);
+  machine->state->is_guarded |= (marks & PARSPAN_FROM_QUOTIENT) != 0;
   if (!(marks & PARSPAN_FROM_REMAINDER) || machine->own->condition <= PARSPAN_IF_UNEQUAL)
     lose(machine, marks);
 }
@@ -356,7 +357,8 @@ static void call(const Machine *machine, const ParspanFlowNode *node) {
       lose(machine, rest & ARGUMENT_QUOTIENT ? 0 : rest & PARSPAN_FROM_TEAM);
   }
   state->is_guarded &= !effect.has_barrier;
-  state->solo = effect.has_barrier ? 0 : state->solo;
+  if (effect.has_barrier)
+    state->solo = state->guard = 0;
   for (unsigned rest = effect.writes; rest; rest &= rest - 1)
     state->at[__builtin_ctz(rest)] = (ParspanHeld){0};
   compare(machine, 0, 0);
@@ -403,6 +405,9 @@ void parspan_state_follow(const ParspanTracer *trace, ParspanState *state, uint3
       own->condition == (is_taken ? PARSPAN_IF_EQUAL : PARSPAN_IF_UNEQUAL) &&
       picks_one_thread(trace, trace->sides[node]))
     state->solo = next + 1;
+  if (own->action == PARSPAN_DO_BRANCH && !state->guard &&
+      compared_marks(trace, state) & PARSPAN_FROM_QUOTIENT)
+    state->guard = next + 1;
 }
 
 void parspan_state_execute(ParspanTracer *trace, ParspanState *state, uint32_t node) {

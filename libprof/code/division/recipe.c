@@ -71,6 +71,14 @@ ParspanRecipe parspan_recipe_find(ParspanTracer *trace, const ParspanState *stat
   return search.recipe;
 }
 
+static bool read_slot(const ParspanFrameValues *frame, uint64_t address, uint64_t *word) {
+  uint64_t depth = address - frame->stack_address;
+  if (depth >= frame->stack_size || frame->stack_size - depth < sizeof *word)
+    return frame->read_beyond && frame->read_beyond(frame->data, address, word);
+  memcpy(word, frame->stack + depth, sizeof *word);
+  return true;
+}
+
 bool parspan_recipe_follow(const ParspanRecipe *recipe, const ParspanFrameValues *frame,
                            int64_t *number) {
   static const uint8_t indices[] = {PARSPAN_REGISTERS_BY_ENCODING};
@@ -79,11 +87,8 @@ bool parspan_recipe_follow(const ParspanRecipe *recipe, const ParspanFrameValues
   for (unsigned i = 0; recipe->is_known && i < recipe->count; i++) {
     const ParspanRecipeTerm *term = &recipe->terms[i];
     uint64_t value = frame->registers->values[indices[term->number_of_register]];
-    uint64_t depth = value + (uint64_t)term->offset - frame->stack_address;
-    if (term->is_slot && (depth >= frame->stack_size || frame->stack_size - depth < sizeof value))
+    if (term->is_slot && !read_slot(frame, value + (uint64_t)term->offset, &value))
       return false;
-    if (term->is_slot)
-      memcpy(&value, frame->stack + depth, sizeof value);
     is_narrow |= term->is_narrow;
     sum += (uint64_t)term->factor * value;
   }

@@ -4,7 +4,7 @@
 #include "code/division/trace.h"
 #include "code/team-code.h"
 
-#define PARSPAN_MOST_INGREDIENTS 3
+#define PARSPAN_MOST_INGREDIENTS 4
 
 typedef struct {
   uint8_t number_of_register;
@@ -24,6 +24,6 @@ typedef struct {
 /* `lost` has the registers that no longer hold what `state` says. */
 ParspanRecipe parspan_recipe_find(ParspanTracer *trace, const ParspanState *state, uint16_t lost,
                                   ParspanValue value);
-/* Returns false if it is not known, or needs more of the stack than the sample has. */
+/* Returns false if it is not known, or needs a slot that cannot be read. */
 bool parspan_recipe_follow(const ParspanRecipe *recipe, const ParspanFrameValues *frame,
                            int64_t *number);

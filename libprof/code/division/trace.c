@@ -25,16 +25,18 @@ static bool is_marked(const ParspanTracer *trace, ParspanValue value) {
   return parspan_value_marks(trace->values, value) & ~PARSPAN_FROM_ELSEWHERE;
 }
 
-static ParspanUnknown *merge_into(ParspanTracer *trace, uint32_t node, uint32_t place,
+static ParspanUnknown *merge_into(ParspanTracer *trace, uint32_t node, uint32_t purpose,
                                   ParspanValue other, ParspanHeld *held) {
   const ParspanValues *values = trace->values;
+  uint32_t place = purpose % PARSPAN_MOST_PLACES;
   double rates[] = {parspan_value_rate(values, held->value), parspan_value_rate(values, other)};
-  uint32_t name = parspan_tracer_name(trace, node, place,
+  uint32_t name = parspan_tracer_name(trace, node, purpose,
                                       parspan_value_marks(values, held->value) |
                                           parspan_value_marks(values, other),
                                       rates[fabs(rates[1]) > fabs(rates[0])]);
   ParspanUnknown *symbol = parspan_values_symbol(values, name);
   symbol->is_merged = true;
+  symbol->place = place;
   symbol->is_stack = place == PARSPAN_RSP;
   held->value = parspan_value_of_symbol(trace->values, name);
   return symbol;
@@ -50,6 +52,7 @@ static void flow_forward(ParspanTracer *trace, uint32_t node, const ParspanState
   to->knows_itself |= from->knows_itself;
   to->is_guarded |= from->is_guarded;
   to->solo = from->solo ? to->solo : 0;
+  to->guard = from->guard == to->guard ? to->guard : 0;
   for (uint32_t place = 0; place < trace->n_places; place++) {
     ParspanHeld *held = &to->at[place];
     ParspanValue other = from->at[place].value;
@@ -57,7 +60,7 @@ static void flow_forward(ParspanTracer *trace, uint32_t node, const ParspanState
     if (held->value == other)
       continue;
     if ((held->value && other) || is_marked(trace, held->value | other))
-      merge_into(trace, node, place, other, held);
+      merge_into(trace, node, PARSPAN_MERGED_AHEAD + place, other, held);
     else
       held->value = 0;
   }
@@ -74,7 +77,8 @@ static void enter_loop(ParspanTracer *trace, uint32_t node) {
     if (!join->varies[place])
       continue;
     ParspanUnknown *symbol = merge_into(trace, node, place, first, held);
-    symbol->first = first == held->value ? 0 : first;
+    symbol->marks |= PARSPAN_FROM_ELSEWHERE;
+    symbol->first = first;
     symbol->step = 0;
     symbol->is_irregular = !symbol->first;
   }
@@ -85,8 +89,16 @@ static void learn(ParspanTracer *trace, bool *fact, bool is_shown) {
   *fact |= is_shown;
 }
 
-static void take_turn(ParspanTracer *trace, ParspanValue at_head, ParspanValue at_end) {
-  ParspanValue step = parspan_value_add(trace->values, at_end, -1, at_head);
+/* Where gcc has copied a counter's step onto several paths, they merge again in the same place. */
+static void take_turn(ParspanTracer *trace, uint32_t place, ParspanValue at_head,
+                      ParspanValue at_end) {
+  uint32_t base = parspan_value_find_base(trace->values, at_end);
+  const ParspanUnknown *last = parspan_values_symbol(trace->values, base);
+  bool is_copied_step =
+      last->is_merged && last->place == place && parspan_value_sum(trace->values, at_end)->constant;
+  ParspanValue step =
+      parspan_value_add(trace->values, at_end, -1,
+                        is_copied_step ? parspan_value_of_symbol(trace->values, base) : at_head);
   ParspanMarks marks = parspan_value_marks(trace->values, at_end);
   ParspanUnknown *symbol =
       parspan_values_symbol(trace->values, parspan_value_find_base(trace->values, at_head));
@@ -110,7 +122,7 @@ static void flow_back(ParspanTracer *trace, uint32_t node, const ParspanState *f
     const ParspanUnknown *symbol =
         parspan_values_symbol(trace->values, parspan_value_find_base(trace->values, at_head));
     if (join->varies[place] && symbol->is_merged && symbol->node == node)
-      take_turn(trace, at_head, at_end);
+      take_turn(trace, place, at_head, at_end);
     else
       learn(trace, &join->varies[place],
             at_head != at_end && (at_head || is_marked(trace, at_end)));
@@ -120,8 +132,10 @@ static void flow_back(ParspanTracer *trace, uint32_t node, const ParspanState *f
 static void leave_block(ParspanTracer *trace, ParspanState *state, uint32_t node) {
   const ParspanFlow *flow = trace->flow;
   uint32_t solo = state->solo;
+  uint32_t guard = state->guard;
   PARSPAN_EACH_EDGE (next, flow->next, node) {
     state->solo = solo;
+    state->guard = guard;
     parspan_state_follow(trace, state, node, *next);
     if (flow->nodes[*next].order > flow->nodes[node].order)
       flow_forward(trace, *next, state);
@@ -214,4 +228,8 @@ void parspan_tracer_find_state(ParspanTracer *trace, uint32_t node, ParspanState
   *state = trace->joins[first]->state;
   for (uint32_t i = first; state->is_reached && i < node; i++)
     parspan_state_execute(trace, state, i);
+}
+
+uint32_t parspan_tracer_find_guard(const ParspanTracer *trace, uint32_t node) {
+  return trace->joins[node] ? trace->joins[node]->state.guard : 0;
 }

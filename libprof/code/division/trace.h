@@ -12,6 +12,10 @@ enum {
   PARSPAN_MOST_PLACES = 512,
 };
 
+/* A symbol's purpose is the place that changes round a loop, or this plus a place that paths merge
+ * in, or one of execute.c's. */
+#define PARSPAN_MERGED_AHEAD (2 * PARSPAN_MOST_PLACES)
+
 #define PARSPAN_N_ARGUMENTS 6
 #define PARSPAN_MOST_DIVISIONS 59
 
@@ -26,6 +30,7 @@ typedef struct {
   bool knows_itself; /* the thread may have used its number in a way that is not followed */
   bool is_guarded;   /* since the last barrier, a construct may have sent threads different ways */
   uint32_t solo;     /* 1 + the first node of code that only one thread runs, or 0 */
+  uint32_t guard;    /* likewise, for the way on from the outermost test of a share's bounds */
   ParspanHeld at[PARSPAN_MOST_PLACES];
 } ParspanState;
 
@@ -71,6 +76,9 @@ ParspanTracer *parspan_tracer_new(ParspanFunctions *functions, const ParspanFlow
                                   uint32_t arguments);
 void parspan_tracer_free(ParspanTracer *trace);
 void parspan_tracer_find_state(ParspanTracer *trace, uint32_t node, ParspanState *state);
+
+/* The guard of a node at which paths meet. */
+uint32_t parspan_tracer_find_guard(const ParspanTracer *trace, uint32_t node);
 
 /* The rest is in execute.c. */
 void parspan_state_enter(ParspanTracer *trace, ParspanState *state, uint32_t arguments);

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define PARSPAN_MOST_TERMS 4
+#define PARSPAN_MOST_TERMS 8
 
 /* What a number was computed from. Each division by the team's size has one of the higher bits. */
 typedef uint64_t ParspanMarks;
@@ -29,6 +29,7 @@ typedef struct {
   double rate; /* how much it grows if the thread's share gets one more iteration at its end */
   bool is_stack;
   bool is_merged;
+  uint32_t place; /* that it is merged in */
   /* For one that changes round a loop: its first value, and what each turn adds, if all do alike.
    */
   ParspanValue first;

@@ -63,7 +63,8 @@ static void charge_wait(ParspanTotals *totals, const Stream *stream, const Inter
   uint64_t overhead_ns = interval->cost_ns;
   if (late_ns < interval->wall_ns)
     overhead_ns = (uint64_t)((double)overhead_ns * (double)late_ns / (double)interval->wall_ns);
-  if (ready_ns)
+  /* A team's first thread spins until the others have woken, and they may lack a CPU. */
+  if (ready_ns || (stream->event.tag == PARSPAN_EVENT_ENTER_TEAM && stream->event.operands[1] > 1))
     overhead_ns = MIN(overhead_ns, LONGEST_OVERHEAD_NS);
   totals->overhead_ns += overhead_ns;
   totals->idle_ns += interval->wall_ns - MIN(overhead_ns, interval->wall_ns);

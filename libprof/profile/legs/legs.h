@@ -15,10 +15,11 @@ typedef struct ParspanLegPool ParspanLegPool;
 
 typedef struct {
   uint64_t start_ns;
-  uint64_t end_ns; /* UINT64_MAX until the scout has seen it */
-  uint64_t key;    /* for where it starts, and once it has ended, for where it ends too */
-  uint64_t chunks; /* if it is a share that the runtime reported; else 0 */
-  uint32_t site;   /* of that share */
+  uint64_t end_ns;    /* UINT64_MAX until the scout has seen it */
+  uint64_t absent_ns; /* in which its thread had no CPU */
+  uint64_t key;       /* for where it starts, and once it has ended, for where it ends too */
+  uint64_t chunks;    /* if it is a share that the runtime reported; else 0 */
+  uint32_t site;      /* of that share */
   uint32_t rank;
   uint32_t team;
   bool is_plain; /* it has no events within it */
@@ -44,7 +45,8 @@ typedef struct {
   ParspanLeg leg;
   uint64_t index; /* of that among all its legs */
   uint64_t place;
-  uint32_t site; /* of the construct that it is in, or 0 */
+  uint32_t site;  /* of the construct that it is in, or 0 */
+  bool has_moved; /* to a new place, since its leg began */
   bool has_leg;
   bool is_serial;
 } ParspanScoutedTeam;
@@ -54,8 +56,9 @@ typedef struct {
   ParspanDecoder decoder;
   ParspanEvent event;
   uint64_t now_ns;
-  uint64_t wait_ticks; /* when the wait began, if the last event was one; else 0 */
-  uint64_t taken_ns;   /* up to when the samples have been given to legs */
+  uint64_t asked_ticks; /* the start of what the next clock record covers */
+  uint64_t wait_ticks;  /* when the wait began, if the last event was one; else 0 */
+  uint64_t taken_ns;    /* up to when the samples have been given to legs */
   uint64_t place;
   uint32_t rank;
   bool forks_serially;

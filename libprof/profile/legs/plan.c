@@ -5,11 +5,14 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define OWN_SAMPLES 8
+/* With fewer samples, a leg needs its pool, and a pool needs its legs of other lengths. */
+#define ENOUGH_SAMPLES 8
 /* Without its count in a register, a leg needs this many to show it better than its pool. */
 #define SAMPLES_TO_COUNT 32
 /* From fewer, a count may be off by more than a tenth. */
 #define SAMPLES_TO_TELL_COUNT 16
+#define NEARLY_ALL 0.95
+#define NEARLY_HALF 0.42
 /* A leg that is shorter on average holds only glue. */
 #define GLUE_NS 3000
 /* Glue has no loop, so a sample in it is a rare one, and stands for far less than its period. */
@@ -26,7 +29,8 @@
 
 typedef struct {
   ParspanLegPools *pools;
-  ParspanLeg leg; /* with an end, even if that is a guess */
+  const ParspanLegPool *pool; /* or NULL */
+  ParspanLeg leg;             /* with an end, even if that is a guess */
   ParspanSampleRange samples;
   ParspanLegMix own;
   ParspanLegMix pooled;
@@ -53,10 +57,6 @@ static double weigh(const ParspanLegMix *mix, const ParspanLegTally *tally, bool
                               (both(mix->samples) - both(solo));
 }
 
-static bool has_extent(const ParspanLegTally *tally) {
-  return tally && tally->exact.count + tally->rough.count > 0;
-}
-
 /* Only the last thread may have the exact count, which the pool then lends to the others. */
 static const ParspanLegTally *choose_count(const Planner *planner, const ParspanLegTally *like) {
   const ParspanLegTally *own = parspan_leg_mix_find(&planner->own, like);
@@ -64,32 +64,43 @@ static const ParspanLegTally *choose_count(const Planner *planner, const Parspan
   uint32_t team = planner->leg.team;
   if (!own || !pooled)
     return own ? own : pooled;
-  if (!has_extent(own))
-    return own->n_left >= SAMPLES_TO_COUNT && !has_extent(pooled) ? own : pooled;
-  double apart = fabs((double)parspan_leg_tally_count(own, team) -
-                      (double)parspan_leg_tally_count(pooled, team));
-  return own->exact.count == 0 && pooled->exact.count > 0 && apart < team ? pooled : own;
+  if (!parspan_leg_tally_has_count(own))
+    return own->n_left >= SAMPLES_TO_COUNT && !parspan_leg_tally_has_count(pooled) ? own : pooled;
+  double apart = fabs((double)parspan_leg_tally_count(own, &planner->leg) -
+                      (double)parspan_leg_tally_count(pooled, &planner->leg));
+  return own->exact.samples == 0 && pooled->exact.samples > 0 && apart < team ? pooled : own;
+}
+
+/* Samples of shares of one size have half of it left, on average. */
+static bool tells_count(const ParspanLegTally *tally, const ParspanLeg *leg) {
+  if (parspan_leg_tally_has_count(tally))
+    return parspan_leg_tally_is_steady(tally, leg);
+  return tally->n_left >= SAMPLES_TO_TELL_COUNT &&
+         tally->n_left >= NEARLY_ALL * both(tally->samples) &&
+         tally->all_left >= NEARLY_HALF * tally->n_left * (double)tally->most_left;
 }
 
 static void count_chunks(const Planner *planner, const ParspanLegTally *like, uint64_t wall_ns,
                          ParspanSlice *slice) {
   const ParspanLegTally *tally = choose_count(planner, like);
-  uint64_t count = parspan_leg_tally_count(tally, planner->leg.team);
+  ParspanLegMix all = {0};
+  if (!parspan_leg_tally_count(tally, &planner->leg)) {
+    all = parspan_leg_pool_mix(planner->pool, 0, INFINITY);
+    tally = parspan_leg_mix_find(&all, like) ?: tally;
+  }
+  uint64_t count = parspan_leg_tally_count(tally, &planner->leg);
   uint32_t flags = tally->found.flags;
   slice->chunks = count ? MAX(parspan_share_of(count, &planner->leg), 1) : 0;
-  if (!(flags & PARSPAN_FOUND_REPEATS) &&
-      (has_extent(tally) || tally->n_left >= SAMPLES_TO_TELL_COUNT))
+  if (!(flags & PARSPAN_FOUND_REPEATS) && tells_count(tally, &planner->leg))
     slice->iterations = slice->chunks * (flags & PARSPAN_FOUND_CYCLIC ? tally->chunk : 1);
   if (!count && flags & PARSPAN_FOUND_FINE && !(flags & PARSPAN_FOUND_CYCLIC))
     slice->chunks = MAX(wall_ns / FINE_ITERATION_NS, 1);
+  g_free(all.tallies.at);
 }
 
-static uint32_t left_in(const Planner *planner, guint index, const ParspanSlice *slice) {
-  const ParspanSample *sample = &planner->samples.at[index];
+static bool is_in(const Planner *planner, const ParspanSample *sample, const ParspanSlice *slice) {
   ParspanLegTally tally = parspan_leg_tally_of(planner->pools, &planner->leg, sample);
-  bool is_own = tally.found.site == slice->found.site && tally.found.flags &&
-                !(tally.found.flags & PARSPAN_FOUND_REPEATS);
-  return is_own ? sample->activities[0].left : 0;
+  return tally.found.site == slice->found.site && !(tally.found.flags & PARSPAN_FOUND_REPEATS);
 }
 
 /* Pooling hides a huge iteration that is another one each time. Gives NULL if there is none. */
@@ -97,18 +108,21 @@ static GArray *find_huge_iteration(const Planner *planner, const ParspanSlice *s
   guint all = 0;
   guint longest = 0;
   uint32_t huge = 0;
+  double lanes = 1;
   for (guint i = 0, run = 0, last = 0; i < planner->samples.count; i++) {
-    uint32_t left = left_in(planner, i, slice);
-    if (!left)
+    uint32_t left = planner->samples.at[i].activities[0].left;
+    if (!is_in(planner, &planner->samples.at[i], slice))
       continue;
-    run = left == last ? run + 1 : 1;
+    run = !left ? 0 : left == last ? run + 1 : 1;
     huge = run > longest ? left : huge;
+    lanes = MAX(lanes, planner->samples.at[i].activities[0].stride + 1.0);
     longest = MAX(longest, run);
     last = left;
     all++;
   }
   double chunks = (double)slice->chunks;
-  if (longest < SAMPLES_IN_HUGE || longest * chunks < HUGE_OVER_MEAN * all || huge > chunks)
+  double due = all / chunks * (slice->found.flags & PARSPAN_FOUND_CYCLIC ? 1 : lanes);
+  if (longest < SAMPLES_IN_HUGE || longest < HUGE_OVER_MEAN * due || huge > chunks)
     return NULL;
   double share = (double)longest / all;
   double before = (1 - share) * (chunks - huge) / (chunks - 1);
@@ -184,13 +198,14 @@ static void cut(const Planner *planner, ParspanLegMix *mix) {
 }
 
 /* So little time cannot move a forecast far, unless it is all taken to be serial. */
-static void guess(const Planner *planner, const ParspanLegPool *pool) {
+static void guess(const Planner *planner) {
+  const ParspanLegPool *pool = planner->pool;
   const ParspanLeg *leg = &planner->leg;
   const ParspanLegPools *pools = planner->pools;
   if (!pool || !leg->is_plain || leg->chunks)
     return;
-  double first_ns = pool->wall_ns[0] / MAX(pool->legs[0], 1);
-  double others_ns = pool->legs[1] > 0 ? pool->wall_ns[1] / pool->legs[1] : first_ns;
+  double first_ns = pool->ns[0] / MAX(pool->legs[0], 1);
+  double others_ns = pool->legs[1] > 0 ? pool->ns[1] / pool->legs[1] : first_ns;
   bool is_loop = MAX(first_ns, others_ns) < 2 * MIN(first_ns, others_ns) &&
                  pools->loop_samples > 0 &&
                  pools->loop_samples >= MOSTLY_LOOPS * pools->own_samples;
@@ -198,8 +213,7 @@ static void guess(const Planner *planner, const ParspanLegPool *pool) {
     PARSPAN_VECTOR_PUSH(planner->plan->slices, .doing = PARSPAN_DOING_GLUE);
   else if (is_loop)
     PARSPAN_VECTOR_PUSH(planner->plan->slices, .doing = PARSPAN_DOING_GLUE,
-                        .chunks =
-                            MIN((leg->end_ns - leg->start_ns) / ASSUMED_CHUNK_NS, ASSUMED_CHUNKS));
+                        .chunks = MIN(parspan_leg_ns(leg) / ASSUMED_CHUNK_NS, ASSUMED_CHUNKS));
 }
 
 static int by_time(const void *a, const void *b) {
@@ -235,22 +249,22 @@ void parspan_leg_plan(ParspanLegPools *pools, const ParspanLeg *leg, uint64_t no
   bool has_ended = leg->end_ns < UINT64_MAX;
   const ParspanLegPool *pool =
       g_hash_table_lookup(has_ended ? pools->by_key : pools->by_start, GSIZE_TO_POINTER(leg->key));
-  Planner planner = {.pools = pools, .leg = *leg, .plan = plan};
+  Planner planner = {.pools = pools, .pool = pool, .leg = *leg, .plan = plan};
   if (!has_ended)
-    planner.leg.end_ns = MAX(
-        now_ns, leg->start_ns + (pool ? (uint64_t)(both(pool->wall_ns) / both(pool->legs)) : 0));
+    planner.leg.end_ns =
+        MAX(now_ns, leg->start_ns + (pool ? (uint64_t)(both(pool->ns) / both(pool->legs)) : 0));
   planner.samples =
       parspan_samples_between(samples, leg->start_ns, has_ended ? leg->end_ns : now_ns);
   planner.pooled =
-      parspan_leg_pool_mix(pool, parspan_leg_length(planner.leg.end_ns - leg->start_ns));
+      parspan_leg_pool_mix(pool, parspan_leg_length(parspan_leg_ns(&planner.leg)), ENOUGH_SAMPLES);
   parspan_leg_mix_add_samples(pools, &planner.own, &planner.leg, planner.samples);
   forget_slices(plan);
-  bool is_own = both(planner.own.samples) >= OWN_SAMPLES || !planner.pooled.tallies.count;
+  bool is_own = both(planner.own.samples) >= ENOUGH_SAMPLES || !planner.pooled.tallies.count;
   ParspanLegMix *mix = is_own ? &planner.own : &planner.pooled;
   if (mix->tallies.count)
     cut(&planner, mix);
   else
-    guess(&planner, pool);
+    guess(&planner);
   if (plan->slices.count > 1 && planner.samples.count && has_ended)
     move_samples(&planner);
   if (plan->slices.count)

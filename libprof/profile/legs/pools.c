@@ -3,10 +3,12 @@
 #include <math.h>
 
 #define SHORTEST_BITS 15
-/* With fewer samples, legs of other lengths help out. */
-#define ENOUGH_SAMPLES 8
 #define MOST_TALLIES 256U
 #define MOST_POINTS 65536U
+/* A share rounded to whole vectors may differ by this much. */
+#define ROUGH_COUNT 0.02
+/* Where more samples have no place, they may be those of one part of the loop. */
+#define MOST_GAPS 0.15
 #define LEAST_TO_BE_EVEN 32U
 /* What a share may take longer at its start, on a core that has just woken. */
 #define COLD_NS 50000.0
@@ -18,14 +20,16 @@ typedef struct {
   uint64_t chunks;
   const ParspanLegPool *pool;
   uint32_t left;
+  uint32_t lanes; /* iterations that run at once */
   uint32_t rank;
   uint32_t team;
-  uint8_t length;
+  uint64_t length_ns;
 } Point;
 
 typedef struct {
   GArray *points;
   double runs;    /* of a share, with samples */
+  double gaps;    /* samples without a place, each of which adds as much chance as a run's end */
   double squares; /* of the numbers of their samples */
   double sampled_ns;
   guint n_fitted;
@@ -123,9 +127,16 @@ ParspanLegTally *parspan_leg_mix_find(const ParspanLegMix *mix, const ParspanLeg
   return NULL;
 }
 
-static void add_mean(ParspanCountMean *mean, ParspanCountMean more) {
-  mean->inverses += more.inverses;
-  mean->count += more.count;
+static void add_counts(ParspanCounts *counts, const ParspanCounts *more) {
+  if (more->samples == 0 || counts->samples == 0) {
+    *counts = more->samples == 0 ? *counts : *more;
+    return;
+  }
+  *counts = (ParspanCounts){.samples = counts->samples + more->samples,
+                            .least = MIN(counts->least, more->least),
+                            .most = MAX(counts->most, more->most),
+                            .shortest_ns = MIN(counts->shortest_ns, more->shortest_ns),
+                            .each_ns = counts->each_ns + more->each_ns};
 }
 
 static void add_tally(ParspanLegMix *mix, const ParspanLegTally *more) {
@@ -143,9 +154,10 @@ static void add_tally(ParspanLegMix *mix, const ParspanLegTally *more) {
   tally->found.flags &= more->found.flags | ~PARSPAN_FOUND_FINE;
   tally->found.flags |= more->found.flags & PARSPAN_FOUND_REPEATS;
   tally->times += more->times;
-  add_mean(&tally->exact, more->exact);
-  add_mean(&tally->rough, more->rough);
+  add_counts(&tally->exact, &more->exact);
+  add_counts(&tally->rough, &more->rough);
   tally->most_left = MAX(tally->most_left, more->most_left);
+  tally->all_left += more->all_left;
   tally->n_left += more->n_left;
   tally->chunk = MAX(tally->chunk, more->chunk);
 }
@@ -155,17 +167,24 @@ static void add_tally(ParspanLegMix *mix, const ParspanLegTally *more) {
 static void read_count(const ParspanLeg *leg, const ParspanActivity *activity,
                        ParspanLegTally *tally) {
   double count = activity->extent;
+  double length_ns = (double)MAX(parspan_leg_ns(leg), 1);
   bool is_exact = activity->extent_kind == PARSPAN_EXTENT_ALL ||
                   (activity->extent_kind == PARSPAN_EXTENT_END && leg->rank + 1 == leg->team);
   tally->most_left = activity->left;
+  tally->all_left = activity->left;
   tally->n_left = activity->left > 0;
-  tally->chunk = activity->stride % leg->team ? 0 : activity->stride / leg->team;
-  if (tally->found.flags & PARSPAN_FOUND_CYCLIC)
+  bool is_cyclic = tally->found.flags & PARSPAN_FOUND_CYCLIC;
+  tally->chunk = !is_cyclic || activity->stride % leg->team ? 0 : activity->stride / leg->team;
+  if (is_cyclic)
     count = tally->chunk ? ceil(count / (double)tally->chunk) : 0;
   else if (!is_exact)
     count *= leg->team / (activity->extent_kind == PARSPAN_EXTENT_END ? leg->rank + 1.0 : 1);
   if (count > 0 && activity->left <= 2 * count / leg->team + leg->team)
-    *(is_exact ? &tally->exact : &tally->rough) = (ParspanCountMean){1 / count, 1};
+    *(is_exact ? &tally->exact : &tally->rough) = (ParspanCounts){.samples = 1,
+                                                                  .least = count,
+                                                                  .most = count,
+                                                                  .shortest_ns = length_ns,
+                                                                  .each_ns = length_ns / count};
 }
 
 static ParspanLegTally read_sample(const ParspanLegPools *pools, const ParspanLeg *leg,
@@ -192,11 +211,10 @@ void parspan_leg_mix_add(ParspanLegMix *mix, const ParspanLegMix *more) {
     add_tally(mix, &more->tallies.at[i]);
 }
 
-ParspanLegMix parspan_leg_pool_mix(const ParspanLegPool *pool, unsigned length) {
+ParspanLegMix parspan_leg_pool_mix(const ParspanLegPool *pool, unsigned length, double enough) {
   ParspanLegMix mix = {0};
   for (unsigned away = 0;
-       pool && away < PARSPAN_N_LEG_LENGTHS && mix.samples[0] + mix.samples[1] < ENOUGH_SAMPLES;
-       away++) {
+       pool && away < PARSPAN_N_LEG_LENGTHS && mix.samples[0] + mix.samples[1] < enough; away++) {
     if (away <= length)
       parspan_leg_mix_add(&mix, &pool->lengths[length - away]);
     if (away && length + away < PARSPAN_N_LEG_LENGTHS)
@@ -205,13 +223,29 @@ ParspanLegMix parspan_leg_pool_mix(const ParspanLegPool *pool, unsigned length) 
   return mix;
 }
 
-/* The most that any of n samples had left falls short of the share by about one part in n. */
-uint64_t parspan_leg_tally_count(const ParspanLegTally *tally, uint32_t team) {
-  const ParspanCountMean *mean = tally->exact.count > 0 ? &tally->exact : &tally->rough;
-  if (mean->count > 0)
-    return (uint64_t)round(mean->count / mean->inverses);
+static const ParspanCounts *best_counts(const ParspanLegTally *tally) {
+  return tally->exact.samples > 0 ? &tally->exact : &tally->rough;
+}
+
+bool parspan_leg_tally_is_steady(const ParspanLegTally *tally, const ParspanLeg *leg) {
+  const ParspanCounts *counts = best_counts(tally);
+  double slack = counts == &tally->exact ? 0 : leg->team + ROUGH_COUNT * counts->most;
+  return counts->samples > 0 && counts->most - counts->least <= slack &&
+         (double)parspan_leg_ns(leg) >= counts->shortest_ns / 2;
+}
+
+/* Where the count varies, or this leg is far shorter than any that was sampled, it follows the
+ * leg's length. Without a count, the most that any of n samples had left falls short of the share
+ * by about one part in n. */
+uint64_t parspan_leg_tally_count(const ParspanLegTally *tally, const ParspanLeg *leg) {
+  const ParspanCounts *counts = best_counts(tally);
+  double length_ns = (double)parspan_leg_ns(leg);
+  if (parspan_leg_tally_is_steady(tally, leg))
+    return (uint64_t)round(counts->least);
+  if (counts->samples > 0)
+    return (uint64_t)CLAMP(round(length_ns * counts->samples / counts->each_ns), 1, counts->most);
   double beyond = tally->n_left > 0 ? floor((double)(tally->most_left - 1) / tally->n_left) : 0;
-  return (tally->most_left + (uint64_t)beyond) * team;
+  return (tally->most_left + (uint64_t)beyond) * leg->team;
 }
 
 static Loop *find_loop(ParspanLegPools *pools, uint32_t site) {
@@ -230,21 +264,24 @@ static void add_points(ParspanLegPools *pools, const ParspanLegPool *pool, const
   const Loop *last = NULL;
   for (guint i = 0, in_run = 0; i < samples.count; i++) {
     ParspanLegTally tally = read_sample(pools, leg, &samples.at[i]);
-    if (!(tally.found.flags & PARSPAN_FOUND_IN_ORDER) || !tally.most_left)
+    Loop *loop =
+        tally.found.flags & PARSPAN_FOUND_IN_ORDER ? find_loop(pools, tally.found.site) : NULL;
+    if (!loop || loop->points->len == MOST_POINTS)
       continue;
-    Loop *loop = find_loop(pools, tally.found.site);
-    if (loop->points->len == MOST_POINTS)
+    loop->gaps += !tally.most_left;
+    if (!tally.most_left)
       continue;
-    bool is_counted = tally.exact.count + tally.rough.count > 0;
+    bool is_counted = parspan_leg_tally_has_count(&tally);
     Point point = {.chunks = leg->chunks ? leg->chunks
                              : is_counted
-                                 ? parspan_share_of(parspan_leg_tally_count(&tally, leg->team), leg)
+                                 ? parspan_share_of(parspan_leg_tally_count(&tally, leg), leg)
                                  : 0,
                    .pool = pool,
                    .left = (uint32_t)tally.most_left,
+                   .lanes = MIN(samples.at[i].activities[0].stride, tally.most_left - 1) + 1,
                    .rank = leg->rank,
                    .team = leg->team,
-                   .length = (uint8_t)parspan_leg_length(leg->end_ns - leg->start_ns)};
+                   .length_ns = parspan_leg_ns(leg)};
     bool goes_on = loop == last && !(tally.found.flags & PARSPAN_FOUND_REPEATS) &&
                    point.left <= g_array_index(loop->points, Point, loop->points->len - 1).left;
     in_run = goes_on ? in_run + 1 : 1;
@@ -263,12 +300,12 @@ void parspan_leg_pools_add(ParspanLegPools *pools, const ParspanLeg *leg, uint64
     g_hash_table_insert(pools->by_key, GSIZE_TO_POINTER(leg->key),
                         pool = g_new0(ParspanLegPool, 1));
   pool->legs[leg->rank > 0]++;
-  pool->wall_ns[leg->rank > 0] += (double)(leg->end_ns - leg->start_ns);
+  pool->ns[leg->rank > 0] += (double)parspan_leg_ns(leg);
   if (!samples.count)
     return;
   g_hash_table_insert(pools->by_start, GSIZE_TO_POINTER(start_key), pool);
-  parspan_leg_mix_add_samples(
-      pools, &pool->lengths[parspan_leg_length(leg->end_ns - leg->start_ns)], leg, samples);
+  parspan_leg_mix_add_samples(pools, &pool->lengths[parspan_leg_length(parspan_leg_ns(leg))], leg,
+                              samples);
   add_points(pools, pool, leg, samples);
   for (guint i = 0; !leg->chunks && i < samples.count; i++) {
     ParspanLegTally tally = parspan_leg_tally_of(pools, leg, &samples.at[i]);
@@ -279,11 +316,11 @@ void parspan_leg_pools_add(ParspanLegPools *pools, const ParspanLeg *leg, uint64
 
 static uint64_t chunks_of(const Point *point, uint32_t site) {
   ParspanLegTally like = {.doing = PARSPAN_FIRST_FOUND, .found.site = site};
-  const ParspanLegTally *tally = parspan_leg_mix_find(&point->pool->lengths[point->length], &like);
-  return point->chunks || !tally
-             ? point->chunks
-             : parspan_share_of(parspan_leg_tally_count(tally, point->team),
-                                &(ParspanLeg){.rank = point->rank, .team = point->team});
+  const ParspanLegTally *tally =
+      parspan_leg_mix_find(&point->pool->lengths[parspan_leg_length(point->length_ns)], &like);
+  ParspanLeg leg = {.end_ns = point->length_ns, .rank = point->rank, .team = point->team};
+  return point->chunks || !tally ? point->chunks
+                                 : parspan_share_of(parspan_leg_tally_count(tally, &leg), &leg);
 }
 
 static void fit(Loop *loop, uint32_t site) {
@@ -294,7 +331,8 @@ static void fit(Loop *loop, uint32_t site) {
     const Point *point = &g_array_index(loop->points, Point, i);
     double chunks = (double)MAX(chunks_of(point, site), point->left);
     double place =
-        (point->rank + (chunks - point->left + fmod(i * GOLDEN_RATIO, 1)) / chunks) / point->team;
+        (point->rank + (chunks - point->left + point->lanes * fmod(i * GOLDEN_RATIO, 1)) / chunks) /
+        point->team;
     g_array_append_val(places, place);
     team = MAX(team, point->team);
     all_runs = MAX(all_runs, point->pool->legs[0]);
@@ -305,7 +343,7 @@ static void fit(Loop *loop, uint32_t site) {
   loop->n_fitted = loop->points->len;
   loop->shape = parspan_shape_fit(
       places,
-      (ParspanShapeNoise){.runs = MAX(loop->runs / team, 1),
+      (ParspanShapeNoise){.runs = MAX((loop->runs + loop->gaps) / team, 1),
                           .weighted_runs = MAX(count * count / loop->squares / team, 1),
                           .shares = team,
                           .least_excess = all_runs * COLD_NS * count / MAX(loop->sampled_ns, 1)});
@@ -315,7 +353,7 @@ static void fit(Loop *loop, uint32_t site) {
 const GArray *parspan_leg_pools_shape(ParspanLegPools *pools, uint32_t site, const ParspanLeg *leg,
                                       ParspanEvenness *evenness) {
   Loop *loop = g_hash_table_lookup(pools->loops, GUINT_TO_POINTER(site));
-  if (loop && loop->points->len > 2 * loop->n_fitted)
+  if (loop && loop->points->len > 2 * loop->n_fitted && loop->gaps <= MOST_GAPS * loop->points->len)
     fit(loop, site);
   *evenness = loop && loop->shape                          ? PARSPAN_UNEVEN
               : loop && loop->n_fitted >= LEAST_TO_BE_EVEN ? PARSPAN_EVEN

@@ -34,7 +34,7 @@ static uint64_t mix_in(uint64_t key, uint64_t place, uint8_t tag) {
   return (key ^ key >> 29 ^ place << 8 ^ tag) * MIXER;
 }
 
-static void end_leg(const Reader *reader, uint64_t end_ns) {
+static void end_leg(const Reader *reader, uint64_t end_ns, uint8_t tag) {
   ParspanScout *scout = reader->scout;
   ParspanScoutedTeam *team = top_of(scout);
   if (!team->has_leg)
@@ -42,7 +42,7 @@ static void end_leg(const Reader *reader, uint64_t end_ns) {
   uint64_t start_key = team->leg.key;
   team->has_leg = false;
   team->leg.end_ns = MAX(end_ns, team->leg.start_ns);
-  team->leg.key = mix_in(start_key, team->place, 0);
+  team->leg.key = mix_in(start_key, team->has_moved ? team->place : 0, tag);
   if (team->index >= scout->first_leg)
     scout->legs.at[team->index - scout->first_leg] = team->leg;
   ParspanSampleRange range = parspan_samples_between(reader->samples, team->leg.start_ns, end_ns);
@@ -57,17 +57,20 @@ static void begin_leg(const Reader *reader, uint64_t chunks) {
   team->leg.start_ns = reader->event_ns;
   team->leg.end_ns = UINT64_MAX;
   team->leg.key = mix_in(0, team->place, scout->event.tag);
+  team->leg.absent_ns = 0;
   team->leg.chunks = chunks;
   team->leg.site = team->site;
   team->leg.is_plain = true;
   team->index = scout->first_leg + PARSPAN_VECTOR_PUSH(scout->legs, 0);
   scout->legs.at[scout->legs.count - 1] = team->leg;
   team->has_leg = true;
+  team->has_moved = false;
 }
 
 /* Places are told apart within their region, whose own is in the high half. */
 static void move_to(ParspanScoutedTeam *team, uint64_t place) {
   team->place = (team->place >> 32 << 32) | (uint32_t)place;
+  team->has_moved = true;
 }
 
 static void enter_team(const Reader *reader) {
@@ -90,7 +93,7 @@ static void pass_construct(const Reader *reader, ParspanScoutedTeam *team) {
     team->site = parspan_sites_find(sites, event->operands[0]);
     move_to(team, ~event->operands[0]);
   }
-  end_leg(reader, reader->event_ns);
+  end_leg(reader, reader->event_ns, event->tag);
   if (event->tag == PARSPAN_EVENT_END_CONSTRUCT ||
       sites->at[team->site].kind == PARSPAN_SITE_SINGLE)
     begin_leg(reader, 0);
@@ -107,10 +110,10 @@ static void pass_in_team(const Reader *reader, ParspanScoutedTeam *team) {
   case PARSPAN_EVENT_BARRIER:
   case PARSPAN_EVENT_EXPLICIT_BARRIER:
   case PARSPAN_EVENT_LEAVE_TEAM:
-    end_leg(reader, reader->work_end_ns);
+    end_leg(reader, reader->work_end_ns, PARSPAN_EVENT_BARRIER);
     break;
   case PARSPAN_EVENT_JOIN_BARRIER:
-    end_leg(reader, reader->work_end_ns);
+    end_leg(reader, reader->work_end_ns, PARSPAN_EVENT_BARRIER);
     begin_leg(reader, 0);
     break;
   case PARSPAN_EVENT_CONSTRUCT:
@@ -164,6 +167,17 @@ static void pass(Reader *reader) {
   }
 }
 
+/* As in the builder, the whole shortfall of CPU time belongs to the last interval. */
+static void read_clock(const Reader *reader) {
+  ParspanScout *scout = reader->scout;
+  const ParspanEvent *event = &scout->event;
+  double wall_ns = (double)(event->ticks - scout->asked_ticks) * reader->pools->part->ns_per_tick;
+  double absent_ns = CLAMP(wall_ns - (double)event->cpu_ns, 0, PARSPAN_LONGEST_NS);
+  for (uint32_t i = 0; scout->asked_ticks && i < MIN(scout->teams.count, DEEPEST_TEAM); i++)
+    scout->teams.at[i].leg.absent_ns += (uint64_t)absent_ns;
+  scout->asked_ticks = event->resume_ticks;
+}
+
 static void forget_legs(ParspanScout *scout) {
   uint32_t done = scout->next_leg - 1;
   memmove(scout->legs.at, scout->legs.at + done, (scout->legs.count - done) * sizeof(ParspanLeg));
@@ -179,6 +193,8 @@ void parspan_scout_read(ParspanScout *scout, ParspanLegPools *pools, const Parsp
     forget_legs(scout);
   parspan_decoder_start(&scout->decoder, chunk);
   while (parspan_decoder_next(&scout->decoder, &scout->event)) {
+    if (G_UNLIKELY(scout->event.has_clock))
+      read_clock(&reader);
     if (G_UNLIKELY(matters(scout->event.tag)))
       pass(&reader);
     else if (scout->teams.count)
