@@ -136,6 +136,8 @@ typedef enum {
   PARSPAN_EVENT_PLACE = 0x58,      /* a number for the place in the code where the next event is */
   PARSPAN_EVENT_ITERATIONS = 0x59, /* that the current loop has, added up over its team */
 
+  PARSPAN_EVENT_RANGE_CALLS = 0x5c, /* calls of the body */
+
   PARSPAN_EVENT_CONTINUE_SHORT = 0x60, /* CONTINUE, plus its token's slot: parspan_id_encode() */
 
   PARSPAN_EVENT_FORK = 0x80,        /* site, ParspanTeamChoice */
@@ -148,6 +150,9 @@ typedef enum {
   PARSPAN_EVENT_BATCH = 0x87, /* site, twice the parts in each task, plus 1 if they are serial */
   PARSPAN_EVENT_ADOPT = 0x88, /* site, key */
   PARSPAN_EVENT_MARK = 0x89,  /* ParspanMark, threads or tokens */
+
+  PARSPAN_EVENT_RANGE = 0x8c,     /* 8 times the threads plus ParspanRangeKind, iterations */
+  PARSPAN_EVENT_END_RANGE = 0x8d, /* calls of the body, size */
 
   PARSPAN_RECORD_CLOCK = 0xc0,    /* CPU ns, blocked ns, pause ticks, speed test ticks */
   PARSPAN_RECORD_PROCESS = 0xc1,  /* pid, clock, first tick, wrapped, 4 of the machine, command */
@@ -306,6 +311,16 @@ typedef struct {
   uint32_t stride; /* from one of its cyclic chunks to the next; else the iterations that run with
                       this one */
 } ParspanActivity;
+
+/* How a loop's range is divided, and what the size in its tasks' END_RANGE counts. */
+typedef enum {
+  PARSPAN_RANGE_MEASURED = 0, /* its tasks are taken as they are */
+  PARSPAN_RANGE_ADAPTIVE = 1, /* grains, which idle threads can steal */
+  PARSPAN_RANGE_STATIC = 2,   /* grains, in one share for each thread */
+  PARSPAN_RANGE_BYTES = 3,    /* as ADAPTIVE, but bytes; RANGE has the grain size, not iterations */
+  PARSPAN_RANGE_SORT = 4,     /* the parallelism of sorting it */
+  PARSPAN_RANGE_KINDS = 8
+} ParspanRangeKind;
 
 /* Flags of a NAME record. */
 enum {

@@ -15,6 +15,7 @@ profile_lib = static_library(
     'builder/live.c',
     'builder/locks.c',
     'builder/phase.c',
+    'builder/ranges.c',
     'builder/regions.c',
     'builder/schedule.c',
     'builder/sensors.c',

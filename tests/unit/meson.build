@@ -41,6 +41,7 @@ foreach name : [
   'predict',
   'price',
   'ranks',
+  'ranges',
   'reader',
   'regions',
   'render',

@@ -78,7 +78,7 @@ static bool issues_id(uint8_t tag) {
   return tag == PARSPAN_EVENT_SPAWN || tag == PARSPAN_EVENT_CALL || tag == PARSPAN_EVENT_FORK ||
          tag == PARSPAN_EVENT_SPAWN_SIBLING || tag == PARSPAN_EVENT_SPAWN_THREAD ||
          tag == PARSPAN_EVENT_SUSPEND || tag == PARSPAN_EVENT_SPAWN_GROUP ||
-         tag == PARSPAN_EVENT_SPAWN_BEGUN;
+         tag == PARSPAN_EVENT_SPAWN_BEGUN || tag == PARSPAN_EVENT_SPAWN_PART;
 }
 
 uint64_t thread_emit(Thread *thread, uint64_t after_ns, uint8_t tag, const uint64_t operands[2]) {

@@ -59,6 +59,7 @@ void parspan_on_spawn_group(ParspanBuilder *builder, Stream *stream) {
 
 void parspan_on_spawn_part(ParspanBuilder *builder, Stream *stream) {
   spawn_into(builder, stream, 0, stream->top->home);
+  parspan_range_note_split(builder, stream->top, stream->fresh);
 }
 
 void parspan_on_mark(ParspanBuilder *builder, Stream *stream) {
@@ -72,6 +73,7 @@ void parspan_on_mark(ParspanBuilder *builder, Stream *stream) {
   facts->marks |= 1U << mark;
   facts->estimated |= mark == PARSPAN_MARK_LAZY_REDUCTION || mark == PARSPAN_MARK_ONE_ORDER;
   facts->as_scheduled |= mark == PARSPAN_MARK_PARTITIONED || mark == PARSPAN_MARK_LAZY_SCAN;
+  facts->is_uncounted |= mark == PARSPAN_MARK_PARTITIONED;
   facts->largest_team = MAX(facts->largest_team, (uint32_t)stream->event.operands[1]);
 }
 
@@ -89,6 +91,8 @@ void parspan_on_continue(ParspanBuilder *builder, Stream *stream) {
   stream->top->state = TASK_RUNNING;
   Gate *group = join_group(builder, stream->event.operands[1]);
   uint32_t end = parspan_gate_collapse(builder, group);
+  if (G_UNLIKELY(builder->ranges))
+    end = parspan_range_end_loop(builder, group, end);
   if (!end)
     return;
   parspan_task_join(builder, stream->top);
@@ -101,6 +105,7 @@ void parspan_on_signal(ParspanBuilder *builder, Stream *stream) {
   Task *task = stream->top;
   uint64_t key = stream->event.operands[0];
   uint64_t node = task->is_adopted ? builder->graph->nodes.at[task->node].parent : task->node;
+  parspan_range_note_join(builder, task);
   g_hash_table_insert(builder->signals, as_key(key), as_key(node << 32 | task->strand));
   parspan_task_continue(builder, task, task->strand);
   parspan_schedule_wake(builder, key);
@@ -123,6 +128,7 @@ static uint64_t take_signal(ParspanBuilder *builder, const Stream *stream) {
 }
 
 void parspan_on_receive(ParspanBuilder *builder, Stream *stream) {
+  parspan_range_note_join(builder, stream->top);
   parspan_task_join(builder, stream->top);
   parspan_graph_add_edge(builder->graph, (uint32_t)take_signal(builder, stream));
 }
@@ -144,6 +150,7 @@ void parspan_on_adopt(ParspanBuilder *builder, Stream *stream) {
 /* Going through the slots in order would leave all that remain crowded at one end. */
 void parspan_groups_forget(ParspanBuilder *builder, uint64_t before_ns) {
   ParspanMap *groups = &builder->groups;
+  parspan_ranges_settle(builder);
   for (size_t i = 0; i < groups->n_slots && groups->count > MOST_REMEMBERED; i++) {
     ParspanSlot slot = groups->slots[(before_ns + i * SCATTERING_STRIDE) % groups->n_slots];
     const Gate *group = slot.value;
@@ -154,6 +161,7 @@ void parspan_groups_forget(ParspanBuilder *builder, uint64_t before_ns) {
 
 /* In a run that ended, a group that nothing waited for was joined in some way that we missed. */
 void parspan_groups_close(ParspanBuilder *builder) {
+  parspan_ranges_close(builder);
   for (size_t i = 0; i < builder->groups.n_slots; i++) {
     Gate *group = builder->groups.slots[i].value;
     bool is_unjoined =

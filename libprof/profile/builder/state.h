@@ -50,6 +50,15 @@ typedef struct {
   uint64_t depth;
 } OpenRegion;
 
+/* A task of a loop that a partitioner divides. Its strands are in gates, which a fold renumbers. */
+typedef struct {
+  Gate *start;  /* the strand that its pieces follow; NULL for any other task */
+  Gate *pieces; /* their last strands */
+  uint32_t leaf;
+  bool has_ended;   /* its range, so that only a reduction's joins are left */
+  uint64_t busy_ns; /* the task's, when its present piece or join began */
+} RangeTask;
+
 /* What few tasks need. */
 typedef struct {
   GPtrArray *awaited;   /* Gate: its dependences, until it begins or its wait ends */
@@ -65,6 +74,7 @@ typedef struct {
 
   Batch open_batch; /* the taskloop whose tasks it is creating */
   Batch own_batch;  /* the one that it belongs to */
+  RangeTask range;
 
   Member *member;
   Team *forked;
@@ -235,6 +245,7 @@ struct ParspanBuilder {
   GHashTable *ended_threads; /* last strands, by ID */
   GHashTable *teams;         /* Team that members have yet to enter, by ID */
   ParspanMap groups;         /* Gate, by token */
+  struct Ranges *ranges;     /* NULL until a partitioner has divided a loop */
   GHashTable *signals;       /* that nothing has received yet, by key */
   GHashTable *locks;         /* totals, by address */
   GHashTable *contexts;      /* by their outer one and region */
@@ -402,6 +413,7 @@ EventFunc parspan_on_root, parspan_on_spawn, parspan_on_spawn_sibling, parspan_o
     parspan_on_join_children, parspan_on_open_scope, parspan_on_join_scope, parspan_on_join_thread,
     parspan_on_batch, parspan_on_end_batch, parspan_publish_fresh;
 void parspan_tasks_file_recent(ParspanBuilder *builder);
+Task *parspan_task_find_unbegun(ParspanBuilder *builder, uint64_t id);
 /* Spawns from the stream's running task, and leaves the new one as its `fresh`. */
 Task *parspan_task_spawn(ParspanBuilder *builder, Stream *stream, uint32_t node, bool is_call);
 /* What a finished wait means for locks: it lengthens the task's holds, and may end a stretch. */
@@ -414,6 +426,18 @@ EventFunc parspan_on_spawn_group, parspan_on_spawn_part, parspan_on_mark, parspa
 /* Of very many, those that have been joined, and had ended by `before_ns`, are not joined again. */
 void parspan_groups_forget(ParspanBuilder *builder, uint64_t before_ns);
 void parspan_groups_close(ParspanBuilder *builder);
+
+/* ranges.c */
+EventFunc parspan_on_range, parspan_on_range_calls, parspan_on_end_range;
+void parspan_range_note_split(ParspanBuilder *builder, Task *parent, Task *child);
+/* Call where one of a reduction's joins may have ended. */
+void parspan_range_note_join(ParspanBuilder *builder, Task *task);
+void parspan_range_end_task(ParspanBuilder *builder, Task *task);
+/* For any group, once there are ranges. Its tasks end at `end`. Gives what its waiter follows. */
+uint32_t parspan_range_end_loop(ParspanBuilder *builder, const Gate *group, uint32_t end);
+/* Before a fold. The pieces of tasks that are still running stay whole. */
+void parspan_ranges_settle(ParspanBuilder *builder);
+void parspan_ranges_close(ParspanBuilder *builder);
 
 /* dependences.c */
 ReadyFunc parspan_resume_is_ready;

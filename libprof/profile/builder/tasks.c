@@ -128,8 +128,8 @@ void parspan_publish_fresh(ParspanBuilder *builder, Stream *stream) {
   parspan_schedule_wake(builder, (*slot)->id);
 }
 
-static const Task *find_unbegun(ParspanBuilder *builder, uint64_t id) {
-  const Task *task = *recent_slot(builder, id);
+Task *parspan_task_find_unbegun(ParspanBuilder *builder, uint64_t id) {
+  Task *task = *recent_slot(builder, id);
   return task && task->id == id ? task : g_hash_table_lookup(builder->unbegun, as_key(id));
 }
 
@@ -155,7 +155,7 @@ static uint64_t id_to_begin(const Stream *stream) {
 
 bool parspan_begin_is_ready(ParspanBuilder *builder, Stream *stream, uint64_t *ready_ns) {
   const Task *task = stream->fresh;
-  if (!task && !(task = find_unbegun(builder, id_to_begin(stream))))
+  if (!task && !(task = parspan_task_find_unbegun(builder, id_to_begin(stream))))
     return not_until(builder, id_to_begin(stream));
   *ready_ns = task->ready_ns;
   return !task->extras || parspan_awaited_are_ready(builder, task, ready_ns);
@@ -224,6 +224,8 @@ static void record_skew(ParspanSiteFacts *facts, const Task *task) {
 
 static Task *end_body(ParspanBuilder *builder, Stream *stream) {
   Task *task = parspan_stream_pop(stream);
+  if (G_UNLIKELY(task->extras))
+    parspan_range_end_task(builder, task);
   if (task->is_call && stream->top) {
     parspan_task_take_back(builder, stream->top, task);
     parspan_graph_add_edge(builder->graph, task->strand);
