@@ -44,6 +44,9 @@ static ParspanTaskClass *add(const TbbTask *task) {
     class->is_scan = parspan_object_is_named(task, "start_scan") ||
                      parspan_object_is_named(task, "sum_node") ||
                      parspan_object_is_named(task, "final_sum");
+    class->care = class->is_scan ? PARSPAN_CARE_SCAN : PARSPAN_CARE_NONE;
+    if (class->head.type)
+      class->range = parspan_range_layout_of(class->head.type->name);
     __atomic_store_n(&class->real, task->methods, __ATOMIC_RELEASE);
   }
   class = class->real ? class : NULL;

@@ -83,6 +83,12 @@ typedef struct {
   bool child_stolen;
 } TbbTreeNode;
 
+/* How parallel_sort's range begins. */
+typedef struct {
+  const void *compare;
+  size_t size;
+} TbbSortRange;
+
 typedef struct TbbDelegate {
   const struct TbbDelegateMethods {
     bool (*call)(const struct TbbDelegate *delegate);
@@ -144,6 +150,7 @@ typedef struct TbbFilterNode {
 #define TBB_THREAD_VERTEX                                                                          \
   TBB_R1("27get_thread_reference_vertexEPNS0_2d126wait_tree_vertex_interfaceE")
 #define TBB_IS_CANCELLED TBB_R1("28is_group_execution_cancelledERNS0_2d118task_group_contextE")
+#define TBB_CURRENT_CONTEXT TBB_R1("15current_contextEv")
 #define TBB_MAX_CONCURRENCY TBB_R1("15max_concurrencyEPKNS0_2d115task_arena_baseE")
 #define TBB_PIPELINE                                                                               \
   TBB_R1("17parallel_pipelineERNS0_2d118task_group_contextEmRKNS2_11filter_nodeE")

@@ -6,6 +6,7 @@ tbb_lib = shared_library(
     'groups.c',
     'library.c',
     'pipeline.c',
+    'ranges.c',
     'reductions.c',
     'sites.c',
     'submit.c',

@@ -5,8 +5,9 @@
 
 #include <stdlib.h>
 
-/* Every task calls the two entry points below, but only a reduction's need watching. Until the
- * first split, each of these is the global scope's function, or NULL if that is not known yet. */
+/* Every task calls the two entry points below, but only some loops' need watching. Until the
+ * first of those, each of these is the global scope's function, or NULL if that is not known yet.
+ */
 static void *direct_ask;
 static void *direct_free;
 #define WATCHED ((void *)1)
@@ -25,6 +26,10 @@ static bool is_reduction_node(const ParspanAllocation *allocation) {
 static void watch(void **direct) {
   if (__atomic_load_n(direct, __ATOMIC_RELAXED) != WATCHED)
     __atomic_store_n(direct, WATCHED, __ATOMIC_RELAXED);
+}
+
+void parspan_watch_cancellation(void) {
+  watch(&direct_ask);
 }
 
 static void *offer(void **direct, const ParspanRuntime *runtime, void *real) {
@@ -59,6 +64,8 @@ bool parspan_split_note(ParspanThread *thread, TbbTask *right) {
 }
 
 static void join(ParspanTbbFrame *frame) {
+  if (frame->is_in_range && parspan_thread)
+    parspan_range_leave(parspan_thread, frame, parspan_arch_ticks());
   if (!frame->has_joined && parspan_thread)
     parspan_emit1(parspan_thread, PARSPAN_EVENT_RECEIVE, frame->split_key);
   frame->has_joined = true;
@@ -97,7 +104,11 @@ PARSPAN_OTHER_CASES static bool ask_anyhow(TbbContext *context, const void *call
     join(frame);
   __typeof__(tbb_is_cancelled) *real =
       offer(&direct_ask, runtime, PARSPAN_REAL_NAMED(TBB_IS_CANCELLED, runtime));
-  return real(context);
+  if (!parspan_range_is_open(frame) || context != frame->context || !parspan_thread)
+    return real(context);
+  bool is_cancelled = real(context);
+  parspan_range_end_call(parspan_thread, frame, is_cancelled);
+  return is_cancelled;
 }
 
 PARSPAN_OTHER_CASES static void free_anyhow(void *pool, void *object, size_t size,

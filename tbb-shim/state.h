@@ -33,12 +33,32 @@ typedef struct {
   uint16_t member;
 } __attribute__((aligned(4))) ParspanRoute;
 
+#define PARSPAN_MOST_DIMENSIONS 3
+
+/* The range that a class of task starts with. All zero if it has none that we can read. */
+typedef struct {
+  uint8_t kind; /* a ParspanRangeKind, for when its partitioner follows the number of threads */
+  uint8_t dimensions;
+  uint8_t bytes[PARSPAN_MOST_DIMENSIONS]; /* of an index or pointer */
+  uint8_t step; /* from one element to the next: a power of two, or 0 if not known */
+} ParspanRangeLayout;
+
+/* Why a class's tasks cannot begin by the shortest way. */
+typedef enum {
+  PARSPAN_CARE_NONE,
+  PARSPAN_CARE_SCAN,
+  PARSPAN_CARE_RANGE, /* set before the first of them runs, once their range has been checked */
+} ParspanCare;
+
 /* A class of task. A submitted task gets `methods` as its virtual table until it runs. */
 typedef struct {
   TbbTableHead head;
   TbbTaskMethods methods;
   const TbbTaskMethods *real; /* NULL while the slot is free; written last */
   ParspanRoute route;
+  ParspanRangeLayout range;
+  uint8_t care;   /* a ParspanCare */
+  bool body_asks; /* whether it was cancelled, so that asking does not show where a call ends */
   bool is_scan;
   bool is_graph; /* so the tasks that it returns are its graph's too */
 } ParspanTaskClass;
@@ -50,6 +70,16 @@ typedef struct ParspanSplit {
   uint64_t key;
 } ParspanSplit;
 
+/* A running task's way through its range. Sizes are as END_RANGE has them. */
+typedef struct {
+  uint16_t calls; /* of the body, that have ended */
+  uint16_t unlogged;
+  bool has_given;       /* a part away, since the partitioner last asked */
+  uint64_t since_ticks; /* when the calls that are not logged began */
+  uint64_t whole;       /* the range in the task */
+  uint64_t kept;        /* what it has not given away of that; 0 if it is not known */
+} ParspanRangeRun;
+
 /* A running task, on its own stack. */
 typedef struct {
   TbbTask *task; /* which frees itself before it returns */
@@ -59,6 +89,8 @@ typedef struct {
   const TbbTreeNode *split_node;
   uint64_t split_key;
   bool has_joined; /* it has the other half of `split`, and may be combining the two */
+  bool is_in_range;
+  ParspanRangeRun range; /* not set otherwise */
 } ParspanTbbFrame;
 
 typedef struct {
@@ -198,9 +230,30 @@ static inline void parspan_away_return(const ParspanAway *away) {
 /* Runs a task at once, as if another thread had stolen it. */
 void parspan_run_now(ParspanRuntime *runtime, TbbTask *task, TbbContext *context);
 
+/* ranges.c. The first takes the mangled name of a class. */
+ParspanRangeLayout parspan_range_layout_of(const char *name);
+/* After the spawn of a loop's first task. `size` is the task's and `threads` is what its
+ * partitioner was told, and each is 0 if there is none. */
+void parspan_range_announce(ParspanThread *thread, ParspanTaskClass *class, const TbbTask *root,
+                            size_t size, uint32_t threads);
+void parspan_range_enter(const ParspanThread *thread, ParspanTbbFrame *frame);
+/* These three are for a frame whose range is open. The first comes before the spawn of `right`. */
+void parspan_range_split(ParspanThread *thread, ParspanTbbFrame *frame, const TbbTask *right);
+void parspan_range_end_call(ParspanThread *thread, ParspanTbbFrame *frame, bool is_cancelled);
+void parspan_range_leave(ParspanThread *thread, ParspanTbbFrame *frame, uint64_t now);
+
+static inline ParspanCare parspan_class_care(const ParspanTaskClass *class) {
+  return __atomic_load_n(&class->care, __ATOMIC_RELAXED);
+}
+
+static inline bool parspan_range_is_open(const ParspanTbbFrame *frame) {
+  return frame && frame->is_in_range;
+}
+
 /* reductions.c. The first returns whether the task is to be run at once. */
 bool parspan_split_note(ParspanThread *thread, TbbTask *right);
 void parspan_split_leave(ParspanThread *thread, const ParspanTbbFrame *frame);
+void parspan_watch_cancellation(void);
 
 /* The task that ends first keeps copies, since the other may free the split at any moment. */
 static inline void parspan_split_enter(ParspanTbbFrame *frame, ParspanSplit *split) {

@@ -72,7 +72,7 @@ static bool submit(ParspanThread *thread, TbbTask *task, const TbbContext *conte
   ParspanTaskClass *class = class_to_hook(task);
   if (!class)
     return false;
-  const ParspanTbbFrame *frame = parspan_tbb.frame;
+  ParspanTbbFrame *frame = parspan_tbb.frame;
   bool is_returned = frame && !call.address;
   bool in_graph = frame && frame->class->is_graph;
   bool is_latest = task == parspan_tbb.outside.object;
@@ -83,6 +83,8 @@ static bool submit(ParspanThread *thread, TbbTask *task, const TbbContext *conte
   bool inherits = is_split || (in_algorithm && class->is_scan) || (is_returned && in_graph);
   const TbbWait *wait =
       inherits ? NULL : parspan_task_find_wait(class, task, context, way == BY_GRAPH);
+  if (is_split && class == frame->class && frame->is_in_range)
+    parspan_range_split(thread, frame, task);
   if (!wait && in_algorithm) {
     parspan_emit(thread, PARSPAN_EVENT_SPAWN_PART);
   } else if (is_returned) { /* no line made it, so it is a part of the task that returned it */
@@ -136,15 +138,16 @@ void parspan_task_submit_root(ParspanThread *thread, TbbTask *task, const TbbCon
   if (!class)
     return;
   const void *body = (const void *)class->real->execute;
-  uint32_t divided_among = task == parspan_tbb.outside.object ? parspan_tbb.divided_among : 0;
+  size_t size = task == parspan_tbb.outside.object ? parspan_tbb.outside.size : 0;
+  uint32_t divided_among = size ? parspan_tbb.divided_among : 0;
   ParspanSiteKind kind =
       parspan_task_is_function(class, task, context, wait) ? PARSPAN_SITE_TASK : PARSPAN_SITE_LOOP;
   spawn_into(thread, parspan_tbb_site(kind, call, body), wait);
   parspan_task_hook(thread, task, class);
-  if (divided_among)
-    parspan_emit2(thread, PARSPAN_EVENT_MARK, PARSPAN_MARK_PARTITIONED, divided_among);
   if (class->is_scan && !parspan_tbb_settings()->split_reductions)
     parspan_emit2(thread, PARSPAN_EVENT_MARK, PARSPAN_MARK_LAZY_SCAN, 0);
+  if (kind == PARSPAN_SITE_LOOP)
+    parspan_range_announce(thread, class, task, size, divided_among);
 }
 
 /* Starting a worker takes a hundred times as long as a spawn, and is not the program's work. */

@@ -23,6 +23,7 @@ PARSPAN_INLINE void unhook(Run *run, TbbTask *task, const TbbExecution *executio
   run->frame.context = execution->context;
   run->frame.split = NULL;
   run->frame.has_joined = false;
+  run->frame.is_in_range = false;
   run->outer = parspan_tbb.frame;
   run->next = THREW;
   task->methods = class->real;
@@ -68,9 +69,7 @@ PARSPAN_OTHER_CASES static void end_any_run(const Run *run, uint64_t now) {
   parspan_frame_set_for(thread, run->outer);
 }
 
-/* Also on the way out of an exception. The task has usually freed itself by now. */
-PARSPAN_AFTER_LIBRARY static void end_run(const Run *run) {
-  uint64_t now = parspan_arch_ticks();
+PARSPAN_INLINE void end_run_at(const Run *run, uint64_t now) {
   ParspanThread *thread = parspan_thread;
   if (PARSPAN_UNLIKELY(!thread || ((uintptr_t)run->next | (uintptr_t)run->frame.split) ||
                        !parspan_try_emit_at(thread, PARSPAN_EVENT_END, now))) {
@@ -81,16 +80,38 @@ PARSPAN_AFTER_LIBRARY static void end_run(const Run *run) {
   parspan_frame_set_for(thread, run->outer);
 }
 
+/* Also on the way out of an exception. The task has usually freed itself by now. */
+PARSPAN_AFTER_LIBRARY static void end_run(const Run *run) {
+  end_run_at(run, parspan_arch_ticks());
+}
+
+static void begin_range(ParspanTbbFrame *frame) {
+  if (parspan_thread)
+    parspan_range_enter(parspan_thread, frame);
+}
+
+PARSPAN_AFTER_LIBRARY static void end_range_and_run(Run *run) {
+  uint64_t now = parspan_arch_ticks();
+  if (run->frame.is_in_range && run->next != THREW && parspan_thread) {
+    parspan_range_leave(parspan_thread, &run->frame, now);
+    now = parspan_thread->last_ticks;
+  }
+  end_run_at(run, now);
+}
+
 PARSPAN_OTHER_CASES static TbbTask *execute_any(TbbTask *task, TbbExecution *execution) {
-  __attribute__((cleanup(end_run))) Run run;
+  __attribute__((cleanup(end_range_and_run))) Run run;
   begin_run(&run, task, execution);
+  if (parspan_class_care(run.frame.class) == PARSPAN_CARE_RANGE)
+    begin_range(&run.frame);
   return run.next = task->methods->execute(task, execution);
 }
 
 TbbTask *parspan_task_execute(TbbTask *task, TbbExecution *execution) {
   ParspanThread *thread = parspan_thread;
   if (PARSPAN_UNLIKELY(!thread) || PARSPAN_UNLIKELY(!parspan_tbb_is_prompt(thread)) ||
-      PARSPAN_UNLIKELY(task->our_split) || PARSPAN_UNLIKELY(class_of_hooked(task)->is_scan) ||
+      PARSPAN_UNLIKELY(task->our_split) ||
+      PARSPAN_UNLIKELY(parspan_class_care(class_of_hooked(task))) ||
       PARSPAN_UNLIKELY(!parspan_try_begin_promptly(thread, task->our_word)))
     return execute_any(task, execution);
   __attribute__((cleanup(end_run))) Run run;

@@ -17,7 +17,7 @@ FIGURES = {
     "for_nested": (180, 60, "exact"),
     "for_adds_to_group": (140, 60, "exact"),
     "for_throws": (40, 40, "exact"),
-    "each_fed": (140, 80, "as-scheduled"),
+    "each_fed": (140, 80, "estimated"),
     "each_fed_list": (140, 80, "exact"),
     "each_list": (180, 60, "exact"),
     "deterministic": (160, 80, "exact"),
@@ -56,8 +56,10 @@ def test_algorithms(setup, case):
 @both_versions
 @pytest.mark.parametrize("case", ["for_auto", "for_static", "for_affinity", "standard_for_each"])
 def test_more_threads_refine_a_partitioner(setup, case):
-    coarse = setup._replace(threads=1).profile(SOURCE, case)
-    fine, _ = modelling_many(setup, case)
+    """Without RTTI its range cannot be read, so its pieces are all that there is to go by."""
+    program = setup.build(SOURCE, "-fno-rtti")
+    coarse, _ = setup._replace(threads=1).record(program, case)
+    fine, _ = setup.record(program, case, options=("--threads", MANY, *SPLIT))
     assert fine["complete"] and fine["threads"] <= CPUS
     for result, threads in (coarse, "1 thread."), (fine, f"{MANY} threads."):
         assert main_loop(result)["basis"] == "as-scheduled"
@@ -76,7 +78,7 @@ def test_a_flow_graph_gives_true_work_and_a_lower_bound(setup):
 
 @pytest.mark.slow
 def test_the_verdict_says_when_partitioning_caps_the_figure():
-    assert "--threads" in SYSTEM.profile(SOURCE, "for_static")["next_command"]
+    assert "--threads" in SYSTEM.profile(SOURCE, "for_static", flags=["-fno-rtti"])["next_command"]
 
 
 @both_versions
