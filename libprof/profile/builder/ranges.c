@@ -410,6 +410,38 @@ static void divide(const ParspanBuilder *builder, const Piece *piece, uint64_t p
   }
 }
 
+static bool has_only_plain_shares(const Loop *loop) {
+  for (uint32_t i = 0; i < loop->pieces.count; i++)
+    if (loop->pieces.at[i].has_waited || !loop->leaves.at[loop->pieces.at[i].leaf].size)
+      return false;
+  return loop->pieces.count == loop->leaves.count;
+}
+
+/* The tasks lie inside each other, and shares must be siblings, so each gets a node of its own. */
+static void bind_share(ParspanGraph *graph, const Loop *loop, const Piece *piece) {
+  uint32_t task = graph->strands.at[piece->last].node;
+  uint32_t root = task;
+  while (graph->nodes.at[root].kind == PARSPAN_NODE_PART)
+    root = graph->nodes.at[root].parent;
+  uint32_t share = parspan_graph_add_node(graph, root, loop->site, PARSPAN_NODE_PART);
+  graph->nodes.at[share].is_outside = graph->nodes.at[task].is_outside;
+  for (ParspanStrand *strand = &graph->strands.at[piece->last];
+       strand > &graph->strands.at[piece->start] && strand->node == task;
+       strand = &graph->strands.at[strand->previous])
+    strand->node = share;
+  double most = MAX(loop->work_ns / loop->pieces.count / SHORTEST_PART_NS, 1);
+  PARSPAN_VECTOR_PUSH(graph->bindings, share, piece->position,
+                      (uint64_t)MIN(grains_in(loop, piece), most));
+}
+
+static void bind_shares(ParspanGraph *graph, Loop *loop) {
+  if (!has_only_plain_shares(loop))
+    return;
+  sort_pieces(loop);
+  for (uint32_t i = 0; i < loop->pieces.count; i++)
+    bind_share(graph, loop, &loop->pieces.at[i]);
+}
+
 static void settle(const ParspanBuilder *builder, Loop *loop) {
   ParspanSiteFacts *facts = &builder->graph->facts[loop->site];
   if (!loop->pieces.count)
@@ -429,6 +461,8 @@ static void settle(const ParspanBuilder *builder, Loop *loop) {
     else if (parts > 1)
       divide(builder, piece, parts);
   }
+  if (loop->kind == PARSPAN_RANGE_STATIC)
+    bind_shares(builder->graph, loop);
   loop->pieces.count = 0;
 }
 
