@@ -151,17 +151,22 @@ static char *find_estimate(ParspanFinding *finding) {
   const ParspanReport *report = finding->report;
   bool is_estimated = false;
   bool has_loop = false;
+  bool is_unchecked = false;
   bool is_said = parspan_report_find_cap(report);
   for (guint i = 0; i < report->outcome->rows->len; i++) {
     const ParspanRow *row = report->outcome->rows->pdata[i];
     if (!parspan_row_matters(report, row))
       continue;
     is_estimated |= row->facts.estimated;
-    has_loop |= row->facts.estimated && !row->facts.marks && !row->facts.evenness &&
-                row->site->kind != PARSPAN_SITE_PARALLEL;
+    bool is_partitioned = has_mark(row, PARSPAN_MARK_PARTITIONED);
+    bool is_loop = row->facts.estimated && (is_partitioned || !row->facts.marks) &&
+                   !row->facts.evenness && row->site->kind != PARSPAN_SITE_PARALLEL;
+    has_loop |= is_loop;
+    is_unchecked |=
+        is_loop && (is_partitioned ? row->facts.largest_team : report->totals.largest_team) == 1;
     is_said |= parspan_row_is_skewed(report, row);
   }
-  if (report->totals.largest_team == 1 && has_loop && !is_said)
+  if (is_unchecked && !is_said)
     finding->warning = "This run on one thread could not check that. Record with more threads.";
   finding->voice = has_loop && !is_said ? PARSPAN_VOICE_CLOSES : PARSPAN_VOICE_NONE;
   return is_estimated ? g_strdup("the span assumes that each loop's iterations are about equal")

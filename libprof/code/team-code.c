@@ -186,7 +186,7 @@ ParspanActivity parspan_code_spot_read(const ParspanCodeSpot *spot,
 
 uint64_t parspan_team_code_find_tail_call(ParspanTeamCode *code, uint64_t start, uint64_t address) {
   const ParspanFlow *flow = parspan_functions_find(code->functions, start);
-  if (!flow || flow->start != start)
+  if (!flow || !flow->count || flow->start != start)
     return 0;
   if (parspan_flow_find_node(flow, address) != PARSPAN_NOWHERE)
     return start;

@@ -11,4 +11,8 @@ executable(
   link_args: '-fsanitize=fuzzer',
   kwargs: fuzz_program,
 )
-executable('write-seeds', files('write-seeds.c', 'packed.c'), kwargs: fuzz_program)
+executable('write-profile-seeds', files('write-profile-seeds.c', 'packed.c'), kwargs: fuzz_program)
+if knows_code
+  executable('fuzz-code', 'fuzz-code.c', link_args: '-fsanitize=fuzzer', kwargs: fuzz_program)
+  executable('write-code-seeds', 'write-code-seeds.c', kwargs: fuzz_program)
+endif

@@ -35,6 +35,7 @@ foreach name : [
   'folder',
   'forecast',
   'functions',
+  'legs',
   'machine',
   'map',
   'model',
@@ -54,7 +55,7 @@ foreach name : [
   'variance',
   'verdict',
   'whatif',
-] + (knows_code ? ['loop-code', 'loop-verdict'] : [])
+] + (knows_code ? ['loop-code', 'loop-verdict', 'team-code'] : [])
   test(
     name,
     executable(

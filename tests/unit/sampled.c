@@ -50,7 +50,8 @@ void thread_run(Thread *thread, uint64_t ns, const char *stack) {
     own = g_array_new(FALSE, FALSE, sizeof(ParspanSample));
     g_hash_table_insert(script->samples->by_stream, GUINT_TO_POINTER(thread->stream), own);
   }
-  ParspanSample sample = {(thread->now_ns + MS / 2) / MS * MS + MS / 2, 0, MS};
+  ParspanSample sample = {(thread->now_ns + MS / 2) / MS * MS + MS / 2, 0, MS, {thread->activity}};
+  script->samples->shows_teams |= thread->activity.doing >= PARSPAN_DOING_REPEATED;
   for (; sample.time_ns <= thread->now_ns + ns; sample.time_ns += MS) {
     sample.stack = sample.stack ? sample.stack : add_stack(script->samples, stack);
     g_array_append_val(own, sample);

@@ -118,6 +118,8 @@ void script_fork(Script *script, uint64_t after_ns, Thread **team, uint32_t size
   uint64_t id = EMIT(script->main, after_ns, FORK, SITE(PARALLEL), PARSPAN_TEAM_DEFAULT);
   for (uint32_t i = 0; i < size; i++) {
     team[i] = i ? script_add_thread(script, script->main->now_ns) : script->main;
+    if (i)
+      EMIT(team[i], 0, RANK, i);
     EMIT(team[i], 0, ENTER_TEAM, id, size);
   }
 }

@@ -19,6 +19,7 @@ typedef struct {
   uint64_t now_ns; /* since the process began */
   uint64_t last_id;
   uint64_t cycles_plus_one; /* for the next event only */
+  ParspanActivity activity; /* of its samples from now on */
 
   GPtrArray *chunks; /* GByteArray, header first */
   uint64_t written_ns;

@@ -38,7 +38,7 @@ static void test_static_estimate(void) {
     g_assert_cmpint(report->basis, ==, PARSPAN_BASIS_ESTIMATED);
     g_assert_cmpint(report_row(report, SITE(PARALLEL))->basis, ==, PARSPAN_BASIS_ESTIMATED);
     g_assert_cmpuint(report_row(report, SITE(LOOP))->cost.instances, ==, 1);
-    g_assert_cmpint(report_warns(report, "one thread cannot check"), ==, size == 1);
+    g_assert_cmpint(report_warns(report, "one thread could not check"), ==, size == 1);
   }
 }
 

@@ -1,35 +1,15 @@
 /* Finding loops in machine code, reading them, and rewriting them. */
+#include "code.h"
+
 #include "code/variants/rewrite.h"
 
 #include <string.h>
 
-/* Defines NAME's code as data. */
-#define CODE(name, text)                                                                           \
-  __asm__(".pushsection .rodata\n.intel_syntax noprefix\n" #name "_start: " text "\n" #name        \
-          "_end:\n.att_syntax\n.popsection");                                                      \
-  extern const uint8_t name##_start[], name##_end[];                                               \
-  static const Code name = {name##_start, name##_end}
 #define NEXT "; add rax, 1; cmp rax, rdx; jne 1b; ret"
-#define BASE 0x1000U
-
-typedef struct {
-  const uint8_t *start, *end;
-} Code;
-
-static const uint8_t *read_code(void *data, uint64_t address, size_t *size) {
-  const Code *code = data;
-  *size = (size_t)(code->end - code->start) - (address - BASE);
-  return code->start + (address - BASE);
-}
-
-static uint64_t find_start(void *data, uint64_t address) {
-  const Code *code = data;
-  return address - BASE < (uint64_t)(code->end - code->start) ? BASE : 0;
-}
 
 /* The first innermost loop. */
 static ParspanBody *read_body(const Code *code) {
-  ParspanText text = {read_code, find_start, (void *)code};
+  ParspanText text = text_of(code);
   g_autoptr(ParspanFlow) flow = parspan_flow_new(&text, BASE);
   const ParspanCycle *cycle = NULL;
   for (uint64_t at = BASE; !cycle && find_start(text.data, at); at++)
@@ -177,7 +157,7 @@ CODE(nested, "0: xor eax, eax; jmp 2f; nop; 1: add rcx, 1; 2: test rax, 8; je 3f
              "3: add rax, 1; cmp rax, rdx; jne 1b; sub rsi, 1; jne 0b; ret");
 
 static void test_innermost_with_blocks(void) {
-  ParspanText text = {read_code, find_start, (void *)&nested};
+  ParspanText text = text_of(&nested);
   g_autoptr(ParspanFlow) flow = parspan_flow_new(&text, BASE);
   bool is_looping;
   g_assert_null(parspan_flow_find(flow, BASE, &is_looping));

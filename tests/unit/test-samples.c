@@ -74,9 +74,13 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Run, run_clear)
 
 static void add_sample(const Run *run, uint32_t pid, uint32_t tid, uint64_t time_ns) {
   ParspanTrace trace;
-  parspan_unwind(parspan_spaces_get(run->spaces, (uint32_t)getpid()), &snapshot, &trace);
+  static ParspanWalk walk;
+  ParspanSpace *space = parspan_spaces_get(run->spaces, (uint32_t)getpid());
+  parspan_unwind(space, &snapshot, &walk);
+  parspan_walk_shorten(&walk, &trace);
+  ParspanReading reading = parspan_activity_read(space, &snapshot, &walk);
   ParspanMoment moment = {pid, tid, SCRIPT_BIRTH_TICKS + time_ns, PARSPAN_SAMPLE_PERIOD_NS};
-  parspan_store_sample(run->store, moment, &trace);
+  parspan_store_sample(run->store, moment, &trace, &reading);
 }
 
 static void replace_file(const char *path, const char *data, size_t size) {
