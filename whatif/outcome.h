@@ -102,6 +102,10 @@ uint32_t parspan_outcome_cores(const ParspanOutcome *outcome);
 
 /* rows.c: fills in the rows and the path. */
 void parspan_outcome_add_rows(ParspanOutcome *outcome);
+/* The row of this kind that has the same line, as the loop and the region of one pragma do; or
+ * NULL. */
+const ParspanRow *parspan_outcome_find_twin(const ParspanOutcome *outcome, const ParspanRow *row,
+                                            ParspanSiteKind kind);
 /* Whether a strand of this length took far longer than its like, as an interrupt makes it. */
 bool parspan_row_looks_interrupted(const ParspanRow *row, uint64_t span_ns);
 /* locks.c */

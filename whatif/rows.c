@@ -109,6 +109,21 @@ static void keep_longest(GArray *path) {
   g_array_set_size(path, MIN(path->len, MAX_STRETCHES));
 }
 
+const ParspanRow *parspan_outcome_find_twin(const ParspanOutcome *outcome, const ParspanRow *row,
+                                            ParspanSiteKind kind) {
+  const ParspanSourceName *name = &row->site->name;
+  bool is_combined =
+      row->site->kind == PARSPAN_SITE_LOOP || row->site->kind == PARSPAN_SITE_PARALLEL;
+  for (guint i = 0; is_combined && row->site->kind != kind && name->file && i < outcome->rows->len;
+       i++) {
+    const ParspanRow *other = outcome->rows->pdata[i];
+    if (other->site->kind == kind && other->site->name.line == name->line &&
+        g_strcmp0(other->site->name.file, name->file) == 0)
+      return other;
+  }
+  return row->site->kind == kind ? row : NULL;
+}
+
 bool parspan_row_looks_interrupted(const ParspanRow *row, uint64_t span_ns) {
   return span_ns >= INTERRUPT_LEAST_NS && span_ns <= INTERRUPT_MOST_NS &&
          span_ns / OUTLIER > row->cost.own_work_ns / MAX(row->cost.own_strands, 1);

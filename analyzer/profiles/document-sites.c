@@ -14,17 +14,16 @@ static const struct {
     [PARSPAN_BASIS_LOWER_BOUND] = {.mark = "?", .meaning = "span is a lower bound"},
 };
 
-/* A combined construct's region has its loop's. */
+/* A combined construct's region has its loop's. They are not known if samples missed that loop in
+ * some of the region's instances. */
 static uint64_t count_iterations(const ParspanReport *report, const ParspanRow *row) {
-  const GPtrArray *rows = report->outcome->rows;
-  const ParspanSourceName *name = &row->site->name;
-  for (guint i = 0; row->site->kind == PARSPAN_SITE_PARALLEL && name->file && i < rows->len; i++) {
-    const ParspanRow *loop = rows->pdata[i];
-    if (loop->site->kind == PARSPAN_SITE_LOOP && loop->site->name.line == name->line &&
-        g_strcmp0(loop->site->name.file, name->file) == 0)
-      row = loop;
-  }
-  return row->facts.is_uncounted ? 0 : row->facts.iterations;
+  const ParspanRow *region = parspan_outcome_find_twin(report->outcome, row, PARSPAN_SITE_PARALLEL);
+  const ParspanRow *loop = parspan_outcome_find_twin(report->outcome, row, PARSPAN_SITE_LOOP);
+  if (!region || !loop)
+    return row->facts.is_uncounted ? 0 : row->facts.iterations;
+  return loop->facts.is_uncounted || loop->cost.instances < region->cost.instances
+             ? 0
+             : loop->facts.iterations;
 }
 
 static void put_site(ParspanItem *object, const ParspanReport *report, const ParspanRow *row) {

@@ -94,7 +94,9 @@ def test_diff_compares_it_with_a_whole_one(folded):
 def test_many_regions(compiler):
     result = report(record(build(SOURCE, compiler), "many_regions", options=BOUND))
     assert result["complete"] and result["folded"]
-    assert {row["count"] for row in rows_at(result["sites"], SOURCE, "region")} == {100000}
+    rows = rows_at(result["sites"], SOURCE, "region")
+    assert [row["count"] for row in rows if row["kind"] == "parallel"] == [100000]
+    assert {row["iterations"] for row in rows} <= {800000, None}
 
 
 def test_many_threads():

@@ -1,6 +1,5 @@
 """What a team divides without calling the runtime is found from its machine code and samples."""
 
-import functools
 import shutil
 
 import pytest
@@ -16,15 +15,12 @@ LOOPS = {
 }
 BY_HAND = ["by_hand", "by_turns", "in_callee"]
 OTHERS = ["two_in_a_row", "fill", "master", "last_thread", "repeated", "queue", "from_table"]
-BUILDS = [("gcc", "-O2"), ("clang", "-O2")] + [
-    pytest.param(*build, marks=pytest.mark.slow)
-    for build in [("gcc", "-O0"), ("gcc", "-O1"), ("gcc", "-Os"), ("gcc", "-O3 -fno-plt"),
-                  ("gcc", "-O2 -no-pie -fno-pie"), (NEW_GCC, "-O2 -w")]
-]
-every_build = pytest.mark.parametrize("compiler, flags", BUILDS)
+BUILDS = [("gcc", "-O2"), ("clang", "-O2"), ("gcc", "-O0"), ("gcc", "-O1"), ("gcc", "-Os"),
+          ("gcc", "-O3 -fno-plt"), ("gcc", "-O2 -no-pie -fno-pie"), (NEW_GCC, "-O2 -w")]
+# Which legs get samples depends on their lengths.
+pytestmark = pytest.mark.timing
 
 
-@functools.cache
 def everything(compiler, flags, **how):
     if not shutil.which(compiler):
         pytest.skip(f"{compiler} is not installed")
@@ -42,28 +38,26 @@ def check_counts(result, unknown=()):
     assert {loop_at(result, tag)["basis"] for tag in LOOPS} == {"estimated"}
 
 
-@every_build
-def test_loops_have_their_lines_and_counts(compiler, flags):
-    check_counts(everything(compiler, flags), ["chunked"] if flags == "-O0" else [])
+@pytest.mark.parametrize("compiler, flags", BUILDS)
+def test_each_kind_of_code_is_told_apart(compiler, flags):
+    result = everything(compiler, flags)
+    check_counts(result, ["chunked"] if flags == "-O0" else [])
+    check_partitions_by_hand_and_copies(result)
+    check_the_rest_of_a_region(result)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("how", [{"threads": 1}, {"options": ("--sampler", "timer")}], ids=str)
 def test_one_thread_or_the_timer_will_do(how):
     check_counts(everything("gcc", "-O2", **how))
 
 
-@every_build
-def test_partitions_by_hand_and_copies_are_loops(compiler, flags):
-    result = everything(compiler, flags)
+def check_partitions_by_hand_and_copies(result):
     rows = [loop_at(result, tag) for tag in [*BY_HAND, "fill"]]
     assert [row["basis"] for row in rows] == ["estimated"] * len(rows)
     assert all(8 < row["parallelism"] < 56 for row in rows[:-1]), rows
 
 
-@every_build
-def test_the_rest_of_a_region_is_told_apart(compiler, flags):
-    result = everything(compiler, flags)
+def check_the_rest_of_a_region(result):
     for tag in "master", "last_thread":
         assert row_at(result["sites"], SOURCE, tag, "masked")["parallelism"] == 1
     for tag in "queue", "from_table":
@@ -114,13 +108,11 @@ def test_a_folded_profile_keeps_its_loops():
     assert [loop_at(result, tag)["iterations"] for tag in ("few", "constant")] == [24, 25]
 
 
-@pytest.mark.timing
 def test_a_large_frame_still_gives_its_count():
     result = harness.profile(harness.build(SOURCE, "gcc"), "large_frame")
     assert loop_at(result, "large_frame")["iterations"] == 22
 
 
-@pytest.mark.timing
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize("case, gain", [
     ("flat", 64), ("few", 24), ("steps", 40), ("triangle", 32.3), ("two_huge", 3.9), ("master", 3.8),

@@ -134,10 +134,11 @@ def test_loop_whose_chunks_follow_the_team_is_estimated(setup, case):
     check_estimate(setup, case, 128, env={"OMP_SCHEDULE": "static"})
 
 
-@setups(["clang"], [2])
-def test_only_a_skewed_static_loop_is_warned_of(setup):
-    assert warns(setup.profile(SOURCE, "skewed_static"), "skewed")
-    assert not warns(setup.profile(SOURCE, "even_static"), "skewed")
+@pytest.mark.timing
+@setups(threads=[2])
+def test_only_a_skewed_static_loop_is_called_unequal(setup):
+    assert "are unequal" in setup.profile(SOURCE, "skewed_static")["verdict"]
+    assert "unequal" not in str(setup.profile(SOURCE, "even_static"))
 
 
 @pytest.mark.timing

@@ -18,6 +18,7 @@ typedef struct {
   uint64_t end_ns;    /* UINT64_MAX until the scout has seen it */
   uint64_t absent_ns; /* in which its thread had no CPU */
   uint64_t key;       /* for where it starts, and once it has ended, for where it ends too */
+  uint64_t end_key;   /* for where it ends alone; 0 if that has no place of its own */
   uint64_t chunks;    /* if it is a share that the runtime reported; else 0 */
   uint32_t site;      /* of that share */
   uint32_t rank;

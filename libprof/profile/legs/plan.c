@@ -244,15 +244,28 @@ static void forget_slices(ParspanLegPlan *plan) {
   plan->slices.count = 0;
 }
 
+static double mean_ns(const ParspanLegPool *pool) {
+  return both(pool->ns) / both(pool->legs);
+}
+
+/* The first turn of a loop of time steps starts elsewhere than the others, but ends like them. */
+static const ParspanLegPool *find_pool(const ParspanLegPools *pools, const ParspanLeg *leg) {
+  if (leg->end_ns == UINT64_MAX)
+    return g_hash_table_lookup(pools->by_start, GSIZE_TO_POINTER(leg->key));
+  const ParspanLegPool *own = g_hash_table_lookup(pools->by_key, GSIZE_TO_POINTER(leg->key));
+  const ParspanLegPool *like =
+      own && !own->is_sampled ? g_hash_table_lookup(pools->by_end, GSIZE_TO_POINTER(leg->end_key))
+                              : NULL;
+  return like && fabs(log2(mean_ns(like) / MAX(mean_ns(own), 1))) < 1 ? like : own;
+}
+
 void parspan_leg_plan(ParspanLegPools *pools, const ParspanLeg *leg, uint64_t now_ns,
                       GArray *samples, ParspanLegPlan *plan) {
   bool has_ended = leg->end_ns < UINT64_MAX;
-  const ParspanLegPool *pool =
-      g_hash_table_lookup(has_ended ? pools->by_key : pools->by_start, GSIZE_TO_POINTER(leg->key));
+  const ParspanLegPool *pool = find_pool(pools, leg);
   Planner planner = {.pools = pools, .pool = pool, .leg = *leg, .plan = plan};
   if (!has_ended)
-    planner.leg.end_ns =
-        MAX(now_ns, leg->start_ns + (pool ? (uint64_t)(both(pool->ns) / both(pool->legs)) : 0));
+    planner.leg.end_ns = MAX(now_ns, leg->start_ns + (pool ? (uint64_t)mean_ns(pool) : 0));
   planner.samples =
       parspan_samples_between(samples, leg->start_ns, has_ended ? leg->end_ns : now_ns);
   planner.pooled =

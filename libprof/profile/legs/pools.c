@@ -64,6 +64,7 @@ ParspanLegPools *parspan_leg_pools_new(const ParspanPart *part, const ParspanSit
                         .sites = sites,
                         .by_key = g_hash_table_new_full(parspan_pair_hash, NULL, NULL, free_pool),
                         .by_start = g_hash_table_new(parspan_pair_hash, NULL),
+                        .by_end = g_hash_table_new(parspan_pair_hash, NULL),
                         .loops = g_hash_table_new_full(NULL, NULL, NULL, free_loop)};
   return pools;
 }
@@ -71,6 +72,7 @@ ParspanLegPools *parspan_leg_pools_new(const ParspanPart *part, const ParspanSit
 void parspan_leg_pools_free(ParspanLegPools *pools) {
   g_hash_table_unref(pools->by_key);
   g_hash_table_unref(pools->by_start);
+  g_hash_table_unref(pools->by_end);
   g_hash_table_unref(pools->loops);
   g_free(pools);
 }
@@ -231,7 +233,7 @@ bool parspan_leg_tally_is_steady(const ParspanLegTally *tally, const ParspanLeg 
   const ParspanCounts *counts = best_counts(tally);
   double slack = counts == &tally->exact ? 0 : leg->team + ROUGH_COUNT * counts->most;
   return counts->samples > 0 && counts->most - counts->least <= slack &&
-         (double)parspan_leg_ns(leg) >= counts->shortest_ns / 2;
+         (double)(leg->end_ns - leg->start_ns) >= counts->shortest_ns / 2;
 }
 
 /* Where the count varies, or this leg is far shorter than any that was sampled, it follows the
@@ -304,6 +306,9 @@ void parspan_leg_pools_add(ParspanLegPools *pools, const ParspanLeg *leg, uint64
   if (!samples.count)
     return;
   g_hash_table_insert(pools->by_start, GSIZE_TO_POINTER(start_key), pool);
+  if (leg->end_key)
+    g_hash_table_insert(pools->by_end, GSIZE_TO_POINTER(leg->end_key), pool);
+  pool->is_sampled = true;
   parspan_leg_mix_add_samples(pools, &pool->lengths[parspan_leg_length(parspan_leg_ns(leg))], leg,
                               samples);
   add_points(pools, pool, leg, samples);

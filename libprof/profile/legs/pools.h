@@ -38,6 +38,7 @@ struct ParspanLegPool {
   ParspanLegMix lengths[PARSPAN_N_LEG_LENGTHS];
   double legs[2];
   double ns[2];
+  bool is_sampled;
 };
 
 struct ParspanLegPools {
@@ -45,6 +46,7 @@ struct ParspanLegPools {
   const ParspanSites *const *sites;
   GHashTable *by_key;   /* ParspanLegPool */
   GHashTable *by_start; /* the latest with each start, for a leg whose end is not known yet */
+  GHashTable *by_end;   /* likewise with each end, for one whose own pool has no samples */
   GHashTable *loops;    /* where their samples fell, by site */
   double own_samples;   /* in legs that are no share, and not in glue */
   double loop_samples;

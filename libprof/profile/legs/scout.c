@@ -43,6 +43,7 @@ static void end_leg(const Reader *reader, uint64_t end_ns, uint8_t tag) {
   team->has_leg = false;
   team->leg.end_ns = MAX(end_ns, team->leg.start_ns);
   team->leg.key = mix_in(start_key, team->has_moved ? team->place : 0, tag);
+  team->leg.end_key = team->has_moved ? mix_in(0, team->place, tag) : 0;
   if (team->index >= scout->first_leg)
     scout->legs.at[team->index - scout->first_leg] = team->leg;
   ParspanSampleRange range = parspan_samples_between(reader->samples, team->leg.start_ns, end_ns);
