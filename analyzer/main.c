@@ -25,6 +25,7 @@ static const struct {
     {"model", parspan_cmd_model, "predict work and span at sizes too large to run"},
     {"export", parspan_cmd_export,
      "write a timeline, flame graph stacks or a graph for other tools"},
+    {"machine", parspan_cmd_machine, "measure this machine, so that forecasts can be for it"},
     {"doctor", parspan_cmd_doctor, "show what this machine can measure, and how to get more"},
 };
 

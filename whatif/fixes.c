@@ -31,6 +31,7 @@ typedef struct {
   uint32_t first_region;
   uint32_t first_site;
   uint32_t count;
+  uint32_t only_site; /* or 0 */
 } Candidates;
 
 /* What samples give to a function of the user's, or show to be beyond the user's reach. */
@@ -38,13 +39,19 @@ static double owned_share(const Candidates *candidates, uint32_t index) {
   const ParspanMixes *mixes = candidates->run->mixes;
   const ParspanMix *mix = &mixes->mixes.at[index];
   double share = 0;
-  for (uint32_t i = 0; i < mix->n_ingredients; i++) {
-    const ParspanIngredient *part = &mixes->ingredients.at[mix->first_ingredient + i];
-    const ParspanOrigin *origin = &candidates->run->origins->by_stack[part->stack];
-    if (origin->owner || origin->is_in_runtime)
-      share += parspan_scenario_weigh(candidates->trial->scenario, index, part).critical_ns;
-  }
+  for (uint32_t i = 0; i < mix->n_ingredients; i++)
+    share += parspan_scenario_weigh(candidates->trial->scenario, index,
+                                    &mixes->ingredients.at[mix->first_ingredient + i])
+                 .critical_ns;
   return MIN(share, 1);
+}
+
+/* Threads do not speed up the runtime, the unmapping of memory, or faults that need not happen. */
+static bool is_divisible(const ParspanRun *run, const ParspanOrigin *origin) {
+  return origin->owner && !origin->is_in_runtime && !origin->maps &&
+         !(origin->mode == PARSPAN_MODE_FAULT && parspan_run_churn(run) > 0.5) &&
+         !(run->pool_module &&
+           g_strcmp0(run->origins->spots.at[origin->function].module, run->pool_module) == 0);
 }
 
 static void share_among_owners(Candidates *candidates, uint32_t index, const Tally *whole) {
@@ -54,8 +61,10 @@ static void share_among_owners(Candidates *candidates, uint32_t index, const Tal
     const ParspanIngredient *part = &mixes->ingredients.at[mix->first_ingredient + i];
     const ParspanOrigin *origin = &candidates->run->origins->by_stack[part->stack];
     double share = parspan_scenario_weigh(candidates->trial->scenario, index, part).critical_ns;
-    if (!origin->owner || origin->is_in_runtime ||
-        candidates->trial->scenario->stack_masks[part->stack])
+    if (!is_divisible(candidates->run, origin) ||
+        parspan_scenario_effect(candidates->trial->scenario,
+                                candidates->trial->scenario->stack_masks[part->stack])
+                .width > 1)
       continue;
     Tally *tally = &candidates->tallies[origin->owner];
     tally->critical_ns += share * whole->critical_ns;
@@ -67,7 +76,7 @@ static void share_among_owners(Candidates *candidates, uint32_t index, const Tal
   }
 }
 
-static void tally_path(Candidates *candidates, const bool *ignored) {
+static void tally_path(Candidates *candidates) {
   const ParspanRun *run = candidates->run;
   const ParspanScenario *scenario = candidates->trial->scenario;
   const ParspanEvaluation *evaluation = candidates->trial->evaluation;
@@ -80,7 +89,9 @@ static void tally_path(Candidates *candidates, const bool *ignored) {
     uint32_t strand = parspan_graph_source_of(run->graph, evaluation->path.at[i].strand);
     uint32_t site = parspan_graph_site_of(run->graph, strand);
     uint32_t context = parspan_graph_context_of(run->graph, strand);
-    if (ignored[site] || span_ns <= 2 * GRAIN * scenario->task_ns || scenario->site_masks[site] ||
+    if ((candidates->only_site && site != candidates->only_site) ||
+        span_ns <= 2 * GRAIN * scenario->task_ns ||
+        parspan_scenario_effect(scenario, scenario->site_masks[site]).width > 1 ||
         scenario->context_masks[context])
       continue;
     uint32_t mix = parspan_mixes_find(run->mixes, run->graph, strand);
@@ -108,6 +119,18 @@ static bool is_eligible(const Candidates *candidates, uint32_t index) {
          candidates->run->sites->at[index - candidates->first_site].kind != PARSPAN_SITE_SERIAL;
 }
 
+/* gcc's outlined bodies have the name of the function that they were written in. */
+static bool is_parallel_already(const ParspanRun *run, uint32_t function) {
+  uint64_t hits[2] = {0};
+  for (const ParspanHit *hit = run->graph->hits.at;
+       hit < run->graph->hits.at + run->graph->hits.count; hit++) {
+    ParspanSiteKind kind = run->sites->at[parspan_graph_site_of(run->graph, hit->strand)].kind;
+    if (run->origins->by_stack[hit->stack].owner == function)
+      hits[kind == PARSPAN_SITE_LOOP || kind == PARSPAN_SITE_PARALLEL] += hit->samples;
+  }
+  return hits[true] > hits[false] / 8;
+}
+
 static void describe_function(const Candidates *candidates, uint32_t index, ParspanFix *fix) {
   const ParspanOrigins *origins = candidates->run->origins;
   const Tally *tallies = candidates->tallies;
@@ -119,7 +142,11 @@ static void describe_function(const Candidates *candidates, uint32_t index, Pars
       busiest = origin->owner_line;
   }
   const ParspanSpot *function = &origins->spots.at[index];
-  fix->change.target = parspan_target_of_function(candidates->run, function);
+  fix->site = candidates->only_site;
+  fix->change.target = fix->site && is_parallel_already(candidates->run, index)
+                           ? parspan_target_of_site(candidates->run, fix->site, true)
+                           : parspan_target_of_function(candidates->run, function);
+  fix->is_function = true;
   fix->function = function->function;
   fix->file = function->file;
   fix->line = origins->spots.at[busiest].line;
@@ -160,14 +187,15 @@ static double choose_factor(const Tally *tally, double task_ns, double goal_span
   return CLAMP(MIN(wanted, finest), 2, MOST_FACTOR);
 }
 
-bool parspan_fix_find(const ParspanTrial *trial, const bool *ignored, double goal_span_ns,
+bool parspan_fix_find(const ParspanTrial *trial, uint32_t site, double goal_span_ns,
                       ParspanFix *fix) {
   const ParspanRun *run = trial->scenario->run;
-  Candidates candidates = {.trial = trial, .run = run, .first_region = run->origins->spots.count};
+  Candidates candidates = {
+      .trial = trial, .run = run, .first_region = run->origins->spots.count, .only_site = site};
   candidates.first_site = candidates.first_region + run->graph->n_regions;
   candidates.count = candidates.first_site + run->graph->n_sites;
   g_autofree Tally *tallies = candidates.tallies = g_new0(Tally, candidates.count);
-  tally_path(&candidates, ignored);
+  tally_path(&candidates);
   for (;;) {
     uint32_t best = 0;
     for (uint32_t i = 1; i < candidates.count; i++)

@@ -6,6 +6,7 @@
 /* Strings belong to the run. */
 typedef struct {
   ParspanChange change; /* the caller owns its target */
+  bool is_function;     /* that samples found */
   const char *function;
   const char *file;
   uint32_t line;
@@ -14,7 +15,7 @@ typedef struct {
   ParspanHiddenLock lock; /* one that much of the code's time is under */
 } ParspanFix;
 
-/* Passes over the sites that are `ignored`, and what the trial has changed already. Returns false
- * if nothing is left that is worth dividing. */
-bool parspan_fix_find(const ParspanTrial *trial, const bool *ignored, double goal_span_ns,
+/* Looks in the own code of `site`, or anywhere if that is 0, and passes over what the trial has
+ * divided already. Returns false if nothing is left that is worth dividing. */
+bool parspan_fix_find(const ParspanTrial *trial, uint32_t site, double goal_span_ns,
                       ParspanFix *fix);

@@ -2,12 +2,18 @@
 
 #include "profile/timing.h"
 #include "whatif/breadth.h"
+#include "whatif/demands.h"
 #include "whatif/simulate.h"
+
+#include <math.h>
 
 /* About what a steal and the cache misses after it cost. A run on few cores cannot show that. */
 #define MIGRATION_NS 2000
 #define CILKVIEW_COEFFICIENT 1.7
 #define NEARLY_BEST 1.05
+/* A machine with this many cores busy may clock them this much lower, or lose it to noise. */
+#define FULL_MACHINE 64
+#define FULL_MACHINE_DRIFT 0.12
 /* Playing this many strands takes about 20 ms. */
 #define PLAYED_STRANDS (1U << 17)
 
@@ -46,26 +52,39 @@ static uint64_t shortest_with(const ParspanOutcome *outcome, uint64_t span_ns, u
 
 /* A larger team may divide what this run's could not. */
 static uint64_t shortest_ns(const ParspanOutcome *outcome, uint32_t cores) {
+  g_autofree ParspanDemands *demands = parspan_demands_on(outcome, cores, PARSPAN_HOPEFUL);
   uint64_t capped_ns = cores > parspan_outcome_cores(outcome) ? outcome->capped_ns : 0;
-  return shortest_with(outcome, outcome->blocked_span_ns - MIN(capped_ns, outcome->blocked_span_ns),
-                       cores);
+  uint64_t span_ns = outcome->blocked_span_ns - MIN(capped_ns, outcome->blocked_span_ns);
+  double ns = MAX((double)shortest_with(outcome, span_ns, cores),
+                  (busy_ns(outcome, cores) + demands->added_ns) / cores + demands->team_ns);
+  return MIN(parspan_whole(MAX(ns, demands->locked_ns)), parspan_forecast_time_ns(outcome, cores));
 }
 
 /* Without a schedule, it is the longest that one takes if no core idles while there is work. */
-static double lost_ns(const ParspanOutcome *outcome, double overhead_ns, uint32_t cores) {
+static double lost_ns(const ParspanOutcome *outcome, const ParspanScenario *scenario,
+                      uint32_t cores) {
   const ParspanLayout *layout = layout_of(outcome);
   if (!layout)
-    return overhead_ns / cores + (double)outcome->blocked_span_ns * (1 - 1.0 / cores);
+    return scenario->overhead_ns / cores + (double)outcome->blocked_span_ns * (1 - 1.0 / cores);
   if (!outcome->cache->breadth)
     outcome->cache->breadth = parspan_breadth_of_stages(outcome->trial, layout->wide_stages);
-  return parspan_simulate_loss_ns(layout, outcome->trial->scenario, overhead_ns, cores) +
+  return parspan_simulate_loss_ns(layout, scenario, scenario->overhead_ns, cores) +
          parspan_breadth_idle_ns(outcome->cache->breadth, cores) +
-         layout->wide_share * overhead_ns / cores;
+         layout->wide_share * scenario->overhead_ns / cores;
 }
 
-static uint64_t time_with(const ParspanOutcome *outcome, double overhead_ns, uint32_t cores) {
-  double time_ns = busy_ns(outcome, cores) / cores + lost_ns(outcome, overhead_ns, cores);
-  return MAX(parspan_whole(time_ns), shortest_with(outcome, outcome->blocked_span_ns, cores));
+static uint64_t likely_ns(const ParspanOutcome *outcome, uint32_t cores) {
+  g_autofree ParspanDemands *demands = parspan_demands_on(outcome, cores, PARSPAN_LIKELY);
+  ParspanScenario slowed = *outcome->trial->scenario;
+  g_autofree double *inflation = g_new(double, outcome->run->sites->count);
+  for (uint32_t i = 0; i < outcome->run->sites->count; i++)
+    inflation[i] = demands->sites[i].slowdown * (slowed.inflation ? slowed.inflation[i] : 1);
+  slowed.inflation = inflation;
+  double ns =
+      (busy_ns(outcome, cores) + demands->added_ns) / cores + lost_ns(outcome, &slowed, cores);
+  ns = MAX(MAX(ns, demands->locked_ns),
+           (double)shortest_with(outcome, outcome->blocked_span_ns, cores));
+  return parspan_whole(ns + demands->team_ns);
 }
 
 uint64_t parspan_forecast_time_ns(const ParspanOutcome *outcome, uint32_t cores) {
@@ -75,13 +94,17 @@ uint64_t parspan_forecast_time_ns(const ParspanOutcome *outcome, uint32_t cores)
   g_array_set_size(times_ns, MAX(times_ns->len, cores + 1));
   uint64_t *time_ns = &g_array_index(times_ns, uint64_t, cores);
   if (!*time_ns)
-    *time_ns = time_with(outcome, outcome->trial->scenario->overhead_ns, cores);
+    *time_ns = likely_ns(outcome, cores);
   return *time_ns;
 }
 
 uint64_t parspan_forecast_ideal_ns(const ParspanOutcome *outcome, uint32_t cores) {
-  return cores == 1 ? MAX(outcome->work_ns + outcome->core_blocked_ns, outcome->blocked_span_ns)
-                    : time_with(outcome, 0, cores);
+  if (cores == 1)
+    return MAX(outcome->work_ns + outcome->core_blocked_ns, outcome->blocked_span_ns);
+  ParspanScenario free = *outcome->trial->scenario;
+  free.overhead_ns = 0;
+  return MAX(parspan_whole(busy_ns(outcome, cores) / cores + lost_ns(outcome, &free, cores)),
+             shortest_with(outcome, outcome->blocked_span_ns, cores));
 }
 
 double parspan_forecast_speedup(const ParspanOutcome *outcome, uint32_t cores) {
@@ -133,10 +156,16 @@ static uint64_t burdened_span_ns(const ParspanOutcome *outcome) {
 static uint64_t longest_ns(const ParspanOutcome *outcome, uint32_t cores) {
   if (cores == 1)
     return outcome->one_core_ns;
+  g_autofree ParspanDemands *likely = parspan_demands_on(outcome, cores, PARSPAN_LIKELY);
+  g_autofree ParspanDemands *feared = parspan_demands_on(outcome, cores, PARSPAN_FEARFUL);
   double path_ns = (double)MAX(burdened_span_ns(outcome), outcome->locked_span_ns);
-  double time_ns = (busy_ns(outcome, cores) + outcome->trial->scenario->overhead_ns) / cores +
-                   CILKVIEW_COEFFICIENT * (1 - 1.0 / cores) * path_ns;
-  return MAX(parspan_whole(time_ns), parspan_forecast_time_ns(outcome, cores));
+  double burdened_ns = (busy_ns(outcome, cores) + outcome->trial->scenario->overhead_ns) / cores +
+                       CILKVIEW_COEFFICIENT * (1 - 1.0 / cores) * path_ns;
+  double slowed_ns = (double)parspan_forecast_time_ns(outcome, cores) +
+                     MAX(feared->added_ns - likely->added_ns, 0) / cores + feared->team_ns -
+                     likely->team_ns;
+  double drift = 1 + FULL_MACHINE_DRIFT * MIN(log2(cores) / log2(FULL_MACHINE), 1);
+  return parspan_whole(drift * MAX(MAX(burdened_ns, slowed_ns), feared->locked_ns));
 }
 
 /* It tries the powers of two. */
@@ -152,7 +181,7 @@ static uint32_t best_cores(const ParspanOutcome *outcome, uint32_t most) {
 
 ParspanForecast parspan_forecast(const ParspanOutcome *outcome, uint32_t cores) {
   uint64_t one_core_ns = recorded_of(outcome)->one_core_ns;
-  return (ParspanForecast){.machine = "default",
+  return (ParspanForecast){.machine = outcome->machine->name,
                            .cores = cores,
                            .best_cores = best_cores(outcome, cores),
                            .one_core_ns = one_core_ns,

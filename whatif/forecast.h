@@ -10,8 +10,8 @@ typedef struct {
   uint32_t best_cores; /* the fewest that come within 5% of the best time on up to `cores` */
   uint64_t one_core_ns;
   uint64_t time_ns;
-  uint64_t shortest_ns; /* what the work, the span and the locks allow */
-  uint64_t longest_ns;  /* Cilkview's estimate for a work-stealing scheduler */
+  uint64_t shortest_ns; /* the range that the true time usually lies in */
+  uint64_t longest_ns;
   double speedup;
   double least_speedup;
   double most_speedup;
@@ -25,5 +25,5 @@ uint64_t parspan_forecast_time_ns(const ParspanOutcome *outcome, uint32_t cores)
 double parspan_forecast_speedup(const ParspanOutcome *outcome, uint32_t cores);
 /* How many times as fast a changed outcome is as the recorded one, both on these cores. */
 double parspan_forecast_gain(const ParspanOutcome *changed, uint32_t cores);
-/* The time if the runtime cost nothing. */
+/* The time if the runtime cost nothing, and no thread slowed another. */
 uint64_t parspan_forecast_ideal_ns(const ParspanOutcome *outcome, uint32_t cores);

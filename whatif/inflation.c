@@ -1,5 +1,6 @@
 #include "whatif/inflation.h"
 
+#include "whatif/demands.h"
 #include "whatif/match.h"
 
 /* A site with less of the work than this has too little to tell growth from noise. */
@@ -23,9 +24,13 @@ GArray *parspan_inflation_new(void) {
   return runs;
 }
 
-void parspan_inflation_add(GArray *runs, const ParspanTrial *trial, uint32_t threads) {
-  g_array_append_vals(
-      runs, &(ParspanInflationRun){.threads = threads, .sites = parspan_trial_landmarks(trial)}, 1);
+/* A site's time includes its stalls and its spinning, since those are what more threads add. */
+void parspan_inflation_add(GArray *runs, const ParspanOutcome *outcome, uint32_t threads) {
+  GArray *sites = parspan_trial_landmarks(outcome->trial);
+  for (guint i = 0; i < sites->len; i++)
+    g_array_index(sites, ParspanLandmark, i).weight +=
+        (double)(outcome->all_rows[i].stalled_ns + outcome->all_rows[i].spin_ns);
+  g_array_append_vals(runs, &(ParspanInflationRun){.threads = threads, .sites = sites}, 1);
   g_array_sort(runs, parspan_ascending_u32);
 }
 
@@ -95,4 +100,30 @@ double *parspan_inflation_on(const GArray *runs, const ParspanTrial *trial, uint
     factors[i] = work_ns > 0 ? work_ns / own_ns : 1;
   }
   return factors;
+}
+
+/* With its spinning, which the simulator does not play. */
+static double slowdown_of(const ParspanOutcome *base, const ParspanDemands *demands,
+                          uint32_t site) {
+  return demands->sites[site].slowdown + demands->sites[site].added_ns[PARSPAN_DEMAND_SPIN] /
+                                             (double)MAX(base->all_rows[site].cost.own_work_ns, 1);
+}
+
+ParspanOutcome *parspan_inflation_apply(const GArray *runs, const ParspanOutcome *base,
+                                        uint32_t cores, ParspanBeyond beyond) {
+  uint32_t measured = MIN(g_array_index(runs, ParspanInflationRun, runs->len - 1).threads, cores);
+  g_autofree double *factors = parspan_inflation_on(runs, base->trial, cores, beyond);
+  g_autofree double *known = parspan_inflation_on(runs, base->trial, measured, beyond);
+  g_autofree ParspanDemands *before = parspan_demands_on(base, measured, PARSPAN_LIKELY);
+  g_autofree ParspanDemands *after = parspan_demands_on(
+      base, cores,
+      beyond == PARSPAN_BEYOND_WORST && cores > measured ? PARSPAN_FEARFUL : PARSPAN_LIKELY);
+  for (uint32_t i = 0; i < base->run->sites->count; i++)
+    factors[i] =
+        MAX(factors[i], known[i] * slowdown_of(base, after, i) / slowdown_of(base, before, i));
+  ParspanScenario *scenario = parspan_scenario_new(base->run, NULL, factors);
+  scenario->is_measured = true;
+  ParspanOutcome *inflated = parspan_outcome_under(base, scenario);
+  inflated->one_core_ns = base->one_core_ns;
+  return inflated;
 }

@@ -15,17 +15,12 @@ typedef struct {
 
 static HiddenRow *hidden_row(ParspanOutcome *outcome, GHashTable *rows,
                              const ParspanOrigin *origin) {
-  uint32_t index = origin->line ? origin->line : origin->owner ? origin->owner : origin->function;
+  uint32_t index = parspan_origin_place(origin);
   void *key = GSIZE_TO_POINTER((gsize)index * PARSPAN_N_HIDDEN + origin->lock);
   HiddenRow *hidden = g_hash_table_lookup(rows, key);
   if (!hidden) {
-    const ParspanSpot *spot = &outcome->run->origins->spots.at[index];
     hidden = g_new0(HiddenRow, 1);
-    hidden->site = (ParspanSite){.kind = PARSPAN_SITE_LOCK,
-                                 .name = {.file = (char *)spot->file,
-                                          .line = spot->line,
-                                          .function = (char *)spot->function},
-                                 .module = spot->module};
+    hidden->site = parspan_site_at(&outcome->run->origins->spots.at[index], PARSPAN_SITE_LOCK);
     hidden->row = (ParspanRow){.site = &hidden->site, .hidden = origin->lock};
     g_hash_table_insert(rows, key, hidden);
     g_ptr_array_add(outcome->hidden_locks, hidden);
@@ -60,6 +55,8 @@ static void gather_hidden(ParspanOutcome *outcome) {
       const ParspanIngredient *part = &run->mixes->ingredients.at[mix->first_ingredient + i];
       const ParspanOrigin *origin = &run->origins->by_stack[part->stack];
       if (!origin->lock ||
+          parspan_scenario_effect_on(outcome->trial->scenario, mix->site, part->stack)
+              .is_unshared ||
           (run->sites->at[mix->site].kind == PARSPAN_SITE_SERIAL && !origin->is_waiting))
         continue;
       HiddenRow *hidden = hidden_row(outcome, rows, origin);
@@ -80,7 +77,8 @@ static void gather_hidden(ParspanOutcome *outcome) {
 /* Calls may take different locks of one kind, so only waiting shows that they share one. A lock is
  * held whenever anyone waits for it, and all but one thread can wait at once. */
 static uint64_t sure_hold_ns(const ParspanOutcome *outcome, const ParspanRow *row) {
-  if (row->hidden == PARSPAN_HIDDEN_RAND || row->hidden == PARSPAN_HIDDEN_STDOUT)
+  if (row->hidden == PARSPAN_HIDDEN_RAND || row->hidden == PARSPAN_HIDDEN_STDOUT ||
+      (row->hidden == PARSPAN_HIDDEN_LIBRARY && row->facts.wait_ns > row->facts.held_ns / 2))
     return row->facts.held_ns;
   return MIN(row->facts.wait_ns / MAX(outcome->totals.threads - 1, 1), outcome->work_ns);
 }
@@ -156,6 +154,31 @@ static uint64_t serial_span_ns(const ParspanOutcome *outcome) {
   return serial_ns;
 }
 
+/* A reduction's merge, or a critical section that does the same by hand: each thread of a team
+ * takes the lock once, from its own code. A folded graph cannot show that. */
+static void find_merges(ParspanOutcome *outcome) {
+  const ParspanGraph *graph = outcome->run->graph;
+  g_autofree uint64_t *counts = g_new0(uint64_t, graph->n_sites);
+  for (const ParspanHold *hold = graph->holds.at;
+       hold && hold < graph->holds.at + graph->holds.count; hold++) {
+    ParspanRow *lock = &outcome->all_rows[hold->site];
+    const ParspanRow *host = &outcome->all_rows[parspan_graph_site_of(graph, hold->strand)];
+    uint32_t node = graph->strands.at[hold->strand].node;
+    bool may_merge = lock->site->kind >= PARSPAN_SITE_CRITICAL &&
+                     lock->site->kind <= PARSPAN_SITE_MUTEX &&
+                     lock->facts.waits == host->cost.instances * MAX(host->facts.largest_team, 1);
+    if (!may_merge || !parspan_graph_binding_of(graph, node) ||
+        ++counts[hold->site] < lock->facts.waits)
+      continue;
+    while (node &&
+           outcome->all_rows[graph->nodes.at[node].site].site->kind != PARSPAN_SITE_PARALLEL)
+      node = graph->nodes.at[node].parent;
+    const ParspanSiteFacts *team = &outcome->all_rows[graph->nodes.at[node].site].facts;
+    bool grows = node && team->largest_team && team->team_choices != 1U << PARSPAN_TEAM_SERIAL;
+    lock->merged_site = grows ? graph->nodes.at[node].site : 0;
+  }
+}
+
 static int by_held_time(const void *a, const void *b) {
   return parspan_descending((*(ParspanRow *const *)a)->facts.held_ns,
                             (*(ParspanRow *const *)b)->facts.held_ns);
@@ -167,6 +190,7 @@ void parspan_outcome_add_locks(ParspanOutcome *outcome) {
   outcome->top_lock = &outcome->all_rows[outcome->totals.top_lock_site];
   if (outcome->base)
     apply_changes(outcome);
+  find_merges(outcome);
   for (uint32_t i = 0; i < outcome->run->sites->count; i++) {
     ParspanRow *row = &outcome->all_rows[i];
     /* oneTBB takes a few locks of its own as it starts, before the shim has met it. MPI takes some

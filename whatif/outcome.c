@@ -63,6 +63,18 @@ static double lone_runtime_ns(const ParspanOutcome *outcome) {
   return ns;
 }
 
+/* One thread would merge only its own copy. */
+static uint64_t others_merges_ns(const ParspanOutcome *outcome) {
+  uint64_t ns = 0;
+  for (guint i = 0; i < outcome->locks->len; i++) {
+    const ParspanRow *lock = outcome->locks->pdata[i];
+    if (lock->merged_site)
+      ns += lock->facts.held_ns -
+            lock->facts.held_ns / outcome->all_rows[lock->merged_site].facts.largest_team;
+  }
+  return ns;
+}
+
 /* Threads that meet in the runtime spend far longer there than one thread does alone, between the
  * strands and inside them. In a crowd they also sleep on its locks, whose holders lack a CPU. No
  * sample shows that, so it is given at most as long as they ran there. The program's own threads
@@ -76,7 +88,8 @@ static uint64_t find_one_core_ns(const ParspanOutcome *outcome) {
     blocked_ns -= MIN(blocked_ns, outcome->runtime_work_ns);
   uint64_t own_ns = MAX(outcome->work_ns + blocked_ns, outcome->blocked_span_ns);
   own_ns -= outcome->runtime_work_ns + outcome->cold_work_ns;
-  return own_ns - MIN(outcome->surplus_ns, own_ns) + parspan_whole(runtime_ns);
+  return own_ns - MIN(outcome->surplus_ns + others_merges_ns(outcome), own_ns) +
+         parspan_whole(runtime_ns);
 }
 
 /* Serial code has the runtime's start and end, which a run on one thread has too. */
@@ -111,6 +124,7 @@ ParspanOutcome *parspan_outcome_under(const ParspanOutcome *base, ParspanScenari
   ParspanOutcome *outcome = g_new(ParspanOutcome, 1);
   *outcome = (ParspanOutcome){.base = base,
                               .run = scenario->run,
+                              .machine = base ? base->machine : parspan_machine_default(),
                               .trial = trial,
                               .totals = scenario->run->graph->totals,
                               .work_ns = trial->evaluation->work_ns,
@@ -119,6 +133,7 @@ ParspanOutcome *parspan_outcome_under(const ParspanOutcome *base, ParspanScenari
   outcome->cache->times_ns = g_array_new(FALSE, TRUE, sizeof(uint64_t));
   parspan_outcome_add_rows(outcome);
   find_blocking(outcome, scenario->run->graph);
+  parspan_outcome_add_stalls(outcome);
   parspan_outcome_add_locks(outcome);
   outcome->runtime_work_ns = sum_runtime_work(outcome);
   outcome->cold_work_ns = find_cold_work_ns(outcome);
@@ -141,6 +156,8 @@ void parspan_outcome_free(ParspanOutcome *outcome) {
   g_free(outcome->cache);
   g_array_unref(outcome->path);
   g_ptr_array_unref(outcome->hidden_locks);
+  g_ptr_array_unref(outcome->stalls);
+  g_array_unref(outcome->site_stalls);
   g_ptr_array_unref(outcome->locks);
   g_ptr_array_unref(outcome->rows);
   g_free(outcome->all_rows);

@@ -3,9 +3,8 @@
 
 #include "profile/numbers.h"
 #include "whatif/layout.h"
+#include "whatif/machine.h"
 #include "whatif/trial.h"
-
-#define PARSPAN_MAX_CORES 4096U
 
 /* From most to least trustworthy. */
 typedef enum {
@@ -27,7 +26,14 @@ typedef struct {
   uint64_t surplus_ns;      /* and what the threads repeat, beyond what one would do alone */
   uint64_t blocked_ns;      /* on the critical path */
   uint64_t noise_ns;        /* critical time in strands that look like interrupts */
+  uint64_t stalled_ns;      /* beside its own work: on contended lines, */
+  uint64_t spin_ns;         /* and in spin loops */
+  uint64_t kernel_ns;       /* of its own work, */
+  uint64_t fault_ns;        /* and of that, in page faults */
+  uint64_t map_ns;          /* and in mapping and unmapping */
+  uint32_t merged_site;     /* for a lock that each thread takes once: that team's region; else 0 */
   ParspanHiddenLock hidden; /* for a lock that only samples show */
+  const ParspanStall *stall; /* for the line of one, whose time is the row's `wait_ns` */
 } ParspanRow;
 
 /* Consecutive strands of the critical path that belong to one site. */
@@ -36,6 +42,13 @@ typedef struct {
   uint64_t start_ns; /* from the start of the path */
   uint64_t critical_ns;
 } ParspanPathStretch;
+
+/* A site's time on one contended line, or table of them. */
+typedef struct {
+  uint32_t site;
+  const ParspanStall *stall;
+  double ns;
+} ParspanSiteStall;
 
 /* What forecast.c works out only once, when it is first asked. */
 typedef struct {
@@ -48,6 +61,7 @@ typedef struct {
 typedef struct ParspanOutcome {
   const struct ParspanOutcome *base; /* the recorded one, if this has other costs */
   const ParspanRun *run;
+  const ParspanMachine *machine; /* that its forecasts are for */
   ParspanTrial *trial;
   ParspanTotals totals;
 
@@ -69,12 +83,14 @@ typedef struct ParspanOutcome {
   GPtrArray *rows;         /* ParspanRow with instances, by critical time and then work */
   GPtrArray *locks;        /* ParspanRow, by held time */
   GPtrArray *hidden_locks; /* owns those that only samples show */
+  GPtrArray *stalls;       /* ParspanRow, which it owns */
+  GArray *site_stalls;     /* ParspanSiteStall */
   const ParspanRow *top_lock;
   GArray *path; /* ParspanPathStretch: the longest, longest first */
   ParspanForecastCache *cache;
 } ParspanOutcome;
 
-/* The run as it was recorded. It must outlive the outcome. */
+/* The run as it was recorded, for the default machine. It must outlive the outcome. */
 ParspanOutcome *parspan_outcome_new(const ParspanRun *run);
 /* Takes ownership of `scenario`. `base` is a recorded outcome, and must outlive the new one. */
 ParspanOutcome *parspan_outcome_under(const ParspanOutcome *base, ParspanScenario *scenario);
@@ -110,3 +126,17 @@ const ParspanRow *parspan_outcome_find_twin(const ParspanOutcome *outcome, const
 bool parspan_row_looks_interrupted(const ParspanRow *row, uint64_t span_ns);
 /* locks.c */
 void parspan_outcome_add_locks(ParspanOutcome *outcome);
+/* stalls.c */
+void parspan_outcome_add_stalls(ParspanOutcome *outcome);
+/* A site that stands for a sampled line. */
+ParspanSite parspan_site_at(const ParspanSpot *spot, ParspanSiteKind kind);
+
+static inline uint32_t parspan_outcome_site_of(const ParspanOutcome *outcome,
+                                               const ParspanRow *row) {
+  return (uint32_t)(row - outcome->all_rows);
+}
+
+/* Only samples show it, so it has no site in the graph. */
+static inline bool parspan_row_is_sampled(const ParspanRow *row) {
+  return row->hidden || row->stall;
+}

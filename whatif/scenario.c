@@ -2,6 +2,8 @@
 
 /* A start costs about this when its thread need not be switched in. */
 #define UNCROWDED_START_NS 1000
+/* A page is often read before it is first written, which makes two faults. */
+#define FIRST_TOUCHES 2
 
 static void clear_change(void *change) {
   parspan_target_free(((ParspanChange *)change)->target);
@@ -14,14 +16,15 @@ GArray *parspan_changes_new(void) {
 }
 
 const char *parspan_change_kind_name(ParspanChangeKind kind) {
-  static const char *const names[] = {"parallelize", "speedup", "schedule", "swap"};
+  static const char *const names[] = {"parallelize", "speedup",      "schedule", "swap",
+                                      "coarsen",     "less-traffic", "unshare",  "keep-memory"};
   return names[kind];
 }
 
 /* Changes that overlap multiply. Nothing can be made less parallel than serial, so a swap for
  * code that is less parallel lengthens the strands' spans, but not their work. */
 ParspanEffect parspan_scenario_effect(const ParspanScenario *scenario, uint32_t mask) {
-  ParspanEffect effect = {.speedup = 1, .width = 1};
+  ParspanEffect effect = {.speedup = 1, .width = 1, .coarsening = 1, .less_traffic = 1};
   for (; mask; mask &= mask - 1) {
     const ParspanChange *change = &scenario->changes[__builtin_ctz(mask)];
     bool is_swap = change->kind == PARSPAN_CHANGE_SWAP;
@@ -29,8 +32,13 @@ ParspanEffect parspan_scenario_effect(const ParspanScenario *scenario, uint32_t 
       effect.speedup *= change->factor;
     else if (change->kind == PARSPAN_CHANGE_PARALLELIZE)
       effect.width *= change->factor;
-    else
-      effect.is_dynamic = true;
+    else if (change->kind == PARSPAN_CHANGE_COARSEN)
+      effect.coarsening *= change->factor;
+    else if (change->kind == PARSPAN_CHANGE_TRAFFIC)
+      effect.less_traffic *= change->factor;
+    effect.is_dynamic |= change->kind == PARSPAN_CHANGE_SCHEDULE;
+    effect.is_unshared |= change->kind == PARSPAN_CHANGE_UNSHARE;
+    effect.keeps_memory |= change->kind == PARSPAN_CHANGE_KEEP;
     if (is_swap && change->width < 1)
       effect.stretch = (1 + effect.stretch) / change->width - 1;
     else if (is_swap)
@@ -56,6 +64,13 @@ static void add_descendants(ParspanScenario *scenario, const bool *covers, uint3
                                    : scenario->head_masks[skeleton->heads.at[i].parent] & bit;
 }
 
+/* These changes are to whole sites, and so to each that ever lies below the target. */
+static void add_sites_below(ParspanScenario *scenario, uint32_t bit) {
+  const ParspanSkeleton *skeleton = scenario->run->skeleton;
+  for (uint32_t i = 1; i < skeleton->heads.count; i++)
+    scenario->site_masks[parspan_head_node(skeleton, i)->site] |= scenario->head_masks[i] & bit;
+}
+
 static void add_change(ParspanScenario *scenario, const ParspanChange *change) {
   const ParspanRun *run = scenario->run;
   const ParspanTarget *target = change->target;
@@ -71,9 +86,72 @@ static void add_change(ParspanScenario *scenario, const ParspanChange *change) {
     add_bit(scenario->site_masks, target->covers, run->graph->n_sites, bit);
   else
     add_descendants(scenario, target->covers, bit);
+  if (change->kind > PARSPAN_CHANGE_SWAP && target->kind == PARSPAN_TARGET_SITE && !target->is_own)
+    add_sites_below(scenario, bit);
+  for (uint32_t i = 0;
+       change->kind == PARSPAN_CHANGE_UNSHARE && target->locks && i < run->graph->n_sites; i++)
+    scenario->is_lifted[i] |= target->locks[i];
 }
 
-/* Waiting for a lock that only samples show is taken out here, as it is no work. */
+ParspanEffect parspan_scenario_effect_on(const ParspanScenario *scenario, uint32_t site,
+                                         uint32_t stack) {
+  return parspan_scenario_effect(scenario,
+                                 scenario->site_masks[site] | scenario->stack_masks[stack]);
+}
+
+double parspan_run_churn(const ParspanRun *run) {
+  double touched = (double)run->part->page_faults * PARSPAN_PAGE_BYTES;
+  return touched > 0 ? MAX(1 - FIRST_TOUCHES * (double)run->part->resident_bytes / touched, 0) : 0;
+}
+
+/* Serial code has nobody to take a line from it. */
+double parspan_scenario_kept(const ParspanScenario *scenario, uint32_t site, uint32_t stack) {
+  const ParspanRun *run = scenario->run;
+  const ParspanOrigin *origin = &run->origins->by_stack[stack];
+  ParspanStallKind kind = run->origins->stalls.at[origin->stall].kind;
+  if (origin->is_waiting)
+    return 0;
+  if (kind && kind < PARSPAN_STALL_SPIN && run->sites->at[site].kind == PARSPAN_SITE_SERIAL)
+    return 1;
+  if (kind && kind != PARSPAN_STALL_PAGES)
+    return 1 - origin->stalled;
+  if (!scenario->n_changes)
+    return 1;
+  ParspanEffect effect = parspan_scenario_effect_on(scenario, site, stack);
+  if (kind)
+    return effect.keeps_memory ? 1 - parspan_run_churn(run) : 1;
+  return origin->is_in_runtime ? 1 / effect.coarsening : 1;
+}
+
+/* A line that one place no longer shares is gone from the others too. */
+static void find_cured(ParspanScenario *scenario) {
+  const ParspanRun *run = scenario->run;
+  for (const ParspanMix *mix = run->mixes->mixes.at;
+       mix < run->mixes->mixes.at + run->mixes->mixes.count; mix++)
+    for (uint32_t i = mix->first_ingredient; i < mix->first_ingredient + mix->n_ingredients; i++) {
+      uint32_t stack = run->mixes->ingredients.at[i].stack;
+      scenario->is_cured[run->origins->by_stack[stack].stall] |=
+          parspan_scenario_effect_on(scenario, mix->site, stack).is_unshared;
+    }
+}
+
+/* A site's time at its recorded traffic's pace shrinks with that traffic. */
+static void lighten_sites(ParspanScenario *scenario) {
+  const ParspanRun *run = scenario->run;
+  for (uint32_t site = 0; site < run->graph->n_sites; site++) {
+    double less = parspan_scenario_effect(scenario, scenario->site_masks[site]).less_traffic;
+    if (less == 1)
+      continue;
+    if (!scenario->inflation) {
+      scenario->inflation = g_new(double, run->graph->n_sites);
+      for (uint32_t i = 0; i < run->graph->n_sites; i++)
+        scenario->inflation[i] = 1;
+    }
+    scenario->inflation[site] *= 1 - parspan_traffic_share(run->traffic, site) * (1 - 1 / less);
+  }
+}
+
+/* Waiting that only samples show is taken out here, as it is no work. */
 static ParspanMixEffect mix_effect(const ParspanScenario *scenario, const ParspanMix *mix) {
   const ParspanRun *run = scenario->run;
   ParspanMixEffect sum = {.work = 1, .serial = 1};
@@ -84,7 +162,8 @@ static ParspanMixEffect mix_effect(const ParspanScenario *scenario, const Parspa
     uint32_t mask = scenario->stack_masks[part->stack];
     ParspanEffect effect = parspan_scenario_effect(scenario, mask);
     bool is_waiting = run->origins->by_stack[part->stack].is_waiting;
-    double work = is_waiting ? 0 : part->share / effect.speedup;
+    double work =
+        parspan_scenario_kept(scenario, mix->site, part->stack) * part->share / effect.speedup;
     hidden += run->origins->by_stack[part->stack].lock ? part->share : 0;
     sum.is_contended |= is_waiting;
     sum.work += work - part->share;
@@ -114,6 +193,11 @@ static void price_starts(ParspanScenario *scenario) {
   if (parspan_run_is_crowded(scenario->run))
     scenario->overhead_ns = MIN(scenario->overhead_ns, UNCROWDED_START_NS * starts);
   scenario->task_ns = scenario->overhead_ns / starts;
+  double saved_ns = 0;
+  for (uint32_t i = 0; scenario->n_changes && i < scenario->run->graph->n_sites; i++)
+    saved_ns += (double)scenario->run->graph->facts[i].usage.overhead_ns *
+                (1 - 1 / parspan_scenario_effect(scenario, scenario->site_masks[i]).coarsening);
+  scenario->overhead_ns *= 1 - MIN(saved_ns / (double)MAX(totals->overhead_ns, 1), 1);
 }
 
 ParspanScenario *parspan_scenario_new(const ParspanRun *run, const GArray *changes,
@@ -122,15 +206,20 @@ ParspanScenario *parspan_scenario_new(const ParspanRun *run, const GArray *chang
   *scenario =
       (ParspanScenario){.run = run,
                         .inflation = g_memdup2(inflation, run->graph->n_sites * sizeof *inflation),
-
+                        .is_lifted = g_new0(bool, run->graph->n_sites),
+                        .is_cured = g_new0(bool, run->origins->stalls.count),
                         .context_masks = g_new0(uint32_t, run->graph->contexts.count),
                         .site_masks = g_new0(uint32_t, run->graph->n_sites),
                         .stack_masks = g_new0(uint32_t, run->origins->n_stacks),
                         .mix_effects = g_new(ParspanMixEffect, run->mixes->mixes.count)};
-  price_starts(scenario);
   g_assert(!changes || changes->len <= PARSPAN_MAX_CHANGES);
   for (guint i = 0; changes && i < changes->len; i++)
     add_change(scenario, &g_array_index(changes, ParspanChange, i));
+  price_starts(scenario);
+  if (scenario->n_changes) {
+    find_cured(scenario);
+    lighten_sites(scenario);
+  }
   for (uint32_t i = 0; i < run->mixes->mixes.count; i++)
     scenario->mix_effects[i] = mix_effect(scenario, &run->mixes->mixes.at[i]);
   return scenario;
@@ -138,6 +227,8 @@ ParspanScenario *parspan_scenario_new(const ParspanRun *run, const GArray *chang
 
 void parspan_scenario_free(ParspanScenario *scenario) {
   g_free(scenario->inflation);
+  g_free(scenario->is_lifted);
+  g_free(scenario->is_cured);
   g_free(scenario->context_masks);
   g_free(scenario->site_masks);
   g_free(scenario->head_masks);

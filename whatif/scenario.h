@@ -15,6 +15,10 @@ typedef enum {
   PARSPAN_CHANGE_SPEEDUP,
   PARSPAN_CHANGE_SCHEDULE,
   PARSPAN_CHANGE_SWAP,
+  PARSPAN_CHANGE_COARSEN, /* fewer tasks, chunks and regions */
+  PARSPAN_CHANGE_TRAFFIC, /* less of it */
+  PARSPAN_CHANGE_UNSHARE, /* no thread waits for its lock, cache line or flag */
+  PARSPAN_CHANGE_KEEP,    /* memory, instead of giving it back and faulting it in again */
   PARSPAN_N_CHANGE_KINDS
 } ParspanChangeKind;
 
@@ -31,12 +35,20 @@ GArray *parspan_changes_new(void);
 /* The option that asks for it, without its dashes. */
 const char *parspan_change_kind_name(ParspanChangeKind kind);
 
+static inline bool parspan_change_has_value(ParspanChangeKind kind) {
+  return kind < PARSPAN_CHANGE_UNSHARE;
+}
+
 /* What a set of changes does to the code that they all cover. */
 typedef struct {
   double speedup;
   double width;
   bool is_dynamic;
   double stretch; /* span that is added to it, as a multiple of its own */
+  double coarsening;
+  double less_traffic;
+  bool is_unshared;
+  bool keeps_memory;
 } ParspanEffect;
 
 /* What the changes of functions and lines do to a mix, as shares of its cost. */
@@ -56,11 +68,13 @@ typedef struct {
   const ParspanRun *run;
   ParspanChange changes[PARSPAN_MAX_CHANGES]; /* without their targets */
   uint32_t n_changes;
-  double *inflation;    /* by site, or NULL */
-  double overhead_ns;   /* for all the tasks, chunks and members that the runtime starts, */
-  double task_ns;       /* and for one, when each thread has a core */
-  uint32_t lifted_site; /* its locks are never held, and its code never sleeps; 0: none */
-  bool has_regions;     /* among its targets */
+  double *inflation;  /* by site, or NULL */
+  double overhead_ns; /* for all the tasks, chunks and members that the runtime starts, */
+  double task_ns;     /* and for one, when each thread has a core */
+  bool *is_lifted;    /* by site: its locks are never held, and its code never sleeps */
+  bool *is_cured;     /* by stall */
+  bool is_measured;   /* `inflation` has all that the threads cost each other */
+  bool has_regions;   /* among its targets */
   uint32_t *context_masks;
   uint32_t *site_masks;
   uint32_t *head_masks; /* NULL unless a site is changed with its descendants */
@@ -75,10 +89,18 @@ void parspan_scenario_free(ParspanScenario *scenario);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanScenario, parspan_scenario_free)
 
 static inline bool parspan_scenario_lifts(const ParspanScenario *scenario, uint32_t site) {
-  return site && site == scenario->lifted_site;
+  return scenario->is_lifted[site];
 }
 
 ParspanEffect parspan_scenario_effect(const ParspanScenario *scenario, uint32_t mask);
+
+/* For an ingredient of a mix at `site`. */
+ParspanEffect parspan_scenario_effect_on(const ParspanScenario *scenario, uint32_t site,
+                                         uint32_t stack);
+/* The share of its cost that such an ingredient keeps as work. */
+double parspan_scenario_kept(const ParspanScenario *scenario, uint32_t site, uint32_t stack);
+/* The share of the run's page faults that were of memory which it had given back. */
+double parspan_run_churn(const ParspanRun *run);
 
 /* The rest is in price.c. */
 

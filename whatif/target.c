@@ -190,6 +190,14 @@ static void read_function(Search *search, const char *text) {
     read_stacks(search, PARSPAN_TARGET_FUNCTION, test_short_name, text);
 }
 
+static void read_all(Search *search, const char *text) {
+  if (strcmp(text, PARSPAN_ALL_SITES) != 0)
+    return;
+  uint32_t count = search->run->sites->count;
+  memset(start(search, PARSPAN_TARGET_SITE, count), true, count * sizeof(bool));
+  add_found(search, g_strdup(text));
+}
+
 static const struct {
   const char *prefix;
   Reading *read;
@@ -205,6 +213,7 @@ static const struct {
     {"", read_lock},
     {"", read_line},
     {"", read_function},
+    {"", read_all, true},
 };
 
 static GPtrArray *all_names(const ParspanRun *run) {
@@ -236,6 +245,16 @@ static void fail_unknown(const ParspanRun *run, const char *text, const char *ba
                                             : "");
 }
 
+/* A reduction's lock has the line of its region. */
+static bool *find_locks(const ParspanRun *run, const char *text) {
+  g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
+  bool *locks = g_new0(bool, run->sites->count);
+  for (uint32_t i = PARSPAN_SITE_INDEX_FIRST_RECORDED; i < run->sites->count / 2; i++)
+    locks[i] = !has_strands(&run->sites->at[i]) &&
+               is_at(&(Search){.found = found}, &run->sites->at[i], text);
+  return locks;
+}
+
 ParspanTarget *parspan_target_parse(const ParspanRun *run, const char *text, GError **error) {
   g_autoptr(ParspanTarget) target = g_new0(ParspanTarget, 1);
   g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
@@ -250,6 +269,7 @@ ParspanTarget *parspan_target_parse(const ParspanRun *run, const char *text, GEr
   }
   if (found->len == 1) {
     target->text = g_strdup(text);
+    target->locks = find_locks(run, text);
     return g_steal_pointer(&target);
   }
   g_autofree char *candidates = parspan_names_list(found);
@@ -264,6 +284,7 @@ ParspanTarget *parspan_target_parse(const ParspanRun *run, const char *text, GEr
 void parspan_target_free(ParspanTarget *target) {
   g_free(target->text);
   g_free(target->covers);
+  g_free(target->locks);
   g_free(target);
 }
 
@@ -302,6 +323,17 @@ ParspanTarget *parspan_target_of_function(const ParspanRun *run, const ParspanSp
       return g_steal_pointer(&own);
   }
   return NULL;
+}
+
+ParspanTarget *parspan_target_of_place(const ParspanRun *run, const ParspanSite *place) {
+  g_autofree char *where = parspan_site_where(place);
+  g_autofree char *in_full =
+      place->name.line ? g_strdup_printf("%s:%u", place->name.file, place->name.line) : NULL;
+  const char *names[] = {place->name.line || place->offset ? where : place->name.function, in_full};
+  ParspanTarget *target = NULL;
+  for (size_t i = 0; i < G_N_ELEMENTS(names) && !target; i++)
+    target = names[i] ? parspan_target_parse(run, names[i], NULL) : NULL;
+  return target;
 }
 
 ParspanTarget *parspan_target_of_site(const ParspanRun *run, uint32_t site, bool is_own) {

@@ -3,6 +3,8 @@
 
 #include "profile/run.h"
 
+#define PARSPAN_ALL_SITES "all"
+
 typedef enum {
   PARSPAN_TARGET_REGION,
   PARSPAN_TARGET_FUNCTION,
@@ -15,6 +17,7 @@ typedef struct {
   ParspanTargetKind kind;
   bool is_own;  /* without the user's functions that it calls, or a site's descendants */
   bool *covers; /* by context, by stack or by site, as its kind says */
+  bool *locks;  /* by site: those that it names; or NULL */
 } ParspanTarget;
 
 ParspanTarget *parspan_target_parse(const ParspanRun *run, const char *text, GError **error);
@@ -25,6 +28,8 @@ const char *parspan_target_kind_name(ParspanTargetKind kind);
 /* The shortest text that names just this function's or site's own code, or NULL. */
 ParspanTarget *parspan_target_of_function(const ParspanRun *run, const ParspanSpot *function);
 ParspanTarget *parspan_target_of_site(const ParspanRun *run, uint32_t site, bool is_own);
+/* Whatever is at the line of a lock or of sampled code, or NULL. */
+ParspanTarget *parspan_target_of_place(const ParspanRun *run, const ParspanSite *place);
 /* The samples in a function or a line. */
 uint64_t parspan_target_count_hits(const ParspanRun *run, const ParspanTarget *target);
 

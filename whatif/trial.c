@@ -55,8 +55,10 @@ ParspanShare parspan_scenario_weigh(const ParspanScenario *scenario, uint32_t mi
   const ParspanMixEffect *whole = &scenario->mix_effects[mix];
   ParspanEffect effect =
       parspan_scenario_effect(scenario, scenario->stack_masks[ingredient->stack]);
-  double work = ingredient->share / effect.speedup;
-  if (scenario->run->origins->by_stack[ingredient->stack].is_waiting || whole->work <= 0)
+  double kept =
+      parspan_scenario_kept(scenario, scenario->run->mixes->mixes.at[mix].site, ingredient->stack);
+  double work = kept * ingredient->share / effect.speedup;
+  if (kept <= 0 || whole->work <= 0)
     return (ParspanShare){0};
   return (ParspanShare){.work_ns = work / whole->work,
                         .critical_ns = work / effect.width / (whole->serial + whole->spread),

@@ -28,6 +28,7 @@ int parspan_cmd_variance(char **argv);
 int parspan_cmd_loops(char **argv);
 int parspan_cmd_model(char **argv);
 int parspan_cmd_export(char **argv);
+int parspan_cmd_machine(char **argv);
 int parspan_cmd_doctor(char **argv);
 
 /* Prints a message on standard error. */

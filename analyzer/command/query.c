@@ -19,6 +19,7 @@ void parspan_query_clear(ParspanQuery *query) {
   g_free(query->until);
   g_free(query->rank);
   g_free(query->cores);
+  g_free(query->machine_name);
   g_strfreev(query->profiles);
 }
 
@@ -41,7 +42,22 @@ GOptionContext *parspan_query_add_options(ParspanQuery *query, const char *usage
   g_option_context_set_summary(context, summary);
   parspan_output_add_options(&query->output, context, offers);
   g_option_context_add_main_entries(context, entries, NULL);
+  if (cores_help)
+    parspan_query_offer_machine(query, context);
   return context;
+}
+
+void parspan_query_offer_machine(ParspanQuery *query, GOptionContext *context) {
+  const GOptionEntry entries[] = {
+      {"machine", 0, 0, G_OPTION_ARG_FILENAME, &query->machine_name,
+       "Forecast for this machine: see `parspan machine`", "NAME|FILE"},
+      {NULL},
+  };
+  g_option_context_add_main_entries(context, entries, NULL);
+}
+
+gboolean parspan_query_find_machine(ParspanQuery *query, GError **error) {
+  return !query->machine_name || parspan_machine_find(&query->machine, query->machine_name, error);
 }
 
 gboolean parspan_query_parse(ParspanQuery *query, GOptionContext *context, char **argv,
@@ -57,7 +73,8 @@ gboolean parspan_query_parse(ParspanQuery *query, GOptionContext *context, char 
   if (!takes_several && count > 1)
     return parspan_fail(error, PARSPAN_ERROR_USAGE, "%s reads one profile, not %u.", argv[0],
                         count);
-  return parspan_query_check_output(query, query->profiles, error);
+  return parspan_query_find_machine(query, error) &&
+         parspan_query_check_output(query, query->profiles, error);
 }
 
 gboolean parspan_query_check_output(const ParspanQuery *query, char *const *profiles,
@@ -98,12 +115,31 @@ gboolean parspan_query_choose(const ParspanQuery *query, ParspanRequest *request
                       query->since ? "--since" : "0");
 }
 
+/* Without --cores, a named machine's list goes on to all of its own. */
+static gboolean fit_to_machine(const ParspanQuery *query, GArray *cores, GError **error) {
+  uint32_t most = (uint32_t)query->machine.cores;
+  guint kept = 0;
+  for (guint i = 0; i < cores->len; i++) {
+    uint32_t count = g_array_index(cores, uint32_t, i);
+    if (query->cores && count > most)
+      return parspan_fail(
+          error, PARSPAN_ERROR_USAGE,
+          "%s has %u core%s, not %u. Ask for fewer with --cores, or choose another --machine.",
+          query->machine.name, most, parspan_plural(most), count);
+    kept += cores->len > 1 && count < most;
+  }
+  if (!query->cores)
+    g_array_append_val(g_array_set_size(cores, kept), most);
+  return TRUE;
+}
+
 GArray *parspan_query_cores(const ParspanQuery *query, const char *usual, GError **error) {
   g_autoptr(GArray) cores =
       parspan_counts_parse(query->cores ? query->cores : usual, PARSPAN_MAX_CORES);
   guint most = strchr(usual, ',') ? MOST_CORE_COUNTS : 1;
   if (cores && cores->len >= 1 && cores->len <= most)
-    return g_steal_pointer(&cores);
+    return !query->machine_name || fit_to_machine(query, cores, error) ? g_steal_pointer(&cores)
+                                                                       : NULL;
   g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_USAGE,
               "--cores takes %s from 1 to %u, not \"%s\".",
               most > 1 ? "a list of up to 256 whole numbers" : "one whole number",
@@ -130,18 +166,24 @@ static void show_progress(const char *step, double fraction) {
   }
 }
 
+void parspan_query_show_progress(gint64 after_us) {
+  quiet_until_us = g_get_monotonic_time() + after_us;
+  parspan_progress_listen(isatty(STDERR_FILENO) ? show_progress : NULL);
+}
+
 ParspanReader *parspan_query_open(const ParspanQuery *query, const char *profile, GError **error) {
   ParspanRequest request = query->request;
   if (!parspan_query_choose(query, &request, error))
     return NULL;
-  quiet_until_us = g_get_monotonic_time() + QUIET_US;
-  parspan_progress_listen(isatty(STDERR_FILENO) ? show_progress : NULL);
+  parspan_query_show_progress(QUIET_US);
   return parspan_reader_new(profile, &request);
 }
 
 ParspanReport *parspan_query_finish(const ParspanQuery *query, ParspanReader *reader,
                                     GError **error) {
   g_autoptr(ParspanReport) report = reader ? parspan_reader_finish(reader, error) : NULL;
+  if (report && query->machine_name)
+    report->outcome->machine = &query->machine;
   return report && parspan_overwrite_check_sources(query->output.path, report->part, error)
              ? parspan_report_judge(g_steal_pointer(&report))
              : NULL;
@@ -156,7 +198,8 @@ GStrv parspan_query_source(const ParspanQuery *query, const char *profile) {
   const char *const options[][2] = {{"--region", query->region},
                                     {"--since", query->since},
                                     {"--until", query->until},
-                                    {"--rank", query->rank}};
+                                    {"--rank", query->rank},
+                                    {"--machine", query->machine_name}};
   g_autoptr(GStrvBuilder) words = g_strv_builder_new();
   for (size_t i = 0; i < G_N_ELEMENTS(options); i++) {
     if (options[i][1]) {

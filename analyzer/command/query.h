@@ -15,6 +15,8 @@ typedef struct {
   char *until;
   char *rank;
   char *cores;
+  char *machine_name;
+  ParspanMachine machine; /* the one that it names, once it is found */
   GStrv profiles;
   ParspanRequest request; /* what the verb asks for besides them */
 } ParspanQuery;
@@ -26,6 +28,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ParspanQuery, parspan_query_clear)
 GOptionContext *parspan_query_add_options(ParspanQuery *query, const char *usage,
                                           const char *summary, unsigned offers,
                                           const char *cores_help);
+/* Adds --machine. */
+void parspan_query_offer_machine(ParspanQuery *query, GOptionContext *context);
+gboolean parspan_query_find_machine(ParspanQuery *query, GError **error);
 /* Fills in `profiles`, with the usual one if none is named. Frees the context. */
 gboolean parspan_query_parse(ParspanQuery *query, GOptionContext *context, char **argv,
                              bool takes_several, GError **error);
@@ -46,3 +51,5 @@ ParspanReport *parspan_query_finish(const ParspanQuery *query, ParspanReader *re
 ParspanReport *parspan_query_read(const ParspanQuery *query, const char *profile, GError **error);
 /* The arguments that would make another verb read the same. */
 GStrv parspan_query_source(const ParspanQuery *query, const char *profile);
+/* On a terminal, for steps that are still running after this long. */
+void parspan_query_show_progress(gint64 after_us);

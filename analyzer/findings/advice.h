@@ -1,12 +1,15 @@
-/* Which fixes give enough parallelism, and what else stands in the way. */
+/* The fixes that gain most, one after another, and what else stands in the way. */
 #pragma once
 
 #include "findings/findings.h"
-#include "whatif/fixes.h"
 
 /* Its figures are those after it and all the steps before it. */
 typedef struct {
-  ParspanFix fix;
+  guint change; /* the last of its own, among the advice's */
+  const char *property;
+  const char *function; /* these three are where to make it */
+  const char *file;
+  uint32_t line;
   char *text;
   uint64_t span_ns;
   double parallelism;
@@ -34,6 +37,3 @@ typedef struct {
 ParspanAdvice *parspan_advice_new(const ParspanReport *report, uint32_t cores, char *const *source);
 void parspan_advice_free(ParspanAdvice *advice);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanAdvice, parspan_advice_free)
-
-/* Gives a report its first piece of advice, without evaluating it. */
-void parspan_report_add_advice(ParspanReport *report, uint32_t cores, char *const *source);

@@ -24,28 +24,33 @@ char *parspan_report_doubt(const ParspanReport *report) {
   return doubt ? g_strdup(doubt->evidence) : NULL;
 }
 
-void parspan_forecast_warn(const ParspanReport *report, bool is_alone, GPtrArray *warnings) {
-  g_autofree char *doubt = parspan_report_doubt(report);
+char *parspan_advice_describe_none(uint32_t cores) {
+  return g_strdup_printf("Nothing was found whose fix would gain %s on %u core%s.",
+                         parspan_figure_percent(PARSPAN_LEAST_GAIN - 1).text, cores,
+                         parspan_plural(cores));
+}
+
+void parspan_forecast_warn(const ParspanReport *report, GPtrArray *warnings) {
   const ParspanRow *cap = parspan_report_find_cap(report);
-  warn_if(warnings, is_alone,
-          "Predicted speed-ups are a ceiling: one profile cannot show how memory bandwidth and "
-          "contention slow the work on more cores. To measure that, give `parspan predict` "
-          "profiles at several thread counts.");
   if (cap)
     warn_of_cap(report, cap, warnings);
   warn_if(warnings, report->totals.is_folded,
           "A folded profile cannot be simulated, so times come from the work and the span alone. "
           "After a change the span may be longer than shown, since the path may move to one that "
           "was folded away. For both, record with a larger --max-size.");
-  warn_if(warnings, report->basis == PARSPAN_BASIS_LOWER_BOUND,
-          "The span is only a lower bound, so predicted speed-ups may be far too high.");
+  g_autofree char *doubt = parspan_report_doubt(report);
   if (doubt)
     g_ptr_array_add(warnings,
                     g_strdup_printf("The program may gain much less than predicted: %s.", doubt));
+  else
+    warn_if(warnings, report->basis == PARSPAN_BASIS_LOWER_BOUND,
+            "The span is only a lower bound, so predicted speed-ups may be far too high.");
   g_ptr_array_extend(warnings, report->warnings, (GCopyFunc)(void (*)(void))g_strdup, NULL);
 }
 
 static char *change_argument(const ParspanChange *change) {
+  if (!parspan_change_has_value(change->kind))
+    return g_strdup(change->target->text);
   if (change->kind == PARSPAN_CHANGE_SCHEDULE)
     return g_strconcat(change->target->text, "=dynamic", NULL);
   return g_strdup_printf("%s=%.12g", change->target->text, change->factor);

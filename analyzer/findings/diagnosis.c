@@ -1,10 +1,16 @@
 /* Sums each process's losses by kind and site. */
 #include "findings/diagnosis.h"
 
+#include <math.h>
+
 static void problem_free(void *data) {
   ParspanProblem *problem = data;
   g_free(problem->key);
   g_free(problem->place);
+  g_free(problem->explanation);
+  g_free(problem->advice);
+  g_free(problem->source);
+  parspan_source_name_clear(&problem->code);
   parspan_source_name_clear(&problem->name);
   g_free(problem->worst_process);
   g_free(problem->command);
@@ -16,6 +22,7 @@ ParspanDiagnosis *parspan_diagnosis_new(uint32_t cores) {
   *diagnosis =
       (ParspanDiagnosis){.cores = cores,
                          .by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                         .by_gain = g_ptr_array_new(),
                          .problems = g_ptr_array_new_with_free_func(problem_free),
                          .warnings = g_ptr_array_new_with_free_func(g_free)};
   return diagnosis;
@@ -24,6 +31,7 @@ ParspanDiagnosis *parspan_diagnosis_new(uint32_t cores) {
 void parspan_diagnosis_free(ParspanDiagnosis *diagnosis) {
   g_hash_table_unref(diagnosis->by_key);
   g_ptr_array_unref(diagnosis->problems);
+  g_ptr_array_unref(diagnosis->by_gain);
   g_ptr_array_unref(diagnosis->warnings);
   g_free(diagnosis->verdict);
   g_free(diagnosis);
@@ -31,7 +39,7 @@ void parspan_diagnosis_free(ParspanDiagnosis *diagnosis) {
 
 char *parspan_waste_key(const ParspanWaste *loss) {
   const ParspanRow *row = loss->row;
-  if (!row || row->hidden)
+  if (!row || parspan_row_is_sampled(row))
     return row ? parspan_row_describe(row) : g_strdup("");
   return parspan_sites_identify(loss->report->sites,
                                 (uint32_t)(row - loss->report->outcome->all_rows));
@@ -41,21 +49,25 @@ char *parspan_waste_key(const ParspanWaste *loss) {
 static void set_place(ParspanProblem *problem, const ParspanRow *row) {
   const ParspanSourceName *name = &(row->before ? row->before : row->site)->name;
   problem->place = parspan_row_describe(row);
-  problem->site_kind = parspan_row_kind_name(row);
+  problem->site_kind = row->stall ? NULL : parspan_row_kind_name(row);
+  problem->variable = row->stall ? g_intern_string(row->stall->variable) : NULL;
   problem->name = (ParspanSourceName){
       .file = g_strdup(name->file), .line = name->line, .function = g_strdup(name->function)};
 }
 
-static ParspanProblem *problem_for(ParspanDiagnosis *diagnosis, const ParspanKind *kind,
-                                   const ParspanWaste *loss) {
+ParspanProblem *parspan_diagnosis_find_problem(ParspanDiagnosis *diagnosis,
+                                               const ParspanWaste *loss) {
+  const ParspanKind *kind = parspan_kind_of(loss);
   g_autofree char *key = parspan_waste_key(loss);
   g_autofree char *both = g_strjoin(" ", kind->name, key, NULL);
   ParspanProblem *problem = g_hash_table_lookup(diagnosis->by_key, both);
   if (problem)
     return problem;
   problem = g_new(ParspanProblem, 1);
-  *problem = (ParspanProblem){
-      .kind = kind, .key = g_steal_pointer(&key), .advice = parspan_kind_advice(kind, loss->row)};
+  *problem = (ParspanProblem){.kind = kind,
+                              .key = g_steal_pointer(&key),
+                              .advice = g_strdup(parspan_kind_advice(kind, loss->row)),
+                              .explanation = kind->explain ? kind->explain(loss) : NULL};
   if (loss->row)
     set_place(problem, loss->row);
   g_hash_table_insert(diagnosis->by_key, g_steal_pointer(&both), problem);
@@ -109,7 +121,7 @@ void parspan_diagnosis_add(ParspanDiagnosis *diagnosis, const ParspanReport *rep
     diagnosis->parts_ns[kind->part] += loss->ns;
     if (!kind->name)
       continue;
-    ParspanProblem *problem = problem_for(diagnosis, kind, loss);
+    ParspanProblem *problem = parspan_diagnosis_find_problem(diagnosis, loss);
     problem->lost_ns += loss->ns;
     problem->confidence += loss->ns * confidence_in(kind, &balance, report);
     g_hash_table_insert(lost, problem,
@@ -125,20 +137,51 @@ static int by_severity(const void *a, const void *b) {
   return (first < second) - (first > second);
 }
 
-static void rank_problems(ParspanDiagnosis *diagnosis) {
-  guint kept = 0;
-  g_hash_table_remove_all(diagnosis->by_key);
+static void weigh_problems(ParspanDiagnosis *diagnosis) {
   g_ptr_array_sort(diagnosis->problems, by_severity);
-  for (; kept < diagnosis->problems->len; kept++) {
-    ParspanProblem *problem = diagnosis->problems->pdata[kept];
+  for (guint i = 0; i < diagnosis->problems->len; i++) {
+    ParspanProblem *problem = diagnosis->problems->pdata[i];
     problem->severity = problem->lost_ns / MAX(diagnosis->total_ns, 1);
-    if (problem->severity < PARSPAN_LEAST_SEVERITY)
-      break;
-    problem->confidence /= problem->lost_ns;
+    problem->confidence /= MAX(problem->lost_ns, 1);
     if (problem->worst_severity < PARSPAN_OUTLIER * problem->severity)
       g_clear_pointer(&problem->worst_process, g_free);
   }
-  g_ptr_array_set_size(diagnosis->problems, (gint)kept);
+}
+
+/* A fix with no forecast counts by its gain in the recorded run, unless only that run's machine was
+ * short of CPUs. Rival pools come first, since they spoil the run's other figures. */
+static double expected_gain(const ParspanProblem *problem) {
+  if (problem->kind->spoils_run && problem->severity >= PARSPAN_NOTABLE_SHARE)
+    return INFINITY;
+  if (problem->is_moot || problem->kind->part == PARSPAN_TIME_NO_CPU)
+    return 1;
+  return problem->many_cores_gain > 0 ? problem->many_cores_gain : MAX(problem->gain, 1);
+}
+
+bool parspan_problem_is_notable(const ParspanProblem *problem) {
+  return problem->is_unpriced || problem->is_out_of_reach ||
+         expected_gain(problem) >= PARSPAN_LEAST_GAIN;
+}
+
+static int by_gain(const void *a, const void *b) {
+  const ParspanProblem *first = *(ParspanProblem *const *)a;
+  const ParspanProblem *second = *(ParspanProblem *const *)b;
+  int order = parspan_problem_is_notable(second) - parspan_problem_is_notable(first);
+  return order ? order
+               : parspan_ascending_double(&(double){expected_gain(second)},
+                                          &(double){expected_gain(first)});
+}
+
+static void rank_problems(ParspanDiagnosis *diagnosis) {
+  g_hash_table_remove_all(diagnosis->by_key);
+  for (guint i = diagnosis->problems->len; i-- > 0;) {
+    const ParspanProblem *problem = diagnosis->problems->pdata[i];
+    if (problem->severity < PARSPAN_LEAST_SEVERITY &&
+        !(problem->is_expected && parspan_problem_is_notable(problem)))
+      g_ptr_array_remove_index(diagnosis->problems, i);
+  }
+  g_ptr_array_extend(diagnosis->by_gain, diagnosis->problems, NULL, NULL);
+  g_ptr_array_sort(diagnosis->by_gain, by_gain);
 }
 
 static ParspanEfficiencies find_efficiencies(const ParspanDiagnosis *diagnosis) {
@@ -156,8 +199,14 @@ static ParspanEfficiencies find_efficiencies(const ParspanDiagnosis *diagnosis) 
 }
 
 char *parspan_problem_describe(const ParspanProblem *problem) {
-  return g_strdup_printf("%s%s%s.", problem->kind->problem, problem->place ? " " : "",
-                         problem->place ? problem->place : "");
+  GString *text = g_string_new(problem->kind->problem);
+  if (problem->place)
+    g_string_append_printf(text, " %s", problem->place);
+  if (problem->n_others)
+    g_string_append_printf(text, ", and in %u more like it", problem->n_others);
+  g_string_append_printf(text, ".%s%s", problem->explanation ? " " : "",
+                         problem->explanation ? problem->explanation : "");
+  return g_string_free(text, FALSE);
 }
 
 static double share_of(const ParspanDiagnosis *diagnosis, ParspanTimePart part) {
@@ -194,9 +243,8 @@ static char *judge(const ParspanDiagnosis *diagnosis) {
     g_string_append_printf(text, " The program's worst problem loses %s. %s",
                            parspan_figure_percent(top->severity).text, sentence);
   } else {
-    g_string_append(text, " No one problem of the program's lost 5% in this run. That says nothing "
-                          "of more cores, or of work that threads slow down in each other: "
-                          "`parspan advise` and `parspan diff --threads` do.");
+    g_string_append(text, " No one problem of the program's lost 5% in this run. The findings' "
+                          "gains say what would on more cores.");
   }
   return g_string_free(text, FALSE);
 }
@@ -204,8 +252,11 @@ static char *judge(const ParspanDiagnosis *diagnosis) {
 void parspan_diagnosis_finish(ParspanDiagnosis *diagnosis, const ParspanReport *report,
                               char *const *source) {
   diagnosis->report = report;
-  rank_problems(diagnosis);
+  weigh_problems(diagnosis);
   parspan_diagnosis_predict(diagnosis, source);
+  rank_problems(diagnosis);
+  if (!diagnosis->processes) /* the read was not watched */
+    return;
   diagnosis->pop = find_efficiencies(diagnosis);
   diagnosis->verdict = judge(diagnosis);
   if (diagnosis->threads == diagnosis->processes)
@@ -219,4 +270,21 @@ void parspan_diagnosis_finish(ParspanDiagnosis *diagnosis, const ParspanReport *
                              "have to wait for the others."));
   g_ptr_array_extend(diagnosis->warnings, report->warnings, (GCopyFunc)(void (*)(void))g_strdup,
                      NULL);
+}
+
+void parspan_report_add_advice(ParspanReport *report, const ParspanDiagnosis *diagnosis,
+                               char *const *source) {
+  const ParspanProblem *first = diagnosis->by_gain->len ? diagnosis->by_gain->pdata[0] : NULL;
+  if (report->next_command) {
+    report->advice = g_strdup("Record it with more threads.");
+    report->advice_command = g_strdup(report->next_command);
+  } else if (first && parspan_problem_is_notable(first)) {
+    g_autofree char *sentence = parspan_problem_describe(first);
+    report->advice = g_strjoin(" ", sentence, first->advice, NULL);
+    report->advice_command = first->command ? g_strdup(first->command)
+                                            : parspan_changes_command("diagnose", source, NULL);
+  } else {
+    report->advice = parspan_advice_describe_none(diagnosis->cores);
+    report->advice_command = parspan_changes_command("predict", source, NULL);
+  }
 }

@@ -9,8 +9,17 @@ typedef struct {
   char *key;   /* of its site; empty if it has none */
   char *place; /* in words; NULL if it has none */
   const char *site_kind;
-  const char *advice;
+  char *explanation; /* or NULL */
+  char *advice;
+  const char *variable;
   ParspanSourceName name;
+  ParspanSourceName code; /* where to make the change */
+  char *source;           /* the text of that line, or NULL */
+  bool is_expected;       /* by the forecast, whether or not the recorded run had it */
+  bool is_unpriced;       /* it is there, but nothing shows its cost */
+  bool is_moot;           /* it has no fix that would help, or another problem has the same */
+  bool is_out_of_reach;   /* it is much of the forecast, but in code that is not the user's */
+  uint32_t n_others;      /* sites that it stands for too */
   double lost_ns;
   double severity;
   double confidence;
@@ -40,6 +49,7 @@ typedef struct {
   ParspanEfficiencies pop;
   GHashTable *by_key;
   GPtrArray *problems; /* by severity, once it is finished */
+  GPtrArray *by_gain;  /* the same, by their gain on `cores` */
   char *verdict;
   GPtrArray *warnings;
 } ParspanDiagnosis;
@@ -56,6 +66,15 @@ void parspan_diagnosis_finish(ParspanDiagnosis *diagnosis, const ParspanReport *
 /* The problem, as a sentence. */
 char *parspan_problem_describe(const ParspanProblem *problem);
 
-/* gain.c: fills in the gains and the commands. */
+/* Whether its fix is worth a place on a report's first screen. */
+bool parspan_problem_is_notable(const ParspanProblem *problem);
+/* Gives a report the first of those as its advice. */
+void parspan_report_add_advice(ParspanReport *report, const ParspanDiagnosis *diagnosis,
+                               char *const *source);
+
+/* The one that the loss belongs to, which it makes if need be. */
+ParspanProblem *parspan_diagnosis_find_problem(ParspanDiagnosis *diagnosis,
+                                               const ParspanWaste *loss);
+/* gain.c: adds the problems that the forecast expects, and fills in the fixes and their gains. */
 void parspan_diagnosis_predict(ParspanDiagnosis *diagnosis, char *const *source);
 char *parspan_waste_key(const ParspanWaste *loss);

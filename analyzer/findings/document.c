@@ -1,35 +1,74 @@
 #include "findings/document.h"
 
+#include <string.h>
+
 #define SHOWN_FINDINGS 8U
+#define FIRST_FINDINGS 3U
 
 static const char *const part_names[PARSPAN_N_TIME_PARTS] = {
     "useful_work", "imbalance", "limited_parallelism", "synchronisation", "management",
     "no_cpu",      "recorder",  "unexplained"};
 
-static void put_problem_words(ParspanItem *card, const ParspanProblem *problem, uint32_t cores) {
+/* "Fixed, the program would be ..." */
+static char *describe_gain(const ParspanDiagnosis *diagnosis, const ParspanProblem *problem) {
+  uint32_t cores = parspan_outcome_cores(diagnosis->report->outcome);
+  if (problem->many_cores_gain <= 0)
+    return problem->gain >= PARSPAN_LEAST_GAIN && !problem->is_moot
+               ? g_strdup_printf("Fixed, this run would be up to %s times as fast.",
+                                 parspan_figure_ratio(problem->gain).text)
+               : NULL;
+  if (MAX(problem->many_cores_gain, problem->gain) < PARSPAN_LEAST_GAIN)
+    return NULL;
+  GString *text = g_string_new(NULL);
+  g_string_printf(text, "Fixed, it would be %s times as fast as now on %u core%s",
+                  parspan_figure_ratio(problem->many_cores_gain).text, diagnosis->cores,
+                  parspan_plural(diagnosis->cores));
+  if (cores == diagnosis->cores)
+    g_string_append_c(text, '.');
+  else if (problem->gain >= PARSPAN_LEAST_GAIN)
+    g_string_append_printf(text, ", and %s times on %u.", parspan_figure_ratio(problem->gain).text,
+                           cores);
+  else if (problem->gain > 1 / PARSPAN_LEAST_GAIN)
+    g_string_append_printf(text, ", and about the same on %u.", cores);
+  else
+    g_string_append_printf(text, ", but %s slower on %u.",
+                           parspan_figure_percent(1 / problem->gain - 1).text, cores);
+  return g_string_free(text, FALSE);
+}
+
+/* A fix that gains too little is not offered. */
+static void put_problem_words(ParspanItem *card, const ParspanDiagnosis *diagnosis,
+                              const ParspanProblem *problem) {
   const char *sentence = parspan_keep(card, parspan_problem_describe(problem));
+  const char *gain = parspan_keep(card, describe_gain(diagnosis, problem));
+  bool is_offered = gain || parspan_problem_is_notable(problem);
   const char *worst =
       problem->worst_process
           ? parspan_words(card, " It is worst in %s, at %s.", problem->worst_process,
                           parspan_figure_percent(problem->worst_severity).text)
           : "";
-  const char *more = problem->many_cores_gain > 0
-                         ? parspan_words(card, ", and one on %u cores %sx", cores,
-                                         parspan_figure_ratio(problem->many_cores_gain).text)
-                         : "";
+  ParspanItem *code = parspan_put_object(card, "code", .not_in = PARSPAN_IN_CSV);
+  parspan_put_text(code, "file", problem->code.file);
+  parspan_put_count(code, "line", parspan_unless_zero(problem->code.line));
+  parspan_put_text(code, "function", problem->code.function);
+  parspan_put_text(code, "text", problem->source);
+  if (problem->source)
+    parspan_put_line(card, problem->source,
+                     .heading = parspan_words(card, "%s:%u |", basename(problem->code.file),
+                                              problem->code.line));
   parspan_put_text(card, "problem", sentence);
   parspan_put_text(card, "advice", problem->advice);
-  parspan_put_text(card, NULL, parspan_words(card, "%s%s %s", sentence, worst, problem->advice),
-                   .heading = "");
-  if (problem->gain > 0)
-    parspan_put_line(card, parspan_words(card, "Fixed, this run would be up to %sx as fast%s.",
-                                         parspan_figure_ratio(problem->gain).text, more));
+  parspan_put_text(
+      card, NULL,
+      parspan_words(card, "%s%s %s", sentence, worst, is_offered ? problem->advice : ""),
+      .heading = "");
+  parspan_put_text(card, NULL, gain, .heading = gain ? "" : NULL);
+  parspan_put_command(card, "command", problem->command,
+                      .not_in = gain ? 0 : PARSPAN_IN_TEXT | PARSPAN_IN_PAGE);
 }
 
-static void put_problem(ParspanItem *list, const ParspanProblem *problem, uint32_t cores) {
-  const char *heading =
-      parspan_words(list, "%s: %s lost, confidence %.1f", problem->kind->name,
-                    parspan_figure_percent(problem->severity).text, problem->confidence);
+static ParspanItem *put_problem(ParspanItem *list, const ParspanDiagnosis *diagnosis,
+                                const ParspanProblem *problem, const char *heading) {
   ParspanItem *card = parspan_put_object(list, NULL, .heading = heading, .record = "finding");
   bool has_rank = problem->worst_process && problem->worst_job.size > 1;
   parspan_put_text(card, "property", problem->kind->name, .column = "name");
@@ -38,46 +77,46 @@ static void put_problem(ParspanItem *list, const ParspanProblem *problem, uint32
   parspan_put_text(card, "function", problem->name.function);
   parspan_put_text(card, "kind", problem->site_kind);
   parspan_put_count(card, "rank", parspan_known_if(has_rank, problem->worst_job.rank));
-  parspan_put_text(card, "variable", NULL);
+  parspan_put_text(card, "variable", problem->variable);
   parspan_put_share(card, "severity", problem->severity, .column = "share");
   parspan_put_ratio(card, "confidence", problem->confidence);
   parspan_put_time(card, "lost_ns", parspan_whole(problem->lost_ns), .column = "time_ns");
   parspan_put_text(card, "part", part_names[problem->kind->part]);
-  put_problem_words(card, problem, cores);
+  put_problem_words(card, diagnosis, problem);
   parspan_put_ratio(card, "gain", parspan_unless_zero(problem->gain));
   parspan_put_ratio(card, "many_cores_gain", parspan_unless_zero(problem->many_cores_gain));
-  parspan_put_command(card, "command", problem->command);
   parspan_put_text(card, "worst_process", problem->worst_process);
+  return card;
 }
 
-/* A fix with no forecast counts by its gain in the recorded run, unless only that run's machine was
- * short of CPUs. */
-static double expected_gain(const ParspanProblem *problem) {
-  if (problem->many_cores_gain > 0)
-    return problem->many_cores_gain;
-  return problem->kind->part == PARSPAN_TIME_NO_CPU ? 1 : MAX(problem->gain, 1);
-}
-
-static int by_gain(const void *a, const void *b) {
-  double first = expected_gain(*(ParspanProblem *const *)a);
-  double second = expected_gain(*(ParspanProblem *const *)b);
-  return (first < second) - (first > second);
-}
-
-void parspan_diagnosis_put_findings(ParspanItem *parent, const ParspanDiagnosis *diagnosis,
-                                    ParspanProblemOrder order) {
-  g_autoptr(GPtrArray) problems = g_ptr_array_new();
-  g_ptr_array_extend(problems, diagnosis->problems, NULL, NULL);
-  if (order == PARSPAN_BY_GAIN)
-    g_ptr_array_sort(problems, by_gain);
-  const char *heading =
-      order == PARSPAN_BY_GAIN
-          ? parspan_words(parent, "Findings, by their gain on %u cores", diagnosis->cores)
-          : "Findings, by the share of all threads' time that they lose";
+void parspan_diagnosis_put_findings(ParspanItem *parent, const ParspanDiagnosis *diagnosis) {
   ParspanItem *list =
-      parspan_put_list(parent, "findings", .heading = heading, .most = SHOWN_FINDINGS);
-  for (guint i = 0; i < problems->len; i++)
-    put_problem(list, problems->pdata[i], diagnosis->cores);
+      parspan_put_list(parent, "findings", .most = SHOWN_FINDINGS,
+                       .heading = "Findings, by the share of all threads' time that they lose");
+  for (guint i = 0; i < diagnosis->problems->len; i++) {
+    const ParspanProblem *problem = diagnosis->problems->pdata[i];
+    put_problem(list, diagnosis, problem,
+                parspan_words(list, "%s: %s lost, confidence %.1f", problem->kind->name,
+                              parspan_figure_percent(problem->severity).text, problem->confidence));
+  }
+}
+
+void parspan_diagnosis_put_obstacles(ParspanItem *parent, const ParspanDiagnosis *diagnosis,
+                                     bool all_rows) {
+  const GPtrArray *problems = diagnosis->by_gain;
+  ParspanItem *list =
+      parspan_put_list(parent, "findings", .heading = "What stops it", .most = FIRST_FINDINGS);
+  for (guint i = 0; i < problems->len; i++) {
+    const ParspanProblem *problem = problems->pdata[i];
+    ParspanItem *card = put_problem(list, diagnosis, problem,
+                                    parspan_words(list, "%u. %s", i + 1, problem->kind->name));
+    if (!parspan_problem_is_notable(problem))
+      card->not_in = PARSPAN_IN_PAGE | (all_rows ? 0 : PARSPAN_IN_TEXT);
+  }
+  if (!(problems->len && parspan_problem_is_notable(problems->pdata[0])) &&
+      diagnosis->report->basis <= PARSPAN_BASIS_ESTIMATED && diagnosis->report->complete)
+    parspan_put_sentence(parent, NULL,
+                         parspan_keep(parent, parspan_advice_describe_none(diagnosis->cores)));
 }
 
 /* JSON has the figure as a member of an object, and the other formats as a row of a table. */
@@ -133,14 +172,15 @@ static void put_figures(ParspanItem *row, const char *label, const ParspanAdvice
 
 static void put_step(ParspanItem *list, const ParspanAdvice *advice, guint index) {
   const ParspanAdviceStep *step = &g_array_index(advice->steps, ParspanAdviceStep, index);
-  const ParspanFix *fix = &step->fix;
+  const ParspanChange *change = &g_array_index(advice->changes, ParspanChange, step->change);
   ParspanItem *row = parspan_put_object(list, NULL, .record = "step");
-  parspan_put_text(row, "target", fix->change.target->text);
-  parspan_put_text(row, "change", parspan_change_kind_name(fix->change.kind), .column = "kind");
-  parspan_put_text(row, "function", fix->function);
-  parspan_put_text(row, "file", fix->file);
-  parspan_put_count(row, "line", parspan_unless_zero(fix->line));
-  parspan_put_ratio(row, "factor", fix->change.factor);
+  parspan_put_text(row, "property", step->property);
+  parspan_put_text(row, "target", change->target->text);
+  parspan_put_text(row, "change", parspan_change_kind_name(change->kind), .column = "kind");
+  parspan_put_text(row, "function", step->function);
+  parspan_put_text(row, "file", step->file);
+  parspan_put_count(row, "line", parspan_unless_zero(step->line));
+  parspan_put_ratio(row, "factor", change->factor);
   put_figures(row, parspan_words(row, "%u", index + 1), step, advice->cores);
 }
 

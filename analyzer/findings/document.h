@@ -5,13 +5,11 @@
 #include "findings/diagnosis.h"
 #include "render/document.h"
 
-typedef enum {
-  PARSPAN_BY_SEVERITY,
-  PARSPAN_BY_GAIN, /* on the diagnosis's cores */
-} ParspanProblemOrder;
-
-void parspan_diagnosis_put_findings(ParspanItem *parent, const ParspanDiagnosis *diagnosis,
-                                    ParspanProblemOrder order);
+/* By severity. */
+void parspan_diagnosis_put_findings(ParspanItem *parent, const ParspanDiagnosis *diagnosis);
+/* The same by their gain, of which a report shows the first few that are worth fixing. */
+void parspan_diagnosis_put_obstacles(ParspanItem *parent, const ParspanDiagnosis *diagnosis,
+                                     bool all_rows);
 /* The parts of the threads' time, and the POP efficiencies. */
 void parspan_diagnosis_put_time(ParspanItem *parent, const ParspanDiagnosis *diagnosis);
 /* The steps, their command and the limits. */

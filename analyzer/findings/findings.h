@@ -25,12 +25,19 @@ typedef enum {
 
 /* The scenario that stands for a fix. */
 typedef enum {
-  PARSPAN_CURE_NONE,       /* the graph has no edge, hold or cost for it */
-  PARSPAN_CURE_DIVIDE,     /* the site's own code is parallel */
-  PARSPAN_CURE_RESCHEDULE, /* likewise, unless it is a static loop, which becomes dynamic */
-  PARSPAN_CURE_SHARE,      /* likewise, and no thread repeats another's */
-  PARSPAN_CURE_COARSEN,    /* the site's overhead is nearly gone */
-  PARSPAN_CURE_LIFT,       /* the site's lock or sleep is gone */
+  PARSPAN_CURE_NONE,        /* the graph has no edge, hold or cost for it */
+  PARSPAN_CURE_DIVIDE,      /* the site's own code is parallel */
+  PARSPAN_CURE_DIVIDE_CODE, /* the user's function that is most of it is */
+  PARSPAN_CURE_WIDEN,       /* the loop has more iterations */
+  PARSPAN_CURE_RESCHEDULE,  /* a static loop is dynamic; otherwise its longest iteration is divided
+                             */
+  PARSPAN_CURE_SHARE,       /* no thread repeats another's work */
+  PARSPAN_CURE_COARSEN,     /* it has fewer tasks, chunks or regions */
+  PARSPAN_CURE_UNSHARE,     /* nobody waits for its lock, line or flag */
+  PARSPAN_CURE_KEEP,        /* memory is not given back */
+  PARSPAN_CURE_LIGHTEN,     /* it has half the traffic */
+  PARSPAN_CURE_WAKE,        /* its sleep is gone */
+  PARSPAN_N_CURES
 } ParspanCure;
 
 /* Its place in a report's verdict. */
@@ -57,13 +64,17 @@ typedef struct {     // NOLINT(clang-analyzer-optin.performance.Padding): in the
   ParspanVoice voice;
   ParspanBasis basis;  /* the best that the span can have with it */
   const char *warning; /* what follows the evidence in a warning; NULL: it is none */
+  bool is_minor;       /* that warning changes no figure much */
 
   unsigned sources;                        /* ParspanWasteSource */
   unsigned sites;                          /* PARSPAN_AT() bits; 0 for any */
   bool (*holds)(const ParspanWaste *loss); /* a further condition, or NULL */
   ParspanTimePart part;
   double confidence;
-  const char *problem; /* the place follows it, if there is one */
+  const char *problem;                        /* the place follows it, if there is one */
+  char *(*explain)(const ParspanWaste *loss); /* a further sentence, or NULL */
+  bool spoils_run; /* so that it comes before all that the run seems to show */
+  bool is_pooled;  /* one fix may be for all its sites */
 
   ParspanCure cure;
   const char *advice;
@@ -84,6 +95,7 @@ struct ParspanFinding {
   bool is_limit;
   ParspanVoice voice;
   const char *warning;
+  bool is_minor;
   const char *advice;
 };
 
@@ -100,19 +112,17 @@ bool parspan_row_matters(const ParspanReport *report, const ParspanRow *row);
 
 /* Each family's rows are in the file of its name. They end with one that has no `find` and no
  * `sources`. */
-extern const ParspanKind parspan_locks_kinds[], parspan_waits_kinds[], parspan_span_kinds[],
-    parspan_teams_kinds[], parspan_grain_kinds[], parspan_idle_kinds[], parspan_machine_kinds[];
+extern const ParspanKind parspan_resources_kinds[], parspan_locks_kinds[], parspan_waits_kinds[],
+    parspan_span_kinds[], parspan_teams_kinds[], parspan_grain_kinds[], parspan_idle_kinds[],
+    parspan_machine_kinds[];
 
 /* locks.c: turns at a lock outlast the span, more by their own time than by serial code. */
 bool parspan_report_is_lock_bound(const ParspanReport *report);
 const char *parspan_kind_advice(const ParspanKind *kind, const ParspanRow *row);
 /* waits.c: whether the critical path blocks for at least this share of its time. */
 bool parspan_report_blocks(const ParspanReport *report, double share);
-typedef struct {
-  const ParspanSpot *spot; /* where threads spin most, or NULL if they hardly do */
-  double ns;
-} ParspanSpinning;
-ParspanSpinning parspan_report_find_spinning(const ParspanReport *report);
+/* resources.c: the row of the line where threads spin most, or NULL if they hardly do. */
+const ParspanRow *parspan_report_find_spin(const ParspanReport *report);
 /* span.c: the site whose span is as it is only because of how this run divided it, or NULL. */
 const ParspanRow *parspan_report_find_cap(const ParspanReport *report);
 /* The command that records the program without that cap, or NULL. */
@@ -124,17 +134,23 @@ bool parspan_row_is_skewed(const ParspanReport *report, const ParspanRow *row);
 /* What that share took beyond another's. At worst it is one iteration, which no schedule divides.
  */
 double parspan_row_excess_ns(const ParspanRow *row);
+/* A loop's chunks or iterations in one of its instances, as far as they are known. */
+double parspan_row_parts(const ParspanRow *row);
 /* What a dynamic schedule for the loop at this site would gain at worst. */
 char *parspan_schedule_caveat(const ParspanReport *report, uint32_t site);
 
 /* verdict.c: adds the basis, the verdict and the table's warnings to a finished report, once. It
  * gives back `report`, which may be NULL. */
 ParspanReport *parspan_report_judge(ParspanReport *report);
+/* Gives a judged report its forecast, with which its verdict then opens. */
+void parspan_report_add_forecast(ParspanReport *report, uint32_t cores);
 
 /* caveats.c: the gravest reason why the program may gain much less than its span allows, as a
  * clause, or NULL. */
 char *parspan_report_doubt(const ParspanReport *report);
+/* The sentence for a program that has nothing to fix. */
+char *parspan_advice_describe_none(uint32_t cores);
 /* Adds what any forecast from this report leaves out. */
-void parspan_forecast_warn(const ParspanReport *report, bool is_alone, GPtrArray *warnings);
+void parspan_forecast_warn(const ParspanReport *report, GPtrArray *warnings);
 /* The command that gives these changes, or NULL, to a verb. `source` names the profile. */
 char *parspan_changes_command(const char *verb, char *const *source, const GArray *changes);

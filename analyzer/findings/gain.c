@@ -1,136 +1,150 @@
 /* What each finding's fix would gain: the forecast with it over the forecast without. */
 #include "findings/diagnosis.h"
 
+#include "findings/remedy.h"
 #include "profile/progress.h"
+#include "profiles/source.h"
 
-#define PARTS_PER_CORE 4
-/* Coarser tasks still cost something to start. */
-#define OVERHEAD_LEFT 0.05
-/* Each gain takes two more passes over the graph, so a huge one has them for its worst findings. */
-#define MOST_STRAND_PASSES 60000000U
-#define LEAST_PASSES 3U
+/* Each gain takes more passes over the graph, so a huge one has them for its worst findings. */
+#define MOST_STRAND_PASSES 40000000U
+#define LEAST_TRIED 2U
+#define MOST_TRIED 16U
 
-/* A problem's losses in the process with the most work. */
+/* A problem, and its loss in the process with the most work. */
 typedef struct {
   ParspanProblem *problem;
-  const ParspanRow *row;
-  double ns;
-  double overhead_ns;
-  double *costs; /* by site: the share of its own work that is left without them */
+  ParspanWaste loss;
+  double measured_ns;
+  double share; /* of the forecast's time, or else of the recorded run's */
 } Subject;
 
-static Subject find_subject(const ParspanReport *report, const GArray *losses,
-                            ParspanProblem *problem) {
-  Subject subject = {.problem = problem, .costs = g_new(double, report->sites->count)};
-  for (uint32_t i = 0; i < report->sites->count; i++)
-    subject.costs[i] = 1;
+static Subject *subject_of(GArray *subjects, ParspanProblem *problem, const ParspanWaste *loss) {
+  for (guint i = 0; i < subjects->len; i++)
+    if (g_array_index(subjects, Subject, i).problem == problem)
+      return &g_array_index(subjects, Subject, i);
+  g_array_append_vals(subjects, &(Subject){.problem = problem, .loss = *loss}, 1);
+  return &g_array_index(subjects, Subject, subjects->len - 1);
+}
+
+static void add_expected(ParspanDiagnosis *diagnosis, GArray *subjects) {
+  const ParspanReport *report = diagnosis->report;
+  g_autoptr(GArray) losses = parspan_losses_expect(report, diagnosis->cores);
+  double all_ns = (double)diagnosis->cores *
+                  (double)MAX(parspan_forecast_time_ns(report->outcome, diagnosis->cores), 1);
   for (guint i = 0; i < losses->len; i++) {
     const ParspanWaste *loss = &g_array_index(losses, ParspanWaste, i);
-    g_autofree char *key = parspan_kind_of(loss) == problem->kind ? parspan_waste_key(loss) : NULL;
-    if (g_strcmp0(key, problem->key) != 0)
+    const ParspanKind *kind = parspan_kind_of(loss);
+    if (!kind->name || (!kind->cure && loss->source != PARSPAN_WASTE_IDLE))
       continue;
-    subject.row = loss->row;
-    subject.ns += loss->ns;
-    subject.overhead_ns += loss->source == PARSPAN_WASTE_OVERHEAD ? loss->ns : 0;
-    if (loss->host) {
-      double *cost = &subject.costs[loss->host - report->outcome->all_rows];
-      double share = loss->ns / (double)MAX(loss->host->cost.own_work_ns, 1);
-      *cost = MAX(*cost - (1 - OVERHEAD_LEFT) * share, OVERHEAD_LEFT);
-    }
+    ParspanProblem *problem = parspan_diagnosis_find_problem(diagnosis, loss);
+    subject_of(subjects, problem, loss)->share += loss->ns / all_ns;
+    problem->is_expected = true;
+    problem->is_unpriced = loss->row->stall && !loss->row->facts.wait_ns;
+    problem->n_others = loss->n_others;
+    problem->confidence = problem->lost_ns > 0 ? problem->confidence : kind->confidence;
+    g_free(problem->explanation);
+    problem->explanation = kind->explain ? kind->explain(loss) : NULL;
   }
-  return subject;
 }
 
-/* NULL if the site cannot be named as a target. */
-static ParspanScenario *divide(const ParspanDiagnosis *diagnosis, const Subject *subject,
-                               char *const *source) {
-  const ParspanReport *base = diagnosis->report;
-  const ParspanRow *row = subject->row;
-  uint32_t site = row->site->kind == PARSPAN_SITE_BARRIER
-                      ? row->facts.idleness.region
-                      : (uint32_t)(row - base->outcome->all_rows);
-  bool reschedules = subject->problem->kind->cure == PARSPAN_CURE_RESCHEDULE &&
-                     !base->totals.is_folded && row->site->kind == PARSPAN_SITE_LOOP &&
-                     row->facts.estimated && !row->facts.marks;
-  ParspanChange change = {
-      .kind = reschedules ? PARSPAN_CHANGE_SCHEDULE : PARSPAN_CHANGE_PARALLELIZE,
-      .target = parspan_target_of_site(base->run, site, !reschedules),
-      .factor = PARTS_PER_CORE * MAX(parspan_outcome_cores(base->outcome), diagnosis->cores)};
-  if (!change.target)
-    return NULL;
-  g_autoptr(GArray) changes = g_array_append_val(parspan_changes_new(), change);
-  if (subject->problem->kind->cure == PARSPAN_CURE_SHARE)
-    return parspan_scenario_new(base->run, changes, subject->costs);
-  subject->problem->command = parspan_changes_command("whatif", source, changes);
-  return parspan_scenario_new(base->run, changes, NULL);
-}
-
-/* The run without the runtime's code that the subject has, and without its lock or sleep. */
-static ParspanScenario *remove_cause(const ParspanReport *base, const Subject *subject) {
-  ParspanScenario *scenario = parspan_scenario_new(base->run, NULL, subject->costs);
-  double share = MIN(subject->overhead_ns / (double)MAX(base->totals.overhead_ns, 1), 1);
-  scenario->overhead_ns *= 1 - (1 - OVERHEAD_LEFT) * share;
-  if (subject->problem->kind->cure == PARSPAN_CURE_LIFT)
-    scenario->lifted_site = (uint32_t)(subject->row - base->outcome->all_rows);
-  return scenario;
-}
-
-/* The wall clock makes sleep a part of the strands' costs, which no scenario can take out. */
-static ParspanCure cure_of(const ParspanReport *base, const Subject *subject) {
-  ParspanCure cure = subject->row ? subject->problem->kind->cure : PARSPAN_CURE_NONE;
-  bool is_in_costs = cure == PARSPAN_CURE_LIFT && base->part->clock == PARSPAN_CLOCK_WALL &&
-                     !subject->row->facts.waits;
-  return is_in_costs ? PARSPAN_CURE_NONE : cure;
+static void add_measured(ParspanDiagnosis *diagnosis, GArray *subjects) {
+  g_autoptr(GArray) losses =
+      diagnosis->processes ? parspan_balance_draw(diagnosis->report).losses : NULL;
+  for (guint i = 0; losses && i < losses->len; i++) {
+    const ParspanWaste *loss = &g_array_index(losses, ParspanWaste, i);
+    ParspanProblem *problem =
+        parspan_kind_of(loss)->name ? parspan_diagnosis_find_problem(diagnosis, loss) : NULL;
+    if (!problem || (problem->severity < PARSPAN_LEAST_SEVERITY && !problem->is_expected))
+      continue;
+    Subject *subject = subject_of(subjects, problem, loss);
+    subject->measured_ns += loss->ns;
+    subject->share = MAX(subject->share, problem->severity);
+  }
 }
 
 /* For time that the graph has no edge, hold or cost for, such as that of handing a lock over or of
  * waking a thread. It comes off the elapsed time, down to `least_ns`. */
 static double gain_as_measured(const ParspanReport *base, const Subject *subject, double least_ns) {
   double elapsed_ns = (double)base->elapsed_ns;
-  double left_ns = elapsed_ns - subject->ns / parspan_run_threads(base->run);
+  double left_ns = elapsed_ns - subject->measured_ns / parspan_run_threads(base->run);
   return MAX(elapsed_ns / MAX(MAX(left_ns, least_ns), 1), 1);
 }
 
 static double least_without_cure(const ParspanReport *base, const Subject *subject) {
   uint64_t asleep_ns = base->part->clock == PARSPAN_CLOCK_WALL ? base->totals.blocked_ns : 0;
   uint32_t threads = MIN(parspan_run_threads(base->run), PARSPAN_MAX_CORES);
-  return subject->row ? (double)(base->work_ns - MIN(asleep_ns, base->work_ns)) /
-                            parspan_outcome_cores(base->outcome)
-                      : (double)parspan_forecast_time_ns(base->outcome, threads);
+  return subject->loss.row ? (double)(base->work_ns - MIN(asleep_ns, base->work_ns)) /
+                                 parspan_outcome_cores(base->outcome)
+                           : (double)parspan_forecast_time_ns(base->outcome, threads);
 }
 
-static void predict(const ParspanDiagnosis *diagnosis, const Subject *subject,
-                    char *const *source) {
+/* The wall clock makes sleep a part of the strands' costs, which no scenario can take out. */
+static ParspanScenario *scenario_for(const ParspanReport *base, const Subject *subject,
+                                     const ParspanRemedy *remedy) {
+  bool wakes =
+      subject->problem->kind->cure == PARSPAN_CURE_WAKE && base->part->clock != PARSPAN_CLOCK_WALL;
+  ParspanScenario *scenario =
+      wakes || remedy->changes->len ? parspan_scenario_new(base->run, remedy->changes, NULL) : NULL;
+  if (wakes)
+    scenario->is_lifted[parspan_outcome_site_of(base->outcome, subject->loss.row)] = true;
+  return scenario;
+}
+
+static void forecast_gains(const ParspanDiagnosis *diagnosis, const Subject *subject,
+                           ParspanScenario *fix) {
   const ParspanReport *base = diagnosis->report;
   ParspanProblem *problem = subject->problem;
-  ParspanCure cure = cure_of(base, subject);
-  if (cure == PARSPAN_CURE_NONE) {
-    problem->gain = gain_as_measured(base, subject, least_without_cure(base, subject));
-    return;
-  }
-  bool divides = cure <= PARSPAN_CURE_SHARE;
-  ParspanScenario *fix = divides ? divide(diagnosis, subject, source) : remove_cause(base, subject);
-  if (!fix)
-    return;
+  ParspanCure cure = problem->kind->cure;
   g_autoptr(ParspanOutcome) after = parspan_outcome_under(base->outcome, fix);
   uint32_t cores = parspan_outcome_cores(base->outcome);
   problem->many_cores_gain = MAX(parspan_forecast_gain(after, diagnosis->cores), 1);
-  problem->gain = MAX(parspan_forecast_gain(after, cores), 1);
-  if (cure == PARSPAN_CURE_COARSEN || problem->kind->sources == PARSPAN_WASTE_LOCK) {
-    double least_ns = (double)parspan_forecast_time_ns(after, cores);
-    problem->gain = MAX(problem->gain, gain_as_measured(base, subject, least_ns));
-  }
+  problem->gain = parspan_forecast_gain(after, cores);
+  if (subject->measured_ns > 0 &&
+      (cure == PARSPAN_CURE_COARSEN || problem->kind->sources == PARSPAN_WASTE_LOCK))
+    problem->gain =
+        MAX(problem->gain,
+            gain_as_measured(base, subject, (double)parspan_forecast_time_ns(after, cores)));
+}
+
+static void predict(const ParspanDiagnosis *diagnosis, const Subject *subject, GHashTable *commands,
+                    char *const *source) {
+  const ParspanReport *base = diagnosis->report;
+  ParspanProblem *problem = subject->problem;
+  g_auto(ParspanRemedy) remedy = parspan_remedy_find(
+      &subject->loss, MAX(diagnosis->cores, parspan_outcome_cores(base->outcome)));
+  g_free(problem->advice);
+  problem->advice = g_steal_pointer(&remedy.advice);
+  problem->code = (ParspanSourceName){
+      .file = g_strdup(remedy.file), .line = remedy.line, .function = g_strdup(remedy.function)};
+  problem->source = parspan_source_line(base->part, remedy.file, remedy.line);
+  problem->command =
+      remedy.changes->len ? parspan_changes_command("whatif", source, remedy.changes) : NULL;
+  ParspanScenario *fix = problem->is_unpriced ? NULL : scenario_for(base, subject, &remedy);
+  if (fix)
+    forecast_gains(diagnosis, subject, fix);
+  else if (subject->measured_ns > 0)
+    problem->gain = gain_as_measured(base, subject, least_without_cure(base, subject));
+  problem->is_moot = problem->command
+                         ? !g_hash_table_add(commands, problem->command)
+                         : !fix && problem->kind->cure && problem->kind->cure != PARSPAN_CURE_WAKE;
+  problem->is_out_of_reach = !fix && problem->is_expected && subject->share > 0.5 &&
+                             subject->loss.row->cost.critical_ns > PARSPAN_SHORTEST_RUN_NS;
+}
+
+static int by_share(const void *a, const void *b) {
+  return parspan_ascending_double(&((const Subject *)b)->share, &((const Subject *)a)->share);
 }
 
 void parspan_diagnosis_predict(ParspanDiagnosis *diagnosis, char *const *source) {
-  g_autoptr(GArray) losses = parspan_balance_draw(diagnosis->report).losses;
+  g_autoptr(GArray) subjects = g_array_new(FALSE, FALSE, sizeof(Subject));
+  g_autoptr(GHashTable) commands = g_hash_table_new(g_str_hash, g_str_equal);
+  add_expected(diagnosis, subjects);
+  add_measured(diagnosis, subjects);
+  g_array_sort(subjects, by_share);
   uint32_t strands = diagnosis->report->run->graph->strands.count;
-  guint count = MIN(diagnosis->problems->len, MAX(MOST_STRAND_PASSES / strands, LEAST_PASSES));
+  guint count = MIN(subjects->len, CLAMP(MOST_STRAND_PASSES / strands, LEAST_TRIED, MOST_TRIED));
   for (guint i = 0; i < count; i++) {
-    Subject subject = find_subject(diagnosis->report, losses, diagnosis->problems->pdata[i]);
-    if (subject.ns > 0)
-      predict(diagnosis, &subject, source);
-    g_free(subject.costs);
+    predict(diagnosis, &g_array_index(subjects, Subject, i), commands, source);
     parspan_progress_report("Trying fixes", (i + 1.0) / count);
   }
 }

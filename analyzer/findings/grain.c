@@ -43,7 +43,7 @@ static bool is_short_region(const ParspanWaste *loss) {
             ? &loss->report->outcome->all_rows[row->facts.idleness.region]
             : row;
   double times = (double)MAX(row->cost.instances, row->facts.idleness.barriers);
-  double threads = parspan_run_threads(loss->report->run);
+  double threads = parspan_waste_threads(loss);
   double short_ns = MAX(MAX(PARSPAN_FINE_REGION_NS, PARSPAN_SMALL_SHARE_NS * threads),
                         PARSPAN_WORK_PER_COST * loss->region_cost_ns);
   bool is_explained =
@@ -73,7 +73,8 @@ static bool has_fine_tasks(const ParspanWaste *loss) {
     count = loss->source == PARSPAN_WASTE_BRIEF ? 0 : loss->report->totals.tasks;
     work_ns = loss->report->work_ns;
   }
-  return count >= PARSPAN_SEVERAL_TIMES && work_ns / count < PARSPAN_SMALL_TASK_NS;
+  return count >= PARSPAN_SEVERAL_TIMES &&
+         work_ns / count < (loss->cores ? PARSPAN_GOOD_TASK_NS : PARSPAN_SMALL_TASK_NS);
 }
 
 static char *find_fine_locks(ParspanFinding *finding) {
@@ -96,6 +97,7 @@ static char *find_noise(ParspanFinding *finding) {
   if (!count_tasks(report) || mean_ns(report, count_tasks(report)) >= PARSPAN_NOISY_TASK_NS ||
       parspan_ratio(noise_ns, report->span_ns) < PARSPAN_NOTABLE_SHARE)
     return NULL;
+  finding->is_minor = report->span_ns < report->work_ns / finding->cores / 2;
   return g_strdup_printf("the span is at the noise floor: %s of it is in a few short strands that "
                          "took far longer than their like, as interrupts and page faults make them",
                          PARSPAN_TIME(noise_ns));
@@ -107,11 +109,11 @@ const ParspanKind parspan_grain_kinds[] = {
     {.name = "regions-too-short",
      .limit = "regions-too-short",
      .find = find_short_regions,
-     .voice = PARSPAN_VOICE_DOUBTS,
      .sources = IN_RUNTIME | PARSPAN_WASTE_ANY_IDLE,
      .sites = PARSPAN_AT(PARALLEL) | PARSPAN_AT(LOOP) | PARSPAN_AT(SECTIONS) | PARSPAN_AT(SINGLE) |
               PARSPAN_AT(BARRIER),
      .holds = is_short_region,
+     .is_pooled = true,
      .part = PARSPAN_TIME_MANAGEMENT,
      .confidence = 0.9,
      .problem = "Starting and joining threads outweighs the work in",
@@ -124,6 +126,7 @@ const ParspanKind parspan_grain_kinds[] = {
      .voice = PARSPAN_VOICE_DOUBTS,
      .sources = IN_RUNTIME | PARSPAN_WASTE_BRIEF | PARSPAN_WASTE_CREATING,
      .holds = has_fine_tasks,
+     .is_pooled = true,
      .part = PARSPAN_TIME_MANAGEMENT,
      .confidence = 0.9,
      .problem = "Tasks or chunks are too small to pay for their scheduling in",
@@ -137,7 +140,7 @@ const ParspanKind parspan_grain_kinds[] = {
      .cure = PARSPAN_CURE_COARSEN,
      .advice = "Use fewer and larger tasks or regions. If threads sleep between them, try "
                "OMP_WAIT_POLICY=active."},
-    {.find = find_fine_locks},
+    {.find = find_fine_locks, .is_minor = true},
     {.find = find_noise, .warning = "Recording with --repeat 3 takes interrupts out."},
     {0},
 };

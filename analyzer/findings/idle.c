@@ -46,15 +46,16 @@ static char *find_skew(ParspanFinding *finding) {
   ParspanFigure skew = parspan_figure_ratio(row->facts.slowest_part_ns / row->facts.mean_part_ns);
   if (row->facts.evenness == PARSPAN_UNEVEN) {
     finding->voice = PARSPAN_VOICE_CLOSES;
+    finding->is_limit = false;
     finding->warning = NULL;
     return g_strdup_printf("the iterations of %s are unequal: on many cores, the slowest thread "
                            "would take %s times the mean",
                            finding->place, skew.text);
   }
-  finding->advice = row->facts.largest_team < PARSPAN_MANY_CORES &&
-                            !parspan_report_find_spinning(finding->report).spot
-                        ? "Record with --threads 64 to see by how much."
-                        : "Divide its longest iterations.";
+  finding->advice =
+      row->facts.largest_team < PARSPAN_MANY_CORES && !parspan_report_find_spin(finding->report)
+          ? "Record with --threads 64 to see by how much."
+          : "Divide its longest iterations.";
   return g_strdup_printf(
       "the span assumes equal iterations in %s, and they are not: the slowest thread took %s times "
       "the mean. If one iteration holds all the excess, the speed-up is at most %s",
@@ -64,7 +65,7 @@ static char *find_skew(ParspanFinding *finding) {
 /* A oneTBB algorithm whose pieces never ran at once was limited to one thread. */
 static bool has_small_team(const ParspanWaste *loss) {
   const ParspanSiteFacts *facts = &loss->row->facts;
-  if (!loss->report->totals.largest_team)
+  if (!loss->report->totals.largest_team && !loss->cores)
     return loss->report->totals.threads == 1 && facts->usage.tasks > 1;
   return !facts->marks && facts->largest_team &&
          2 * facts->largest_team <= loss->report->totals.largest_team;
@@ -74,8 +75,22 @@ static bool is_ordered(const ParspanWaste *loss) {
   return loss->row->facts.idleness.is_ordered;
 }
 
+double parspan_row_parts(const ParspanRow *row) {
+  const ParspanSiteFacts *facts = &row->facts;
+  uint64_t parts = !facts->estimated     ? MAX(facts->pieces, facts->usage.tasks)
+                   : facts->is_uncounted ? 0
+                                         : facts->iterations;
+  return parts ? parspan_ratio(parts, MAX(row->cost.instances, 1))
+               : parspan_ratio(row->cost.work_ns, MAX(row->cost.span_ns, 1));
+}
+
+/* A forecast's cores lack parts even if those of the recorded run had enough. */
 static bool has_too_few_parts(const ParspanWaste *loss) {
   const ParspanRow *row = loss->row;
+  if (loss->cores)
+    return parspan_row_parts(row) < PARSPAN_ITERATIONS_TO_A_CORE * loss->cores &&
+           (parspan_row_parts(row) < loss->cores || row->facts.evenness != PARSPAN_UNEVEN) &&
+           parspan_row_parts(row) * (double)row->cost.span_ns < 2 * (double)row->cost.work_ns;
   return row->facts.idleness.parts && !row->facts.as_scheduled &&
          row->facts.idleness.parts < row->cost.instances * row->facts.largest_team;
 }
@@ -84,6 +99,14 @@ static bool has_too_few_parts(const ParspanWaste *loss) {
 static bool has_leftover_parts(const ParspanWaste *loss) {
   const ParspanRow *row = loss->row;
   return row->facts.idleness.parts % MAX(row->cost.instances * row->facts.largest_team, 1) != 0;
+}
+
+static char *explain_parts(const ParspanWaste *loss) {
+  bool is_known = !loss->row->facts.estimated ||
+                  (loss->row->facts.iterations && !loss->row->facts.is_uncounted);
+  return g_strdup_printf("It has %s%s for %u cores.", is_known ? "" : "about ",
+                         parspan_figure_count(parspan_whole(parspan_row_parts(loss->row))).text,
+                         parspan_waste_threads(loss));
 }
 
 /* Idle time at these sites, which is this part of the threads' time. */
@@ -109,21 +132,20 @@ const ParspanKind parspan_idle_kinds[] = {
      IDLE(PARSPAN_AT(SERIAL) | PARSPAN_AT(THREAD), LIMITED_PARALLELISM),
      .confidence = 1,
      .problem = "The other threads are idle during",
-     .cure = PARSPAN_CURE_DIVIDE,
-     .advice =
-         "Parallelize it or make it faster. The report's functions show where its time goes."},
+     .cure = PARSPAN_CURE_DIVIDE_CODE,
+     .advice = "Make it faster, or leave it out with --since or --region if it is only start-up."},
     {.name = "unparallelized-in-single",
      IDLE(PARSPAN_AT(SINGLE), LIMITED_PARALLELISM),
      .confidence = 1,
      .problem = "The team waits while one thread runs",
-     .cure = PARSPAN_CURE_DIVIDE,
+     .cure = PARSPAN_CURE_DIVIDE_CODE,
      .advice = "Share out its work as a loop or as tasks, or add nowait if what follows does not "
                "need it."},
     {.name = "unparallelized-in-master",
      IDLE(PARSPAN_AT(MASKED), LIMITED_PARALLELISM),
      .confidence = 1,
      .problem = "The team waits while one thread runs",
-     .cure = PARSPAN_CURE_DIVIDE,
+     .cure = PARSPAN_CURE_DIVIDE_CODE,
      .advice =
          "Share out its work as a loop or as tasks, or give the other threads work meanwhile."},
     {.name = "wait-at-barrier",
@@ -144,7 +166,7 @@ const ParspanKind parspan_idle_kinds[] = {
      .holds = is_ordered,
      .confidence = 0.8,
      .problem = "Threads wait on the dependences of",
-     .cure = PARSPAN_CURE_DIVIDE,
+     .cure = PARSPAN_CURE_DIVIDE_CODE,
      .advice = "Shorten the chain: drop dependences that are not needed, or divide the data that "
                "they name."},
     {.name = "not-enough-sections",
@@ -165,16 +187,18 @@ const ParspanKind parspan_idle_kinds[] = {
      IDLE(PARSPAN_AT(SECTIONS), IMBALANCE),
      .confidence = 0.9,
      .problem = "Sections take different times in",
-     .cure = PARSPAN_CURE_DIVIDE,
+     .cure = PARSPAN_CURE_DIVIDE_CODE,
      .advice = "Divide the longest section."},
     {.name = "insufficient-work-in-loop",
      IDLE(PARSPAN_AT(LOOP), LIMITED_PARALLELISM),
      .holds = has_too_few_parts,
      .confidence = 1,
-     .problem = "There are fewer chunks than threads in",
-     .cure = PARSPAN_CURE_DIVIDE,
-     .advice =
-         "Use a smaller chunk size, collapse it with the loop inside, or parallelize that one."},
+     .problem = "There are too few iterations or chunks to go round in",
+     .explain = explain_parts,
+     .is_pooled = true,
+     .cure = PARSPAN_CURE_WIDEN,
+     .advice = "Give it more: collapse it with the loop inside, parallelize that one instead, or "
+               "use a smaller chunk or grain size."},
     {.name = "imbalance-in-loop",
      .limit = "skewed-loop",
      .find = find_skew,
@@ -183,7 +207,7 @@ const ParspanKind parspan_idle_kinds[] = {
      .voice = PARSPAN_VOICE_DOUBTS,
      .warning =
          "Any gain from rescheduling so skewed a loop assumes that the excess is spread over "
-         "many iterations. schedule(dynamic) measures it.",
+         "many iterations. A dynamic schedule, or oneTBB's auto_partitioner, measures it.",
      IDLE(PARSPAN_AT(LOOP) | PARSPAN_AT(TASKLOOP), IMBALANCE),
      .confidence = 0.9,
      .problem = "Threads finish at different times in",
@@ -194,13 +218,13 @@ const ParspanKind parspan_idle_kinds[] = {
      IDLE(PARSPAN_AT(PARALLEL) | PARSPAN_AT(TEAMS), IMBALANCE),
      .confidence = 0.8,
      .problem = "Threads have different amounts to do in",
-     .cure = PARSPAN_CURE_RESCHEDULE,
+     .cure = PARSPAN_CURE_DIVIDE,
      .advice = "Even out their shares, or use a loop with a dynamic schedule."},
     {.name = "too-few-tasks",
      IDLE(ANYWHERE, LIMITED_PARALLELISM),
      .confidence = 0.8,
      .problem = "There is too little else to run during",
-     .cure = PARSPAN_CURE_DIVIDE,
+     .cure = PARSPAN_CURE_DIVIDE_CODE,
      .advice = "Divide it into more tasks, and start the longest first."},
     {0},
 };

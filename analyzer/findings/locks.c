@@ -6,6 +6,8 @@ const char *parspan_kind_advice(const ParspanKind *kind, const ParspanRow *row) 
       [PARSPAN_HIDDEN_RAND] =
           "Give each thread a generator of its own, as with rand_r() or erand48().",
       [PARSPAN_HIDDEN_STDOUT] = "Collect each thread's output in memory, and write it once.",
+      [PARSPAN_HIDDEN_LIBRARY] =
+          "Call that function outside the parallel code, or do its job without the C library.",
       [PARSPAN_HIDDEN_STREAM] = "Give each thread its own stream, or write larger blocks.",
       [PARSPAN_HIDDEN_MALLOC] =
           "Allocate outside the parallel code, or use an allocator that scales.",
@@ -25,6 +27,7 @@ bool parspan_report_is_lock_bound(const ParspanReport *report) {
 /* Calls that may take one lock or many, which samples cannot tell apart. */
 typedef struct {
   const ParspanRow *busiest;
+  double wait_ns;
   double share;   /* of the work */
   double ceiling; /* if they all took one lock */
 } LockCalls;
@@ -34,8 +37,9 @@ static LockCalls sum_lock_calls(const ParspanReport *report) {
   uint64_t inside_ns = 0;
   for (guint i = report->outcome->locks->len; i > 0; i--) {
     const ParspanRow *row = report->outcome->locks->pdata[i - 1];
-    if (row->hidden > PARSPAN_HIDDEN_STDOUT) {
+    if (row->hidden > PARSPAN_HIDDEN_LIBRARY) {
       inside_ns += row->facts.held_ns;
+      calls.wait_ns += (double)row->facts.wait_ns;
       calls.busiest = row;
     }
   }
@@ -61,7 +65,7 @@ static char *find_lock(ParspanFinding *finding) {
   ParspanWaste wait = {.report = report, .source = PARSPAN_WASTE_LOCK, .row = outcome->top_lock};
   bool is_busy =
       parspan_ratio(outcome->one_core_ns, held_ns(report)) < PARSPAN_LOCK_SLACK * finding->cores;
-  if (!held_ns(report) || !(is_busy || sets_ceiling(finding)) ||
+  if (!held_ns(report) || outcome->top_lock->merged_site || !(is_busy || sets_ceiling(finding)) ||
       parspan_kind_of(&wait) != finding->kind || may_be_far_lower(report, sum_lock_calls(report)))
     return NULL;
   parspan_finding_set_site(finding, outcome->top_lock);
@@ -71,14 +75,17 @@ static char *find_lock(ParspanFinding *finding) {
   return g_strdup_printf(
       "a lock limits the speed-up to %s: threads take turns for %s%s, most of all at %s",
       parspan_figure_ratio(parspan_outcome_lock_bound(outcome)).text,
-      finding->row->hidden > PARSPAN_HIDDEN_STDOUT ? "at least " : "",
+      finding->row->hidden > PARSPAN_HIDDEN_LIBRARY ? "at least " : "",
       PARSPAN_TIME(held_ns(report)), finding->place);
 }
 
 static char *find_lock_calls(ParspanFinding *finding) {
   const ParspanReport *report = finding->report;
   LockCalls calls = sum_lock_calls(report);
-  if (calls.share < PARSPAN_NOTABLE_SHARE)
+  /* Threads that had shared a lock for so long would have waited for it. */
+  if (calls.share < PARSPAN_NOTABLE_SHARE ||
+      (parspan_outcome_cores(report->outcome) > 1 &&
+       calls.wait_ns < PARSPAN_SITE_SHARE * calls.share * (double)report->work_ns))
     return NULL;
   bool is_sure = sets_ceiling(finding) && may_be_far_lower(report, calls);
   parspan_finding_set_site(finding, calls.busiest);
@@ -106,26 +113,27 @@ const ParspanKind parspan_locks_kinds[] = {
      CONTENTION,
      .holds = is_hidden,
      .confidence = 0.7,
-     .problem = "Threads wait for"},
+     .problem = "Threads wait for",
+     .cure = PARSPAN_CURE_UNSHARE},
     {.name = "critical-contention",
      CONTENTION,
      .sites = PARSPAN_AT(CRITICAL),
      .confidence = 1,
      .problem = "Threads wait to enter",
-     .cure = PARSPAN_CURE_LIFT,
+     .cure = PARSPAN_CURE_UNSHARE,
      .advice = "Move work out of it, name sections that guard different data, or use a reduction."},
     {.name = "frequent-atomic",
      CONTENTION,
      .sites = PARSPAN_AT(ATOMIC),
      .confidence = 1,
      .problem = "Threads wait for the lock behind",
-     .cure = PARSPAN_CURE_LIFT,
+     .cure = PARSPAN_CURE_UNSHARE,
      .advice = "Sum in a private variable or a reduction, and update the shared one once."},
     {.name = "lock-contention",
      CONTENTION,
      .confidence = 1,
      .problem = "Threads wait for",
-     .cure = PARSPAN_CURE_LIFT,
+     .cure = PARSPAN_CURE_UNSHARE,
      .advice =
          "Hold it for less, divide the data among several locks, or give each thread a copy."},
     {.limit = "lock", .find = find_lock_calls},

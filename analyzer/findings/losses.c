@@ -1,5 +1,6 @@
 #include "findings/losses.h"
 
+#include <math.h>
 #include <string.h>
 
 static void add(ParspanBalance *balance, const ParspanReport *report, ParspanWasteSource source,
@@ -97,6 +98,17 @@ static void take_repeats_out_of_work(ParspanBalance *balance, const ParspanRepor
   }
 }
 
+/* Only the kernel's time is in the work. */
+static void add_stalls(ParspanBalance *balance, const ParspanReport *report) {
+  for (guint i = 0; i < report->outcome->stalls->len; i++) {
+    const ParspanRow *row = report->outcome->stalls->pdata[i];
+    bool is_work = row->stall->kind == PARSPAN_STALL_PAGES;
+    double ns = MIN((double)row->facts.wait_ns, is_work ? balance->work_ns : INFINITY);
+    add(balance, report, PARSPAN_WASTE_STALL, row, ns);
+    balance->work_ns -= is_work ? ns : 0;
+  }
+}
+
 /* What the threads spent themselves, which is known exactly. */
 static void add_own(ParspanBalance *balance, const ParspanReport *report) {
   for (uint32_t i = 0; i < report->sites->count; i++) {
@@ -107,7 +119,8 @@ static void add_own(ParspanBalance *balance, const ParspanReport *report) {
   }
   for (guint i = 0; i < report->outcome->locks->len; i++) {
     const ParspanRow *row = report->outcome->locks->pdata[i];
-    add(balance, report, PARSPAN_WASTE_LOCK, row, (double)row->facts.wait_ns);
+    add(balance, report, row->merged_site ? PARSPAN_WASTE_MERGE : PARSPAN_WASTE_LOCK, row,
+        (double)row->facts.wait_ns);
   }
   add(balance, report, PARSPAN_WASTE_NO_CPU, NULL, (double)report->totals.idleness.preempted_ns);
   add(balance, report, PARSPAN_WASTE_RECORDER, NULL, (double)report->totals.paused_ns);
@@ -154,6 +167,7 @@ ParspanBalance parspan_balance_draw(const ParspanReport *report) {
   balance.work_ns = (double)(report->work_ns - MIN(absent_ns, report->work_ns));
   take_runtime_out_of_work(&balance, report);
   take_repeats_out_of_work(&balance, report);
+  add_stalls(&balance, report);
   add_own(&balance, report);
   double known_ns = balance.work_ns + sum_from(balance.losses, 0);
   balance.total_ns = MAX((double)report->elapsed_ns * balance.threads +

@@ -59,8 +59,10 @@ static char *find_cpu_wait(ParspanFinding *finding) {
   uint32_t threads =
       is_starved && totals->largest_team <= cpus ? totals->threads : totals->largest_team;
   finding->is_limit = cpus < usable_threads(report) && is_inefficient(report);
-  if (report->part->clock == PARSPAN_CLOCK_WALL)
+  if (report->part->clock == PARSPAN_CLOCK_WALL) {
     finding->warning = "The wall clock counts that wait, so work and span are too high.";
+    finding->is_minor = false;
+  }
   if (threads > cpus)
     return g_strdup_printf(
         "the program ran %u threads on the %g CPU%s that %s granted it, and they waited %s for one",
@@ -85,7 +87,11 @@ static char *find_throttling(ParspanFinding *finding) {
 
 static char *find_kernel_time(ParspanFinding *finding) {
   const ParspanReport *report = finding->report;
-  double share = parspan_ratio(report->part->kernel_ns, report->part->cpu_ns);
+  uint64_t pages_ns = 0;
+  for (uint32_t i = 0; i < report->sites->count; i++)
+    pages_ns += report->outcome->all_rows[i].fault_ns + report->outcome->all_rows[i].map_ns;
+  double share = parspan_ratio(report->part->kernel_ns - MIN(pages_ns, report->part->kernel_ns),
+                               report->part->cpu_ns);
   if (report->totals.threads < 2 || report->part->kernel_ns < PARSPAN_SHORTEST_RUN_NS ||
       report->outcome->serial_ns >= report->work_ns / 2 ||
       report->totals.outside_ns >= report->work_ns / 4 || share < PARSPAN_KERNEL_SHARE)
@@ -105,7 +111,11 @@ static double expected_ns(const ParspanReport *report, double cores) {
 static double excused_ns(const ParspanReport *report, double cores) {
   const ParspanTotals *totals = &report->totals;
   bool has_cpus = totals->threads <= parspan_run_cpus(report->run);
-  return (double)((has_cpus ? totals->preempted_ns + totals->paused_ns : 0) + report->mpi_wait_ns) +
+  uint64_t stalled_ns = 0; /* it has findings of its own */
+  for (uint32_t i = 0; i < report->sites->count; i++)
+    stalled_ns += report->outcome->all_rows[i].stalled_ns + report->outcome->all_rows[i].spin_ns;
+  return (double)stalled_ns / cores +
+         (double)((has_cpus ? totals->preempted_ns + totals->paused_ns : 0) + report->mpi_wait_ns) +
          (report->run->phase.region ? (double)totals->outside_ns / cores : 0);
 }
 
@@ -116,6 +126,8 @@ static char *find_shortfall(ParspanFinding *finding) {
   double cores = MIN(totals->largest_team == 1 ? 1 : parspan_outcome_cores(report->outcome),
                      parspan_run_cpus(report->run));
   double allowed_ns = expected_ns(report, cores);
+  allowed_ns =
+      MAX(allowed_ns, (double)parspan_forecast_time_ns(report->outcome, (uint32_t)MAX(cores, 1)));
   bool falls_short =
       report->elapsed_ns >= PARSPAN_SHORTEST_RUN_NS &&
       !parspan_report_blocks(report, PARSPAN_NOTABLE_SHARE) &&
@@ -156,6 +168,7 @@ const ParspanKind parspan_machine_kinds[] = {
     {.name = "competing-thread-pools",
      NO_CPU,
      .holds = has_rival_pools,
+     .spoils_run = true,
      .confidence = 0.8,
      .problem = "Several pools or teams run at once, with more threads than CPUs",
      .advice = "Use one runtime and one level of parallelism, or divide the CPUs among the pools."},
@@ -170,14 +183,15 @@ const ParspanKind parspan_machine_kinds[] = {
      .find = find_cpu_wait,
      .is_last_resort = true,
      .warning = "That slows the run, but is in neither work nor span.",
+     .is_minor = true,
      NO_CPU,
      .advice = "Give it more CPUs, or run no more threads than it has."},
     {.limit = "kernel",
      .find = find_kernel_time,
      .voice = PARSPAN_VOICE_DOUBTS,
-     .warning = "Page faults and system calls count as work, which then grows with the threads. "
-                "Compare the work with --threads 1.",
-     .advice = "Look for page faults and system calls in the parallel code."},
+     .warning = "System calls count as work, which may grow with the threads. Compare the work "
+                "with --threads 1.",
+     .advice = "Look for system calls in the parallel code."},
     {.sources = PARSPAN_WASTE_RECORDER, .part = PARSPAN_TIME_RECORDER},
     {.limit = "unexplained",
      .find = find_shortfall,

@@ -43,7 +43,7 @@ char *parspan_report_lift_cap(const ParspanReport *report) {
   const ParspanPart *part = report->part;
   const ParspanRow *cap = parspan_report_find_cap(report);
   /* Threads that spin would wait for others that have no CPU. */
-  if (!cap || !parspan_report_saw_runtime(report) || parspan_report_find_spinning(report).spot)
+  if (!cap || !parspan_report_saw_runtime(report) || parspan_report_find_spin(report))
     return NULL;
   /* A partitioner that --threads left alone may be a deterministic reduction's. */
   bool needs_split = has_mark(cap, PARSPAN_MARK_LAZY_SCAN) ||
@@ -82,6 +82,8 @@ static char *find_as_scheduled(ParspanFinding *finding) {
   uint32_t threads = MAX(row->facts.largest_team, 1);
   if (row->own_basis != PARSPAN_BASIS_AS_SCHEDULED)
     return NULL;
+  /* Where it matters, the verdict says that the parallelism is capped. */
+  finding->is_minor = !(row->facts.team_choices & 1U << PARSPAN_TEAM_UNSURE);
   if (has_mark(row, PARSPAN_MARK_PARTITIONED))
     return g_strdup_printf(
         "the span of %s holds for the pieces that its partitioner makes for %u thread%s",
@@ -150,7 +152,7 @@ static char *find_piece_per_thread(ParspanFinding *finding) {
 static char *find_estimate(ParspanFinding *finding) {
   const ParspanReport *report = finding->report;
   bool is_estimated = false;
-  bool has_loop = false;
+  uint64_t unchecked_ns = 0;
   bool is_unchecked = false;
   bool is_said = parspan_report_find_cap(report);
   for (guint i = 0; i < report->outcome->rows->len; i++) {
@@ -161,14 +163,15 @@ static char *find_estimate(ParspanFinding *finding) {
     bool is_partitioned = has_mark(row, PARSPAN_MARK_PARTITIONED);
     bool is_loop = row->facts.estimated && (is_partitioned || !row->facts.marks) &&
                    !row->facts.evenness && row->site->kind != PARSPAN_SITE_PARALLEL;
-    has_loop |= is_loop;
+    unchecked_ns += is_loop ? row->cost.own_work_ns : 0;
     is_unchecked |=
         is_loop && (is_partitioned ? row->facts.largest_team : report->totals.largest_team) == 1;
     is_said |= parspan_row_is_skewed(report, row);
   }
   if (is_unchecked && !is_said)
     finding->warning = "This run on one thread could not check that. Record with more threads.";
-  finding->voice = has_loop && !is_said ? PARSPAN_VOICE_CLOSES : PARSPAN_VOICE_NONE;
+  finding->voice =
+      unchecked_ns > report->work_ns / 2 && !is_said ? PARSPAN_VOICE_CLOSES : PARSPAN_VOICE_NONE;
   return is_estimated ? g_strdup("the span assumes that each loop's iterations are about equal")
                       : NULL;
 }
@@ -236,6 +239,7 @@ const ParspanKind parspan_span_kinds[] = {
      .advice = "Record it with more threads."},
     {.find = find_as_scheduled, .is_per_site = true, .warning = ""},
     {.find = find_lazy_combining,
+     .is_minor = true,
      .is_per_site = true,
      .warning = "On many cores there would be more: --split-reductions makes them all, which can "
                 "change a floating-point sum."},
@@ -243,7 +247,7 @@ const ParspanKind parspan_span_kinds[] = {
      .is_per_site = true,
      .warning = "If it sets its tokens from the number of threads, it has more parallelism on a "
                 "larger machine."},
-    {.find = find_one_order, .is_per_site = true, .warning = ""},
+    {.find = find_one_order, .is_per_site = true, .warning = "", .is_minor = true},
     {.find = find_piece_per_thread, .is_per_site = true, .voice = PARSPAN_VOICE_CLOSES},
     {.find = find_estimate, .basis = PARSPAN_BASIS_ESTIMATED},
     {.limit = "unmodelled",

@@ -3,8 +3,8 @@
 
 /* An earlier row is the graver finding, and has the first claim to a loss. */
 static const ParspanKind *const families[] = {
-    parspan_locks_kinds, parspan_waits_kinds, parspan_span_kinds,   parspan_teams_kinds,
-    parspan_grain_kinds, parspan_idle_kinds,  parspan_machine_kinds};
+    parspan_resources_kinds, parspan_locks_kinds, parspan_waits_kinds, parspan_span_kinds,
+    parspan_teams_kinds,     parspan_grain_kinds, parspan_idle_kinds,  parspan_machine_kinds};
 
 static bool claims(const ParspanKind *kind, const ParspanWaste *loss) {
   return kind->sources & loss->source &&
@@ -46,6 +46,7 @@ static ParspanFinding *find_at(const ParspanKind *kind, const ParspanReport *rep
                               .is_limit = kind->limit != NULL,
                               .voice = kind->voice,
                               .warning = kind->warning,
+                              .is_minor = kind->is_minor,
                               .advice = kind->advice};
   parspan_finding_set_site(finding, row);
   finding->evidence = kind->find(finding);

@@ -23,7 +23,7 @@
 /* Threads that were not followed may be serial, so less of them counts. The floor is a tick. */
 #define PARSPAN_UNFOLLOWED_SHARE 0.05
 #define PARSPAN_LEAST_UNFOLLOWED_NS 10000000
-/* Touching fresh memory once can take nearly this share of a healthy program's CPU time. */
+/* Other calls of the kernel than for memory can take nearly this share of a healthy program. */
 #define PARSPAN_KERNEL_SHARE 0.30
 /* A healthy run on a busy machine still reaches this share of what its threads should give. */
 #define PARSPAN_POOR_EFFICIENCY 0.7
@@ -65,6 +65,16 @@
 /* A process is named if a loss is this many times as severe there; ranks differ by less. */
 #define PARSPAN_OUTLIER 1.5
 /* A smaller gain is within the forecast's error. */
-#define PARSPAN_LEAST_GAIN 1.02
-/* Where something else comes first, a small gain would only distract. */
-#define PARSPAN_LEAST_GAIN_UNDER_LIMIT 1.1
+#define PARSPAN_LEAST_GAIN 1.05
+/* A fix for one site gains too little of what is to be had, if that has less of its kind's loss. */
+#define PARSPAN_POOLED_SHARE 0.6
+/* No more of a forecast's losses are looked at. The rest are each under 1/256 of them. */
+#define PARSPAN_MOST_EXPECTED 256U
+/* With fewer iterations than this to a core, the last round leaves over a tenth of them idle. */
+#define PARSPAN_ITERATIONS_TO_A_CORE 8
+/* A task or a chunk of this length loses a few percent to being scheduled. */
+#define PARSPAN_GOOD_TASK_NS 20000
+/* So does each core's share of a region, on a large machine. */
+#define PARSPAN_GOOD_SHARE_NS 100000
+/* Gains that differ by less are alike, and the larger loss then comes first. */
+#define PARSPAN_TIE 1.02

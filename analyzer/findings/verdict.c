@@ -4,6 +4,8 @@
 
 #include "profiles/job.h"
 
+#include <string.h>
+
 static void add_sentence(GString *verdict, const ParspanFinding *finding) {
   g_autofree char *sentence = finding ? parspan_finding_describe(finding, "") : NULL;
   if (sentence)
@@ -33,16 +35,8 @@ static void add_outlook(const ParspanReport *report, const GPtrArray *findings, 
   const ParspanFinding *doubt = parspan_findings_voiced(findings, PARSPAN_VOICE_DOUBTS);
   bool is_opened = parspan_findings_voiced(findings, PARSPAN_VOICE_OPENS);
   double ceiling = parspan_outcome_ceiling(report->outcome);
-  if (!doubt && !is_opened && ceiling >= PARSPAN_AMPLE * PARSPAN_MANY_CORES &&
-      !(report->job && report->job->with[PARSPAN_RANK_WAITING]->len)) {
-    g_string_append_printf(
-        verdict,
-        "The program's structure leaves enough parallelism for %d cores. Memory bandwidth and "
-        "contention may still limit it: they show as work that grows with --threads. ",
-        PARSPAN_MANY_CORES);
-    return;
-  }
-  add_span(report, verdict);
+  if (ceiling < PARSPAN_MANY_CORES || parspan_report_find_cap(report))
+    add_span(report, verdict);
   if (doubt && !is_opened && ceiling >= PARSPAN_SERIAL_CEILING)
     g_string_append_printf(verdict, "It may gain much less: %s. ", doubt->evidence);
 }
@@ -68,13 +62,15 @@ static char *write_verdict(const ParspanReport *report, const GPtrArray *finding
   return g_strchomp(g_string_free(verdict, FALSE));
 }
 
+/* What the verdict has said is not said again. */
 static void warn(ParspanReport *report, const ParspanFinding *finding) {
   g_autofree char *text = parspan_finding_describe(finding, finding->warning);
-  if (finding->n_others)
-    parspan_report_warn(report, "%s The like holds for %u more site%s.", text, finding->n_others,
-                        parspan_plural(finding->n_others));
-  else
-    parspan_report_warn(report, "%s", text);
+  g_autofree char *others =
+      finding->n_others ? g_strdup_printf(" The like holds for %u more site%s.", finding->n_others,
+                                          parspan_plural(finding->n_others))
+                        : NULL;
+  bool is_minor = finding->is_minor || strstr(report->verdict, finding->evidence + 1);
+  g_ptr_array_add(is_minor ? report->notes : report->warnings, g_strconcat(text, others, NULL));
 }
 
 ParspanReport *parspan_report_judge(ParspanReport *report) {
@@ -85,12 +81,22 @@ ParspanReport *parspan_report_judge(ParspanReport *report) {
   /* After a change, the path may be one that was folded away. */
   report->basis =
       report->base && report->totals.is_folded ? PARSPAN_BASIS_LOWER_BOUND : PARSPAN_BASIS_EXACT;
+  report->verdict = write_verdict(report, findings);
   for (guint i = 0; i < findings->len; i++) {
     const ParspanFinding *finding = findings->pdata[i];
     report->basis = MAX(report->basis, finding->kind->basis);
     if (finding->warning)
       warn(report, finding);
   }
-  report->verdict = write_verdict(report, findings);
   return report;
+}
+
+void parspan_report_add_forecast(ParspanReport *report, uint32_t cores) {
+  report->forecast = parspan_forecast(report->outcome, cores);
+  if (!parspan_report_saw_runtime(report) || report->next_command)
+    return;
+  g_autofree char *opening = parspan_forecast_describe(&report->forecast);
+  g_autofree char *rest = report->verdict;
+  report->verdict = g_strchomp(report->complete ? g_strjoin(" ", opening, rest, NULL)
+                                                : g_strjoin(" ", rest, opening, NULL));
 }

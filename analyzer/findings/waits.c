@@ -102,52 +102,14 @@ static char *find_signal_wait(ParspanFinding *finding) {
                          where);
 }
 
-ParspanSpinning parspan_report_find_spinning(const ParspanReport *report) {
-  const ParspanOrigins *origins = report->run->origins;
-  g_autofree uint32_t *keys = g_new(uint32_t, origins->n_stacks);
-  for (uint32_t i = 0; i < origins->n_stacks; i++) {
-    const ParspanOrigin *origin = &origins->by_stack[i];
-    keys[i] = !origin->is_spinning || origin->lock ? 0
-              : origin->line                       ? origin->line
-                                                   : origin->function;
-  }
-  g_autofree ParspanShare *shares =
-      parspan_trial_share(report->outcome->trial, keys, origins->spots.count);
-  ParspanSpinning spinning = {0};
-  for (uint32_t i = 1, most = 0; i < origins->spots.count; i++) {
-    spinning.ns += shares[i].work_ns;
-    if (shares[i].hits >= PARSPAN_LEAST_SAMPLES &&
-        (!most || shares[i].work_ns > shares[most].work_ns))
-      spinning.spot = &origins->spots.at[most = i];
-  }
-  return spinning;
-}
-
-static char *find_spinning(ParspanFinding *finding) {
-  ParspanSpinning spinning = parspan_report_find_spinning(finding->report);
-  if (!spinning.spot)
-    return NULL;
-  g_autofree char *where = parspan_spot_where(spinning.spot);
-  return g_strdup_printf(
-      "threads spin for %s, most of all at %s, and what they wait for is missing from the span",
-      PARSPAN_TIME(parspan_whole(spinning.ns)), where);
-}
-
 const ParspanKind parspan_waits_kinds[] = {
-    {.limit = "unmodelled",
-     .find = find_spinning,
-     .is_of_span = true,
-     .voice = PARSPAN_VOICE_DOUBTS,
-     .basis = PARSPAN_BASIS_LOWER_BOUND,
-     .warning = "The spinning counts as work.",
-     .advice = "The span is only a lower bound."},
     {.limit = "unmodelled",
      .find = find_unmodelled,
      .is_per_site = true,
      .is_of_span = true,
      .voice = PARSPAN_VOICE_REPLACES,
      .basis = PARSPAN_BASIS_LOWER_BOUND,
-     .warning = "The span is a lower bound, and any spinning counts as work.",
+     .warning = "The span is a lower bound.",
      .advice = "The span is only a lower bound."},
     {.name = "blocking-on-critical-path",
      .limit = "blocking",
@@ -158,7 +120,7 @@ const ParspanKind parspan_waits_kinds[] = {
      .part = PARSPAN_TIME_LIMITED_PARALLELISM,
      .confidence = 0.9,
      .problem = "Threads stand still during sleep or I/O in",
-     .cure = PARSPAN_CURE_LIFT,
+     .cure = PARSPAN_CURE_WAKE,
      .advice = "Shorten those waits, or move them to a task or thread of their own, so that the "
                "computation goes on meanwhile."},
     {.name = "wait-in-mpi",

@@ -112,7 +112,7 @@ static void put_lines(ParspanItem *list, const ParspanReport *report) {
   }
 }
 
-void parspan_report_put_code(ParspanItem *item, const ParspanReport *report) {
+void parspan_report_put_code(ParspanItem *item, const ParspanReport *report, bool all_rows) {
   const ParspanSamples *samples = report->part->samples;
   put_regions(parspan_put_list(item, "regions", .heading = "Regions", .most = SHOWN_REGIONS),
               report);
@@ -120,6 +120,7 @@ void parspan_report_put_code(ParspanItem *item, const ParspanReport *report) {
   parspan_put_count(item, "samples", parspan_graph_count_samples(report->run->graph));
   parspan_put_time(item, "unsampled_work_ns", report->unsampled.work_ns);
   parspan_put_time(item, "unsampled_critical_ns", report->unsampled.critical_ns);
+  item = parspan_put_object(item, NULL, .not_in = all_rows ? 0 : PARSPAN_IN_TEXT);
   put_functions(parspan_put_list(item, "functions", .heading = "Functions"), report);
   put_lines(parspan_put_list(item, "lines", .heading = "Lines"), report);
 }

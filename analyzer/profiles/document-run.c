@@ -31,16 +31,15 @@ static void put_spread(ParspanItem *run, const ParspanSpread *spread) {
 }
 
 static void put_elapsed(ParspanItem *run, const ParspanReport *report) {
-  static const char caveat[] =
-      "Contention adds to the work, and so flatters this: compare with --threads 1.";
   uint32_t threads = report->totals.threads;
   double cpus = parspan_run_cpus(report->run);
-  double speedup = parspan_ratio(report->work_ns, report->elapsed_ns);
+  double speedup = parspan_ratio((report->base ? report->base : report)->outcome->one_core_ns,
+                                 report->elapsed_ns);
   g_autofree char *text =
-      g_strdup_printf("%s on %u thread%s and %g CPU%s: a speed-up of %s (work / elapsed)",
+      g_strdup_printf("%s on %u thread%s and %g CPU%s: about %s times as fast as one thread",
                       PARSPAN_TIME(report->elapsed_ns), threads, parspan_plural(threads), cpus,
                       cpus == 1 ? "" : "s", parspan_figure_ratio(speedup).text);
-  parspan_put_text(run, NULL, text, .heading = "Elapsed", .remark = threads > 1 ? caveat : NULL);
+  parspan_put_text(run, NULL, text, .heading = "Elapsed");
   parspan_put_time(run, "elapsed_ns", report->elapsed_ns);
   parspan_put_ratio(run, "speedup", speedup);
   parspan_put_count(run, "threads", threads);
@@ -49,6 +48,12 @@ static void put_elapsed(ParspanItem *run, const ParspanReport *report) {
 
 static void put_losses(ParspanItem *run, const ParspanReport *report) {
   const ParspanTotals *totals = &report->totals;
+  uint64_t stalled_ns = 0;
+  uint64_t spin_ns = 0;
+  for (uint32_t i = 0; i < report->sites->count; i++) {
+    stalled_ns += report->outcome->all_rows[i].stalled_ns;
+    spin_ns += report->outcome->all_rows[i].spin_ns;
+  }
   const struct {
     const char *key;
     uint64_t ns;
@@ -57,6 +62,8 @@ static void put_losses(ParspanItem *run, const ParspanReport *report) {
       {.key = "overhead_ns", .ns = totals->overhead_ns, .name = "runtime overhead"},
       {.key = "idle_ns", .ns = totals->idle_ns, .name = "idle"},
       {.key = "lock_wait_ns", .ns = totals->lock_wait_ns, .name = "waiting for locks"},
+      {.key = "stalled_ns", .ns = stalled_ns, .name = "waiting for cache lines"},
+      {.key = "spin_ns", .ns = spin_ns, .name = "spinning"},
       {.key = "mpi_wait_ns", .ns = report->mpi_wait_ns, .name = "waiting in MPI"},
       {.key = "all_blocked_ns", .ns = totals->blocked_ns, .name = "blocked"},
       {.key = "cpu_wait_ns", .ns = totals->preempted_ns, .name = "waiting for a CPU"},
@@ -111,11 +118,12 @@ static void put_phase(ParspanItem *object, const ParspanRun *run) {
   parspan_put_time(object, "until_ns", parspan_unless_zero(run->phase.until_ns));
 }
 
-void parspan_report_put_run(ParspanItem *item, const ParspanReport *report) {
+void parspan_report_put_run(ParspanItem *item, const ParspanReport *report, bool all_rows) {
   const ParspanTotals *totals = &report->totals;
   ParspanItem *run = parspan_put_object(item, NULL, .heading = "This run");
   put_spread(run, &(report->base ? report->base : report)->spread);
   put_elapsed(run, report);
+  run = parspan_put_object(run, NULL, .not_in = all_rows ? 0 : PARSPAN_IN_TEXT);
   put_losses(run, report);
   parspan_put_time(run, "blocked_ns", report->outcome->blocked_ns);
   parspan_put_time(run, "most_held_lock_ns", totals->top_lock_held_ns);

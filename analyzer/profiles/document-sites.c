@@ -1,7 +1,7 @@
 /* A report's sites, its locks and the stretches of its critical path. */
 #include "profiles/document.h"
 
-#define SHOWN_SITES 10U
+#define SHOWN_SITES 5U
 #define SHOWN_LOCKS 5U
 
 static const struct {
@@ -26,6 +26,26 @@ static uint64_t count_iterations(const ParspanReport *report, const ParspanRow *
              : loop->facts.iterations;
 }
 
+static bool has_samples(const ParspanReport *report) {
+  return report->part->samples && !report->part->samples->damaged;
+}
+
+/* Like the iterations, a combined construct's region has its loop's. */
+static void put_memory(ParspanItem *object, const ParspanReport *report, const ParspanRow *row) {
+  const ParspanRow *loop = parspan_outcome_find_twin(report->outcome, row, PARSPAN_SITE_LOOP);
+  const ParspanRow *own = loop ? loop : row;
+  const ParspanSiteTraffic *traffic =
+      &report->run->traffic->sites[parspan_outcome_site_of(report->outcome, own)];
+  parspan_put_count(
+      object, "traffic_bytes",
+      parspan_known_if(traffic->basis == PARSPAN_TRAFFIC_MEASURED,
+                       parspan_whole(traffic->bytes_per_ns * (double)own->cost.own_work_ns)));
+  parspan_put_count(object, "working_set_bytes", parspan_unless_zero(traffic->working_set_bytes));
+  parspan_put_time(object, "kernel_ns", parspan_known_if(has_samples(report), own->kernel_ns));
+  parspan_put_time(object, "stalled_ns",
+                   parspan_known_if(has_samples(report), own->stalled_ns + own->spin_ns));
+}
+
 static void put_site(ParspanItem *object, const ParspanReport *report, const ParspanRow *row) {
   const ParspanSiteCost *cost = &row->cost;
   parspan_put_time(object, "critical_ns", cost->critical_ns, .heading = "critical",
@@ -42,6 +62,7 @@ static void put_site(ParspanItem *object, const ParspanReport *report, const Par
   parspan_put_time(object, "per_thread_work_ns", row->per_thread_ns);
   parspan_put_time(object, "blocked_ns", row->blocked_ns);
   parspan_put_count(object, "iterations", parspan_unless_zero(count_iterations(report, row)));
+  put_memory(object, report, row);
   parspan_put_text(object, "basis", parspan_basis_name(row->basis));
   object->is_minor = MAX(parspan_ratio(cost->critical_ns, report->span_ns),
                          parspan_ratio(cost->own_work_ns, report->work_ns)) < PARSPAN_MINOR_SHARE;
@@ -114,6 +135,8 @@ static void put_path(ParspanItem *list, const GArray *path) {
 void parspan_report_put_sites(ParspanItem *item, const ParspanReport *report, bool all_rows) {
   put_sites(parspan_put_list(item, "sites", .heading = "Critical path", .most = SHOWN_SITES),
             report, all_rows);
-  put_locks(parspan_put_list(item, "locks", .heading = "Locks", .most = SHOWN_LOCKS), report);
+  put_locks(parspan_put_list(item, "locks", .heading = "Locks", .most = SHOWN_LOCKS,
+                             .not_in = all_rows ? 0 : PARSPAN_IN_TEXT),
+            report);
   put_path(parspan_put_list(item, "critical_path"), report->outcome->path);
 }

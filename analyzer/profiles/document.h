@@ -32,6 +32,6 @@ void parspan_report_put_advice(ParspanItem *item, const ParspanReport *report);
 
 /* The details: document-sites.c, document-code.c, document-run.c and document-job.c. */
 void parspan_report_put_sites(ParspanItem *item, const ParspanReport *report, bool all_rows);
-void parspan_report_put_code(ParspanItem *item, const ParspanReport *report);
-void parspan_report_put_run(ParspanItem *item, const ParspanReport *report);
+void parspan_report_put_code(ParspanItem *item, const ParspanReport *report, bool all_rows);
+void parspan_report_put_run(ParspanItem *item, const ParspanReport *report, bool all_rows);
 void parspan_report_put_job(ParspanItem *item, const ParspanReport *report);

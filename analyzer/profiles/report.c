@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+#define NO_GAIN 1.05
+
 void parspan_report_free(ParspanReport *report) {
   GArray *arrays[] = {report->regions, report->functions, report->lines, report->runtimes,
                       report->processes};
@@ -13,6 +15,7 @@ void parspan_report_free(ParspanReport *report) {
   g_ptr_array_unref(report->mpi_calls);
   g_clear_pointer(&report->job, parspan_job_report_free);
   g_ptr_array_unref(report->warnings);
+  g_ptr_array_unref(report->notes);
   g_free(report->verdict);
   g_free(report->next_command);
   g_free(report->advice);
@@ -80,7 +83,8 @@ static ParspanReport *report_on(const ParspanReport *base, ParspanRun *run,
                             .elapsed_ns = outcome->totals.elapsed_ns,
                             .complete = !base || base->complete,
                             .runtimes = list_runtimes(run->part),
-                            .warnings = g_ptr_array_new_with_free_func(g_free)};
+                            .warnings = g_ptr_array_new_with_free_func(g_free),
+                            .notes = g_ptr_array_new_with_free_func(g_free)};
   parspan_report_add_code(report);
   list_mpi_calls(report);
   parspan_report_warn_of_recording(report);
@@ -101,8 +105,12 @@ ParspanReport *parspan_report_new(ParspanRun *run) {
   return report_on(NULL, run, parspan_outcome_new(run));
 }
 
+ParspanReport *parspan_report_with(const ParspanReport *base, ParspanOutcome *outcome) {
+  return report_on(base, base->run, outcome);
+}
+
 ParspanReport *parspan_report_change(const ParspanReport *base, const GArray *changes) {
-  return report_on(base, base->run, parspan_outcome_change(base->outcome, changes));
+  return parspan_report_with(base, parspan_outcome_change(base->outcome, changes));
 }
 
 const char *parspan_basis_name(ParspanBasis basis) {
@@ -111,7 +119,7 @@ const char *parspan_basis_name(ParspanBasis basis) {
 }
 
 const char *parspan_row_kind_name(const ParspanRow *row) {
-  static const char *const names[PARSPAN_N_HIDDEN] = {NULL,    "rand",   "stdio",
+  static const char *const names[PARSPAN_N_HIDDEN] = {NULL,    "rand",   "stdio", "libc",
                                                       "stdio", "malloc", "spin"};
   return row->hidden ? names[row->hidden] : parspan_site_kind_name(row->site->kind);
 }
@@ -123,6 +131,9 @@ char *parspan_row_describe(const ParspanRow *row) {
   g_autofree char *where = parspan_site_where(row->before ? row->before : row->site);
   if (kind == PARSPAN_SITE_SERIAL)
     return g_strconcat("the serial code before ", where, NULL);
+  if (row->stall)
+    return g_strdup(row->site->name.line || !row->site->name.function ? where
+                                                                      : row->site->name.function);
   if (row->hidden)
     return g_strdup_printf(
         "the %s lock %s %s", parspan_row_kind_name(row), row->site->name.line ? "at" : "in",
@@ -133,4 +144,23 @@ char *parspan_row_describe(const ParspanRow *row) {
                          : kind == PARSPAN_SITE_UNKNOWN ? "code"
                                                         : parspan_site_kind_name(kind),
                          where);
+}
+
+const char *parspan_forecast_machine_words(const ParspanForecast *forecast) {
+  return strcmp(forecast->machine, PARSPAN_DEFAULT_MACHINE) ? forecast->machine
+                                                            : "the default server";
+}
+
+char *parspan_forecast_describe(const ParspanForecast *forecast) {
+  bool is_slower = forecast->speedup < 1 / NO_GAIN;
+  g_autofree char *worth =
+      forecast->best_cores == forecast->cores ? g_strdup("")
+      : forecast->best_cores == 1
+          ? g_strdup(" A second core is not worth having.")
+          : g_strdup_printf(" More than %u cores are not worth having.", forecast->best_cores);
+  return g_strdup_printf(
+      "On %u core%s of %s, this program would be about %s times as %s as on one.%s",
+      forecast->cores, parspan_plural(forecast->cores), parspan_forecast_machine_words(forecast),
+      parspan_figure_ratio(is_slower ? 1 / MAX(forecast->speedup, 1e-9) : forecast->speedup).text,
+      is_slower ? "slow" : "fast", worth);
 }

@@ -100,6 +100,7 @@ typedef struct ParspanReport {
   char *advice;       /* NULL until parspan_report_add_advice() */
   char *advice_command;
   GPtrArray *warnings;
+  GPtrArray *notes; /* warnings that the verdict has given, or that change no figure much */
 } ParspanReport;
 
 /* What is asked of a profile. All zero is the whole run. */
@@ -125,6 +126,8 @@ ParspanRun *parspan_request_run(const ParspanRequest *request, ParspanPart *part
 ParspanReport *parspan_report_new(ParspanRun *run);
 /* The same run under a list of ParspanChange. `base` must outlive it. */
 ParspanReport *parspan_report_change(const ParspanReport *base, const GArray *changes);
+/* Likewise, and takes ownership of an outcome that was made from the base's. */
+ParspanReport *parspan_report_with(const ParspanReport *base, ParspanOutcome *outcome);
 void parspan_report_free(ParspanReport *report);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanReport, parspan_report_free)
 
@@ -137,6 +140,11 @@ typedef struct {
   const char *name; /* of its profile */
   const ParspanReport *report;
 } ParspanNamedReport;
+
+/* "On 64 cores of the default server ...", as whole sentences. */
+char *parspan_forecast_describe(const ParspanForecast *forecast);
+/* "the default server", or a machine's name. */
+const char *parspan_forecast_machine_words(const ParspanForecast *forecast);
 
 /* comparable.c: fails if their figures cannot be compared, and warns of what else differs. */
 gboolean parspan_report_check_comparable(const ParspanNamedReport *first,

@@ -45,8 +45,9 @@ ParspanFlow *parspan_functions_find(ParspanFunctions *functions, uint64_t addres
 static ParspanCallEffect effect_of_import(ParspanImport import) {
   return (ParspanCallEffect){
       .writes = PARSPAN_SCRATCH_REGISTERS,
-      .tells_apart = import != PARSPAN_IMPORT_HARMLESS && import != PARSPAN_IMPORT_COPY &&
-                     import != PARSPAN_IMPORT_NO_RETURN && import != PARSPAN_IMPORT_BARRIER,
+      .tells_apart = import != PARSPAN_IMPORT_HARMLESS && import != PARSPAN_IMPORT_YIELD &&
+                     import != PARSPAN_IMPORT_COPY && import != PARSPAN_IMPORT_NO_RETURN &&
+                     import != PARSPAN_IMPORT_BARRIER,
       .has_barrier = import == PARSPAN_IMPORT_BARRIER};
 }
 

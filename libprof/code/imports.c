@@ -14,6 +14,7 @@ static const struct {
                              "__kmpc_(cancel_)?barrier"},
     {PARSPAN_IMPORT_CONSTRUCT,
      "GOMP_(single|loop|sections)_.*|__kmpc_((end_)?(single|master|masked)|dispatch_.*)"},
+    {PARSPAN_IMPORT_YIELD, "(sched|pthread|thrd)_yield|__kmpc_flush"},
     {PARSPAN_IMPORT_COPY, "(__)?mem(set|cpy|move)(_chk)?"},
     {PARSPAN_IMPORT_NO_RETURN,
      "abort|_?exit|__stack_chk_fail|__assert_fail|__cxa_(re)?throw.*|_Unwind_Resume|"

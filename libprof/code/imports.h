@@ -4,6 +4,7 @@
 typedef enum {
   PARSPAN_IMPORT_UNKNOWN,  /* it may give each thread something else */
   PARSPAN_IMPORT_HARMLESS, /* it does the same for every thread */
+  PARSPAN_IMPORT_YIELD,    /* likewise, and is called only to wait */
   PARSPAN_IMPORT_COPY,     /* likewise, to as many bytes as its third argument says */
   PARSPAN_IMPORT_NO_RETURN,
   PARSPAN_IMPORT_TEAM_SIZE,

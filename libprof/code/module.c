@@ -184,3 +184,29 @@ const ParspanText *parspan_module_text(const ParspanModuleText *module) {
 bool parspan_module_text_uses_openmp(const ParspanModuleText *module) {
   return module->uses_openmp;
 }
+
+static const char *find_variable(Elf *elf, Elf_Scn *section, uint64_t address) {
+  GElf_Shdr header;
+  GElf_Sym symbol;
+  if (!gelf_getshdr(section, &header) ||
+      (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
+    return NULL;
+  for (int i = 0; gelf_getsym(elf_getdata(section, NULL), i, &symbol); i++)
+    if (GELF_ST_TYPE(symbol.st_info) == STT_OBJECT && address - symbol.st_value < symbol.st_size)
+      return elf_strptr(elf, header.sh_link, symbol.st_name);
+  return NULL;
+}
+
+char *parspan_module_text_name_data(const ParspanModuleText *module, uint64_t address) {
+  int fd = open_file(module);
+  if (fd < 0)
+    return NULL;
+  Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+  const char *name = NULL;
+  for (Elf_Scn *section = NULL; !name && (section = elf_nextscn(elf, section));)
+    name = find_variable(elf, section, address);
+  char *copy = g_strdup(name);
+  elf_end(elf);
+  close(fd);
+  return copy;
+}

@@ -11,3 +11,5 @@ void parspan_module_text_free(ParspanModuleText *module);
 
 const ParspanText *parspan_module_text(const ParspanModuleText *module);
 bool parspan_module_text_uses_openmp(const ParspanModuleText *module);
+/* The symbol of the variable that has `address`, or NULL. The caller frees it. */
+char *parspan_module_text_name_data(const ParspanModuleText *module, uint64_t address);

@@ -1,5 +1,5 @@
 /* A short loop spins if it has `pause` and no atomic operation. Without `pause` it must load, have
- * one test, and neither store nor carry a register from one turn to the next. */
+ * one test, and neither store nor carry a register from one turn to the next. It may yield. */
 #include "code/spin.h"
 
 #define LONGEST_SPIN 16U
@@ -15,7 +15,12 @@ typedef struct {
   uint16_t read_first; /* in a turn, before it writes them */
 } Turn;
 
-static void add(Turn *turn, const ParspanOperation *own) {
+static void add(Turn *turn, const ParspanFlowNode *node) {
+  const ParspanOperation *own = &node->operation;
+  if (node->import == PARSPAN_IMPORT_YIELD) {
+    turn->written |= PARSPAN_SCRATCH_REGISTERS;
+    return;
+  }
   turn->length += own->action != PARSPAN_DO_NOTHING;
   turn->branches += own->action == PARSPAN_DO_BRANCH;
   turn->pauses |= own->action == PARSPAN_DO_PAUSE;
@@ -36,7 +41,7 @@ bool parspan_flow_spins(const ParspanFlow *flow, uint32_t node) {
   for (uint32_t i = flow->nodes[flow->loops[loop].head].order;
        i < flow->count && turn.length <= LONGEST_SPIN; i++)
     if (flow->nodes[flow->order[i]].loop == loop)
-      add(&turn, &flow->nodes[flow->order[i]].operation);
+      add(&turn, &flow->nodes[flow->order[i]]);
   return turn.length <= LONGEST_SPIN && !turn.is_atomic &&
          (turn.pauses || (turn.loads && turn.branches == 1 && !turn.does_more &&
                           !(turn.read_first & turn.written)));

@@ -206,3 +206,19 @@ bool parspan_team_code_spins(ParspanTeamCode *code, uint64_t address) {
   uint32_t node = flow ? parspan_flow_find_node(flow, address) : PARSPAN_NOWHERE;
   return node != PARSPAN_NOWHERE && parspan_flow_spins(flow, node);
 }
+
+/* A comparison and its branch retire together. */
+uint64_t parspan_team_code_find_previous(ParspanTeamCode *code, uint64_t address) {
+  const ParspanFlow *flow = parspan_functions_find(code->functions, address);
+  uint32_t node = flow ? parspan_flow_find_node(flow, address) : PARSPAN_NOWHERE;
+  for (int i = 0; i < 2 && node != PARSPAN_NOWHERE; i++) {
+    uint32_t first = flow->previous.first[node];
+    if (flow->previous.first[node + 1] != first + 1)
+      return 0;
+    node = flow->previous.nodes[first];
+    ParspanAction action = flow->nodes[node].operation.action;
+    if (action != PARSPAN_DO_BRANCH)
+      return action == PARSPAN_DO_CALL ? 0 : flow->nodes[node].operation.address;
+  }
+  return 0;
+}

@@ -1,6 +1,6 @@
-/* For processors whose code is not understood. Without a ParspanTeamCode, nothing calls the rest.
- */
-#include "code/team-code.h"
+/* For processors whose code is not understood. The constructors give NULL, so nothing calls the
+ * rest. */
+#include "code/emulator/emulator.h"
 
 ParspanTeamCode *parspan_team_code_new(const ParspanText *text) {
   return NULL;
@@ -23,5 +23,25 @@ uint64_t parspan_team_code_find_tail_call(ParspanTeamCode *code, uint64_t start,
 }
 
 bool parspan_team_code_spins(ParspanTeamCode *code, uint64_t address) {
+  g_assert_not_reached();
+}
+
+uint64_t parspan_team_code_find_previous(ParspanTeamCode *code, uint64_t address) {
+  g_assert_not_reached();
+}
+
+ParspanEmulator *parspan_emulator_new(ParspanProcessView process) {
+  return NULL;
+}
+
+void parspan_emulator_free(ParspanEmulator *emulator) {}
+
+void parspan_emulator_glance(ParspanEmulator *emulator, const ParspanThreadState *state,
+                             uint64_t previous, ParspanGlance *glance) {
+  g_assert_not_reached();
+}
+
+ParspanWindow parspan_emulator_watch(ParspanEmulator *emulator, const ParspanThreadState *from,
+                                     const ParspanThreadState *to, uint64_t most_ns) {
   g_assert_not_reached();
 }

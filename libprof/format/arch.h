@@ -29,6 +29,11 @@ static inline uint64_t parspan_arch_rdpmc(uint32_t index) {
   return __builtin_ia32_rdpmc((int)index);
 }
 
+/* It leaves the word's line in no cache. */
+static inline void parspan_arch_store_to_memory(long long *word, long long value) {
+  __asm__ volatile("movnti %1, %0" : "=m"(*word) : "r"(value));
+}
+
 /* Where gcc's code goes, from just after a call, if the call returned true: a test of the result,
  * then a conditional jump. Returns false if it is not as expected. */
 static inline bool parspan_arch_follow_true(const uint8_t *code, size_t size, int64_t *distance) {
@@ -64,6 +69,11 @@ static inline uint64_t parspan_arch_ticks(void) {
 
 static inline uint64_t parspan_arch_rdpmc(uint32_t index) {
   return 0;
+}
+
+static inline void parspan_arch_store_to_memory(long long *word, long long value) {
+  *word = value;
+  __asm__ volatile("dc civac, %0" : : "r"(word) : "memory");
 }
 
 static inline bool parspan_arch_follow_true(const uint8_t *code, size_t size, int64_t *distance) {

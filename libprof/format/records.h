@@ -162,7 +162,7 @@ typedef enum {
   PARSPAN_RECORD_NOTICE = 0xc5,   /* ParspanNotice, number, text */
   PARSPAN_RECORD_AFFINITY = 0xc6, /* stream, mask */
   PARSPAN_RECORD_TAIL = 0xc7,     /* stream, tick of its last clock record, CPU ns since */
-  PARSPAN_RECORD_EXIT = 0xc8,     /* tick; ns unfollowed, throttled, in the kernel, of CPU */
+  PARSPAN_RECORD_EXIT = 0xc8,     /* tick; 4 times; page faults, most resident KiB */
   PARSPAN_RECORD_LAUNCH = 0xc9,   /* elapsed ns, wait status, threads asked for, blank bytes */
   PARSPAN_RECORD_REGION = 0xca,   /* number, name */
   PARSPAN_RECORD_THREAD = 0xcb,   /* stream, thread ID */
@@ -170,9 +170,9 @@ typedef enum {
   PARSPAN_RECORD_DEADLINE = 0xcd, /* ns, on the anchors' clock */
 
   /* In a samples file, with MODULE. Codes, stacks and texts are numbered in order, from 1. */
-  PARSPAN_RECORD_SAMPLER = 0xce,    /* by timer, sees the kernel, period in ns */
+  PARSPAN_RECORD_SAMPLER = 0xce,    /* by timer, sees the kernel, period in ns, emulates */
   PARSPAN_RECORD_CODE = 0xcf,       /* module, offset */
-  PARSPAN_RECORD_STACK = 0xd0,      /* the calling stack, code */
+  PARSPAN_RECORD_STACK = 0xd0,      /* the calling stack, code, ParspanThreadMode */
   PARSPAN_RECORD_SAMPLE = 0xd1,     /* tick step, pid, step to the thread ID, stack, ns or 0 */
   PARSPAN_RECORD_IMAGE = 0xd2,      /* pid, tick */
   PARSPAN_RECORD_GAVE_WAY = 0xd3,   /* pid, tick */
@@ -193,6 +193,10 @@ typedef enum {
   /* In a samples file. */
   PARSPAN_RECORD_ACTIVITY = 0xf8, /* of the next sample: a ParspanActivity, and an outer one */
   PARSPAN_RECORD_SPIN = 0xf9,     /* code */
+  PARSPAN_RECORD_GLIMPSE =
+      0xfa, /* of the next sample: its ParspanWindow, then its pages as steps */
+  PARSPAN_RECORD_SHARING = 0xfb,   /* stack, and then a ParspanSharing */
+  PARSPAN_RECORD_BANDWIDTH = 0xfc, /* the bytes that one thread streams in a microsecond */
 
   /* A folded graph, in place of events. profile/fold/stored.c has their fields. */
   PARSPAN_RECORD_GRAPH = 0xe0,
@@ -311,6 +315,54 @@ typedef struct {
   uint32_t stride; /* from one of its cyclic chunks to the next; else the iterations that run with
                       this one */
 } ParspanActivity;
+
+typedef enum {
+  PARSPAN_MODE_USER = 0,
+  PARSPAN_MODE_FAULT = 1, /* in the kernel, and not by a call */
+  PARSPAN_MODE_SYSTEM_CALL = 2,
+  PARSPAN_N_MODES
+} ParspanThreadMode;
+
+/* How the emulation of a thread from one sample ended. */
+typedef enum {
+  PARSPAN_WINDOW_LOST = 0,    /* too much was unknown, or there was none */
+  PARSPAN_WINDOW_UNTIMED = 1, /* in neither of the next two ways */
+  PARSPAN_WINDOW_MATCHED = 2, /* in the state of the next sample */
+  PARSPAN_WINDOW_ENDED = 3,   /* at a call of the runtime, which is the thread's next event */
+  PARSPAN_N_WINDOW_ENDS
+} ParspanWindowEnd;
+
+typedef struct {
+  uint32_t end;          /* ParspanWindowEnd */
+  uint32_t ns;           /* if it is matched */
+  uint32_t instructions; /* where a slow one counts as several */
+  uint32_t lines;        /* filled and written back, past a cache of 4 MiB */
+} ParspanWindow;
+
+#define PARSPAN_LINE_BYTES 64U
+#define PARSPAN_PAGE_BYTES 4096U
+#define PARSPAN_GLIMPSED_PAGES 8U
+
+/* What emulation shows of a sampled thread's use of memory. */
+typedef struct {
+  ParspanWindow window;
+  uint32_t pages[PARSPAN_GLIMPSED_PAGES]; /* the low bits of some that it is about to touch, or 0 */
+} ParspanGlimpse;
+
+typedef enum {
+  PARSPAN_SHARING_TRUE = 0,
+  PARSPAN_SHARING_FALSE = 1,  /* the threads use different bytes */
+  PARSPAN_SHARING_ATOMIC = 2, /* true, and at an atomic instruction */
+} ParspanSharingKind;
+
+/* Samples of one stack met other threads on a cache line that one of them writes. */
+typedef struct {
+  uint32_t group;   /* stacks with the same line have the same; 0 for an atomic that met none */
+  uint32_t kind;    /* ParspanSharingKind */
+  uint32_t stalled; /* thousandths of the stack's samples that waited for the line */
+  uint32_t lines;   /* that it is spread over */
+  uint32_t sharers; /* threads to a line, if each has a slot of its own; else 0 */
+} ParspanSharing;
 
 /* How a loop's range is divided, and what the size in its tasks' END_RANGE counts. */
 typedef enum {

@@ -40,6 +40,8 @@ typedef struct {
 /* libomp calls a region's body through rbx. */
 #define PARSPAN_REGISTER_OF_BODY 3
 #define PARSPAN_CODE_ADDRESS_MASK UINT64_MAX
+/* `syscall` leaves its return address in rcx. */
+#define PARSPAN_IS_AFTER_SYSTEM_CALL(values) ((values)[9] == (values)[PARSPAN_REGISTER_IP])
 
 static inline ParspanRegisters parspan_registers_of(const ucontext_t *context) {
   static const uint8_t names[] = {REG_RIP, REG_RSP, REG_RBP, REG_RBX, REG_R12, REG_R13,
@@ -57,6 +59,8 @@ static inline ParspanRegisters parspan_registers_of(const ucontext_t *context) {
   PERF_REG_ARM64_PC, PERF_REG_ARM64_SP, PERF_REG_ARM64_X29, PERF_REG_ARM64_LR
 #define PARSPAN_REGISTERS_IN_DWARF 32, 31, 29, 30
 #define PARSPAN_REGISTER_OF_BODY 3 /* its code is not understood, so any will do */
+/* Nothing shows it, so the C library's frames alone decide. */
+#define PARSPAN_IS_AFTER_SYSTEM_CALL(values) false
 /* A return address may be signed in its top bits. */
 #define PARSPAN_CODE_ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
 

@@ -31,6 +31,7 @@ typedef struct {
   uint32_t pid;
   uint32_t tid;
   uint32_t weight_ns;
+  uint32_t fault_ns; /* of that, in page faults */
   uint64_t ticks;
   ParspanRegisters registers;
   uint64_t size;

@@ -156,6 +156,8 @@ static void read_exit(ParspanPart *part, ParspanCursor *fields) {
   part->grant.throttled_ns = parspan_cursor_number(fields);
   part->kernel_ns = parspan_cursor_number(fields);
   part->cpu_ns = parspan_cursor_number(fields);
+  part->page_faults = parspan_cursor_number(fields);
+  part->resident_bytes = (uint64_t)parspan_cursor_small(fields) << 10;
 }
 
 static void read_stayed(ParspanPart *part, ParspanCursor *fields) {

@@ -33,6 +33,7 @@ void parspan_graph_free(ParspanGraph *graph) {
   g_free(graph->knots.at);
   g_free(graph->holds.at);
   g_free(graph->hits.at);
+  g_free(graph->glimpses.at);
   g_free(graph->counts.at);
   g_free(graph->uncounted_ns);
   g_free(graph->contexts.at);

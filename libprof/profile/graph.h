@@ -89,6 +89,13 @@ typedef struct {
   uint64_t weight_ns;
 } ParspanHit;
 
+/* What a sample in a strand showed of memory. A fold drops them. */
+typedef struct {
+  uint32_t strand;
+  uint64_t time_ns;
+  ParspanGlimpse glimpse; /* a window that has ended has its time too */
+} ParspanStrandGlimpse;
+
 /* How often one of the part's events happened in a strand; never 0. Counts are sorted by strand,
  * then by event, and no pair comes twice. */
 typedef struct {
@@ -153,6 +160,8 @@ typedef struct {
   double mean_part_ns;    /* and the team's mean */
   uint64_t timed_tasks;   /* for a taskloop, those two are over this many whole tasks */
   uint64_t pieces;        /* that stand for one part each */
+  uint64_t barriers;      /* of a region's teams, with the one at each end */
+  uint64_t queued;        /* tasks that were handed to the runtime */
   uint64_t iterations;    /* of all a loop's instances */
   uint8_t evenness;       /* ParspanEvenness */
   /* Of a region's own code: what samples account for, what all its threads repeat, and the part of
@@ -209,6 +218,7 @@ typedef struct {
   PARSPAN_VECTOR(ParspanKnot) knots;
   PARSPAN_VECTOR(ParspanHold) holds;
   PARSPAN_VECTOR(ParspanHit) hits;
+  PARSPAN_VECTOR(ParspanStrandGlimpse) glimpses;
   PARSPAN_VECTOR(ParspanCount) counts;
   PARSPAN_VECTOR(ParspanTraceEntry) trace_entries; /* none unless the run was timed */
   PARSPAN_VECTOR(ParspanRemnant) remnants;

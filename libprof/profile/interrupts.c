@@ -124,5 +124,5 @@ void parspan_interrupts_remove(const ParspanInterrupts *interrupts) {
   }
   shorten_what_follows(run->graph, recorded_ns);
   parspan_mixes_free(run->mixes);
-  run->mixes = parspan_mixes_new(run->graph);
+  run->mixes = parspan_mixes_new(run->graph, run->part->samples);
 }

@@ -61,6 +61,7 @@ profile_lib = static_library(
     'symbols.c',
     'symtab.c',
     'timing.c',
+    'traffic.c',
     'vector.c',
   ),
   dependencies: [glib, libdw, libstdcxx],

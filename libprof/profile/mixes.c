@@ -6,6 +6,8 @@
 #define LONG_STRAND_SAMPLES 4
 /* Interrupts and the hypervisor take this much of a strand without moving the sampler's clock. */
 #define SLACK_SHARE 0.1
+/* A page fault may take this many times what its sample assumed. */
+#define DEAREST_FAULT 20
 
 typedef struct {
   uint64_t mix; /* a pool's place, or above those a long strand */
@@ -106,22 +108,33 @@ static void group_hits(ParspanMixes *mixes, const ParspanGraph *graph, const Poo
   }
 }
 
-/* Samples that fall short of the cost by more than chance missed the kernel's part, or sleep. That
- * time is left to nobody, since it need not be spread like the rest. */
-static void set_shares(ParspanMixes *mixes, const ParspanMix *mix) {
+static bool stands_for_kernel(const ParspanSamples *samples, const ParspanIngredient *ingredient) {
+  return !samples->sees_kernel &&
+         g_array_index(samples->stacks, ParspanStack, ingredient->stack).mode == PARSPAN_MODE_FAULT;
+}
+
+/* Samples that fall short of the cost by more than chance missed the kernel's part, or sleep. Page
+ * faults get that time, if any were counted. Otherwise it is left to nobody, since it need not be
+ * spread like the rest. */
+static void set_shares(ParspanMixes *mixes, const ParspanMix *mix, const ParspanSamples *samples) {
   ParspanIngredient *ingredients = mixes->ingredients.at + mix->first_ingredient;
   double sampled_ns = 0;
-  for (uint32_t i = 0; i < mix->n_ingredients; i++)
+  double fault_ns = 0;
+  for (uint32_t i = 0; i < mix->n_ingredients; i++) {
     sampled_ns += ingredients[i].share;
+    fault_ns += stands_for_kernel(samples, &ingredients[i]) ? ingredients[i].share : 0;
+  }
   double cost_ns = (double)mix->cost_ns;
   double slack_ns = mix->strand ? 2 * (double)mixes->long_ns / LONG_STRAND_SAMPLES
                                 : chance_ns(mixes, mix->cost_ns);
   double whole_ns = sampled_ns + slack_ns >= (1 - SLACK_SHARE) * cost_ns ? sampled_ns : cost_ns;
+  double stretch = MIN(1 + (whole_ns - sampled_ns) / MAX(fault_ns, 1), DEAREST_FAULT);
   for (uint32_t i = 0; i < mix->n_ingredients; i++)
-    ingredients[i].share /= MAX(whole_ns, 1);
+    ingredients[i].share *=
+        (stands_for_kernel(samples, &ingredients[i]) ? stretch : 1) / MAX(whole_ns, 1);
 }
 
-ParspanMixes *parspan_mixes_new(const ParspanGraph *graph) {
+ParspanMixes *parspan_mixes_new(const ParspanGraph *graph, const ParspanSamples *samples) {
   ParspanMixes *mixes = g_new0(ParspanMixes, 1);
   PARSPAN_VECTOR_PUSH(mixes->mixes, 0);
   if (!graph->hits.count)
@@ -138,7 +151,7 @@ ParspanMixes *parspan_mixes_new(const ParspanGraph *graph) {
     mixes->mixes.at[mixes->pools[i]].cost_ns += pools[i].cost_ns;
   }
   for (uint32_t i = 1; i < mixes->mixes.count; i++)
-    set_shares(mixes, &mixes->mixes.at[i]);
+    set_shares(mixes, &mixes->mixes.at[i], samples);
   return mixes;
 }
 

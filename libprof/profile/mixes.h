@@ -3,6 +3,7 @@
 #pragma once
 
 #include "profile/graph.h"
+#include "profile/samples.h"
 
 /* Under 130 microseconds, and then by powers of four. A sample itself lengthens its strand by
  * several microseconds, so finer classes would lose their samples to the next. */
@@ -34,7 +35,8 @@ typedef struct {
   uint64_t long_ns; /* 0 without samples */
 } ParspanMixes;
 
-ParspanMixes *parspan_mixes_new(const ParspanGraph *graph);
+/* `samples` may be NULL. */
+ParspanMixes *parspan_mixes_new(const ParspanGraph *graph, const ParspanSamples *samples);
 void parspan_mixes_free(ParspanMixes *mixes);
 
 static inline unsigned parspan_length_class(uint32_t cost_ns) {

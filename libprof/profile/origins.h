@@ -7,13 +7,30 @@
 
 typedef enum {
   PARSPAN_HIDDEN_NONE,
-  PARSPAN_HIDDEN_RAND,   /* one lock for the process */
-  PARSPAN_HIDDEN_STDOUT, /* likewise */
-  PARSPAN_HIDDEN_STREAM, /* one for each stream */
-  PARSPAN_HIDDEN_MALLOC, /* one for each arena, and often none */
-  PARSPAN_HIDDEN_SPIN,   /* one of oneTBB's mutexes, which only show while they are being taken */
+  PARSPAN_HIDDEN_RAND,    /* one lock for the process */
+  PARSPAN_HIDDEN_STDOUT,  /* likewise */
+  PARSPAN_HIDDEN_LIBRARY, /* any other of the C library's, known by the waiting for it */
+  PARSPAN_HIDDEN_STREAM,  /* one for each stream */
+  PARSPAN_HIDDEN_MALLOC,  /* one for each arena, and often none */
+  PARSPAN_HIDDEN_SPIN,    /* one of oneTBB's mutexes, which only show while they are being taken */
   PARSPAN_N_HIDDEN
 } ParspanHiddenLock;
+
+typedef enum {
+  PARSPAN_STALL_NONE,
+  PARSPAN_STALL_TRUE_SHARING,
+  PARSPAN_STALL_FALSE_SHARING,
+  PARSPAN_STALL_SPIN,
+  PARSPAN_STALL_PAGES, /* faulting, mapping and unmapping them. It is work, unlike the others. */
+} ParspanStallKind;
+
+/* Something that threads queue for, and that only samples show. */
+typedef struct {
+  ParspanStallKind kind;
+  const char *variable; /* these three are as in a ParspanSharing */
+  uint32_t lines;
+  uint32_t sharers;
+} ParspanStall;
 
 /* A function, or a line. Strings belong to the part. */
 typedef struct {
@@ -30,13 +47,20 @@ typedef struct {
   uint32_t owner_line;
   uint32_t line; /* the innermost of the user's, which may have been inlined into the owner */
   ParspanHiddenLock lock;
-  bool is_waiting;    /* for that lock */
-  bool is_spinning;   /* in a loop of the program's own */
+  bool is_waiting;  /* for that lock */
+  bool is_spinning; /* in a loop of the program's own */
+  bool is_atomic;   /* it waits at an atomic instruction, contended or not */
+  bool maps;        /* it is in a function that maps or unmaps memory */
+  uint32_t entry;   /* the function of the C library's that the owner called */
+  uint32_t stall;   /* an index of the stalls, or 0 */
+  float stalled;    /* the share of its time that goes to that */
+  ParspanThreadMode mode;
   bool is_in_runtime; /* or in the loader or the recorder, on the owner's behalf */
 } ParspanOrigin;
 
 typedef struct {
   PARSPAN_VECTOR(ParspanSpot) spots;
+  PARSPAN_VECTOR(ParspanStall) stalls;
   ParspanOrigin *by_stack;
   uint32_t n_stacks;
 } ParspanOrigins;
@@ -44,3 +68,11 @@ typedef struct {
 /* `samples` may be NULL. */
 ParspanOrigins *parspan_origins_new(const ParspanSamples *samples);
 void parspan_origins_free(ParspanOrigins *origins);
+/* A lock that a library takes gets the user's line that most of its samples were called from. */
+void parspan_origins_name_locks(const ParspanOrigins *origins, const ParspanSamples *samples,
+                                const ParspanGraph *graph, ParspanSites *sites);
+
+/* The user's nearest line, or else the best name that there is for its place. */
+static inline uint32_t parspan_origin_place(const ParspanOrigin *origin) {
+  return origin->line ? origin->line : origin->owner ? origin->owner : origin->function;
+}

@@ -151,6 +151,8 @@ typedef struct {
   uint64_t unfollowed_ns;
   uint64_t kernel_ns; /* of `cpu_ns`, the whole process's */
   uint64_t cpu_ns;
+  uint64_t page_faults;
+  uint64_t resident_bytes; /* at its most; 0 if that is not known */
 
   uint64_t launch_elapsed_ns;
   int launch_status;

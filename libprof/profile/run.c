@@ -42,13 +42,16 @@ ParspanRun *parspan_run_new(ParspanPart *part, ParspanPhase phase, GError **erro
   if (!run->graph)
     return NULL;
   run->origins = parspan_origins_new(part->samples);
-  run->mixes = parspan_mixes_new(run->graph);
+  parspan_origins_name_locks(run->origins, part->samples, run->graph, run->sites);
+  run->mixes = parspan_mixes_new(run->graph, part->samples);
+  run->traffic = parspan_traffic_new(part, run->graph);
   run->skeleton = parspan_skeleton_new(run->graph, false);
   return g_steal_pointer(&run);
 }
 
 void parspan_run_free(ParspanRun *run) {
   g_clear_pointer(&run->skeleton, parspan_skeleton_free);
+  g_free(run->traffic);
   g_clear_pointer(&run->mixes, parspan_mixes_free);
   g_clear_pointer(&run->origins, parspan_origins_free);
   g_clear_pointer(&run->graph, parspan_graph_free);

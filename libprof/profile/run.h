@@ -5,6 +5,7 @@
 #include "profile/mixes.h"
 #include "profile/origins.h"
 #include "profile/skeleton.h"
+#include "profile/traffic.h"
 
 typedef struct {
   ParspanPart *part;
@@ -13,7 +14,9 @@ typedef struct {
   ParspanGraph *graph;
   ParspanOrigins *origins;
   ParspanMixes *mixes;
+  ParspanTraffic *traffic;
   ParspanSkeleton *skeleton;
+  const char *pool_module; /* a library that runs threads of its own, or NULL */
 } ParspanRun;
 
 /* Takes ownership of `part`. */

@@ -15,7 +15,8 @@ typedef struct {
 
 typedef struct {
   ParspanStack links;
-  uint32_t taken; /* its index among the part's stacks, or 0 */
+  ParspanCursor sharing; /* the fields of its record, if any */
+  uint32_t taken;        /* its index among the part's stacks, or 0 */
 } Stack;
 
 typedef struct {
@@ -31,6 +32,7 @@ typedef struct {
   GArray *texts;                 /* ParspanCursor at a text field, from 1 */
   GArray *found;                 /* ParspanCursor at a FOUND record, from PARSPAN_FIRST_FOUND */
   ParspanActivity activities[2]; /* for the next sample */
+  ParspanGlimpse glimpse;        /* likewise */
   GArray *untaken;               /* scratch for take_stack() */
   GHashTable *threads;           /* by thread ID: a GArray of Thread, oldest first */
   uint32_t period_ns;
@@ -42,6 +44,7 @@ static bool read_sampler(Reader *reader, ParspanCursor *fields) {
   reader->samples->by_timer = parspan_cursor_number(fields);
   reader->samples->sees_kernel = parspan_cursor_number(fields);
   reader->period_ns = parspan_cursor_small(fields);
+  reader->samples->is_emulated = parspan_cursor_number(fields);
   return true;
 }
 
@@ -63,6 +66,8 @@ static bool read_code(Reader *reader, ParspanCursor *fields) {
 static bool read_stack(Reader *reader, ParspanCursor *fields) {
   Stack stack = {.links.caller = parspan_cursor_small(fields)};
   stack.links.code = parspan_cursor_small(fields);
+  uint32_t mode = parspan_cursor_small(fields);
+  stack.links.mode = mode < PARSPAN_N_MODES ? mode : PARSPAN_MODE_USER;
   bool is_valid = stack.links.caller < reader->stacks->len && stack.links.code > 0 &&
                   stack.links.code < reader->codes->len;
   if (is_valid)
@@ -95,7 +100,8 @@ static uint32_t take_stack(Reader *reader, uint32_t number) {
     Stack *stack = &stacks[g_array_index(reader->untaken, uint32_t, i)];
     ParspanStack taken = {.caller = stacks[stack->links.caller].taken,
                           .code = take_code(reader, stack->links.code),
-                          .number = (uint32_t)(stack - stacks)};
+                          .number = (uint32_t)(stack - stacks),
+                          .mode = stack->links.mode};
     stack->taken = g_array_append_val(reader->samples->stacks, taken)->len - 1;
   }
   return stacks[number].taken;
@@ -153,6 +159,31 @@ static bool read_spin(Reader *reader, ParspanCursor *fields) {
   return number < reader->codes->len;
 }
 
+static bool read_glimpse(Reader *reader, ParspanCursor *fields) {
+  ParspanWindow *window = &reader->glimpse.window;
+  window->end = parspan_cursor_small(fields);
+  if (window->end) {
+    window->ns = parspan_cursor_small(fields);
+    window->instructions = parspan_cursor_small(fields);
+    window->lines = parspan_cursor_small(fields);
+  }
+  for (uint32_t i = 0, page = 0; i < PARSPAN_GLIMPSED_PAGES && fields->at < fields->end; i++)
+    reader->glimpse.pages[i] = page += parspan_cursor_small(fields);
+  return window->end < PARSPAN_N_WINDOW_ENDS;
+}
+
+static bool read_sharing(Reader *reader, ParspanCursor *fields) {
+  uint32_t number = parspan_cursor_small(fields);
+  if (number < reader->stacks->len)
+    g_array_index(reader->stacks, Stack, number).sharing = *fields;
+  return number < reader->stacks->len;
+}
+
+static bool read_bandwidth(Reader *reader, ParspanCursor *fields) {
+  reader->samples->bytes_per_ns = parspan_cursor_small(fields) / 1000.0;
+  return true;
+}
+
 static void take_activities(Reader *reader, const ParspanSample *sample) {
   for (const ParspanActivity *own = sample->activities; own < sample->activities + 2; own++) {
     ParspanCursor record = g_array_index(reader->found, ParspanCursor, own->doing);
@@ -163,7 +194,9 @@ static void take_activities(Reader *reader, const ParspanSample *sample) {
 }
 
 static bool read_sample(Reader *reader, ParspanCursor *fields) {
-  ParspanSample sample = {.activities = {reader->activities[0], reader->activities[1]}};
+  ParspanSample sample = {.activities = {reader->activities[0], reader->activities[1]},
+                          .glimpse = reader->glimpse};
+  reader->glimpse = (ParspanGlimpse){0};
   memset(reader->activities, 0, sizeof reader->activities);
   reader->ticks += parspan_unzigzag(parspan_cursor_number(fields));
   uint64_t pid = parspan_cursor_number(fields);
@@ -226,7 +259,8 @@ static bool read_chunk(Reader *reader, const ParspanChunk *chunk) {
       [PARSPAN_RECORD_GAVE_WAY] = read_gave_way, [PARSPAN_RECORD_LOST] = read_lost,
       [PARSPAN_RECORD_TEXT] = read_text,         [PARSPAN_RECORD_CODE_NAMES] = read_code_names,
       [PARSPAN_RECORD_FOUND] = read_found,       [PARSPAN_RECORD_ACTIVITY] = read_activities,
-      [PARSPAN_RECORD_SPIN] = read_spin,
+      [PARSPAN_RECORD_SPIN] = read_spin,         [PARSPAN_RECORD_GLIMPSE] = read_glimpse,
+      [PARSPAN_RECORD_SHARING] = read_sharing,   [PARSPAN_RECORD_BANDWIDTH] = read_bandwidth,
   };
   ParspanCursor records = {
       .at = chunk->records, .end = chunk->records + chunk->header.length, .overrun = false};
@@ -294,6 +328,19 @@ static void take_names(const Reader *reader) {
   }
 }
 
+static void take_sharing(const Reader *reader, ParspanStack *stack) {
+  ParspanCursor fields = g_array_index(reader->stacks, Stack, stack->number).sharing;
+  if (!fields.at)
+    return;
+  uint32_t *numbers[] = {&stack->sharing.group, &stack->sharing.kind, &stack->sharing.stalled,
+                         &stack->sharing.lines, &stack->sharing.sharers};
+  for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
+    *numbers[i] = parspan_cursor_small(&fields);
+  char *variable = parspan_cursor_text(&fields);
+  g_ptr_array_add(reader->samples->variables, variable);
+  stack->variable = variable;
+}
+
 static void list_threads(const Reader *reader) {
   for (guint i = 0; i < reader->part->chunks->len; i++) {
     const ParspanChunkHeader *first = &g_array_index(reader->part->chunks, ParspanChunk, i).header;
@@ -345,6 +392,8 @@ static void read_file(ParspanPart *part, ParspanSamples *samples, GBytes *bytes,
   read_chunks(&reader, bytes, is_live);
   take_folded_stacks(&reader);
   take_names(&reader);
+  for (guint i = 1; i < samples->stacks->len; i++)
+    take_sharing(&reader, &g_array_index(samples->stacks, ParspanStack, i));
   g_hash_table_foreach(samples->by_stream, put_in_order, NULL);
 }
 

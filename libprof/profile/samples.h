@@ -7,13 +7,14 @@
 
 typedef enum {
   PARSPAN_ROLE_USER,
-  PARSPAN_ROLE_SYSTEM,   /* any other library that the system has installed */
+  PARSPAN_ROLE_SYSTEM,   /* any other library that the system has installed, or an interpreter */
   PARSPAN_ROLE_LANGUAGE, /* libc and the like, the loader and the vdso */
   PARSPAN_ROLE_RUNTIME,  /* OpenMP's, oneTBB's or parspan's own */
 } ParspanModuleRole;
 
 /* NULL is code in no file, which is the user's. */
 ParspanModuleRole parspan_module_role(const char *path);
+bool parspan_module_is_interpreter(const char *path);
 
 /* One address in a module. A caller's is within its call instruction. */
 typedef struct {
@@ -35,6 +36,9 @@ typedef struct {
   uint32_t caller;
   uint32_t code;
   uint32_t number; /* in the samples file */
+  ParspanThreadMode mode;
+  ParspanSharing sharing; /* all 0 if it has none */
+  const char *variable;   /* that it shares, if that is a global one */
 } ParspanStack;
 
 typedef struct {
@@ -43,7 +47,15 @@ typedef struct {
   uint32_t weight_ns; /* the CPU time that it stands for */
   /* In the innermost region's body on its stack, and the outermost found site of any other. */
   ParspanActivity activities[2];
+  ParspanGlimpse glimpse;
 } ParspanSample;
+
+/* Times a window that ran from a sample at `start_ns` to the thread's next event. */
+static inline void parspan_glimpse_end_window(ParspanGlimpse *glimpse, uint64_t start_ns,
+                                              uint64_t event_ns) {
+  if (glimpse->window.end == PARSPAN_WINDOW_ENDED && !glimpse->window.ns)
+    glimpse->window.ns = (uint32_t)MIN(event_ns - MIN(start_ns, event_ns), UINT32_MAX);
+}
 
 struct ParspanSamples {
   GArray *codes;             /* ParspanCode */
@@ -52,6 +64,9 @@ struct ParspanSamples {
   GHashTable *folded_stacks; /* those of a folded graph's hits, by their numbers */
   bool by_timer;             /* and not by perf_event */
   bool sees_kernel;          /* time in the kernel is charged to the code that entered it */
+  bool is_emulated;          /* so that they show traffic and contended lines */
+  double bytes_per_ns;       /* that one thread streams on their machine; 0 if it is not known */
+  GPtrArray *variables;      /* owns the stacks' */
   bool shows_teams;          /* some have an activity that changes the graph */
   bool damaged;
   uint64_t lost;   /* in the whole run, whose processes share the rings */

@@ -18,17 +18,13 @@ static uint64_t excess(uint64_t value, uint64_t base) {
   return value - MIN(value, base);
 }
 
-static uint64_t kernel_cpu_ns(void) {
-  struct rusage usage = {0};
-  getrusage(RUSAGE_SELF, &usage);
-  return (uint64_t)usage.ru_stime.tv_sec * PARSPAN_NS_PER_S +
-         (uint64_t)usage.ru_stime.tv_usec * 1000;
-}
-
 static void record_exit(bool is_final, bool is_in_handler) {
   uint64_t ticks = parspan_arch_ticks();
   uint64_t all_ns = parspan_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-  uint64_t kernel_ns = kernel_cpu_ns();
+  struct rusage usage = {0};
+  getrusage(RUSAGE_SELF, &usage);
+  uint64_t kernel_ns =
+      (uint64_t)usage.ru_stime.tv_sec * PARSPAN_NS_PER_S + (uint64_t)usage.ru_stime.tv_usec * 1000;
   uint64_t known_ns = parspan_threads_finish(is_final) + parspan_helpers_cpu_ns() +
                       parspan_aside_cpu_ns() + parspan_process.earlier_threads_ns;
   uint64_t throttled_ns = is_in_handler ? 0 : parspan_machine_read("").throttled_ns;
@@ -36,7 +32,9 @@ static void record_exit(bool is_final, bool is_in_handler) {
       PARSPAN_RECORD_EXIT,
       PARSPAN_FIELDS(PARSPAN_NUMBER(ticks), PARSPAN_NUMBER(excess(all_ns, known_ns)),
                      PARSPAN_NUMBER(excess(throttled_ns, parspan_process.throttled_before_ns)),
-                     PARSPAN_NUMBER(kernel_ns), PARSPAN_NUMBER(all_ns)));
+                     PARSPAN_NUMBER(kernel_ns), PARSPAN_NUMBER(all_ns),
+                     PARSPAN_NUMBER((uint64_t)usage.ru_minflt),
+                     PARSPAN_NUMBER((uint64_t)usage.ru_maxrss)));
 }
 
 /* After vfork() or a raw fork, the recorder's state is the parent's. A signal handler that has

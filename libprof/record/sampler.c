@@ -22,6 +22,8 @@
 /* Its CPUCLOCK_PROF: the ticks that found the thread running, in either mode. */
 #define THREAD_TICK_CLOCK ((clockid_t)-4)
 #define MOST_TICKED_NS 32000000U
+/* Time in the kernel with fewer page faults than one in this long is something else. */
+#define LONGEST_FAULT_NS 20000U
 
 /* The handler has a stack of its own, since a coroutine's may have no room for a signal's frame. */
 #define LEAST_SIGNAL_STACK ((size_t)256 << 10)
@@ -63,6 +65,8 @@ __asm__(".pushsection .text\n"
 typedef struct {
   uint64_t cpu_ns;
   uint64_t ticked_ns;
+  uint64_t user_ns; /* of those ticks */
+  uint64_t faults;
 } Usage;
 
 /* It lies just above its signal stack, in one mapping. */
@@ -113,7 +117,12 @@ static uint64_t read_clock_ns(clockid_t clock) {
 }
 
 static Usage read_usage(void) {
-  return (Usage){read_clock_ns(CLOCK_THREAD_CPUTIME_ID), read_clock_ns(THREAD_TICK_CLOCK)};
+  struct rusage usage = {0};
+  call_kernel(SYS_getrusage, RUSAGE_THREAD, &usage, NULL);
+  return (Usage){.cpu_ns = read_clock_ns(CLOCK_THREAD_CPUTIME_ID),
+                 .ticked_ns = read_clock_ns(THREAD_TICK_CLOCK),
+                 .user_ns = read_clock_ns(THREAD_USER_CLOCK),
+                 .faults = (uint64_t)usage.ru_minflt};
 }
 
 static Mask lock(void) {
@@ -150,9 +159,7 @@ static void copy_stack(ParspanSlot *slot, const volatile uint64_t *stack) {
 /* A sample stands for all CPU time since the last, so that a loop gets its page faults. But after
  * many ticks in the kernel it gets only a share, since one long call is not the next line's doing.
  * CPU time cannot tell that case: on a crowded CPU, a thread may run for long between ticks. */
-static uint32_t weigh_sample(Thread *thread) {
-  Usage last = thread->sampled;
-  thread->sampled = read_usage();
+static uint32_t weigh_sample(const Thread *thread, Usage last) {
   uint64_t weight_ns = thread->sampled.cpu_ns - last.cpu_ns;
   uint64_t ticked_ns = thread->sampled.ticked_ns - last.ticked_ns;
   if (ticked_ns > MOST_TICKED_NS)
@@ -160,13 +167,24 @@ static uint32_t weigh_sample(Thread *thread) {
   return (uint32_t)MIN(weight_ns, UINT32_MAX);
 }
 
+static double share_in_faults(const Thread *thread, Usage last) {
+  uint64_t ticked_ns = thread->sampled.ticked_ns - last.ticked_ns;
+  uint64_t user_ns = thread->sampled.user_ns - last.user_ns;
+  bool faults = ticked_ns > user_ns &&
+                (thread->sampled.faults - last.faults) * LONGEST_FAULT_NS > ticked_ns - user_ns;
+  return faults ? 1 - (double)user_ns / (double)ticked_ns : 0;
+}
+
 static void take_sample(Thread *thread, const ucontext_t *context) {
-  uint32_t weight_ns = weigh_sample(thread);
+  Usage last = thread->sampled;
+  thread->sampled = read_usage();
+  uint32_t weight_ns = weigh_sample(thread, last);
   ParspanSlot *slot = parspan_ring_take(sampler.ring, PARSPAN_SLOT_SAMPLE, sampler.pid);
   if (!slot)
     return;
   slot->tid = (uint32_t)thread->tid;
   slot->weight_ns = weight_ns;
+  slot->fault_ns = (uint32_t)(weight_ns * share_in_faults(thread, last));
   slot->registers = parspan_registers_of(context);
   uintptr_t pointer = slot->registers.values[PARSPAN_REGISTER_SP];
   slot->size = readable_size(thread, pointer);

@@ -9,7 +9,7 @@
 
 /* The words of the recorder's frame among which its mark lies. */
 #define MARKED_WORDS 6
-/* About a sampling period. */
+/* About ten milliseconds. */
 #define FRESH_TICKS 6000000U
 
 typedef struct {
@@ -127,12 +127,6 @@ static ParspanTeamWork read_body(const Sample *sample, size_t first, size_t end)
   return descent.work;
 }
 
-static bool finds_spin(ParspanFrame *leaf) {
-  ParspanTeamCode *code = leaf->was_leaf ? NULL : parspan_binary_code(leaf->binary);
-  leaf->was_leaf = true;
-  return code && parspan_team_code_spins(code, leaf->offset);
-}
-
 /* The C library's frames below the runtime's are the runtime's own calls, unless a body ended in a
  * tail call to it. */
 static bool is_runtimes_call(const Sample *sample, size_t first, size_t end) {
@@ -155,12 +149,13 @@ ParspanReading parspan_activity_read(ParspanSpace *space, const ParspanSnapshot 
     ParspanTeamWork work = is_runtimes_call(&sample, first, end)
                                ? (ParspanTeamWork){.activity.doing = PARSPAN_DOING_GLUE}
                                : read_body(&sample, first, end);
-    if (first == 0) {
+    if (first == 0)
       reading.inner = work;
-      reading.finds_spin = finds_spin(walk->at[0].frame);
-    } else if (work.found.kind) {
+    else if (work.found.kind)
       reading.outer = work;
-    }
   }
+  /* A page fault says nothing of what that iteration costs in another run of the loop. */
+  if (snapshot->mode == PARSPAN_MODE_FAULT)
+    reading.inner.activity.left = reading.outer.activity.left = 0;
   return reading;
 }

@@ -12,7 +12,6 @@ typedef struct {
 typedef struct {
   ParspanTeamWork inner; /* in the innermost body on the stack */
   ParspanTeamWork outer; /* the outermost that was found in any other */
-  bool finds_spin;       /* it is the first sample to show that its leaf spins */
 } ParspanReading;
 
 ParspanReading parspan_activity_read(ParspanSpace *space, const ParspanSnapshot *snapshot,

@@ -22,6 +22,8 @@ ParspanBinary *parspan_binary_new(const char *path, uint64_t inode, uint64_t mod
   binary->module = (ParspanRecordedModule){.path = g_strdup(path), .modified_s = modified_s};
   binary->role = parspan_module_role(path);
   binary->is_recorder = path && g_str_has_prefix(basename(path), "libparspan");
+  binary->only_computes =
+      binary->role == PARSPAN_ROLE_LANGUAGE && g_str_has_prefix(basename(path), "libm");
   binary->inode = inode;
   binary->segments = g_array_new(FALSE, FALSE, sizeof(GElf_Phdr));
   binary->frames = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -89,7 +91,16 @@ static void read_binary(ParspanBinary *binary) {
   }
 }
 
-static uint64_t elf_address(const ParspanBinary *binary, uint64_t file_offset) {
+bool parspan_binary_has_address(const ParspanBinary *binary, uint64_t address) {
+  for (guint i = 0; i < binary->segments->len; i++) {
+    const GElf_Phdr *segment = &g_array_index(binary->segments, GElf_Phdr, i);
+    if (address - segment->p_vaddr < segment->p_memsz)
+      return true;
+  }
+  return false;
+}
+
+uint64_t parspan_binary_address(const ParspanBinary *binary, uint64_t file_offset) {
   for (guint i = 0; i < binary->segments->len; i++) {
     const GElf_Phdr *segment = &g_array_index(binary->segments, GElf_Phdr, i);
     if (file_offset - segment->p_offset < segment->p_filesz)
@@ -178,7 +189,11 @@ static void find_rules(ParspanFrame *frame) {
 }
 
 ParspanTeamCode *parspan_binary_code(ParspanBinary *binary) {
-  if (!binary->text && binary->elf && binary->role <= PARSPAN_ROLE_SYSTEM) {
+  return binary->role <= PARSPAN_ROLE_SYSTEM ? parspan_binary_any_code(binary) : NULL;
+}
+
+ParspanTeamCode *parspan_binary_any_code(ParspanBinary *binary) {
+  if (!binary->text && binary->elf) {
     binary->text =
         parspan_module_text_new(binary->module.path, binary->inode, binary->module.modified_s);
     binary->code = parspan_team_code_new(parspan_module_text(binary->text));
@@ -194,7 +209,7 @@ ParspanFrame *parspan_binary_frame(ParspanBinary *binary, uint64_t file_offset) 
   if (!frame) {
     frame = g_new0(ParspanFrame, 1);
     frame->binary = binary;
-    frame->offset = elf_address(binary, GPOINTER_TO_SIZE(key));
+    frame->offset = parspan_binary_address(binary, GPOINTER_TO_SIZE(key));
     find_rules(frame);
     g_hash_table_insert(binary->frames, key, frame);
   }

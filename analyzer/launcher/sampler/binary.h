@@ -28,7 +28,9 @@ typedef struct {
   ParspanRule rules[PARSPAN_N_SAVED_REGISTERS];
   bool is_outermost;  /* nothing calls it */
   bool is_signal;     /* its caller was interrupted, and made no call */
-  bool was_leaf;      /* of a sample in a team, and so has been looked at for spinning */
+  bool was_leaf;      /* of a sample */
+  bool was_innermost; /* of the program's own in a sample, and so has been looked at for spinning */
+  int16_t previous;   /* how far back its previous instruction is, if `was_leaf`; 0: not known */
   uint64_t last_walk; /* the unwinder's mark */
   uint32_t number;    /* in the samples file, from 1; 0 until it is there */
 } ParspanFrame;
@@ -37,7 +39,8 @@ struct ParspanBinary {
   ParspanRecordedModule module; /* no path for code that is in no file; no build ID until read */
   ParspanModuleRole role;
   bool is_recorder;
-  uint32_t number; /* as for a frame */
+  bool only_computes; /* it is a maths library */
+  uint32_t number;    /* as for a frame */
 
   uint64_t inode;
   struct Elf *elf;
@@ -54,5 +57,10 @@ ParspanBinary *parspan_binary_new(const char *path, uint64_t inode, uint64_t mod
 void parspan_binary_free(ParspanBinary *binary);
 /* NULL for code that is not the program's, or that is not understood. */
 ParspanTeamCode *parspan_binary_code(ParspanBinary *binary);
+/* The same for the C library and the like too. */
+ParspanTeamCode *parspan_binary_any_code(ParspanBinary *binary);
+/* Where the byte at this offset in the file is, in the ELF file's own addresses. */
+uint64_t parspan_binary_address(const ParspanBinary *binary, uint64_t file_offset);
+bool parspan_binary_has_address(const ParspanBinary *binary, uint64_t address);
 /* The binary owns the frame. */
 ParspanFrame *parspan_binary_frame(ParspanBinary *binary, uint64_t file_offset);

@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -16,6 +17,12 @@
 /* 240 ms of samples. On a larger machine, it is the half that any user may lock for each CPU. */
 #define RING_SIZE ((size_t)1 << 20)
 #define FEW_CPUS 8
+/* Each holds a descriptor. */
+#define MOST_FAULT_EVENTS 512U
+/* A page fault takes at least half a microsecond, so this many stand for a sampling period. */
+#define FAULTS_TO_A_SAMPLE 3989U
+/* It tells their samples from the clock's, which share a ring. */
+#define FAULT_STACK_SIZE (PARSPAN_SAMPLE_STACK_SIZE - 8)
 #define SMALLEST_RING ((size_t)1 << 15)
 
 typedef struct {
@@ -27,6 +34,7 @@ typedef struct {
 
 struct ParspanPerf {
   GArray *rings;
+  GArray *fault_events; /* their descriptors */
   size_t ring_size;
   uint64_t first_ticks, first_ns;
   uint64_t now_ticks, now_ns;
@@ -73,26 +81,26 @@ static uint64_t register_mask(void) {
   return mask;
 }
 
-static int open_event(int cpu, bool with_kernel) {
+static int open_event(int cpu, bool with_kernel, bool counts_faults) {
   struct perf_event_attr attr = {
       .type = PERF_TYPE_SOFTWARE,
       .size = sizeof attr,
-      .config = PERF_COUNT_SW_TASK_CLOCK,
-      .sample_period = PARSPAN_SAMPLE_PERIOD_NS,
+      .config = counts_faults ? PERF_COUNT_SW_PAGE_FAULTS : PERF_COUNT_SW_TASK_CLOCK,
+      .sample_period = counts_faults ? FAULTS_TO_A_SAMPLE : PARSPAN_SAMPLE_PERIOD_NS,
       .sample_type =
           PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
       .sample_regs_user = register_mask(),
-      .sample_stack_user = PARSPAN_SAMPLE_STACK_SIZE,
+      .sample_stack_user = counts_faults ? FAULT_STACK_SIZE : PARSPAN_SAMPLE_STACK_SIZE,
       .disabled = 1,
       .inherit = cpu >= 0,
       .enable_on_exec = 1,
       .exclude_kernel = !with_kernel,
       .exclude_hv = 1,
-      .mmap = 1,
-      .mmap2 = 1,
-      .comm = 1,
-      .comm_exec = 1,
-      .task = 1,
+      .mmap = !counts_faults,
+      .mmap2 = !counts_faults,
+      .comm = !counts_faults,
+      .comm_exec = !counts_faults,
+      .task = !counts_faults,
       .sample_id_all = 1,
       .use_clockid = 1,
       .clockid = CLOCK_MONOTONIC_RAW,
@@ -101,9 +109,9 @@ static int open_event(int cpu, bool with_kernel) {
 }
 
 int parspan_perf_check(bool *sees_kernel) {
-  int fd = open_event(-1, true);
+  int fd = open_event(-1, true, false);
   *sees_kernel = fd >= 0;
-  if (fd < 0 && (fd = open_event(-1, false)) < 0)
+  if (fd < 0 && (fd = open_event(-1, false, false)) < 0)
     return errno;
   close(fd);
   return 0;
@@ -128,12 +136,24 @@ static size_t mapped_size(const ParspanPerf *perf) {
   return (size_t)getpagesize() + perf->ring_size;
 }
 
+/* Where the kernel may not be sampled, page faults stand for its time. Without them it has no line.
+ */
+static void add_faults(ParspanPerf *perf, int cpu, int ring_fd) {
+  int fd = open_event(cpu, false, true);
+  if (fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd) == 0)
+    g_array_append_val(perf->fault_events, fd);
+  else if (fd >= 0)
+    close(fd);
+}
+
 /* The mapping keeps the event alive, and a child does not inherit it. */
 static int add_ring(ParspanPerf *perf, int cpu, bool with_kernel) {
-  int fd = open_event(cpu, with_kernel);
+  int fd = open_event(cpu, with_kernel, false);
   if (fd < 0)
     return errno == ENODEV ? 0 : errno; /* the CPU is offline */
   Ring ring = {.page = mmap(NULL, mapped_size(perf), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)};
+  if (ring.page != MAP_FAILED && !with_kernel && perf->fault_events->len < MOST_FAULT_EVENTS)
+    add_faults(perf, cpu, fd);
   close(fd);
   if (ring.page == MAP_FAILED)
     return ENOMEM;
@@ -145,6 +165,9 @@ static void drop_rings(ParspanPerf *perf) {
   for (guint i = 0; i < perf->rings->len; i++)
     munmap(g_array_index(perf->rings, Ring, i).page, mapped_size(perf));
   g_array_set_size(perf->rings, 0);
+  for (guint i = 0; i < perf->fault_events->len; i++)
+    close(g_array_index(perf->fault_events, int, i));
+  g_array_set_size(perf->fault_events, 0);
 }
 
 static int add_rings(ParspanPerf *perf, bool with_kernel) {
@@ -165,6 +188,7 @@ static int add_rings(ParspanPerf *perf, bool with_kernel) {
 ParspanPerf *parspan_perf_open(bool *sees_kernel) {
   ParspanPerf *perf = g_new0(ParspanPerf, 1);
   perf->rings = g_array_new(FALSE, FALSE, sizeof(Ring));
+  perf->fault_events = g_array_new(FALSE, FALSE, sizeof(int));
   parspan_arch_anchor(&perf->first_ticks, &perf->first_ns);
   int error = add_rings(perf, true);
   *sees_kernel = !error;
@@ -180,6 +204,7 @@ ParspanPerf *parspan_perf_open(bool *sees_kernel) {
 void parspan_perf_close(ParspanPerf *perf) {
   drop_rings(perf);
   g_array_unref(perf->rings);
+  g_array_unref(perf->fault_events);
   g_free(perf);
 }
 
@@ -190,7 +215,8 @@ static uint64_t to_ticks(const ParspanPerf *perf, uint64_t ns) {
 }
 
 /* A thread that is exiting has no user registers, and the record then ends at `abi`. */
-static void take_sample(const ParspanIntake *intake, const Sample *sample, uint64_t ticks) {
+static void take_sample(const ParspanIntake *intake, const Sample *sample, uint64_t ticks,
+                        bool is_in_kernel) {
   if (sample->abi != PERF_SAMPLE_REGS_ABI_64)
     return;
   ParspanSnapshot snapshot = {.stack = sample->stack, .pid = sample->identity.pid, .ticks = ticks};
@@ -198,6 +224,10 @@ static void take_sample(const ParspanIntake *intake, const Sample *sample, uint6
     uint64_t earlier = register_mask() & ((UINT64_C(1) << perf_numbers[i]) - 1);
     snapshot.registers.values[i] = sample->registers[__builtin_popcountll(earlier)];
   }
+  if (is_in_kernel || sample->stack_size == FAULT_STACK_SIZE)
+    snapshot.mode = PARSPAN_IS_AFTER_SYSTEM_CALL(snapshot.registers.values)
+                        ? PARSPAN_MODE_SYSTEM_CALL
+                        : PARSPAN_MODE_FAULT;
   if (sample->stack_size)
     snapshot.stack_size = *(const uint64_t *)(sample->stack + sample->stack_size);
   ParspanMoment moment = {.pid = sample->identity.pid,
@@ -220,7 +250,8 @@ static void take_record(const ParspanIntake *intake, const struct perf_event_hea
   const void *body = header + 1;
   const Task *task = body;
   if (header->type == PERF_RECORD_SAMPLE) {
-    take_sample(intake, body, ticks);
+    take_sample(intake, body, ticks,
+                (header->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL);
   } else if (header->type == PERF_RECORD_MMAP2) {
     take_mmap(intake, body);
   } else if (header->type == PERF_RECORD_LOST) {

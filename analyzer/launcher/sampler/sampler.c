@@ -36,14 +36,15 @@ ParspanSampler *parspan_sampler_start(ParspanSampling sampling, const char *prof
   bool sees_kernel = false;
   if (!open_source(sampler, sampling, &sees_kernel, error))
     return NULL;
-  sampler->intake.store = parspan_store_new(profile, sampler->timers, sees_kernel);
-  if (!sampler->intake.store) {
+  g_autoptr(ParspanEmulator) emulator = parspan_emulator_new((ParspanProcessView){0});
+  ParspanStore *store = parspan_store_new(profile, sampler->timers, sees_kernel, emulator);
+  if (!store) {
     g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_FAILED,
                 "cannot store samples in %s: %s. Choose another path with -o.", profile,
                 g_strerror(errno));
     return NULL;
   }
-  sampler->intake.spaces = parspan_spaces_new();
+  parspan_intake_init(&sampler->intake, store);
   return g_steal_pointer(&sampler);
 }
 
@@ -60,10 +61,14 @@ GStrv parspan_sampler_announce(const ParspanSampler *sampler, GStrv environment)
 }
 
 void parspan_sampler_drain(ParspanSampler *sampler) {
+  if (!sampler->intake.spaces)
+    return;
+  parspan_intake_tell_time(&sampler->intake);
   if (sampler->perf)
     parspan_perf_drain(sampler->perf, &sampler->intake);
   if (sampler->timers)
     parspan_timers_drain(sampler->timers, &sampler->intake);
+  parspan_windows_flush(sampler->intake.windows);
 }
 
 uint64_t parspan_sampler_rest_ns(const ParspanSampler *sampler) {
@@ -99,7 +104,7 @@ const GByteArray *parspan_sampler_found(const ParspanSampler *sampler, uint32_t 
 static void close_source(ParspanSampler *sampler) {
   g_clear_pointer(&sampler->perf, parspan_perf_close);
   g_clear_pointer(&sampler->timers, parspan_timers_close);
-  g_clear_pointer(&sampler->intake.spaces, parspan_spaces_free);
+  parspan_intake_clear(&sampler->intake);
 }
 
 void parspan_sampler_stop(ParspanSampler *sampler) {

@@ -1,23 +1,7 @@
 /* The two sources of samples. Each drains into the same tables. */
 #pragma once
 
-#include "launcher/sampler/store.h"
-
-typedef struct {
-  ParspanSpaces *spaces;
-  ParspanStore *store;
-} ParspanIntake;
-
-static inline void parspan_intake_sample(const ParspanIntake *intake, ParspanMoment moment,
-                                         const ParspanSnapshot *snapshot) {
-  static ParspanWalk walk;
-  ParspanSpace *space = parspan_spaces_get(intake->spaces, moment.pid);
-  ParspanTrace trace;
-  parspan_unwind(space, snapshot, &walk);
-  parspan_walk_shorten(&walk, &trace);
-  ParspanReading reading = parspan_activity_read(space, snapshot, &walk);
-  parspan_store_sample(intake->store, moment, &trace, &reading);
-}
+#include "launcher/sampler/intake.h"
 
 /* perf.c. Opening gives NULL, with errno set, on failure. */
 typedef struct ParspanPerf ParspanPerf;

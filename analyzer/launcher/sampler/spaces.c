@@ -4,6 +4,7 @@
 
 #include <glib/gstdio.h>
 #include <string.h>
+#include <sys/uio.h>
 
 #define SHORTEST_REST_NS UINT64_C(10000000)
 /* Reading the maps holds up the process's own mmap() calls. */
@@ -19,6 +20,7 @@ struct ParspanSpace {
   uint32_t pid;
   GArray *ranges; /* Range, in order */
   uint64_t rests_until_ns;
+  ParspanEmulator *emulator; /* or NULL */
 };
 
 struct ParspanSpaces {
@@ -28,6 +30,7 @@ struct ParspanSpaces {
 };
 
 static void free_space(void *space) {
+  g_clear_pointer(&((ParspanSpace *)space)->emulator, parspan_emulator_free);
   g_array_unref(((ParspanSpace *)space)->ranges);
   g_free(space);
 }
@@ -117,6 +120,7 @@ static void split_at(ParspanSpace *space, uint64_t address) {
 void parspan_space_map(ParspanSpace *space, ParspanMapping mapping, const char *path) {
   if (mapping.start >= mapping.end)
     return;
+  g_clear_pointer(&space->emulator, parspan_emulator_free);
   split_at(space, mapping.start);
   split_at(space, mapping.end);
   guint first = search(space, mapping.start);
@@ -179,4 +183,36 @@ ParspanFrame *parspan_space_find(ParspanSpace *space, uint64_t address) {
 
 ParspanFrame *parspan_space_unknown(const ParspanSpace *space) {
   return parspan_binary_frame(space->spaces->unknown, 0);
+}
+
+ParspanBinary *parspan_space_find_data(const ParspanSpace *space, uint64_t *address) {
+  for (const Range *range = range_at(space, 0);
+       range && range < range_at(space, 0) + space->ranges->len; range++) {
+    uint64_t own =
+        *address - range->at.start + parspan_binary_address(range->binary, range->at.file_offset);
+    if (parspan_binary_has_address(range->binary, own)) {
+      *address = own;
+      return range->binary;
+    }
+  }
+  return NULL;
+}
+
+static bool read_memory(void *space, uint64_t address, void *bytes, size_t size) {
+  return process_vm_readv((pid_t)((ParspanSpace *)space)->pid, &(struct iovec){bytes, size}, 1,
+                          &(struct iovec){(void *)address, size}, 1, 0) == (ssize_t)size;
+}
+
+static ParspanCodeUse use_of(void *space, uint64_t address) {
+  const Range *range = range_holding(space, address);
+  return !range || range->binary->role == PARSPAN_ROLE_RUNTIME ? PARSPAN_CODE_ENDS
+         : range->binary->only_computes                        ? PARSPAN_CODE_SKIPPED
+                                                               : PARSPAN_CODE_FOLLOWED;
+}
+
+ParspanEmulator *parspan_space_emulator(ParspanSpace *space) {
+  if (!space->emulator)
+    space->emulator = parspan_emulator_new(
+        (ParspanProcessView){.read = read_memory, .use_of = use_of, .data = space});
+  return space->emulator;
 }

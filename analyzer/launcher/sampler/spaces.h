@@ -1,6 +1,7 @@
 /* Which code each sampled process has at which addresses. */
 #pragma once
 
+#include "code/emulator/emulator.h"
 #include "launcher/sampler/binary.h"
 
 typedef struct ParspanSpaces ParspanSpaces;
@@ -34,3 +35,7 @@ ParspanFrame *parspan_space_find(ParspanSpace *space, uint64_t address);
 ParspanFrame *parspan_space_find_known(ParspanSpace *space, uint64_t address);
 /* The frame that stands for all code that is in no file. */
 ParspanFrame *parspan_space_unknown(const ParspanSpace *space);
+/* The sampled binary whose variables include `*address`, or NULL. Makes that an address in it. */
+ParspanBinary *parspan_space_find_data(const ParspanSpace *space, uint64_t *address);
+/* It holds until the space's code changes. NULL on a processor whose code is not understood. */
+ParspanEmulator *parspan_space_emulator(ParspanSpace *space);

@@ -40,7 +40,8 @@ static void put(ParspanStore *store, ParspanTag tag, const ParspanField *fields,
     parspan_writer_add_fact(&store->writer, &store->chunk, tag, fields, count);
 }
 
-ParspanStore *parspan_store_new(const char *profile, bool by_timer, bool sees_kernel) {
+ParspanStore *parspan_store_new(const char *profile, bool by_timer, bool sees_kernel,
+                                bool emulates) {
   ParspanStore *store = g_new0(ParspanStore, 1);
   int error = parspan_writer_create(&store->writer, profile, PARSPAN_SAMPLES_SUFFIX);
   if (error) {
@@ -56,7 +57,7 @@ ParspanStore *parspan_store_new(const char *profile, bool by_timer, bool sees_ke
   store->texts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   put(store, PARSPAN_RECORD_SAMPLER,
       PARSPAN_FIELDS(PARSPAN_NUMBER(by_timer), PARSPAN_NUMBER(sees_kernel),
-                     PARSPAN_NUMBER(PARSPAN_SAMPLE_PERIOD_NS)));
+                     PARSPAN_NUMBER(PARSPAN_SAMPLE_PERIOD_NS), PARSPAN_NUMBER(emulates)));
   return store;
 }
 
@@ -110,13 +111,15 @@ static uint32_t code_number(ParspanStore *store, ParspanFrame *frame) {
   return frame->number;
 }
 
-static uint32_t stack_number(ParspanStore *store, uint32_t caller, uint32_t code) {
-  void *key = GSIZE_TO_POINTER((uint64_t)caller << 32 | code);
+static uint32_t stack_number(ParspanStore *store, uint32_t caller, uint32_t code,
+                             ParspanThreadMode mode) {
+  void *key = GSIZE_TO_POINTER((uint64_t)caller << 32 | (code * PARSPAN_N_MODES + mode));
   uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(store->stacks, key));
   if (!number) {
     number = g_hash_table_size(store->stacks) + 1;
     g_hash_table_insert(store->stacks, key, GUINT_TO_POINTER(number));
-    put(store, PARSPAN_RECORD_STACK, PARSPAN_FIELDS(PARSPAN_NUMBER(caller), PARSPAN_NUMBER(code)));
+    put(store, PARSPAN_RECORD_STACK,
+        PARSPAN_FIELDS(PARSPAN_NUMBER(caller), PARSPAN_NUMBER(code), PARSPAN_NUMBER(mode)));
   }
   return number;
 }
@@ -165,21 +168,56 @@ static void put_activities(ParspanStore *store, const ParspanActivity *activitie
     put(store, PARSPAN_RECORD_ACTIVITY, fields, used);
 }
 
-void parspan_store_sample(ParspanStore *store, ParspanMoment moment, const ParspanTrace *trace,
-                          const ParspanReading *reading) {
-  GArray *diversion = g_hash_table_lookup(store->diversions, GUINT_TO_POINTER(moment.pid));
+static void put_glimpse(ParspanStore *store, const ParspanGlimpse *glimpse) {
+  const ParspanWindow *window = &glimpse->window;
+  ParspanField fields[4 + PARSPAN_GLIMPSED_PAGES] = {
+      PARSPAN_NUMBER(window->end), PARSPAN_NUMBER(window->ns), PARSPAN_NUMBER(window->instructions),
+      PARSPAN_NUMBER(window->lines)};
+  size_t count = window->end ? 4 : 1;
+  for (size_t i = 0; i < PARSPAN_GLIMPSED_PAGES && glimpse->pages[i]; i++)
+    fields[count++] = PARSPAN_NUMBER(glimpse->pages[i] - (i ? glimpse->pages[i - 1] : 0));
+  if (count > 1)
+    put(store, PARSPAN_RECORD_GLIMPSE, fields, count);
+}
+
+ParspanSample parspan_store_describe(ParspanStore *store, const ParspanTrace *trace,
+                                     ParspanThreadMode mode, const ParspanReading *reading) {
+  ParspanSample sample = {0};
   if (parspan_store_size(store) > store->limit) {
     store->dropped++;
-    return;
+    return sample;
   }
-  uint32_t stack = 0;
   for (size_t i = trace->count; i-- > 0;)
-    stack = stack_number(store, stack, code_number(store, trace->frames[i]));
-  if (reading->finds_spin)
-    put(store, PARSPAN_RECORD_SPIN, PARSPAN_FIELDS(PARSPAN_NUMBER(trace->frames[0]->number)));
-  ParspanSample sample = {.stack = stack, .weight_ns = moment.weight_ns};
+    sample.stack = stack_number(store, sample.stack, code_number(store, trace->frames[i]),
+                                i ? PARSPAN_MODE_USER : mode);
   sample.activities[0] = number_activity(store, &reading->inner);
   sample.activities[1] = number_activity(store, &reading->outer);
+  return sample;
+}
+
+void parspan_store_spin(ParspanStore *store, ParspanFrame *frame) {
+  put(store, PARSPAN_RECORD_SPIN, PARSPAN_FIELDS(PARSPAN_NUMBER(code_number(store, frame))));
+}
+
+void parspan_store_sharing(ParspanStore *store, uint32_t stack, ParspanSharing sharing,
+                           const char *variable) {
+  put(store, PARSPAN_RECORD_SHARING,
+      PARSPAN_FIELDS(PARSPAN_NUMBER(stack), PARSPAN_NUMBER(sharing.group),
+                     PARSPAN_NUMBER(sharing.kind), PARSPAN_NUMBER(sharing.stalled),
+                     PARSPAN_NUMBER(sharing.lines), PARSPAN_NUMBER(sharing.sharers),
+                     parspan_field_text(variable)));
+}
+
+void parspan_store_bandwidth(ParspanStore *store, double bytes_per_ns) {
+  put(store, PARSPAN_RECORD_BANDWIDTH,
+      PARSPAN_FIELDS(PARSPAN_NUMBER((uint64_t)(1000 * bytes_per_ns))));
+}
+
+void parspan_store_sample(ParspanStore *store, ParspanMoment moment,
+                          const ParspanSample *described) {
+  GArray *diversion = g_hash_table_lookup(store->diversions, GUINT_TO_POINTER(moment.pid));
+  ParspanSample sample = *described;
+  sample.weight_ns = moment.weight_ns;
   if (diversion) {
     g_array_append_vals(
         diversion,
@@ -187,12 +225,13 @@ void parspan_store_sample(ParspanStore *store, ParspanMoment moment, const Parsp
     return;
   }
   put_activities(store, sample.activities);
+  put_glimpse(store, &sample.glimpse);
   uint32_t weight_ns = moment.weight_ns == PARSPAN_SAMPLE_PERIOD_NS ? 0 : moment.weight_ns;
   put(store, PARSPAN_RECORD_SAMPLE,
       PARSPAN_FIELDS(PARSPAN_NUMBER(parspan_zigzag(moment.ticks - store->last_ticks)),
                      PARSPAN_NUMBER(moment.pid),
                      PARSPAN_NUMBER(parspan_zigzag((uint64_t)moment.tid - moment.pid)),
-                     PARSPAN_NUMBER(stack), PARSPAN_NUMBER(weight_ns)));
+                     PARSPAN_NUMBER(sample.stack), PARSPAN_NUMBER(weight_ns)));
   store->last_ticks = moment.ticks;
 }
 

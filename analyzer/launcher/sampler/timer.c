@@ -61,20 +61,29 @@ void parspan_timers_close(ParspanTimers *timers) {
   g_free(timers);
 }
 
+/* The page faults since the thread's last sample become one of their own. */
+static void take_sample(const ParspanSlot *slot, size_t size, const ParspanIntake *intake) {
+  ParspanMoment moment = {.pid = slot->pid, .tid = slot->tid, .ticks = slot->ticks};
+  ParspanSnapshot snapshot = {.registers = slot->registers,
+                              .stack = slot->bytes,
+                              .stack_size = size,
+                              .pid = moment.pid,
+                              .ticks = moment.ticks,
+                              .mode = PARSPAN_MODE_FAULT};
+  uint32_t weight_ns = slot->weight_ns;
+  parspan_space_refresh(parspan_spaces_get(intake->spaces, moment.pid));
+  if ((moment.weight_ns = slot->fault_ns < weight_ns ? slot->fault_ns : 0))
+    parspan_intake_sample(intake, moment, &snapshot);
+  moment.weight_ns = weight_ns - moment.weight_ns;
+  snapshot.mode = PARSPAN_MODE_USER;
+  parspan_intake_sample(intake, moment, &snapshot);
+}
+
 static void take_slot(const ParspanSlot *slot, const ParspanIntake *intake) {
   size_t size = __atomic_load_n(&slot->size, __ATOMIC_RELAXED);
   size = MIN(size, sizeof slot->bytes);
   if (slot->kind == PARSPAN_SLOT_SAMPLE) {
-    parspan_space_refresh(parspan_spaces_get(intake->spaces, slot->pid));
-    parspan_intake_sample(
-        intake,
-        (ParspanMoment){
-            .pid = slot->pid, .tid = slot->tid, .ticks = slot->ticks, .weight_ns = slot->weight_ns},
-        &(ParspanSnapshot){.registers = slot->registers,
-                           .stack = slot->bytes,
-                           .stack_size = size,
-                           .pid = slot->pid,
-                           .ticks = slot->ticks});
+    take_sample(slot, size, intake);
   } else if (slot->kind == PARSPAN_SLOT_EXEC) {
     g_autofree char *maps = g_strndup((const char *)slot->bytes, size);
     parspan_spaces_forget(intake->spaces, slot->pid);

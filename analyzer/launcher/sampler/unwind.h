@@ -13,6 +13,7 @@ typedef struct {
   size_t stack_size;
   uint32_t pid;
   uint64_t ticks;
+  ParspanThreadMode mode;
 } ParspanSnapshot;
 
 /* Every frame that the copy of the stack reaches, innermost first; never empty. A caller's address

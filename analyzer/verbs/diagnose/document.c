@@ -12,7 +12,7 @@ ParspanDocument *parspan_diagnosis_document(const ParspanDiagnosis *diagnosis) {
   parspan_put_count(document, "cores", diagnosis->cores);
   parspan_put_time(document, "elapsed_ns", diagnosis->elapsed_ns);
   parspan_put_time(document, "total_ns", parspan_whole(diagnosis->total_ns));
-  parspan_diagnosis_put_findings(document, diagnosis, PARSPAN_BY_SEVERITY);
+  parspan_diagnosis_put_findings(document, diagnosis);
   parspan_diagnosis_put_time(document, diagnosis);
   parspan_put_warnings(document, diagnosis->warnings);
   return document;

@@ -82,6 +82,28 @@ static bool blame_locks(ParspanDelta *delta) {
   return true;
 }
 
+static bool blame_samples(ParspanDelta *delta) {
+  static const struct {
+    ParspanMetric metric;
+    ParspanCause cause;
+    const char *what;
+  } seen[] = {
+      {PARSPAN_METRIC_STALLS, PARSPAN_CAUSE_SHARING,
+       "waiting for cache lines that another thread writes"},
+      {PARSPAN_METRIC_SPIN, PARSPAN_CAUSE_LOCK_WAITING, "spinning"},
+      {PARSPAN_METRIC_PAGES, PARSPAN_CAUSE_PAGE_FAULTS, "faulting, mapping and unmapping pages"}};
+  for (size_t i = 0; i < G_N_ELEMENTS(seen); i++) {
+    double ns = added(delta, seen[i].metric);
+    if (ns <= 0 || ns < ENOUGH * parspan_delta_added(delta))
+      continue;
+    delta->cause = seen[i].cause;
+    delta->evidence = g_strdup_printf("samples show %s more of %s", PARSPAN_TIME(parspan_whole(ns)),
+                                      seen[i].what);
+    return true;
+  }
+  return false;
+}
+
 static bool blame_count(const ParspanDiff *diff, ParspanDelta *delta) {
   double base = parspan_subject_value(delta->sides[PARSPAN_BASE], PARSPAN_METRIC_COUNT);
   double new = parspan_subject_value(delta->sides[PARSPAN_NEW], PARSPAN_METRIC_COUNT);
@@ -138,7 +160,8 @@ void parspan_diff_explain(const ParspanDiff *diff, ParspanDelta *delta) {
     delta->cause = PARSPAN_CAUSE_LOCK_WAITING;
     return;
   }
-  if (!blame_locks(delta) && !blame_events(diff, delta) && !blame_count(diff, delta))
+  if (!blame_locks(delta) && !blame_events(diff, delta) && !blame_samples(delta) &&
+      !blame_count(diff, delta))
     delta->cause = PARSPAN_CAUSE_UNKNOWN;
   if (diff->sides[PARSPAN_BASE]->report->part->samples)
     find_line(diff, delta);

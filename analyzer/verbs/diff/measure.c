@@ -155,12 +155,23 @@ static void add_mix(ParspanMeasure *measure, const ParspanReport *report, uint32
   }
 }
 
+/* They are no work, but they are what got slower. */
+static void add_stalls(const ParspanMeasure *measure, ParspanSubject *subject,
+                       const ParspanRow *row) {
+  add(measure, subject, PARSPAN_METRIC_WORK, (double)(row->stalled_ns + row->spin_ns));
+  add(measure, subject, PARSPAN_METRIC_STALLS, (double)row->stalled_ns);
+  add(measure, subject, PARSPAN_METRIC_SPIN, (double)row->spin_ns);
+  add(measure, subject, PARSPAN_METRIC_PAGES, (double)(row->fault_ns + row->map_ns));
+}
+
 static void add_sites(ParspanMeasure *measure, const ParspanReport *report) {
   for (guint i = 0; i < report->outcome->rows->len; i++) {
     const ParspanRow *row = report->outcome->rows->pdata[i];
     ParspanSubject *subject = subject_of_row(measure, PARSPAN_TABLE_SITES, report, row);
     add_costs(measure, subject, row->cost.own_work_ns, row->cost.critical_ns, row->cost.instances);
     add_usage(measure, subject, &row->facts.usage);
+    add_stalls(measure, subject, row);
+    add_stalls(measure, measure->program, row);
   }
   for (uint32_t i = 1; i < report->run->mixes->mixes.count; i++)
     add_mix(measure, report, i);

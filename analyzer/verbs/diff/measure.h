@@ -14,7 +14,7 @@ typedef enum {
 } ParspanTable;
 
 typedef enum {
-  PARSPAN_METRIC_WORK, /* a site's or a function's own; a lock's time held */
+  PARSPAN_METRIC_WORK, /* a site's or a function's own, with its stalls; a lock's time held */
   PARSPAN_METRIC_SPAN, /* of all but the program, its time on the critical path */
   PARSPAN_METRIC_TASKS,
   PARSPAN_METRIC_OVERHEAD,
@@ -27,6 +27,9 @@ typedef enum {
   PARSPAN_METRIC_ERROR,     /* of sampled work */
   PARSPAN_METRIC_CPU_WAIT,
   PARSPAN_METRIC_KERNEL,
+  PARSPAN_METRIC_STALLS,   /* of the work, what samples show on contended lines, */
+  PARSPAN_METRIC_SPIN,     /* in spin loops, */
+  PARSPAN_METRIC_PAGES,    /* and in faulting, mapping and unmapping pages */
   PARSPAN_METRIC_MPI_WAIT, /* only a rank has it */
   PARSPAN_N_METRICS
 } ParspanMetric;

@@ -14,8 +14,7 @@ static void put_points(ParspanItem *list, const GArray *points) {
     parspan_put_ratio(row, "speedup", forecast->speedup, .heading = "speed-up", .is_bold = true);
     parspan_put_time(row, "lower_ns", forecast->shortest_ns, .heading = "shortest");
     parspan_put_time(row, "upper_ns", forecast->longest_ns, .heading = "longest");
-    parspan_put_flag(row, "ceiling", point->is_ceiling, .heading = "",
-                     .shown = point->is_ceiling && forecast->cores > 1 ? "ceiling" : "");
+    parspan_put_flag(row, "ceiling", point->is_ceiling);
   }
 }
 
@@ -57,6 +56,7 @@ ParspanDocument *parspan_prediction_document(const ParspanPrediction *prediction
   parspan_put_picture(curve, "predictedCurve");
   put_points(parspan_put_list(curve, "points", .heading = ""), prediction->points);
   parspan_put_verdict(document, "verdict", prediction->verdict);
+  parspan_put_text(document, "machine", prediction->report->outcome->machine->name);
   parspan_put_text(document, "basis", parspan_basis_name(prediction->report->basis));
   put_growths(document, prediction);
   put_checks(parspan_put_list(document, "checks", .heading = "Against what was recorded"),

@@ -87,7 +87,7 @@ gboolean parspan_prediction_add(ParspanPrediction *prediction, const char *profi
   }
   uint32_t cores = parspan_outcome_cores(report->outcome);
   if (!parspan_run_is_crowded(report->run)) /* taking turns on a CPU inflates work in another way */
-    parspan_inflation_add(prediction->inflation, report->outcome->trial, cores);
+    parspan_inflation_add(prediction->inflation, report->outcome, cores);
   if (!prediction->report || detail_of(report) > detail_of(prediction->report)) {
     spare = prediction->report;
     prediction->report = report;
@@ -103,12 +103,8 @@ static bool has_inflation(const ParspanPrediction *prediction) {
 
 static ParspanForecast forecast_inflated(const ParspanPrediction *prediction, uint32_t cores,
                                          ParspanBeyond beyond) {
-  const ParspanOutcome *base = prediction->report->outcome;
-  g_autofree double *factors =
-      parspan_inflation_on(prediction->inflation, base->trial, cores, beyond);
   g_autoptr(ParspanOutcome) inflated =
-      parspan_outcome_under(base, parspan_scenario_new(base->run, NULL, factors));
-  inflated->one_core_ns = base->one_core_ns;
+      parspan_inflation_apply(prediction->inflation, prediction->report->outcome, cores, beyond);
   return parspan_forecast(inflated, cores);
 }
 
@@ -130,7 +126,9 @@ static ParspanPoint point_on(const ParspanPrediction *prediction, uint32_t cores
 static void finish_check(ParspanPrediction *prediction, ParspanCheckedRun *check) {
   check->predicted_ns = point_on(prediction, check->cores).forecast.time_ns;
   double error = fabs(parspan_check_error(check));
-  if (error > NOTABLE_ERROR && error * (double)check->measured_ns > NOTABLE_ERROR_NS)
+  bool is_elsewhere = prediction->report->outcome->machine != parspan_machine_default();
+  if (!is_elsewhere && error > NOTABLE_ERROR &&
+      error * (double)check->measured_ns > NOTABLE_ERROR_NS)
     WARN(prediction,
          "The prediction is off by %s for the run that %s recorded, so it is no better on other "
          "numbers of cores.",
@@ -170,17 +168,8 @@ static char *judge(const ParspanPrediction *prediction) {
   for (guint i = 1; i < prediction->points->len; i++)
     if (g_array_index(prediction->points, ParspanPoint, i).forecast.cores > last->forecast.cores)
       last = &g_array_index(prediction->points, ParspanPoint, i);
-  bool is_saturating = false;
-  for (guint i = 0; i < prediction->growths->len; i++)
-    is_saturating |= g_array_index(prediction->growths, ParspanGrowth, i).is_saturating;
-  GString *verdict = g_string_new(NULL);
-  g_string_printf(verdict, "On %u core%s this program would be %s %s times as fast as on one.",
-                  last->forecast.cores, parspan_plural(last->forecast.cores),
-                  last->is_ceiling && !is_saturating &&
-                          prediction->report->basis != PARSPAN_BASIS_AS_SCHEDULED
-                      ? "at most"
-                      : "about",
-                  parspan_figure_ratio(last->forecast.speedup).text);
+  g_autofree char *opening = parspan_forecast_describe(&last->forecast);
+  GString *verdict = g_string_new(opening);
   if (prediction->report->basis == PARSPAN_BASIS_AS_SCHEDULED)
     g_string_append(verdict, " That is for the work as the recorded run divided it.");
   g_autofree char *doubt = parspan_report_doubt(prediction->report);
@@ -221,9 +210,8 @@ void parspan_prediction_finish(ParspanPrediction *prediction, const GArray *core
     goes_beyond |= g_array_index(cores, uint32_t, i) > prediction->most_threads;
   if (has_inflation(prediction) && goes_beyond)
     WARN(prediction,
-         "Inflation was measured on up to %u threads, so above that the curve is a ceiling: memory "
-         "bandwidth may run out later. The longest time is for all work growing on at its last "
-         "rate.",
+         "Inflation was measured on up to %u threads. Above that it comes from the model, and the "
+         "longest time is for all work growing on at its last rate.",
          prediction->most_threads);
   if (has_inflation(prediction) && prediction->fewest_threads > 1)
     WARN(prediction,
@@ -236,5 +224,5 @@ void parspan_prediction_finish(ParspanPrediction *prediction, const GArray *core
     WARN(prediction,
          "All the profiles had %u thread%s on a CPU at once, so they show no inflation.",
          prediction->most_threads, parspan_plural(prediction->most_threads));
-  parspan_forecast_warn(prediction->report, !has_inflation(prediction), prediction->warnings);
+  parspan_forecast_warn(prediction->report, prediction->warnings);
 }

@@ -6,64 +6,75 @@
 #include "format/names.h"
 #include "verbs/report/overview.h"
 
+#include <glib/gstdio.h>
+
+/* Watching this many bytes of events takes about a fifth of a second. */
+#define MOST_WATCHED_BYTES (UINT64_C(6) << 20)
 #define CORES_HELP "The cores that the forecast is for (" PARSPAN_USUAL_CORES ")"
 /* The advice evaluates the graph for each of its steps. */
 #define MOST_ADVISED_STRANDS 1000000U
 
 static void put_page_advice(ParspanDocument *document, const ParspanReport *report, uint32_t cores,
                             char *const *source) {
-  if (report->run->graph->strands.count > MOST_ADVISED_STRANDS) {
-    parspan_report_put_advice(document, report);
+  g_autoptr(ParspanAdvice) advice = report->run->graph->strands.count <= MOST_ADVISED_STRANDS
+                                        ? parspan_advice_new(report, cores, source)
+                                        : NULL;
+  if (!advice || advice->steps->len < 2)
     return;
-  }
-  g_autoptr(ParspanAdvice) advice = parspan_advice_new(report, cores, source);
   ParspanItem *section = parspan_put_object(document, NULL, .heading = "Advice");
   parspan_put_sentence(section, NULL, advice->verdict);
   parspan_advice_put_steps(section, advice);
 }
 
-/* The diagnosis is finished only for JSON and the page. */
 static ParspanDocument *make_document(const ParspanOutput *output, const ParspanReport *report,
                                       const ParspanDiagnosis *diagnosis, char *const *source) {
   bool is_page = output->format == PARSPAN_FORMAT_HTML;
+  bool all_rows = output->format != PARSPAN_FORMAT_TEXT || output->all_rows;
   ParspanDocument *document = parspan_report_begin_document(report);
+  parspan_diagnosis_put_obstacles(parspan_put_object(document, NULL, .not_in = PARSPAN_IN_CSV),
+                                  diagnosis, all_rows);
   if (is_page)
     parspan_overview_put_pictures(document, report, source);
-  parspan_report_put_details(document, report, is_page || output->all_rows);
-  if (is_page)
+  parspan_report_put_details(document, report, all_rows);
+  if (is_page) {
     parspan_overview_put_sources(document, report);
-  if (diagnosis->report)
-    parspan_diagnosis_put_findings(document, diagnosis, PARSPAN_BY_GAIN);
-  if (is_page)
     put_page_advice(document, report, diagnosis->cores, source);
-  else
-    parspan_report_put_advice(document, report);
+  }
+  parspan_report_put_advice(document, report);
   return document;
 }
 
-/* Findings need a watched read, which is slower, so the text and the table go without. */
+static uint64_t measure_parts(const char *profile) {
+  g_autoptr(GPtrArray) paths = parspan_profile_list(profile, NULL);
+  uint64_t bytes = 0;
+  GStatBuf status;
+  for (guint i = 0; paths && i < paths->len; i++)
+    bytes += g_stat(paths->pdata[i], &status) == 0 ? (uint64_t)status.st_size : 0;
+  return bytes;
+}
+
+/* The findings about the recorded run need a watched read, which is three times as slow. So the
+ * text of a large profile has only those that the forecast expects, and the table has none. */
 static gboolean print_report(ParspanQuery *query, const char *profile, GError **error) {
   uint32_t cores = parspan_query_count_cores(query, error);
   if (!cores)
     return FALSE;
-  bool has_findings =
-      query->output.format == PARSPAN_FORMAT_JSON || query->output.format == PARSPAN_FORMAT_HTML;
-  query->request.watches = has_findings;
+  ParspanFormat format = query->output.format;
+  query->request.watches =
+      format != PARSPAN_FORMAT_CSV &&
+      (format != PARSPAN_FORMAT_TEXT || measure_parts(profile) <= MOST_WATCHED_BYTES);
   g_autoptr(ParspanDiagnosis) diagnosis = parspan_diagnosis_new(cores);
   g_autoptr(ParspanReader) reader = parspan_query_open(query, profile, error);
   for (const ParspanReport *process;
-       reader && has_findings && (process = parspan_reader_next_process(reader));)
+       reader && query->request.watches && (process = parspan_reader_next_process(reader));)
     parspan_diagnosis_add(diagnosis, process);
   g_autoptr(ParspanReport) report = parspan_query_finish(query, reader, error);
   if (!report)
     return FALSE;
   g_auto(GStrv) source = parspan_query_source(query, profile);
-  /* The text shows the forecast only when it is asked for. */
-  if (query->cores || has_findings)
-    report->forecast = parspan_forecast(report->outcome, cores);
-  parspan_report_add_advice(report, cores, source);
-  if (has_findings)
-    parspan_diagnosis_finish(diagnosis, report, source);
+  parspan_report_add_forecast(report, cores);
+  parspan_diagnosis_finish(diagnosis, report, source);
+  parspan_report_add_advice(report, diagnosis, source);
   return parspan_output_print(&query->output,
                               make_document(&query->output, report, diagnosis, source), error);
 }
@@ -93,7 +104,7 @@ int parspan_cmd_run(char **argv) {
                                 PARSPAN_OFFER_ALL_ROWS, CORES_HELP);
   if (!parspan_recording_parse(&recording, context, argv, &error) ||
       !parspan_query_choose(&query, &(ParspanRequest){0}, &error) ||
-      !parspan_query_count_cores(&query, &error))
+      !parspan_query_find_machine(&query, &error) || !parspan_query_count_cores(&query, &error))
     return parspan_complain(error);
   recording.launch.output_to_stderr = query.output.format != PARSPAN_FORMAT_TEXT;
 

@@ -40,11 +40,10 @@ typedef struct {
 /* Each is what holds the path once those before it are parallel. */
 static GArray *find_targets(const ParspanReport *report, uint32_t most) {
   GArray *changes = parspan_changes_new();
-  g_autofree bool *ignored = g_new0(bool, report->sites->count);
   g_autoptr(ParspanTrial) trial = NULL;
   double goal_ns = (double)report->work_ns / (PARSPAN_AMPLE * PARSPAN_MANY_CORES);
   for (ParspanFix fix;
-       parspan_fix_find(trial ? trial : report->outcome->trial, ignored, goal_ns, &fix);) {
+       parspan_fix_find(trial ? trial : report->outcome->trial, 0, goal_ns, &fix);) {
     fix.change.factor = PARSPAN_MANY_CORES;
     if (g_array_append_val(changes, fix.change)->len == most)
       break;

@@ -1,14 +1,12 @@
-/* A page is sent to others, and a profile may name any file. So only sources are read, and only the
- * lines near those that took time. */
+/* A page is sent to others, so it has only the lines near those that took time. */
 #include "verbs/report/overview.h"
 
-#include <glib/gstdio.h>
+#include "profiles/source.h"
+
 #include <string.h>
 
 #define LEAST_SHARE 0.01
 #define CONTEXT_LINES 3
-#define MOST_FILE_BYTES (16 << 20)
-#define MOST_COLUMNS 200
 
 typedef struct {
   uint64_t work_ns;
@@ -65,20 +63,6 @@ static GArray *gather_files(const ParspanReport *report) {
   return files;
 }
 
-/* Gives NULL, or why it cannot be shown. */
-static const char *read_source(const ParspanReport *report, const char *path, char **text) {
-  GStatBuf source;
-  GStatBuf profile;
-  if (!g_regex_match_simple("\\.([ch](c|h|pp|xx|\\+\\+)?|[it]pp|inl|tcc|f(or|pp|\\d\\d)?)$", path,
-                            G_REGEX_CASELESS | G_REGEX_RAW, 0))
-    return "It is not shown, since its name is not that of C, C++ or Fortran source.";
-  if (g_stat(path, &source) != 0 || !S_ISREG(source.st_mode) || source.st_size > MOST_FILE_BYTES)
-    return "It was not on the machine that made this page, or is over 16 MiB.";
-  if (g_stat(report->part->path, &profile) == 0 && source.st_mtime > profile.st_mtime)
-    return "It has changed since the run, so its lines would not match.";
-  return g_file_get_contents(path, text, NULL, NULL) ? NULL : "It could not be read.";
-}
-
 static bool is_shown(const ParspanReport *report, const File *file, guint line) {
   for (guint near = line - MIN(line, CONTEXT_LINES); near <= line + CONTEXT_LINES; near++)
     if (matters(report, g_hash_table_lookup(file->costs, GUINT_TO_POINTER(near))))
@@ -87,19 +71,18 @@ static bool is_shown(const ParspanReport *report, const File *file, guint line) 
 }
 
 static void put_file(ParspanItem *object, const ParspanReport *report, const File *file) {
-  g_autofree char *text = NULL;
+  const char *problem = NULL;
+  g_auto(GStrv) lines = parspan_source_read(report->part, file->path, &problem);
   parspan_put_text(object, "file", file->path);
-  parspan_put_text(object, "problem", read_source(report, file->path, &text));
-  g_auto(GStrv) lines = g_strsplit(text ? text : "", "\n", -1);
+  parspan_put_text(object, "problem", problem);
   ParspanItem *list = parspan_put_list(object, "lines");
-  for (guint i = 0; lines[i]; i++) {
+  for (guint i = 0; lines && lines[i]; i++) {
     if (!is_shown(report, file, i + 1))
       continue;
     const LineCost *cost = g_hash_table_lookup(file->costs, GUINT_TO_POINTER(i + 1));
-    g_autofree char *cut = g_strndup(g_strchomp(lines[i]), MOST_COLUMNS);
     ParspanItem *line = parspan_put_object(list, NULL);
     parspan_put_count(line, "line", i + 1);
-    parspan_put_text(line, "text", cut);
+    parspan_put_text(line, "text", lines[i]);
     parspan_put_time(line, "work_ns", cost ? cost->work_ns : 0);
     parspan_put_time(line, "critical_ns", cost ? cost->critical_ns : 0);
   }

@@ -52,8 +52,9 @@ static gboolean parse_changes(GStrv const arguments[PARSPAN_N_CHANGE_KINDS], con
   for (ParspanChangeKind kind = 0; kind < PARSPAN_N_CHANGE_KINDS; kind++) {
     for (char **argument = arguments[kind]; argument && *argument; argument++, count++) {
       ParspanChange change = {.kind = kind, .factor = 1, .width = 1};
-      const char *equals = find_equals(kind, *argument);
-      if (!parse_value(*argument, equals, &change, error))
+      bool has_value = parspan_change_has_value(kind);
+      const char *equals = has_value ? find_equals(kind, *argument) : strchr(*argument, '\0');
+      if (has_value && !parse_value(*argument, equals, &change, error))
         return FALSE;
       g_autofree char *target = g_strndup(*argument, (gsize)(equals - *argument));
       if (run && !(change.target = parspan_target_parse(run, target, error)))
@@ -63,10 +64,9 @@ static gboolean parse_changes(GStrv const arguments[PARSPAN_N_CHANGE_KINDS], con
     }
   }
   if (count == 0)
-    return parspan_fail(
-        error, PARSPAN_ERROR_USAGE,
-        "name a change with --parallelize, --speedup, --schedule or --swap. `parspan "
-        "advise` suggests some.");
+    return parspan_fail(error, PARSPAN_ERROR_USAGE,
+                        "name a change, such as --parallelize, --speedup or --schedule. `parspan "
+                        "whatif --help` lists them, and `parspan advise` suggests some.");
   return count <= PARSPAN_MAX_CHANGES ||
          parspan_fail(error, PARSPAN_ERROR_USAGE, "whatif takes up to %u changes, not %u.",
                       PARSPAN_MAX_CHANGES, count);
@@ -111,8 +111,9 @@ static gboolean explore(ParspanQuery *query, GStrv arguments[PARSPAN_N_CHANGE_KI
   if (!whatif)
     return FALSE;
   if (query->output.format == PARSPAN_FORMAT_JSON) { /* it has both reports whole */
-    report->forecast = parspan_forecast(report->outcome, PARSPAN_MANY_CORES);
-    whatif->after->forecast = parspan_forecast(whatif->after->outcome, PARSPAN_MANY_CORES);
+    uint32_t most = query->machine_name ? (uint32_t)query->machine.cores : PARSPAN_MANY_CORES;
+    report->forecast = parspan_forecast(report->outcome, most);
+    whatif->after->forecast = parspan_forecast(whatif->after->outcome, most);
   }
   return parspan_output_print(&query->output, parspan_whatif_document(whatif), error);
 }
@@ -130,6 +131,14 @@ int parspan_cmd_whatif(char **argv) {
        "Make a static loop dynamic", "TARGET=dynamic"},
       {"swap", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments[PARSPAN_CHANGE_SWAP],
        "Take its costs from another profile", "TARGET=PROFILE"},
+      {"coarsen", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments[PARSPAN_CHANGE_COARSEN],
+       "Do the same work in K times fewer tasks, chunks or regions", "SITE=K"},
+      {"less-traffic", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments[PARSPAN_CHANGE_TRAFFIC],
+       "Move K times less data from and to memory", "SITE=K"},
+      {"unshare", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments[PARSPAN_CHANGE_UNSHARE],
+       "End the waiting for its lock, cache line or flag", "TARGET"},
+      {"keep-memory", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments[PARSPAN_CHANGE_KEEP],
+       "Keep the memory that it gives back and faults in again", "TARGET"},
       {NULL},
   };
   GOptionContext *context = parspan_query_add_options(

@@ -3,11 +3,18 @@
 #include "profiles/document.h"
 
 static char *describe_change(const ParspanChange *change) {
-  if (change->kind == PARSPAN_CHANGE_SCHEDULE)
-    return g_strdup("scheduled dynamically");
+  static const char *const words[PARSPAN_N_CHANGE_KINDS] = {
+      [PARSPAN_CHANGE_PARALLELIZE] = "parallel",
+      [PARSPAN_CHANGE_SPEEDUP] = "fast",
+      [PARSPAN_CHANGE_SCHEDULE] = "scheduled dynamically",
+      [PARSPAN_CHANGE_COARSEN] = "coarse",
+      [PARSPAN_CHANGE_TRAFFIC] = "light on memory",
+      [PARSPAN_CHANGE_UNSHARE] = "not shared between threads",
+      [PARSPAN_CHANGE_KEEP] = "to keep its memory"};
+  if (change->kind == PARSPAN_CHANGE_SCHEDULE || !parspan_change_has_value(change->kind))
+    return g_strdup(words[change->kind]);
   if (change->kind != PARSPAN_CHANGE_SWAP)
-    return g_strdup_printf("%g times as %s", change->factor,
-                           change->kind == PARSPAN_CHANGE_SPEEDUP ? "fast" : "parallel");
+    return g_strdup_printf("%g times as %s", change->factor, words[change->kind]);
   return g_strdup_printf("as in %s, with %s times the work and %s times the span", change->profile,
                          parspan_figure_ratio(1 / change->factor).text,
                          parspan_figure_ratio(1 / change->factor / change->width).text);

@@ -71,14 +71,27 @@ static gboolean check_schedule(ParspanWhatif *whatif, const ParspanChange *chang
   bool is_hidden = assumed_ns > LEAST_LOOP_SHARE * (double)whatif->before->work_ns;
   if (is_hidden)
     WARN(whatif,
-         "The iterations of \"%s\" are hidden, as in gcc's static loops. Each thread's code there "
-         "is taken to be a loop of %d equal, independent chunks.",
+         "The iterations of \"%s\" could not be counted. Each thread's code there is taken to be a "
+         "loop of %d equal, independent chunks.",
          change->target->text, PARSPAN_ASSUMED_CHUNKS);
   return is_hidden || counted_ns > 0 ||
          parspan_fail(error, PARSPAN_ERROR_USAGE,
-                      "\"%s\" holds no static loop. Name the line of one; for gcc's, that of its "
-                      "parallel region, in a profile with several threads.",
-                      change->target->text);
+                      "\"%s\" holds no static loop. Name the line of one.", change->target->text);
+}
+
+/* Tasks and traffic are known by site, and the rest of those changes by sampled code too. */
+static gboolean check_target(const ParspanChange *change, GError **error) {
+  ParspanTargetKind kind = change->target->kind;
+  bool needs_site =
+      change->kind == PARSPAN_CHANGE_COARSEN || change->kind == PARSPAN_CHANGE_TRAFFIC;
+  if (change->kind <= PARSPAN_CHANGE_SWAP || kind == PARSPAN_TARGET_SITE ||
+      (!needs_site && kind != PARSPAN_TARGET_REGION))
+    return TRUE;
+  return parspan_fail(error, PARSPAN_ERROR_USAGE,
+                      "--%s cannot take \"%s\", which is a %s. Name the line of a pragma or of a "
+                      "oneTBB call, or \"" PARSPAN_ALL_SITES "\".",
+                      parspan_change_kind_name(change->kind), change->target->text,
+                      parspan_target_kind_name(kind));
 }
 
 static void warn_of_few_samples(ParspanWhatif *whatif, const ParspanTarget *target) {
@@ -163,13 +176,16 @@ ParspanWhatif *parspan_whatif_new(const ParspanReport *before, const GArray *cha
     const ParspanChange *change = &g_array_index(changes, ParspanChange, i);
     if (change->kind == PARSPAN_CHANGE_SCHEDULE && !check_schedule(whatif, change, error))
       return NULL;
-    if (change->target->kind == PARSPAN_TARGET_FUNCTION ||
-        change->target->kind == PARSPAN_TARGET_LINE)
+    if (!check_target(change, error))
+      return NULL;
+    if (change->kind != PARSPAN_CHANGE_UNSHARE &&
+        (change->target->kind == PARSPAN_TARGET_FUNCTION ||
+         change->target->kind == PARSPAN_TARGET_LINE))
       warn_of_few_samples(whatif, change->target);
   }
   whatif->after = parspan_report_judge(parspan_report_change(before, changes));
   add_gains(whatif, cores);
   whatif->verdict = judge(whatif);
-  parspan_forecast_warn(before, true, whatif->warnings);
+  parspan_forecast_warn(before, whatif->warnings);
   return g_steal_pointer(&whatif);
 }

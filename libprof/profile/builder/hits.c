@@ -25,9 +25,14 @@ void parspan_hits_take(ParspanBuilder *builder, Stream *stream, const Interval *
   for (; stream->sample < stream->samples_end && stream->sample->time_ns <= interval->end_ns;
        stream->sample++) {
     const ParspanSample *sample = stream->sample;
-    if (sample->time_ns + interval->wall_ns >= interval->end_ns)
-      PARSPAN_VECTOR_PUSH(builder->graph->hits, stream->top->strand, sample->stack,
-                          stream->locks.count > 0, 1, sample->weight_ns);
+    if (sample->time_ns + interval->wall_ns < interval->end_ns)
+      continue;
+    PARSPAN_VECTOR_PUSH(builder->graph->hits, stream->top->strand, sample->stack,
+                        stream->locks.count > 0, 1, sample->weight_ns);
+    ParspanGlimpse glimpse = sample->glimpse;
+    parspan_glimpse_end_window(&glimpse, sample->time_ns, stream->event_ns);
+    if (glimpse.pages[0] || glimpse.window.end)
+      PARSPAN_VECTOR_PUSH(builder->graph->glimpses, stream->top->strand, sample->time_ns, glimpse);
   }
 }
 

@@ -60,6 +60,8 @@ void parspan_on_spawn(ParspanBuilder *builder, Stream *stream) {
                                            site_operand(builder, stream),
                                            is_call ? PARSPAN_NODE_FINISH : PARSPAN_NODE_ASYNC);
     task = parspan_task_spawn(builder, stream, node, is_call);
+    facts_of_node(builder, node)->queued +=
+        stream->event.tag == PARSPAN_EVENT_SPAWN && !builder->graph->is_outside;
   }
   if (!parent->children)
     parent->children = parspan_gate_new(builder);

@@ -52,6 +52,7 @@ static uint32_t phase_end(ParspanBuilder *builder, const Team *team, Phase *phas
   if (phase->end)
     return phase->end;
   builder->graph->totals.barriers += !team->is_serial && !builder->graph->is_outside;
+  facts_of_node(builder, team->node)->barriers += !team->is_serial && !builder->graph->is_outside;
   if (team->is_outermost)
     parspan_locks_end_epoch(builder);
   for (guint i = 0; i < phase->scopes->len; i++) {

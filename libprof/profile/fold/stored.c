@@ -131,7 +131,7 @@ static const Column site_columns[] = {
     COLUMN(facts.idleness.barriers), COLUMN(facts.idleness.region), COLUMN(facts.idleness.is_ordered),
     BLAME(facts.idleness.brief), COLUMN(facts.iterations), COLUMN(facts.is_uncounted),
     COLUMN(facts.evenness), COLUMN(facts.explained_ns), COLUMN(facts.repeated_ns),
-    COLUMN(facts.surplus_ns),
+    COLUMN(facts.surplus_ns), COLUMN(facts.queued), COLUMN(facts.barriers),
     {0}};
 #undef ROW
 #define ROW ParspanRegionFacts

@@ -227,6 +227,7 @@ static void move_samples(const Planner *planner) {
     ParspanSample *sample = &planner->samples.at[i];
     ParspanLegTally tally = parspan_leg_tally_of(planner->pools, &planner->leg, sample);
     uint64_t start_ns = planner->leg.start_ns;
+    parspan_glimpse_end_window(&sample->glimpse, sample->time_ns, planner->leg.end_ns);
     for (uint32_t j = 0; j < plan->slices.count; start_ns = plan->slices.at[j++].end_ns) {
       const ParspanSlice *slice = &plan->slices.at[j];
       if (slice->doing == tally.doing && slice->found.site == tally.found.site &&

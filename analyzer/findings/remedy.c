@@ -1,0 +1,222 @@
+#include "findings/remedy.h"
+
+#include "profiles/source.h"
+#include "whatif/fixes.h"
+
+#include <math.h>
+#include <string.h>
+
+#define PARTS_PER_CORE 4
+#define LESS_TRAFFIC 2
+
+typedef struct {
+  const ParspanWaste *loss;
+  const ParspanReport *report;
+  const ParspanRow *row;
+  uint32_t cores;
+  ParspanRemedy *remedy;
+} Case;
+
+static double power_of_two(double least) {
+  return CLAMP(exp2(ceil(log2(MAX(least, 1)))), 2, exp2(floor(log2(PARSPAN_MAX_FACTOR))));
+}
+
+static void change(const Case *own, ParspanChangeKind kind, ParspanTarget *target, double factor) {
+  if (target)
+    g_array_append_vals(
+        own->remedy->changes,
+        &(ParspanChange){.kind = kind, .target = target, .factor = factor, .width = 1}, 1);
+}
+
+/* A barrier's code is its region's. */
+static uint32_t site_of(const Case *own) {
+  return own->row->site->kind == PARSPAN_SITE_BARRIER
+             ? own->row->facts.idleness.region
+             : parspan_outcome_site_of(own->report->outcome, own->row);
+}
+
+static ParspanTarget *target_of(const Case *own, bool is_own) {
+  return own->loss->n_others ? parspan_target_parse(own->report->run, PARSPAN_ALL_SITES, NULL)
+                             : parspan_target_of_site(own->report->run, site_of(own), is_own);
+}
+
+/* Takes ownership of `text`. */
+static void advise(const Case *own, char *text) {
+  g_free(own->remedy->advice);
+  own->remedy->advice = text;
+}
+
+static void divide(const Case *own) {
+  if (own->row->own_basis != PARSPAN_BASIS_AS_SCHEDULED || !own->loss->cores)
+    change(own, PARSPAN_CHANGE_PARALLELIZE, target_of(own, true), PARTS_PER_CORE * own->cores);
+}
+
+static bool is_interpreters(const ParspanReport *report) {
+  for (guint i = 0; i < MIN(report->functions->len, 3); i++)
+    if (parspan_module_is_interpreter(
+            g_array_index(report->functions, ParspanCodeRow, i).spot->module))
+      return true;
+  return false;
+}
+
+static const char *caution_for(ParspanHiddenLock lock) {
+  return lock == PARSPAN_HIDDEN_RAND
+             ? " It calls rand(), which has one lock, so each thread needs its own generator."
+         : lock == PARSPAN_HIDDEN_LIBRARY
+             ? " It calls a function of the C library that has one lock."
+         : lock ? " It uses stdio, which locks the stream, so each thread needs its own buffer."
+                : "";
+}
+
+static void advise_on_function(const Case *own, const ParspanFix *fix) {
+  g_auto(GStrv) lines = fix->line ? parspan_source_read(own->report->part, fix->file, NULL) : NULL;
+  uint32_t loop = lines ? parspan_source_find_loop(lines, fix->line) : 0;
+  own->remedy->line = loop ? loop : fix->line;
+  g_autofree char *how = !fix->line ? g_strdup("Make it parallel")
+                                    : g_strdup_printf(loop ? "Make its loop at %s:%u parallel"
+                                                           : "Make it parallel, above all %s:%u",
+                                                      basename(fix->file), own->remedy->line);
+  advise(own, g_strdup_printf("%s of the critical path is in `%s`, on one thread. %s.%s",
+                              PARSPAN_PERCENT(fix->critical_ns, own->report->span_ns),
+                              fix->function, how, caution_for(fix->lock)));
+}
+
+static void divide_code(const Case *own) {
+  const ParspanOutcome *outcome = own->report->outcome;
+  ParspanFix fix;
+  if (!parspan_fix_find(outcome->trial, site_of(own),
+                        (double)outcome->work_ns / (PARSPAN_AMPLE * own->cores), &fix)) {
+    if (own->row->site->kind == PARSPAN_SITE_SERIAL && is_interpreters(own->report))
+      advise(own, g_strdup("It is the interpreter's own code. If that is its start-up, leave it "
+                           "out with --since or --region."));
+    return;
+  }
+  g_array_append_val(own->remedy->changes, fix.change);
+  own->remedy->function = fix.function;
+  own->remedy->file = fix.file;
+  own->remedy->line = fix.line;
+  own->remedy->names_code = fix.is_function || fix.change.target->kind == PARSPAN_TARGET_REGION;
+  if (fix.is_function)
+    advise_on_function(own, &fix);
+  else if (fix.change.target->kind == PARSPAN_TARGET_REGION)
+    advise(own, g_strdup_printf("The region \"%s\" runs on one thread. Make it parallel.",
+                                fix.change.target->text));
+  else if (own->row->site->kind == PARSPAN_SITE_SERIAL)
+    advise(own, g_strdup("Make it parallel, or faster."));
+}
+
+static void widen(const Case *own) {
+  change(own, PARSPAN_CHANGE_PARALLELIZE, target_of(own, true),
+         power_of_two(PARSPAN_ITERATIONS_TO_A_CORE * own->cores /
+                      MAX(parspan_row_parts(own->row), 1)));
+}
+
+/* A chunk should be long enough to pay for itself, and leave several to each core. */
+static uint64_t choose_chunk(const Case *own) {
+  double parts = parspan_row_parts(own->row);
+  double each_ns = parspan_ratio(own->row->cost.work_ns, own->row->cost.instances) / MAX(parts, 1);
+  double least = PARSPAN_GOOD_TASK_NS / MAX(each_ns, 0.1);
+  return (uint64_t)exp2(floor(log2(MAX(MIN(least, parts / own->cores / 2), 1))));
+}
+
+/* No schedule helps where one iteration is longer than a core's share. */
+static void reschedule(const Case *own) {
+  const ParspanRow *row = own->row;
+  bool is_partitioned = row->facts.marks & 1U << PARSPAN_MARK_PARTITIONED;
+  bool is_static = row->site->kind == PARSPAN_SITE_LOOP && row->facts.estimated &&
+                   row->facts.mean_part_ns > 0 && !own->report->totals.is_folded;
+  if (is_static && row->cost.span_ns < row->cost.work_ns / own->cores) {
+    if (row->facts.evenness == PARSPAN_EVEN || parspan_row_skew(row) < PARSPAN_SKEW_TO_RESCHEDULE)
+      return;
+    change(own, PARSPAN_CHANGE_SCHEDULE, target_of(own, false), 1);
+    g_autofree char *caveat = parspan_schedule_caveat(own->report, site_of(own));
+    advise(own,
+           is_partitioned
+               ? g_strconcat("Use auto_partitioner.", caveat, NULL)
+               : g_strdup_printf(
+                     "Its iterations differ in cost. Give it schedule(dynamic, %" G_GUINT64_FORMAT
+                     ").%s",
+                     choose_chunk(own), caveat));
+    return;
+  }
+  if (row->cost.span_ns * PARSPAN_ITERATIONS_TO_A_CORE > row->cost.work_ns / own->cores)
+    divide(own);
+  advise(own, g_strdup_printf("Its longest iteration or chunk takes %s. Divide that one%s.",
+                              PARSPAN_TIME(row->cost.span_ns / MAX(row->cost.instances, 1)),
+                              is_static ? ", and use a dynamic schedule" : ", or start it first"));
+}
+
+static void share(const Case *own) {
+  uint32_t team = own->row->facts.largest_team;
+  if (team > 1)
+    change(own, PARSPAN_CHANGE_SPEEDUP, target_of(own, true), team);
+  change(own, PARSPAN_CHANGE_PARALLELIZE, target_of(own, true), PARTS_PER_CORE * own->cores);
+}
+
+/* It leaves enough of them for the cores. */
+static void coarsen(const Case *own) {
+  const ParspanRow *row = &own->report->outcome->all_rows[site_of(own)];
+  const ParspanSiteFacts *facts = &row->facts;
+  uint64_t parts = facts->usage.tasks + facts->pieces;
+  bool are_regions =
+      !parts || (row->site->kind == PARSPAN_SITE_PARALLEL && facts->barriers > parts);
+  double count = (double)(are_regions ? MAX(MAX(row->cost.instances, facts->barriers), 1) : parts);
+  double each_ns = (double)MAX(are_regions ? row->cost.work_ns : row->cost.own_work_ns, 1) / count;
+  double wanted =
+      (are_regions ? (double)PARSPAN_GOOD_SHARE_NS * own->cores : PARSPAN_GOOD_TASK_NS) / each_ns;
+  double factor = power_of_two(
+      MIN(wanted, are_regions ? count / 2 : count / own->cores / PARSPAN_ITERATIONS_TO_A_CORE));
+  change(own, PARSPAN_CHANGE_COARSEN, target_of(own, false), factor);
+  if (facts->team_choices == 1U << PARSPAN_TEAM_SERIAL)
+    advise(own, g_strdup("It always has one thread, as inside another region. Remove its pragma."));
+  else if (row->site->kind == PARSPAN_SITE_LOOP && facts->pieces && !facts->marks && !are_regions)
+    advise(own, g_strdup_printf("Its chunks take %s each. Make them %g times as large, or use "
+                                "schedule(static) if they cost the same.",
+                                PARSPAN_TIME(parspan_whole(each_ns)), factor));
+  else if (!are_regions && each_ns < PARSPAN_GOOD_TASK_NS)
+    advise(own,
+           g_strdup_printf(
+               "They take %s each. Make them %g times as large, with a cut-off or a grain size.",
+               PARSPAN_TIME(parspan_whole(each_ns)), factor));
+}
+
+static void unshare_place(const Case *own) {
+  change(own, PARSPAN_CHANGE_UNSHARE, parspan_target_of_place(own->report->run, own->row->site), 1);
+}
+
+static void keep(const Case *own) {
+  change(own, PARSPAN_CHANGE_KEEP, parspan_target_parse(own->report->run, PARSPAN_ALL_SITES, NULL),
+         1);
+}
+
+static void lighten(const Case *own) {
+  change(own, PARSPAN_CHANGE_TRAFFIC, target_of(own, true), LESS_TRAFFIC);
+}
+
+ParspanRemedy parspan_remedy_find(const ParspanWaste *loss, uint32_t cores) {
+  static void (*const cures[PARSPAN_N_CURES])(const Case *) = {
+      [PARSPAN_CURE_DIVIDE] = divide,         [PARSPAN_CURE_DIVIDE_CODE] = divide_code,
+      [PARSPAN_CURE_WIDEN] = widen,           [PARSPAN_CURE_RESCHEDULE] = reschedule,
+      [PARSPAN_CURE_SHARE] = share,           [PARSPAN_CURE_COARSEN] = coarsen,
+      [PARSPAN_CURE_UNSHARE] = unshare_place, [PARSPAN_CURE_KEEP] = keep,
+      [PARSPAN_CURE_LIGHTEN] = lighten};
+  const ParspanKind *kind = parspan_kind_of(loss);
+  const ParspanRow *row = loss->row;
+  ParspanRemedy remedy = {.changes = parspan_changes_new(),
+                          .advice = g_strdup(parspan_kind_advice(kind, row))};
+  if (!row)
+    return remedy;
+  const ParspanSourceName *name = &(row->before ? row->before : row->site)->name;
+  remedy.function = name->function;
+  remedy.file = name->file;
+  remedy.line = name->line;
+  if (cures[kind->cure])
+    cures[kind->cure](&(Case){
+        .loss = loss, .report = loss->report, .row = row, .cores = cores, .remedy = &remedy});
+  return remedy;
+}
+
+void parspan_remedy_clear(ParspanRemedy *remedy) {
+  g_clear_pointer(&remedy->changes, g_array_unref);
+  g_clear_pointer(&remedy->advice, g_free);
+}

@@ -1,0 +1,133 @@
+#include "launcher/sampler/intake.h"
+
+#include "format/arch.h"
+#include "profile/vector.h"
+
+#include <stdlib.h>
+
+/* Memory this near the stack pointer is the thread's own frames. */
+#define NEAR_STACK_PAGES 16U
+
+void parspan_intake_init(ParspanIntake *intake, ParspanStore *store) {
+  *intake = (ParspanIntake){
+      .spaces = parspan_spaces_new(), .store = store, .contention = parspan_contention_new()};
+  intake->windows = parspan_windows_new(intake->spaces, store);
+  parspan_arch_anchor(&intake->first_ticks, &intake->first_ns);
+}
+
+void parspan_intake_clear(ParspanIntake *intake) {
+  if (!intake->spaces)
+    return;
+  parspan_windows_finish(intake->windows);
+  parspan_contention_finish(intake->contention, intake->store);
+  g_clear_pointer(&intake->spaces, parspan_spaces_free);
+}
+
+void parspan_intake_tell_time(ParspanIntake *intake) {
+  uint64_t ticks = 0;
+  uint64_t ns = 0;
+  parspan_arch_anchor(&ticks, &ns);
+  intake->ns_per_tick =
+      (double)(ns - intake->first_ns) / (double)MAX(ticks - intake->first_ticks, 1);
+}
+
+static void look_for_spin(const ParspanIntake *intake, const ParspanWalk *walk) {
+  for (size_t i = 0; i < walk->count; i++) {
+    ParspanFrame *frame = walk->at[i].frame;
+    if (frame->binary->role > PARSPAN_ROLE_SYSTEM)
+      continue;
+    ParspanTeamCode *code = frame->was_innermost ? NULL : parspan_binary_code(frame->binary);
+    frame->was_innermost = true;
+    if (code && parspan_team_code_spins(code, frame->offset))
+      parspan_store_spin(intake->store, frame);
+    return;
+  }
+}
+
+/* Returns false if the thread is in the runtime, or in what that has called. */
+static bool find_state(const ParspanSnapshot *snapshot, const ParspanWalk *walk,
+                       ParspanThreadState *state) {
+  size_t first = 0;
+  while (first < walk->count && walk->at[first].frame->binary->only_computes)
+    first++;
+  size_t caller = first;
+  while (caller < walk->count && walk->at[caller].frame->binary->role == PARSPAN_ROLE_LANGUAGE)
+    caller++;
+  if (first == walk->count ||
+      (caller < walk->count && walk->at[caller].frame->binary->role == PARSPAN_ROLE_RUNTIME))
+    return false;
+  const ParspanRegisters *registers = &walk->at[first].registers;
+  uint64_t pointer = registers->values[PARSPAN_REGISTER_SP];
+  size_t depth =
+      MIN(pointer - snapshot->registers.values[PARSPAN_REGISTER_SP], snapshot->stack_size);
+  *state = (ParspanThreadState){.frame = {.registers = registers,
+                                          .stack = snapshot->stack + depth,
+                                          .stack_address = pointer,
+                                          .stack_size = snapshot->stack_size - depth},
+                                .has_returned = first > 0};
+  return true;
+}
+
+static uint64_t find_previous(ParspanFrame *leaf, uint64_t address) {
+  ParspanTeamCode *code = leaf->was_leaf ? NULL : parspan_binary_any_code(leaf->binary);
+  uint64_t previous = code ? parspan_team_code_find_previous(code, leaf->offset) : 0;
+  if (previous && llabs((int64_t)(leaf->offset - previous)) < INT16_MAX)
+    leaf->previous = (int16_t)(leaf->offset - previous);
+  leaf->was_leaf = true;
+  return leaf->previous ? address - (uint64_t)leaf->previous : 0;
+}
+
+static void list_pages(const ParspanGlance *glance, uint64_t stack_address, uint32_t *pages) {
+  uint32_t all[PARSPAN_MOST_TOUCHES];
+  uint32_t count = 0;
+  for (const ParspanTouch *touch = glance->touches; touch < glance->touches + glance->n_touches;
+       touch++) {
+    uint64_t page = touch->line / (PARSPAN_PAGE_BYTES / PARSPAN_LINE_BYTES);
+    bool is_new = (uint32_t)page && page - stack_address / PARSPAN_PAGE_BYTES + NEAR_STACK_PAGES >
+                                        2 * NEAR_STACK_PAGES;
+    for (uint32_t i = 0; i < count; i++)
+      is_new &= all[i] != (uint32_t)page;
+    if (is_new)
+      all[count++] = (uint32_t)page;
+  }
+  qsort(all, count, sizeof *all, parspan_ascending_u32);
+  uint32_t kept = MIN(count, PARSPAN_GLIMPSED_PAGES);
+  for (uint32_t i = 0; i < kept; i++) /* evenly, from a start that varies */
+    pages[i] = all[(i * count + all[0] % count) / kept];
+}
+
+void parspan_intake_sample(const ParspanIntake *intake, ParspanMoment moment,
+                           const ParspanSnapshot *snapshot) {
+  static ParspanWalk walk;
+  ParspanSpace *space = parspan_spaces_get(intake->spaces, moment.pid);
+  ParspanTrace trace;
+  parspan_unwind(space, snapshot, &walk);
+  parspan_walk_shorten(&walk, &trace);
+  ParspanReading reading = parspan_activity_read(space, snapshot, &walk);
+  ParspanSighting sighting = {
+      .moment = moment,
+      .ns = (uint64_t)((double)(moment.ticks - intake->first_ticks) * intake->ns_per_tick),
+      .sample = parspan_store_describe(intake->store, &trace, snapshot->mode, &reading),
+      .outermost = trace.frames[trace.count - 1]};
+  if (!sighting.sample.stack)
+    return;
+  look_for_spin(intake, &walk);
+  ParspanEmulator *emulator = parspan_space_emulator(space);
+  ParspanThreadState state;
+  if (emulator && snapshot->mode != PARSPAN_MODE_SYSTEM_CALL &&
+      find_state(snapshot, &walk, &state)) {
+    bool is_running = snapshot->mode == PARSPAN_MODE_USER;
+    ParspanGlance glance;
+    parspan_emulator_glance(
+        emulator, &state,
+        is_running && !state.has_returned
+            ? find_previous(walk.at[0].frame, snapshot->registers.values[PARSPAN_REGISTER_IP])
+            : 0,
+        &glance);
+    list_pages(&glance, state.frame.stack_address, sighting.sample.glimpse.pages);
+    if (is_running)
+      parspan_contention_add(intake->contention, space, &sighting, &glance);
+    sighting.state = is_running ? &state : NULL;
+  }
+  parspan_windows_add(intake->windows, &sighting);
+}

@@ -1,0 +1,77 @@
+/* A report is sent to others, and a profile may name any file. So only sources are read. */
+#include "profiles/source.h"
+
+#include <glib/gstdio.h>
+#include <string.h>
+
+#define MOST_FILE_BYTES (16 << 20)
+#define MOST_COLUMNS 200
+#define TAB_COLUMNS 8
+
+static bool matches(const char *pattern, const char *text) {
+  return g_regex_match_simple(pattern, text, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}
+
+static const char *read_text(const ParspanPart *part, const char *path, char **text) {
+  GStatBuf source;
+  GStatBuf profile;
+  if (!path || !matches("\\.([ch](c|h|pp|xx|\\+\\+)?|[it]pp|inl|tcc|f(or|pp|\\d\\d)?)$", path))
+    return "It is not shown, since its name is not that of C, C++ or Fortran source.";
+  if (g_stat(path, &source) != 0 || !S_ISREG(source.st_mode) || source.st_size > MOST_FILE_BYTES)
+    return "It was not on the machine that made this page, or is over 16 MiB.";
+  if (g_stat(part->path, &profile) == 0 && source.st_mtime > profile.st_mtime)
+    return "It has changed since the run, so its lines would not match.";
+  return g_file_get_contents(path, text, NULL, NULL) ? NULL : "It could not be read.";
+}
+
+GStrv parspan_source_read(const ParspanPart *part, const char *path, const char **problem) {
+  g_autofree char *text = NULL;
+  const char *fault = read_text(part, path, &text);
+  if (problem)
+    *problem = fault;
+  GStrv lines = fault ? NULL : g_strsplit(text, "\n", -1);
+  for (char **line = lines; line && *line; line++)
+    (*line)[strnlen(g_strchomp(*line), MOST_COLUMNS)] = '\0';
+  return lines;
+}
+
+char *parspan_source_line(const ParspanPart *part, const char *path, uint32_t line) {
+  g_auto(GStrv) lines = line ? parspan_source_read(part, path, NULL) : NULL;
+  return lines && line <= g_strv_length(lines)
+             ? g_strdelimit(g_strdup(g_strchug(lines[line - 1])), "\t", ' ')
+             : NULL;
+}
+
+/* SIZE_MAX for a line that says nothing of the nesting. */
+static size_t indentation_of(const char *line) {
+  size_t columns = 0;
+  for (; *line == ' ' || *line == '\t'; line++)
+    columns += *line == '\t' ? TAB_COLUMNS : 1;
+  return !*line || strchr("#!/*{", *line) ? SIZE_MAX : columns;
+}
+
+static bool holds_construct(char *const *lines, uint32_t first) {
+  size_t own = indentation_of(lines[first]);
+  for (uint32_t i = first + 1; lines[i] && indentation_of(lines[i]) > own; i++)
+    if (matches("(pragma\\s+|\\$)omp\\s|parallel_", lines[i]))
+      return true;
+  return false;
+}
+
+/* It goes by the indentation. */
+uint32_t parspan_source_find_loop(char *const *lines, uint32_t line) {
+  uint32_t found = 0;
+  size_t inner = SIZE_MAX;
+  for (uint32_t i = line <= g_strv_length((char **)lines) ? line : 0; i > 0 && inner > 0; i--) {
+    size_t own = indentation_of(lines[i - 1]);
+    if (own >= inner)
+      continue;
+    inner = own;
+    if (!matches("^[\\s\\d]*(\\w+\\s*:\\s*)?(for|while|do)\\b", lines[i - 1]))
+      continue;
+    if (holds_construct(lines, i - 1))
+      break;
+    found = i;
+  }
+  return found;
+}

@@ -1,0 +1,185 @@
+/* A working set is counted in chunks, which double until most have been seen by two samples. Chao's
+ * estimate adds those that none saw. */
+#include "profile/traffic.h"
+
+#include <stdlib.h>
+
+#define MOST_SIGHTS 60000U
+#define MOST_SITES 48U
+#define LEAST_SAMPLES 6U
+#define SEEN_ONCE 0.3
+#define LARGEST_CHUNK_BITS 20U
+/* The emulator's cache. */
+#define CACHED_BYTES (UINT64_C(4) << 20)
+/* What an instruction usually takes. */
+#define INSTRUCTION_NS 0.15
+/* A window is longer than this only if its time was taken wrongly. */
+#define SLOWEST_INSTRUCTION_NS 3.0
+#define SLOWEST_LINE_NS 150.0
+/* The sample itself is much of a shorter one. */
+#define SHORTEST_WINDOW_NS 50000U
+/* For a run that had no use for measuring it. */
+#define USUAL_BYTES_PER_NS 12.0
+
+/* One page that one sample touched. */
+typedef struct {
+  uint32_t page;
+  uint32_t glimpse;
+} Sight;
+
+typedef struct {
+  double ns;
+  double bytes;
+} Flow;
+
+typedef struct {
+  uint32_t site;
+  uint32_t samples;
+  uint64_t first_ns;
+  uint64_t last_ns;
+  Flow timed;
+  Flow untimed; /* its time is only that of the instructions */
+} Tally;
+
+static void add_window(Tally *tally, const ParspanWindow *window) {
+  double bytes = (double)window->lines * PARSPAN_LINE_BYTES;
+  bool is_timed =
+      window->ns >= SHORTEST_WINDOW_NS &&
+      window->ns < SLOWEST_INSTRUCTION_NS * window->instructions + SLOWEST_LINE_NS * window->lines;
+  Flow *flow = is_timed ? &tally->timed : &tally->untimed;
+  flow->ns += is_timed ? window->ns : INSTRUCTION_NS * window->instructions;
+  flow->bytes += bytes;
+}
+
+static Tally *tally_sites(const ParspanGraph *graph) {
+  Tally *tallies = g_new(Tally, graph->n_sites);
+  for (uint32_t i = 0; i < graph->n_sites; i++)
+    tallies[i] = (Tally){.site = i, .first_ns = UINT64_MAX};
+  for (uint32_t i = 0; i < graph->hits.count; i++)
+    tallies[parspan_graph_site_of(graph, graph->hits.at[i].strand)].samples++;
+  for (uint32_t i = 0; i < graph->glimpses.count; i++) {
+    const ParspanStrandGlimpse *own = &graph->glimpses.at[i];
+    Tally *tally = &tallies[parspan_graph_site_of(graph, own->strand)];
+    tally->first_ns = MIN(tally->first_ns, own->time_ns);
+    tally->last_ns = MAX(tally->last_ns, own->time_ns);
+    if (own->glimpse.window.end)
+      add_window(tally, &own->glimpse.window);
+  }
+  return tallies;
+}
+
+/* Sorted by page. A long run has an even sample of its glimpses. */
+static GArray *list_sights(const ParspanGraph *graph) {
+  GArray *sights = g_array_new(FALSE, FALSE, sizeof(Sight));
+  uint32_t step = 1 + graph->glimpses.count / (MOST_SIGHTS / PARSPAN_GLIMPSED_PAGES);
+  for (uint32_t i = 0; i < graph->glimpses.count; i += step)
+    for (uint32_t j = 0; j < PARSPAN_GLIMPSED_PAGES && graph->glimpses.at[i].glimpse.pages[j]; j++)
+      g_array_append_vals(sights, &(Sight){graph->glimpses.at[i].glimpse.pages[j], i}, 1);
+  g_array_sort(sights, parspan_ascending_u32);
+  return sights;
+}
+
+/* How many chunks one sample saw, two, and more. */
+static void count_chunks(const Sight *sights, guint count, unsigned bits, double *seen) {
+  for (guint first = 0, end = 0; first < count; first = end) {
+    uint32_t other = sights[first].glimpse;
+    unsigned samples = 1;
+    for (; end < count && sights[end].page >> bits == sights[first].page >> bits; end++) {
+      if (samples == 3 || sights[end].glimpse == sights[first].glimpse ||
+          sights[end].glimpse == other)
+        continue;
+      other = sights[end].glimpse;
+      samples++;
+    }
+    seen[samples - 1]++;
+  }
+}
+
+static uint64_t estimate_bytes(const GArray *sights) {
+  for (unsigned bits = 0;; bits++) {
+    double seen[3] = {0};
+    count_chunks((const Sight *)sights->data, sights->len, bits, seen);
+    double chunks = seen[0] + seen[1] + seen[2];
+    double unseen = MIN(seen[0] * (seen[0] - 1) / (2 * (seen[1] + 1)), seen[0]);
+    if (seen[0] <= SEEN_ONCE * chunks || bits == LARGEST_CHUNK_BITS)
+      return (uint64_t)(chunks + unseen) * PARSPAN_PAGE_BYTES << bits;
+  }
+}
+
+static void size_up(const ParspanPart *part, const ParspanGraph *graph, const GArray *sights,
+                    const Tally *tally, ParspanSiteTraffic *site) {
+  g_autoptr(GArray) own = g_array_new(FALSE, FALSE, sizeof(Sight));
+  g_autoptr(GArray) between = g_array_new(FALSE, FALSE, sizeof(Sight));
+  for (const Sight *sight = (const Sight *)sights->data;
+       sight && sight < (const Sight *)sights->data + sights->len; sight++) {
+    const ParspanStrandGlimpse *glimpse = &graph->glimpses.at[sight->glimpse];
+    if (glimpse->time_ns < tally->first_ns || glimpse->time_ns > tally->last_ns)
+      continue;
+    g_array_append_vals(between, sight, 1);
+    if (parspan_graph_site_of(graph, glimpse->strand) == tally->site)
+      g_array_append_vals(own, sight, 1);
+  }
+  uint64_t most = part->resident_bytes ? part->resident_bytes : UINT64_MAX;
+  uint64_t revisit_bytes = estimate_bytes(between);
+  uint64_t own_bytes = estimate_bytes(own);
+  site->revisit_bytes = CLAMP(revisit_bytes, 1, most);
+  site->working_set_bytes = MIN(own_bytes, site->revisit_bytes);
+}
+
+static void find_rate(const ParspanTraffic *traffic, const Tally *tally, ParspanSiteTraffic *site) {
+  bool is_cached = site->revisit_bytes && site->revisit_bytes <= CACHED_BYTES;
+  if (tally->timed.ns > 0 && !is_cached) {
+    site->basis = PARSPAN_TRAFFIC_MEASURED;
+    site->bytes_per_ns = tally->timed.bytes / tally->timed.ns;
+  } else if (tally->untimed.ns > 0 && !is_cached) {
+    site->basis = PARSPAN_TRAFFIC_ROUGH;
+    site->bytes_per_ns =
+        tally->untimed.bytes / (tally->untimed.ns + tally->untimed.bytes / traffic->bytes_per_ns);
+  } else if (site->revisit_bytes && site->working_set_bytes <= CACHED_BYTES) {
+    site->basis = PARSPAN_TRAFFIC_MEASURED;
+  }
+}
+
+static int by_samples(const void *a, const void *b) {
+  return parspan_ascending_u32(&((const Tally *)b)->samples, &((const Tally *)a)->samples);
+}
+
+/* A site with too few samples for figures of its own is taken to be like the others. */
+static void fill_in_the_rest(ParspanTraffic *traffic, const Tally *tallies, uint32_t count) {
+  double samples = DBL_MIN;
+  double rate = 0;
+  double revisit_bytes = 0;
+  for (uint32_t i = 0; i < count; i++) {
+    const ParspanSiteTraffic *site = &traffic->sites[tallies[i].site];
+    double weight = site->basis ? tallies[i].samples : 0;
+    samples += weight;
+    rate += weight * site->bytes_per_ns;
+    revisit_bytes += weight * (double)site->revisit_bytes;
+  }
+  for (ParspanSiteTraffic *site = traffic->sites; site < traffic->sites + count; site++) {
+    site->bytes_per_ns = site->basis ? site->bytes_per_ns : rate / samples;
+    site->revisit_bytes =
+        site->revisit_bytes ? site->revisit_bytes : (uint64_t)(revisit_bytes / samples);
+  }
+}
+
+ParspanTraffic *parspan_traffic_new(const ParspanPart *part, const ParspanGraph *graph) {
+  ParspanTraffic *traffic = g_malloc0(sizeof *traffic + graph->n_sites * sizeof *traffic->sites);
+  const ParspanSamples *samples = part->samples;
+  traffic->is_known = samples && samples->is_emulated && !graph->totals.is_folded;
+  traffic->bytes_per_ns =
+      samples && samples->bytes_per_ns > 0 ? samples->bytes_per_ns : USUAL_BYTES_PER_NS;
+  if (!traffic->is_known)
+    return traffic;
+  g_autofree Tally *tallies = tally_sites(graph);
+  g_autoptr(GArray) sights = list_sights(graph);
+  qsort(tallies, graph->n_sites, sizeof *tallies, by_samples);
+  for (uint32_t i = 0; i < graph->n_sites && tallies[i].samples; i++) {
+    ParspanSiteTraffic *site = &traffic->sites[tallies[i].site];
+    if (i < MOST_SITES && tallies[i].samples >= LEAST_SAMPLES)
+      size_up(part, graph, sights, &tallies[i], site);
+    find_rate(traffic, &tallies[i], site);
+  }
+  fill_in_the_rest(traffic, tallies, graph->n_sites);
+  return traffic;
+}
