@@ -127,7 +127,10 @@ static void burdened_costs(const ParspanGraph *graph, void *data, uint32_t first
   Burden *burden = data;
   parspan_scenario_costs(graph, &burden->sweep, first, count, work_ns, span_ns);
   for (uint32_t i = 0; i < count; i++)
-    span_ns[i] += parspan_strand_is_start(graph, first + i) ? burden->burden_ns : 0;
+    if (parspan_strand_is_start(graph,
+                                first + i)) /* a strand of many parts has that many starts in all */
+      span_ns[i] += span_ns[i] >= work_ns[i] ? burden->burden_ns
+                                             : burden->burden_ns * span_ns[i] / work_ns[i];
 }
 
 /* The path ends with the main thread, if its end is known. */

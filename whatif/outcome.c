@@ -6,6 +6,7 @@
 #define LONE_TASK_NS 50
 #define LONE_PIECE_NS 2
 #define LONE_BARRIER_NS 200
+#define LONE_REGION_NS 1200
 #define LONE_LOCK_NS 15
 /* What a member's code takes longer when the kernel has just switched its thread in. */
 #define COLD_START_NS 300
@@ -58,6 +59,9 @@ static double lone_runtime_ns(const ParspanOutcome *outcome) {
   const ParspanTotals *totals = &outcome->totals;
   double ns = LONE_TASK_NS * (double)totals->tasks + LONE_PIECE_NS * (double)totals->pieces +
               LONE_BARRIER_NS * (double)totals->barriers;
+  for (uint32_t i = 0; i < outcome->run->sites->count; i++)
+    if (outcome->all_rows[i].facts.team_choices == 1U << PARSPAN_TEAM_SERIAL)
+      ns += LONE_REGION_NS * (double)outcome->all_rows[i].cost.instances;
   for (guint i = 0; i < outcome->locks->len; i++)
     ns += LONE_LOCK_NS * (double)((const ParspanRow *)outcome->locks->pdata[i])->facts.waits;
   return ns;

@@ -87,9 +87,10 @@ static void pool(GArray *losses, guint first) {
     if (i < first)
       return;
     sum_ns += all[i].ns;
-    count += all[i].ns >= PARSPAN_SITE_SHARE * all[first].ns;
+    count += all[i].ns >= PARSPAN_SITE_SHARE * all[first].ns &&
+             (i == first || all[i].row != all[first].row);
   }
-  if (all[first].ns >= PARSPAN_POOLED_SHARE * sum_ns)
+  if (count < 2 || all[first].ns >= PARSPAN_POOLED_SHARE * sum_ns)
     return;
   for (guint i = first + 1; i < losses->len; i++)
     all[i].ns =
@@ -111,6 +112,8 @@ GArray *parspan_losses_expect(const ParspanReport *report, uint32_t cores) {
   GArray *losses = expectation.losses;
   g_array_sort(losses, by_loss);
   g_array_set_size(losses, MIN(losses->len, PARSPAN_MOST_EXPECTED));
+  for (guint i = 0; i < losses->len; i++)
+    parspan_waste_settle(&g_array_index(losses, ParspanWaste, i));
   for (guint i = 0; i < losses->len; i++)
     pool(losses, i);
   g_array_sort(losses, by_loss);

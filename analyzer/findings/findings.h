@@ -52,7 +52,8 @@ typedef enum {
 
 typedef struct ParspanFinding ParspanFinding;
 
-typedef struct {     // NOLINT(clang-analyzer-optin.performance.Padding): in the order of reading
+typedef struct ParspanKind { // NOLINT(clang-analyzer-optin.performance.Padding): in the order of
+                             // reading
   const char *name;  /* a diagnosis's `property`; if NULL, it counts the time but lists nothing */
   const char *limit; /* the `kind` of a limit in advice, or NULL */
 
@@ -73,8 +74,9 @@ typedef struct {     // NOLINT(clang-analyzer-optin.performance.Padding): in the
   double confidence;
   const char *problem;                        /* the place follows it, if there is one */
   char *(*explain)(const ParspanWaste *loss); /* a further sentence, or NULL */
-  bool spoils_run; /* so that it comes before all that the run seems to show */
-  bool is_pooled;  /* one fix may be for all its sites */
+  bool spoils_run;   /* so that it comes before all that the run seems to show */
+  bool is_of_region; /* the loss of a combined construct's loop counts as its region's */
+  bool is_pooled;    /* one fix may be for all its sites */
 
   ParspanCure cure;
   const char *advice;
@@ -108,6 +110,8 @@ char *parspan_finding_describe(const ParspanFinding *finding, const char *more);
 void parspan_finding_set_site(ParspanFinding *finding, const ParspanRow *row);
 /* The first that claims the loss. There always is one. */
 const ParspanKind *parspan_kind_of(const ParspanWaste *loss);
+/* Gives it its kind, and the row that this counts it at. */
+void parspan_waste_settle(ParspanWaste *loss);
 bool parspan_row_matters(const ParspanReport *report, const ParspanRow *row);
 
 /* Each family's rows are in the file of its name. They end with one that has no `find` and no

@@ -113,6 +113,7 @@ const ParspanKind parspan_grain_kinds[] = {
      .sites = PARSPAN_AT(PARALLEL) | PARSPAN_AT(LOOP) | PARSPAN_AT(SECTIONS) | PARSPAN_AT(SINGLE) |
               PARSPAN_AT(BARRIER),
      .holds = is_short_region,
+     .is_of_region = true,
      .is_pooled = true,
      .part = PARSPAN_TIME_MANAGEMENT,
      .confidence = 0.9,

@@ -1,4 +1,4 @@
-#include "findings/losses.h"
+#include "findings/findings.h"
 
 #include <math.h>
 #include <string.h>
@@ -187,5 +187,7 @@ ParspanBalance parspan_balance_draw(const ParspanReport *report) {
     g_array_index(balance.losses, ParspanWaste, i).ns *= idle_ns / blamed_ns;
   add(&balance, report, PARSPAN_WASTE_UNEXPLAINED, NULL, idle_ns - blamed_ns);
   add_region_cost(&balance, report);
+  for (guint i = 0; i < balance.losses->len; i++)
+    parspan_waste_settle(&g_array_index(balance.losses, ParspanWaste, i));
   return balance;
 }

@@ -29,8 +29,9 @@ typedef struct {
   const ParspanRow *host; /* the site whose own work includes it, or NULL */
   double ns;
   double region_cost_ns; /* what the process's threads lose to the runtime for each barrier */
-  uint32_t cores;        /* of the forecast that expects it; 0 if the recorded run had it */
-  uint32_t n_others;     /* sites whose like losses it stands for too */
+  const struct ParspanKind *kind; /* once it is settled */
+  uint32_t cores;    /* of the forecast that expects it; 0 if the recorded run had it */
+  uint32_t n_others; /* sites whose like losses it stands for too */
 } ParspanWaste;
 
 typedef struct {

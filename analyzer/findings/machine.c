@@ -2,6 +2,8 @@
  */
 #include "findings/findings.h"
 
+#include <string.h>
+
 static const ParspanReport *recorded(const ParspanFinding *finding) {
   return finding->report->base ? finding->report->base : finding->report;
 }
@@ -34,7 +36,19 @@ static bool has_rival_pools(const ParspanWaste *loss) {
   uint32_t team = report->totals.largest_team;
   return team && report->totals.threads > parspan_run_cpus(report->run) &&
          team <= parspan_run_cpus(report->run) &&
-         (runtimes > 1 || report->totals.idleness.most_running > team);
+         (runtimes > 1 || report->run->pool_module || report->totals.idleness.most_running > team);
+}
+
+static char *explain_pools(const ParspanWaste *loss) {
+  static const char *const variables[][2] = {{"openblas", "OPENBLAS_NUM_THREADS"},
+                                             {"mkl", "MKL_NUM_THREADS"},
+                                             {"blis", "BLIS_NUM_THREADS"}};
+  const char *module = loss->report->run->pool_module;
+  for (size_t i = 0; module && i < G_N_ELEMENTS(variables); i++)
+    if (strstr(module, variables[i][0]))
+      return g_strdup_printf("%s has its own, and %s=1 turns that off.", basename(module),
+                             variables[i][1]);
+  return module ? g_strdup_printf("%s has its own.", basename(module)) : NULL;
 }
 
 /* The threads that the machine has hardware for, whatever the run was granted of it. */
@@ -87,10 +101,11 @@ static char *find_throttling(ParspanFinding *finding) {
 
 static char *find_kernel_time(ParspanFinding *finding) {
   const ParspanReport *report = finding->report;
-  uint64_t pages_ns = 0;
+  /* Waiting for a lock and the runtime's own calls have findings of their own, as memory does. */
+  uint64_t known_ns = report->totals.lock_wait_ns + report->totals.overhead_ns;
   for (uint32_t i = 0; i < report->sites->count; i++)
-    pages_ns += report->outcome->all_rows[i].fault_ns + report->outcome->all_rows[i].map_ns;
-  double share = parspan_ratio(report->part->kernel_ns - MIN(pages_ns, report->part->kernel_ns),
+    known_ns += report->outcome->all_rows[i].fault_ns + report->outcome->all_rows[i].map_ns;
+  double share = parspan_ratio(report->part->kernel_ns - MIN(known_ns, report->part->kernel_ns),
                                report->part->cpu_ns);
   if (report->totals.threads < 2 || report->part->kernel_ns < PARSPAN_SHORTEST_RUN_NS ||
       report->outcome->serial_ns >= report->work_ns / 2 ||
@@ -168,6 +183,7 @@ const ParspanKind parspan_machine_kinds[] = {
     {.name = "competing-thread-pools",
      NO_CPU,
      .holds = has_rival_pools,
+     .explain = explain_pools,
      .spoils_run = true,
      .confidence = 0.8,
      .problem = "Several pools or teams run at once, with more threads than CPUs",

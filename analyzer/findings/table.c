@@ -13,11 +13,20 @@ static bool claims(const ParspanKind *kind, const ParspanWaste *loss) {
 }
 
 const ParspanKind *parspan_kind_of(const ParspanWaste *loss) {
+  if (loss->kind)
+    return loss->kind;
   for (size_t i = 0; i < G_N_ELEMENTS(families); i++)
     for (const ParspanKind *kind = families[i]; kind->find || kind->sources; kind++)
       if (claims(kind, loss))
         return kind;
   g_assert_not_reached();
+}
+
+void parspan_waste_settle(ParspanWaste *loss) {
+  loss->kind = parspan_kind_of(loss);
+  if (loss->kind->is_of_region)
+    loss->row = parspan_outcome_find_twin(loss->report->outcome, loss->row, PARSPAN_SITE_PARALLEL)
+                    ?: loss->row;
 }
 
 bool parspan_row_matters(const ParspanReport *report, const ParspanRow *row) {

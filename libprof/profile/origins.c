@@ -121,7 +121,7 @@ static ParspanOrigin call(ParspanOrigin caller, ParspanOrigin code) {
 }
 
 /* Threads wait for a lock in its functions, and on its word. A function of the C library's in which
- * any did so has a lock. */
+ * any did so has a lock. Those of POSIX threads have events of their own. */
 static void find_library_locks(const ParspanOrigins *origins, const ParspanStack *stacks) {
   g_autofree bool *has_lock = g_new0(bool, origins->spots.count);
   for (uint32_t i = 1; i < origins->n_stacks; i++) {
@@ -130,7 +130,8 @@ static void find_library_locks(const ParspanOrigins *origins, const ParspanStack
         origin->entry && !origin->is_spinning &&
         (origin->is_waiting ||
          (stacks[i].sharing.group && stacks[i].sharing.kind == PARSPAN_SHARING_ATOMIC)) &&
-        !strstr(origins->spots.at[origin->entry].function, "yield");
+        !strstr(origins->spots.at[origin->entry].function, "yield") &&
+        !strstr(origins->spots.at[origin->entry].function, "pthread_");
   }
   for (uint32_t i = 1; i < origins->n_stacks; i++) {
     ParspanOrigin *origin = &origins->by_stack[i];

@@ -6,6 +6,7 @@
 #include "profile/symbols.h"
 
 #include <math.h>
+#include <string.h>
 
 #define STEP "Analysing"
 
@@ -34,6 +35,18 @@ static ParspanGraph *find_graph(const ParspanRun *run, GError **error) {
   return NULL;
 }
 
+static const char *find_pool_module(const ParspanRun *run) {
+  for (uint32_t i = PARSPAN_SITE_INDEX_FIRST_RECORDED; i < run->sites->count / 2; i++) {
+    const ParspanSite *site = &run->sites->at[i];
+    if (site->kind == PARSPAN_SITE_THREAD && site->module &&
+        strstr(basename(site->module), ".so") &&
+        parspan_module_role(site->module) <= PARSPAN_ROLE_SYSTEM &&
+        !parspan_module_is_interpreter(site->module))
+      return site->module;
+  }
+  return NULL;
+}
+
 ParspanRun *parspan_run_new(ParspanPart *part, ParspanPhase phase, GError **error) {
   parspan_part_name_sites(part);
   g_autoptr(ParspanRun) run = g_new(ParspanRun, 1);
@@ -44,6 +57,7 @@ ParspanRun *parspan_run_new(ParspanPart *part, ParspanPhase phase, GError **erro
   run->origins = parspan_origins_new(part->samples);
   parspan_origins_name_locks(run->origins, part->samples, run->graph, run->sites);
   run->mixes = parspan_mixes_new(run->graph, part->samples);
+  run->pool_module = find_pool_module(run);
   run->traffic = parspan_traffic_new(part, run->graph);
   run->skeleton = parspan_skeleton_new(run->graph, false);
   return g_steal_pointer(&run);

@@ -236,7 +236,10 @@ static Verdict judge_lines(const Summary *summary, const Stack *stack) {
        g_hash_table_iter_next(&lines, &line, (void **)&own);) {
     const Total *total = total_of(summary, line);
     uint32_t stalled = reaches(summary, total->stalled, LEAST_STALLED) ? own->stalled : 0;
-    if (!stalled && !(own->writing && reaches(summary, total->writing, LEAST_WRITING)))
+    /* Plain stores to the same bytes are under some lock, which is then the cause. */
+    bool is_unpriced = own->writing && own->false_votes > own->true_votes &&
+                       reaches(summary, total->writing, LEAST_WRITING);
+    if (!stalled && !is_unpriced)
       continue;
     verdict.lines += stalled > 0;
     verdict.sum.stalled += stalled;

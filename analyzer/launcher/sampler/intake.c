@@ -108,6 +108,7 @@ void parspan_intake_sample(const ParspanIntake *intake, ParspanMoment moment,
       .moment = moment,
       .ns = (uint64_t)((double)(moment.ticks - intake->first_ticks) * intake->ns_per_tick),
       .sample = parspan_store_describe(intake->store, &trace, snapshot->mode, &reading),
+      .is_in_kernel = snapshot->mode != PARSPAN_MODE_USER,
       .outermost = trace.frames[trace.count - 1]};
   if (!sighting.sample.stack)
     return;

@@ -12,8 +12,8 @@
 #define FREE_SHARE 0.12
 #define FREE_CPUS 0.7
 /* Samples wait in their rings meanwhile. */
-#define LONGEST_NS 60000000.0
-#define SHORTEST_NS 15000000.0
+#define LONGEST_NS 40000000.0
+#define SHORTEST_NS 10000000.0
 /* Code needs this many samples to get a window, and four times as many for each after a few. */
 #define LEAST_SAMPLES 6U
 #define FEW_WINDOWS 3U
@@ -26,8 +26,8 @@
 #define INSTRUCTIONS_TO_A_LINE 1000U
 #define PROBE_WORDS (UINT64_C(1) << 17)
 #define PROBE_ROUNDS 3
-/* A triad fills three lines, and writes one back. */
-#define PROBE_BYTES_PER_WORD 32
+/* It fills three lines, and is over before any is written back. */
+#define PROBE_BYTES_PER_WORD 24
 
 /* A loop, or else the code around a task's outermost frame. */
 typedef struct {
@@ -144,7 +144,8 @@ void parspan_windows_add(ParspanWindows *windows, const ParspanSighting *sightin
   Code *code = code_of(windows, sighting);
   count(windows, code, sighting);
   if (windows->code && windows->held.moment.tid == sighting->moment.tid) {
-    emulate(windows, sighting);
+    if (!sighting->is_in_kernel)
+      emulate(windows, sighting);
     parspan_windows_flush(windows);
   }
   if (!windows->code && sighting->state && deserves_window(windows, code))

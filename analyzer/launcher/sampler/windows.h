@@ -12,6 +12,7 @@ typedef struct {
   ParspanSample sample;
   const ParspanFrame *outermost;   /* of its task or body */
   const ParspanThreadState *state; /* NULL unless it is running the program's code */
+  bool is_in_kernel;
 } ParspanSighting;
 
 ParspanWindows *parspan_windows_new(ParspanSpaces *spaces, ParspanStore *store);

@@ -1,5 +1,6 @@
 /* A window runs from one sample until the emulated state is that of the next, which ties its
- * traffic to a time. Its cache starts empty, so only its second half is counted. */
+ * traffic to a time. A steady loop need not be run that far: its counters and pointers show how far
+ * it has to go. The cache starts empty, so only the second half of what is run is counted. */
 #include "code/emulator/run.h"
 
 #include "format/arch.h"
@@ -11,13 +12,17 @@
 #define CACHED_LINES ((4U << 20) / PARSPAN_LINE_BYTES / THINNING)
 #define CACHE_BITS 15
 #define STEPS_TO_A_MARK 2048U
-#define MARKS_TO_A_LOOK 64U
+#define MARKS_TO_A_LOOK 32U
 #define MOST_MARKS 16384U
 #define MOST_FETCHES 16384U
 /* These are as many instructions as a thread may run between two samples, and as many as show its
  * traffic where no sample will be met. */
 #define MOST_INSTRUCTIONS 60000000U
 #define UNTIMED_INSTRUCTIONS 3000000U
+/* A register is steady if it stays this near a straight line, for this long. */
+#define STEADY 0.1
+#define STEADY_INSTRUCTIONS 1500000U
+#define FEWEST_VISITS 5U
 #define FEWEST_UNTIMED 300000U
 /* A thread that ran fewer for a sampling period was somewhere else. */
 #define FEWEST_MATCHED 20000U
@@ -99,50 +104,139 @@ static bool is_lost(const ParspanEmulator *emulator) {
          emulator->hidden > 2 + emulator->instructions / INSTRUCTIONS_TO_A_HIDDEN;
 }
 
+/* The registers at one of the thread's visits to the next sample's instruction. */
+typedef struct {
+  double instructions;
+  uint64_t values[PARSPAN_N_GENERAL];
+  uint8_t doubts[PARSPAN_N_GENERAL];
+} Visit;
+
+static void add_visit(GArray *visits, const ParspanEmulator *emulator) {
+  Visit visit = {.instructions = (double)emulator->instructions};
+  memcpy(visit.values, emulator->values, sizeof visit.values);
+  memcpy(visit.doubts, emulator->doubts, sizeof visit.doubts);
+  g_array_append_val(visits, visit);
+}
+
+/* When a register that moves steadily would reach `goal`, or 0. */
+static double extrapolate_register(const Visit *first, const Visit *last, unsigned cell,
+                                   uint64_t goal) {
+  double way = (double)(int64_t)(last->values[cell] - first->values[cell]);
+  double length = last->instructions - first->instructions;
+  for (const Visit *own = first; own <= last; own++) {
+    double share = (double)(int64_t)(own->values[cell] - first->values[cell]) / way;
+    if (way == 0 || own->doubts[cell] == PARSPAN_UNKNOWN ||
+        fabs(share - (own->instructions - first->instructions) / length) > STEADY)
+      return 0;
+  }
+  double instructions =
+      first->instructions + length * (double)(int64_t)(goal - first->values[cell]) / way;
+  return instructions >= last->instructions && instructions <= MOST_INSTRUCTIONS ? instructions : 0;
+}
+
+/* The instructions up to the next sample, or 0. A counter that starts again on the way gives too
+ * few, so the most count. */
+static double extrapolate(const ParspanEmulator *emulator, const GArray *visits,
+                          const ParspanThreadState *to) {
+  static const uint8_t places[] = {PARSPAN_REGISTERS_BY_ENCODING};
+  const Visit *first = (const Visit *)visits->data;
+  double most = 0;
+  for (unsigned i = 0;
+       visits->len >= FEWEST_VISITS && emulator->instructions >= STEADY_INSTRUCTIONS &&
+       !emulator->is_blind && i < PARSPAN_N_GENERAL;
+       i++) {
+    double own = extrapolate_register(first, first + visits->len - 1, i,
+                                      to->frame.registers->values[places[i]]);
+    most = to->has_returned && PARSPAN_SCRATCH_REGISTERS & 1U << i ? most : MAX(most, own);
+  }
+  return most;
+}
+
 static bool has_seen_enough(const ParspanEmulator *emulator, bool has_target, uint64_t until_ns) {
   return emulator->instructions >
              (has_target && !emulator->is_blind ? MOST_INSTRUCTIONS : UNTIMED_INSTRUCTIONS) ||
          is_lost(emulator) || parspan_clock_ns(CLOCK_MONOTONIC) > until_ns;
 }
 
+typedef struct {
+  ParspanEmulator *emulator;
+  const ParspanThreadState *from;
+  const ParspanThreadState *to;
+  uint64_t goal; /* its instruction, or 0 */
+  uint64_t until_ns;
+  Cache cache;
+  GArray *visits;
+  uint32_t *marks; /* the lines so far */
+  uint64_t steps;
+  double instructions; /* up to the goal, if it has been reached or foreseen */
+} Watch;
+
+/* Returns whether it is over. */
+static bool take_stock(Watch *watch) {
+  uint64_t mark = watch->steps / STEPS_TO_A_MARK;
+  if (mark == MOST_MARKS)
+    return true;
+  watch->marks[mark] = (uint32_t)watch->cache.lines;
+  if (mark % MARKS_TO_A_LOOK != 1)
+    return false;
+  watch->instructions = watch->goal ? extrapolate(watch->emulator, watch->visits, watch->to) : 0;
+  return watch->instructions > 0 || has_seen_enough(watch->emulator, watch->goal, watch->until_ns);
+}
+
+static bool visit_goal(Watch *watch) {
+  if (watch->visits->len <= watch->steps / STEPS_TO_A_MARK / MARKS_TO_A_LOOK)
+    add_visit(watch->visits, watch->emulator);
+  if (has_reached(watch->emulator, watch->from, watch->to))
+    watch->instructions = (double)watch->emulator->instructions;
+  return watch->instructions > 0;
+}
+
+/* Returns whether it met code that ends it. */
+static bool run(Watch *watch, ParspanEmulatedStep *step) {
+  ParspanEmulator *emulator = watch->emulator;
+  uint64_t goal = watch->goal ? watch->goal : UINT64_MAX;
+  for (ParspanEmulatedStep *next;; step = next, watch->steps++) {
+    if ((G_UNLIKELY(watch->steps % STEPS_TO_A_MARK == 0) && take_stock(watch)) ||
+        (G_UNLIKELY(step->address == goal) && visit_goal(watch)))
+      return false;
+    if (G_UNLIKELY(!(next = parspan_emulator_run(emulator, step, touch, &watch->cache))))
+      return step->kind == PARSPAN_STEP_END;
+  }
+}
+
 ParspanWindow parspan_emulator_watch(ParspanEmulator *emulator, const ParspanThreadState *from,
                                      const ParspanThreadState *to, uint64_t most_ns) {
-  uint64_t until_ns = parspan_clock_ns(CLOCK_MONOTONIC) + most_ns;
-  g_autofree uint32_t *marks = g_new(uint32_t, MOST_MARKS); /* the lines so far */
+  g_autofree uint32_t *marks = g_new(uint32_t, MOST_MARKS);
+  g_autoptr(GArray) visits = g_array_new(FALSE, FALSE, sizeof(Visit));
   if (!emulator->cache)
     emulator->cache = g_new(uint64_t, 1U << CACHE_BITS);
-  Cache cache = {.cache = memset(emulator->cache, 0, sizeof(uint64_t) << CACHE_BITS)};
+  Watch watch = {.emulator = emulator,
+                 .from = from,
+                 .to = to,
+                 .until_ns = parspan_clock_ns(CLOCK_MONOTONIC) + most_ns,
+                 .cache.cache = memset(emulator->cache, 0, sizeof(uint64_t) << CACHE_BITS),
+                 .visits = visits,
+                 .marks = marks};
   emulator->epoch++;
   emulator->keeps_stores = true;
   emulator->fetches_left = MOST_FETCHES;
-  ParspanEmulatedStep *step = parspan_emulator_start(emulator, from);
-  uint64_t goal =
+  watch.goal =
       to ? parspan_emulator_find_step(emulator, to->frame.registers->values[PARSPAN_REGISTER_IP])
                ->address
          : 0;
-  ParspanWindowEnd end = PARSPAN_WINDOW_UNTIMED;
-  uint64_t steps = 0;
-  for (ParspanEmulatedStep *last; step; steps++) {
-    if (G_UNLIKELY(steps % STEPS_TO_A_MARK == 0)) {
-      uint64_t mark = steps / STEPS_TO_A_MARK;
-      if (mark == MOST_MARKS ||
-          (mark % MARKS_TO_A_LOOK == 1 && has_seen_enough(emulator, goal, until_ns)))
-        break;
-      marks[mark] = (uint32_t)cache.lines;
-    }
-    if (G_UNLIKELY(step->address == goal) && goal && has_reached(emulator, from, to)) {
-      end = PARSPAN_WINDOW_MATCHED;
-      break;
-    }
-    step = parspan_emulator_run(emulator, last = step, touch, &cache);
-    if (G_UNLIKELY(!step) && last->kind == PARSPAN_STEP_END && !emulator->is_blind)
-      end = PARSPAN_WINDOW_ENDED;
-  }
-  uint64_t half = steps / 2 / STEPS_TO_A_MARK;
-  double lines = (double)(cache.lines - marks[half]) * (double)steps /
-                 (double)(steps - half * STEPS_TO_A_MARK);
-  bool is_short = end == PARSPAN_WINDOW_UNTIMED && emulator->instructions < FEWEST_UNTIMED;
-  return (ParspanWindow){.end = is_lost(emulator) || is_short ? PARSPAN_WINDOW_LOST : end,
-                         .instructions = (uint32_t)MIN(emulator->instructions, UINT32_MAX),
-                         .lines = (uint32_t)MIN(lines * THINNING, UINT32_MAX)};
+  bool has_ended = run(&watch, parspan_emulator_start(emulator, from)) && !emulator->is_blind;
+  ParspanWindowEnd end = watch.instructions > 0 ? PARSPAN_WINDOW_MATCHED
+                         : has_ended            ? PARSPAN_WINDOW_ENDED
+                                                : PARSPAN_WINDOW_UNTIMED;
+  double instructions = MAX(watch.instructions, (double)emulator->instructions);
+  if (is_lost(emulator) || !watch.steps ||
+      (end == PARSPAN_WINDOW_UNTIMED && instructions < FEWEST_UNTIMED))
+    return (ParspanWindow){.end = PARSPAN_WINDOW_LOST};
+  uint64_t half = watch.steps / 2 / STEPS_TO_A_MARK;
+  double lines = (double)(watch.cache.lines - marks[half]) * THINNING * (double)watch.steps /
+                 (double)(watch.steps - half * STEPS_TO_A_MARK) * instructions /
+                 (double)MAX(emulator->instructions, 1);
+  return (ParspanWindow){.end = end,
+                         .instructions = (uint32_t)MIN(instructions, UINT32_MAX),
+                         .lines = (uint32_t)MIN(lines, UINT32_MAX)};
 }

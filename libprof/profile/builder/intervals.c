@@ -1,5 +1,7 @@
 #include "profile/builder/intervals.h"
 
+#include "profile/builder/team.h"
+
 /* A thread that takes longer than this to notice work was spinning, or barred from taking it. */
 #define LONGEST_OVERHEAD_NS 20000
 #define LONGEST_PAUSE_NS 300000
@@ -122,6 +124,12 @@ static bool charge_opaque(ParspanBuilder *builder, Stream *stream, const Interva
   return is_mpi(builder, site);
 }
 
+/* A team of one has nobody to wait for. */
+static bool is_leaving_alone(const Task *task, uint8_t tag) {
+  const Member *member = task && tag == PARSPAN_EVENT_LEAVE_TEAM ? parspan_task_member(task) : NULL;
+  return member && member->team->is_serial;
+}
+
 void parspan_interval_charge(ParspanBuilder *builder, Stream *stream, uint64_t ready_ns) {
   ParspanTotals *totals = &builder->graph->totals;
   Interval interval = measure(builder, stream);
@@ -166,7 +174,7 @@ void parspan_interval_charge(ParspanBuilder *builder, Stream *stream, uint64_t r
     totals->lock_wait_ns += wait.wall_ns;
     stream->lock_wait_ns += wait.wall_ns;
   } else if (!task || task->state == TASK_WAITING) {
-    charge_wait(totals, stream, &wait, ready_ns);
+    charge_wait(totals, stream, &wait, is_leaving_alone(task, tag) ? 0 : ready_ns);
   } else if (is_managing) {
     charge_wait(totals, stream, &wait, 0);
   } else {

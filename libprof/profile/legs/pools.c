@@ -9,6 +9,8 @@
 #define ROUGH_COUNT 0.02
 /* Where more samples have no place, they may be those of one part of the loop. */
 #define MOST_GAPS 0.15
+/* What taking a sample may add to its leg. */
+#define SAMPLE_NS 40000.0
 #define LEAST_TO_BE_EVEN 32U
 /* What a share may take longer at its start, on a core that has just woken. */
 #define COLD_NS 50000.0
@@ -233,7 +235,7 @@ bool parspan_leg_tally_is_steady(const ParspanLegTally *tally, const ParspanLeg 
   const ParspanCounts *counts = best_counts(tally);
   double slack = counts == &tally->exact ? 0 : leg->team + ROUGH_COUNT * counts->most;
   return counts->samples > 0 && counts->most - counts->least <= slack &&
-         (double)(leg->end_ns - leg->start_ns) >= counts->shortest_ns / 2;
+         (double)(leg->end_ns - leg->start_ns) >= (counts->shortest_ns - SAMPLE_NS) / 2;
 }
 
 /* Where the count varies, or this leg is far shorter than any that was sampled, it follows the
