@@ -11,6 +11,9 @@ static const double traffic_errors[] = {
 /* Where nothing is known of a site with a large working set, it may stream at this share of the
  * recording's bandwidth. */
 #define FEARED_STREAMING 0.5
+/* Pages fall unevenly on a cache's sets, and two levels hold some lines twice. */
+#define USABLE_CACHE 0.75
+#define MISS_ROUNDS 24
 /* A lock's word and the data under it are on two lines. */
 #define LINES_TO_A_HAND_OVER 2
 /* libgomp takes its team's one lock to queue a task, to take it and to end it. */
@@ -62,8 +65,14 @@ static double count_busy(const Setting *setting, const ParspanRow *row) {
   return CLAMP(own, 1, setting->cores);
 }
 
+/* Data is swept again and again through caches that replace lines at random. A line then outlasts
+ * the misses of one sweep with the chance exp(-misses * bytes / room). */
 static double miss_share(const Setting *setting, double bytes, double cores) {
-  return MAX(1 - parspan_machine_cache_bytes(setting->machine, cores) / MAX(bytes, 1), 0);
+  double room = USABLE_CACHE * parspan_machine_cache_bytes(setting->machine, cores);
+  double misses = bytes > room;
+  for (int i = 0; i < MISS_ROUNDS && misses > 0; i++)
+    misses = -expm1(-misses * bytes / room);
+  return misses;
 }
 
 /* On the target, one core takes the site's time for computing, plus its traffic at the target's
@@ -150,12 +159,11 @@ static void add_site(const Setting *setting, uint32_t site, ParspanSiteDemands *
   own->added_ns[PARSPAN_DEMAND_PAGES] = MAX((busy - 1) * pages_ns - work_ns, 0);
 }
 
-/* What spinning waits for is not known, so each further thread is taken to add as much waiting as
- * the recorded ones did. That is right for a pipeline, and for a step that one thread takes alone.
- */
+/* What spinning waits for is not known. At best it is unevenness, and stays the same share of the
+ * time. At worst it is a step that one thread takes alone, and each further thread adds as much. */
 static double spin_ns(const Setting *setting, const ParspanRow *row) {
   double recorded = MAX(setting->recorded_cores, 2);
-  double growth = setting->outlook == PARSPAN_HOPEFUL ? 1 : (setting->cores - 1) / (recorded - 1);
+  double growth = pow((setting->cores - 1) / (recorded - 1), (setting->outlook + 1) / 2.0);
   return (double)row->spin_ns * growth;
 }
 

@@ -6,13 +6,19 @@
 
 #define MOST_SIGHTS 60000U
 #define MOST_SITES 48U
+#define KEPT_WINDOWS 16U
+#define FEWEST_INSTRUCTIONS 1000000U
 #define LEAST_SAMPLES 6U
 #define SEEN_ONCE 0.3
 #define LARGEST_CHUNK_BITS 20U
 /* The emulator's cache. */
 #define CACHED_BYTES (UINT64_C(4) << 20)
 /* What an instruction usually takes. */
-#define INSTRUCTION_NS 0.15
+#define INSTRUCTION_NS 0.12
+/* Over the rate of the launcher's short triad, which sees no write-backs. */
+#define FASTEST_STREAMING 1.5
+/* A mean that is this far above the median comes from a window that went astray. */
+#define ASTRAY 3
 /* A window is longer than this only if its time was taken wrongly. */
 #define SLOWEST_INSTRUCTION_NS 3.0
 #define SLOWEST_LINE_NS 150.0
@@ -28,27 +34,27 @@ typedef struct {
 } Sight;
 
 typedef struct {
-  double ns;
-  double bytes;
-} Flow;
-
-typedef struct {
   uint32_t site;
   uint32_t samples;
   uint64_t first_ns;
   uint64_t last_ns;
-  Flow timed;
-  Flow untimed; /* its time is only that of the instructions */
+  double instructions; /* of all its windows */
+  double bytes;
+  uint32_t n_paces;
+  double paces[KEPT_WINDOWS]; /* instructions in a nanosecond, of those that have a time */
+  uint32_t n_densities;
+  double densities[KEPT_WINDOWS]; /* bytes to an instruction */
 } Tally;
 
 static void add_window(Tally *tally, const ParspanWindow *window) {
-  double bytes = (double)window->lines * PARSPAN_LINE_BYTES;
-  bool is_timed =
-      window->ns >= SHORTEST_WINDOW_NS &&
-      window->ns < SLOWEST_INSTRUCTION_NS * window->instructions + SLOWEST_LINE_NS * window->lines;
-  Flow *flow = is_timed ? &tally->timed : &tally->untimed;
-  flow->ns += is_timed ? window->ns : INSTRUCTION_NS * window->instructions;
-  flow->bytes += bytes;
+  tally->instructions += window->instructions;
+  tally->bytes += (double)window->lines * PARSPAN_LINE_BYTES;
+  if (window->instructions >= FEWEST_INSTRUCTIONS && tally->n_densities < KEPT_WINDOWS)
+    tally->densities[tally->n_densities++] =
+        (double)window->lines * PARSPAN_LINE_BYTES / window->instructions;
+  if (window->ns >= SHORTEST_WINDOW_NS && tally->n_paces < KEPT_WINDOWS &&
+      window->ns < SLOWEST_INSTRUCTION_NS * window->instructions + SLOWEST_LINE_NS * window->lines)
+    tally->paces[tally->n_paces++] = (double)window->instructions / window->ns;
 }
 
 static Tally *tally_sites(const ParspanGraph *graph) {
@@ -126,15 +132,21 @@ static void size_up(const ParspanPart *part, const ParspanGraph *graph, const GA
   site->working_set_bytes = MIN(own_bytes, site->revisit_bytes);
 }
 
-static void find_rate(const ParspanTraffic *traffic, const Tally *tally, ParspanSiteTraffic *site) {
+/* A window may take an earlier state for the next sample's, so the faster of two paces counts. One
+ * that has no time was never checked and may have gone astray, so there the median counts. */
+static void find_rate(const ParspanTraffic *traffic, Tally *tally, ParspanSiteTraffic *site) {
   bool is_cached = site->revisit_bytes && site->revisit_bytes <= CACHED_BYTES;
-  if (tally->timed.ns > 0 && !is_cached) {
+  double mean = tally->bytes / MAX(tally->instructions, 1);
+  qsort(tally->densities, tally->n_densities, sizeof(double), parspan_ascending_double);
+  double density = tally->n_densities > 2 ? tally->densities[tally->n_densities / 2] : mean;
+  qsort(tally->paces, tally->n_paces, sizeof *tally->paces, parspan_ascending_double);
+  if (tally->n_paces && !is_cached) {
     site->basis = PARSPAN_TRAFFIC_MEASURED;
-    site->bytes_per_ns = tally->timed.bytes / tally->timed.ns;
-  } else if (tally->untimed.ns > 0 && !is_cached) {
+    site->bytes_per_ns = MIN(MIN(mean, ASTRAY * density) * tally->paces[tally->n_paces / 2],
+                             FASTEST_STREAMING * traffic->bytes_per_ns);
+  } else if (tally->instructions > 0 && !is_cached) {
     site->basis = PARSPAN_TRAFFIC_ROUGH;
-    site->bytes_per_ns =
-        tally->untimed.bytes / (tally->untimed.ns + tally->untimed.bytes / traffic->bytes_per_ns);
+    site->bytes_per_ns = density / (INSTRUCTION_NS + density / traffic->bytes_per_ns);
   } else if (site->revisit_bytes && site->working_set_bytes <= CACHED_BYTES) {
     site->basis = PARSPAN_TRAFFIC_MEASURED;
   }

@@ -143,6 +143,9 @@ PARSPAN_WRAP(pthread_create,
              (pthread_t * created, const pthread_attr_t *attributes, void *(*routine)(void *),
               void *argument),
              created, attributes, routine, argument) {
+  /* OpenBLAS starts its pool from a constructor that may run before ours. */
+  if (!parspan_process_is_preloaded())
+    parspan_process_mark_preloaded();
   bool is_sanitized = __tsan_init || __msan_init;
   bool is_runtimes = parspan_address_is_in_runtime((const void *)routine);
   bool is_left_alone = is_sanitized || is_runtimes;

@@ -4,7 +4,6 @@
 #include "format/ring.h"
 #include "profile/vector.h"
 
-#include <stdio.h>
 #include <string.h>
 
 /* Emulation may take this share of the program's CPU time, or more while a CPU is free. */
@@ -128,10 +127,6 @@ static void emulate(ParspanWindows *windows, const ParspanSighting *next) {
   windows->code->windows++;
   windows->has_traffic |=
       window->end && window->lines > window->instructions / INSTRUCTIONS_TO_A_LINE;
-  if (getenv("DBGW"))
-    fprintf(stderr, "W doing %u end %u instr %u lines %u spent %.1f follows %d st %d\n",
-            windows->held.sample.activities[0].doing, window->end, window->instructions,
-            window->lines, spent_ns / 1e6, follows, !!next->state);
 }
 
 void parspan_windows_flush(ParspanWindows *windows) {
@@ -169,9 +164,6 @@ static double measure_bandwidth(void) {
     uint64_t ns = parspan_clock_ns(CLOCK_MONOTONIC) - before_ns;
     least_ns = MIN(least_ns, ns);
   }
-  if (getenv("DBGW"))
-    fprintf(stderr, "BW %.1f\n",
-            (double)(PROBE_WORDS * PROBE_BYTES_PER_WORD) / (double)MAX(least_ns, 1));
   return (double)(PROBE_WORDS * PROBE_BYTES_PER_WORD) / (double)MAX(least_ns, 1);
 }
 

@@ -169,6 +169,7 @@ typedef struct {
   uint32_t *marks; /* the lines so far */
   uint64_t steps;
   double instructions; /* up to the goal, if it has been reached or foreseen */
+  bool has_run_away;
 } Watch;
 
 /* Returns whether it is over. */
@@ -199,8 +200,10 @@ static bool run(Watch *watch, ParspanEmulatedStep *step) {
     if ((G_UNLIKELY(watch->steps % STEPS_TO_A_MARK == 0) && take_stock(watch)) ||
         (G_UNLIKELY(step->address == goal) && visit_goal(watch)))
       return false;
-    if (G_UNLIKELY(!(next = parspan_emulator_run(emulator, step, touch, &watch->cache))))
+    if (G_UNLIKELY(!(next = parspan_emulator_run(emulator, step, touch, &watch->cache)))) {
+      watch->has_run_away = step->kind == PARSPAN_STEP_BRANCH;
       return step->kind == PARSPAN_STEP_END;
+    }
   }
 }
 
@@ -229,7 +232,7 @@ ParspanWindow parspan_emulator_watch(ParspanEmulator *emulator, const ParspanThr
                          : has_ended            ? PARSPAN_WINDOW_ENDED
                                                 : PARSPAN_WINDOW_UNTIMED;
   double instructions = MAX(watch.instructions, (double)emulator->instructions);
-  if (is_lost(emulator) || !watch.steps ||
+  if (is_lost(emulator) || watch.has_run_away || !watch.steps ||
       (end == PARSPAN_WINDOW_UNTIMED && instructions < FEWEST_UNTIMED))
     return (ParspanWindow){.end = PARSPAN_WINDOW_LOST};
   uint64_t half = watch.steps / 2 / STEPS_TO_A_MARK;

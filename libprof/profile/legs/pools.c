@@ -7,6 +7,7 @@
 #define MOST_POINTS 65536U
 /* A share rounded to whole vectors may differ by this much. */
 #define ROUGH_COUNT 0.02
+#define CLEAR_LEAD 0.8
 /* Where more samples have no place, they may be those of one part of the loop. */
 #define MOST_GAPS 0.15
 /* What taking a sample may add to its leg. */
@@ -136,11 +137,17 @@ static void add_counts(ParspanCounts *counts, const ParspanCounts *more) {
     *counts = more->samples == 0 ? *counts : *more;
     return;
   }
-  *counts = (ParspanCounts){.samples = counts->samples + more->samples,
-                            .least = MIN(counts->least, more->least),
-                            .most = MAX(counts->most, more->most),
-                            .shortest_ns = MIN(counts->shortest_ns, more->shortest_ns),
-                            .each_ns = counts->each_ns + more->each_ns};
+  bool agree = counts->usual == more->usual;
+  const ParspanCounts *leader = counts->lead >= more->lead ? counts : more;
+  *counts =
+      (ParspanCounts){.samples = counts->samples + more->samples,
+                      .usual = leader->usual,
+                      .lead = agree ? counts->lead + more->lead : fabs(counts->lead - more->lead),
+                      .usual_ns = agree ? MIN(counts->usual_ns, more->usual_ns) : leader->usual_ns,
+                      .least = MIN(counts->least, more->least),
+                      .most = MAX(counts->most, more->most),
+                      .shortest_ns = MIN(counts->shortest_ns, more->shortest_ns),
+                      .each_ns = counts->each_ns + more->each_ns};
 }
 
 static void add_tally(ParspanLegMix *mix, const ParspanLegTally *more) {
@@ -185,6 +192,9 @@ static void read_count(const ParspanLeg *leg, const ParspanActivity *activity,
     count *= leg->team / (activity->extent_kind == PARSPAN_EXTENT_END ? leg->rank + 1.0 : 1);
   if (count > 0 && activity->left <= 2 * count / leg->team + leg->team)
     *(is_exact ? &tally->exact : &tally->rough) = (ParspanCounts){.samples = 1,
+                                                                  .usual = count,
+                                                                  .lead = 1,
+                                                                  .usual_ns = length_ns,
                                                                   .least = count,
                                                                   .most = count,
                                                                   .shortest_ns = length_ns,
@@ -231,8 +241,16 @@ static const ParspanCounts *best_counts(const ParspanLegTally *tally) {
   return tally->exact.samples > 0 ? &tally->exact : &tally->rough;
 }
 
+/* A count that was read late may be the rubbish of a later frame, so a few may differ. */
+static bool has_usual_count(const ParspanCounts *counts, const ParspanLeg *leg) {
+  return counts->lead > CLEAR_LEAD * counts->samples &&
+         (double)(leg->end_ns - leg->start_ns) >= counts->usual_ns / 2;
+}
+
 bool parspan_leg_tally_is_steady(const ParspanLegTally *tally, const ParspanLeg *leg) {
   const ParspanCounts *counts = best_counts(tally);
+  if (has_usual_count(counts, leg))
+    return true;
   double slack = counts == &tally->exact ? 0 : leg->team + ROUGH_COUNT * counts->most;
   return counts->samples > 0 && counts->most - counts->least <= slack &&
          (double)(leg->end_ns - leg->start_ns) >= (counts->shortest_ns - SAMPLE_NS) / 2;
@@ -245,7 +263,7 @@ uint64_t parspan_leg_tally_count(const ParspanLegTally *tally, const ParspanLeg 
   const ParspanCounts *counts = best_counts(tally);
   double length_ns = (double)parspan_leg_ns(leg);
   if (parspan_leg_tally_is_steady(tally, leg))
-    return (uint64_t)round(counts->least);
+    return (uint64_t)round(has_usual_count(counts, leg) ? counts->usual : counts->least);
   if (counts->samples > 0)
     return (uint64_t)CLAMP(round(length_ns * counts->samples / counts->each_ns), 1, counts->most);
   double beyond = tally->n_left > 0 ? floor((double)(tally->most_left - 1) / tally->n_left) : 0;
