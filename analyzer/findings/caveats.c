@@ -25,9 +25,8 @@ char *parspan_report_doubt(const ParspanReport *report) {
 }
 
 char *parspan_advice_describe_none(uint32_t cores) {
-  return g_strdup_printf("Nothing was found whose fix would gain %s on %u core%s.",
-                         parspan_figure_percent(PARSPAN_LEAST_GAIN - 1).text, cores,
-                         parspan_plural(cores));
+  return g_strdup_printf("Nothing was found whose fix would gain %.0f%% on %u core%s.",
+                         100 * (PARSPAN_LEAST_GAIN - 1), cores, parspan_plural(cores));
 }
 
 void parspan_forecast_warn(const ParspanReport *report, GPtrArray *warnings) {

@@ -134,6 +134,8 @@ char *parspan_report_lift_cap(const ParspanReport *report);
 bool parspan_report_saw_runtime(const ParspanReport *report);
 /* idle.c: the slowest thread's share of a static loop, over the mean. */
 double parspan_row_skew(const ParspanRow *row);
+/* Whether its iterations differ enough for another schedule to pay. */
+bool parspan_row_is_uneven(const ParspanRow *row);
 bool parspan_row_is_skewed(const ParspanReport *report, const ParspanRow *row);
 /* What that share took beyond another's. At worst it is one iteration, which no schedule divides.
  */

@@ -9,6 +9,11 @@ double parspan_row_skew(const ParspanRow *row) {
                        row->cost.own_work_ns);
 }
 
+bool parspan_row_is_uneven(const ParspanRow *row) {
+  return row->facts.mean_part_ns > 0 && row->facts.evenness != PARSPAN_EVEN &&
+         parspan_row_skew(row) >= PARSPAN_SKEW_TO_RESCHEDULE;
+}
+
 double parspan_row_excess_ns(const ParspanRow *row) {
   if (row->facts.timed_tasks)
     return row->facts.slowest_part_ns - row->facts.mean_part_ns;
@@ -89,7 +94,7 @@ static bool has_too_few_parts(const ParspanWaste *loss) {
   const ParspanRow *row = loss->row;
   if (loss->cores)
     return parspan_row_parts(row) < PARSPAN_ITERATIONS_TO_A_CORE * loss->cores &&
-           (parspan_row_parts(row) < loss->cores || row->facts.evenness != PARSPAN_UNEVEN) &&
+           (parspan_row_parts(row) < loss->cores || !parspan_row_is_uneven(row)) &&
            parspan_row_parts(row) * (double)row->cost.span_ns < 2 * (double)row->cost.work_ns;
   return row->facts.idleness.parts && !row->facts.as_scheduled &&
          row->facts.idleness.parts < row->cost.instances * row->facts.largest_team;
@@ -205,9 +210,7 @@ const ParspanKind parspan_idle_kinds[] = {
      .is_per_site = true,
      .is_of_span = true,
      .voice = PARSPAN_VOICE_DOUBTS,
-     .warning =
-         "Any gain from rescheduling so skewed a loop assumes that the excess is spread over "
-         "many iterations. A dynamic schedule, or oneTBB's auto_partitioner, measures it.",
+     .warning = "A dynamic schedule, or oneTBB's auto_partitioner, would measure that.",
      IDLE(PARSPAN_AT(LOOP) | PARSPAN_AT(TASKLOOP), IMBALANCE),
      .confidence = 0.9,
      .problem = "Threads finish at different times in",

@@ -84,7 +84,7 @@ static char *find_lock_calls(ParspanFinding *finding) {
   LockCalls calls = sum_lock_calls(report);
   /* Threads that had shared a lock for so long would have waited for it. */
   if (calls.share < PARSPAN_NOTABLE_SHARE ||
-      (parspan_outcome_cores(report->outcome) > 1 &&
+      (parspan_ratio(report->work_ns, report->elapsed_ns) > PARSPAN_SERIAL_CEILING &&
        calls.wait_ns < PARSPAN_SITE_SHARE * calls.share * (double)report->work_ns))
     return NULL;
   bool is_sure = sets_ceiling(finding) && may_be_far_lower(report, calls);

@@ -126,7 +126,7 @@ static void reschedule(const Case *own) {
   bool is_static = row->site->kind == PARSPAN_SITE_LOOP && row->facts.estimated &&
                    row->facts.mean_part_ns > 0 && !own->report->totals.is_folded;
   if (is_static && row->cost.span_ns < row->cost.work_ns / own->cores) {
-    if (row->facts.evenness == PARSPAN_EVEN || parspan_row_skew(row) < PARSPAN_SKEW_TO_RESCHEDULE)
+    if (!parspan_row_is_uneven(row))
       return;
     change(own, PARSPAN_CHANGE_SCHEDULE, target_of(own, false), 1);
     g_autofree char *caveat = parspan_schedule_caveat(own->report, site_of(own));

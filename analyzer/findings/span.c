@@ -43,7 +43,8 @@ char *parspan_report_lift_cap(const ParspanReport *report) {
   const ParspanPart *part = report->part;
   const ParspanRow *cap = parspan_report_find_cap(report);
   /* Threads that spin would wait for others that have no CPU. */
-  if (!cap || !parspan_report_saw_runtime(report) || parspan_report_find_spin(report))
+  if (!cap || capped_share(report) < PARSPAN_CAPPING_SHARE || !parspan_report_saw_runtime(report) ||
+      parspan_report_find_spin(report))
     return NULL;
   /* A partitioner that --threads left alone may be a deterministic reduction's. */
   bool needs_split = has_mark(cap, PARSPAN_MARK_LAZY_SCAN) ||
@@ -67,6 +68,8 @@ static char *find_cap(ParspanFinding *finding) {
   parspan_finding_set_site(finding, row);
   finding->is_limit = finding->report->next_command != NULL;
   finding->comes_first = capped_share(finding->report) > 0.5;
+  if (capped_share(finding->report) < PARSPAN_CAPPING_SHARE)
+    finding->voice = PARSPAN_VOICE_NONE;
   if (has_mark(row, PARSPAN_MARK_LAZY_SCAN))
     return g_strdup_printf("this parallelism is capped by this run's stealing: %s is a scan, which "
                            "is parallel only where work is stolen",

@@ -12,6 +12,8 @@
 #define PARSPAN_SITE_SHARE 0.02
 /* A cause with this share of the span, the work or the run changes a figure's second digit. */
 #define PARSPAN_NOTABLE_SHARE 0.10
+/* A span that owes less to how this run divided its work is within the forecast's range. */
+#define PARSPAN_CAPPING_SHARE 0.25
 /* Fewer samples on a line may have fallen there by chance, in a wait of no account. */
 #define PARSPAN_LEAST_SAMPLES 3
 /* Loading a program and starting its threads can block for this long. */

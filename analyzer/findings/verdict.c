@@ -35,7 +35,7 @@ static void add_outlook(const ParspanReport *report, const GPtrArray *findings, 
   const ParspanFinding *doubt = parspan_findings_voiced(findings, PARSPAN_VOICE_DOUBTS);
   bool is_opened = parspan_findings_voiced(findings, PARSPAN_VOICE_OPENS);
   double ceiling = parspan_outcome_ceiling(report->outcome);
-  if (ceiling < PARSPAN_MANY_CORES || parspan_report_find_cap(report))
+  if (ceiling < PARSPAN_MANY_CORES)
     add_span(report, verdict);
   if (doubt && !is_opened && ceiling >= PARSPAN_SERIAL_CEILING)
     g_string_append_printf(verdict, "It may gain much less: %s. ", doubt->evidence);

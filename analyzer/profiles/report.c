@@ -138,12 +138,14 @@ char *parspan_row_describe(const ParspanRow *row) {
     return g_strdup_printf(
         "the %s lock %s %s", parspan_row_kind_name(row), row->site->name.line ? "at" : "in",
         row->site->name.line || !row->site->name.function ? where : row->site->name.function);
-  return g_strdup_printf("the %s at %s",
+  const char *function = row->site->name.file ? NULL : row->site->name.function;
+  g_autofree char *name = function ? g_strdup_printf(" (%s)", function) : g_strdup("");
+  return g_strdup_printf("the %s at %s%s",
                          kind == PARSPAN_SITE_PARALLEL  ? "region"
                          : kind == PARSPAN_SITE_MPI     ? "MPI call"
                          : kind == PARSPAN_SITE_UNKNOWN ? "code"
                                                         : parspan_site_kind_name(kind),
-                         where);
+                         where, name);
 }
 
 const char *parspan_forecast_machine_words(const ParspanForecast *forecast) {

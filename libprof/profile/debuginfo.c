@@ -282,20 +282,31 @@ uint64_t parspan_debug_info_find_start(ParspanDebugInfo *info, uint64_t offset) 
   return parspan_symtab_find(info->symtab, offset).start;
 }
 
-/* Several rows may share the function's first address, and only the first is the pragma's. */
+char *parspan_debug_info_name_nearest(ParspanDebugInfo *info, uint64_t offset) {
+  g_autofree char *name = tidy(info, parspan_symtab_find_nearest(info->symtab, offset));
+  return name ? g_strconcat("near ", name, NULL) : NULL;
+}
+
+/* Several rows may share the function's first address. The pragma's is the first statement: a row
+ * before that is left over from the previous function. */
 static Dwarf_Line *first_row_at(Dwarf_Die *unit, Dwarf_Addr address) {
   Dwarf_Lines *rows;
+  Dwarf_Line *first = NULL;
   size_t count = 0;
   dwarf_getsrclines(unit, &rows, &count);
   for (size_t i = 0; i < count; i++) {
     Dwarf_Line *row = dwarf_onesrcline(rows, i);
     Dwarf_Addr start;
     bool ends;
-    if (dwarf_lineaddr(row, &start) == 0 && start == address &&
-        dwarf_lineendsequence(row, &ends) == 0 && !ends)
+    bool is_statement = false;
+    if (dwarf_lineaddr(row, &start) != 0 || start != address ||
+        dwarf_lineendsequence(row, &ends) != 0 || ends)
+      continue;
+    if (dwarf_linebeginstatement(row, &is_statement) == 0 && is_statement)
       return row;
+    first = first ? first : row;
   }
-  return NULL;
+  return first;
 }
 
 ParspanSourceName parspan_debug_info_name_body(ParspanDebugInfo *info, uint64_t offset) {

@@ -18,6 +18,8 @@ GArray *parspan_debug_info_name_call(ParspanDebugInfo *info, uint64_t offset);
 GArray *parspan_debug_info_name_code(ParspanDebugInfo *info, uint64_t offset);
 /* Where the function that holds `offset` starts, even without a symbol; 0 if that is not known. */
 uint64_t parspan_debug_info_find_start(ParspanDebugInfo *info, uint64_t offset);
+/* "near NAME" for code that has no symbol, or NULL. */
+char *parspan_debug_info_name_nearest(ParspanDebugInfo *info, uint64_t offset);
 /* The bytes from `offset` to the end of their section, or NULL. */
 const uint8_t *parspan_debug_info_read_code(ParspanDebugInfo *info, uint64_t offset, size_t *size);
 /* The first statements that run if the call that returns to `offset` gives true, as offsets to pass

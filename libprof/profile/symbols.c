@@ -10,6 +10,7 @@
 #include <string.h>
 
 #define BODY_STATEMENTS 6
+#define LINES_TO_A_LOOP 2
 
 /* The compiler's own ";file;function;line;column;;", which clang fills in under -g.
  * It is split from the right, since a file's name may hold a semicolon. */
@@ -204,7 +205,11 @@ static ParspanSourceName look_up(Modules *modules, const ParspanRecordedSite *si
   ParspanSourceName name =
       body ? parspan_debug_info_name_body(body, site->body.offset) : (ParspanSourceName){0};
   /* Without DWARF, clang's outlined functions have no name, but their callers do. */
-  return call && !name.file && !name.function ? name_call(modules, call, site, wants_pragma) : name;
+  if (call && !name.file && !name.function)
+    name = name_call(modules, call, site, wants_pragma);
+  if (call && !name.file && !name.function)
+    name.function = parspan_debug_info_name_nearest(call, site->call.offset);
+  return name;
 }
 
 /* The location has the pragma's own line, but the file only as the compiler's command named it. */
@@ -271,7 +276,25 @@ static void name_code(Modules *modules, ParspanCode *code) {
     last->function = name_without_symbol(info, code);
 }
 
-/* A partition by hand has no directive, and keeps the line of its loop. */
+/* Moves the first frame that is within a directive's code, `ahead` lines on, to that directive. */
+static ParspanSourceName *find_silent_pragma(Modules *modules, const ParspanFoundSite *found,
+                                             GArray *frames, uint32_t first_line, uint32_t ahead) {
+  for (guint i = ahead ? frames->len - 1 : 0; i < frames->len; i++) {
+    ParspanSourceName *frame = &g_array_index(frames, ParspanSourceName, i);
+    char *const *lines = source_lines(modules, frame->file, &found->module);
+    uint32_t line = lines ? parspan_pragma_find_silent(lines, frame->line + ahead,
+                                                       parspan_found_site_kind(found), first_line)
+                          : 0;
+    if (line) {
+      frame->line = line;
+      return frame;
+    }
+  }
+  return NULL;
+}
+
+/* A partition by hand has no directive, and keeps the line of its loop. A loop's test may also have
+ * the line of a constructor that was inlined just above its directive. */
 static void name_found(Modules *modules, ParspanFoundSite *found) {
   const GArray *recorded = modules->part->modules;
   guint index = recorded->len - 1;
@@ -285,24 +308,16 @@ static void name_found(Modules *modules, ParspanFoundSite *found) {
       info ? parspan_debug_info_name_start(info, found->offset + 1) : (ParspanSourceName){0};
   uint32_t first_line = start.line ? start.line : UINT32_MAX;
   parspan_source_name_clear(&start);
-  parspan_debug_info_free(own);
-  if (!frames)
-    return;
-  skip_headers(frames);
-  ParspanSourceName *named = &g_array_index(frames, ParspanSourceName, 0);
-  for (guint i = 0; i < frames->len; i++) {
-    ParspanSourceName *frame = &g_array_index(frames, ParspanSourceName, i);
-    char *const *lines = source_lines(modules, frame->file, &found->module);
-    uint32_t line = lines ? parspan_pragma_find_silent(lines, frame->line,
-                                                       parspan_found_site_kind(found), first_line)
-                          : 0;
-    if (line) {
-      frame->line = line;
-      named = frame;
-      break;
-    }
+  if (frames) {
+    skip_headers(frames);
+    ParspanSourceName *named = find_silent_pragma(modules, found, frames, first_line, 0);
+    if (!named && frames->len > 1)
+      named = find_silent_pragma(modules, found, frames, first_line, LINES_TO_A_LOOP);
+    found->name = take_name(named ? named : &g_array_index(frames, ParspanSourceName, 0));
+    if (!found->name.file && !found->name.function)
+      found->name.function = parspan_debug_info_name_nearest(info, found->offset);
   }
-  found->name = take_name(named);
+  parspan_debug_info_free(own);
 }
 
 void parspan_part_name_sites(ParspanPart *part) {

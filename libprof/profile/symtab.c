@@ -6,6 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A function that is more bytes away is likely from another source file. */
+#define FURTHEST_NEIGHBOUR 65536U
+
 struct ParspanSymtab {
   Dwfl_Module *module;
   GArray *extents; /* ParspanExtent of names */
@@ -110,4 +113,16 @@ ParspanSymbol parspan_symtab_find(ParspanSymtab *symtab, uint64_t address) {
     if (!is_more_public(symbol.name, extent->what))
       symbol.name = extent->what;
   return symbol;
+}
+
+const char *parspan_symtab_find_nearest(ParspanSymtab *symtab, uint64_t address) {
+  const char *name = parspan_symtab_find(symtab, address).name;
+  uint64_t least = name ? 0 : FURTHEST_NEIGHBOUR;
+  for (guint i = 0; least && i < symtab->extents->len; i++) {
+    const ParspanExtent *extent = &g_array_index(symtab->extents, ParspanExtent, i);
+    uint64_t distance = address < extent->start ? extent->start - address : address - extent->end;
+    name = distance < least ? extent->what : name;
+    least = MIN(least, distance);
+  }
+  return name;
 }

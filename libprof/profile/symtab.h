@@ -14,3 +14,5 @@ typedef struct {
 ParspanSymtab *parspan_symtab_new(Dwfl_Module *module);
 void parspan_symtab_free(ParspanSymtab *symtab);
 ParspanSymbol parspan_symtab_find(ParspanSymtab *symtab, uint64_t address);
+/* The function that is closest to an address outside all of them, or NULL if none is close. */
+const char *parspan_symtab_find_nearest(ParspanSymtab *symtab, uint64_t address);

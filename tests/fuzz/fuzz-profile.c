@@ -53,7 +53,6 @@ static void advise(ParspanReport *report) {
   /* A small sample makes stages of even these graphs. */
   if (!report->totals.is_folded)
     report->outcome->cache->layout = parspan_layout_new(report->run->graph, PLAYED_STRANDS);
-  parspan_report_add_advice(report, CORES, (char *[]){NULL});
   g_autoptr(ParspanAdvice) advice = parspan_advice_new(report, CORES, (char *[]){NULL});
   render(parspan_advice_document(advice));
 }
@@ -115,14 +114,16 @@ static void diagnose(bool draws_page) {
   g_autoptr(ParspanReport) report = finish(reader);
   if (!report)
     return;
+  parspan_report_add_forecast(report, CORES);
   parspan_diagnosis_finish(diagnosis, report, (char *[]){NULL});
+  parspan_report_add_advice(report, diagnosis, (char *[]){NULL});
   render(parspan_diagnosis_document(diagnosis));
   if (!draws_page || report->run->graph->strands.count > MOST_PAGE_STRANDS)
     return;
   ParspanDocument *page = parspan_report_begin_document(report);
   parspan_overview_put_pictures(page, report, (char *[]){NULL});
   parspan_overview_put_sources(page, report);
-  parspan_diagnosis_put_findings(page, diagnosis, PARSPAN_BY_GAIN);
+  parspan_diagnosis_put_obstacles(page, diagnosis, true);
   render(page);
 }
 

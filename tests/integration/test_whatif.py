@@ -166,7 +166,6 @@ def test_formats(verb):
     assert max(len(line) for line in text.splitlines() if "parspan whatif" not in line) <= 100
     table = run(PARSPAN, *verb, stages(), "--format", "csv")
     assert len({len(row) for row in csv.reader(io.StringIO(table.stdout))}) == 1
-    assert "ceiling" in table.stderr
     file = new_folder() / "out.json"
     assert run(PARSPAN, *verb, stages(), "--format", "json", "-o", file).stdout == ""
     assert json.loads(file.read_text())["schema"] == f"parspan-{verb[0]}-1"

@@ -203,9 +203,20 @@ const ParspanRow *report_row(const ParspanReport *report, ParspanSiteKind site) 
   return &report->outcome->all_rows[parspan_sites_find(report->sites, site)];
 }
 
+ParspanDiagnosis *report_diagnose(ParspanReport *report) {
+  ParspanDiagnosis *diagnosis = parspan_diagnosis_new(64);
+  parspan_report_add_forecast(report, 64);
+  parspan_diagnosis_finish(diagnosis, report, NULL);
+  parspan_report_add_advice(report, diagnosis, NULL);
+  return diagnosis;
+}
+
 bool report_warns(const ParspanReport *report, const char *words) {
   for (guint i = 0; i < report->warnings->len; i++)
     if (strstr(report->warnings->pdata[i], words))
+      return true;
+  for (guint i = 0; i < report->notes->len; i++)
+    if (strstr(report->notes->pdata[i], words))
       return true;
   return false;
 }

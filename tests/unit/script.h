@@ -1,7 +1,7 @@
 /* Writes a real part in memory from each thread's events. A tick is a nanosecond. */
 #pragma once
 
-#include "findings/findings.h"
+#include "findings/diagnosis.h"
 #include "format/encoding.h"
 
 #define US UINT64_C(1000)
@@ -99,6 +99,8 @@ ParspanReport *script_report(Script *script);
 
 /* The row of one of the sites that every script has. */
 const ParspanRow *report_row(const ParspanReport *report, ParspanSiteKind site);
+/* Gives the report its forecast on 64 cores and its advice, as `parspan report` does. */
+ParspanDiagnosis *report_diagnose(ParspanReport *report);
 bool report_warns(const ParspanReport *report, const char *words);
 
 #define assert_figures(report, work, span)                                                         \

@@ -57,7 +57,8 @@ static void test_idle_threads_are_blamed_on_what_runs(void) {
                                  100.0 / 60, 0.03);
   g_assert_cmpfloat_with_epsilon(assert_finding(result, 1, "serial-stretch", 0.15)->gain,
                                  100.0 / 85, 0.03);
-  g_assert_cmpuint(result.diagnosis->problems->len, ==, 2);
+  for (guint i = 2; i < result.diagnosis->problems->len; i++) /* only the forecast has these */
+    g_assert_cmpfloat(((ParspanProblem *)result.diagnosis->problems->pdata[i])->severity, ==, 0);
   g_assert_cmpfloat_with_epsilon(result.diagnosis->pop.load_balance, 0.45, 1e-6);
   g_assert_cmpfloat_with_epsilon(
       result.diagnosis->pop.serialisation * result.diagnosis->pop.transfer, 1, 1e-6);

@@ -35,11 +35,15 @@ static void describe_region(GString *text, const ParspanTrial *trial, const Pars
 
 static char *describe(ParspanPart *part, ParspanSites *sites, ParspanGraph *graph) {
   g_autoptr(ParspanSkeleton) skeleton = parspan_skeleton_new(graph, false);
-  ParspanRun run = {part, {0}, sites, graph, parspan_origins_new(NULL), NULL, skeleton};
+  ParspanRun run = {.part = part,
+                    .sites = sites,
+                    .graph = graph,
+                    .origins = parspan_origins_new(NULL),
+                    .skeleton = skeleton};
   g_autofree ParspanHit *hits = g_steal_pointer(&graph->hits.at);
   uint32_t n_hits = graph->hits.count;
   graph->hits.count = 0;
-  run.mixes = parspan_mixes_new(graph);
+  run.mixes = parspan_mixes_new(graph, NULL);
   g_autoptr(ParspanTrial) trial = parspan_trial_new(parspan_scenario_new(&run, NULL, NULL));
   GString *text = g_string_new(NULL);
   g_string_printf(text,

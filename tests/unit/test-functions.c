@@ -119,7 +119,7 @@ typedef struct {
   const char *path;
   const char *stacks[2]; /* for 6 and 4 ms of each of 100 tasks, beside an idle thread */
   uint64_t work_ms, held_ms, wait_ms, bound_ms;
-  const char *verdict;
+  const char *verdict; /* NULL: it blames no lock */
 } LockCase;
 
 static void test_lock(const void *data) {
@@ -145,7 +145,10 @@ static void test_lock(const void *data) {
     g_assert_cmpuint(row->site->name.line, ==, 7);
     g_assert_cmpuint(row->facts.held_ns, ==, test->held_ms * MS);
   }
-  assert_contains(report->verdict, test->verdict);
+  if (test->verdict)
+    assert_contains(report->verdict, test->verdict);
+  else
+    g_assert_null(strstr(report->verdict, "lock "));
 }
 
 static void test_code_under_a_lock(void) {
@@ -191,8 +194,8 @@ int main(int argc, char **argv) {
        400,
        400,
        "the spin lock"},
-      {"/locks/own-function", {"f", "f@a.c:7 > rand"}, 1000, 0, 0, 0, "No number of cores"},
-      {"/locks/plain-yield", {"f", "f@a.c:7 > sched_yield@"}, 1000, 0, 0, 0, "No number of cores"},
+      {"/locks/own-function", {"f", "f@a.c:7 > rand"}, 1000, 0, 0, 0},
+      {"/locks/plain-yield", {"f", "f@a.c:7 > sched_yield@"}, 1000, 0, 0, 0},
   };
   g_test_init(&argc, &argv, NULL);
   g_test_add_func("/functions/hottest-is-off-the-path", test_hottest_is_off_the_path);

@@ -97,7 +97,7 @@ static void test_static_loop(void) {
   g_assert_cmpstr(advice->command, ==, "parspan whatif --schedule program.c:6=dynamic");
   g_assert_cmpuint(g_array_index(advice->steps, ParspanAdviceStep, 0).time_ns, <=, 32 * MS);
   assert_contains(g_array_index(advice->steps, ParspanAdviceStep, 0).text, "extra 24.0 ms");
-  assert_contains(advice->verdict, "if no single iteration is long");
+  assert_contains(g_array_index(advice->steps, ParspanAdviceStep, 0).text, "all in one iteration");
 }
 
 static void test_hidden_static_loop(void) {
@@ -219,14 +219,20 @@ static void test_work_never_shrinks(void) {
   g_assert_cmpfloat(finish(prediction)[1].forecast.speedup, <=, 2);
 }
 
-static void test_one_profile_is_a_ceiling(void) {
+/* What one region costs more on `cores` than it did in the recording. */
+static uint64_t fork_ns(uint32_t recorded, uint32_t cores) {
+  return parspan_whole(parspan_machine_fork_join_ns(parspan_machine_default(), cores) -
+                       parspan_machine_fork_join_ns(parspan_machine_default(), recorded));
+}
+
+static void test_one_profile(void) {
   g_autoptr(ParspanPrediction) prediction = parspan_prediction_new();
   add_loop(prediction, 2, MS);
   const ParspanPoint *points = finish(prediction);
-  g_assert_cmpuint(points[3].forecast.time_ns, ==, 20 * MS);
+  g_assert_cmpuint(points[3].forecast.time_ns, ==, 20 * MS + fork_ns(2, 64));
   g_assert_true(points[1].is_ceiling && points[3].is_ceiling);
-  assert_contains(prediction->verdict, "at most 32.5");
-  assert_contains(prediction->warnings->pdata[0], "memory bandwidth");
+  assert_contains(prediction->verdict, "about 32.5 times");
+  assert_contains(prediction->warnings->pdata[0], "traffic was not measured");
 }
 
 static void test_mild_inflation(void) {
@@ -235,8 +241,8 @@ static void test_mild_inflation(void) {
   add_loop(prediction, 1, MS);
   const ParspanPoint *points = finish(prediction);
   g_assert_cmpuint(points[0].forecast.time_ns / US, ==, 650 * MS / US);
-  g_assert_cmpuint(points[1].forecast.time_ns, ==, 362 * MS);
-  g_assert_cmpuint(points[3].forecast.time_ns, ==, 23 * MS);
+  g_assert_cmpuint(points[1].forecast.time_ns / US, ==, 362 * MS / US);
+  g_assert_cmpuint(points[3].forecast.time_ns, ==, 23 * MS + fork_ns(4, 64));
   g_assert_cmpuint(points[3].forecast.longest_ns, >, 83 * MS);
   g_assert_true(!points[2].is_ceiling && points[3].is_ceiling);
   for (guint i = 0; i < 2; i++)
@@ -247,7 +253,7 @@ static void test_saturation(void) {
   g_autoptr(ParspanPrediction) prediction = parspan_prediction_new();
   add_loop(prediction, 1, MS);
   add_loop_at(prediction, 2, 2 * MS, 62); /* the line has moved */
-  g_assert_cmpuint(finish(prediction)[3].forecast.time_ns, ==, 650 * MS);
+  g_assert_cmpuint(finish(prediction)[3].forecast.time_ns, ==, 650 * MS + fork_ns(2, 64));
   assert_contains(prediction->verdict, "the loop at program.c:62 was 2.00 times as much");
 }
 
@@ -261,7 +267,7 @@ int main(int argc, char **argv) {
   g_test_add_func("/simulate/hidden-static-loop", test_hidden_static_loop);
   g_test_add_func("/simulate/crowded-team", test_crowded_team);
   g_test_add_func("/simulate/crowded-runtime", test_sleep_in_a_crowded_runtime);
-  g_test_add_func("/predict/one-profile", test_one_profile_is_a_ceiling);
+  g_test_add_func("/predict/one-profile", test_one_profile);
   g_test_add_func("/predict/mild-inflation", test_mild_inflation);
   g_test_add_func("/predict/check", test_check_leaves_the_recorder_out);
   g_test_add_func("/predict/crowded-check", test_crowded_run_is_not_checked);

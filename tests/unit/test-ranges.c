@@ -251,7 +251,7 @@ static uint64_t span_when_folded_after(const ParspanReport *report, uint64_t eve
   ParspanRun run = *report->run;
   run.graph = graph;
   run.skeleton = skeleton;
-  run.mixes = parspan_mixes_new(graph);
+  run.mixes = parspan_mixes_new(graph, NULL);
   g_autoptr(ParspanTrial) trial = parspan_trial_new(parspan_scenario_new(&run, NULL, NULL));
   parspan_mixes_free(run.mixes);
   g_assert_cmpuint(trial->evaluation->work_ns, ==, report->work_ns);

@@ -9,8 +9,6 @@
 
 #include <string.h>
 
-#define HOPEFUL "enough parallelism"
-
 static struct {
   guint built;
   guint live;
@@ -119,11 +117,10 @@ static void test_waiting_is_not_healthy(void) {
   g_autofree char *waits = verdict_with(5000 * MS, 1 * MS);
   g_autofree char *other_waits = verdict_with(1 * MS, 5000 * MS);
   g_autofree char *unseen = verdict_with(0, 1 * MS);
-  assert_contains(fine, HOPEFUL);
+  g_assert_null(strstr(fine, "MPI"));
   assert_contains(waits, "waits in MPI for 83% of its time");
   assert_contains(other_waits, "time of rank 1 goes to waiting in MPI");
-  g_assert_true(!strstr(waits, HOPEFUL) && !strstr(other_waits, HOPEFUL));
-  g_assert_null(strstr(unseen, HOPEFUL));
+  assert_contains(unseen, "may gain much less: any waiting in MPI");
 }
 
 static void test_wait_is_nothing_else(void) {

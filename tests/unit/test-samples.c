@@ -60,7 +60,7 @@ typedef struct {
 } Run;
 
 static Run run_start(void) {
-  Run run = {parspan_spaces_new(), parspan_store_new(".", true, true)};
+  Run run = {parspan_spaces_new(), parspan_store_new(".", true, true, false)};
   run.name = g_path_get_basename(parspan_store_path(run.store));
   return run;
 }
@@ -80,7 +80,9 @@ static void add_sample(const Run *run, uint32_t pid, uint32_t tid, uint64_t time
   parspan_walk_shorten(&walk, &trace);
   ParspanReading reading = parspan_activity_read(space, &snapshot, &walk);
   ParspanMoment moment = {pid, tid, SCRIPT_BIRTH_TICKS + time_ns, PARSPAN_SAMPLE_PERIOD_NS};
-  parspan_store_sample(run->store, moment, &trace, &reading);
+  ParspanSample sample = parspan_store_describe(run->store, &trace, PARSPAN_MODE_USER, &reading);
+  if (sample.stack)
+    parspan_store_sample(run->store, moment, &sample);
 }
 
 static void replace_file(const char *path, const char *data, size_t size) {

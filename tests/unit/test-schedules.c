@@ -49,8 +49,12 @@ static void check_run(const Variant *variant, const GArray *program, guint seed,
       variant->incremental ? build_incrementally(part, sites, random)
                            : parspan_graph_build(part, sites, (ParspanPhase){0}, NULL, NULL, NULL);
   g_autoptr(ParspanSkeleton) skeleton = parspan_skeleton_new(graph, false);
-  ParspanRun run = {part,    {0}, sites, graph, parspan_origins_new(NULL), parspan_mixes_new(graph),
-                    skeleton};
+  ParspanRun run = {.part = part,
+                    .sites = sites,
+                    .graph = graph,
+                    .origins = parspan_origins_new(NULL),
+                    .mixes = parspan_mixes_new(graph, NULL),
+                    .skeleton = skeleton};
   g_autoptr(ParspanTrial) trial = parspan_trial_new(parspan_scenario_new(&run, NULL, NULL));
   const ParspanEvaluation *result = trial->evaluation;
   parspan_origins_free(run.origins);

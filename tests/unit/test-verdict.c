@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#define HOPEFUL "enough parallelism"
 #define TEAM 4
 #define PIECES 500 /* for each thread */
 
@@ -147,23 +146,33 @@ static ParspanReport *report_case(const Case *test) {
     (test->member ? test->member : plain_loop)(team[rank], rank);
   script_join(team, TEAM);
   EMIT(script->main, 0, END);
-  return script_report(script);
+  ParspanReport *report = script_report(script);
+  parspan_diagnosis_free(report_diagnose(report));
+  return report;
+}
+
+/* A high forecast, without a word against it. */
+static bool is_hopeful(const ParspanReport *report) {
+  g_autofree char *opening = parspan_forecast_describe(&report->forecast);
+  return report->forecast.speedup > 48 && strcmp(report->verdict, opening) == 0;
 }
 
 static void test_scales_well(void) {
   g_autoptr(ParspanReport) report = report_case(&(Case){0});
   assert_figures(report, 2000 * MS, 1 * MS);
-  assert_contains(report->verdict, HOPEFUL);
+  g_assert_true(is_hopeful(report));
+  assert_contains(report->advice, "Nothing was found");
   g_assert_cmpint(report->basis, ==, PARSPAN_BASIS_EXACT);
   g_assert_cmpfloat(parspan_outcome_ceiling(report->outcome), ==, 2000);
-  g_assert_cmpuint(report->warnings->len, ==, 0);
+  g_assert_cmpuint(report->warnings->len, ==, 1);
+  g_assert_true(report_warns(report, "traffic was not measured, since the run has no samples"));
   g_assert_true(report->complete);
 }
 
 static void test_held_back(const void *data) {
   const Case *test = data;
   g_autoptr(ParspanReport) report = report_case(test);
-  if (strstr(report->verdict, HOPEFUL))
+  if (is_hopeful(report))
     g_test_fail_printf("%s", report->verdict);
   if (test->verdict)
     assert_contains(report->verdict, test->verdict);
@@ -193,8 +202,8 @@ static const Case held_back[] = {
     {"/held-back/sleep", NULL, sleep_first, "waiting for I/O, for 2.00 s", "--clock wall"},
     {"/held-back/sleep-on-wall-clock", NULL, sleep_under_wall_clock, "at most 2.00", "as work"},
     {"/held-back/tiny-pieces", tiny_loop, NULL, "only 100 ns", "Make them larger"},
-    {"/held-back/slow-runtime", slow_runtime, NULL, "a speed-up of only", "8.00 s to the runtime"},
-    {"/held-back/barriers", many_barriers, NULL, "between barriers", NULL, PARSPAN_BASIS_ESTIMATED},
+    {"/held-back/slow-runtime", slow_runtime, NULL, "about 12.5 times"},
+    {"/held-back/barriers", many_barriers, NULL, "not worth having", NULL, PARSPAN_BASIS_ESTIMATED},
     {"/held-back/skew", skewed_shares, NULL, "equal iterations", "1.60 times the mean",
      PARSPAN_BASIS_ESTIMATED},
     {"/held-back/invisible-loop", invisible_loop, NULL, "capped by the team size",

@@ -146,11 +146,12 @@ static void test_one_lock_bound(void) {
   }
   script_join(team, 2);
   g_autoptr(ParspanReport) report = script_report(script);
-  parspan_report_add_advice(report, 64, NULL);
-  g_autoptr(ParspanDocument) document = parspan_report_document(report, false);
+  g_autoptr(ParspanDiagnosis) diagnosis = report_diagnose(report);
+  g_autoptr(ParspanDocument) document = parspan_report_document(report, true);
   g_autofree char *text = parspan_document_to_text(document, false, false);
   assert_contains(report->verdict, "limits the speed-up to 2.00");
-  assert_contains(report->advice, "limits the speed-up to 2.00");
+  g_assert_cmpfloat(report->forecast.speedup, <=, 2);
+  assert_contains(report->advice, "the critical at program.c:11");
   assert_contains(text, "bound the speed-up at 2.00");
 }
 
@@ -183,12 +184,12 @@ static void test_advice_in_order(void) {
   g_assert_cmpuint(advice->steps->len, ==, G_N_ELEMENTS(targets));
   for (guint i = 0; i < advice->steps->len; i++)
     assert_contains(advice->command, targets[i]);
-  g_assert_cmpstr(g_array_index(advice->steps, ParspanAdviceStep, 2).fix.function, ==, "check");
+  g_assert_cmpstr(g_array_index(advice->steps, ParspanAdviceStep, 2).function, ==, "check");
   g_assert_true(advice->is_reached && g_str_has_suffix(advice->command, " 'my profile'"));
   g_autoptr(ParspanReport) after = parspan_report_change(report, advice->changes);
   g_assert_cmpuint(after->span_ns, ==, g_array_index(advice->steps, ParspanAdviceStep, 4).span_ns);
-  parspan_report_add_advice(report, 64, NULL);
-  g_assert_cmpstr(report->advice, ==, g_array_index(advice->steps, ParspanAdviceStep, 0).text);
+  g_autoptr(ParspanDiagnosis) diagnosis = report_diagnose(report);
+  assert_contains(report->advice, g_array_index(advice->steps, ParspanAdviceStep, 0).text);
 }
 
 static ParspanReport *many_tasks(uint64_t task_ns, uint64_t sleep_ns, uint64_t idle_ns) {
@@ -204,25 +205,25 @@ static ParspanReport *many_tasks(uint64_t task_ns, uint64_t sleep_ns, uint64_t i
   return script_report(script);
 }
 
-static void assert_limit(ParspanReport *taken, const char *kind) {
+/* `fix` is the property of the first step, or NULL if there is none. */
+static void assert_limit(ParspanReport *taken, const char *kind, const char *fix) {
   g_autoptr(ParspanReport) report = taken;
   g_autoptr(ParspanAdvice) advice = parspan_advice_new(report, 64, NULL);
-  g_assert_cmpuint(advice->steps->len, ==, 0);
+  const ParspanAdviceStep *steps = (const ParspanAdviceStep *)advice->steps->data;
+  g_assert_cmpstr(advice->steps->len ? steps->property : NULL, ==, fix);
   const ParspanFinding *limit = advice->limits->len ? advice->limits->pdata[0] : NULL;
   g_assert_cmpstr(limit ? limit->kind->limit : NULL, ==, kind);
-  assert_contains(advice->verdict, limit ? limit->evidence + 1 : "needs no fix");
-  parspan_report_add_advice(report, 64, NULL);
-  assert_contains(advice->verdict, report->advice);
+  assert_contains(advice->verdict, limit ? limit->evidence + 1 : "Nothing was found");
 }
 
 static void test_limits(void) {
-  assert_limit(many_tasks(MS, 0, 0), NULL);
-  assert_limit(locked_tasks(), "lock");
-  assert_limit(many_tasks(300, 0, 0), "tasks-too-fine");
-  assert_limit(many_tasks(MS, 500 * MS, 0), "blocking");
-  assert_limit(many_tasks(MS, 0, 900 * MS), "unexplained");
-  assert_limit(many_tasks(US * 3, 0, 4 * MS),
-               "unexplained"); /* too short for the report to judge */
+  assert_limit(many_tasks(MS, 0, 0), NULL, NULL);
+  assert_limit(locked_tasks(), "lock", "critical-contention");
+  assert_limit(many_tasks(300, 0, 0), "tasks-too-fine", "tasks-too-fine");
+  assert_limit(many_tasks(MS, 500 * MS, 0), "blocking", NULL);
+  assert_limit(many_tasks(MS, 0, 900 * MS), "unexplained", NULL);
+  /* It is too short for the report to judge. */
+  assert_limit(many_tasks(US * 3, 0, 4 * MS), "unexplained", "tasks-too-fine");
 }
 
 static void test_breadth(void) {

@@ -1,6 +1,7 @@
 /* Gathers the profiles, and says what stands in the way of comparing them. */
 #include "verbs/diff/diff.h"
 
+#include "findings/findings.h"
 #include "profile/error.h"
 #include "profiles/job.h"
 
@@ -166,6 +167,20 @@ static gboolean check_gated(const ParspanMeasure *measure, const ParspanMeasure 
                       measure->profile, cause);
 }
 
+/* Work that one thread ran in a region, and that was not told apart, has the span of serial code.
+ */
+static gboolean check_span_gate(const ParspanDiff *diff, GError **error) {
+  const ParspanMeasure *base = diff->sides[PARSPAN_BASE];
+  const ParspanRow *cap = parspan_report_find_cap(base->report);
+  g_autofree char *place = cap && cap->facts.largest_team <= 1 ? parspan_row_describe(cap) : NULL;
+  return !place ||
+         parspan_fail(error, PARSPAN_ERROR_FAILED,
+                      "--fail-over cannot judge the span. In %s, one thread ran %s, whose "
+                      "parallelism could not be seen, so losing that would not show. "
+                      "Record both with --threads 2 or more.",
+                      base->profile, place);
+}
+
 static double excess_of(const ParspanGate *gate, const ParspanDelta *delta) {
   return parspan_delta_added(delta) -
          MAX(gate->share * delta->values[PARSPAN_BASE],
@@ -190,8 +205,12 @@ static gboolean judge_gates(ParspanDiff *diff, GError **error) {
   for (int side = 0; side < 2 && diff->gates->len; side++)
     if (!check_gated(diff->sides[side], diff->sides[!side], error))
       return FALSE;
-  for (guint i = 0; i < diff->gates->len; i++)
-    judge_gate(diff, &g_array_index(diff->gates, ParspanGate, i));
+  for (guint i = 0; i < diff->gates->len; i++) {
+    ParspanGate *gate = &g_array_index(diff->gates, ParspanGate, i);
+    judge_gate(diff, gate);
+    if (gate->metric == PARSPAN_METRIC_SPAN && !gate->has_failed && !check_span_gate(diff, error))
+      return FALSE;
+  }
   return TRUE;
 }
 

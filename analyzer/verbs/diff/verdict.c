@@ -99,11 +99,10 @@ static bool has_role(const ParspanDiff *diff, ParspanEventRole role) {
   return false;
 }
 
+/* Of the finding that the verdict is about. */
 static bool has_unknown_cause(const ParspanDiff *diff) {
-  for (guint i = 0; i < diff->findings->len; i++)
-    if (((const ParspanDelta *)diff->findings->pdata[i])->cause == PARSPAN_CAUSE_UNKNOWN)
-      return true;
-  return false;
+  return diff->findings->len &&
+         ((const ParspanDelta *)diff->findings->pdata[0])->cause == PARSPAN_CAUSE_UNKNOWN;
 }
 
 /* The site or lock that added most without being shown to. */

@@ -1,0 +1,116 @@
+"""Faults that leave no events: the planted line comes first, and the twin is quiet."""
+
+import os
+import platform
+
+import pytest
+from harness import PARSPAN, ask, build, line_of, record, report, rows_at, run, warns
+
+SOURCE = "resources.cpp"
+BUILDS = {"gcc": ("g++",), "clang": ("clang++",), "tbb": ("g++", "-fno-openmp", "-DUSE_TBB", "-ltbb")}
+PROPERTIES = {
+    "true_sharing": "true-sharing",
+    "false_sharing": "false-sharing",
+    "reference_count": "true-sharing",
+    "shared_table": "true-sharing",
+    "library_lock": "hidden-lock-contention",
+    "page_faults": "page-faults",
+    "spin_waiting": "spin-waiting",
+    "memory_bandwidth": "memory-bandwidth",
+}
+VARIABLES = {"true_sharing": "total", "false_sharing": "slots", "shared_table": "bins"}
+# What each would gain on 64 cores if it counted as work is over 40.
+MOST_SPEEDUP = 24
+
+pytestmark = [
+    pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs"),
+    pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 is emulated"),
+]
+
+
+def recorded(program, case, fault=1, sampler="auto", **how):
+    binary = build(SOURCE, *BUILDS[program])
+    return record(binary, case, env={"FAULT": fault}, options=("--sampler", sampler), **how)
+
+
+@pytest.mark.timing
+@pytest.mark.parametrize("sampler", ["auto", "timer"])
+@pytest.mark.parametrize("program", ["gcc", "tbb"])
+@pytest.mark.parametrize("case", PROPERTIES)
+def test_planted_and_twin(case, program, sampler):
+    result, twin = (report(recorded(program, case, fault, sampler)) for fault in (1, 0))
+    # The bandwidth case fills its vectors on one thread, which is the graver fault.
+    findings = [f for f in result["findings"] if f["property"] != "serial-stretch"]
+    top = (findings if case == "memory_bandwidth" else result["findings"])[0]
+    assert top["property"] == PROPERTIES[case]
+    assert rows_at([top], SOURCE, case)
+    assert top["variable"] == VARIABLES.get(case)
+    assert result["forecast"]["speedup"] < MOST_SPEEDUP
+    assert not [f for f in twin["findings"] if f["property"] in PROPERTIES.values()
+                and max(f["many_cores_gain"] or 0, f["gain"] or 0) > 1.2]
+
+
+@pytest.mark.timing
+def test_a_stall_is_not_work_and_its_command_gives_its_gain():
+    folder = recorded("clang", "true_sharing")
+    result = report(folder)
+    top = result["findings"][0]
+    assert result["stalled_ns"] > result["work_ns"] / 4 and result["speedup"] < 1.6
+    after = ask(*top["command"].split()[1:], "--cores", 64)["predictions"][0]
+    gain = after["before"]["time_ns"] / after["after"]["time_ns"]
+    assert gain == pytest.approx(top["many_cores_gain"], rel=1e-6) and gain > 10
+
+
+@pytest.mark.timing
+def test_spinning_leaves_a_lower_bound_and_no_advice_to_add_threads():
+    result = report(recorded("gcc", "spin_waiting"))
+    assert result["basis"] == "lower-bound" and result["next_command"] is None
+    assert result["spin_ns"] > result["work_ns"] / 2
+
+
+@pytest.mark.timing
+def test_one_thread_names_a_hot_atomic_as_a_risk():
+    result = report(recorded("gcc", "false_sharing", threads=1))
+    assert "cannot show contention" in result["verdict"]
+    assert f"{SOURCE}:{line_of(SOURCE, 'false_sharing')} is hot" in result["verdict"]
+
+
+@pytest.mark.timing
+@pytest.mark.parametrize("program", ["gcc", "clang"])
+def test_large_reduction(program):
+    result, twin = (report(recorded(program, "large_reduction", fault)) for fault in (1, 0))
+    top = result["findings"][0]
+    assert top["property"] == "large-reduction" and rows_at([top], SOURCE, "large_reduction")
+    assert result["forecast"]["speedup"] < twin["forecast"]["speedup"] / 3
+    assert "large-reduction" not in [f["property"] for f in twin["findings"]]
+
+
+@pytest.mark.timing
+@pytest.mark.parametrize("case, cause", [
+    ("true_sharing", "true-sharing"), ("false_sharing", "false-sharing"),
+    ("page_faults", "page-faults")])
+def test_diff_names_the_cause_without_counters(case, cause):
+    text = run(PARSPAN, "diff", recorded("gcc", case, 0), recorded("gcc", case, 1)).stdout
+    assert cause.replace("-", " ") in " ".join(text.replace("-", " ").split())
+    assert "--events" not in text
+
+
+@pytest.mark.timing
+@pytest.mark.parametrize("program", BUILDS)
+def test_traffic_and_working_set(program):
+    """Each pass reads two arrays of 192 MiB, and writes one back."""
+    folder = recorded(program, "memory_bandwidth")
+    site = max(report(folder)["sites"], key=lambda row: row["traffic_bytes"] or 0)
+    assert site["traffic_bytes"] == pytest.approx(60 * 3 * 192 * 2**20, rel=0.4)
+    assert site["working_set_bytes"] == pytest.approx(2 * 192 * 2**20, rel=0.4)
+    target = f"{SOURCE}:{site['line']}"
+    lighter, wider = (ask("whatif", folder, "--cores", 64, *change)["predictions"][0]
+                      for change in (("--less-traffic", f"{target}=4"), ("--parallelize", f"{target}=64")))
+    saved = [each["before"]["time_ns"] - each["after"]["time_ns"] for each in (lighter, wider)]
+    assert saved[0] > 4 * abs(saved[1])
+
+
+def test_without_samples_traffic_is_unknown():
+    folder = record(build(SOURCE, "g++"), "true_sharing", env={"FAULT": 0}, options=("--no-sample",))
+    assert all(site["traffic_bytes"] is None for site in report(folder)["sites"])
+    assert not warns(report(folder), "contention")
