@@ -49,7 +49,7 @@ static double owned_share(const Candidates *candidates, uint32_t index) {
 /* Threads do not speed up the runtime, the unmapping of memory, or faults that need not happen. */
 static bool is_divisible(const ParspanRun *run, const ParspanOrigin *origin) {
   return origin->owner && !origin->is_in_runtime && !origin->maps &&
-         !(origin->mode == PARSPAN_MODE_FAULT && parspan_run_churn(run) > 0.5) &&
+         !(origin->mode == PARSPAN_MODE_FAULT && parspan_part_churn(run->part) > 0.5) &&
          !(run->pool_module &&
            g_strcmp0(run->origins->spots.at[origin->function].module, run->pool_module) == 0);
 }
@@ -101,7 +101,7 @@ static void tally_path(Candidates *candidates) {
         &candidates
              ->tallies[context ? candidates->first_region + run->graph->contexts.at[context].region
                                : candidates->first_site + site];
-    rest->critical_ns += span_ns * (1 - owned[mix]);
+    rest->critical_ns += span_ns * MAX(1 - owned[mix] - run->makeups[site].unmapping, 0);
     rest->strands += 1 - owned[mix];
   }
   for (uint32_t i = 1; i < run->mixes->mixes.count; i++)

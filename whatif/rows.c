@@ -23,18 +23,22 @@ static bool own_code_counts(const ParspanRow *row, uint64_t own_ns, uint32_t thr
          own_ns / MAX(threads, 1) >= GLUE_TOTAL_NS && own_ns >= GLUE_STRAND_NS * cost->own_strands;
 }
 
-/* What samples showed is a share of the recorded cost, and changes with the rest. */
-static void divide_own_code(ParspanRow *row, const ParspanRow *recorded) {
+/* What samples showed is a share of the recorded cost, and changes with the rest. No thread number
+ * divides the code of a clause, or code under a lock. */
+static void divide_own_code(ParspanRow *row, const ParspanRow *recorded, ParspanMakeup makeup) {
   uint64_t own_ns = row->cost.own_work_ns;
   double scale = parspan_ratio(own_ns, (recorded ? recorded : row)->cost.own_work_ns);
   row->per_thread_ns = own_ns;
-  row->unknown_ns = own_ns - MIN(parspan_whole(scale * (double)row->facts.explained_ns), own_ns);
+  double explained_ns =
+      scale * (double)row->facts.explained_ns +
+      (double)own_ns * (makeup.locked + (makeup.clauses > 0.5 ? makeup.clauses : 0));
+  row->unknown_ns = own_ns - MIN(parspan_whole(explained_ns), own_ns);
   row->surplus_ns = MIN(parspan_whole(scale * (double)row->facts.surplus_ns), own_ns);
 }
 
 /* A region's own code may be divided by thread number, unless samples show that it is not. A
  * thread's own code may spin or signal in ways that leave no event. */
-static void judge_basis(ParspanRow *row, const ParspanRow *recorded) {
+static void judge_basis(ParspanRow *row, const ParspanRow *recorded, ParspanMakeup makeup) {
   const ParspanSiteFacts *facts = &row->facts;
   ParspanSiteKind kind = row->site->kind;
   bool is_team = (kind == PARSPAN_SITE_PARALLEL || kind == PARSPAN_SITE_TEAMS) &&
@@ -43,7 +47,7 @@ static void judge_basis(ParspanRow *row, const ParspanRow *recorded) {
   bool blocks = facts->blocked_ns >= GLUE_TOTAL_NS * row->cost.instances &&
                 parspan_ratio(facts->blocked_ns, row->cost.span_ns) >= OWN_SHARE;
   if (is_team)
-    divide_own_code(row, recorded);
+    divide_own_code(row, recorded, makeup);
   if (facts->unmodelled || facts->unjoined || facts->marks & 1U << PARSPAN_MARK_LAST_ARRIVAL ||
       (kind == PARSPAN_SITE_THREAD && (own_code_counts(row, row->cost.own_work_ns, 1) || blocks)))
     row->own_basis = PARSPAN_BASIS_LOWER_BOUND;
@@ -169,7 +173,8 @@ void parspan_outcome_add_rows(ParspanOutcome *outcome) {
                         .cost = evaluation->sites[i],
                         .facts = graph->facts[i]};
     if (row->cost.instances || row->cost.own_work_ns) {
-      judge_basis(row, outcome->base ? &outcome->base->all_rows[i] : NULL);
+      judge_basis(row, outcome->base ? &outcome->base->all_rows[i] : NULL,
+                  outcome->run->makeups[i]);
       g_ptr_array_add(outcome->rows, row);
     }
     outcome->capped_ns += capped_ns(row);

@@ -2,9 +2,6 @@
 
 /* A start costs about this when its thread need not be switched in. */
 #define UNCROWDED_START_NS 1000
-/* A page is often read before it is first written, which makes two faults. */
-#define FIRST_TOUCHES 2
-
 static void clear_change(void *change) {
   parspan_target_free(((ParspanChange *)change)->target);
 }
@@ -99,11 +96,6 @@ ParspanEffect parspan_scenario_effect_on(const ParspanScenario *scenario, uint32
                                  scenario->site_masks[site] | scenario->stack_masks[stack]);
 }
 
-double parspan_run_churn(const ParspanRun *run) {
-  double touched = (double)run->part->page_faults * PARSPAN_PAGE_BYTES;
-  return touched > 0 ? MAX(1 - FIRST_TOUCHES * (double)run->part->resident_bytes / touched, 0) : 0;
-}
-
 /* Serial code has nobody to take a line from it. */
 double parspan_scenario_kept(const ParspanScenario *scenario, uint32_t site, uint32_t stack) {
   const ParspanRun *run = scenario->run;
@@ -119,7 +111,7 @@ double parspan_scenario_kept(const ParspanScenario *scenario, uint32_t site, uin
     return 1;
   ParspanEffect effect = parspan_scenario_effect_on(scenario, site, stack);
   if (kind)
-    return effect.keeps_memory ? 1 - parspan_run_churn(run) : 1;
+    return effect.keeps_memory ? 1 - parspan_part_churn(run->part) : 1;
   return origin->is_in_runtime ? 1 / effect.coarsening : 1;
 }
 
@@ -135,19 +127,22 @@ static void find_cured(ParspanScenario *scenario) {
     }
 }
 
-/* A site's time at its recorded traffic's pace shrinks with that traffic. */
+/* A site's time at its recorded traffic's pace shrinks with that traffic, and so does unmapping
+ * that no sample shows. */
 static void lighten_sites(ParspanScenario *scenario) {
   const ParspanRun *run = scenario->run;
   for (uint32_t site = 0; site < run->graph->n_sites; site++) {
-    double less = parspan_scenario_effect(scenario, scenario->site_masks[site]).less_traffic;
-    if (less == 1)
+    ParspanEffect effect = parspan_scenario_effect(scenario, scenario->site_masks[site]);
+    if (effect.less_traffic == 1 && !effect.keeps_memory)
       continue;
     if (!scenario->inflation) {
       scenario->inflation = g_new(double, run->graph->n_sites);
       for (uint32_t i = 0; i < run->graph->n_sites; i++)
         scenario->inflation[i] = 1;
     }
-    scenario->inflation[site] *= 1 - parspan_traffic_share(run->traffic, site) * (1 - 1 / less);
+    scenario->inflation[site] *=
+        (1 - parspan_traffic_share(run->traffic, site) * (1 - 1 / effect.less_traffic)) *
+        (1 - effect.keeps_memory * run->makeups[site].unmapping * parspan_part_churn(run->part));
   }
 }
 

@@ -99,9 +99,6 @@ ParspanEffect parspan_scenario_effect_on(const ParspanScenario *scenario, uint32
                                          uint32_t stack);
 /* The share of its cost that such an ingredient keeps as work. */
 double parspan_scenario_kept(const ParspanScenario *scenario, uint32_t site, uint32_t stack);
-/* The share of the run's page faults that were of memory which it had given back. */
-double parspan_run_churn(const ParspanRun *run);
-
 /* The rest is in price.c. */
 
 typedef struct {

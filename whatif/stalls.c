@@ -69,7 +69,7 @@ static void add_ingredient(const Gathering *gathering, uint32_t site, const Pars
   if (stall->kind == PARSPAN_STALL_PAGES) {
     *(origin->mode == PARSPAN_MODE_FAULT ? &row->fault_ns : &row->map_ns) += parspan_whole(kept_ns);
     add_to_sum(gathering, origin, part,
-               MAX(kept_ns - ns * (1 - parspan_run_churn(outcome->run)), 0));
+               MAX(kept_ns - ns * (1 - parspan_part_churn(outcome->run->part)), 0));
     return;
   }
   if (!stall->kind || scenario->is_cured[origin->stall] ||

@@ -69,7 +69,7 @@ ParspanProblem *parspan_diagnosis_find_problem(ParspanDiagnosis *diagnosis,
                               .advice = g_strdup(parspan_kind_advice(kind, loss->row)),
                               .explanation = kind->explain ? kind->explain(loss) : NULL};
   if (loss->row)
-    set_place(problem, loss->row);
+    set_place(problem, parspan_waste_shown_row(loss));
   g_hash_table_insert(diagnosis->by_key, g_steal_pointer(&both), problem);
   g_ptr_array_add(diagnosis->problems, problem);
   return problem;

@@ -110,6 +110,8 @@ char *parspan_finding_describe(const ParspanFinding *finding, const char *more);
 void parspan_finding_set_site(ParspanFinding *finding, const ParspanRow *row);
 /* The first that claims the loss. There always is one. */
 const ParspanKind *parspan_kind_of(const ParspanWaste *loss);
+/* The row whose line a loss is shown at. */
+const ParspanRow *parspan_waste_shown_row(const ParspanWaste *loss);
 /* Gives it its kind, and the row that this counts it at. */
 void parspan_waste_settle(ParspanWaste *loss);
 bool parspan_row_matters(const ParspanReport *report, const ParspanRow *row);

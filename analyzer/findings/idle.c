@@ -3,6 +3,8 @@
 
 /* Where iterations are hidden, the slowest share is the path. */
 double parspan_row_skew(const ParspanRow *row) {
+  if (parspan_ratio(row->spin_ns, row->cost.own_work_ns) >= PARSPAN_NOTABLE_SHARE)
+    return 1; /* its threads' times differ by their waiting */
   if (row->facts.mean_part_ns > 0)
     return row->facts.timed_tasks ? 1 : row->facts.slowest_part_ns / row->facts.mean_part_ns;
   return parspan_ratio(row->cost.critical_ns * MAX(row->facts.largest_team, 1),
@@ -23,7 +25,8 @@ double parspan_row_excess_ns(const ParspanRow *row) {
 
 bool parspan_row_is_skewed(const ParspanReport *report, const ParspanRow *row) {
   double most = row->facts.timed_tasks ? PARSPAN_TASK_SKEW : PARSPAN_SKEW;
-  return row->facts.mean_part_ns > 0 &&
+  return row->facts.estimated && row->facts.mean_part_ns > 0 &&
+         (row->facts.timed_tasks || parspan_row_skew(row) > 1) &&
          row->facts.slowest_part_ns > most * row->facts.mean_part_ns &&
          parspan_row_excess_ns(row) >= PARSPAN_NOTABLE_SHARE * (double)report->span_ns;
 }
@@ -36,7 +39,7 @@ static ParspanFigure worst_ceiling(const ParspanReport *report, const ParspanRow
 
 char *parspan_schedule_caveat(const ParspanReport *report, uint32_t site) {
   const ParspanRow *row = &report->outcome->all_rows[site];
-  if (row->facts.evenness == PARSPAN_UNEVEN)
+  if (row->facts.evenness == PARSPAN_UNEVEN || !row->facts.estimated)
     return g_strdup("");
   return g_strdup_printf(" The profile cannot show how the slowest share's extra %s is spread. If "
                          "it is all in one iteration, no schedule gives a speed-up above %s.",
@@ -215,8 +218,7 @@ const ParspanKind parspan_idle_kinds[] = {
      .confidence = 0.9,
      .problem = "Threads finish at different times in",
      .cure = PARSPAN_CURE_RESCHEDULE,
-     .advice = "Use a dynamic schedule or a smaller grain. If one iteration is most of it, divide "
-               "that iteration."},
+     .advice = "If its iterations differ much in cost, use a dynamic schedule or a smaller grain."},
     {.name = "imbalance-in-region",
      IDLE(PARSPAN_AT(PARALLEL) | PARSPAN_AT(TEAMS), IMBALANCE),
      .confidence = 0.8,

@@ -119,31 +119,35 @@ static uint64_t choose_chunk(const Case *own) {
   return (uint64_t)exp2(floor(log2(MAX(MIN(least, parts / own->cores / 2), 1))));
 }
 
-/* No schedule helps where one iteration is longer than a core's share. */
+static bool is_static(const Case *own) {
+  const ParspanGraph *graph = own->report->run->graph;
+  for (uint32_t i = 0; i < graph->bindings.count; i++)
+    if (graph->nodes.at[graph->bindings.at[i].node].site == site_of(own))
+      return own->row->site->kind == PARSPAN_SITE_LOOP && !own->report->totals.is_folded;
+  return false;
+}
+
+/* A schedule is not enough where one iteration is longer than a core's share. */
 static void reschedule(const Case *own) {
   const ParspanRow *row = own->row;
-  bool is_partitioned = row->facts.marks & 1U << PARSPAN_MARK_PARTITIONED;
-  bool is_static = row->site->kind == PARSPAN_SITE_LOOP && row->facts.estimated &&
-                   row->facts.mean_part_ns > 0 && !own->report->totals.is_folded;
-  if (is_static && row->cost.span_ns < row->cost.work_ns / own->cores) {
-    if (!parspan_row_is_uneven(row))
-      return;
+  bool reschedules = is_static(own) && parspan_row_is_uneven(row);
+  uint64_t share_ns = row->cost.work_ns / own->cores;
+  g_autofree char *schedule =
+      row->facts.marks & 1U << PARSPAN_MARK_PARTITIONED
+          ? g_strdup("auto_partitioner")
+          : g_strdup_printf("schedule(dynamic, %" G_GUINT64_FORMAT ")", choose_chunk(own));
+  if (reschedules)
     change(own, PARSPAN_CHANGE_SCHEDULE, target_of(own, false), 1);
+  if (reschedules && row->cost.span_ns < share_ns) {
     g_autofree char *caveat = parspan_schedule_caveat(own->report, site_of(own));
-    advise(own,
-           is_partitioned
-               ? g_strconcat("Use auto_partitioner.", caveat, NULL)
-               : g_strdup_printf(
-                     "Its iterations differ in cost. Give it schedule(dynamic, %" G_GUINT64_FORMAT
-                     ").%s",
-                     choose_chunk(own), caveat));
-    return;
-  }
-  if (row->cost.span_ns * PARSPAN_ITERATIONS_TO_A_CORE > row->cost.work_ns / own->cores)
+    advise(own, g_strdup_printf("Its iterations differ in cost. Give it %s.%s", schedule, caveat));
+  } else if (row->cost.span_ns * (is_static(own) ? 1 : PARSPAN_ITERATIONS_TO_A_CORE) >= share_ns) {
     divide(own);
-  advise(own, g_strdup_printf("Its longest iteration or chunk takes %s. Divide that one%s.",
-                              PARSPAN_TIME(row->cost.span_ns / MAX(row->cost.instances, 1)),
-                              is_static ? ", and use a dynamic schedule" : ", or start it first"));
+    advise(own, g_strdup_printf("Its longest iteration or chunk takes %s. Divide that one, %s%s.",
+                                PARSPAN_TIME(row->cost.span_ns / MAX(row->cost.instances, 1)),
+                                reschedules ? "and give the loop " : "or start it first",
+                                reschedules ? schedule : ""));
+  }
 }
 
 static void share(const Case *own) {
@@ -206,7 +210,7 @@ ParspanRemedy parspan_remedy_find(const ParspanWaste *loss, uint32_t cores) {
                           .advice = g_strdup(parspan_kind_advice(kind, row))};
   if (!row)
     return remedy;
-  const ParspanSourceName *name = &(row->before ? row->before : row->site)->name;
+  const ParspanSourceName *name = &(row->before ?: parspan_waste_shown_row(loss)->site)->name;
   remedy.function = name->function;
   remedy.file = name->file;
   remedy.line = name->line;

@@ -72,6 +72,14 @@ static char *explain_merge(const ParspanWaste *loss) {
                          parspan_waste_threads(loss), parspan_waste_threads(loss));
 }
 
+/* LLVM's runtime merges with atomics in small teams, which leaves no event. */
+static bool is_in_clauses(const ParspanWaste *loss) {
+  const ParspanOutcome *outcome = loss->report->outcome;
+  return !loss->row->site->by_gcc &&
+         outcome->run->makeups[parspan_outcome_site_of(outcome, loss->row)].clauses > 0.5 &&
+         loss->row->cost.own_work_ns > PARSPAN_SMALL_SHARE_NS * loss->row->cost.instances;
+}
+
 static const ParspanSpot *find_hot_atomic(const ParspanReport *report) {
   const ParspanOrigins *origins = report->run->origins;
   g_autofree uint32_t *keys = g_new(uint32_t, origins->n_stacks);
@@ -113,6 +121,10 @@ static char *find_unknown_traffic(ParspanFinding *finding) {
 #define SHARING                                                                                    \
   .sources = PARSPAN_WASTE_STALL, .part = PARSPAN_TIME_SYNCHRONISATION, .confidence = 0.8,         \
   .explain = explain_sharing, .cure = PARSPAN_CURE_UNSHARE
+
+#define MERGE_IN_PARALLEL                                                                          \
+  "Keep the copies in one shared array and merge them in a parallel loop over the elements, or "   \
+  "divide the result among the threads so that none needs a copy."
 
 const ParspanKind parspan_resources_kinds[] = {
     {.name = "true-sharing",
@@ -172,8 +184,16 @@ const ParspanKind parspan_resources_kinds[] = {
      .problem = "Threads merge their copies one after another, in",
      .explain = explain_merge,
      .cure = PARSPAN_CURE_UNSHARE,
-     .advice = "Keep the copies in one shared array and merge them in a parallel loop over the "
-               "elements, or divide the result among the threads so that none needs a copy."},
+     .advice = MERGE_IN_PARALLEL},
+    {.name = "large-reduction",
+     .sources = PARSPAN_WASTE_ANY_IDLE,
+     .sites = PARSPAN_AT(PARALLEL),
+     .holds = is_in_clauses,
+     .part = PARSPAN_TIME_SYNCHRONISATION,
+     .confidence = 0.7,
+     .problem = "Each thread sets up and merges a large private copy, in",
+     .cure = PARSPAN_CURE_DIVIDE,
+     .advice = MERGE_IN_PARALLEL},
     {.find = find_one_thread},
     {.find = find_unknown_traffic, .warning = ""},
     {0},

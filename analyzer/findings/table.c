@@ -29,6 +29,23 @@ void parspan_waste_settle(ParspanWaste *loss) {
                     ?: loss->row;
 }
 
+/* gcc merges a reduction under a lock that has the last line of its directive's code. */
+const ParspanRow *parspan_waste_shown_row(const ParspanWaste *loss) {
+  const ParspanOutcome *outcome = loss->report->outcome;
+  const ParspanRow *row = loss->row;
+  if (!row->merged_site || row->site->kind != PARSPAN_SITE_ATOMIC)
+    return row;
+  const ParspanRow *shown = &outcome->all_rows[row->merged_site];
+  for (guint i = 0; i < outcome->rows->len; i++) {
+    const ParspanRow *other = outcome->rows->pdata[i];
+    const ParspanSourceName *name = &other->site->name;
+    if (other->site->kind == PARSPAN_SITE_LOOP && name->line > shown->site->name.line &&
+        name->line <= row->site->name.line && g_strcmp0(name->file, row->site->name.file) == 0)
+      shown = other;
+  }
+  return shown;
+}
+
 bool parspan_row_matters(const ParspanReport *report, const ParspanRow *row) {
   return parspan_ratio(row->cost.work_ns, report->work_ns) >= PARSPAN_SITE_SHARE ||
          parspan_ratio(row->cost.critical_ns, report->span_ns) >= PARSPAN_SITE_SHARE;

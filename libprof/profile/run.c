@@ -57,6 +57,7 @@ ParspanRun *parspan_run_new(ParspanPart *part, ParspanPhase phase, GError **erro
   run->origins = parspan_origins_new(part->samples);
   parspan_origins_name_locks(run->origins, part->samples, run->graph, run->sites);
   run->mixes = parspan_mixes_new(run->graph, part->samples);
+  run->makeups = parspan_makeups_new(part, run->graph, run->sites, run->origins);
   run->pool_module = find_pool_module(run);
   run->traffic = parspan_traffic_new(part, run->graph);
   run->skeleton = parspan_skeleton_new(run->graph, false);
@@ -66,6 +67,7 @@ ParspanRun *parspan_run_new(ParspanPart *part, ParspanPhase phase, GError **erro
 void parspan_run_free(ParspanRun *run) {
   g_clear_pointer(&run->skeleton, parspan_skeleton_free);
   g_free(run->traffic);
+  g_free(run->makeups);
   g_clear_pointer(&run->mixes, parspan_mixes_free);
   g_clear_pointer(&run->origins, parspan_origins_free);
   g_clear_pointer(&run->graph, parspan_graph_free);

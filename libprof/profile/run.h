@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/builder/builder.h"
+#include "profile/makeup.h"
 #include "profile/mixes.h"
 #include "profile/origins.h"
 #include "profile/skeleton.h"
@@ -14,6 +15,7 @@ typedef struct {
   ParspanGraph *graph;
   ParspanOrigins *origins;
   ParspanMixes *mixes;
+  ParspanMakeup *makeups; /* by site */
   ParspanTraffic *traffic;
   ParspanSkeleton *skeleton;
   const char *pool_module; /* a library that runs threads of its own, or NULL */

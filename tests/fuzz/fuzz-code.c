@@ -2,9 +2,34 @@
  * may ask about it. */
 #include "unit/code.h"
 
-#include "code/team-code.h"
+#include "code/emulator/emulator.h"
 
 #define MOST_ADDRESSES 64U
+
+/* All memory holds the input, again and again. */
+static bool read_memory(void *data, uint64_t address, void *bytes, size_t size) {
+  const Code *code = data;
+  for (size_t at = 0; at < size && code->end > code->start; at++)
+    ((uint8_t *)bytes)[at] = code->start[(address + at - BASE) % (size_t)(code->end - code->start)];
+  return code->end > code->start;
+}
+
+static ParspanCodeUse use_of(void *data, uint64_t address) {
+  return find_start(data, address) ? PARSPAN_CODE_FOLLOWED
+         : address % 2             ? PARSPAN_CODE_SKIPPED
+                                   : PARSPAN_CODE_ENDS;
+}
+
+static void emulate(Code *code, const ParspanFrameValues *frame) {
+  g_autoptr(ParspanEmulator) emulator =
+      parspan_emulator_new((ParspanProcessView){read_memory, use_of, code});
+  ParspanThreadState state = {.frame = *frame};
+  ParspanGlance glance;
+  parspan_emulator_glance(emulator, &state, BASE + 1, &glance);
+  g_assert_cmpuint(glance.n_touches, <=, PARSPAN_MOST_TOUCHES);
+  g_assert_cmpuint(parspan_emulator_watch(emulator, &state, &state, 0).end, <,
+                   PARSPAN_N_WINDOW_ENDS);
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   Code code = {bytes, bytes + size};
@@ -23,6 +48,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     g_assert_cmpuint(parspan_code_spot_read(spot, &frame).extent_kind, <, PARSPAN_N_EXTENT_KINDS);
     parspan_team_code_find_tail_call(team, BASE, at + 1);
     parspan_team_code_spins(team, at);
+    parspan_team_code_find_previous(team, at);
   }
+  registers.values[PARSPAN_REGISTER_IP] = BASE;
+  emulate(&code, &frame);
   return 0;
 }

@@ -32,7 +32,7 @@ static void add_stacks(GByteArray *packed) {
   RECORD(packed, MODULE, NUMBER(1), TEXT("program"));
   for (uint32_t code = 1; code <= 3; code++) {
     RECORD(packed, CODE, NUMBER(1), NUMBER(code));
-    RECORD(packed, STACK, NUMBER(code - 1), NUMBER(code));
+    RECORD(packed, STACK, NUMBER(code - 1), NUMBER(code), NUMBER(code == 3));
   }
   RECORD(packed, TEXT, TEXT("program.c"));
   RECORD(packed, TEXT, TEXT("main"));
@@ -47,11 +47,17 @@ static void add_samples(GByteArray *packed, uint64_t period_ns) {
   ParspanChunkHeader chunk = {.magic = PARSPAN_CHUNK_MAGIC};
   g_byte_array_append(packed, (const guint8 *)&file, sizeof file);
   g_byte_array_append(packed, (const guint8 *)&chunk, sizeof chunk);
-  RECORD(packed, SAMPLER, NUMBER(false), NUMBER(true), NUMBER(period_ns));
+  RECORD(packed, SAMPLER, NUMBER(false), NUMBER(true), NUMBER(period_ns), NUMBER(true));
   add_stacks(packed);
-  for (uint32_t i = 0; i < N_SAMPLES; i++)
+  for (uint32_t i = 0; i < N_SAMPLES; i++) {
+    RECORD(packed, GLIMPSE, NUMBER(i % PARSPAN_N_WINDOW_ENDS), NUMBER(period_ns), NUMBER(9000000),
+           NUMBER(500000), NUMBER(1 + 4000 * i), NUMBER(7));
     RECORD(packed, SAMPLE, NUMBER(parspan_zigzag(i ? period_ns : SCRIPT_BIRTH_TICKS)), NUMBER(PID),
            NUMBER(parspan_zigzag(i % 2)), NUMBER(1 + i % 3), NUMBER(0));
+  }
+  RECORD(packed, SHARING, NUMBER(2), NUMBER(1), NUMBER(PARSPAN_SHARING_FALSE), NUMBER(800),
+         NUMBER(1), NUMBER(8), TEXT("slots"));
+  RECORD(packed, BANDWIDTH, NUMBER(20000));
   RECORD(packed, LOST, NUMBER(1));
 }
 

@@ -88,12 +88,12 @@ class Samples:
             found[tag].append(
                 fields[take_number(fields, 0)[1]:].decode() if is_text else list(numbers(fields))
             )
-        self.by_timer, _, period_ns = found[SAMPLER][0]
+        self.by_timer, _, period_ns, *_ = found[SAMPLER][0]
         self.gave_way = bool(found[GAVE_WAY])
         texts = [None] + found[TEXT]
         names = {n[0]: tuple(texts[t] for t in n[4::3]) for n in found[CODE_NAMES]}
         chains = [()]
-        for caller, code in found[STACK]:
+        for caller, code, *_ in found[STACK]:
             chains.append(names.get(code, ("?",)) + chains[caller])
         self.ms = collections.Counter()
         for *_, stack, weight_ns in found[SAMPLE]:

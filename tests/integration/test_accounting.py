@@ -115,7 +115,8 @@ def test_affinity_mask_is_named(program, how):
 def test_one_thread_accounts_for_its_elapsed_time(program):
     result = profile(program, "eight_tasks", threads=1)
     assert is_near(result["work_ns"], 240) and result["elapsed_ns"] >= result["work_ns"] * 0.99
-    assert result["speedup"] == pytest.approx(result["work_ns"] / result["elapsed_ns"])
+    one_core_ns = result["forecast"]["one_core_ns"]
+    assert result["speedup"] == pytest.approx(one_core_ns / result["elapsed_ns"])
     assert not warns(result, "granted") and not warns(result, BLOCKED)
 
 

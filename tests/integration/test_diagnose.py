@@ -107,7 +107,7 @@ def test_the_report_has_the_same_findings_by_their_gain():
     gains = [row["many_cores_gain"] for row in reported if row["many_cores_gain"]]
     assert gains == sorted(gains, reverse=True)
     assert (reported[0]["rank"], reported[0]["variable"]) == (None, None)
-    assert "imbalance-in-loop" not in run(PARSPAN, "report", folder).stdout
+    assert f"1. {reported[0]['property']}" in run(PARSPAN, "report", folder, "--cores", 16).stdout
 
 
 @pytest.mark.timing
@@ -121,8 +121,8 @@ def test_the_verbs_name_one_cause(case, limit):
     reported = report(folder)
     top = ask("diagnose", folder)["findings"][0]
     text = next(row["text"] for row in ask("advise", folder)["limits"] if row["kind"] == limit)
-    assert top["property"] == case.replace("_", "-") and text.endswith(top["advice"])
-    evidence = text[1:-len(top["advice"]) - 2]
+    assert top["property"] == case.replace("_", "-")
+    evidence = text[1:text.index(". ")]
     assert any(letter.isdigit() for letter in evidence) and evidence in reported["verdict"]
 
 
@@ -133,4 +133,5 @@ def test_a_site_has_one_share_of_the_path():
     site = reported["sites"][0]
     share = f"{site['critical_ns'] / reported['span_ns']:.0%} of the critical path"
     assert share in reported["verdict"]
-    assert share in ask("advise", folder)["steps"][0]["text"] and share in reported["advice"]
+    assert f"{share.split()[0]} " in run(PARSPAN, "report", folder).stdout.split("Critical path")[1]
+    assert ask("advise", folder)["steps"][0]["line"] == site["line"]

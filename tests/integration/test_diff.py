@@ -62,7 +62,7 @@ def test_the_planted_line_ranks_first(source, problem):
     assert (first["line"], first["significant"]) == (line_of(EXAMPLES / source, problem), True)
     if problem == "sharing":
         assert first["hot_line"]["line"] == line_of(EXAMPLES / source, "counter")
-        assert first["cause"] == "unknown" and "--events auto" in result["command"]
+        assert first["cause"] == "sharing" and "--events" not in (result["command"] or "")
     else:
         assert first["cause"] == "lock-waiting"
     row = result["scaling"][1]
@@ -140,6 +140,22 @@ def test_page_faults_are_named_across_a_rebuild():
 def test_gate(gate, status):
     done = run(PARSPAN, "diff", version(), version(200), "--fail-over", gate, status=status)
     assert ("over the limit" in done.stderr) == (status == 3)
+
+
+@pytest.mark.timing
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("threads", [1, 2])
+def test_the_gate_sees_a_lost_pragma(compiler, threads):
+    base, new = (record(build("one-loop.c", compiler, *flags), threads=threads)
+                 for flags in ((), ("-DIS_SERIAL",)))
+    run(PARSPAN, "diff", base, new, "--fail-over", "span=10%", status=3)
+
+
+def test_the_gate_refuses_a_span_that_could_not_show_a_loss():
+    base = record(build("one-loop.c", "gcc"), threads=1, options=("--no-sample",))
+    done = run(PARSPAN, "diff", base, base, "--fail-over", "span=10%", status=1)
+    assert "cannot judge the span" in done.stderr and "--threads 2" in done.stderr
+    run(PARSPAN, "diff", base, base, "--fail-over", "work=10%")
 
 
 def test_a_failed_run_cannot_pass():

@@ -96,7 +96,7 @@ def test_a_small_arena_is_as_scheduled():
 @both_versions
 def test_a_static_triangle_gains_half(setup):
     result, gain = forecast(setup, "static_triangle")
-    assert 20 < gain < 36 and harness.warns(result, "skewed")
+    assert 20 < gain < 36 and harness.warns(result, "the slowest thread took")
 
 
 @pytest.mark.timing

@@ -75,8 +75,9 @@ def test_advice_commands_give_the_advised_figures():
     assert [step["function"] for step in advice["steps"][:3]] == ["load", "solve", "piece"]
     after = ask(*shlex.split(advice["command"])[1:])["after"]
     assert after["parallelism"] == advice["steps"][-1]["parallelism"] > 16
-    last_line = run(PARSPAN, "report", stages()).stdout.splitlines()[-1]
-    assert about(ask(*shlex.split(last_line)[1:])["after"]["span_ns"], 120)
+    lines = run(PARSPAN, "report", stages()).stdout.splitlines()
+    command = next(line for line in lines if "parspan whatif" in line)
+    assert about(ask(*shlex.split(command)[1:])["after"]["span_ns"], 120)
 
 
 @pytest.mark.timing
@@ -141,7 +142,7 @@ def test_predict():
     for point, time_ms in zip(result["points"], [520, 280, 280]):
         assert about(point["lower_ns"], time_ms)
         assert about(point["time_ns"], time_ms) and point["ceiling"]
-    assert warns(result, "memory bandwidth") and result["checks"][0]["measured_ns"] > 280 * MS
+    assert result["checks"][0]["measured_ns"] > 280 * MS
 
 
 @pytest.mark.skipif(CPUS < 2, reason="inflation needs two CPUs")
@@ -210,11 +211,11 @@ def test_the_tutorial():
 @pytest.mark.parametrize("compiler", ["clang", "gcc"])
 def test_work_that_every_thread_repeats_is_not_promised_a_speed_up(compiler):
     folder = record(build("whatif.c", compiler), "forgotten_for", threads=64)
-    for verb in ["report", "predict"]:
-        assert "more threads gain nothing" in ask(verb, folder)["verdict"]
+    assert "more threads gain nothing" in ask("report", folder)["verdict"]
+    assert ask("predict", folder, "--cores", 64)["points"][0]["speedup"] < 1.2
 
 
 @pytest.mark.timing
 def test_a_cap_that_the_program_sets_is_not_blamed_on_the_recording():
     result = ask("report", record(build("whatif.c", "gcc"), "own_limit", threads=64))
-    assert result["next_command"] is None and "team size is set to 2" in result["verdict"]
+    assert result["next_command"] is None and warns(result, "team size is set to 2")

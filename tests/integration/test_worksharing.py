@@ -117,7 +117,7 @@ def test_sections_are_exact_or_marked(setup):
 def test_masked_blocks_run_once(setup):
     result = setup.profile(SOURCE, "masked")
     assert_figures(result, 40, 40)
-    assert result["basis"] == ("as-scheduled" if setup.is_gnu else "exact")
+    assert result["basis"] == "exact"
 
 
 @pytest.mark.timing
@@ -143,10 +143,10 @@ def test_only_a_skewed_static_loop_is_called_unequal(setup):
 
 @pytest.mark.timing
 @setups(["gcc"], [2])
-def test_invisible_static_loop_names_the_command_that_lifts_the_cap(setup):
+def test_unsampled_static_loop_names_the_command_that_lifts_the_cap(setup):
     folder = harness.new_folder()
     (folder / "loop").symlink_to(setup.build(SOURCE))
-    capped = harness.profile("./loop", "even_static", cwd=folder)
+    capped = harness.profile("./loop", "even_static", cwd=folder, options=("--no-sample",))
     assert_figures(capped, 100, 50)
     assert capped["basis"] == "as-scheduled" and "capped by the team size" in capped["verdict"]
     command = shlex.split(capped["next_command"])
@@ -163,7 +163,7 @@ def test_work_that_every_thread_repeats_is_work(setup):
     assert_figures(result, 20 * setup.threads, 20)
     region = row_at(result["sites"], SOURCE, "repeated")
     assert region["per_thread_work_ns"] > 18 * MS * setup.threads
-    assert warns(result, "every thread repeats")
+    assert "Every thread repeats" in result["verdict"]
 
 
 @pytest.mark.timing

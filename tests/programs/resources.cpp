@@ -134,19 +134,18 @@ static void page_faults() {
   }
 }
 
-/* The second thread can start each step only when the first has done its own. */
-static void take_turns(int side, std::atomic<int> &turn) {
-  for (int step = 0; step < 100; step++) {
-    while (IS_FAULTY && turn.load(std::memory_order_acquire) != 2 * step + side) // @spin_waiting
-      ;
-    burn(1);
-    turn++;
-  }
+static void take_turn(int block, std::atomic<int> &turn) {
+  while (IS_FAULTY && turn.load(std::memory_order_acquire) != block) // @spin_waiting
+    ;
+  for (int i = 0; i < 20000; i++)
+    scramble(i);
+  turn++;
 }
 
+/* Each block waits for the one before it. */
 static void spin_waiting() {
   std::atomic<int> turn{0};
-  PARALLEL_FOR(side, 2, take_turns(side, turn));
+  PARALLEL_FOR(block, BLOCKS, take_turn(block, turn));
 }
 
 static void add_arrays(double *sums, const double *terms, size_t count) {

@@ -52,10 +52,11 @@ foreach name : [
   'secrets',
   'short-forms',
   'padding',
+  'target-machine',
   'variance',
   'verdict',
   'whatif',
-] + (knows_code ? ['loop-code', 'loop-verdict', 'team-code'] : [])
+] + (knows_code ? ['emulator', 'loop-code', 'loop-verdict', 'team-code'] : [])
   test(
     name,
     executable(

@@ -31,10 +31,12 @@ CODE(by_flag, DIVIDE "9: 1: cmp ebx, r13d; setge al; test al, al; jne 8f;" BODY
                      "add ebx, 1; jmp 1b; 8: ret");
 CODE(flag_wait, "1:" HERE "mov eax, [rdi]; cmp eax, esi; jne 1b; ret");
 CODE(paused_wait, "1: pause; add ecx, 1;" HERE "cmp [rdi], esi; jne 1b; ret");
+CODE(shared_head, "1: cmp byte ptr [rsi], 0; je 2f;" HERE "mov eax, [rdi]; cmp eax, edx; jne 1b;"
+                  "2: inc edx; mov [rcx], edx; jmp 1b");
 CODE(list_walk, "1:" HERE "mov rdi, [rdi]; test rdi, rdi; jne 1b; ret");
 CODE(search, "1: add rdi, 4;" HERE "cmp [rdi], esi; jne 1b; ret");
 
 static const Code *const all_team_codes[] __attribute__((unused)) = {
-    &counted,      &by_pointer,  &nested,     &cyclic,     &filled,       &master,
-    &after_master, &repeated,    &from_table, &from_queue, &by_remainder, &by_flag,
-    &flag_wait,    &paused_wait, &list_walk,  &search};
+    &counted,      &by_pointer,  &nested,      &cyclic,     &filled,       &master,
+    &after_master, &repeated,    &from_table,  &from_queue, &by_remainder, &by_flag,
+    &flag_wait,    &paused_wait, &shared_head, &list_walk,  &search};

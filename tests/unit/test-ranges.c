@@ -175,7 +175,7 @@ static void test_static_shares(void) {
     end_task(thread, 160 * MS + skew_ns, 160);
     g_autoptr(ParspanReport) report = finish(script, waiter);
     assert_figures(report, 320 * MS, skew_ns ? 10 * MS : 1 * MS);
-    g_assert_cmpint(report_warns(report, "skewed"), ==, skew_ns > 0);
+    g_assert_cmpint(report_warns(report, "the slowest thread took"), ==, skew_ns > 0);
     g_assert_cmpuint(parspan_forecast_ideal_ns(report->outcome, 2), ==, 160 * MS + skew_ns);
   }
 }

@@ -69,6 +69,7 @@ static void test_rest_of_a_region(void) {
 
 static void test_spinning(void) {
   g_assert_true(look(&flag_wait, NULL).spins && look(&paused_wait, NULL).spins);
+  g_assert_true(look(&shared_head, NULL).spins);
   g_assert_false(look(&list_walk, NULL).spins || look(&search, NULL).spins);
   g_assert_false(look(&repeated, NULL).spins);
 }

@@ -223,7 +223,7 @@ static void test_limits(void) {
   assert_limit(many_tasks(MS, 500 * MS, 0), "blocking", NULL);
   assert_limit(many_tasks(MS, 0, 900 * MS), "unexplained", NULL);
   /* It is too short for the report to judge. */
-  assert_limit(many_tasks(US * 3, 0, 4 * MS), "unexplained", "tasks-too-fine");
+  assert_limit(many_tasks(US * 30, 0, 40 * MS), "unexplained", NULL);
 }
 
 static void test_breadth(void) {

@@ -30,6 +30,7 @@ typedef struct {
   bool is_signal;     /* its caller was interrupted, and made no call */
   bool was_leaf;      /* of a sample */
   bool was_innermost; /* of the program's own in a sample, and so has been looked at for spinning */
+  bool spins;
   int16_t previous;   /* how far back its previous instruction is, if `was_leaf`; 0: not known */
   uint64_t last_walk; /* the unwinder's mark */
   uint32_t number;    /* in the samples file, from 1; 0 until it is there */

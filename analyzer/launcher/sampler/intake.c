@@ -31,17 +31,18 @@ void parspan_intake_tell_time(ParspanIntake *intake) {
       (double)(ns - intake->first_ns) / (double)MAX(ticks - intake->first_ticks, 1);
 }
 
-static void look_for_spin(const ParspanIntake *intake, const ParspanWalk *walk) {
-  for (size_t i = 0; i < walk->count; i++) {
-    ParspanFrame *frame = walk->at[i].frame;
+static bool is_spinning(const ParspanIntake *intake, const ParspanTrace *trace) {
+  for (size_t i = 0; i < trace->count; i++) {
+    ParspanFrame *frame = trace->frames[i];
     if (frame->binary->role > PARSPAN_ROLE_SYSTEM)
       continue;
     ParspanTeamCode *code = frame->was_innermost ? NULL : parspan_binary_code(frame->binary);
     frame->was_innermost = true;
-    if (code && parspan_team_code_spins(code, frame->offset))
+    if (code && (frame->spins = parspan_team_code_spins(code, frame->offset)))
       parspan_store_spin(intake->store, frame);
-    return;
+    return frame->spins;
   }
+  return false;
 }
 
 /* Returns false if the thread is in the runtime, or in what that has called. */
@@ -103,6 +104,15 @@ void parspan_intake_sample(const ParspanIntake *intake, ParspanMoment moment,
   ParspanTrace trace;
   parspan_unwind(space, snapshot, &walk);
   parspan_walk_shorten(&walk, &trace);
+  /* A sample lands just after the instruction that took the time, which may be another line's. */
+  uint64_t previous =
+      snapshot->mode == PARSPAN_MODE_USER &&
+              trace.frames[0]->binary->role != PARSPAN_ROLE_RUNTIME &&
+              !trace.frames[0]->binary->only_computes
+          ? find_previous(trace.frames[0], snapshot->registers.values[PARSPAN_REGISTER_IP])
+          : 0;
+  trace.frames[0] =
+      (previous ? parspan_space_find_known(space, previous) : NULL) ?: trace.frames[0];
   ParspanReading reading = parspan_activity_read(space, snapshot, &walk);
   ParspanSighting sighting = {
       .moment = moment,
@@ -112,19 +122,15 @@ void parspan_intake_sample(const ParspanIntake *intake, ParspanMoment moment,
       .outermost = trace.frames[trace.count - 1]};
   if (!sighting.sample.stack)
     return;
-  look_for_spin(intake, &walk);
+  if (is_spinning(intake, &trace)) /* waiting says nothing of what an iteration costs */
+    sighting.sample.activities[0].left = sighting.sample.activities[1].left = 0;
   ParspanEmulator *emulator = parspan_space_emulator(space);
   ParspanThreadState state;
   if (emulator && snapshot->mode != PARSPAN_MODE_SYSTEM_CALL &&
       find_state(snapshot, &walk, &state)) {
     bool is_running = snapshot->mode == PARSPAN_MODE_USER;
     ParspanGlance glance;
-    parspan_emulator_glance(
-        emulator, &state,
-        is_running && !state.has_returned
-            ? find_previous(walk.at[0].frame, snapshot->registers.values[PARSPAN_REGISTER_IP])
-            : 0,
-        &glance);
+    parspan_emulator_glance(emulator, &state, state.has_returned ? 0 : previous, &glance);
     list_pages(&glance, state.frame.stack_address, sighting.sample.glimpse.pages);
     if (is_running)
       parspan_contention_add(intake->contention, space, &sighting, &glance);

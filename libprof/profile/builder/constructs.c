@@ -51,7 +51,7 @@ static void end_piece(ParspanBuilder *builder, Task *task, Member *member) {
     return;
   member->in_piece = false;
   uint64_t parts = parspan_task_end_parts(builder, task);
-  if (parts > 1) {
+  if (parts > !member->is_share) {
     member->construct_ns += task->busy_ns - member->lead_in_busy_ns;
     member->construct_parts += parts;
   }
