@@ -50,7 +50,9 @@ static void add_site(const Expectation *expectation, const ParspanRow *row,
   add(expectation, PARSPAN_WASTE_IDLE, row, idle_ns(expectation, row));
   add(expectation, PARSPAN_WASTE_REPEATED, row,
       (cores - 1) * (double)row->facts.repeated_ns / team);
-  add(expectation, PARSPAN_WASTE_BANDWIDTH, row, own->added_ns[PARSPAN_DEMAND_MEMORY]);
+  const ParspanOutcome *outcome = expectation->report->outcome;
+  if (outcome->run->traffic->sites[parspan_outcome_site_of(outcome, row)].basis)
+    add(expectation, PARSPAN_WASTE_BANDWIDTH, row, own->added_ns[PARSPAN_DEMAND_MEMORY]);
   add(expectation, PARSPAN_WASTE_OVERHEAD, row,
       MAX(forks_ns, 0) + own->added_ns[PARSPAN_DEMAND_QUEUE] +
           (double)row->facts.usage.overhead_ns);

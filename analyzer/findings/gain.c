@@ -106,7 +106,20 @@ static void forecast_gains(const ParspanDiagnosis *diagnosis, const Subject *sub
             gain_as_measured(base, subject, (double)parspan_forecast_time_ns(after, cores)));
 }
 
-static void predict(const ParspanDiagnosis *diagnosis, const Subject *subject, GHashTable *commands,
+/* Fixes that differ only in their factors are one. A kind's fix for all sites covers each. */
+static bool is_new_fix(GHashTable *fixes, const ParspanProblem *problem, const GArray *changes) {
+  GString *key = g_string_new(NULL);
+  for (guint i = 0; i < changes->len; i++)
+    g_string_append_printf(key, "%d %s\n", g_array_index(changes, ParspanChange, i).kind,
+                           g_array_index(changes, ParspanChange, i).target->text);
+  bool is_new = g_hash_table_add(fixes, g_string_free(key, FALSE)) &&
+                !g_hash_table_contains(fixes, problem->kind->name);
+  if (problem->n_others)
+    g_hash_table_add(fixes, g_strdup(problem->kind->name));
+  return is_new;
+}
+
+static void predict(const ParspanDiagnosis *diagnosis, const Subject *subject, GHashTable *fixes,
                     char *const *source) {
   const ParspanReport *base = diagnosis->report;
   ParspanProblem *problem = subject->problem;
@@ -125,7 +138,7 @@ static void predict(const ParspanDiagnosis *diagnosis, const Subject *subject, G
   else if (subject->measured_ns > 0)
     problem->gain = gain_as_measured(base, subject, least_without_cure(base, subject));
   problem->is_moot = problem->command
-                         ? !g_hash_table_add(commands, problem->command)
+                         ? !is_new_fix(fixes, problem, remedy.changes)
                          : !fix && problem->kind->cure && problem->kind->cure != PARSPAN_CURE_WAKE;
   problem->is_out_of_reach = !fix && problem->is_expected && subject->share > 0.5 &&
                              subject->loss.row->cost.critical_ns > PARSPAN_SHORTEST_RUN_NS;
@@ -137,14 +150,14 @@ static int by_share(const void *a, const void *b) {
 
 void parspan_diagnosis_predict(ParspanDiagnosis *diagnosis, char *const *source) {
   g_autoptr(GArray) subjects = g_array_new(FALSE, FALSE, sizeof(Subject));
-  g_autoptr(GHashTable) commands = g_hash_table_new(g_str_hash, g_str_equal);
+  g_autoptr(GHashTable) fixes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   add_expected(diagnosis, subjects);
   add_measured(diagnosis, subjects);
   g_array_sort(subjects, by_share);
   uint32_t strands = diagnosis->report->run->graph->strands.count;
   guint count = MIN(subjects->len, CLAMP(MOST_STRAND_PASSES / strands, LEAST_TRIED, MOST_TRIED));
   for (guint i = 0; i < count; i++) {
-    predict(diagnosis, &g_array_index(subjects, Subject, i), commands, source);
+    predict(diagnosis, &g_array_index(subjects, Subject, i), fixes, source);
     parspan_progress_report("Trying fixes", (i + 1.0) / count);
   }
 }

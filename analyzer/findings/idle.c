@@ -203,7 +203,6 @@ const ParspanKind parspan_idle_kinds[] = {
      .confidence = 1,
      .problem = "There are too few iterations or chunks to go round in",
      .explain = explain_parts,
-     .is_pooled = true,
      .cure = PARSPAN_CURE_WIDEN,
      .advice = "Give it more: collapse it with the loop inside, parallelize that one instead, or "
                "use a smaller chunk or grain size."},

@@ -170,7 +170,7 @@ static void coarsen(const Case *own) {
       (are_regions ? (double)PARSPAN_GOOD_SHARE_NS * own->cores : PARSPAN_GOOD_TASK_NS) / each_ns;
   double factor = power_of_two(
       MIN(wanted, are_regions ? count / 2 : count / own->cores / PARSPAN_ITERATIONS_TO_A_CORE));
-  change(own, PARSPAN_CHANGE_COARSEN, target_of(own, false), factor);
+  change(own, PARSPAN_CHANGE_COARSEN, target_of(own, row->site->kind == PARSPAN_SITE_LOOP), factor);
   if (facts->team_choices == 1U << PARSPAN_TEAM_SERIAL)
     advise(own, g_strdup("It always has one thread, as inside another region. Remove its pragma."));
   else if (row->site->kind == PARSPAN_SITE_LOOP && facts->pieces && !facts->marks && !are_regions)

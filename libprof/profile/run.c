@@ -59,7 +59,7 @@ ParspanRun *parspan_run_new(ParspanPart *part, ParspanPhase phase, GError **erro
   run->mixes = parspan_mixes_new(run->graph, part->samples);
   run->makeups = parspan_makeups_new(part, run->graph, run->sites, run->origins);
   run->pool_module = find_pool_module(run);
-  run->traffic = parspan_traffic_new(part, run->graph);
+  run->traffic = parspan_traffic_new(part, run->graph, run->sites);
   run->skeleton = parspan_skeleton_new(run->graph, false);
   return g_steal_pointer(&run);
 }

@@ -156,14 +156,18 @@ static int by_samples(const void *a, const void *b) {
   return parspan_ascending_u32(&((const Tally *)b)->samples, &((const Tally *)a)->samples);
 }
 
-/* A site with too few samples for figures of its own is taken to be like the others. */
-static void fill_in_the_rest(ParspanTraffic *traffic, const Tally *tallies, uint32_t count) {
+/* A site with too few samples for figures of its own is taken to be like the other parallel ones.
+ */
+static void fill_in_the_rest(ParspanTraffic *traffic, const ParspanSites *sites,
+                             const Tally *tallies, uint32_t count) {
   double samples = DBL_MIN;
   double rate = 0;
   double revisit_bytes = 0;
   for (uint32_t i = 0; i < count; i++) {
     const ParspanSiteTraffic *site = &traffic->sites[tallies[i].site];
-    double weight = site->basis ? tallies[i].samples : 0;
+    double weight = site->basis && sites->at[tallies[i].site].kind != PARSPAN_SITE_SERIAL
+                        ? tallies[i].samples
+                        : 0;
     samples += weight;
     rate += weight * site->bytes_per_ns;
     revisit_bytes += weight * (double)site->revisit_bytes;
@@ -175,7 +179,8 @@ static void fill_in_the_rest(ParspanTraffic *traffic, const Tally *tallies, uint
   }
 }
 
-ParspanTraffic *parspan_traffic_new(const ParspanPart *part, const ParspanGraph *graph) {
+ParspanTraffic *parspan_traffic_new(const ParspanPart *part, const ParspanGraph *graph,
+                                    const ParspanSites *sites) {
   ParspanTraffic *traffic = g_malloc0(sizeof *traffic + graph->n_sites * sizeof *traffic->sites);
   const ParspanSamples *samples = part->samples;
   traffic->is_known = samples && samples->is_emulated && !graph->totals.is_folded;
@@ -192,6 +197,6 @@ ParspanTraffic *parspan_traffic_new(const ParspanPart *part, const ParspanGraph 
       size_up(part, graph, sights, &tallies[i], site);
     find_rate(traffic, &tallies[i], site);
   }
-  fill_in_the_rest(traffic, tallies, graph->n_sites);
+  fill_in_the_rest(traffic, sites, tallies, graph->n_sites);
   return traffic;
 }

@@ -5,7 +5,7 @@
 #include "profile/samples.h"
 
 typedef enum {
-  PARSPAN_TRAFFIC_UNKNOWN, /* the rate is the mean of the program's other sites */
+  PARSPAN_TRAFFIC_UNKNOWN, /* the rate is the mean of the other parallel sites */
   PARSPAN_TRAFFIC_ROUGH,   /* its windows had no time, which was guessed from their instructions */
   PARSPAN_TRAFFIC_MEASURED,
 } ParspanTrafficBasis;
@@ -24,7 +24,8 @@ typedef struct {
 } ParspanTraffic;
 
 /* It is freed with g_free(). */
-ParspanTraffic *parspan_traffic_new(const ParspanPart *part, const ParspanGraph *graph);
+ParspanTraffic *parspan_traffic_new(const ParspanPart *part, const ParspanGraph *graph,
+                                    const ParspanSites *sites);
 
 /* The share of a site's time that its traffic alone would take. */
 static inline double parspan_traffic_share(const ParspanTraffic *traffic, uint32_t site) {

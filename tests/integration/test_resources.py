@@ -67,7 +67,7 @@ def test_a_stall_is_not_work_and_its_command_gives_its_gain():
 def test_spinning_leaves_a_lower_bound_and_no_advice_to_add_threads():
     result = report(recorded("gcc", "spin_waiting"))
     assert result["basis"] == "lower-bound" and result["next_command"] is None
-    assert result["spin_ns"] > result["work_ns"] / 2
+    assert result["spin_ns"] > result["work_ns"] / 4  # one thread waits for half
 
 
 @pytest.mark.timing

@@ -7,6 +7,9 @@
 
 /* Memory this near the stack pointer is the thread's own frames. */
 #define NEAR_STACK_PAGES 16U
+/* A glance takes some 10 us, so on a large machine only some samples get one. */
+#define NS_TO_A_GLANCE 800000U
+#define FIRST_GLANCES 256U
 
 void parspan_intake_init(ParspanIntake *intake, ParspanStore *store) {
   *intake = (ParspanIntake){
@@ -97,7 +100,7 @@ static void list_pages(const ParspanGlance *glance, uint64_t stack_address, uint
     pages[i] = all[(i * count + all[0] % count) / kept];
 }
 
-void parspan_intake_sample(const ParspanIntake *intake, ParspanMoment moment,
+void parspan_intake_sample(ParspanIntake *intake, ParspanMoment moment,
                            const ParspanSnapshot *snapshot) {
   static ParspanWalk walk;
   ParspanSpace *space = parspan_spaces_get(intake->spaces, moment.pid);
@@ -126,15 +129,16 @@ void parspan_intake_sample(const ParspanIntake *intake, ParspanMoment moment,
     sighting.sample.activities[0].left = sighting.sample.activities[1].left = 0;
   ParspanEmulator *emulator = parspan_space_emulator(space);
   ParspanThreadState state;
-  if (emulator && snapshot->mode != PARSPAN_MODE_SYSTEM_CALL &&
-      find_state(snapshot, &walk, &state)) {
-    bool is_running = snapshot->mode == PARSPAN_MODE_USER;
+  bool has_state =
+      emulator && snapshot->mode != PARSPAN_MODE_SYSTEM_CALL && find_state(snapshot, &walk, &state);
+  sighting.state = has_state && !sighting.is_in_kernel ? &state : NULL;
+  if (has_state && intake->glances < FIRST_GLANCES + sighting.ns / NS_TO_A_GLANCE) {
     ParspanGlance glance;
+    intake->glances++;
     parspan_emulator_glance(emulator, &state, state.has_returned ? 0 : previous, &glance);
     list_pages(&glance, state.frame.stack_address, sighting.sample.glimpse.pages);
-    if (is_running)
+    if (sighting.state)
       parspan_contention_add(intake->contention, space, &sighting, &glance);
-    sighting.state = is_running ? &state : NULL;
   }
   parspan_windows_add(intake->windows, &sighting);
 }

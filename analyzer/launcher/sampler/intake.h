@@ -12,6 +12,7 @@ typedef struct {
   uint64_t first_ticks;
   uint64_t first_ns;
   double ns_per_tick;
+  uint64_t glances;
 } ParspanIntake;
 
 /* `store` must outlive it. */
@@ -20,5 +21,5 @@ void parspan_intake_init(ParspanIntake *intake, ParspanStore *store);
 void parspan_intake_clear(ParspanIntake *intake);
 /* Call before each batch of samples. */
 void parspan_intake_tell_time(ParspanIntake *intake);
-void parspan_intake_sample(const ParspanIntake *intake, ParspanMoment moment,
+void parspan_intake_sample(ParspanIntake *intake, ParspanMoment moment,
                            const ParspanSnapshot *snapshot);

@@ -215,7 +215,7 @@ static uint64_t to_ticks(const ParspanPerf *perf, uint64_t ns) {
 }
 
 /* A thread that is exiting has no user registers, and the record then ends at `abi`. */
-static void take_sample(const ParspanIntake *intake, const Sample *sample, uint64_t ticks,
+static void take_sample(ParspanIntake *intake, const Sample *sample, uint64_t ticks,
                         bool is_in_kernel) {
   if (sample->abi != PERF_SAMPLE_REGS_ABI_64)
     return;
@@ -237,7 +237,7 @@ static void take_sample(const ParspanIntake *intake, const Sample *sample, uint6
   parspan_intake_sample(intake, moment, &snapshot);
 }
 
-static void take_mmap(const ParspanIntake *intake, const Mmap *map) {
+static void take_mmap(ParspanIntake *intake, const Mmap *map) {
   ParspanMapping mapping = {.start = map->start,
                             .end = map->start + map->size,
                             .file_offset = map->file_offset,
@@ -245,7 +245,7 @@ static void take_mmap(const ParspanIntake *intake, const Mmap *map) {
   parspan_space_map(parspan_spaces_get(intake->spaces, map->pid), mapping, map->path);
 }
 
-static void take_record(const ParspanIntake *intake, const struct perf_event_header *header,
+static void take_record(ParspanIntake *intake, const struct perf_event_header *header,
                         uint64_t ticks) {
   const void *body = header + 1;
   const Task *task = body;
@@ -282,7 +282,7 @@ static void peek(const ParspanPerf *perf, Ring *ring) {
   ring->next_ns = *(const uint64_t *)word_at(perf, ring, ring->tail + end - sizeof(uint64_t));
 }
 
-static void take_next(ParspanPerf *perf, Ring *ring, const ParspanIntake *intake) {
+static void take_next(ParspanPerf *perf, Ring *ring, ParspanIntake *intake) {
   const struct perf_event_header *header = word_at(perf, ring, ring->tail);
   size_t before_end = perf->ring_size - (ring->tail & (perf->ring_size - 1));
   if (header->size > before_end) {
@@ -305,7 +305,7 @@ static Ring *earliest_ring(const ParspanPerf *perf) {
 }
 
 /* In order of time, and only up to now: a later sample's mapping may be in a ring already read. */
-void parspan_perf_drain(ParspanPerf *perf, const ParspanIntake *intake) {
+void parspan_perf_drain(ParspanPerf *perf, ParspanIntake *intake) {
   parspan_arch_anchor(&perf->now_ticks, &perf->now_ns);
   for (guint i = 0; i < perf->rings->len; i++) {
     Ring *ring = &g_array_index(perf->rings, Ring, i);

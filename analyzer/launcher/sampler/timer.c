@@ -62,7 +62,7 @@ void parspan_timers_close(ParspanTimers *timers) {
 }
 
 /* The page faults since the thread's last sample become one of their own. */
-static void take_sample(const ParspanSlot *slot, size_t size, const ParspanIntake *intake) {
+static void take_sample(const ParspanSlot *slot, size_t size, ParspanIntake *intake) {
   ParspanMoment moment = {.pid = slot->pid, .tid = slot->tid, .ticks = slot->ticks};
   ParspanSnapshot snapshot = {.registers = slot->registers,
                               .stack = slot->bytes,
@@ -79,7 +79,7 @@ static void take_sample(const ParspanSlot *slot, size_t size, const ParspanIntak
   parspan_intake_sample(intake, moment, &snapshot);
 }
 
-static void take_slot(const ParspanSlot *slot, const ParspanIntake *intake) {
+static void take_slot(const ParspanSlot *slot, ParspanIntake *intake) {
   size_t size = __atomic_load_n(&slot->size, __ATOMIC_RELAXED);
   size = MIN(size, sizeof slot->bytes);
   if (slot->kind == PARSPAN_SLOT_SAMPLE) {
@@ -109,7 +109,7 @@ static int compare_arrivals(const void *a, const void *b) {
 }
 
 /* In order of time, and only up to now: a later slot may follow one that was passed as unfilled. */
-void parspan_timers_drain(ParspanTimers *timers, const ParspanIntake *intake) {
+void parspan_timers_drain(ParspanTimers *timers, ParspanIntake *intake) {
   ParspanRing *ring = timers->ring;
   uint64_t now = parspan_arch_ticks();
   Arrival arrivals[PARSPAN_RING_SLOTS];

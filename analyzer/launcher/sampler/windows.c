@@ -6,13 +6,14 @@
 
 #include <string.h>
 
-/* Emulation may take this share of the program's CPU time, or more while a CPU is free. */
+/* Emulation may take this share of the elapsed time, or more while a CPU is free. On a full machine
+ * it holds up one thread, and with that all that wait for it. */
 #define BUSY_SHARE 0.025
-#define FREE_SHARE 0.12
+#define FREE_SHARE 0.15
 #define FREE_CPUS 0.7
 /* Samples wait in their rings meanwhile. */
 #define LONGEST_NS 40000000.0
-#define SHORTEST_NS 10000000.0
+#define SHORTEST_NS 6000000.0
 /* Code needs this many samples to get a window, and four times as many for each after a few. */
 #define LEAST_SAMPLES 6U
 #define FEW_WINDOWS 3U
@@ -31,6 +32,7 @@
 /* A loop, or else the code around a task's outermost frame. */
 typedef struct {
   uint64_t samples;
+  uint64_t glimpses;
   uint64_t new_pages;
   uint32_t windows;
   double spent_ns;
@@ -82,11 +84,13 @@ static void count(ParspanWindows *windows, Code *code, const ParspanSighting *si
     code->new_pages += windows->recent_pages[pages[i] % RECENT_PAGES] != pages[i];
     windows->recent_pages[pages[i] % RECENT_PAGES] = pages[i];
   }
+  code->glimpses += pages[0] != 0;
   code->samples++;
   windows->samples++;
   windows->sampled_ns += sighting->moment.weight_ns;
   bool is_free = windows->sampled_ns < (windows->cpus - FREE_CPUS) * (double)sighting->ns;
-  windows->earned_ns += (is_free ? FREE_SHARE : BUSY_SHARE) * sighting->moment.weight_ns;
+  double threads = MAX(windows->sampled_ns / (double)MAX(sighting->ns, 1), 1);
+  windows->earned_ns += (is_free ? FREE_SHARE : BUSY_SHARE) * sighting->moment.weight_ns / threads;
 }
 
 /* Each code has a right to its samples' share of the budget, and to a first window before that. */
@@ -94,7 +98,7 @@ static bool deserves_window(const ParspanWindows *windows, const Code *code) {
   uint32_t later = code->windows - MIN(code->windows, FEW_WINDOWS);
   return windows->earned_ns - windows->spent_ns >= SHORTEST_NS &&
          code->samples >> MIN(later, 32) >= (uint64_t)LEAST_SAMPLES * (1 + code->windows) &&
-         code->new_pages * SAMPLES_TO_A_NEW_PAGE >= code->samples &&
+         code->new_pages * SAMPLES_TO_A_NEW_PAGE > code->glimpses &&
          2 * code->spent_ns <=
              windows->earned_ns * (double)code->samples / (double)windows->samples;
 }

@@ -104,24 +104,32 @@ void parspan_stream_flush(ParspanBuilder *builder, Stream *stream) {
     parspan_publish_fresh(builder, stream);
 }
 
+static void credit_since(ParspanBuilder *builder, const Stream *stream, ParspanTaskUsage before) {
+  const ParspanTotals *totals = &builder->graph->totals;
+  ParspanTaskUsage used = {.overhead_ns = totals->overhead_ns - before.overhead_ns,
+                           .lock_wait_ns = totals->lock_wait_ns - before.lock_wait_ns};
+  if ((used.overhead_ns | used.lock_wait_ns) && stream->top)
+    credit_usage(builder, stream->top, used);
+}
+
 __attribute__((noinline)) static void charge_and_apply(ParspanBuilder *builder, Stream *stream,
                                                        EventFunc *apply, uint64_t ready_ns) {
   const ParspanTotals *totals = &builder->graph->totals;
   ParspanTaskUsage before = {
       .tasks = 0, .overhead_ns = totals->overhead_ns, .lock_wait_ns = totals->lock_wait_ns};
   parspan_interval_charge(builder, stream, ready_ns);
+  /* The runtime's time is that of the task which it starts or resumes, or of the team it ends. */
+  bool ends_team = stream->event.tag == PARSPAN_EVENT_LEAVE_TEAM;
+  if (ends_team)
+    credit_since(builder, stream, before);
   if (apply)
     apply(builder, stream);
   else if (issues_id(stream->event.tag))
     issue_id(stream); /* a worker between tasks may start a thread from a destructor */
   if (G_UNLIKELY(builder->phase.is_watched))
     parspan_account_event(builder, stream);
-  /* The runtime's time is that of the task which it starts or resumes. */
-  ParspanTaskUsage used = {.tasks = 0,
-                           .overhead_ns = totals->overhead_ns - before.overhead_ns,
-                           .lock_wait_ns = totals->lock_wait_ns - before.lock_wait_ns};
-  if ((used.overhead_ns | used.lock_wait_ns) && stream->top)
-    credit_usage(builder, stream->top, used);
+  if (!ends_team)
+    credit_since(builder, stream, before);
 }
 
 /* Returns false if the event is not ready, unless `overrule`. */
