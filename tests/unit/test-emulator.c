@@ -18,7 +18,7 @@ CODE(cached, "1: mov ecx, eax; and ecx, 1023; addsd xmm0, [rsi + rcx * 8];"
 CODE(gather, "1: mov rcx, [rsi + rax * 8]; addsd xmm0, [rdi + rcx * 8];"
              "inc rax; cmp rax, rdx; jne 1b; ret");
 CODE(on_data, "1: comisd xmm0, [rsi + rax * 8]; ja 2f; inc rax; 2: inc rax; jmp 1b");
-CODE(past_its_bound, "mov rax, [rsi + 8]; 1: movsd [rdi + rax * 8], xmm0; inc rax;"
+CODE(past_its_bound, "mov rax, [rsp + 4096]; 1: movsd [rdi + rax * 8], xmm0; inc rax;"
                      "cmp rax, rdx; jne 1b; ret");
 CODE(counter, "1: lock add dword ptr [rdi + 8], 1;" HERE "mov rcx, [rsi]; jmp 1b");
 

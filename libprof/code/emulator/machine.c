@@ -90,7 +90,7 @@ ParspanEmulatedStep *parspan_emulator_start(ParspanEmulator *emulator,
   emulator->doubts[PARSPAN_THREAD_POINTER] = PARSPAN_READ_LATE;
   emulator->flags_doubt = PARSPAN_UNKNOWN;
   emulator->guesses = emulator->hidden = emulator->instructions = 0;
-  emulator->is_blind = false;
+  emulator->is_blind = emulator->has_stale_frame = false;
   emulator->run++;
   copy_stack(emulator, &state->frame);
   return parspan_emulator_find_step(emulator, values[PARSPAN_REGISTER_IP]);

@@ -35,10 +35,11 @@ struct ParspanEmulator {
   uint32_t epoch; /* pages from an earlier one are read again */
   uint32_t run;
   uint32_t fetches_left;
-  bool keeps_stores; /* outside the stack */
-  bool is_blind;     /* a counter of the thread's may lie beyond the copy of its stack */
-  uint64_t guesses;  /* at branches */
-  uint64_t hidden;   /* accesses with no address */
+  bool keeps_stores;    /* outside the stack */
+  bool is_blind;        /* a counter of the thread's may lie beyond the copy of its stack */
+  bool has_stale_frame; /* it has read a variable there, which may be another by now */
+  uint64_t guesses;     /* at branches */
+  uint64_t hidden;      /* accesses with no address */
   uint64_t instructions;
 
   uint64_t values[PARSPAN_N_CELLS];

@@ -10,8 +10,6 @@
 /* A longer string instruction has a count that was read wrongly. */
 #define PARSPAN_LONGEST_STRING (UINT64_C(1) << 28)
 
-#define PARSPAN_MOST_WIDENINGS 4096U
-
 /* `access` has PARSPAN_ACCESS bits. */
 typedef void ParspanTouchFunc(void *data, const ParspanEmulatedStep *step, uint64_t address,
                               uint64_t size, unsigned access);
@@ -31,17 +29,6 @@ PARSPAN_INLINED bool parspan_emulator_decide(ParspanEmulator *emulator, unsigned
   uint64_t toss = ++emulator->guesses * UINT64_C(0x9e3779b97f4a7c15) >> 63;
   return parspan_condition_holds(condition, 0,
                                  condition >> 1 == 2 && emulator->guesses % 8 ? 0 : 2 * toss - 1);
-}
-
-/* A counter that was read late may be past its bound already, and then its loop never ends. */
-PARSPAN_INLINED bool parspan_emulator_runs_away(const ParspanEmulator *emulator,
-                                                ParspanEmulatedStep *step) {
-  if (G_LIKELY(emulator->flags_doubt != PARSPAN_READ_LATE) || step->condition >> 1 != 2)
-    return false;
-  uint64_t gap = MIN(emulator->left - emulator->right, emulator->right - emulator->left);
-  step->widenings = gap > step->gap ? step->widenings + 1 : 0;
-  step->gap = gap;
-  return step->widenings > PARSPAN_MOST_WIDENINGS;
 }
 
 static inline uint64_t parspan_truncate_bits(uint64_t bits) {
@@ -184,6 +171,8 @@ PARSPAN_INLINED void parspan_emulator_access(ParspanEmulator *emulator, ParspanE
   if (access & PARSPAN_ACCESS_IS_INTEGER && access & PARSPAN_ACCESS_READS) {
     ParspanEmulatedValue loaded =
         parspan_emulator_load(emulator, step, address.value, step->access_size);
+    emulator->has_stale_frame |=
+        loaded.doubt == PARSPAN_READ_LATE && parspan_step_is_in_frame(step);
     emulator->values[PARSPAN_IN_MEMORY] = loaded.value;
     emulator->doubts[PARSPAN_IN_MEMORY] = loaded.doubt | address.doubt;
   } else if (is_on_stack && (access & (PARSPAN_ACCESS_IS_INTEGER | PARSPAN_ACCESS_WRITES)) ==
@@ -229,8 +218,6 @@ PARSPAN_INLINED ParspanEmulatedStep *parspan_emulator_run(ParspanEmulator *emula
                              is_test ? 0 : from,
                              emulator->doubts[step->to] | emulator->doubts[step->from]);
   } else if (step->kind == PARSPAN_STEP_BRANCH) {
-    if (parspan_emulator_runs_away(emulator, step))
-      return NULL;
     if (parspan_emulator_decide(emulator, step->condition))
       return G_LIKELY(step->taken)
                  ? step->taken

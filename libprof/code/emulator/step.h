@@ -89,9 +89,7 @@ typedef struct ParspanEmulatedStep {
   struct ParspanEmulatedStep *taken;
   uint64_t address;
   uint64_t end;
-  uint64_t target;    /* the last one, if it is indirect */
-  uint64_t gap;       /* between a branch's operands, the last time */
-  uint32_t widenings; /* of that, in a row */
+  uint64_t target; /* the last one, if it is indirect */
   int32_t factor;
   uint32_t fetches; /* that its loads needed, */
   uint32_t loads;   /* of this many, in the present run */

@@ -29,6 +29,7 @@
 /* The path is lost if it has to guess more often than once in this many instructions. */
 #define INSTRUCTIONS_TO_A_GUESS 12U
 #define INSTRUCTIONS_TO_A_HIDDEN 24U
+#define INSTRUCTIONS_TO_A_STRAY_LINE 32U
 #define WORD sizeof(uint32_t)
 #define INNER_BYTES 1024U
 #define LEAST_POINTER (UINT64_C(1) << 32)
@@ -169,7 +170,6 @@ typedef struct {
   uint32_t *marks; /* the lines so far */
   uint64_t steps;
   double instructions; /* up to the goal, if it has been reached or foreseen */
-  bool has_run_away;
 } Watch;
 
 /* Returns whether it is over. */
@@ -200,11 +200,16 @@ static bool run(Watch *watch, ParspanEmulatedStep *step) {
     if ((G_UNLIKELY(watch->steps % STEPS_TO_A_MARK == 0) && take_stock(watch)) ||
         (G_UNLIKELY(step->address == goal) && visit_goal(watch)))
       return false;
-    if (G_UNLIKELY(!(next = parspan_emulator_run(emulator, step, touch, &watch->cache)))) {
-      watch->has_run_away = step->kind == PARSPAN_STEP_BRANCH;
+    if (G_UNLIKELY(!(next = parspan_emulator_run(emulator, step, touch, &watch->cache))))
       return step->kind == PARSPAN_STEP_END;
-    }
   }
+}
+
+/* A bound or a size that is stale can send a loop through all of memory. */
+static bool has_run_away(const Watch *watch) {
+  return watch->emulator->has_stale_frame &&
+         watch->cache.lines * THINNING * INSTRUCTIONS_TO_A_STRAY_LINE >
+             watch->emulator->instructions;
 }
 
 ParspanWindow parspan_emulator_watch(ParspanEmulator *emulator, const ParspanThreadState *from,
@@ -232,8 +237,8 @@ ParspanWindow parspan_emulator_watch(ParspanEmulator *emulator, const ParspanThr
                          : has_ended            ? PARSPAN_WINDOW_ENDED
                                                 : PARSPAN_WINDOW_UNTIMED;
   double instructions = MAX(watch.instructions, (double)emulator->instructions);
-  if (is_lost(emulator) || watch.has_run_away || !watch.steps ||
-      (end == PARSPAN_WINDOW_UNTIMED && instructions < FEWEST_UNTIMED))
+  if (is_lost(emulator) || !watch.steps ||
+      (end == PARSPAN_WINDOW_UNTIMED && (instructions < FEWEST_UNTIMED || has_run_away(&watch))))
     return (ParspanWindow){.end = PARSPAN_WINDOW_LOST};
   uint64_t half = watch.steps / 2 / STEPS_TO_A_MARK;
   double lines = (double)(watch.cache.lines - marks[half]) * THINNING * (double)watch.steps /

@@ -66,6 +66,9 @@ static const ParspanLegTally *choose_count(const Planner *planner, const Parspan
     return own ? own : pooled;
   if (!parspan_leg_tally_has_count(own))
     return own->n_left >= SAMPLES_TO_COUNT && !parspan_leg_tally_has_count(pooled) ? own : pooled;
+  if (pooled->exact.samples > own->exact.samples &&
+      parspan_leg_tally_is_steady(pooled, &planner->leg))
+    return pooled;
   double apart = fabs((double)parspan_leg_tally_count(own, &planner->leg) -
                       (double)parspan_leg_tally_count(pooled, &planner->leg));
   return own->exact.samples == 0 && pooled->exact.samples > 0 && apart < team ? pooled : own;

@@ -7,7 +7,7 @@
 #define MOST_POINTS 65536U
 /* A share rounded to whole vectors may differ by this much. */
 #define ROUGH_COUNT 0.02
-#define CLEAR_LEAD 0.8
+#define CLEAR_LEAD 0.4
 /* Where more samples have no place, they may be those of one part of the loop. */
 #define MOST_GAPS 0.15
 /* What taking a sample may add to its leg. */
@@ -147,7 +147,7 @@ static void add_counts(ParspanCounts *counts, const ParspanCounts *more) {
                       .least = MIN(counts->least, more->least),
                       .most = MAX(counts->most, more->most),
                       .shortest_ns = MIN(counts->shortest_ns, more->shortest_ns),
-                      .each_ns = counts->each_ns + more->each_ns};
+                      .log_each_ns = counts->log_each_ns + more->log_each_ns};
 }
 
 static void add_tally(ParspanLegMix *mix, const ParspanLegTally *more) {
@@ -191,14 +191,15 @@ static void read_count(const ParspanLeg *leg, const ParspanActivity *activity,
   else if (!is_exact)
     count *= leg->team / (activity->extent_kind == PARSPAN_EXTENT_END ? leg->rank + 1.0 : 1);
   if (count > 0 && activity->left <= 2 * count / leg->team + leg->team)
-    *(is_exact ? &tally->exact : &tally->rough) = (ParspanCounts){.samples = 1,
-                                                                  .usual = count,
-                                                                  .lead = 1,
-                                                                  .usual_ns = length_ns,
-                                                                  .least = count,
-                                                                  .most = count,
-                                                                  .shortest_ns = length_ns,
-                                                                  .each_ns = length_ns / count};
+    *(is_exact ? &tally->exact : &tally->rough) =
+        (ParspanCounts){.samples = 1,
+                        .usual = count,
+                        .lead = 1,
+                        .usual_ns = length_ns,
+                        .least = count,
+                        .most = count,
+                        .shortest_ns = length_ns,
+                        .log_each_ns = log(length_ns / count)};
 }
 
 static ParspanLegTally read_sample(const ParspanLegPools *pools, const ParspanLeg *leg,
@@ -243,8 +244,9 @@ static const ParspanCounts *best_counts(const ParspanLegTally *tally) {
 
 /* A count that was read late may be the rubbish of a later frame, so a few may differ. */
 static bool has_usual_count(const ParspanCounts *counts, const ParspanLeg *leg) {
-  return counts->lead > CLEAR_LEAD * counts->samples &&
-         (double)(leg->end_ns - leg->start_ns) >= counts->usual_ns / 2;
+  double length_ns = (double)parspan_leg_ns(leg);
+  return counts->lead > CLEAR_LEAD * counts->samples && length_ns >= counts->usual_ns / 2 &&
+         length_ns <= counts->usual_ns * 2;
 }
 
 bool parspan_leg_tally_is_steady(const ParspanLegTally *tally, const ParspanLeg *leg) {
@@ -265,7 +267,8 @@ uint64_t parspan_leg_tally_count(const ParspanLegTally *tally, const ParspanLeg 
   if (parspan_leg_tally_is_steady(tally, leg))
     return (uint64_t)round(has_usual_count(counts, leg) ? counts->usual : counts->least);
   if (counts->samples > 0)
-    return (uint64_t)CLAMP(round(length_ns * counts->samples / counts->each_ns), 1, counts->most);
+    return (uint64_t)CLAMP(round(length_ns / exp(counts->log_each_ns / counts->samples)), 1,
+                           counts->most);
   double beyond = tally->n_left > 0 ? floor((double)(tally->most_left - 1) / tally->n_left) : 0;
   return (tally->most_left + (uint64_t)beyond) * leg->team;
 }

@@ -12,10 +12,10 @@ typedef struct {
   double least;
   double most;
   double shortest_ns;
-  double usual;    /* that most have, if any does, */
-  double lead;     /* by at least this many over all the rest, */
-  double usual_ns; /* and their shortest leg */
-  double each_ns;  /* the sum of a leg's length over its count */
+  double usual;       /* that most have, if any does, */
+  double lead;        /* by at least this many over all the rest, */
+  double usual_ns;    /* and their shortest leg */
+  double log_each_ns; /* the sum of the logarithms of a leg's length over its count */
 } ParspanCounts;
 
 /* The samples of one activity. Found sites on one line are one activity. */
