@@ -1,5 +1,7 @@
 /* A core runs what is tied to it, else the newest task that it made, else the oldest of anyone's.
- * A strand is one job, or a serial job and then a job for each part. Locks serve in turn. */
+ * An OpenMP task stays on the core that began it, and while it waits, that core runs only tasks
+ * that descend from it. A strand is one job, or a serial job and then a job for each part. Locks
+ * serve in turn. */
 #include "whatif/simulate.h"
 
 #include "profile/heap.h"
@@ -7,6 +9,8 @@
 #include <math.h>
 
 #define PARTS_PER_CORE 8
+/* A core that has a task waiting looks at this many ready jobs. */
+#define MOST_LOOKS 16U
 /* Nobody would cut code into parts that are not well above the cost of starting them. */
 #define STARTS_PER_PART 20
 
@@ -18,6 +22,7 @@ typedef struct {
   Core *core;           /* the one that made it, or that runs it; NULL for a lead-in */
   uint32_t strand;
   bool is_part;
+  bool is_whole; /* it is its strand's only job */
   double duration_ns;
   double end_ns;  /* if it never waits */
   double held_ns; /* 0 once it has had its lock */
@@ -30,6 +35,7 @@ struct Core {
   GList link; /* among the idle ones */
   GQueue tied;
   GQueue made;
+  GQueue waiting; /* the nodes of its tasks that wait, the innermost first */
   bool is_idle;
 };
 
@@ -43,6 +49,7 @@ typedef struct {
   uint32_t n_cores;
   Core *cores;
   uint32_t *pending; /* by vertex: its predecessors, and then its parts */
+  Core **homes;      /* by vertex: the core that its task is tied to, or NULL */
   double *lock_free_ns;
   double now_ns;
   ParspanHeap ready;
@@ -83,7 +90,20 @@ static Job *job_new(Machine *machine, uint32_t strand, double duration_ns) {
   return job;
 }
 
+static Core **home_of(const Machine *machine, uint32_t strand) {
+  return &machine->homes[strand - machine->net->stage.before];
+}
+
+/* A thread of oneTBB takes any task while it waits, and its tasks seldom work after a wait. */
+static bool is_tied(const Machine *machine, uint32_t strand) {
+  const ParspanRun *run = machine->scenario->run;
+  return run->graph->totals.largest_team &&
+         run->sites->at[parspan_graph_site_of(run->graph, strand)].kind == PARSPAN_SITE_TASK;
+}
+
 static void start(Machine *machine, Core *core, Job *job) {
+  if (core && job->is_whole && is_tied(machine, job->strand))
+    *home_of(machine, job->strand) = core;
   job->core = core;
   job->end_ns = machine->now_ns + job->duration_ns;
   parspan_heap_add(&machine->running, &job->item,
@@ -201,10 +221,13 @@ static void offer_whole(Machine *machine, Core *maker, uint32_t strand, const Pa
   }
   double whole_ns = cost->work_ns + cost->blocked_ns;
   Job *job = job_new(machine, strand, start_ns + (has_parts ? cost->serial_ns : whole_ns));
-  job->is_part = !has_parts;
+  job->is_part = job->is_whole = !has_parts;
   *pending_of(machine, strand) = job->is_part;
   add_hold(machine, job, cost, has_parts ? cost->serial_ns / whole_ns : 1);
-  offer(machine, maker, job);
+  if (job->is_whole && *home_of(machine, strand))
+    tie(machine, *home_of(machine, strand), job);
+  else
+    offer(machine, maker, job);
 }
 
 static void make_ready(Machine *machine, Core *maker, uint32_t vertex) {
@@ -221,6 +244,27 @@ static void make_ready(Machine *machine, Core *maker, uint32_t vertex) {
     PARSPAN_VECTOR_PUSH(machine->done, vertex);
 }
 
+/* Hands a task's core on to its next strand. The task waits there if that needs more. */
+static void keep_home(const Machine *machine, uint32_t vertex, uint32_t next) {
+  const ParspanStage *stage = &machine->net->stage;
+  if (!machine->homes[vertex] || next > parspan_stage_size(stage))
+    return;
+  const ParspanStrand *strand = &machine->graph->strands.at[stage->before + next];
+  if (strand->previous != stage->before + vertex ||
+      strand->node != machine->graph->strands.at[strand->previous].node)
+    return;
+  machine->homes[next] = machine->homes[vertex];
+  if (machine->pending[next] > 1)
+    g_queue_push_head(&machine->homes[next]->waiting, GUINT_TO_POINTER(strand->node));
+}
+
+static void end_wait(const Machine *machine, uint32_t vertex) {
+  if (machine->homes[vertex])
+    g_queue_remove(
+        &machine->homes[vertex]->waiting,
+        GUINT_TO_POINTER(machine->graph->strands.at[machine->net->stage.before + vertex].node));
+}
+
 /* Successors are listed latest first, so a task's own next strand is the newest that it makes. */
 static void announce_done(Machine *machine, Core *core) {
   const ParspanNet *net = machine->net;
@@ -228,19 +272,40 @@ static void announce_done(Machine *machine, Core *core) {
     uint32_t vertex = machine->done.at[--machine->done.count];
     for (uint32_t i = net->first_successor[vertex]; i < net->first_successor[vertex + 1]; i++) {
       uint32_t next = net->successors[i];
-      if (machine->pending[next] > 0 && --machine->pending[next] == 0)
+      keep_home(machine, vertex, next);
+      if (machine->pending[next] > 0 && --machine->pending[next] == 0) {
+        end_wait(machine, next);
         make_ready(machine, core, next);
+      }
     }
   }
+}
+
+/* A parent comes before its children. */
+static bool may_take(const Machine *machine, const Core *core, const Job *job) {
+  uint32_t waiting = core->waiting.head ? GPOINTER_TO_UINT(core->waiting.head->data) : 0;
+  uint32_t node = waiting ? machine->graph->strands.at[job->strand].node : 0;
+  while (node > waiting)
+    node = machine->graph->nodes.at[node].parent;
+  return node == waiting;
+}
+
+static Job *find_job(const Machine *machine, const Core *core) {
+  if (core->made.tail && may_take(machine, core, core->made.tail->data))
+    return core->made.tail->data;
+  for (uint32_t i = 0; i < MIN(machine->ready.count, MOST_LOOKS); i++)
+    if (may_take(machine, core, (Job *)machine->ready.at[i]))
+      return (Job *)machine->ready.at[i];
+  return NULL;
 }
 
 static Job *take_job(Machine *machine, Core *core) {
   GList *tied = g_queue_pop_head_link(&core->tied);
   if (tied)
     return tied->data;
-  if (!machine->ready.count)
+  Job *job = find_job(machine, core);
+  if (!job)
     return NULL;
-  Job *job = core->made.tail ? core->made.tail->data : (Job *)machine->ready.at[0];
   parspan_heap_remove(&machine->ready, &job->item);
   if (job->core)
     g_queue_unlink(&job->core->made, &job->link);
@@ -278,12 +343,21 @@ static void finish(Machine *machine, Job *job) {
     employ(machine, core);
 }
 
+/* If nothing runs, a job is beyond every core's looks, and the rule on waiting tasks gives way. */
+static void employ_idle(Machine *machine) {
+  for (guint left = machine->idle.length; left && machine->ready.count; left--)
+    employ(machine, g_queue_pop_head_link(&machine->idle)->data);
+  if (machine->ready.count && !machine->running.count) {
+    g_queue_clear(&((Core *)machine->idle.head->data)->waiting);
+    employ(machine, g_queue_pop_head_link(&machine->idle)->data);
+  }
+}
+
 static void play(Machine *machine) {
   PARSPAN_VECTOR_PUSH(machine->done, 0);
   announce_done(machine, NULL);
   for (;;) {
-    while (machine->ready.count && machine->idle.head)
-      employ(machine, g_queue_pop_head_link(&machine->idle)->data);
+    employ_idle(machine);
     if (!machine->running.count)
       return;
     Job *job = (Job *)machine->running.at[0];
@@ -299,6 +373,7 @@ static void play(Machine *machine) {
 /* A shared node opens when the first thread reaches it. */
 static double play_net(Machine *machine, const ParspanNet *net) {
   g_autofree uint32_t *pending = machine->pending = g_new0(uint32_t, net->n_vertices);
+  g_autofree Core **homes = machine->homes = g_new0(Core *, net->n_vertices);
   for (uint32_t i = 0; i < net->first_successor[net->n_vertices]; i++) {
     uint32_t vertex = net->successors[i];
     pending[vertex] = vertex <= parspan_stage_size(&net->stage) ? pending[vertex] + 1 : 1;
@@ -307,6 +382,8 @@ static double play_net(Machine *machine, const ParspanNet *net) {
   machine->net = net;
   machine->work_ns = 0;
   play(machine);
+  for (uint32_t i = 0; i < machine->n_cores; i++)
+    g_queue_clear(&machine->cores[i].waiting);
   return machine->now_ns - began_ns - machine->work_ns / machine->n_cores;
 }
 

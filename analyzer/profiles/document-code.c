@@ -121,6 +121,9 @@ void parspan_report_put_code(ParspanItem *item, const ParspanReport *report, boo
   parspan_put_time(item, "unsampled_work_ns", report->unsampled.work_ns);
   parspan_put_time(item, "unsampled_critical_ns", report->unsampled.critical_ns);
   item = parspan_put_object(item, NULL, .not_in = all_rows ? 0 : PARSPAN_IN_TEXT);
-  put_functions(parspan_put_list(item, "functions", .heading = "Functions"), report);
+  put_functions(
+      parspan_put_list(item, "functions", .heading = "Functions",
+                       .remark = "Each function's own time, without the functions that it calls."),
+      report);
   put_lines(parspan_put_list(item, "lines", .heading = "Lines"), report);
 }

@@ -69,8 +69,9 @@ static void put_site(ParspanItem *object, const ParspanReport *report, const Par
 }
 
 /* `marked` has a bit for each basis. NULL if none of them has a mark. */
-static char *describe_marks(unsigned marked) {
-  GString *legend = g_string_new(NULL);
+static char *describe_marks(unsigned marked, bool all_rows) {
+  GString *legend = g_string_new(
+      all_rows ? "critical: the site's own code  work: with the sites inside it" : NULL);
   for (unsigned basis = PARSPAN_BASIS_ESTIMATED; basis < G_N_ELEMENTS(bases); basis++)
     if (marked & 1U << basis)
       g_string_append_printf(legend, "%s%s %s", legend->len ? "  " : "", bases[basis].mark,
@@ -88,7 +89,7 @@ static void put_sites(ParspanItem *list, const ParspanReport *report, bool all_r
     if (all_rows || (!object->is_minor && shown++ < list->most))
       marked |= 1U << row->basis;
   }
-  list->remark = parspan_keep(list, describe_marks(marked));
+  list->remark = parspan_keep(list, describe_marks(marked, all_rows));
 }
 
 static void put_lock(ParspanItem *object, const ParspanReport *report, const ParspanRow *row) {

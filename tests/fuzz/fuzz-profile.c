@@ -122,7 +122,7 @@ static void diagnose(bool draws_page) {
     return;
   ParspanDocument *page = parspan_report_begin_document(report);
   parspan_overview_put_pictures(page, report, (char *[]){NULL});
-  parspan_overview_put_sources(page, report);
+  parspan_overview_put_sources(page, diagnosis);
   parspan_diagnosis_put_obstacles(page, diagnosis, true);
   render(page);
 }

@@ -141,11 +141,71 @@ def test_a_profile_s_other_pages(show, folder, verb, options, title):
 
 
 @pytest.mark.timing
-@pytest.mark.parametrize("verb", ["report", "diagnose"])
-def test_the_page_has_the_findings_in_their_order(verb, show, folder):
-    names = [finding["property"] for finding in ask(verb, folder)["findings"]]
-    headings = [heading.text for heading in all_of(show(verb, folder), "h3")]
+def test_the_page_has_the_findings_in_their_order(show, folder):
+    names = [finding["property"] for finding in ask("diagnose", folder)["findings"]]
+    headings = [heading.text for heading in all_of(show("diagnose", folder), "h3")]
     assert names and [text.split(":")[0] for text in headings if " lost, " in text] == names
+    page = show("report", folder)
+    assert all_of(page, "h2")[0].text == "What stops it"
+    assert all_of(page, "h3")[0].text == "1. " + ask("report", folder)["findings"][0]["property"]
+
+
+@pytest.mark.timing
+def test_places_link_to_their_source_which_has_the_whole_path(show):
+    folder = record(build(PROGRAMS.parent.parent / "docs/example/mergesort.c"))
+    page = show("report", folder)
+    for scope in all_of(page, ".verdict") + [section(page, "What stops it")]:
+        links = all_of(scope, "a")
+        assert len(links) == len(re.findall(r"mergesort\.c:\d+", scope.text)) - len(
+            re.findall(r"mergesort\.c:\d+", text_of(scope, "pre"))) > 0
+    links[0].click()
+    line = ask("report", folder)["findings"][0]["code"]["line"]
+    assert text_of(page, ".marked:target .line") == links[0].text.split(":")[1] == str(line)
+    shares = re.findall(r"[\d.]+", text_of(section(page, "Source"), ".bar.hot"))
+    assert sum(map(float, shares)) > 90
+
+
+def test_another_machine_can_be_chosen_and_back_resets_the_controls(show, folder):
+    page = show("report", folder)
+    part = section(page, "Predicted speed-up")
+    assert all(slider.accessible_name for slider in all_of(part, "input"))
+    all_of(part, "option")[1].click()
+    forecast = ask("report", folder, "--machine", "grace-72")["forecast"]
+    assert text_of(part, "dt").startswith("On 72 cores")
+    assert float(all_of(part, "dd")[0].text[:-1]) == pytest.approx(forecast["speedup"], rel=0.01)
+    page.get("about:blank")
+    page.back()
+    part = section(page, "Predicted speed-up")
+    is_elsewhere = all_of(part, "select")[0].get_property("selectedIndex") > 0
+    assert text_of(part, "dt").startswith("On 72" if is_elsewhere else "On 64")
+
+
+def test_a_phone_shows_labels_and_names(browser, show, folder):
+    size = {"width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": True}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
+    try:
+        page = show("report", folder)
+        assert page.execute_script("return document.documentElement.scrollWidth") <= 390
+        ticks = all_of(page, ".chart > svg > text:not([transform])")
+        assert ticks and min(tick.size["height"] for tick in ticks) >= 11
+        names = [cell.rect for cell in all_of(page, "td.name")]
+        assert names and max(box["x"] + box["width"] for box in names) <= 390
+    finally:
+        browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+@pytest.mark.timing
+def test_locks(show):
+    page = show("report", record(build("properties.c", "gcc", "-latomic"), "critical_contention"))
+    assert all_of(section(page, "Locks"), "td a") and "critical-contention" in text_of(page, "h3")
+
+
+@pytest.mark.skipif(not shutil.which("mpirun.openmpi"), reason="Open MPI is not installed")
+def test_ranks(show):
+    folder = new_folder() / "profile"
+    run("mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--mca", "btl", "self,vader",
+        "-n", 2, PARSPAN, "record", "-o", folder, "--", build("mpi-tasks.c", "mpicc.openmpi"))
+    assert len(all_of(section(show("report", folder), "Ranks"), "tbody tr")) == 2
 
 
 @pytest.mark.timing
@@ -182,6 +242,7 @@ def test_loops(show):
     page = show("loops", "--", build("loop-kernels.c", "gcc", "-lm"), 6, "division")
     card = all_of(page, "section")[0]
     assert "division" in text_of(card, "h2") and "no division" in text_of(card, "dt")
+    assert "has the most to give" in text_of(page, ".verdict")
     assert all_of(card, "dd .bar") and all_of(page, "tbody .bar")
 
 

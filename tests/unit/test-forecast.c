@@ -26,15 +26,19 @@ static double played_ns(const ParspanOutcome *outcome, const ParspanLayout *layo
          parspan_simulate_loss_ns(layout, outcome->trial->scenario, 0, cores);
 }
 
+/* A core may idle beside a task that is tied to another, so only untied tasks have Graham's bound.
+ * Tasks are tied in a program that has teams. */
 static void test_simulator_is_within_its_bounds(void) {
   for (guint seed = 0; seed < SEEDS; seed++) {
     g_autoptr(ParspanReport) report = random_report(seed, false);
     g_autoptr(ParspanLayout) layout = parspan_layout_new(report->run->graph, UINT32_MAX);
-    for (size_t i = 0; i < G_N_ELEMENTS(core_counts); i++) {
-      double time_ns = played_ns(report->outcome, layout, core_counts[i]);
-      double each_ns = (double)report->work_ns / core_counts[i];
+    for (size_t i = 0; i < 2 * G_N_ELEMENTS(core_counts); i++) {
+      bool is_tied = report->run->graph->totals.largest_team = i % 2;
+      double time_ns = played_ns(report->outcome, layout, core_counts[i / 2]);
+      double each_ns = (double)report->work_ns / core_counts[i / 2];
       g_assert_cmpfloat(time_ns + 1, >=, MAX(each_ns, (double)report->span_ns));
-      g_assert_cmpfloat(time_ns, <=, each_ns + (double)report->span_ns + 1);
+      g_assert_cmpfloat(time_ns - 1, <=,
+                        is_tied ? (double)report->work_ns : each_ns + (double)report->span_ns);
     }
   }
 }

@@ -3,6 +3,7 @@ import { html, svg } from "./dom.js";
 import { number } from "./figures.js";
 
 const MARGIN = { left: 64, right: 22, top: 12, bottom: 42 };
+const [PAGE_MARGINS, LEAST_WIDTH, TICK_PX, CHARACTER_WIDTH] = [40, 280, 30, 7.5];
 
 function linearTicks(high) {
   const unit = 10 ** Math.floor(Math.log10(high / 5));
@@ -27,17 +28,18 @@ function scaleOf(axis, values, from, to) {
   const along = axis.log ? Math.log : Number;
   const at = (value) => from + ((to - from) * (along(Math.min(Math.max(value, low), high)) - along(low))) / (along(high) - along(low));
   const show = axis.show ?? ((value) => (Number.isInteger(value) ? value.toLocaleString("en-US") : number(value)));
-  return { at, show, ticks: axis.ticks ?? (axis.log ? logTicks(low, high) : linearTicks(high)) };
+  return { at, show, low, high, ticks: axis.ticks ?? (axis.log ? logTicks(low, high) : linearTicks(high)) };
 }
 
 function drawAxes(x, y, options, width, height) {
   const base = height - MARGIN.bottom;
+  const every = Math.ceil((x.ticks.length * Math.max(TICK_PX, ...x.ticks.map((tick) => CHARACTER_WIDTH * x.show(tick).length))) / (width - MARGIN.left));
   return [
     y.ticks.map((tick) => [
       svg("line", { class: "grid", x1: MARGIN.left, x2: width - MARGIN.right, y1: y.at(tick), y2: y.at(tick) }),
       svg("text", { x: MARGIN.left - 8, y: y.at(tick) + 4, "text-anchor": "end" }, y.show(tick)),
     ]),
-    x.ticks.map((tick) => svg("text", { x: x.at(tick), y: base + 18, "text-anchor": "middle" }, x.show(tick))),
+    x.ticks.filter((tick, index) => index % every === 0).map((tick) => svg("text", { x: x.at(tick), y: base + 18, "text-anchor": "middle" }, x.show(tick))),
     svg("line", { class: "axis", x1: MARGIN.left, x2: width - MARGIN.right, y1: base, y2: base }),
     svg("text", { x: (MARGIN.left + width - MARGIN.right) / 2, y: height - 4, "text-anchor": "middle" }, options.x.label),
     svg("text", { transform: `translate(12 ${base / 2}) rotate(-90)`, "text-anchor": "middle" }, options.y.label),
@@ -58,6 +60,15 @@ function drawSeries(series, x, y) {
   ];
 }
 
+// Says where a band goes on beyond the chart.
+function markCuts({ points, label }, x, y) {
+  const mark = (point, edge, text, shift) => point && svg("text", { class: "cut", x: x.at(x.high), y: y.at(edge) + shift, "text-anchor": "end" }, text);
+  return [
+    mark(points.find((point) => point[2] > y.high), y.high, `▲ the ${label} goes higher`, 12),
+    mark(points.find((point) => point[1] < y.low), y.low, `▼ the ${label} goes lower`, -5),
+  ];
+}
+
 function legend(list) {
   const same = { at: Number, show: String };
   const sample = ({ shape, style }) => ({ shape, style, points: shape === "band" ? [[0, 1, 11], [26, 1, 11]] : shape === "dots" ? [[13, 6]] : [[4, 6], [22, 6]] });
@@ -66,7 +77,9 @@ function legend(list) {
 }
 
 export function chart(options) {
-  const { width = 640, height = 320 } = options;
+  // A chart that had to shrink to fit the window would take its labels with it.
+  const { height = 320 } = options;
+  const width = Math.min(options.width ?? 640, Math.max(document.body.clientWidth - PAGE_MARGINS, LEAST_WIDTH));
   const list = options.series.filter(Boolean);
   const points = list.flatMap((series) => series.points);
   const x = scaleOf(options.x, points.map((point) => point[0]), MARGIN.left, width - MARGIN.right);
@@ -75,7 +88,8 @@ export function chart(options) {
     "svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": `${options.y.label} against ${options.x.label}` },
     options.behind?.(x, MARGIN.top, height - MARGIN.bottom),
     drawAxes(x, y, options, width, height),
-    list.map((series) => drawSeries(series, x, y)));
+    list.map((series) => drawSeries(series, x, y)),
+    list.filter((series) => series.marksCuts).map((series) => markCuts(series, x, y)));
   return html("figure", { class: "chart" }, picture, legend(list));
 }
 

@@ -3,7 +3,7 @@ import { bar, command, html, note, tiles, warnings } from "./dom.js";
 import { table } from "./table.js";
 
 const CELL_STYLES = { number: "number", place: "name", text: "text" };
-const OPENING_ORDER = { command: 0, warnings: 0, line: 1 };
+const OPENING_ORDER = { command: 0, line: 1, warnings: 2.5 };
 
 function valueOf(cell) {
   const text = cell.kind === "number" ? (cell.text ?? "–").replace(/ us$/, " µs") : cell.text;
@@ -34,7 +34,7 @@ function arrange(members, drawn) {
 }
 
 // `picture` draws one by its name. The page opens with the first verdict, the commands beside it, the
-// warnings, the title, and the section that the verdict is about.
+// title, the section that the verdict is about, and the warnings.
 export function documentView(view, picture) {
   const verdictIn = (item) => (item.kind === "verdict" ? item : item.members?.map(verdictIn).find(Boolean));
   const verdict = verdictIn(view);

@@ -1,5 +1,5 @@
 // A flame graph that hangs from the program. Its nodes come parents first, with their own times.
-import { choice, html } from "./dom.js";
+import { choice, html, note } from "./dom.js";
 import { percent, place, time } from "./figures.js";
 
 const LEAST_SHARE = 0.003;
@@ -39,7 +39,7 @@ export function flameGraph({ flame: nodes }) {
 
   function describe(node) {
     const where = node.file && !node.name.includes(place(node)) ? ` (${place(node)})` : "";
-    return `${node.name}${where}: ${time(node.total)}, ${percent(node.total / root.total)}`;
+    return `${node.name}${where}: ${time(node.total)}, ${percent(node.total / root.total)}, with all that is below it`;
   }
 
   function drawBox({ node, left, width, depth }) {
@@ -59,8 +59,9 @@ export function flameGraph({ flame: nodes }) {
   const measures = choice("Width", ["Critical path", "Work"], (index) => {
     root = sumUp(nodes, ["critical_ns", "work_ns"][index]);
     area.className = `flame ${["hot", ""][index]}`;
-    caption.textContent = "Constructs are dark, and the functions sampled in them light. Choose a box to zoom.";
+    caption.textContent = describe(root);
     zoom(root);
   });
-  return [measures, area, caption];
+  const legend = note("Constructs have the stronger colour, and the functions sampled in them the fainter. Choose a box to zoom in, and one above it to zoom out.");
+  return [legend, measures, area, caption];
 }

@@ -10,7 +10,7 @@ export function changedCurve({ points: asked }) {
   const line = (key) => points.map((point) => [point.cores, point[key]]);
   return speedupChart(points.map((point) => point.cores), [
     { label: "today", shape: "line", style: "faint dashed", points: line("before_speedup") },
-    { label: "with the changes, at most", style: "cool", points: line("after_speedup") },
+    { label: "with the changes", style: "cool", points: line("after_speedup") },
   ]);
 }
 
@@ -18,8 +18,8 @@ export function predictedCurve({ points: asked, checks }) {
   const points = byCores(asked);
   const speedupAt = (point, key) => (point.speedup * point.time_ns) / point[key];
   return speedupChart(points.map((point) => point.cores), [
-    { label: "bounds", shape: "band", style: "cool", points: points.map((point) => [point.cores, speedupAt(point, "upper_ns"), speedupAt(point, "lower_ns")]) },
-    { label: points.some((point) => point.ceiling) ? "predicted, at most" : "predicted", style: "cool", points: points.map((point) => [point.cores, point.speedup]) },
+    { label: "likely range", shape: "band", style: "cool", points: points.map((point) => [point.cores, speedupAt(point, "upper_ns"), speedupAt(point, "lower_ns")]) },
+    { label: "forecast", style: "cool", points: points.map((point) => [point.cores, point.speedup]) },
     { label: "measured", shape: "dots", style: "hot hollow", points: checks.filter((check) => check.error !== null).map((check) => [check.cores, (points[0].speedup * points[0].time_ns) / check.measured_ns]) },
   ]);
 }

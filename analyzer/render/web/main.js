@@ -4,7 +4,7 @@ import { html, present } from "./dom.js";
 import { flameGraph } from "./flame.js";
 import { changedCurve, predictedCurve } from "./forecasts.js";
 import { fitCharts } from "./model.js";
-import { breadthChart, sourceListings } from "./report.js";
+import { breadthChart, linkSources, sourceListings } from "./report.js";
 import { speedupExplorer } from "./sliders.js";
 import { heatMap } from "./variance.js";
 
@@ -21,6 +21,7 @@ function show({ verb, subject, result, view }) {
   document.body.append(
     html("header", {}, html("h1", {}, html("b", {}, "parspan"), ` ${verb}`), html("code", {}, subject), theme),
     html("main", {}, present(documentView(view, (name) => PICTURES[name](result)))));
+  linkSources(document.querySelector("main"), result.sources ?? []);
 }
 
 if (matchMedia("(prefers-color-scheme: dark)").matches) switchTheme();

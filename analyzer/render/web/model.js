@@ -21,7 +21,7 @@ function sweepChart(model, { parameter, at, samples }) {
     x: { label: parameter + (others && `, with ${others}`), log: samples.every((sample) => sample.value > 0) },
     y: { label: model.metric, log: true, show: time, low: Math.min(...heights, 1e12) / 1.5, high: 1.5 * Math.max(...heights, 1) },
     series: [
-      { label: "interval", shape: "band", style: tone, points: samples.map((sample) => [sample.value, sample.fitted_lower_ns, sample.fitted_upper_ns ?? Infinity]) },
+      { label: "interval", shape: "band", marksCuts: true, style: tone, points: samples.map((sample) => [sample.value, sample.fitted_lower_ns, sample.fitted_upper_ns ?? Infinity]) },
       { label: "fit", shape: "line", style: tone, points: samples.map((sample) => [sample.value, sample.fitted_ns]) },
       off.length > 0 && { label: "runs at other settings", shape: "dots", style: "faint hollow", points: off },
       on.length > 0 && { label: "measured", shape: "dots", style: tone, points: on },
@@ -38,7 +38,7 @@ export function fitCharts({ models, plan }) {
   ];
   const area = html("div", {});
   const show = (index) => area.replaceChildren(...models.filter((model) => model.site === sites[index]).flatMap(fit));
-  const menu = html("select", { "aria-label": "Site", change: () => show(menu.selectedIndex) }, sites.map((site) => html("option", {}, site ?? "the program")));
+  const menu = html("select", { "aria-label": "Site", autocomplete: "off", change: () => show(menu.selectedIndex) }, sites.map((site) => html("option", {}, site ?? "the program")));
   show(0);
   return [menu, area];
 }

@@ -34,17 +34,48 @@ export function breadthChart({ breadth, span_ns: span }) {
   ];
 }
 
-function sourceFile(source, report) {
+function listing(lines, report, anchorOf) {
   const share = (ns, whole, tone) => html("td", { class: "number" }, ns > 0 && bar(ns / whole, percent(ns / whole), tone));
+  const styleOf = (line, index) => [index && line.line > lines[index - 1].line + 1 && "jump", line.is_to_change && "marked"].filter(Boolean).join(" ");
   const row = (line, index) => html(
-    "tr", { class: index && line.line > source.lines[index - 1].line + 1 ? "jump" : null },
+    "tr", { id: anchorOf(line), class: styleOf(line, index) },
     share(line.critical_ns, report.span_ns, "hot"), share(line.work_ns, report.work_ns),
-    html("td", { class: "line" }, String(line.line)), html("td", { class: "code" }, line.text));
+    html("td", { class: "line" }, String(line.line ?? "")), html("td", { class: "code" }, line.text));
   const heads = ["critical", "work", "", ""].map((title) => html("th", { class: "number" }, title));
-  const listing = html("table", {}, html("thead", {}, html("tr", {}, heads)), html("tbody", {}, source.lines.map(row)));
-  return [html("h3", { title: source.file }, fileName(source.file)), note(source.problem), source.lines.length > 0 && html("div", { class: "table source", tabindex: 0 }, listing)];
+  const table = html("table", {}, html("thead", {}, html("tr", {}, heads)), html("tbody", {}, lines.map(row)));
+  return lines.length > 0 && html("div", { class: "table source", tabindex: 0 }, table);
 }
 
 export function sourceListings(report) {
-  return report.sources.map((source) => sourceFile(source, report));
+  const file = (source, index) => [
+    html("h3", { title: source.file }, fileName(source.file)), note(source.problem),
+    listing(source.lines, report, (line) => `source-${index}-${line.line}`),
+  ];
+  return [
+    note("Each line's own time, with the library code that it calls. A mark shows where a finding says to make a change."),
+    report.sources.map(file),
+    report.lineless.length > 0 && [
+      html("h3", {}, "Without a line"), note("The compiler gave this code no line, or it has no debug information."),
+      listing(report.lineless, report, () => null),
+    ],
+  ];
+}
+
+// Makes a link of each file:line that the listings have. A name that two files share is left alone.
+export function linkSources(main, sources) {
+  const names = sources.map((source) => fileName(source.file));
+  const walker = document.createTreeWalker(main, NodeFilter.SHOW_TEXT);
+  const texts = [];
+  while (walker.nextNode()) if (!walker.currentNode.parentElement.closest("pre, svg, button, label, .source")) texts.push(walker.currentNode);
+  for (const node of texts) {
+    for (const match of [...node.data.matchAll(/:(\d+)/g)].reverse()) {
+      const before = node.data.slice(0, match.index);
+      const index = names.findIndex((name) => before.endsWith(name) && !/[\w.-]$/.test(before.slice(0, -name.length)));
+      const id = `source-${index}-${match[1]}`;
+      if (!document.getElementById(id) || names.lastIndexOf(names[index]) !== index) continue;
+      const place = node.splitText(match.index - names[index].length);
+      place.splitText(names[index].length + match[0].length);
+      place.replaceWith(html("a", { href: `#${id}` }, place.data));
+    }
+  }
 }

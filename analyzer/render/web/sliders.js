@@ -7,10 +7,10 @@ function curves(today, chosen, measured) {
   const { points } = chosen;
   const line = (outcome) => outcome.points.map((point) => [point.cores, point.speedup]);
   return [
-    { label: "bounds", shape: "band", style: "cool", points: points.map((point) => [point.cores, point.least_speedup, point.most_speedup]) },
+    { label: "likely range", shape: "band", style: "cool", points: points.map((point) => [point.cores, point.least_speedup, point.most_speedup]) },
     chosen !== today && { label: "today", shape: "line", style: "faint dashed", points: line(today) },
-    { label: chosen === today ? "predicted, at most" : "with the changes, at most", style: "cool", points: line(chosen) },
-    measured && { label: "this run: work / elapsed", shape: "dots", style: "hot hollow", points: [measured] },
+    { label: chosen === today ? "forecast" : "with the changes", style: "cool", points: line(chosen) },
+    measured && { label: "this run", shape: "dots", style: "hot hollow", points: [measured] },
   ];
 }
 
@@ -28,32 +28,38 @@ function explain(grid) {
   if (!grid.targets.length) return `No one piece of code holds enough of the critical path to try dividing it. ${method}`;
   const several = grid.every_combination ? `all ${grid.outcomes.length} combinations of these steps` : "each slider's steps alone, so moving one resets the others";
   const held = grid.targets.length > 1 ? several : `${grid.outcomes.length} steps`;
-  return `The page holds ${held}. ${method} None knows of memory bandwidth.`;
+  return `The page holds ${held}. ${method}`;
 }
 
-export function speedupExplorer({ whatif: grid, speedup }) {
+export function speedupExplorer({ whatif: grid, speedup, forecast }) {
   const measured = grid.recorded_cores > 1 && [grid.recorded_cores, speedup];
   const [today] = grid.outcomes;
-  const cores = today.points.map((point) => point.cores);
   const [picture, figures] = [html("div", {}), html("div", { "aria-live": "polite" })];
   const sliders = grid.targets.map((target, index) =>
-    html("input", { type: "range", min: 0, max: grid.factors.length - 1, value: 0, input: () => move(index) }));
+    html("input", { type: "range", min: 0, max: grid.factors.length - 1, value: 0, autocomplete: "off", "aria-label": `Parts of ${target}`, input: () => move(index) }));
   const readings = sliders.map(() => html("output", {}));
 
+  const machines = [forecast.machine, ...grid.machines.map((machine) => machine.name)];
+  const menu = html("select", { autocomplete: "off", change: () => move(-1) }, machines.map((name) => html("option", {}, name)));
+
+  // Another machine has only today's curve.
   function move(moved) {
+    const elsewhere = grid.machines[menu.selectedIndex - 1];
+    sliders.forEach((slider) => Object.assign(slider, { disabled: Boolean(elsewhere) }, moved < 0 && { value: 0 }));
     if (!grid.every_combination) sliders.forEach((slider, index) => (slider.value = index === moved ? slider.value : 0));
     const factors = sliders.map((slider) => grid.factors[slider.value]);
-    const chosen = grid.outcomes.find((outcome) => outcome.factors.every((factor, index) => factor === factors[index]));
+    const chosen = elsewhere ?? grid.outcomes.find((outcome) => outcome.factors.every((factor, index) => factor === factors[index]));
     factors.forEach((factor, index) => {
       readings[index].textContent = factor === 1 ? "as it is" : `in ${factor} parts`;
       sliders[index].setAttribute("aria-valuetext", readings[index].textContent);
     });
-    picture.replaceChildren(speedupChart(cores, curves(today, chosen, measured)));
-    figures.replaceChildren(...present([summary(today, chosen), command(chosen.command)]));
+    picture.replaceChildren(speedupChart(chosen.points.map((point) => point.cores), curves(elsewhere ?? today, chosen, measured)));
+    const hint = elsewhere && note(`For findings and sliders on this machine, make the page with --machine ${elsewhere.name}.`);
+    figures.replaceChildren(...present([summary(elsewhere ?? today, chosen), command(chosen.command), hint]));
   }
 
   move(0);
   const labels = grid.targets.map((target, index) => html("label", { class: "slider" }, html("span", {}, html("code", {}, target), readings[index]), sliders[index]));
-  const controls = html("div", {}, labels.length > 0 && html("h3", {}, "What if this were parallel?"), labels, figures, note(explain(grid)));
+  const controls = html("div", {}, html("label", {}, "Machine ", menu), labels.length > 0 && html("h3", {}, "What if this were parallel?"), labels, figures, note(explain(grid)));
   return html("div", { class: "beside" }, picture, controls);
 }

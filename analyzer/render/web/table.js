@@ -19,7 +19,7 @@ export function table(rows, columns) {
   more.hidden = showsAll;
 
   function draw() {
-    const cell = (row, column) => html("td", { class: column.style }, column.show(column.value(row), row));
+    const cell = (row, column) => html("td", { class: column.style, "data-title": column.title }, column.show(column.value(row), row));
     const shown = showsAll ? sorted : sorted.slice(0, SHOWN_ROWS);
     body.replaceChildren(...shown.map((row) => html("tr", {}, columns.map((column) => cell(row, column)))));
     more.textContent = showsAll ? "Show fewer" : `Show all ${rows.length}`;
@@ -40,5 +40,5 @@ export function table(rows, columns) {
   }
 
   draw();
-  return html("div", { class: "table" }, html("table", {}, html("thead", {}, html("tr", {}, heads)), body), more);
+  return html("div", { class: "table rows" }, html("table", {}, html("thead", {}, html("tr", {}, heads)), body), more);
 }

@@ -38,5 +38,5 @@ export function heatMap(variance) {
   const picture = svg(
     "svg", { viewBox: `0 0 1060 ${bottom + 24}`, role: "img", "aria-label": "Slowdown by thread or rank, and time" },
     svg("defs", {}, hatch), variance.map.map((row, index) => drawRow(row, index, height)), [0, 0.2, 0.4, 0.6, 0.8, 1].map(tick));
-  return html("figure", { class: "chart heat" }, picture, html("figcaption", {}, [...LEVELS.values()].map(key)));
+  return html("figure", { class: "chart heat", tabindex: 0 }, picture, html("figcaption", {}, [...LEVELS.values()].map(key)));
 }

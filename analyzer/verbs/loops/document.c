@@ -221,12 +221,29 @@ static void put_coverage(ParspanDocument *document, const ParspanLoops *loops) {
   parspan_put_sentence(document, NULL, text);
 }
 
+static char *describe_best(const ParspanLoops *loops) {
+  const ParspanLoop *best = NULL;
+  for (guint i = 0; i < loops->loops->len; i++) {
+    const ParspanLoop *loop = &g_array_index(loops->loops, ParspanLoop, i);
+    if (loop->gain > 0 && (!best || loop->program_gain > best->program_gain))
+      best = loop;
+  }
+  if (!best)
+    return g_strdup("No loop was found whose limit could be lifted.");
+  g_autofree char *where = parspan_loop_where(best);
+  return g_strdup_printf("The loop at %s has the most to give. Its verdict is %s, and without that "
+                         "limit the program could be up to %s times as fast.",
+                         where, parspan_loop_verdict_name(best->verdict),
+                         parspan_figure_ratio(best->program_gain).text);
+}
+
 ParspanDocument *parspan_loops_document(const ParspanLoops *loops) {
   ParspanDocument *document = parspan_document_new(
       "parspan-loops-1",
       "function,file,line,work_ns,critical_ns,verdict,limit,gain,program_gain,trips,memory,"
       "arithmetic,cached,no_division,no_reduction,control,no_subnormals,reason,doubt");
   parspan_report_put_title(document, "Loops of", loops->report, true);
+  parspan_put_verdict(document, NULL, parspan_keep(document, describe_best(loops)));
   ParspanItem *table = parspan_put_list(document, NULL, .heading = "");
   put_coverage(document, loops);
   ParspanItem *cards = parspan_put_list(document, "loops", .heading = "", .most = SHOWN_DETAILS);

@@ -236,8 +236,8 @@ static void put_sites(ParspanItem *list, const ParspanOutlook *outlook) {
                      .shown = TIME(site->work_ns));
     parspan_put_time(row, "critical_ns", site->critical_ns, .heading = "critical", .whole = span_ns,
                      .shown = TIME(site->critical_ns), .is_hot = true);
-    parspan_put_text(row, "basis", parspan_basis_name(site->site->basis), .heading = "basis",
-                     .not_in = PARSPAN_IN_TEXT);
+    parspan_put_text(row, "basis", parspan_basis_name(site->site->basis),
+                     .heading = "span in the recorded runs", .not_in = PARSPAN_IN_TEXT);
   }
 }
 

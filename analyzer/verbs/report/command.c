@@ -37,7 +37,7 @@ static ParspanDocument *make_document(const ParspanOutput *output, const Parspan
     parspan_overview_put_pictures(document, report, source);
   parspan_report_put_details(document, report, all_rows);
   if (is_page) {
-    parspan_overview_put_sources(document, report);
+    parspan_overview_put_sources(document, diagnosis);
     put_page_advice(document, report, diagnosis->cores, source);
   }
   parspan_report_put_advice(document, report);

@@ -6,6 +6,7 @@
 #include "whatif/fixes.h"
 
 #include <math.h>
+#include <string.h>
 
 #define MOST_TARGETS 3U
 #define MOST_FACTORS 4U
@@ -53,14 +54,14 @@ static GArray *find_targets(const ParspanReport *report, uint32_t most) {
   return changes;
 }
 
-static void put_curve(ParspanItem *object, const ParspanOutcome *outcome) {
+static void put_curve(ParspanItem *object, const ParspanOutcome *outcome, uint32_t most) {
   parspan_put_time(object, "span_ns", outcome->span_ns);
   parspan_put_ratio(object, "parallelism", parspan_ratio(outcome->work_ns, outcome->span_ns));
   ParspanItem *points = parspan_put_list(object, "points");
-  for (uint32_t cores = 1; cores <= PARSPAN_MANY_CORES; cores *= 2) {
-    ParspanForecast forecast = parspan_forecast(outcome, cores);
+  for (uint32_t cores = 1; cores / 2 < most; cores *= 2) {
+    ParspanForecast forecast = parspan_forecast(outcome, MIN(cores, most));
     ParspanItem *point = parspan_put_object(points, NULL);
-    parspan_put_count(point, "cores", cores);
+    parspan_put_count(point, "cores", forecast.cores);
     parspan_put_ratio(point, "speedup", forecast.speedup);
     parspan_put_ratio(point, "least_speedup", forecast.least_speedup);
     parspan_put_ratio(point, "most_speedup", forecast.most_speedup);
@@ -91,7 +92,22 @@ static void put_outcome(ParspanItem *list, const Grid *grid, uint32_t combinatio
   ParspanItem *object = parspan_put_object(list, NULL);
   put_factors(object, factors, grid->targets->len);
   parspan_put_text(object, "command", command);
-  put_curve(object, changed ? changed : base);
+  put_curve(object, changed ? changed : base, grid->report->forecast.cores);
+}
+
+/* Today's program on each machine that comes with parspan, beside the report's own. */
+static void put_machines(ParspanItem *list, const ParspanReport *report) {
+  for (const ParspanKnownMachine *known = parspan_known_machines; known->name; known++) {
+    ParspanMachine machine;
+    if (strcmp(known->name, report->forecast.machine) == 0 ||
+        !parspan_machine_find(&machine, known->name, NULL))
+      continue;
+    g_autoptr(ParspanOutcome) outcome = parspan_outcome_change(report->outcome, NULL);
+    outcome->machine = &machine;
+    ParspanItem *object = parspan_put_object(list, NULL);
+    parspan_put_text(object, "name", known->name);
+    put_curve(object, outcome, (uint32_t)machine.cores);
+  }
 }
 
 void parspan_overview_put_grid(ParspanItem *object, const ParspanReport *report,
@@ -107,6 +123,9 @@ void parspan_overview_put_grid(ParspanItem *object, const ParspanReport *report,
   ParspanItem *names = parspan_put_list(object, "targets");
   for (guint i = 0; i < targets->len; i++)
     parspan_put_text(names, NULL, g_array_index(targets, ParspanChange, i).target->text);
+  ParspanItem *machines = parspan_put_list(object, "machines");
+  if (extent->most_targets > 1)
+    put_machines(machines, report);
   ParspanItem *outcomes = parspan_put_list(object, "outcomes");
   Grid grid = {.report = report, .source = source, .extent = extent, .targets = targets};
   for (uint32_t i = 0, count = (uint32_t)pow(extent->n_factors, targets->len); i < count; i++) {

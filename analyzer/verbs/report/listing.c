@@ -1,4 +1,5 @@
-/* A page is sent to others, so it has only the lines near those that took time. */
+/* A page is sent to others, so it has only the lines near those that took time, or that it names.
+ */
 #include "verbs/report/overview.h"
 
 #include "profiles/source.h"
@@ -7,10 +8,14 @@
 
 #define LEAST_SHARE 0.01
 #define CONTEXT_LINES 3
+/* Of each table's rows, as many as it shows at first. */
+#define MOST_NAMED 15U
 
 typedef struct {
   uint64_t work_ns;
   uint64_t critical_ns;
+  bool is_named;
+  bool is_to_change;
 } LineCost;
 
 typedef struct {
@@ -23,11 +28,11 @@ static void clear_file(void *file) {
 }
 
 static bool matters(const ParspanReport *report, const LineCost *cost) {
-  return cost && (parspan_ratio(cost->critical_ns, report->span_ns) >= LEAST_SHARE ||
+  return cost && (cost->is_named || cost->is_to_change ||
+                  parspan_ratio(cost->critical_ns, report->span_ns) >= LEAST_SHARE ||
                   parspan_ratio(cost->work_ns, report->work_ns) >= 2 * LEAST_SHARE);
 }
 
-/* Rows come by critical time, and so the files do. */
 static void add_cost(GArray *files, const ParspanReport *report, const char *path, uint32_t line,
                      LineCost cost) {
   guint index = 0;
@@ -44,12 +49,42 @@ static void add_cost(GArray *files, const ParspanReport *report, const char *pat
     g_hash_table_insert(costs, GUINT_TO_POINTER(line), sum = g_new0(LineCost, 1));
   sum->work_ns += cost.work_ns;
   sum->critical_ns += cost.critical_ns;
+  sum->is_named |= cost.is_named;
+  sum->is_to_change |= cost.is_to_change;
+}
+
+static void add_named_rows(GArray *files, const ParspanReport *report, const GPtrArray *rows) {
+  for (guint i = 0; i < MIN(rows->len, MOST_NAMED); i++) {
+    const ParspanRow *row = rows->pdata[i];
+    const ParspanSourceName *name = &(row->before ? row->before : row->site)->name;
+    add_cost(files, report, name->file, name->line, (LineCost){.is_named = true});
+  }
+}
+
+static void add_named(GArray *files, const ParspanDiagnosis *diagnosis) {
+  const ParspanReport *report = diagnosis->report;
+  for (guint i = 0; i < diagnosis->by_gain->len; i++) {
+    const ParspanProblem *problem = diagnosis->by_gain->pdata[i];
+    if (!parspan_problem_is_notable(problem))
+      continue;
+    add_cost(files, report, problem->name.file, problem->name.line, (LineCost){.is_named = true});
+    add_cost(files, report, problem->code.file, problem->code.line,
+             (LineCost){.is_to_change = true});
+  }
+  add_named_rows(files, report, report->outcome->rows);
+  add_named_rows(files, report, report->outcome->locks);
+  for (guint i = 0; i < MIN(report->lines->len, MOST_NAMED); i++) {
+    const ParspanSpot *spot = g_array_index(report->lines, ParspanCodeRow, i).spot;
+    add_cost(files, report, spot->file, spot->line, (LineCost){.is_named = true});
+  }
 }
 
 /* Without samples, a site's own time stands at its line. */
-static GArray *gather_files(const ParspanReport *report) {
+static GArray *gather_files(const ParspanDiagnosis *diagnosis) {
+  const ParspanReport *report = diagnosis->report;
   GArray *files = g_array_new(FALSE, FALSE, sizeof(File));
   g_array_set_clear_func(files, clear_file);
+  add_named(files, diagnosis);
   for (guint i = 0; i < report->lines->len; i++) {
     const ParspanCodeRow *row = &g_array_index(report->lines, ParspanCodeRow, i);
     add_cost(files, report, row->spot->file, row->spot->line,
@@ -85,11 +120,35 @@ static void put_file(ParspanItem *object, const ParspanReport *report, const Fil
     parspan_put_text(line, "text", lines[i]);
     parspan_put_time(line, "work_ns", cost ? cost->work_ns : 0);
     parspan_put_time(line, "critical_ns", cost ? cost->critical_ns : 0);
+    parspan_put_flag(line, "is_to_change", cost && cost->is_to_change);
   }
 }
 
-void parspan_overview_put_sources(ParspanDocument *document, const ParspanReport *report) {
-  g_autoptr(GArray) files = gather_files(report);
+static void put_rest(ParspanItem *list, const ParspanReport *report, const char *name,
+                     const ParspanCodeRow *row) {
+  if (!matters(report, &(LineCost){.work_ns = row->work_ns, .critical_ns = row->critical_ns}))
+    return;
+  ParspanItem *object = parspan_put_object(list, NULL);
+  parspan_put_text(object, "text", name);
+  parspan_put_time(object, "work_ns", row->work_ns);
+  parspan_put_time(object, "critical_ns", row->critical_ns);
+}
+
+/* The compiler gives some instructions no line, and a library may have none at all. */
+static void put_lineless(ParspanItem *list, const ParspanReport *report) {
+  for (guint i = 0; i < report->lines->len; i++) {
+    const ParspanCodeRow *row = &g_array_index(report->lines, ParspanCodeRow, i);
+    if (!row->spot->file || !row->spot->line)
+      put_rest(list, report, row->spot->function, row);
+  }
+  if (report->lines->len)
+    put_rest(list, report, "(no samples)", &report->unsampled);
+}
+
+void parspan_overview_put_sources(ParspanDocument *document, const ParspanDiagnosis *diagnosis) {
+  const ParspanReport *report = diagnosis->report;
+  g_autoptr(GArray) files = gather_files(diagnosis);
+  put_lineless(parspan_put_list(document, "lineless", .not_in = ~PARSPAN_IN_PAGE), report);
   ParspanItem *list = parspan_put_list(document, "sources", .not_in = ~PARSPAN_IN_PAGE);
   for (guint i = 0; i < files->len; i++)
     put_file(parspan_put_object(list, NULL), report, &g_array_index(files, File, i));

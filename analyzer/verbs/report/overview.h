@@ -2,6 +2,7 @@
  * and its phase in a command. */
 #pragma once
 
+#include "findings/diagnosis.h"
 #include "profiles/document.h"
 
 /* overview.c: the pictures under the headline. */
@@ -11,4 +12,4 @@ void parspan_overview_put_pictures(ParspanDocument *document, const ParspanRepor
 void parspan_overview_put_grid(ParspanItem *object, const ParspanReport *report,
                                char *const *source);
 /* listing.c: the source around the lines that matter. */
-void parspan_overview_put_sources(ParspanDocument *document, const ParspanReport *report);
+void parspan_overview_put_sources(ParspanDocument *document, const ParspanDiagnosis *diagnosis);
