@@ -73,6 +73,8 @@ static void share_among_owners(Candidates *candidates, uint32_t index, const Tal
     tally->strands += share * share * whole->strands;
     if (origin->owner_line)
       candidates->tallies[origin->owner_line].critical_ns += share * whole->critical_ns;
+    if (origin->line != origin->owner_line)
+      candidates->tallies[origin->line].critical_ns += share * whole->critical_ns;
   }
 }
 
@@ -141,6 +143,14 @@ static void describe_function(const Candidates *candidates, uint32_t index, Pars
         tallies[origin->owner_line].critical_ns > tallies[busiest].critical_ns)
       busiest = origin->owner_line;
   }
+  uint32_t inner = 0;
+  for (uint32_t i = 1; busiest && i < origins->n_stacks; i++) {
+    const ParspanOrigin *origin = &origins->by_stack[i];
+    if (origin->owner_line == busiest &&
+        tallies[origin->line].critical_ns > tallies[inner].critical_ns)
+      inner = origin->line;
+  }
+  fix->inner = inner && inner != busiest ? &origins->spots.at[inner] : NULL;
   const ParspanSpot *function = &origins->spots.at[index];
   fix->site = candidates->only_site;
   fix->change.target = fix->site && is_parallel_already(candidates->run, index)

@@ -8,6 +8,7 @@
 
 #define PARTS_PER_CORE 4
 #define LESS_TRAFFIC 2
+#define IF_INDEPENDENT ", if its iterations can be made independent"
 
 typedef struct {
   const ParspanWaste *loss;
@@ -68,14 +69,30 @@ static const char *caution_for(ParspanHiddenLock lock) {
                 : "";
 }
 
+static uint32_t find_loop(const Case *own, const char *file, uint32_t line) {
+  g_auto(GStrv) lines = line ? parspan_source_read(own->report->part, file, NULL) : NULL;
+  return lines ? parspan_source_find_loop(lines, line) : 0;
+}
+
+/* It names the function's own loop, or else one that is inlined into it. */
+static char *point_at_loop(const Case *own, const ParspanFix *fix) {
+  ParspanRemedy *remedy = own->remedy;
+  uint32_t loop = find_loop(own, fix->file, fix->line);
+  uint32_t inner = !loop && fix->inner ? find_loop(own, fix->inner->file, fix->inner->line) : 0;
+  remedy->line = loop ? loop : inner ? inner : fix->line;
+  if (inner) {
+    remedy->file = fix->inner->file;
+    return g_strdup_printf("Make the loop in `%s` at %s:%u parallel" IF_INDEPENDENT,
+                           fix->inner->function, basename(remedy->file), inner);
+  }
+  return !fix->line ? g_strdup("Make it parallel")
+                    : g_strdup_printf(loop ? "Make its loop at %s:%u parallel" IF_INDEPENDENT
+                                           : "Make it parallel, above all %s:%u",
+                                      basename(fix->file), remedy->line);
+}
+
 static void advise_on_function(const Case *own, const ParspanFix *fix) {
-  g_auto(GStrv) lines = fix->line ? parspan_source_read(own->report->part, fix->file, NULL) : NULL;
-  uint32_t loop = lines ? parspan_source_find_loop(lines, fix->line) : 0;
-  own->remedy->line = loop ? loop : fix->line;
-  g_autofree char *how = !fix->line ? g_strdup("Make it parallel")
-                                    : g_strdup_printf(loop ? "Make its loop at %s:%u parallel"
-                                                           : "Make it parallel, above all %s:%u",
-                                                      basename(fix->file), own->remedy->line);
+  g_autofree char *how = point_at_loop(own, fix);
   advise(own, g_strdup_printf("%s of the critical path is in `%s`, on one thread. %s.%s",
                               PARSPAN_PERCENT(fix->critical_ns, own->report->span_ns),
                               fix->function, how, caution_for(fix->lock)));

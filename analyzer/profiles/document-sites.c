@@ -71,7 +71,7 @@ static void put_site(ParspanItem *object, const ParspanReport *report, const Par
 /* `marked` has a bit for each basis. NULL if none of them has a mark. */
 static char *describe_marks(unsigned marked, bool all_rows) {
   GString *legend = g_string_new(
-      all_rows ? "critical: the site's own code  work: with the sites inside it" : NULL);
+      all_rows ? "Critical time is the site's own. Work includes the sites inside it." : NULL);
   for (unsigned basis = PARSPAN_BASIS_ESTIMATED; basis < G_N_ELEMENTS(bases); basis++)
     if (marked & 1U << basis)
       g_string_append_printf(legend, "%s%s %s", legend->len ? "  " : "", bases[basis].mark,

@@ -208,6 +208,13 @@ bool parspan_team_code_spins(ParspanTeamCode *code, uint64_t address) {
 }
 
 /* A comparison and its branch retire together. */
+bool parspan_team_code_calls_back(ParspanTeamCode *code, uint64_t address) {
+  const ParspanFlow *flow = parspan_functions_find(code->functions, address);
+  uint32_t node = flow ? parspan_flow_find_node(flow, address) : PARSPAN_NOWHERE;
+  const ParspanOperation *call = node != PARSPAN_NOWHERE ? &flow->nodes[node].operation : NULL;
+  return call && call->action == PARSPAN_DO_CALL && !call->target && !call->access.is_global;
+}
+
 uint64_t parspan_team_code_find_previous(ParspanTeamCode *code, uint64_t address) {
   const ParspanFlow *flow = parspan_functions_find(code->functions, address);
   uint32_t node = flow ? parspan_flow_find_node(flow, address) : PARSPAN_NOWHERE;

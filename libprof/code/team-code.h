@@ -53,5 +53,7 @@ ParspanActivity parspan_code_spot_read(const ParspanCodeSpot *spot,
 uint64_t parspan_team_code_find_tail_call(ParspanTeamCode *code, uint64_t start, uint64_t address);
 /* Whether the instruction is in a loop that only waits for memory to change. */
 bool parspan_team_code_spins(ParspanTeamCode *code, uint64_t address);
+/* Whether the call over `address` goes to a function that was passed in, and not to a named one. */
+bool parspan_team_code_calls_back(ParspanTeamCode *code, uint64_t address);
 /* The instruction that a thread at `address` has just waited for, or 0 if that is not sure. */
 uint64_t parspan_team_code_find_previous(ParspanTeamCode *code, uint64_t address);

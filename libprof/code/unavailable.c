@@ -26,6 +26,10 @@ bool parspan_team_code_spins(ParspanTeamCode *code, uint64_t address) {
   g_assert_not_reached();
 }
 
+bool parspan_team_code_calls_back(ParspanTeamCode *code, uint64_t address) {
+  g_assert_not_reached();
+}
+
 uint64_t parspan_team_code_find_previous(ParspanTeamCode *code, uint64_t address) {
   g_assert_not_reached();
 }

@@ -48,6 +48,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     g_assert_cmpuint(parspan_code_spot_read(spot, &frame).extent_kind, <, PARSPAN_N_EXTENT_KINDS);
     parspan_team_code_find_tail_call(team, BASE, at + 1);
     parspan_team_code_spins(team, at);
+    parspan_team_code_calls_back(team, at);
     parspan_team_code_find_previous(team, at);
   }
   registers.values[PARSPAN_REGISTER_IP] = BASE;

@@ -75,7 +75,7 @@ def test_advice_commands_give_the_advised_figures():
     assert [step["function"] for step in advice["steps"][:3]] == ["load", "solve", "piece"]
     after = ask(*shlex.split(advice["command"])[1:])["after"]
     assert after["parallelism"] == advice["steps"][-1]["parallelism"] > 16
-    lines = run(PARSPAN, "report", stages()).stdout.splitlines()
+    lines = run(PARSPAN, PROGRAMS, "report", stages()).stdout.splitlines()
     command = next(line for line in lines if "parspan whatif" in line)
     assert about(ask(*shlex.split(command)[1:])["after"]["span_ns"], 120)
 
@@ -133,6 +133,14 @@ def test_report_has_the_forecast_of_predict():
     assert (forecast["machine"], forecast["cores"]) == ("default", 3)
     assert (forecast["one_core_ns"], forecast["speedup"]) == (one["time_ns"], three["speedup"])
     assert ask("report", stages())["forecast"]["best_cores"] == 4
+
+
+@pytest.mark.timing
+@pytest.mark.parametrize("compiler", ["clang", "gcc"])
+def test_a_task_s_tail_call_of_the_c_library_is_not_the_runtime_s(compiler):
+    result = ask("report", record(build(PROGRAMS / "../../docs/example/mergesort.c", compiler)))
+    assert result["forecast"]["one_core_ns"] > 0.9 * result["work_ns"]
+    assert any("loop in `merge`" in (row["advice"] or "") for row in result["findings"])
 
 
 @pytest.mark.timing

@@ -215,3 +215,15 @@ ParspanFrame *parspan_binary_frame(ParspanBinary *binary, uint64_t file_offset) 
   }
   return frame;
 }
+
+/* The recorder's wrappers of the C library call it through pointers too. */
+bool parspan_frame_calls_body(ParspanFrame *frame) {
+  if (!frame->calls_body) {
+    ParspanBinary *binary = frame->binary;
+    ParspanTeamCode *code = binary->is_recorder && !strstr(basename(binary->module.path), "-ompt")
+                                ? NULL
+                                : parspan_binary_any_code(binary);
+    frame->calls_body = code && parspan_team_code_calls_back(code, frame->offset) ? 1 : -1;
+  }
+  return frame->calls_body > 0;
+}

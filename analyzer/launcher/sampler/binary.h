@@ -31,6 +31,7 @@ typedef struct {
   bool was_leaf;      /* of a sample */
   bool was_innermost; /* of the program's own in a sample, and so has been looked at for spinning */
   bool spins;
+  int8_t calls_body;  /* 1 or -1, once it has been asked */
   int16_t previous;   /* how far back its previous instruction is, if `was_leaf`; 0: not known */
   uint64_t last_walk; /* the unwinder's mark */
   uint32_t number;    /* in the samples file, from 1; 0 until it is there */
@@ -65,3 +66,6 @@ uint64_t parspan_binary_address(const ParspanBinary *binary, uint64_t file_offse
 bool parspan_binary_has_address(const ParspanBinary *binary, uint64_t address);
 /* The binary owns the frame. */
 ParspanFrame *parspan_binary_frame(ParspanBinary *binary, uint64_t file_offset);
+/* Whether a runtime's frame calls the program's task or body there. If that has ended in a tail
+ * call, what the frame seems to call is the C library. */
+bool parspan_frame_calls_body(ParspanFrame *frame);

@@ -58,7 +58,8 @@ static bool find_state(const ParspanSnapshot *snapshot, const ParspanWalk *walk,
   while (caller < walk->count && walk->at[caller].frame->binary->role == PARSPAN_ROLE_LANGUAGE)
     caller++;
   if (first == walk->count ||
-      (caller < walk->count && walk->at[caller].frame->binary->role == PARSPAN_ROLE_RUNTIME))
+      (caller < walk->count && walk->at[caller].frame->binary->role == PARSPAN_ROLE_RUNTIME &&
+       !(caller > 0 && parspan_frame_calls_body(walk->at[caller].frame))))
     return false;
   const ParspanRegisters *registers = &walk->at[first].registers;
   uint64_t pointer = registers->values[PARSPAN_REGISTER_SP];

@@ -70,8 +70,10 @@ void parspan_walk_shorten(const ParspanWalk *walk, ParspanTrace *trace) {
   bool is_above_body = false;
   for (size_t i = 1; i < walk->count && trace->count < PARSPAN_MAX_FRAMES; i++) {
     ParspanFrame *frame = walk->at[i].frame;
-    is_above_body |= walk->at[i - 1].frame->binary->role <= PARSPAN_ROLE_SYSTEM;
-    if (is_above_body && frame->binary->role == PARSPAN_ROLE_RUNTIME)
+    ParspanModuleRole callee = walk->at[i - 1].frame->binary->role;
+    is_above_body |= callee <= PARSPAN_ROLE_SYSTEM;
+    if (frame->binary->role == PARSPAN_ROLE_RUNTIME &&
+        (is_above_body || (callee == PARSPAN_ROLE_LANGUAGE && parspan_frame_calls_body(frame))))
       break;
     if (frame->last_walk != number)
       trace->frames[trace->count++] = frame;
