@@ -156,7 +156,10 @@ static void add_site(const Setting *setting, uint32_t site, ParspanSiteDemands *
   own->added_ns[PARSPAN_DEMAND_MEMORY] = user_ns * (memory_slowdown(setting, site, busy) - 1);
   own->added_ns[PARSPAN_DEMAND_QUEUE] =
       busy > 1 ? MAX(queue_ns(setting, site, busy) - work_ns, 0) : 0;
-  own->added_ns[PARSPAN_DEMAND_PAGES] = MAX((busy - 1) * pages_ns - work_ns, 0);
+  /* The queue for pages is taken to be of the site's own instances. */
+  double askers =
+      row->site->kind == PARSPAN_SITE_TASK ? MIN(busy, (double)row->cost.instances) : busy;
+  own->added_ns[PARSPAN_DEMAND_PAGES] = MAX((askers - 1) * pages_ns - work_ns, 0);
 }
 
 /* What spinning waits for is not known. At best it is unevenness, and stays the same share of the

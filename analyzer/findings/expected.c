@@ -94,9 +94,15 @@ static void pool(GArray *losses, guint first) {
   }
   if (count < 2 || all[first].ns >= PARSPAN_POOLED_SHARE * sum_ns)
     return;
-  for (guint i = first + 1; i < losses->len; i++)
-    all[i].ns =
-        all[i].source == all[first].source && parspan_kind_of(&all[i]) == kind ? 0 : all[i].ns;
+  for (guint i = first + 1; i < losses->len; i++) {
+    if (all[i].source != all[first].source || parspan_kind_of(&all[i]) != kind)
+      continue;
+    /* Among near equals, chance must not choose. */
+    if (all[i].ns >= (1 - PARSPAN_NOTABLE_SHARE) * all[first].ns &&
+        all[i].row->site->name.line < all[first].row->site->name.line)
+      all[first].row = all[i].row;
+    all[i].ns = 0;
+  }
   all[first].ns = sum_ns;
   all[first].n_others = count - 1;
 }

@@ -158,7 +158,8 @@ static void reschedule(const Case *own) {
   if (reschedules && row->cost.span_ns < share_ns) {
     g_autofree char *caveat = parspan_schedule_caveat(own->report, site_of(own));
     advise(own, g_strdup_printf("Its iterations differ in cost. Give it %s.%s", schedule, caveat));
-  } else if (row->cost.span_ns * (is_static(own) ? 1 : PARSPAN_ITERATIONS_TO_A_CORE) >= share_ns) {
+  } else if (row->cost.span_ns * (is_static(own) ? 1 : PARSPAN_ITERATIONS_TO_A_CORE) >= share_ns &&
+             row->cost.span_ns >= PARSPAN_GOOD_SHARE_NS * row->cost.instances) {
     divide(own);
     advise(own, g_strdup_printf("Its longest iteration or chunk takes %s. Divide that one, %s%s.",
                                 PARSPAN_TIME(row->cost.span_ns / MAX(row->cost.instances, 1)),

@@ -173,8 +173,10 @@ static char *find_estimate(ParspanFinding *finding) {
   }
   if (is_unchecked && !is_said)
     finding->warning = "This run on one thread could not check that. Record with more threads.";
-  finding->voice =
-      unchecked_ns > report->work_ns / 2 && !is_said ? PARSPAN_VOICE_CLOSES : PARSPAN_VOICE_NONE;
+  finding->voice = unchecked_ns > report->work_ns / 2 && !is_said &&
+                           parspan_outcome_ceiling(report->outcome) >= PARSPAN_MANY_CORES
+                       ? PARSPAN_VOICE_CLOSES
+                       : PARSPAN_VOICE_NONE;
   return is_estimated ? g_strdup("the span assumes that each loop's iterations are about equal")
                       : NULL;
 }
