@@ -14,9 +14,9 @@ static const struct {
 } verbs[] = {
     {"run", parspan_cmd_run, "record a program, then report"},
     {"record", parspan_cmd_record, "run a program and store its profile"},
-    {"report", parspan_cmd_report, "show a profile's work, span and critical lines"},
+    {"report", parspan_cmd_report, "show how a program will scale, and what stops it"},
     {"whatif", parspan_cmd_whatif, "show what a fix would gain, before you write it"},
-    {"advise", parspan_cmd_advise, "list the fixes that give enough parallelism"},
+    {"advise", parspan_cmd_advise, "list fixes in order, each on top of the last"},
     {"predict", parspan_cmd_predict, "predict the time on any number of cores"},
     {"diff", parspan_cmd_diff, "show what got slower between two runs, where and why"},
     {"diagnose", parspan_cmd_diagnose, "list what lost the threads' time, worst first"},

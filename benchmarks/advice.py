@@ -71,7 +71,7 @@ def main() -> None:
             for case, cause in cases.items():
                 firsts, *gains = zip(*(try_once(options.parspan, binary, case, options.cores)
                                        for _ in range(options.rounds)))
-                predicted, measured = map(median, gains)
+                predicted, measured = (float(median(each)) for each in gains)
                 error = predicted / measured - 1
                 results.append((2 * firsts.count(cause) > len(firsts), abs(error) <= NEAR))
                 print(f"{case:28}{firsts.count(cause):7} of {len(firsts)}"

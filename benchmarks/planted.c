@@ -31,7 +31,7 @@ static void work_in_parallel(int items) {
 }
 
 static void triangle(void) {
-  if (is_faulty) {
+  if (is_faulty) { // NOLINT(bugprone-branch-clone): the schedules differ
 #pragma omp parallel for
     for (long i = 0; i < ITEMS; i++)
       work(i * 2 * STEPS / ITEMS);

@@ -114,7 +114,7 @@ static void add_lines(const Setting *setting, ParspanDemands *demands) {
     const ParspanSiteStall *own = &g_array_index(outcome->site_stalls, ParspanSiteStall, i);
     const ParspanRow *row = &outcome->all_rows[own->site];
     double busy = MAX(count_busy(setting, row), 2);
-    double sharers = own->stall->sharers ? own->stall->sharers : INFINITY;
+    double sharers = own->stall->sharers ? (double)own->stall->sharers : INFINITY;
     double lines = MAX(MAX(own->stall->lines, 1), ceil(busy / sharers));
     double *added_ns = &demands->sites[own->site].added_ns[PARSPAN_DEMAND_LINES];
     *added_ns +=

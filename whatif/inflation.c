@@ -89,7 +89,7 @@ double *parspan_inflation_on(const GArray *runs, const ParspanTrial *trial, uint
   for (guint i = 0; i < runs->len; i++)
     g_ptr_array_add(partners, parspan_landmarks_match(
                                   g_array_index(runs, ParspanInflationRun, i).sites, sites));
-  double *factors = g_new(double, sites->len);
+  double *factors = g_new0(double, sites->len);
   for (uint32_t i = 0; i < sites->len; i++) {
     double own_ns = (double)trial->evaluation->sites[i].own_work_ns;
     /* No more of a site's strands contend than can run at once. */

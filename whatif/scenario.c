@@ -142,7 +142,8 @@ static void lighten_sites(ParspanScenario *scenario) {
     }
     scenario->inflation[site] *=
         (1 - parspan_traffic_share(run->traffic, site) * (1 - 1 / effect.less_traffic)) *
-        (1 - effect.keeps_memory * run->makeups[site].unmapping * parspan_part_churn(run->part));
+        (effect.keeps_memory ? 1 - run->makeups[site].unmapping * parspan_part_churn(run->part)
+                             : 1);
   }
 }
 

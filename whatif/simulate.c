@@ -373,7 +373,7 @@ static void play(Machine *machine) {
 /* A shared node opens when the first thread reaches it. */
 static double play_net(Machine *machine, const ParspanNet *net) {
   g_autofree uint32_t *pending = machine->pending = g_new0(uint32_t, net->n_vertices);
-  g_autofree Core **homes = machine->homes = g_new0(Core *, net->n_vertices);
+  machine->homes = g_new0(Core *, net->n_vertices);
   for (uint32_t i = 0; i < net->first_successor[net->n_vertices]; i++) {
     uint32_t vertex = net->successors[i];
     pending[vertex] = vertex <= parspan_stage_size(&net->stage) ? pending[vertex] + 1 : 1;
@@ -382,6 +382,7 @@ static double play_net(Machine *machine, const ParspanNet *net) {
   machine->net = net;
   machine->work_ns = 0;
   play(machine);
+  g_free(machine->homes);
   for (uint32_t i = 0; i < machine->n_cores; i++)
     g_queue_clear(&machine->cores[i].waiting);
   return machine->now_ns - began_ns - machine->work_ns / machine->n_cores;

@@ -370,6 +370,19 @@ const uint8_t *parspan_debug_info_read_code(ParspanDebugInfo *info, uint64_t off
   return (const uint8_t *)code->d_buf + inside;
 }
 
+bool parspan_debug_info_is_stub(ParspanDebugInfo *info, uint64_t offset) {
+  Dwarf_Addr bias;
+  GElf_Shdr header;
+  size_t names = 0;
+  Elf *elf = dwfl_module_getelf(info->module, &bias);
+  Elf_Scn *section = dwfl_module_address_section(info->module, &offset, &bias);
+  const char *name =
+      section && gelf_getshdr(section, &header) && elf_getshdrstrndx(elf, &names) == 0
+          ? elf_strptr(elf, names, header.sh_name)
+          : NULL;
+  return name && g_str_has_prefix(name, ".plt");
+}
+
 size_t parspan_debug_info_find_guarded(ParspanDebugInfo *info, uint64_t offset, uint64_t *offsets,
                                        size_t most) {
   size_t size;

@@ -18,6 +18,8 @@ GArray *parspan_debug_info_name_call(ParspanDebugInfo *info, uint64_t offset);
 GArray *parspan_debug_info_name_code(ParspanDebugInfo *info, uint64_t offset);
 /* Where the function that holds `offset` starts, even without a symbol; 0 if that is not known. */
 uint64_t parspan_debug_info_find_start(ParspanDebugInfo *info, uint64_t offset);
+/* Whether it is in the table of stubs through which the module calls other modules. */
+bool parspan_debug_info_is_stub(ParspanDebugInfo *info, uint64_t offset);
 /* "near NAME" for code that has no symbol, or NULL. */
 char *parspan_debug_info_name_nearest(ParspanDebugInfo *info, uint64_t offset);
 /* The bytes from `offset` to the end of their section, or NULL. */

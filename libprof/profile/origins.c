@@ -55,7 +55,7 @@ static bool is_runtime(const char *module) {
 }
 
 static bool is_users(const ParspanCode *code, const ParspanSourceName *name) {
-  if (code->is_library || !name->function)
+  if (code->is_library || !name->function || strcmp(name->function, PARSPAN_STUBS) == 0)
     return false;
   return name->file ? !parspan_is_system_header(name->file)
                     : !g_str_has_prefix(name->function, "tbb::") &&

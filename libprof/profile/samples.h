@@ -4,6 +4,8 @@
 #include "profile/part.h"
 
 #define PARSPAN_VDSO "[vdso]"
+/* The function of a sample in a procedure linkage table. It belongs to its caller. */
+#define PARSPAN_STUBS "[call stubs]"
 
 typedef enum {
   PARSPAN_ROLE_USER,

@@ -260,6 +260,8 @@ static ParspanDebugInfo *sampled_debug_info(Modules *modules, const ParspanCode 
 
 static char *name_without_symbol(ParspanDebugInfo *info, const ParspanCode *code) {
   const char *name = code->module ? basename(code->module) : "unknown";
+  if (info && parspan_debug_info_is_stub(info, code->offset))
+    return g_strdup(PARSPAN_STUBS);
   uint64_t start = info ? parspan_debug_info_find_start(info, code->offset) : 0;
   if (start)
     return g_strdup_printf("%s+0x%" G_GINT64_MODIFIER "x", name, start);

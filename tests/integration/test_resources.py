@@ -7,7 +7,11 @@ import pytest
 from harness import ask, build, line_of, record, report, rows_at, warns
 
 SOURCE = "resources.cpp"
-BUILDS = {"gcc": ("g++",), "clang": ("clang++",), "tbb": ("g++", "-fno-openmp", "-DUSE_TBB", "-ltbb")}
+BUILDS = {
+    "gcc": ("g++",),
+    "clang": ("clang++",),
+    "tbb": ("g++", "-fno-openmp", "-DUSE_TBB", "-ltbb"),
+}
 PROPERTIES = {
     "true_sharing": "true-sharing",
     "false_sharing": "false-sharing",
@@ -88,7 +92,8 @@ def test_large_reduction(program):
 
 
 @pytest.mark.timing
-@pytest.mark.parametrize("case, cause", [("shared_table", "sharing"), ("page_faults", "page-faults")])
+@pytest.mark.parametrize("case, cause",
+                         [("shared_table", "sharing"), ("page_faults", "page-faults")])
 def test_diff_names_the_cause_without_counters(case, cause):
     result = ask("diff", recorded("gcc", case, 0), recorded("gcc", case, 1))
     assert result["findings"][0]["cause"] == cause and "--events" not in result["command"]
@@ -103,13 +108,13 @@ def test_traffic_and_working_set(program):
     assert site["traffic_bytes"] == pytest.approx(60 * 3 * 192 * 2**20, rel=0.4)
     assert site["working_set_bytes"] == pytest.approx(2 * 192 * 2**20, rel=0.4)
     target = f"{SOURCE}:{site['line']}"
-    lighter, wider = (ask("whatif", folder, "--cores", 64, *change)["points"][0]
-                      for change in (("--less-traffic", f"{target}=4"), ("--parallelize", f"{target}=64")))
-    saved = [each["before_ns"] - each["after_ns"] for each in (lighter, wider)]
+        changes = ("--less-traffic", f"{target}=4"), ("--parallelize", f"{target}=64")
+    lighter, wider = (ask("whatif", folder, "--cores", 64, *each)["points"][0] for each in changes)
+saved = [each["before_ns"] - each["after_ns"] for each in (lighter, wider)]
     assert saved[0] > 4 * abs(saved[1])
 
 
 def test_without_samples_traffic_is_unknown():
-    folder = record(build(SOURCE, "g++"), "true_sharing", env={"FAULT": 0}, options=("--no-sample",))
-    assert all(site["traffic_bytes"] is None for site in report(folder)["sites"])
-    assert not warns(report(folder), "contention")
+        result = report(record(build(SOURCE, "g++"), "true_sharing", options=("--no-sample",)))
+    assert all(site["traffic_bytes"] is None for site in result["sites"])
+    assert warns(result, "traffic was not measured, since the run has no samples")

@@ -85,7 +85,7 @@ static void assert_window(ParspanWindow window, ParspanWindowEnd end, double lin
 static void test_window_ends_at_the_next_sample(void) {
   ParspanWindow window = watch(&triad, 100000, 1U << 30);
   assert_window(window, PARSPAN_WINDOW_MATCHED, 3 * 100000 / 8.0);
-  g_assert_cmpuint(window.instructions, ==, 6 * 100000);
+  g_assert_cmpuint(window.instructions, ==, 600000);
 }
 
 static void test_steady_loop_is_not_run_to_the_end(void) {

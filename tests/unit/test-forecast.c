@@ -34,8 +34,9 @@ static void test_simulator_is_within_its_bounds(void) {
     g_autoptr(ParspanLayout) layout = parspan_layout_new(report->run->graph, UINT32_MAX);
     for (size_t i = 0; i < 2 * G_N_ELEMENTS(core_counts); i++) {
       bool is_tied = report->run->graph->totals.largest_team = i % 2;
-      double time_ns = played_ns(report->outcome, layout, core_counts[i / 2]);
-      double each_ns = (double)report->work_ns / core_counts[i / 2];
+      uint32_t cores = core_counts[i / 2];
+      double time_ns = played_ns(report->outcome, layout, cores);
+      double each_ns = (double)report->work_ns / cores;
       g_assert_cmpfloat(time_ns + 1, >=, MAX(each_ns, (double)report->span_ns));
       g_assert_cmpfloat(time_ns - 1, <=,
                         is_tied ? (double)report->work_ns : each_ns + (double)report->span_ns);

@@ -146,7 +146,7 @@ static void test_one_lock_bound(void) {
   }
   script_join(team, 2);
   g_autoptr(ParspanReport) report = script_report(script);
-  g_autoptr(ParspanDiagnosis) diagnosis = report_diagnose(report);
+  parspan_diagnosis_free(report_diagnose(report));
   g_autoptr(ParspanDocument) document = parspan_report_document(report, true);
   g_autofree char *text = parspan_document_to_text(document, false, false);
   assert_contains(report->verdict, "limits the speed-up to 2.00");
@@ -188,7 +188,7 @@ static void test_advice_in_order(void) {
   g_assert_true(advice->is_reached && g_str_has_suffix(advice->command, " 'my profile'"));
   g_autoptr(ParspanReport) after = parspan_report_change(report, advice->changes);
   g_assert_cmpuint(after->span_ns, ==, g_array_index(advice->steps, ParspanAdviceStep, 4).span_ns);
-  g_autoptr(ParspanDiagnosis) diagnosis = report_diagnose(report);
+  parspan_diagnosis_free(report_diagnose(report));
   assert_contains(report->advice, g_array_index(advice->steps, ParspanAdviceStep, 0).text);
 }
 

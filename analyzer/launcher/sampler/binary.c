@@ -23,7 +23,7 @@ ParspanBinary *parspan_binary_new(const char *path, uint64_t inode, uint64_t mod
   binary->role = parspan_module_role(path);
   binary->is_recorder = path && g_str_has_prefix(basename(path), "libparspan");
   binary->only_computes =
-      binary->role == PARSPAN_ROLE_LANGUAGE && g_str_has_prefix(basename(path), "libm");
+      path && binary->role == PARSPAN_ROLE_LANGUAGE && g_str_has_prefix(basename(path), "libm");
   binary->inode = inode;
   binary->segments = g_array_new(FALSE, FALSE, sizeof(GElf_Phdr));
   binary->frames = g_hash_table_new_full(NULL, NULL, NULL, g_free);

@@ -145,7 +145,7 @@ static void add_visit(ParspanContention *contention, const ParspanSpace *space, 
 
 static void add_atomic(Stack *stack, const ParspanSpace *space, void *key, Visit visit) {
   if (!stack->atomics)
-    stack->atomics = g_new(Visit, KEPT_ATOMICS);
+    stack->atomics = g_new0(Visit, KEPT_ATOMICS);
   visit.others.line = GPOINTER_TO_SIZE(key);
   for (const Visit *earlier = stack->atomics;
        earlier < stack->atomics + MIN(stack->n_atomics, KEPT_ATOMICS); earlier++) {

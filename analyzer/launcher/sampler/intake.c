@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 /* Memory this near the stack pointer is the thread's own frames. */
-#define NEAR_STACK_PAGES 16U
+#define NEAR_STACK_PAGES UINT64_C(16)
 /* A glance takes some 10 us, so on a large machine only some samples get one. */
 #define NS_TO_A_GLANCE 800000U
 #define FIRST_GLANCES 256U

@@ -23,7 +23,7 @@
 #define LONGEST_ROUND_NS 200000000U
 #define LINE __attribute__((aligned(128)))
 
-typedef struct {
+typedef struct { // NOLINT(clang-analyzer-optin.performance.Padding): each flag has its own line
   uint32_t threads;
   const int *cpus;
   double *arrays;

@@ -84,7 +84,7 @@ int parspan_cmd_report(char **argv) {
   g_auto(ParspanQuery) query = {0};
   GOptionContext *context =
       parspan_query_add_options(&query, "[PROFILE]",
-                                "Shows a profile's work, span and critical lines. For example:\n"
+                                "Shows how a program will scale, and what stops it. For example:\n"
                                 "  parspan report --format json " PARSPAN_DEFAULT_PROFILE,
                                 PARSPAN_OFFER_PATH | PARSPAN_OFFER_ALL_ROWS, CORES_HELP);
   return parspan_query_parse(&query, context, argv, false, &error) &&

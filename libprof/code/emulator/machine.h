@@ -12,7 +12,7 @@ enum {
 
 #define PARSPAN_KEPT_PAGES 64U
 /* The emulated stack reaches this far above and below the pointer that it starts with. */
-#define PARSPAN_STACK_REACH 16384U
+#define PARSPAN_STACK_REACH UINT64_C(16384)
 /* Samples lack the thread pointer, so its variables get addresses that no program has. */
 #define PARSPAN_MADE_UP_BASE (UINT64_C(1) << 62)
 

@@ -187,7 +187,7 @@ static bool take_stock(Watch *watch) {
 static bool visit_goal(Watch *watch) {
   if (watch->visits->len <= watch->steps / STEPS_TO_A_MARK / MARKS_TO_A_LOOK)
     add_visit(watch->visits, watch->emulator);
-  if (has_reached(watch->emulator, watch->from, watch->to))
+  if (watch->to && has_reached(watch->emulator, watch->from, watch->to))
     watch->instructions = (double)watch->emulator->instructions;
   return watch->instructions > 0;
 }

@@ -404,7 +404,7 @@ static void divide(const ParspanBuilder *builder, const Piece *piece, uint64_t p
        strand = graph->strands.at[strand].previous) {
     uint32_t note = GPOINTER_TO_UINT(g_hash_table_lookup(builder->ranges->notes, as_key(strand)));
     if (note)
-      graph->notes.at[note - 1].parts = parts;
+      graph->notes.at[note - 1].parts = (double)parts;
     else
       PARSPAN_VECTOR_PUSH(graph->notes, strand, parts);
   }

@@ -166,7 +166,7 @@ static void shrink_glue(ParspanLegMix *mix, double wall_ns) {
       parspan_leg_mix_find(mix, &(ParspanLegTally){.doing = PARSPAN_DOING_GLUE});
   double share = LONGEST_GLUE_NS / wall_ns;
   double others = glue ? both(mix->samples) - both(glue->samples) : 0;
-  if (others <= 0 || share >= 1)
+  if (!glue || others <= 0 || share >= 1)
     return;
   double kept = MIN(share / (1 - share) * others / both(glue->samples), 1);
   glue->times *= kept;
