@@ -103,7 +103,8 @@ def test_fortran(flags, n_loops):
 
 def test_a_folded_profile_keeps_its_loops():
     binary = harness.build(SOURCE, "gcc")
-    result = harness.profile(binary, "few", "many_regions", "constant", options=("--max-size", "1M"))
+    options = ("--max-size", "1M")
+    result = harness.profile(binary, "few", "many_regions", "constant", options=options)
     assert result["folded"]
     assert [loop_at(result, tag)["iterations"] for tag in ("few", "constant")] == [24, 25]
 
@@ -115,7 +116,8 @@ def test_a_large_frame_still_gives_its_count():
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize("case, gain", [
-    ("flat", 64), ("few", 24), ("steps", 40), ("triangle", 32.3), ("two_huge", 3.9), ("master", 3.8),
+    ("flat", 64), ("few", 24), ("steps", 40), ("triangle", 32.3), ("two_huge", 3.9),
+    ("master", 3.8),
 ])
 def test_the_forecast_follows_the_iterations(compiler, case, gain):
     result = harness.profile(harness.build(SOURCE, compiler), case)

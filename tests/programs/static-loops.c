@@ -40,7 +40,7 @@ static void steps(void) {
   for (int step = 0; step < 50; step++) {
 #pragma omp for // @steps
     for (long i = 0; i < n; i++)
-      results[i] = spin_apart(i + step, STEPS / 4000);
+      results[i] = spin_apart((double)(i + step), STEPS / 4000);
   }
 }
 
