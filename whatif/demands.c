@@ -62,6 +62,8 @@ static double count_busy(const Setting *setting, const ParspanRow *row) {
     own = parspan_ratio(row->cost.own_work_ns, MAX(row->cost.critical_ns, 1));
   else if (kind != PARSPAN_SITE_LOOP && kind != PARSPAN_SITE_PARALLEL)
     own = MAX(own, parspan_ratio(outcome->work_ns, MAX(row->cost.critical_ns, 1)));
+  else if (kind == PARSPAN_SITE_LOOP && own > setting->cores)
+    own /= ceil(own / setting->cores); /* the last round of iterations leaves some cores idle */
   return CLAMP(own, 1, setting->cores);
 }
 
@@ -163,10 +165,13 @@ static void add_site(const Setting *setting, uint32_t site, ParspanSiteDemands *
 }
 
 /* What spinning waits for is not known. At best it is unevenness, and stays the same share of the
- * time. At worst it is a step that one thread takes alone, and each further thread adds as much. */
+ * time. At worst it is a step that one thread takes alone, and each further thread adds as much.
+ * The more of the time the threads spun, the likelier that is. */
 static double spin_ns(const Setting *setting, const ParspanRow *row) {
   double recorded = MAX(setting->recorded_cores, 2);
-  double growth = pow((setting->cores - 1) / (recorded - 1), (setting->outlook + 1) / 2.0);
+  double likely = 0.5 + parspan_ratio(row->spin_ns, row->spin_ns + row->cost.own_work_ns);
+  double power = setting->outlook ? (setting->outlook + 1) / 2.0 : MIN(likely, 1);
+  double growth = pow((setting->cores - 1) / (recorded - 1), power);
   return (double)row->spin_ns * growth;
 }
 

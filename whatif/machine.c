@@ -72,7 +72,7 @@ static const char *read_curve(const char *text, ParspanCoreCurve *curve) {
     if (!value || (*value++ = '\0', !read_count(point, &cores)))
       return "takes points of the form CORES:VALUE, with a dot in decimals";
     if (!read_size(value, SMALLEST_VALUE, &curve->at[curve->count].value))
-      return "takes values above zero, without units";
+      return "takes values above zero and up to " G_STRINGIFY(LARGEST_VALUE) ", without units";
     curve->at[curve->count++].cores = (uint32_t)cores;
   }
   qsort(curve->at, curve->count, sizeof *curve->at, by_cores);
@@ -147,7 +147,7 @@ static gboolean check_whole(const ParspanMachine *machine, const guint *lines, c
   double most = MAX(MAX(machine->domains, machine->l3_cores), triad->at[triad->count - 1].cores);
   if (most > machine->cores)
     return parspan_fail(error, PARSPAN_ERROR_USAGE,
-                        "%s: the machine has %g cores, but its domains, l3_cores or triad_gb_per_s "
+                        "%s: cores is %g, but domains, l3_cores or triad_gb_per_s "
                         "go up to %g. Correct one of them.",
                         source, machine->cores, most);
   return machine->triad_gb_per_s.at[0].cores == 1 ||

@@ -195,11 +195,9 @@ ParspanReport *parspan_query_read(const ParspanQuery *query, const char *profile
 }
 
 GStrv parspan_query_source(const ParspanQuery *query, const char *profile) {
-  const char *const options[][2] = {{"--region", query->region},
-                                    {"--since", query->since},
-                                    {"--until", query->until},
-                                    {"--rank", query->rank},
-                                    {"--machine", query->machine_name}};
+  const char *const options[][2] = {{"--region", query->region},        {"--since", query->since},
+                                    {"--until", query->until},          {"--rank", query->rank},
+                                    {"--machine", query->machine_name}, {"--cores", query->cores}};
   g_autoptr(GStrvBuilder) words = g_strv_builder_new();
   for (size_t i = 0; i < G_N_ELEMENTS(options); i++) {
     if (options[i][1]) {

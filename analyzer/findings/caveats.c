@@ -25,8 +25,9 @@ char *parspan_report_doubt(const ParspanReport *report) {
 }
 
 char *parspan_advice_describe_none(uint32_t cores) {
-  return g_strdup_printf("Nothing was found whose fix would gain %.0f%% on %u core%s.",
-                         100 * (PARSPAN_LEAST_GAIN - 1), cores, parspan_plural(cores));
+  return g_strdup_printf(
+      "Nothing was found that a known fix would speed up by %.0f%% on %u core%s.",
+      100 * (PARSPAN_LEAST_GAIN - 1), cores, parspan_plural(cores));
 }
 
 void parspan_forecast_warn(const ParspanReport *report, GPtrArray *warnings) {

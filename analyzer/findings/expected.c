@@ -53,6 +53,8 @@ static void add_site(const Expectation *expectation, const ParspanRow *row,
   const ParspanOutcome *outcome = expectation->report->outcome;
   if (outcome->run->traffic->sites[parspan_outcome_site_of(outcome, row)].basis)
     add(expectation, PARSPAN_WASTE_BANDWIDTH, row, own->added_ns[PARSPAN_DEMAND_MEMORY]);
+  if (parspan_part_churn(outcome->run->part) <= 0)
+    add(expectation, PARSPAN_WASTE_FAULTS, row, own->added_ns[PARSPAN_DEMAND_PAGES]);
   add(expectation, PARSPAN_WASTE_OVERHEAD, row,
       MAX(forks_ns, 0) + own->added_ns[PARSPAN_DEMAND_QUEUE] +
           (double)row->facts.usage.overhead_ns);

@@ -34,7 +34,8 @@ static void add_expected(ParspanDiagnosis *diagnosis, GArray *subjects) {
   for (guint i = 0; i < losses->len; i++) {
     const ParspanWaste *loss = &g_array_index(losses, ParspanWaste, i);
     const ParspanKind *kind = parspan_kind_of(loss);
-    if (!kind->name || (!kind->cure && loss->source != PARSPAN_WASTE_IDLE))
+    if (!kind->name ||
+        (!kind->cure && !(loss->source & (PARSPAN_WASTE_IDLE | PARSPAN_WASTE_FAULTS))))
       continue;
     ParspanProblem *problem = parspan_diagnosis_find_problem(diagnosis, loss);
     subject_of(subjects, problem, loss)->share += loss->ns / all_ns;
@@ -119,6 +120,13 @@ static bool is_new_fix(GHashTable *fixes, const ParspanProblem *problem, const G
   return is_new;
 }
 
+static bool is_much(const Subject *subject) {
+  return subject->loss.source == PARSPAN_WASTE_FAULTS
+             ? subject->share > 0.25
+             : subject->share > 0.5 &&
+                   subject->loss.row->cost.critical_ns > PARSPAN_SHORTEST_RUN_NS;
+}
+
 static void predict(const ParspanDiagnosis *diagnosis, const Subject *subject, GHashTable *fixes,
                     char *const *source) {
   const ParspanReport *base = diagnosis->report;
@@ -140,8 +148,7 @@ static void predict(const ParspanDiagnosis *diagnosis, const Subject *subject, G
   problem->is_moot = problem->command
                          ? !is_new_fix(fixes, problem, remedy.changes)
                          : !fix && problem->kind->cure && problem->kind->cure != PARSPAN_CURE_WAKE;
-  problem->is_out_of_reach = !fix && problem->is_expected && subject->share > 0.5 &&
-                             subject->loss.row->cost.critical_ns > PARSPAN_SHORTEST_RUN_NS;
+  problem->is_out_of_reach = !fix && problem->is_expected && is_much(subject);
 }
 
 static int by_share(const void *a, const void *b) {

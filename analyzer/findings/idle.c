@@ -3,7 +3,7 @@
 
 /* Where iterations are hidden, the slowest share is the path. */
 double parspan_row_skew(const ParspanRow *row) {
-  if (parspan_ratio(row->spin_ns, row->cost.own_work_ns) >= PARSPAN_NOTABLE_SHARE)
+  if (parspan_ratio(row->spin_ns + row->stalled_ns, row->cost.own_work_ns) >= PARSPAN_NOTABLE_SHARE)
     return 1; /* its threads' times differ by their waiting */
   if (row->facts.mean_part_ns > 0)
     return row->facts.timed_tasks ? 1 : row->facts.slowest_part_ns / row->facts.mean_part_ns;
@@ -73,6 +73,8 @@ static char *find_skew(ParspanFinding *finding) {
 /* A oneTBB algorithm whose pieces never ran at once was limited to one thread. */
 static bool has_small_team(const ParspanWaste *loss) {
   const ParspanSiteFacts *facts = &loss->row->facts;
+  if (facts->team_choices == 1U << PARSPAN_TEAM_SERIAL)
+    return true;
   if (!loss->report->totals.largest_team && !loss->cores)
     return loss->report->totals.threads == 1 && facts->usage.tasks > 1;
   return !facts->marks && facts->largest_team &&
@@ -96,9 +98,10 @@ double parspan_row_parts(const ParspanRow *row) {
 static bool has_too_few_parts(const ParspanWaste *loss) {
   const ParspanRow *row = loss->row;
   if (loss->cores)
-    return parspan_row_parts(row) < PARSPAN_ITERATIONS_TO_A_CORE * loss->cores &&
-           (parspan_row_parts(row) < loss->cores || !parspan_row_is_uneven(row)) &&
-           parspan_row_parts(row) * (double)row->cost.span_ns < 2 * (double)row->cost.work_ns;
+    return parspan_row_parts(row) < loss->cores ||
+           (parspan_row_parts(row) < PARSPAN_ITERATIONS_TO_A_CORE * loss->cores &&
+            !parspan_row_is_uneven(row) &&
+            parspan_row_parts(row) * (double)row->cost.span_ns < 2 * (double)row->cost.work_ns);
   return row->facts.idleness.parts && !row->facts.as_scheduled &&
          row->facts.idleness.parts < row->cost.instances * row->facts.largest_team;
 }

@@ -98,9 +98,21 @@ static void advise_on_function(const Case *own, const ParspanFix *fix) {
                               fix->function, how, caution_for(fix->lock)));
 }
 
+static bool is_workshare(const Case *own) {
+  g_autofree char *text =
+      parspan_source_line(own->report->part, own->remedy->file, own->remedy->line);
+  return own->row->site->kind == PARSPAN_SITE_SINGLE && text && strcasestr(text, "workshare");
+}
+
 static void divide_code(const Case *own) {
   const ParspanOutcome *outcome = own->report->outcome;
   ParspanFix fix;
+  if (is_workshare(own)) {
+    change(own, PARSPAN_CHANGE_PARALLELIZE, target_of(own, true), PARTS_PER_CORE * own->cores);
+    advise(own, g_strdup("The compiler gives this workshare to one thread. Write it as a loop, "
+                         "with `!$omp do`."));
+    return;
+  }
   if (!parspan_fix_find(outcome->trial, site_of(own),
                         (double)outcome->work_ns / (PARSPAN_AMPLE * own->cores), &fix)) {
     if (own->row->site->kind == PARSPAN_SITE_SERIAL && is_interpreters(own->report))

@@ -59,10 +59,10 @@ static char *explain_bandwidth(const ParspanWaste *loss) {
   uint32_t site = parspan_outcome_site_of(outcome, loss->row);
   const ParspanSiteTraffic *traffic = &outcome->run->traffic->sites[site];
   uint32_t cores = parspan_demands_saturation(outcome, site, loss->cores);
-  return g_strdup_printf("One thread moves %s%s GB/s there, and it gains little beyond %u core%s.",
-                         traffic->basis == PARSPAN_TRAFFIC_MEASURED ? "" : "very roughly ",
-                         parspan_figure_ratio(traffic->bytes_per_ns).text, cores,
-                         parspan_plural(cores));
+  return g_strdup_printf(
+      "One thread moves %s%s GB/s there, and of these %u cores it has use for %u.",
+      traffic->basis == PARSPAN_TRAFFIC_MEASURED ? "" : "very roughly ",
+      parspan_figure_ratio(traffic->bytes_per_ns).text, loss->cores, cores);
 }
 
 static char *explain_merge(const ParspanWaste *loss) {
@@ -166,6 +166,14 @@ const ParspanKind parspan_resources_kinds[] = {
      .cure = PARSPAN_CURE_KEEP,
      .advice = "Allocate the buffers once and keep them. Or make malloc keep them: set "
                "MALLOC_TRIM_THRESHOLD_ and MALLOC_MMAP_THRESHOLD_ to 4000000000."},
+    {.name = "page-faults",
+     .sources = PARSPAN_WASTE_FAULTS,
+     .part = PARSPAN_TIME_MANAGEMENT,
+     .confidence = 0.7,
+     .problem = "Threads queue in the kernel for memory that they touch first in",
+     .advice =
+         "Ask for huge pages: set GLIBC_TUNABLES=glibc.malloc.hugetlb=1, or call madvise() "
+         "with MADV_HUGEPAGE. If this is only set-up, leave it out with --since or --region."},
     {.name = "memory-bandwidth",
      .sources = PARSPAN_WASTE_BANDWIDTH,
      .part = PARSPAN_TIME_LIMITED_PARALLELISM,

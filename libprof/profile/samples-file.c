@@ -367,6 +367,16 @@ static void put_in_order(void *stream, void *data, void *unused) {
       g_array_sort(samples, compare_samples);
 }
 
+/* Time goes by at a contended line whatever the iteration, so it says nothing of their costs. */
+static void forget_stalled_progress(void *stream, void *data, void *stacks) {
+  GArray *samples = data;
+  for (guint i = 0; i < samples->len; i++) {
+    ParspanSample *sample = &g_array_index(samples, ParspanSample, i);
+    if (g_array_index((GArray *)stacks, ParspanStack, sample->stack).sharing.stalled)
+      sample->activities[0].left = sample->activities[1].left = 0;
+  }
+}
+
 static GArray *table_of(size_t element_size) {
   return g_array_set_size(g_array_new(FALSE, TRUE, (guint)element_size), 1);
 }
@@ -395,6 +405,7 @@ static void read_file(ParspanPart *part, ParspanSamples *samples, GBytes *bytes,
   for (guint i = 1; i < samples->stacks->len; i++)
     take_sharing(&reader, &g_array_index(samples->stacks, ParspanStack, i));
   g_hash_table_foreach(samples->by_stream, put_in_order, NULL);
+  g_hash_table_foreach(samples->by_stream, forget_stalled_progress, samples->stacks);
 }
 
 ParspanSamples *parspan_samples_open(ParspanPart *part) {

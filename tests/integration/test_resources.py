@@ -92,6 +92,15 @@ def test_large_reduction(program):
 
 
 @pytest.mark.timing
+def test_an_array_that_is_dealt_out_by_the_element():
+    result, twin = (report(recorded("gcc", "interleaved_array", fault)) for fault in (1, 0))
+    top = result["findings"][0]
+    assert (top["property"], top["variable"]) == ("false-sharing", "dealt")
+    assert result["forecast"]["speedup"] < MOST_SPEEDUP
+    assert "false-sharing" not in [f["property"] for f in twin["findings"]]
+
+
+@pytest.mark.timing
 @pytest.mark.parametrize("case, cause",
                          [("shared_table", "sharing"), ("page_faults", "page-faults")])
 def test_diff_names_the_cause_without_counters(case, cause):
@@ -108,13 +117,13 @@ def test_traffic_and_working_set(program):
     assert site["traffic_bytes"] == pytest.approx(60 * 3 * 192 * 2**20, rel=0.4)
     assert site["working_set_bytes"] == pytest.approx(2 * 192 * 2**20, rel=0.4)
     target = f"{SOURCE}:{site['line']}"
-        changes = ("--less-traffic", f"{target}=4"), ("--parallelize", f"{target}=64")
+    changes = ("--less-traffic", f"{target}=4"), ("--parallelize", f"{target}=64")
     lighter, wider = (ask("whatif", folder, "--cores", 64, *each)["points"][0] for each in changes)
-saved = [each["before_ns"] - each["after_ns"] for each in (lighter, wider)]
+    saved = [each["before_ns"] - each["after_ns"] for each in (lighter, wider)]
     assert saved[0] > 4 * abs(saved[1])
 
 
 def test_without_samples_traffic_is_unknown():
-        result = report(record(build(SOURCE, "g++"), "true_sharing", options=("--no-sample",)))
+    result = report(record(build(SOURCE, "g++"), "true_sharing", options=("--no-sample",)))
     assert all(site["traffic_bytes"] is None for site in result["sites"])
     assert warns(result, "traffic was not measured, since the run has no samples")

@@ -180,7 +180,20 @@ static void large_reduction() {
   for (int step = 0; step < 300 && !IS_FAULTY; step++)
     PARALLEL_FOR(i, CELLS, cells[i] += static_cast<double>(scramble(scramble(i)) & 1));
 }
-#define OF_OPENMP CASE(large_reduction)
+
+static const int DEALT = 4096;
+alignas(128) static volatile int dealt[DEALT];
+
+/* The twin deals them in blocks of whole lines. */
+static void interleaved_array() {
+#pragma omp parallel
+  for (int step = 0; step < 100000; step++) {
+#pragma omp for schedule(static, IS_FAULTY ? 1 : 64) nowait
+    for (int i = 0; i < DEALT; i++)
+      dealt[i] = dealt[i] + (i ^ step); // @interleaved_array
+  }
+}
+#define OF_OPENMP CASE(large_reduction), CASE(interleaved_array)
 #else
 #define OF_OPENMP
 #endif

@@ -44,7 +44,7 @@ static void test_bad_text_is_refused_with_its_line(void) {
       {"triad_gb_per_s = 1:2, 1:3\n", "two points for the same cores"},
       {"cores = 64\n" CACHES COSTS, "lacks triad_gb_per_s. Add a line"},
       {"cores = 64\n" CACHES COSTS "triad_gb_per_s = 2:9", "lacks the point for 1 core"},
-      {"cores = 8\n" CACHES TRIAD COSTS, "has 8 cores, but"},
+      {"cores = 8\n" CACHES TRIAD COSTS, "cores is 8, but"},
       {"\xff\xfe" CLEAN, "not text in UTF-8"},
   };
   for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
@@ -117,7 +117,7 @@ static void test_less_traffic_helps_where_more_parts_do_not(void) {
   g_autoptr(ParspanDiagnosis) diagnosis = report_diagnose(report);
   const ParspanProblem *first = diagnosis->by_gain->pdata[0];
   g_assert_cmpstr(first->kind->name, ==, "memory-bandwidth");
-  assert_contains(first->explanation, "12.0 GB/s there, and it gains little beyond 7 cores");
+  assert_contains(first->explanation, "12.0 GB/s there, and of these 64 cores it has use for 7");
   g_assert_cmpfloat_with_epsilon(first->many_cores_gain, 2, 0.01);
   g_autoptr(GArray) changes = changes_parse(report, "/8 program.c:6");
   g_autoptr(ParspanOutcome) wider = parspan_outcome_change(report->outcome, changes);

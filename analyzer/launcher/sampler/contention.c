@@ -1,7 +1,8 @@
 /* A sample's visit to a line is confirmed if another thread touched that line both shortly before
  * and shortly after, and one of them writes. A line that is only handed over fails that test. A
  * table of atomic counters has too many lines for it, so its size comes from how often two threads'
- * samples at one instruction happen to share a line. */
+ * samples at one instruction happen to share a line. So has an array whose elements are dealt to
+ * the threads in turn: there, a line's last writer is as often another thread as the same one. */
 #include "launcher/sampler/contention.h"
 
 #include "profile/demangle.h"
@@ -24,6 +25,11 @@
  * cache before another thread wants it. */
 #define SMALLEST_TABLE 8U
 #define LARGEST_TABLE 4096U
+/* Interleaved writes count from this many samples. Shares that only meet at their ends have many
+ * times as many revisits, and data that is handed over has overlaps. */
+#define LEAST_CROSSINGS 8U
+#define REVISITS_TO_A_CROSSING 3U
+#define CROSSINGS_TO_AN_OVERLAP 4U
 
 typedef struct {
   uint64_t ns;
@@ -55,8 +61,20 @@ typedef struct {
   Variable variable;
 } Meetings;
 
+/* Who wrote to a line shortly before a sample writes to it. */
+typedef enum {
+  REVISITED = 1, /* the same thread */
+  CROSSED,       /* another, at other bytes */
+  OVERLAPPED,    /* another, at the same bytes */
+  N_PRECEDENTS
+} Precedent;
+
 typedef struct {
   uint32_t samples;
+  uint32_t stalled;
+  uint32_t precedents[N_PRECEDENTS];
+  uint64_t crossed_line;
+  Variable crossed;
   GHashTable *meetings; /* by line, or NULL */
   Visit *atomics;       /* the latest that stalled at one, or NULL */
   uint32_t n_atomics;
@@ -109,7 +127,7 @@ static void confirm(ParspanContention *contention, const ParspanSpace *space, vo
     meetings->variable = locate(space, own);
   }
   meetings->stalled += visit->is_stalled;
-  meetings->writing += both_write;
+  meetings->writing += both_write && !own->is_atomic;
   bool is_true = own->written & bytes_of(others) || others->written & bytes_of(own);
   ++*(is_true ? &meetings->true_votes : &meetings->false_votes);
   if (both_write)
@@ -143,6 +161,20 @@ static void add_visit(ParspanContention *contention, const ParspanSpace *space, 
   line->visits[line->count++ % KEPT_VISITS] = visit;
 }
 
+static Precedent find_precedent(const ParspanContention *contention, void *key,
+                                const Visit *visit) {
+  const Line *line = visit->touch.written ? g_hash_table_lookup(contention->lines, key) : NULL;
+  Precedent most = 0;
+  for (uint32_t i = 0; line && i < MIN(line->count, KEPT_VISITS); i++) {
+    const Visit *earlier = &line->visits[i];
+    if (earlier->touch.written && visit->ns - earlier->ns <= NEAR_NS)
+      most = MAX(most, earlier->tid == visit->tid                      ? REVISITED
+                       : earlier->touch.written & visit->touch.written ? OVERLAPPED
+                                                                       : CROSSED);
+  }
+  return most;
+}
+
 static void add_atomic(Stack *stack, const ParspanSpace *space, void *key, Visit visit) {
   if (!stack->atomics)
     stack->atomics = g_new0(Visit, KEPT_ATOMICS);
@@ -172,6 +204,8 @@ void parspan_contention_add(ParspanContention *contention, const ParspanSpace *s
   g_array_set_size(contention->stacks, MAX(contention->stacks->len, number + 1));
   Stack *stack = &g_array_index(contention->stacks, Stack, number);
   stack->samples++;
+  stack->stalled += glance->stalled.read != 0;
+  uint32_t votes[N_PRECEDENTS] = {0};
   for (const ParspanTouch *touch = glance->touches; touch < glance->touches + glance->n_touches;
        touch++) {
     void *key = GSIZE_TO_POINTER((uint64_t)sighting->moment.pid << 42 ^ touch->line);
@@ -182,10 +216,20 @@ void parspan_contention_add(ParspanContention *contention, const ParspanSpace *s
                    .is_stalled = touch->line == glance->stalled.line && glance->stalled.read};
     if (!bytes_of(touch))
       continue;
+    Precedent precedent = find_precedent(contention, key, &visit);
+    votes[precedent]++;
+    if (precedent == CROSSED && !stack->crossed_line) {
+      stack->crossed_line = GPOINTER_TO_SIZE(key);
+      stack->crossed = locate(space, touch);
+    }
     add_visit(contention, space, key, visit);
     if (visit.is_stalled && glance->stalled.is_atomic)
       add_atomic(stack, space, key, visit);
   }
+  Precedent winner = REVISITED;
+  for (Precedent other = CROSSED; other < N_PRECEDENTS; other++)
+    winner = votes[other] >= votes[winner] ? other : winner;
+  stack->precedents[winner] += votes[winner] > 0;
   if (++contention->samples % SAMPLES_BETWEEN_SWEEPS == 0)
     g_hash_table_foreach_remove(contention->lines, is_stale, &(uint64_t){sighting->ns});
 }
@@ -254,8 +298,21 @@ static Verdict judge_lines(const Summary *summary, const Stack *stack) {
   return verdict;
 }
 
+static bool is_interleaved(const Summary *summary, const Stack *stack) {
+  uint32_t crossed = stack->precedents[CROSSED];
+  return crossed >= LEAST_CROSSINGS && reaches(summary, stack->samples, LEAST_WRITING) &&
+         crossed * REVISITS_TO_A_CROSSING >= stack->precedents[REVISITED] &&
+         crossed >= CROSSINGS_TO_AN_OVERLAP * stack->precedents[OVERLAPPED];
+}
+
 static Verdict judge(const Summary *summary, const Stack *stack) {
   Verdict verdict = stack->meetings ? judge_lines(summary, stack) : (Verdict){0};
+  if (is_interleaved(summary, stack) && 2 * verdict.sum.stalled <= stack->stalled &&
+      verdict.lines != 1)
+    return (Verdict){
+        .sum = {.stalled = stack->stalled, .false_votes = 1, .variable = stack->crossed},
+        .lines = MIN(stack->precedents[CROSSED], MOST_LINES_OF_A_STACK),
+        .busiest = GSIZE_TO_POINTER(stack->crossed_line)};
   uint64_t lines = stack->matches >= LEAST_SAMPLES ? stack->pairs / stack->matches : 0;
   if (lines < SMALLEST_TABLE || lines > LARGEST_TABLE ||
       !reaches(summary, stack->n_atomics, LEAST_STALLED))

@@ -133,7 +133,7 @@ static char *describe_next(const ParspanReport *after) {
   const ParspanRow *row = after->outcome->rows->pdata[0];
   const ParspanCodeRow *function =
       after->functions->len ? &g_array_index(after->functions, ParspanCodeRow, 0) : NULL;
-  if (function && 2 * function->critical_ns >= row->cost.critical_ns)
+  if (function && function->spot->file && 2 * function->critical_ns >= row->cost.critical_ns)
     return g_strdup_printf("Then %s of the critical path is in %s.",
                            PARSPAN_PERCENT(function->critical_ns, after->span_ns),
                            function->spot->function);
