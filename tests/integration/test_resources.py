@@ -124,6 +124,6 @@ def test_traffic_and_working_set(program):
 
 
 def test_without_samples_traffic_is_unknown():
-    result = report(record(build(SOURCE, "g++"), "true_sharing", options=("--no-sample",)))
+    result = report(record(build(SOURCE, "clang++"), "true_sharing", options=("--no-sample",)))
     assert all(site["traffic_bytes"] is None for site in result["sites"])
     assert warns(result, "traffic was not measured, since the run has no samples")

@@ -33,7 +33,8 @@ static void test_simulator_is_within_its_bounds(void) {
     g_autoptr(ParspanReport) report = random_report(seed, false);
     g_autoptr(ParspanLayout) layout = parspan_layout_new(report->run->graph, UINT32_MAX);
     for (size_t i = 0; i < 2 * G_N_ELEMENTS(core_counts); i++) {
-      bool is_tied = report->run->graph->totals.largest_team = i % 2;
+      bool is_tied = i % 2;
+      report->run->graph->totals.largest_team = is_tied;
       uint32_t cores = core_counts[i / 2];
       double time_ns = played_ns(report->outcome, layout, cores);
       double each_ns = (double)report->work_ns / cores;
