@@ -15,6 +15,7 @@
 #define START_UP_NS 10e6
 #define LEAST_HITS 4
 #define LOCKED_SHARE 0.2
+#define INNER_SHARE 0.2
 
 typedef struct {
   double critical_ns;
@@ -146,11 +147,14 @@ static void describe_function(const Candidates *candidates, uint32_t index, Pars
   uint32_t inner = 0;
   for (uint32_t i = 1; busiest && i < origins->n_stacks; i++) {
     const ParspanOrigin *origin = &origins->by_stack[i];
-    if (origin->owner_line == busiest &&
+    if (origin->owner_line == busiest && origin->line != busiest &&
         tallies[origin->line].critical_ns > tallies[inner].critical_ns)
       inner = origin->line;
   }
-  fix->inner = inner && inner != busiest ? &origins->spots.at[inner] : NULL;
+  /* A line's tally includes what is inlined there. */
+  fix->inner = inner && tallies[inner].critical_ns >= INNER_SHARE * tallies[busiest].critical_ns
+                   ? &origins->spots.at[inner]
+                   : NULL;
   const ParspanSpot *function = &origins->spots.at[index];
   fix->site = candidates->only_site;
   fix->change.target = fix->site && is_parallel_already(candidates->run, index)

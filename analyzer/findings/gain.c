@@ -98,7 +98,10 @@ static void forecast_gains(const ParspanDiagnosis *diagnosis, const Subject *sub
   ParspanCure cure = problem->kind->cure;
   g_autoptr(ParspanOutcome) after = parspan_outcome_under(base->outcome, fix);
   uint32_t cores = parspan_outcome_cores(base->outcome);
-  problem->many_cores_gain = MAX(parspan_forecast_gain(after, diagnosis->cores), 1);
+  /* Code that was measured as scheduled may divide further without any fix. */
+  bool is_capped = subject->loss.row->own_basis == PARSPAN_BASIS_AS_SCHEDULED &&
+                   problem->kind->part == PARSPAN_TIME_IMBALANCE && diagnosis->cores > cores;
+  problem->many_cores_gain = is_capped ? 0 : MAX(parspan_forecast_gain(after, diagnosis->cores), 1);
   problem->gain = parspan_forecast_gain(after, cores);
   if (subject->measured_ns > 0 &&
       (cure == PARSPAN_CURE_COARSEN || problem->kind->sources == PARSPAN_WASTE_LOCK))

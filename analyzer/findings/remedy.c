@@ -159,6 +159,10 @@ static bool is_static(const Case *own) {
 /* A schedule is not enough where one iteration is longer than a core's share. */
 static void reschedule(const Case *own) {
   const ParspanRow *row = own->row;
+  if (row->own_basis == PARSPAN_BASIS_AS_SCHEDULED) { /* its span is a thread's share */
+    divide(own);
+    return;
+  }
   bool reschedules = is_static(own) && parspan_row_is_uneven(row);
   uint64_t share_ns = row->cost.work_ns / own->cores;
   g_autofree char *schedule =

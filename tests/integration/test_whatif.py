@@ -75,7 +75,7 @@ def test_advice_commands_give_the_advised_figures():
     assert [step["function"] for step in advice["steps"][:3]] == ["load", "solve", "piece"]
     after = ask(*shlex.split(advice["command"])[1:])["after"]
     assert after["parallelism"] == advice["steps"][-1]["parallelism"] > 16
-    lines = run(PARSPAN, PROGRAMS, "report", stages()).stdout.splitlines()
+    lines = run(PARSPAN, "report", stages()).stdout.splitlines()
     command = next(line for line in lines if "parspan whatif" in line)
     assert about(ask(*shlex.split(command)[1:])["after"]["span_ns"], 120)
 

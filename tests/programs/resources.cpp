@@ -184,14 +184,18 @@ static void large_reduction() {
 static const int DEALT = 4096;
 alignas(128) static volatile int dealt[DEALT];
 
-/* The twin deals them in blocks of whole lines. */
-static void interleaved_array() {
+template <int CHUNK> static void deal() {
 #pragma omp parallel
   for (int step = 0; step < 100000; step++) {
-#pragma omp for schedule(static, IS_FAULTY ? 1 : 64) nowait
+#pragma omp for schedule(static, CHUNK) nowait
     for (int i = 0; i < DEALT; i++)
       dealt[i] = dealt[i] + (i ^ step); // @interleaved_array
   }
+}
+
+/* The twin deals them in blocks of whole lines. */
+static void interleaved_array() {
+  IS_FAULTY ? deal<1>() : deal<64>();
 }
 #define OF_OPENMP CASE(large_reduction), CASE(interleaved_array)
 #else

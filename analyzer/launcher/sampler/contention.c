@@ -300,26 +300,27 @@ static Verdict judge_lines(const Summary *summary, const Stack *stack) {
 
 static bool is_interleaved(const Summary *summary, const Stack *stack) {
   uint32_t crossed = stack->precedents[CROSSED];
-  return crossed >= LEAST_CROSSINGS && reaches(summary, stack->samples, LEAST_WRITING) &&
+  return !stack->n_atomics && crossed >= LEAST_CROSSINGS &&
+         reaches(summary, stack->samples, LEAST_WRITING) &&
          crossed * REVISITS_TO_A_CROSSING >= stack->precedents[REVISITED] &&
          crossed >= CROSSINGS_TO_AN_OVERLAP * stack->precedents[OVERLAPPED];
 }
 
 static Verdict judge(const Summary *summary, const Stack *stack) {
-  Verdict verdict = stack->meetings ? judge_lines(summary, stack) : (Verdict){0};
-  if (is_interleaved(summary, stack) && 2 * verdict.sum.stalled <= stack->stalled &&
-      verdict.lines != 1)
-    return (Verdict){
-        .sum = {.stalled = stack->stalled, .false_votes = 1, .variable = stack->crossed},
-        .lines = MIN(stack->precedents[CROSSED], MOST_LINES_OF_A_STACK),
-        .busiest = GSIZE_TO_POINTER(stack->crossed_line)};
   uint64_t lines = stack->matches >= LEAST_SAMPLES ? stack->pairs / stack->matches : 0;
-  if (lines < SMALLEST_TABLE || lines > LARGEST_TABLE ||
-      !reaches(summary, stack->n_atomics, LEAST_STALLED))
+  if (lines >= SMALLEST_TABLE && lines <= LARGEST_TABLE &&
+      reaches(summary, stack->n_atomics, LEAST_STALLED))
+    return (Verdict){
+        .sum = {.stalled = stack->n_atomics, .true_votes = 1, .variable = stack->table},
+        .lines = (uint32_t)lines,
+        .busiest = GSIZE_TO_POINTER(stack->matched_line)};
+  Verdict verdict = stack->meetings ? judge_lines(summary, stack) : (Verdict){0};
+  if (verdict.lines == 1 || 2 * verdict.sum.stalled > stack->stalled ||
+      !is_interleaved(summary, stack))
     return verdict;
-  return (Verdict){.sum = {.stalled = stack->n_atomics, .true_votes = 1, .variable = stack->table},
-                   .lines = (uint32_t)lines,
-                   .busiest = GSIZE_TO_POINTER(stack->matched_line)};
+  return (Verdict){.sum = {.stalled = stack->stalled, .false_votes = 1, .variable = stack->crossed},
+                   .lines = MIN(stack->precedents[CROSSED], MOST_LINES_OF_A_STACK),
+                   .busiest = GSIZE_TO_POINTER(stack->crossed_line)};
 }
 
 static char *name_variable(Variable variable) {
