@@ -19,6 +19,7 @@ typedef struct {
 } Spot;
 
 struct ParspanTeamCode {
+  const ParspanText *text;
   ParspanFunctions *functions;
   GHashTable *followed; /* Function, by start and arguments */
   GHashTable *spots;    /* Spot, by address and arguments */
@@ -33,7 +34,8 @@ static void free_function(void *data) {
 
 ParspanTeamCode *parspan_team_code_new(const ParspanText *text) {
   ParspanTeamCode *code = g_new(ParspanTeamCode, 1);
-  *code = (ParspanTeamCode){.functions = parspan_functions_new(text),
+  *code = (ParspanTeamCode){.text = text,
+                            .functions = parspan_functions_new(text),
                             .followed = g_hash_table_new_full(NULL, NULL, NULL, free_function),
                             .spots = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
   return code;
@@ -126,6 +128,11 @@ const ParspanCodeSpot *parspan_team_code_look(ParspanTeamCode *code, uint64_t ad
   if (spot)
     return &spot->spot;
   g_hash_table_insert(code->spots, key, spot = g_new0(Spot, 1));
+  if (!is_caller &&
+      parspan_operation_find_import(&(ParspanOperation){.target = address}, code->text)) {
+    spot->spot.is_alike = true; /* a stub of the PLT, so its caller decides */
+    return &spot->spot;
+  }
   const ParspanFlow *flow = parspan_functions_find(code->functions, address);
   uint32_t node = flow ? parspan_flow_find_node(flow, address) : PARSPAN_NOWHERE;
   const Function *function = node != PARSPAN_NOWHERE ? follow(code, flow, arguments) : NULL;

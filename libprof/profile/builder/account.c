@@ -2,7 +2,8 @@
  * until its next, so two running sums give any interval its share of the idle threads. */
 #include "profile/builder/team.h"
 
-/* A longer gap is not the runtime's doing. */
+/* A longer gap is not the runtime's doing, unless it starts a team: a new thread may be put on the
+ * CPU where libgomp spins for it. */
 #define LONGEST_GAP_NS 2e6
 #define BRIEF_NS 30000U
 
@@ -131,9 +132,9 @@ static void note_structure(ParspanBuilder *builder, const Stream *stream) {
     member->since_barrier = (ParspanBlame){0};
 }
 
-static void close_gap(ParspanBuilder *builder) {
+static void close_gap(ParspanBuilder *builder, uint8_t tag) {
   Account *account = &builder->account;
-  if (account->gap.elapsed_ns < LONGEST_GAP_NS)
+  if (account->gap.elapsed_ns < LONGEST_GAP_NS || tag == PARSPAN_EVENT_ENTER_TEAM)
     parspan_blame_add(&builder->graph->facts[account->last_site].idleness.gaps, account->gap, 1);
   account->gap = (ParspanBlame){0};
 }
@@ -165,5 +166,5 @@ void parspan_account_event(ParspanBuilder *builder, Stream *stream) {
   stream->held_up_ns = 0;
   idleness->most_running = MAX(idleness->most_running, account->running + account->locking);
   if (thread_account->is_running && account->gap.elapsed_ns > 0)
-    close_gap(builder);
+    close_gap(builder, stream->event.tag);
 }
