@@ -104,7 +104,9 @@ static double survey(const ParspanLayout *layout, const ParspanNet *net) {
 
 /* A loop with fewer iterations than threads gives one each to the first threads, and none to the
  * rest. Where iterations are hidden, that shows in the threads' costs. */
-static void guess_parts(ParspanTeamSlot **siblings, uint32_t count) {
+static void guess_parts(const ParspanGraph *graph, ParspanTeamSlot **siblings, uint32_t count) {
+  /* A share that samples could not count has one part at least, even if it is empty. */
+  uint64_t least = graph->facts[graph->nodes.at[siblings[0]->node].site].is_uncounted;
   double idle_ns = 0;
   for (uint32_t i = 0; i < count; i++)
     idle_ns = MAX(idle_ns, IDLE_SHARE * (double)siblings[i]->cost_ns);
@@ -112,7 +114,7 @@ static void guess_parts(ParspanTeamSlot **siblings, uint32_t count) {
   while (busy < count && (double)siblings[busy]->cost_ns >= idle_ns)
     busy++;
   for (uint32_t i = 0; i < count; i++)
-    if (busy == count || siblings[i]->parts ||
+    if (busy == count || siblings[i]->parts > least ||
         (i >= busy && (double)siblings[i]->cost_ns >= idle_ns))
       return;
   for (uint32_t i = 0; i < count; i++) {
@@ -142,7 +144,7 @@ static void place_siblings(const ParspanGraph *graph, ParspanTeamSlot **siblings
   }
   for (uint32_t i = 0; is_known && i < count; i++)
     siblings[i]->all_parts = parts;
-  guess_parts(siblings, count);
+  guess_parts(graph, siblings, count);
 }
 
 /* The sort is stable, so without ranks the threads are in the order in which they came. */
