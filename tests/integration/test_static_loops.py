@@ -125,3 +125,8 @@ def test_the_forecast_follows_the_iterations(compiler, case, gain):
     want = result["work_ns"] / (serial + (result["work_ns"] - serial) / gain)
     assert 0.7 * want < result["forecast"]["speedup"] < 1.2 * want
     assert ("are unequal" in result["verdict"]) == (case in ("triangle", "two_huge"))
+
+
+def test_few_iterations_on_many_threads_are_dealt_anew_for_two_cores():
+    folder = harness.record(harness.build(SOURCE, "gcc"), "few", threads=64)
+    assert harness.ask("predict", folder, "--cores", 2)["points"][0]["speedup"] > 1.7
