@@ -166,10 +166,11 @@ static void add_site(const Setting *setting, uint32_t site, ParspanSiteDemands *
 
 /* What spinning waits for is not known. At best it is unevenness, and stays the same share of the
  * time. At worst it is a step that one thread takes alone, and each further thread adds as much.
- * The more of the time the threads spun, the likelier that is. */
+ * The more of the run the threads spun, the likelier that is. */
 static double spin_ns(const Setting *setting, const ParspanRow *row) {
   double recorded = MAX(setting->recorded_cores, 2);
-  double likely = 0.5 + parspan_ratio(row->spin_ns, row->spin_ns + row->cost.own_work_ns);
+  double share = parspan_ratio(row->spin_ns, row->spin_ns + setting->outcome->work_ns);
+  double likely = 0.5 + 2 * share * share;
   double power = setting->outlook ? (setting->outlook + 1) / 2.0 : MIN(likely, 1);
   double growth = pow((setting->cores - 1) / (recorded - 1), power);
   return (double)row->spin_ns * growth;
