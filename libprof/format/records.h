@@ -51,6 +51,12 @@ static inline unsigned parspan_token_slot(uint64_t token) {
   return (unsigned)(token / 2 % PARSPAN_SHORT_FORMS);
 }
 
+/* Messages on one channel do not overtake each other. `rank` is the other side's in the whole job,
+ * and `label` is 32 bits that both sides make from the communicator and the tag. */
+static inline uint64_t parspan_channel(uint32_t rank, uint32_t label) {
+  return (uint64_t)label * PARSPAN_MAX_RANKS + rank;
+}
+
 typedef struct {
   char magic[8];
   uint16_t major;
@@ -136,7 +142,10 @@ typedef enum {
   PARSPAN_EVENT_PLACE = 0x58,      /* a number for the place in the code where the next event is */
   PARSPAN_EVENT_ITERATIONS = 0x59, /* that the current loop has, added up over its team */
 
+  PARSPAN_EVENT_SEND = 0x5a,        /* parspan_channel() to the receiver */
+  PARSPAN_EVENT_ARRIVE = 0x5b,      /* a collective's key */
   PARSPAN_EVENT_RANGE_CALLS = 0x5c, /* calls of the body */
+  PARSPAN_EVENT_UNMATCHED = 0x5d,   /* site: an MPI call whose order among ranks is not recorded */
 
   PARSPAN_EVENT_CONTINUE_SHORT = 0x60, /* CONTINUE, plus its token's slot: parspan_id_encode() */
 
@@ -153,6 +162,11 @@ typedef enum {
 
   PARSPAN_EVENT_RANGE = 0x8c,     /* 8 times the threads plus ParspanRangeKind, iterations */
   PARSPAN_EVENT_END_RANGE = 0x8d, /* calls of the body, size */
+  PARSPAN_EVENT_HAND_OVER = 0x8e, /* key, count */
+  PARSPAN_EVENT_TAKE_OVER = 0x8f, /* key, count */
+  PARSPAN_EVENT_RECEIVED =
+      0x90,                    /* parspan_channel() from the sender, how many were posted before */
+  PARSPAN_EVENT_DEPART = 0x91, /* a collective's key, the arrivals that it follows */
 
   PARSPAN_RECORD_CLOCK = 0xc0,    /* CPU ns, blocked ns, pause ticks, speed test ticks */
   PARSPAN_RECORD_PROCESS = 0xc1,  /* pid, clock, first tick, wrapped, 4 of the machine, command */
@@ -274,6 +288,7 @@ typedef enum {
   PARSPAN_MARK_ONE_ORDER = 3,      /* its items could have gone in other orders */
   PARSPAN_MARK_LAST_ARRIVAL = 4,   /* a step follows only the input that happened to end last */
   PARSPAN_MARK_FEW_TOKENS = 5,     /* a parallel stage had more items than could be in flight */
+  PARSPAN_MARK_HANDED_OVER = 6,    /* it follows the threads that happened to wake it */
   PARSPAN_N_MARKS
 } ParspanMark;
 
@@ -411,5 +426,6 @@ typedef enum {
   PARSPAN_NOTICE_LEFT_OUT = 12,  /* number: a role that `--events auto` lacks; text: it and why */
   PARSPAN_NOTICE_MPI = 14,       /* its MPI calls are intercepted */
   PARSPAN_NOTICE_OFFLOADED = 15, /* a target region went to a device */
+  PARSPAN_NOTICE_MESSAGES = 16,  /* its MPI calls give their messages */
   PARSPAN_N_NOTICES
 } ParspanNotice;

@@ -35,6 +35,7 @@ void parspan_graph_free(ParspanGraph *graph) {
   g_free(graph->hits.at);
   g_free(graph->glimpses.at);
   g_free(graph->counts.at);
+  g_free(graph->ports.at);
   g_free(graph->uncounted_ns);
   g_free(graph->contexts.at);
   g_free(graph->strand_contexts.at);

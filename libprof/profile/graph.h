@@ -113,6 +113,22 @@ typedef struct {
   uint64_t end_ns;
 } ParspanTraceEntry;
 
+typedef enum {
+  PARSPAN_PORT_SEND,
+  PARSPAN_PORT_ARRIVE,
+  PARSPAN_PORT_RECEIVE,
+  PARSPAN_PORT_DEPART,
+} ParspanPortKind;
+
+/* Where a rank meets others. A send or an arrival follows its strand, and a receive or a departure
+ * comes before it. Ports are in the order of their events. A fold drops them. */
+typedef struct {
+  uint64_t key; /* a message's channel, or a collective's own */
+  uint32_t strand;
+  uint32_t kind : 2;
+  uint32_t number : 30; /* receives that were posted earlier, or arrivals that a departure needs */
+} ParspanPort;
+
 /* What a site's own tasks, or a context's, asked of the runtime and of locks. */
 typedef struct {
   uint64_t tasks;
@@ -204,6 +220,7 @@ typedef struct {
   uint64_t missing_events; /* that others depended on */
   uint64_t unknown_events;
   uint64_t unnamed_regions;
+  uint32_t unmatched_site; /* the first MPI call whose order among ranks is not recorded, or 0 */
   ParspanIdleness idleness;
   bool damaged;
   bool is_folded;
@@ -220,6 +237,7 @@ typedef struct {
   PARSPAN_VECTOR(ParspanHit) hits;
   PARSPAN_VECTOR(ParspanStrandGlimpse) glimpses;
   PARSPAN_VECTOR(ParspanCount) counts;
+  PARSPAN_VECTOR(ParspanPort) ports;
   PARSPAN_VECTOR(ParspanTraceEntry) trace_entries; /* none unless the run was timed */
   PARSPAN_VECTOR(ParspanRemnant) remnants;
   PARSPAN_VECTOR(ParspanContext) contexts;

@@ -14,6 +14,7 @@ profile_lib = static_library(
     'builder/intervals.c',
     'builder/live.c',
     'builder/locks.c',
+    'builder/messages.c',
     'builder/phase.c',
     'builder/ranges.c',
     'builder/regions.c',

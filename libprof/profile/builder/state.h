@@ -427,6 +427,9 @@ EventFunc parspan_on_spawn_group, parspan_on_spawn_part, parspan_on_mark, parspa
 void parspan_groups_forget(ParspanBuilder *builder, uint64_t before_ns);
 void parspan_groups_close(ParspanBuilder *builder);
 
+/* messages.c */
+EventFunc parspan_on_outgoing, parspan_on_incoming, parspan_on_unmatched;
+
 /* ranges.c */
 EventFunc parspan_on_range, parspan_on_range_calls, parspan_on_end_range;
 void parspan_range_note_split(ParspanBuilder *builder, Task *parent, Task *child);
