@@ -5,16 +5,7 @@ wrap_lib = shared_library(
   kwargs: guest_library,
 )
 
-# It uses neither the header nor the library of the MPI that is found, and serves any other too.
-if dependency('mpi', language: 'c', required: get_option('mpi')).found()
-  shared_library(
-    'parspan-mpi',
-    files('mpi/bind.c', 'mpi/calls.c'),
-    c_args: '-fexceptions',
-    link_with: record_lib,
-    kwargs: guest_library,
-  )
-endif
+subdir('mpi')
 
 # Each adapter links its own copy, with its own list of entry points.
 runtime_lib = static_library(
