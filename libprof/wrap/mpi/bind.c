@@ -91,3 +91,15 @@ void *parspan_mpi_bind(ParspanMpiEntry *entry, const void *caller) {
   void *global = __atomic_load_n(&entry->global, __ATOMIC_RELAXED);
   return global ? global : resolve(entry, caller);
 }
+
+/* The global scope comes first, since the program may have its own copy of a variable. */
+void *parspan_mpi_find(const char *name, const void *caller) {
+  PARSPAN_VISIT();
+  ParspanModule callers = {.name = ""};
+  parspan_module_find(caller, &callers);
+  void *found = dlsym(RTLD_DEFAULT, name);
+  found = found ? found : find_behind(callers.name, name);
+  found = found ? found : find_anywhere(name);
+  dlerror();
+  return found;
+}

@@ -17,3 +17,5 @@ typedef struct {
 
 /* NULL if no library in the process has it. */
 void *parspan_mpi_bind(ParspanMpiEntry *entry, const void *caller);
+/* A function or variable of the caller's MPI that we do not wrap, or NULL. */
+void *parspan_mpi_find(const char *name, const void *caller);

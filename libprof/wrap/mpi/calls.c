@@ -1,53 +1,6 @@
-/* Takes the time in MPI's calls out of the work. Every argument of these is an integer or a
- * pointer, and is passed on as a word, so one library serves every MPI without linking to any. */
-#include "wrap/mpi/bind.h"
-#include "wrap/mpi/polls.h"
-#include "wrap/next.h"
-
-/* No MPI has 0 as an error. */
-#define NO_LIBRARY 1
-
-typedef uintptr_t Word;
-
-typedef enum {
-  CALL_WAITS,
-  CALL_POLLS,
-  CALL_WORKS,
-} CallKind;
-
-typedef struct {
-  CallKind kind;
-  bool is_nested; /* in another call, as C's is in Fortran's */
-  ParspanThread *waiter;
-  uint32_t site;
-} Call;
-
-static PARSPAN_THREAD_LOCAL ParspanPoll last_poll;
-
-static Call begin_call(const void *caller, CallKind kind) {
-  Call call = {.kind = kind, .is_nested = parspan_is_in_mpi};
-  if (kind != CALL_WORKS && !call.is_nested && parspan_thread_attach_root())
-    call.waiter = parspan_thread_if_free();
-  parspan_is_in_mpi = true;
-  if (!call.waiter)
-    return call;
-  call.site = parspan_site_at(PARSPAN_SITE_MPI, caller);
-  if (!parspan_poll_continue(&last_poll, call.waiter, call.site)) {
-    parspan_notice(PARSPAN_NOTICE_MPI, 0, NULL);
-    parspan_emit1(call.waiter, PARSPAN_EVENT_OPAQUE_WAIT, call.site);
-  }
-  return call;
-}
-
-/* An error handler may leave the call by a C++ exception. */
-static void end_call(const Call *call) {
-  bool is_recorded = call->waiter && call->waiter == parspan_thread;
-  if (is_recorded && call->kind == CALL_POLLS)
-    parspan_poll_end(&last_poll, call->waiter, call->site);
-  else if (is_recorded)
-    parspan_emit(call->waiter, PARSPAN_EVENT_RESUME);
-  parspan_is_in_mpi = call->is_nested;
-}
+/* The wrappers of MPI's calls. Every argument of these is an integer or a pointer, and is passed on
+ * as a word, so one library serves every MPI without linking to any. */
+#include "wrap/mpi/roles.h"
 
 // clang-format off
 #define WORDS_1(type) type a1
@@ -64,32 +17,80 @@ static void end_call(const Call *call) {
 #define WORDS_12(type) WORDS_11(type), type a12
 #define WORDS_13(type) WORDS_12(type), type a13
 #define WORDS_14(type) WORDS_13(type), type a14
+
+#define PLUS_ONE(count) PLUS_ONE_(count)
+#define PLUS_ONE_(count) AFTER_##count
+#define AFTER_0 1
+#define AFTER_1 2
+#define AFTER_2 3
+#define AFTER_3 4
+#define AFTER_4 5
+#define AFTER_5 6
+#define AFTER_6 7
+#define AFTER_7 8
+#define AFTER_8 9
+#define AFTER_9 10
+#define AFTER_10 11
+#define AFTER_11 12
+#define AFTER_12 13
+#define AFTER_13 14
 // clang-format on
 
-#define WRAP(symbol, kind, count)                                                                  \
-  PARSPAN_EXPORT int symbol(WORDS_##count(Word)) {                                                 \
-    static ParspanMpiEntry entry = {#symbol};                                                      \
-    __typeof__(symbol) *real = (__typeof__(symbol) *)parspan_mpi_bind(&entry, PARSPAN_CALLER());   \
-    if (!real)                                                                                     \
-      return NO_LIBRARY;                                                                           \
-    __attribute__((cleanup(end_call), unused)) Call call = begin_call(PARSPAN_CALLER(), kind);     \
-    return real(WORDS_##count());                                                                  \
+#define WORDS(count, type) WORDS_(count, type)
+#define WORDS_(count, type) WORDS_##count(type)
+
+#define WRAP(symbol, language, n_words, ...)                                                       \
+  PARSPAN_EXPORT int symbol(WORDS(n_words, ParspanMpiWord)) {                                      \
+    static ParspanMpiWrapper wrapper = {{#symbol}, {__VA_ARGS__}, PARSPAN_MPI_##language};         \
+    ParspanMpiWord words[PARSPAN_MPI_MAX_WORDS] = {WORDS(n_words, )};                              \
+    return parspan_mpi_call(&wrapper, words, PARSPAN_CALLER());                                    \
   }
 
 /* Fortran has one more argument, for the error. Where it has fewer, the spare one is a register.
  * Its bindings may call PMPI's names themselves. MPICH's mpi_f08 has the last form for calls that
  * take a buffer. */
-#define WRAP_ALL(name, fortran, kind, count, fortran_count)                                        \
-  WRAP(MPI_##name, kind, count)                                                                    \
-  WRAP(mpi_##fortran##_, kind, fortran_count)                                                      \
-  WRAP(mpi_##fortran##_f08_, kind, fortran_count)                                                  \
-  WRAP(mpi_##fortran##_f08ts_, kind, fortran_count)
+#define WRAP_ALL(name, fortran, count, fortran_count, ...)                                         \
+  WRAP(MPI_##name, C, count, __VA_ARGS__)                                                          \
+  WRAP(mpi_##fortran##_, FORTRAN, fortran_count, __VA_ARGS__)                                      \
+  WRAP(mpi_##fortran##_f08_, F08, fortran_count, __VA_ARGS__)                                      \
+  WRAP(mpi_##fortran##_f08ts_, F08, fortran_count, __VA_ARGS__)
 
 #define WAITS(name, fortran, count, fortran_count)                                                 \
-  WRAP_ALL(name, fortran, CALL_WAITS, count, fortran_count)
+  WRAP_ALL(name, fortran, count, fortran_count, .kind = PARSPAN_MPI_WAITS)
 #define POLLS(name, fortran, count, fortran_count)                                                 \
-  WRAP_ALL(name, fortran, CALL_POLLS, count, fortran_count)
+  WRAP_ALL(name, fortran, count, fortran_count, .kind = PARSPAN_MPI_POLLS)
 #define WORKS(name, fortran, count, fortran_count)                                                 \
-  WRAP_ALL(name, fortran, CALL_WORKS, count, fortran_count)
+  WRAP_ALL(name, fortran, count, fortran_count, .kind = PARSPAN_MPI_WORKS)
 
 #include "wrap/mpi/calls.def"
+
+#define PARSPAN_MPI_NONE 0
+#define SPEC(count, kind, role, shape, comm)                                                       \
+  &parspan_mpi_##role, PARSPAN_MPI_##kind, count, PARSPAN_MPI_##shape, comm
+
+#define CALL(name, fortran, count, ...)                                                            \
+  WRAP_ALL(name, fortran, count, PLUS_ONE(count), SPEC(count, __VA_ARGS__))
+
+/* It also has MPI 4's form for large counts. */
+#define LARGE(name, fortran, count, ...)                                                           \
+  CALL(name, fortran, count, __VA_ARGS__)                                                          \
+  WRAP(MPI_##name##_c, C, count, SPEC(count, __VA_ARGS__))                                         \
+  WRAP(mpi_##fortran##_f08_large_, F08, PLUS_ONE(count), SPEC(count, __VA_ARGS__))                 \
+  WRAP(mpi_##fortran##_f08ts_large_, F08, PLUS_ONE(count), SPEC(count, __VA_ARGS__))
+
+/* Fortran passes the length of each text after the error. */
+#define TEXTS(name, fortran, count, fortran_count, ...)                                            \
+  WRAP_ALL(name, fortran, count, fortran_count, SPEC(count, __VA_ARGS__))
+
+/* The blocking, non-blocking and persistent forms, whose communicator is argument `comm`. */
+#define COLLECTIVE(FORM, name, fortran, comm, shape)                                               \
+  FORM(name, fortran, PLUS_ONE(comm), WAITS, transfer, shape, comm)                                \
+  FORM(I##fortran, i##fortran, PLUS_ONE(PLUS_ONE(comm)), WORKS, transfer, shape, comm)             \
+  FORM(name##_init, fortran##_init, PLUS_ONE(PLUS_ONE(PLUS_ONE(comm))), PREPARES, transfer, shape, \
+       comm)
+
+#include "wrap/mpi/orders.def"
+
+/* Open MPI's Fortran has these for a result of type C_PTR. */
+WRAP(mpi_win_allocate_cptr_, FORTRAN, 7, SPEC(6, WAITS, copy, WINDOW, 3))
+WRAP(mpi_win_allocate_shared_cptr_, FORTRAN, 7, SPEC(6, WAITS, copy, WINDOW, 3))

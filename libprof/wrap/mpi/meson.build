@@ -2,7 +2,18 @@
 if dependency('mpi', language: 'c', required: get_option('mpi')).found()
   shared_library(
     'parspan-mpi',
-    files('bind.c', 'calls.c'),
+    files(
+      'abi.c',
+      'bind.c',
+      'call.c',
+      'calls.c',
+      'comms.c',
+      'lifetimes.c',
+      'operations.c',
+      'requests.c',
+      'table.c',
+      'transfers.c',
+    ),
     c_args: '-fexceptions',
     link_with: record_lib,
     kwargs: guest_library,
