@@ -1,22 +1,25 @@
 """What the ranks of a job record of their messages and collectives."""
 
 import collections
+import functools
+import os
 import re
 
 import pytest
+import random_mpi
 from harness import PROGRAMS, build, new_folder, run
-from stored import NOTICE, numbers, records
+from mpi_ports import ARRIVE, DEPART, RECEIVED, SEND, Ports
 from test_mpi import OPTIONS, RECORD, need
 
 SOURCE = "mpi-messages.c"
-SEND, ARRIVE, UNMATCHED, RECEIVED, DEPART = 0x5A, 0x5B, 0x5D, 0x90, 0x91
-MESSAGES, MAX_RANKS = 16, 1 << 24
+SEEDS = range(int(os.environ.get("PARSPAN_TEST_SEEDS", "18")))
 # The job's messages, and the arrivals that each departure from a collective follows.
 MATCHED = {
     "blocking": (15, {3: 3}),
     "completions": (360, {}),
     "tests": (6, {}),
     "probes": (9, {}),
+    "repeated_probes": (9, {}),
     "persistent": (9, {}),
     "cancelled_receive": (3, {3: 3}),
     "collectives": (0, {1: 6, 3: 24}),
@@ -49,39 +52,13 @@ def program(mpi):
     return build(SOURCE, f"mpicc.{mpi}", "-fno-optimize-sibling-calls")
 
 
-class Ports:
-    """A channel is (sender, receiver, label)."""
-
-    def __init__(self, folder):
-        self.sent, self.received, self.arrivals = (collections.Counter() for _ in range(3))
-        self.departures, self.marked = [], set()
-        for part in folder.glob("*.rank-*.part"):
-            assert any(tag == NOTICE and fields[0] == MESSAGES for tag, fields in records(part))
-            rank = int(re.search(r"rank-(\d+)", part.name)[1])
-            for tag, fields in records(part, of_threads=True):
-                if tag in (SEND, ARRIVE, UNMATCHED, RECEIVED, DEPART):
-                    self.add(rank, tag, *numbers(fields))
-
-    def add(self, rank, tag, key, number=None):
-        label, peer = divmod(key, MAX_RANKS)
-        if tag == SEND:
-            self.sent[rank, peer, label] += 1
-        elif tag == RECEIVED:
-            self.received[peer, rank, label] += 1
-        elif tag == ARRIVE:
-            self.arrivals[key] += 1
-        elif tag == DEPART:
-            self.departures.append((key, number))
-        else:
-            self.marked.add(rank)
-
-
 def assert_matched(folder, messages, departures):
     ports = Ports(folder)
-    assert ports.sent == ports.received and not ports.marked
-    assert all(ports.arrivals[key] == needed for key, needed in ports.departures)
-    assert sum(ports.sent.values()) == messages
-    assert collections.Counter(needed for _, needed in ports.departures) == departures
+    assert ports.count(SEND) == ports.count(RECEIVED) and not ports.marked_ranks()
+    arrivals = ports.count(ARRIVE)
+    assert all(arrivals[key] == needed for key, needed in ports.having(DEPART))
+    assert len(ports.having(SEND)) == messages
+    assert collections.Counter(needed for _, needed in ports.having(DEPART)) == departures
 
 
 @pytest.mark.parametrize("case", MATCHED)
@@ -94,9 +71,35 @@ def test_calls_of_mpi_4():
     assert_matched(record_job(mpi, program(mpi), "mpi_4"), 6, {1: 4, 3: 6})
 
 
+@pytest.mark.parametrize("binding", ["mpif.h", "mpi", "mpi_f08"])
+def test_fortran(mpi, binding):
+    flags = ["-fallow-argument-mismatch"] if binding == "mpif.h" else [f"-DBINDING={binding}"]
+    binary = build("mpi-messages.F90", f"mpif90.{mpi}", *flags, f"-DF08={int('08' in binding)}")
+    assert_matched(record_job(mpi, binary), 69, {1: 2, 3: 16})
+
+
 @pytest.mark.parametrize("case", MARKED)
 def test_calls_are_marked(mpi, case):
-    assert Ports(record_job(mpi, program(mpi), case)).marked == {0, 1, 2}
+    assert Ports(record_job(mpi, program(mpi), case)).marked_ranks() == {0, 1, 2}
+
+
+@functools.cache
+def random_programs(mpi, unit_ms, seeds):
+    path = new_folder() / "random.c"
+    path.write_text(random_mpi.source(seeds))
+    return build(path, f"mpicc.{mpi}", "-O0", f"-DUNIT_MS={unit_ms}")
+
+
+def test_random_programs_have_exactly_their_edges(mpi):
+    binary = random_programs(mpi, 0, SEEDS)
+    recorded = Ports(record_job(mpi, binary, "all", ranks=random_mpi.RANKS)).history()
+    done = [0] * random_mpi.RANKS
+    for seed in SEEDS:
+        history = random_mpi.Program(seed).history
+        for rank, clocks in enumerate(history):
+            wanted = [tuple(map(sum, zip(done, clock))) for clock in clocks]
+            assert recorded[rank][done[rank]:][:len(clocks)] == wanted, (seed, rank)
+        done = [count + len(clocks) for count, clocks in zip(done, history)]
 
 
 def test_each_wrapper_finds_its_arguments(mpi):

@@ -143,6 +143,25 @@ static void probes(void) {
   finish();
 }
 
+/* A message is found twice while an earlier receive is under way, and then taken by a wildcard. */
+static void repeated_probes(void) {
+  int got[3], flag = 0;
+  MPI_Request request;
+  start();
+  post_any(&got[0], &request);
+  for (int i = 0; i < 3; i++)
+    send_next(1);
+  while (!flag)
+    MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &flag, MPI_STATUS_IGNORE);
+  MPI_Probe(previous, 1, WORLD, MPI_STATUS_IGNORE);
+  MPI_Probe(MPI_PROC_NULL, 1, WORLD, MPI_STATUS_IGNORE);
+  await(&request);
+  for (int i = 1; i < 3; i++)
+    MPI_Recv(&got[i], 1, MPI_INT, MPI_ANY_SOURCE, 1, WORLD, MPI_STATUS_IGNORE);
+  CHECK(got[0] + got[1] + got[2] == 3 * previous);
+  finish();
+}
+
 static void persistent(void) {
   int got = -1, none;
   MPI_Request requests[3];
@@ -431,8 +450,8 @@ static void errors(void) {
 
 // NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
 
-MAIN(CASE(blocking), CASE(completions), CASE(tests), CASE(probes), CASE(persistent),
-     CASE(cancelled_receive), CASE(collectives), CASE(started_collectives), CASE(scans),
-     CASE(neighbours), CASE(communicators), CASE(groups), CASE(intercommunicators), CASE(fences),
-     CASE(threads), CASE(mpi_4), CASE(synchronous), CASE(passive_target), CASE(unseen_communicator),
-     CASE(freed_receive), CASE(shared_file), CASE(errors))
+MAIN(CASE(blocking), CASE(completions), CASE(tests), CASE(probes), CASE(repeated_probes),
+     CASE(persistent), CASE(cancelled_receive), CASE(collectives), CASE(started_collectives),
+     CASE(scans), CASE(neighbours), CASE(communicators), CASE(groups), CASE(intercommunicators),
+     CASE(fences), CASE(threads), CASE(mpi_4), CASE(synchronous), CASE(passive_target),
+     CASE(unseen_communicator), CASE(freed_receive), CASE(shared_file), CASE(errors))

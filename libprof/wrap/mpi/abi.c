@@ -2,6 +2,8 @@
 
 #include "wrap/mpi/bind.h"
 
+#define MPICH_BYTE 0x4c00010d
+
 ParspanMpiAbi parspan_mpi;
 
 static const ParspanMpiAbi open_mpi = {
@@ -78,4 +80,24 @@ bool parspan_mpi_recognise(const void *caller) {
     return false;
   find_ignored_statuses(caller);
   return of_mpich || find_open_mpi_handles(caller);
+}
+
+/* MPICH 4.0 counts from 0, against the standard. A receive from nobody shows which this does. */
+static int try_first_index(const void *caller) {
+  int (*receive)(void *, int, int, int, int, int, int *) =
+      (__typeof__(receive))parspan_mpi_find("PMPI_Irecv", caller);
+  void (*test_any)(int *, int *, int *, int *, int *, int *) =
+      (__typeof__(test_any))parspan_mpi_find("pmpir_testany_f08_", caller);
+  int count = 1, index = 1, request, flag, error, status[PARSPAN_MPI_MAX_STATUS_INTS];
+  if (!parspan_mpi.has_pointers && receive && test_any &&
+      !receive(NULL, 0, MPICH_BYTE, mpich.proc_null, 0, (int)mpich.self, &request))
+    test_any(&count, &request, &index, &flag, status, &error);
+  return index != 0;
+}
+
+int parspan_mpi_first_index_in_f08(const void *caller) {
+  static int known = -1;
+  if (__atomic_load_n(&known, __ATOMIC_RELAXED) < 0)
+    __atomic_store_n(&known, try_first_index(caller), __ATOMIC_RELAXED);
+  return __atomic_load_n(&known, __ATOMIC_RELAXED);
 }

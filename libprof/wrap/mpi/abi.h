@@ -62,6 +62,9 @@ extern ParspanMpiAbi parspan_mpi;
 /* Fills `parspan_mpi`. False unless the caller's MPI is of a known family and has started. */
 bool parspan_mpi_recognise(const void *caller);
 
+/* The index that mpi_f08 gives the first of a call's requests. */
+int parspan_mpi_first_index_in_f08(const void *caller);
+
 /* Both families give one handle to many operations that were complete from the start. */
 static inline bool parspan_mpi_is_shared(ParspanMpiHandle request) {
   return parspan_mpi.has_pointers ? request == parspan_mpi.empty_request : request >> 30 == 1;

@@ -10,6 +10,7 @@ if dependency('mpi', language: 'c', required: get_option('mpi')).found()
       'comms.c',
       'lifetimes.c',
       'operations.c',
+      'probes.c',
       'requests.c',
       'table.c',
       'transfers.c',

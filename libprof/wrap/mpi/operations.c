@@ -1,4 +1,5 @@
 #include "wrap/mpi/call.h"
+#include "wrap/mpi/probes.h"
 
 #define KEY_BITS 56
 /* Set in the keys and labels that are hashes. The others are MPI_COMM_WORLD's, and small. */
@@ -45,8 +46,8 @@ static void send_to(ParspanMpiCall *call, const Operation *operation, const int 
 }
 
 static void receive_from(ParspanMpiCall *call, const Operation *operation, const int *ranks,
-                         int count, int tag) {
-  uint32_t label = label_of(operation, tag);
+                         int count) {
+  uint32_t label = label_of(operation, 0);
   for (int i = 0; i < count; i++)
     parspan_mpi_emit(call, PARSPAN_EVENT_RECEIVED, parspan_channel((uint32_t)ranks[i], label),
                      operation->posted);
@@ -70,18 +71,49 @@ bool parspan_mpi_operation_is_wild(const Operation *operation) {
   return operation->peer == parspan_mpi.any_source || operation->tag == PARSPAN_MPI_ANY_TAG;
 }
 
-static void finish_receive(ParspanMpiCall *call, const Operation *operation, const int *status) {
+/* False if there is no message. It marks the call if there is one whose sender is not known. */
+static bool find_channel(ParspanMpiCall *call, const Operation *operation, const int *status,
+                         uint64_t *channel) {
   const ParspanMpiStatusLayout *layout = &parspan_mpi.status;
-  if (operation->peer == parspan_mpi.proc_null || (status && status[layout->cancelled] & 1))
-    return;
+  if (operation->peer == parspan_mpi.proc_null)
+    return false;
   bool reads_status = status && parspan_mpi_operation_is_wild(operation);
   int tag = reads_status ? status[layout->tag] : operation->tag;
   const int *peer =
-      find_peer(operation, reads_status ? status[layout->source] : operation->peer, tag);
+      operation->comm
+          ? find_peer(operation, reads_status ? status[layout->source] : operation->peer, tag)
+          : NULL;
   if (peer)
-    receive_from(call, operation, peer, 1, tag);
+    *channel = parspan_channel((uint32_t)*peer, label_of(operation, tag));
   else
     parspan_mpi_mark(call);
+  return peer;
+}
+
+static uint32_t post(void) {
+  return __atomic_fetch_add(&n_posted, 1, __ATOMIC_RELAXED);
+}
+
+void parspan_mpi_operation_probe(ParspanMpiCall *call, Operation *operation, const int *status) {
+  uint64_t channel;
+  if (find_channel(call, operation, status, &channel))
+    parspan_mpi_probe_log(call, channel, post());
+}
+
+/* One that names its sender and tag is the first to ask for a probed message, and so gets it. */
+static void start_receive(ParspanMpiCall *call, Operation *operation) {
+  uint64_t channel;
+  if (parspan_mpi_has_probed() && !parspan_mpi_operation_is_wild(operation) &&
+      find_channel(call, operation, NULL, &channel))
+    operation->is_active = !parspan_mpi_probe_claim(call, channel, operation->posted);
+}
+
+static void finish_receive(ParspanMpiCall *call, const Operation *operation, const int *status) {
+  uint64_t channel;
+  bool is_cancelled = status && status[parspan_mpi.status.cancelled] & 1;
+  if (!is_cancelled && find_channel(call, operation, status, &channel) &&
+      !(parspan_mpi_has_probed() && parspan_mpi_probe_claim(call, channel, operation->posted)))
+    parspan_mpi_emit(call, PARSPAN_EVENT_RECEIVED, channel, operation->posted);
 }
 
 /* A blocking scan is a chain: a rank hears from the one below it, and at once tells the one above.
@@ -96,7 +128,7 @@ static void start_scan(ParspanMpiCall *call, const Operation *operation) {
 static void finish_scan(ParspanMpiCall *call, const Operation *operation) {
   const ParspanMpiComm *comm = operation->comm;
   int first = operation->is_blocking && comm->rank ? comm->rank - 1 : 0;
-  receive_from(call, operation, &comm->members.at[first], comm->rank - first, 0);
+  receive_from(call, operation, &comm->members.at[first], comm->rank - first);
   if (operation->is_blocking && comm->rank + 1 < comm->members.count)
     send_to(call, operation, &comm->members.at[comm->rank + 1], 1);
 }
@@ -153,11 +185,13 @@ void parspan_mpi_operation_start(ParspanMpiCall *call, Operation *operation) {
           ? !is_alone(comm)
           : shape == PARSPAN_MPI_RECEIVE && operation->peer != parspan_mpi.proc_null;
   if (shape == PARSPAN_MPI_RECEIVE || shape >= PARSPAN_MPI_FROM_LOWER)
-    operation->posted = __atomic_fetch_add(&n_posted, 1, __ATOMIC_RELAXED);
+    operation->posted = post();
   if (shape < PARSPAN_MPI_RECEIVE)
     start_send(call, operation);
-  else if (shape == PARSPAN_MPI_RECEIVE || !operation->is_active)
+  else if (!operation->is_active)
     return;
+  else if (shape == PARSPAN_MPI_RECEIVE)
+    start_receive(call, operation);
   else if (shape == PARSPAN_MPI_FROM_LOWER)
     start_scan(call, operation);
   else if (shape == PARSPAN_MPI_FROM_NEIGHBOURS)
@@ -175,7 +209,7 @@ void parspan_mpi_operation_finish(ParspanMpiCall *call, Operation *operation, co
   else if (operation->shape == PARSPAN_MPI_FROM_LOWER)
     finish_scan(call, operation);
   else if (operation->shape == PARSPAN_MPI_FROM_NEIGHBOURS)
-    receive_from(call, operation, operation->comm->sources.at, operation->comm->sources.count, 0);
+    receive_from(call, operation, operation->comm->sources.at, operation->comm->sources.count);
   else if (count_awaited(operation))
     parspan_mpi_emit(call, PARSPAN_EVENT_DEPART, key_of_group(operation, false),
                      (uint64_t)count_awaited(operation));

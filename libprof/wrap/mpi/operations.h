@@ -38,4 +38,7 @@ void parspan_mpi_operation_start(ParspanMpiCall *call, ParspanMpiOperation *oper
 /* `status` may be NULL. Does nothing unless the operation is active. */
 void parspan_mpi_operation_finish(ParspanMpiCall *call, ParspanMpiOperation *operation,
                                   const int *status);
+/* For a receive that was never started, whose message a probe has found and left. */
+void parspan_mpi_operation_probe(ParspanMpiCall *call, ParspanMpiOperation *operation,
+                                 const int *status);
 bool parspan_mpi_operation_is_wild(const ParspanMpiOperation *operation);

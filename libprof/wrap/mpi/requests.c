@@ -96,7 +96,8 @@ static void complete(ParspanMpiCall *call, int index, int status) {
 }
 
 static void complete_listed(ParspanMpiCall *call, const int *indices, int count) {
-  int first = call->language != PARSPAN_MPI_C;
+  int first = call->language == PARSPAN_MPI_F08 ? parspan_mpi_first_index_in_f08(call->caller)
+                                                : call->language == PARSPAN_MPI_FORTRAN;
   for (int i = 0; i < count; i++)
     complete(call, indices[i] - first, i);
 }

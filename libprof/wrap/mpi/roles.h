@@ -8,6 +8,7 @@
 extern const ParspanMpiRole parspan_mpi_transfer; /* one send, receive or collective */
 extern const ParspanMpiRole parspan_mpi_exchange; /* a send and a receive */
 extern const ParspanMpiRole parspan_mpi_match;    /* a probe that takes its message */
+extern const ParspanMpiRole parspan_mpi_probe;    /* one that leaves it */
 extern const ParspanMpiRole parspan_mpi_fence;
 extern const ParspanMpiRole parspan_mpi_unordered; /* always marked */
 extern const ParspanMpiRole parspan_mpi_open_file; /* marked if ranks share the file */

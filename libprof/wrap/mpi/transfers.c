@@ -72,16 +72,27 @@ static void begin_match(ParspanMpiCall *call) {
   watch_wildcard(call);
 }
 
+static bool has_found_message(const ParspanMpiCall *call) {
+  return !call->has_failed &&
+         (call->spec->kind == PARSPAN_MPI_WAITS || *parspan_mpi_ints(call, call->spec->comm + 1));
+}
+
 /* It is the probe that waits for the sender, so MPI_Mrecv has nothing to add. */
 static void end_match(ParspanMpiCall *call) {
-  if (call->has_failed ||
-      (call->spec->kind == PARSPAN_MPI_POLLS && !*parspan_mpi_ints(call, call->spec->comm + 1)))
+  if (!has_found_message(call))
     return;
   parspan_mpi_operation_start(call, &call->operation);
   parspan_mpi_conclude(call);
 }
 
 const ParspanMpiRole parspan_mpi_match = {begin_match, end_match};
+
+static void end_probe(ParspanMpiCall *call) {
+  if (has_found_message(call))
+    parspan_mpi_operation_probe(call, &call->operation, call->statuses);
+}
+
+const ParspanMpiRole parspan_mpi_probe = {begin_match, end_probe};
 
 static void begin_fence(ParspanMpiCall *call) {
   ParspanMpiHandle window = parspan_mpi_handle(call, PARSPAN_MPI_WINDOW, call->spec->comm);
