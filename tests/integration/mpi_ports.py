@@ -10,9 +10,13 @@ SEND, ARRIVE, UNMATCHED, RECEIVED, DEPART = 0x5A, 0x5B, 0x5D, 0x90, 0x91
 MESSAGES, MAX_RANKS = 16, 1 << 24
 
 
+def gives_messages(part):
+    return any(tag == NOTICE and fields[0] == MESSAGES for tag, fields in records(part))
+
+
 def read_events(part, rank):
     """Each is a tag, a key and a number. A message's key is (sender, receiver, label)."""
-    assert any(tag == NOTICE and fields[0] == MESSAGES for tag, fields in records(part))
+    assert gives_messages(part)
     for tag, fields in records(part, of_threads=True):
         if tag in (SEND, ARRIVE, UNMATCHED, RECEIVED, DEPART, END_REGION):
             key, number, *_ = *numbers(fields), None

@@ -7,9 +7,9 @@ import re
 
 import pytest
 import random_mpi
-from harness import PROGRAMS, build, new_folder, run
-from mpi_ports import ARRIVE, DEPART, RECEIVED, SEND, Ports
-from test_mpi import OPTIONS, RECORD, need
+from harness import MS, PROGRAMS, build, new_folder, report, rows_at, run
+from mpi_ports import ARRIVE, DEPART, RECEIVED, SEND, Ports, gives_messages
+from test_mpi import OPTIONS, RECORD, by_rank, need
 
 SOURCE = "mpi-messages.c"
 SEEDS = range(int(os.environ.get("PARSPAN_TEST_SEEDS", "18")))
@@ -32,8 +32,8 @@ MATCHED = {
     "fences": (0, {3: 12}),
     "threads": (1800, {}),
 }
-MARKED = ["synchronous", "passive_target", "unseen_communicator", "freed_receive", "shared_file",
-          "errors"]
+MARKED = ["synchronous", "passive_target", "active_target", "unseen_communicator", "freed_receive",
+          "shared_file", "errors"]
 
 
 @pytest.fixture(params=OPTIONS)
@@ -81,6 +81,22 @@ def test_fortran(mpi, binding):
 @pytest.mark.parametrize("case", MARKED)
 def test_calls_are_marked(mpi, case):
     assert Ports(record_job(mpi, program(mpi), case)).marked_ranks() == {0, 1, 2}
+
+
+def test_an_unknown_mpi_only_waits():
+    need("mpich")
+    library = build("mpi-unknown.c", "clang", "-shared", "-fPIC", "-DLIBRARY")
+    binary = build("mpi-unknown.c", "clang", "-fno-optimize-sibling-calls", library)
+    folder = new_folder() / "profile"
+    done = run(*RECORD, folder, "--", binary, env={"PARSPAN_MPI": 1})
+    assert done.stdout == "42\n" and not any(map(gives_messages, folder.glob("*.part")))
+    assert rows_at(report(folder)["mpi_calls"], "mpi-unknown.c", "receive")[0]["count"] == 1
+
+
+@pytest.mark.timing
+def test_polling_many_requests_is_not_work(mpi):
+    ranks = by_rank(report(record_job(mpi, program(mpi), "long_polls")))
+    assert all(ranks[rank]["work_ns"] < ranks[0]["work_ns"] - 130 * MS for rank in (1, 2)), ranks
 
 
 @functools.cache

@@ -103,6 +103,21 @@ static void completions(void) {
   finish();
 }
 
+/* Rank 0 works, and the others poll for its messages. */
+static void long_polls(void) {
+  int got[MANY];
+  MPI_Request requests[MANY];
+  start();
+  burn(rank ? 0 : 150);
+  for (int i = 0; i < 2 * MANY && !rank; i++)
+    MPI_Send(&rank, 1, MPI_INT, 1 + i % 2, 0, WORLD);
+  for (int i = 0; i < MANY && rank; i++)
+    post_any(&got[i], &requests[i]);
+  for (int left = rank ? MANY : 0; left;)
+    left -= complete_some(rank, requests);
+  finish();
+}
+
 static void tests(void) {
   int got, flag;
   MPI_Request request;
@@ -406,6 +421,19 @@ static void passive_target(void) {
   finish();
 }
 
+static void active_target(void) {
+  int *cell;
+  MPI_Group all;
+  MPI_Win window = open_window(&cell);
+  MPI_Comm_group(WORLD, &all);
+  MPI_Win_post(all, 0, window); // @active_target
+  MPI_Win_start(all, 0, window);
+  MPI_Win_complete(window);
+  MPI_Win_wait(window);
+  MPI_Win_free(&window);
+  finish();
+}
+
 static void unseen_communicator(void) {
   MPI_Comm comm;
   start();
@@ -450,8 +478,9 @@ static void errors(void) {
 
 // NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
 
-MAIN(CASE(blocking), CASE(completions), CASE(tests), CASE(probes), CASE(repeated_probes),
-     CASE(persistent), CASE(cancelled_receive), CASE(collectives), CASE(started_collectives),
-     CASE(scans), CASE(neighbours), CASE(communicators), CASE(groups), CASE(intercommunicators),
-     CASE(fences), CASE(threads), CASE(mpi_4), CASE(synchronous), CASE(passive_target),
-     CASE(unseen_communicator), CASE(freed_receive), CASE(shared_file), CASE(errors))
+MAIN(CASE(blocking), CASE(completions), CASE(long_polls), CASE(tests), CASE(probes),
+     CASE(repeated_probes), CASE(persistent), CASE(cancelled_receive), CASE(collectives),
+     CASE(started_collectives), CASE(scans), CASE(neighbours), CASE(communicators), CASE(groups),
+     CASE(intercommunicators), CASE(fences), CASE(threads), CASE(mpi_4), CASE(synchronous),
+     CASE(passive_target), CASE(active_target), CASE(unseen_communicator), CASE(freed_receive),
+     CASE(shared_file), CASE(errors))

@@ -126,9 +126,11 @@ static void begin_call(ParspanMpiCall *call) {
   if ((waits || call->role) && !call->is_nested && parspan_thread_attach_root())
     call->thread = parspan_thread_if_free();
   parspan_is_in_mpi = true;
+  if (waits && call->thread && call->role && call->role->only_receives)
+    begin_wait(call);
   if (call->role && call->role->before)
     call->role->before(call);
-  if (waits && call->thread)
+  if (waits && call->thread && !call->is_waiting)
     begin_wait(call);
   call->is_prompt = false;
   errno = error;

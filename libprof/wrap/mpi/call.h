@@ -28,6 +28,7 @@ typedef enum {
 typedef struct {
   void (*before)(ParspanMpiCall *call);
   void (*after)(ParspanMpiCall *call);
+  bool only_receives; /* so `before` runs inside the wait, and its time is not the program's */
 } ParspanMpiRole;
 
 typedef struct {

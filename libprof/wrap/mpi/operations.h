@@ -27,6 +27,7 @@ typedef struct {
   uint32_t posted; /* receives before this one */
   uint64_t id;     /* of a collective */
   uint64_t starts;
+  int completion; /* while a call ends: 1 + the index of its status, if it is complete */
   bool is_blocking;
   bool is_persistent;
   bool is_active;

@@ -80,26 +80,16 @@ static void begin_completion(ParspanMpiCall *call) {
   }
 }
 
-static void complete(ParspanMpiCall *call, int index, int status) {
-  Operation *operation = index >= 0 && index < call->n_requests ? call->requests[index] : NULL;
-  if (!operation)
-    return;
-  if (call->has_failed)
-    operation->is_active = false;
-  parspan_mpi_operation_finish(
-      call, operation,
-      call->statuses ? call->statuses + (size_t)status * parspan_mpi.status.size : NULL);
-  if (!operation->is_persistent && call->spec->shape != PARSPAN_MPI_ONE_KEPT) {
-    discard(call, operation);
-    call->requests[index] = NULL;
-  }
+static void note_complete(ParspanMpiCall *call, int index, int status) {
+  if (index >= 0 && index < call->n_requests && call->requests[index])
+    call->requests[index]->completion = 1 + status;
 }
 
-static void complete_listed(ParspanMpiCall *call, const int *indices, int count) {
+static void note_listed(ParspanMpiCall *call, const int *indices, int count) {
   int first = call->language == PARSPAN_MPI_F08 ? parspan_mpi_first_index_in_f08(call->caller)
                                                 : call->language == PARSPAN_MPI_FORTRAN;
   for (int i = 0; i < count; i++)
-    complete(call, indices[i] - first, i);
+    note_complete(call, indices[i] - first, i);
 }
 
 static bool has_succeeded(const ParspanMpiCall *call) {
@@ -108,22 +98,42 @@ static bool has_succeeded(const ParspanMpiCall *call) {
 }
 
 /* After an error we cannot tell which requests are left, and give up all that the call had. */
-static void end_completion(ParspanMpiCall *call) {
-  if (!call->n_requests)
-    return;
+static void note_completions(ParspanMpiCall *call) {
   if (!call->has_failed && call->spec->shape == PARSPAN_MPI_SOME)
-    complete_listed(call, parspan_mpi_ints(call, 3), *parspan_mpi_ints(call, 2));
+    note_listed(call, parspan_mpi_ints(call, 3), *parspan_mpi_ints(call, 2));
   else if (!call->has_failed && call->spec->shape == PARSPAN_MPI_ANY)
-    complete_listed(call, parspan_mpi_ints(call, 2), has_succeeded(call));
+    note_listed(call, parspan_mpi_ints(call, 2), has_succeeded(call));
   else if (call->has_failed || has_succeeded(call))
     for (int i = 0; i < call->n_requests; i++)
-      complete(call, i, i);
-  for (int i = 0; i < call->n_requests; i++)
-    if (call->requests[i])
-      store(call, call->requests[i]->item.handle, call->requests[i]);
+      note_complete(call, i, i);
 }
 
-const ParspanMpiRole parspan_mpi_complete = {begin_completion, end_completion};
+static void complete(ParspanMpiCall *call, Operation *operation) {
+  size_t status = (size_t)(operation->completion - 1) * parspan_mpi.status.size;
+  operation->completion = 0;
+  operation->is_active &= !call->has_failed;
+  parspan_mpi_operation_finish(call, operation, call->statuses ? call->statuses + status : NULL);
+  if (operation->is_persistent || call->spec->shape == PARSPAN_MPI_ONE_KEPT)
+    store(call, operation->item.handle, operation);
+  else
+    discard(call, operation);
+}
+
+/* The others go back first, since the first event ends the wait. */
+static void end_completion(ParspanMpiCall *call) {
+  if (call->n_requests)
+    note_completions(call);
+  for (int i = 0; i < call->n_requests; i++)
+    if (call->requests[i] && !call->requests[i]->completion) {
+      store(call, call->requests[i]->item.handle, call->requests[i]);
+      call->requests[i] = NULL;
+    }
+  for (int i = 0; i < call->n_requests; i++)
+    if (call->requests[i])
+      complete(call, call->requests[i]);
+}
+
+const ParspanMpiRole parspan_mpi_complete = {begin_completion, end_completion, true};
 
 /* A request that we do not know may be partitioned, or an extension's. */
 static void begin_start(ParspanMpiCall *call) {

@@ -85,14 +85,14 @@ static void end_match(ParspanMpiCall *call) {
   parspan_mpi_conclude(call);
 }
 
-const ParspanMpiRole parspan_mpi_match = {begin_match, end_match};
+const ParspanMpiRole parspan_mpi_match = {begin_match, end_match, true};
 
 static void end_probe(ParspanMpiCall *call) {
   if (has_found_message(call))
     parspan_mpi_operation_probe(call, &call->operation, call->statuses);
 }
 
-const ParspanMpiRole parspan_mpi_probe = {begin_match, end_probe};
+const ParspanMpiRole parspan_mpi_probe = {begin_match, end_probe, true};
 
 static void begin_fence(ParspanMpiCall *call) {
   ParspanMpiHandle window = parspan_mpi_handle(call, PARSPAN_MPI_WINDOW, call->spec->comm);
