@@ -57,7 +57,7 @@ static uint64_t shortest_ns(const ParspanOutcome *outcome, uint32_t cores) {
   uint64_t span_ns = outcome->blocked_span_ns - MIN(capped_ns, outcome->blocked_span_ns);
   double ns = MAX((double)shortest_with(outcome, span_ns, cores),
                   (busy_ns(outcome, cores) + demands->added_ns) / cores + demands->team_ns);
-  return MIN(parspan_whole(MAX(ns, demands->locked_ns)), parspan_forecast_time_ns(outcome, cores));
+  return MIN(parspan_whole(MAX(ns, demands->locked_ns)), parspan_forecast_own_ns(outcome, cores));
 }
 
 /* Without a schedule, it is the longest that one takes if no core idles while there is work. */
@@ -87,7 +87,7 @@ static uint64_t likely_ns(const ParspanOutcome *outcome, uint32_t cores) {
   return parspan_whole(ns + demands->team_ns);
 }
 
-uint64_t parspan_forecast_time_ns(const ParspanOutcome *outcome, uint32_t cores) {
+uint64_t parspan_forecast_own_ns(const ParspanOutcome *outcome, uint32_t cores) {
   if (cores == 1)
     return outcome->one_core_ns;
   GArray *times_ns = outcome->cache->times_ns;
@@ -96,6 +96,10 @@ uint64_t parspan_forecast_time_ns(const ParspanOutcome *outcome, uint32_t cores)
   if (!*time_ns)
     *time_ns = likely_ns(outcome, cores);
   return *time_ns;
+}
+
+uint64_t parspan_forecast_time_ns(const ParspanOutcome *outcome, uint32_t cores) {
+  return parspan_outcome_with_job_ns(outcome, parspan_forecast_own_ns(outcome, cores), cores);
 }
 
 uint64_t parspan_forecast_ideal_ns(const ParspanOutcome *outcome, uint32_t cores) {
@@ -108,7 +112,8 @@ uint64_t parspan_forecast_ideal_ns(const ParspanOutcome *outcome, uint32_t cores
 }
 
 double parspan_forecast_speedup(const ParspanOutcome *outcome, uint32_t cores) {
-  return parspan_ratio(recorded_of(outcome)->one_core_ns, parspan_forecast_time_ns(outcome, cores));
+  return parspan_ratio(parspan_forecast_time_ns(recorded_of(outcome), 1),
+                       parspan_forecast_time_ns(outcome, cores));
 }
 
 double parspan_forecast_gain(const ParspanOutcome *changed, uint32_t cores) {
@@ -164,7 +169,7 @@ static uint64_t longest_ns(const ParspanOutcome *outcome, uint32_t cores) {
   double path_ns = (double)MAX(burdened_span_ns(outcome), outcome->locked_span_ns);
   double burdened_ns = (busy_ns(outcome, cores) + outcome->trial->scenario->overhead_ns) / cores +
                        CILKVIEW_COEFFICIENT * (1 - 1.0 / cores) * path_ns;
-  double slowed_ns = (double)parspan_forecast_time_ns(outcome, cores) +
+  double slowed_ns = (double)parspan_forecast_own_ns(outcome, cores) +
                      MAX(feared->added_ns - likely->added_ns, 0) / cores + feared->team_ns -
                      likely->team_ns;
   double drift = 1 + FULL_MACHINE_DRIFT * MIN(log2(cores) / log2(FULL_MACHINE), 1);
@@ -183,16 +188,22 @@ static uint32_t best_cores(const ParspanOutcome *outcome, uint32_t most) {
 }
 
 ParspanForecast parspan_forecast(const ParspanOutcome *outcome, uint32_t cores) {
-  uint64_t one_core_ns = recorded_of(outcome)->one_core_ns;
+  uint64_t one_core_ns = parspan_forecast_time_ns(recorded_of(outcome), 1);
+  uint64_t time_ns = parspan_forecast_time_ns(outcome, cores);
+  uint64_t least_ns =
+      MIN(parspan_outcome_with_job_ns(outcome, shortest_ns(outcome, cores), cores), time_ns);
+  uint64_t most_ns =
+      MAX(parspan_outcome_with_job_ns(outcome, longest_ns(outcome, cores), cores), time_ns);
   return (ParspanForecast){.machine = outcome->machine->name,
                            .cores = cores,
+                           .is_of_job = outcome->job != NULL,
                            .best_cores = best_cores(outcome, cores),
                            .one_core_ns = one_core_ns,
-                           .time_ns = parspan_forecast_time_ns(outcome, cores),
-                           .shortest_ns = shortest_ns(outcome, cores),
-                           .longest_ns = longest_ns(outcome, cores),
+                           .time_ns = time_ns,
+                           .shortest_ns = least_ns,
+                           .longest_ns = most_ns,
                            .speedup = parspan_forecast_speedup(outcome, cores),
-                           .least_speedup = parspan_ratio(one_core_ns, longest_ns(outcome, cores)),
-                           .most_speedup = parspan_ratio(one_core_ns, shortest_ns(outcome, cores)),
+                           .least_speedup = parspan_ratio(one_core_ns, most_ns),
+                           .most_speedup = parspan_ratio(one_core_ns, least_ns),
                            .ceiling = parspan_outcome_ceiling(outcome)};
 }

@@ -7,6 +7,7 @@
 typedef struct {
   const char *machine;
   uint32_t cores;
+  bool is_of_job;      /* whose ranks each have those cores */
   uint32_t best_cores; /* the fewest that come within 5% of the best time on up to `cores` */
   uint64_t one_core_ns;
   uint64_t time_ns;
@@ -25,5 +26,7 @@ uint64_t parspan_forecast_time_ns(const ParspanOutcome *outcome, uint32_t cores)
 double parspan_forecast_speedup(const ParspanOutcome *outcome, uint32_t cores);
 /* How many times as fast a changed outcome is as the recorded one, both on these cores. */
 double parspan_forecast_gain(const ParspanOutcome *changed, uint32_t cores);
-/* The time if the runtime cost nothing, and no thread slowed another. */
+/* For a rank, the time if it waited for no other. */
+uint64_t parspan_forecast_own_ns(const ParspanOutcome *outcome, uint32_t cores);
+/* Likewise, if the runtime cost nothing, and no thread slowed another. */
 uint64_t parspan_forecast_ideal_ns(const ParspanOutcome *outcome, uint32_t cores);

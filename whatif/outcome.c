@@ -1,5 +1,7 @@
 #include "whatif/outcome.h"
 
+#include "whatif/job/outcome.h"
+
 #include <math.h>
 
 /* What the runtimes take in a team of one, where nothing is queued, stolen or waited for. */
@@ -142,6 +144,7 @@ ParspanOutcome *parspan_outcome_under(const ParspanOutcome *base, ParspanScenari
   outcome->runtime_work_ns = sum_runtime_work(outcome);
   outcome->cold_work_ns = find_cold_work_ns(outcome);
   outcome->one_core_ns = find_one_core_ns(outcome);
+  outcome->job = base && base->job ? parspan_job_outcome_new(outcome) : NULL;
   return outcome;
 }
 
@@ -154,6 +157,7 @@ ParspanOutcome *parspan_outcome_change(const ParspanOutcome *base, const GArray 
 }
 
 void parspan_outcome_free(ParspanOutcome *outcome) {
+  g_clear_pointer(&outcome->job, parspan_job_outcome_free);
   g_clear_pointer(&outcome->cache->layout, parspan_layout_free);
   g_clear_pointer(&outcome->cache->breadth, g_array_unref);
   g_array_unref(outcome->cache->times_ns);
@@ -169,9 +173,19 @@ void parspan_outcome_free(ParspanOutcome *outcome) {
   g_free(outcome);
 }
 
+uint64_t parspan_outcome_with_job_ns(const ParspanOutcome *outcome, uint64_t own_ns,
+                                     uint32_t cores) {
+  return outcome->job ? parspan_job_outcome_time_ns(outcome->job, own_ns, cores) : own_ns;
+}
+
+uint64_t parspan_outcome_count_strands(const ParspanOutcome *outcome) {
+  return outcome->job ? outcome->job->graph->n_strands : outcome->run->graph->strands.count;
+}
+
 double parspan_outcome_ceiling(const ParspanOutcome *outcome) {
-  return parspan_speedup_bound((double)outcome->one_core_ns,
-                               (double)parspan_outcome_least_ns(outcome));
+  return parspan_speedup_bound(
+      (double)parspan_outcome_with_job_ns(outcome, outcome->one_core_ns, 1),
+      (double)parspan_outcome_with_job_ns(outcome, parspan_outcome_least_ns(outcome), 0));
 }
 
 double parspan_outcome_lock_bound(const ParspanOutcome *outcome) {

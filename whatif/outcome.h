@@ -58,11 +58,14 @@ typedef struct {
   uint64_t burdened_span_ns;
 } ParspanForecastCache;
 
+typedef struct ParspanJobOutcome ParspanJobOutcome;
+
 typedef struct ParspanOutcome {
   const struct ParspanOutcome *base; /* the recorded one, if this has other costs */
   const ParspanRun *run;
   const ParspanMachine *machine; /* that its forecasts are for */
   ParspanTrial *trial;
+  ParspanJobOutcome *job; /* if its ceiling and its forecasts are those of a whole job */
   ParspanTotals totals;
 
   uint64_t work_ns;
@@ -111,6 +114,11 @@ static inline double parspan_speedup_bound(double one_core_ns, double least_ns) 
 
 /* The most that any number of cores can gain. */
 double parspan_outcome_ceiling(const ParspanOutcome *outcome);
+/* Its own time on these cores, or its job's if it has one. 0 cores are unlimited. */
+uint64_t parspan_outcome_with_job_ns(const ParspanOutcome *outcome, uint64_t own_ns,
+                                     uint32_t cores);
+/* Of its graph, or of all its job's. A change takes passes over them. */
+uint64_t parspan_outcome_count_strands(const ParspanOutcome *outcome);
 /* The most that the locks allow, with the serial code around them. */
 double parspan_outcome_lock_bound(const ParspanOutcome *outcome);
 /* How many of the recorded run's threads could make progress at once. */

@@ -13,8 +13,8 @@ GArray *parspan_changes_new(void) {
 }
 
 const char *parspan_change_kind_name(ParspanChangeKind kind) {
-  static const char *const names[] = {"parallelize", "speedup",      "schedule", "swap",
-                                      "coarsen",     "less-traffic", "unshare",  "keep-memory"};
+  static const char *const names[] = {"parallelize",  "speedup", "schedule",    "swap",   "coarsen",
+                                      "less-traffic", "unshare", "keep-memory", "balance"};
   return names[kind];
 }
 
@@ -72,6 +72,7 @@ static void add_change(ParspanScenario *scenario, const ParspanChange *change) {
   const ParspanRun *run = scenario->run;
   const ParspanTarget *target = change->target;
   uint32_t bit = 1U << scenario->n_changes;
+  scenario->targets[scenario->n_changes] = g_intern_string(target->text);
   scenario->changes[scenario->n_changes++] = (ParspanChange){
       .kind = change->kind, .target = NULL, .factor = change->factor, .width = change->width};
   scenario->has_regions |= target->kind == PARSPAN_TARGET_REGION;

@@ -19,6 +19,7 @@ typedef enum {
   PARSPAN_CHANGE_TRAFFIC, /* less of it */
   PARSPAN_CHANGE_UNSHARE, /* no thread waits for its lock, cache line or flag */
   PARSPAN_CHANGE_KEEP,    /* memory, instead of giving it back and faulting it in again */
+  PARSPAN_CHANGE_BALANCE, /* every rank of a job has as much of it */
   PARSPAN_N_CHANGE_KINDS
 } ParspanChangeKind;
 
@@ -67,6 +68,7 @@ typedef struct {
 typedef struct {
   const ParspanRun *run;
   ParspanChange changes[PARSPAN_MAX_CHANGES]; /* without their targets */
+  const char *targets[PARSPAN_MAX_CHANGES];   /* their texts, interned, for other ranks */
   uint32_t n_changes;
   double *inflation;  /* by site, or NULL */
   double overhead_ns; /* for all the tasks, chunks and members that the runtime starts, */
@@ -123,6 +125,11 @@ typedef struct {
   uint64_t *context_work_ns; /* likewise, but for context 0 */
   uint32_t n_summed;         /* strands */
 } ParspanSweep;
+
+/* Less than a millisecond of blocking, in all, is not worth another sweep. */
+static inline bool parspan_graph_blocks(const ParspanGraph *graph) {
+  return graph->totals.blocked_ns >= 1000000;
+}
 
 /* A ParspanCostFunc. */
 void parspan_scenario_costs(const ParspanGraph *graph, void *data, uint32_t first, uint32_t count,

@@ -281,6 +281,14 @@ ParspanTarget *parspan_target_parse(const ParspanRun *run, const char *text, GEr
   return NULL;
 }
 
+ParspanTarget *parspan_target_new_absent(const ParspanRun *run, const ParspanTarget *other) {
+  ParspanTarget *target = g_new0(ParspanTarget, 1);
+  target->text = g_strdup(other->text);
+  start(&(Search){.target = target}, other->kind,
+        MAX(MAX(run->graph->contexts.count, run->sites->count), run->origins->n_stacks));
+  return target;
+}
+
 void parspan_target_free(ParspanTarget *target) {
   g_free(target->text);
   g_free(target->covers);

@@ -21,6 +21,8 @@ typedef struct {
 } ParspanTarget;
 
 ParspanTarget *parspan_target_parse(const ParspanRun *run, const char *text, GError **error);
+/* For code that another rank has, and this one lacks. */
+ParspanTarget *parspan_target_new_absent(const ParspanRun *run, const ParspanTarget *other);
 void parspan_target_free(ParspanTarget *target);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanTarget, parspan_target_free)
 

@@ -1,13 +1,10 @@
 #include "whatif/trial.h"
 
-/* Less blocking than this, in all, is not worth evaluating the graph again. */
-#define LEAST_BLOCKING_NS 1000000
-
 /* A path that sleeps may be short in CPU time, so it is looked for with blocking counted. It ends
  * with the main thread: a helper that sleeps through the run holds nothing up. */
 static ParspanEvaluation *evaluate_blocking(const ParspanTrial *trial) {
   const ParspanGraph *graph = trial->scenario->run->graph;
-  if (graph->totals.blocked_ns < LEAST_BLOCKING_NS)
+  if (!parspan_graph_blocks(graph))
     return trial->evaluation;
   return parspan_evaluate(trial->scenario->run->skeleton, parspan_scenario_costs,
                           &(ParspanSweep){.scenario = trial->scenario, .add_blocking = true},

@@ -70,22 +70,30 @@ static Candidate try_loss(const ParspanAdvice *advice, const ParspanWaste *loss)
   g_array_append_vals(g_array_append_vals(all, advice->changes->data, advice->changes->len),
                       more->data, more->len);
   candidate.after = parspan_outcome_change(advice->report->outcome, all);
-  candidate.speedup = parspan_forecast_speedup(candidate.after, advice->cores);
   candidate.place = parspan_row_describe(loss->row);
   return candidate;
 }
 
-/* Its `after` is NULL if there is none. */
+/* Its `after` is NULL if there is none. All are made first, so that a job is read once for them. */
 static Candidate find_best(const ParspanAdvice *advice, const ParspanReport *latest) {
   g_autoptr(GArray) losses = parspan_losses_expect(latest, advice->cores);
-  guint left = CLAMP(MOST_STRAND_PASSES / latest->run->graph->strands.count, 1, MOST_CANDIDATES);
+  guint most = CLAMP(MOST_STRAND_PASSES / parspan_outcome_count_strands(latest->outcome), 1,
+                     MOST_CANDIDATES);
+  Candidate all[MOST_CANDIDATES];
+  guint count = 0;
+  for (guint i = 0; i < losses->len && count < most; i++) {
+    all[count] = try_loss(advice, &g_array_index(losses, ParspanWaste, i));
+    if (all[count].after)
+      count++;
+    else
+      candidate_clear(&all[count]);
+  }
   Candidate best = {0};
-  for (guint i = 0; i < losses->len && left; i++) {
-    Candidate own = try_loss(advice, &g_array_index(losses, ParspanWaste, i));
-    left -= own.after != NULL;
-    bool is_better = own.after && own.speedup > (best.after ? PARSPAN_TIE * best.speedup : 0);
-    candidate_clear(is_better ? &best : &own);
-    best = is_better ? own : best;
+  for (Candidate *own = all; own < all + count; own++) {
+    own->speedup = parspan_forecast_speedup(own->after, advice->cores);
+    bool is_better = own->speedup > PARSPAN_TIE * best.speedup;
+    candidate_clear(is_better ? &best : own);
+    best = is_better ? *own : best;
   }
   return best;
 }

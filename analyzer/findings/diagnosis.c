@@ -1,6 +1,8 @@
 /* Sums each process's losses by kind and site. */
 #include "findings/diagnosis.h"
 
+#include "profiles/order.h"
+
 #include <math.h>
 
 static void problem_free(void *data) {
@@ -39,7 +41,7 @@ void parspan_diagnosis_free(ParspanDiagnosis *diagnosis) {
 
 char *parspan_waste_key(const ParspanWaste *loss) {
   const ParspanRow *row = loss->row;
-  if (!row || parspan_row_is_sampled(row))
+  if (!row || parspan_row_is_sampled(row) || loss->source == PARSPAN_WASTE_RANKS)
     return row ? parspan_row_describe(row) : g_strdup("");
   return parspan_sites_identify(loss->report->sites,
                                 (uint32_t)(row - loss->report->outcome->all_rows));
@@ -70,6 +72,11 @@ ParspanProblem *parspan_diagnosis_find_problem(ParspanDiagnosis *diagnosis,
                               .explanation = kind->explain ? kind->explain(loss) : NULL};
   if (loss->row)
     set_place(problem, parspan_waste_shown_row(loss));
+  if (loss->source == PARSPAN_WASTE_RANKS) {
+    problem->site_kind = NULL;
+    problem->is_of_rank = true;
+    problem->rank = parspan_report_order(loss->report)->late.rank;
+  }
   g_hash_table_insert(diagnosis->by_key, g_steal_pointer(&both), problem);
   g_ptr_array_add(diagnosis->problems, problem);
   return problem;
@@ -96,8 +103,8 @@ static void note_worst(GHashTable *lost, const ParspanBalance *balance,
       problem->worst_severity = severity;
       g_free(problem->worst_process);
       problem->worst_process = parspan_part_describe(report->part);
-      problem->worst_job =
-          (ParspanJob){.rank = report->part->job.rank, .size = report->part->job.size};
+      problem->is_of_rank = report->part->job.size > 1;
+      problem->rank = report->part->job.rank;
     }
   }
 }
@@ -131,6 +138,42 @@ void parspan_diagnosis_add(ParspanDiagnosis *diagnosis, const ParspanReport *rep
   note_worst(lost, &balance, report);
 }
 
+/* Takes up to `most_ns` from the waits in MPI, and gives it to another part of the time. */
+static double move_mpi_waits(ParspanDiagnosis *diagnosis, double most_ns, ParspanTimePart part) {
+  double waits_ns = 0;
+  for (guint i = 0; i < diagnosis->problems->len; i++) {
+    const ParspanProblem *problem = diagnosis->problems->pdata[i];
+    waits_ns += problem->kind->sites == PARSPAN_AT(MPI) ? problem->lost_ns : 0;
+  }
+  double moved_ns = MIN(waits_ns, most_ns);
+  double left = 1 - moved_ns / MAX(waits_ns, 1);
+  for (guint i = 0; i < diagnosis->problems->len; i++) {
+    ParspanProblem *problem = diagnosis->problems->pdata[i];
+    if (problem->kind->sites != PARSPAN_AT(MPI))
+      continue;
+    problem->lost_ns *= left;
+    problem->confidence *= left;
+    problem->worst_severity *= left;
+  }
+  diagnosis->parts_ns[PARSPAN_TIME_SYNCHRONISATION] -= moved_ns;
+  diagnosis->parts_ns[part] += moved_ns;
+  return moved_ns;
+}
+
+/* Waiting in MPI is blamed first on unequal work, and then on ranks that waited for a CPU, each of
+ * which may hold up all the others. */
+static void blame_late_ranks(ParspanDiagnosis *diagnosis) {
+  ParspanWaste loss = parspan_report_find_imbalance(diagnosis->report, 0);
+  if (!loss.row || !diagnosis->processes)
+    return;
+  ParspanProblem *problem = parspan_diagnosis_find_problem(diagnosis, &loss);
+  problem->lost_ns =
+      move_mpi_waits(diagnosis, loss.ns * (double)diagnosis->threads, PARSPAN_TIME_IMBALANCE);
+  problem->confidence = problem->lost_ns * problem->kind->confidence;
+  move_mpi_waits(diagnosis, diagnosis->parts_ns[PARSPAN_TIME_NO_CPU] * (diagnosis->processes - 1),
+                 PARSPAN_TIME_NO_CPU);
+}
+
 static int by_severity(const void *a, const void *b) {
   double first = (*(ParspanProblem *const *)a)->lost_ns;
   double second = (*(ParspanProblem *const *)b)->lost_ns;
@@ -143,8 +186,10 @@ static void weigh_problems(ParspanDiagnosis *diagnosis) {
     ParspanProblem *problem = diagnosis->problems->pdata[i];
     problem->severity = problem->lost_ns / MAX(diagnosis->total_ns, 1);
     problem->confidence /= MAX(problem->lost_ns, 1);
-    if (problem->worst_severity < PARSPAN_OUTLIER * problem->severity)
+    if (problem->worst_process && problem->worst_severity < PARSPAN_OUTLIER * problem->severity) {
       g_clear_pointer(&problem->worst_process, g_free);
+      problem->is_of_rank = false;
+    }
   }
 }
 
@@ -252,6 +297,7 @@ static char *judge(const ParspanDiagnosis *diagnosis) {
 void parspan_diagnosis_finish(ParspanDiagnosis *diagnosis, const ParspanReport *report,
                               char *const *source) {
   diagnosis->report = report;
+  blame_late_ranks(diagnosis);
   weigh_problems(diagnosis);
   parspan_diagnosis_predict(diagnosis, source);
   rank_problems(diagnosis);
@@ -264,7 +310,7 @@ void parspan_diagnosis_finish(ParspanDiagnosis *diagnosis, const ParspanReport *
         diagnosis->warnings,
         g_strdup("With one thread in a process, none can wait for another, so imbalance, serial "
                  "code and contention do not show. Record with --threads 2 or more."));
-  if (diagnosis->processes > 1)
+  if (diagnosis->processes > 1 && !report->outcome->job)
     g_ptr_array_add(diagnosis->warnings,
                     g_strdup("Gains are those of the process with the most work, if it did not "
                              "have to wait for the others."));

@@ -23,8 +23,9 @@ typedef struct {
   double lost_ns;
   double severity;
   double confidence;
-  char *worst_process;  /* NULL unless it stands out there */
-  ParspanJob worst_job; /* its rank and size, likewise */
+  char *worst_process; /* NULL unless it stands out there */
+  bool is_of_rank;     /* that process's, or the late one's: */
+  uint32_t rank;
   double worst_severity;
   double gain;            /* on the recorded threads; 0 if it is not known */
   double many_cores_gain; /* on `cores` */

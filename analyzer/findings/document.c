@@ -70,13 +70,12 @@ static void put_problem_words(ParspanItem *card, const ParspanDiagnosis *diagnos
 static ParspanItem *put_problem(ParspanItem *list, const ParspanDiagnosis *diagnosis,
                                 const ParspanProblem *problem, const char *heading) {
   ParspanItem *card = parspan_put_object(list, NULL, .heading = heading, .record = "finding");
-  bool has_rank = problem->worst_process && problem->worst_job.size > 1;
   parspan_put_text(card, "property", problem->kind->name, .column = "name");
   parspan_put_text(card, "file", problem->name.file);
   parspan_put_count(card, "line", parspan_unless_zero(problem->name.line));
   parspan_put_text(card, "function", problem->name.function);
   parspan_put_text(card, "kind", problem->site_kind);
-  parspan_put_count(card, "rank", parspan_known_if(has_rank, problem->worst_job.rank));
+  parspan_put_count(card, "rank", parspan_known_if(problem->is_of_rank, problem->rank));
   parspan_put_text(card, "variable", problem->variable);
   parspan_put_share(card, "severity", problem->severity, .column = "share");
   parspan_put_ratio(card, "confidence", problem->confidence);

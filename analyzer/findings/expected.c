@@ -119,6 +119,8 @@ GArray *parspan_losses_expect(const ParspanReport *report, uint32_t cores) {
   for (uint32_t site = 0; site < report->sites->count; site++)
     add_site(&expectation, &outcome->all_rows[site], &demands->sites[site]);
   add_queues(&expectation, demands);
+  ParspanWaste imbalance = parspan_report_find_imbalance(report, cores);
+  add(&expectation, imbalance.source, imbalance.row, imbalance.ns);
   GArray *losses = expectation.losses;
   g_array_sort(losses, by_loss);
   g_array_set_size(losses, MIN(losses->len, PARSPAN_MOST_EXPECTED));

@@ -37,6 +37,7 @@ typedef enum {
   PARSPAN_CURE_KEEP,        /* memory is not given back */
   PARSPAN_CURE_LIGHTEN,     /* it has half the traffic */
   PARSPAN_CURE_WAKE,        /* its sleep is gone */
+  PARSPAN_CURE_BALANCE,     /* every rank has as much of it */
   PARSPAN_N_CURES
 } ParspanCure;
 
@@ -118,13 +119,16 @@ bool parspan_row_matters(const ParspanReport *report, const ParspanRow *row);
 
 /* Each family's rows are in the file of its name. They end with one that has no `find` and no
  * `sources`. */
-extern const ParspanKind parspan_resources_kinds[], parspan_locks_kinds[], parspan_waits_kinds[],
-    parspan_span_kinds[], parspan_teams_kinds[], parspan_grain_kinds[], parspan_idle_kinds[],
-    parspan_machine_kinds[];
+extern const ParspanKind parspan_resources_kinds[], parspan_locks_kinds[], parspan_ranks_kinds[],
+    parspan_waits_kinds[], parspan_span_kinds[], parspan_teams_kinds[], parspan_grain_kinds[],
+    parspan_idle_kinds[], parspan_machine_kinds[];
 
 /* locks.c: turns at a lock outlast the span, more by their own time than by serial code. */
 bool parspan_report_is_lock_bound(const ParspanReport *report);
 const char *parspan_kind_advice(const ParspanKind *kind, const ParspanRow *row);
+/* ranks.c: a rank's loss to unequal work, on this many cores; or with 0, one thread's in the
+ * recorded run. It has no row unless the report is of a whole job. */
+ParspanWaste parspan_report_find_imbalance(const ParspanReport *report, uint32_t cores);
 /* waits.c: whether the critical path blocks for at least this share of its time. */
 bool parspan_report_blocks(const ParspanReport *report, double share);
 /* resources.c: the row of the line where threads spin most, or NULL if they hardly do. */

@@ -9,13 +9,16 @@
 #define MOST_STRAND_PASSES 40000000U
 #define LEAST_TRIED 2U
 #define MOST_TRIED 16U
+/* Each outcome of a job has a cost for up to this many arcs. */
+#define MOST_BATCHED_STRANDS 20000000U
 
 /* A problem, and its loss in the process with the most work. */
 typedef struct {
   ParspanProblem *problem;
   ParspanWaste loss;
   double measured_ns;
-  double share; /* of the forecast's time, or else of the recorded run's */
+  double share;          /* of the forecast's time, or else of the recorded run's */
+  ParspanOutcome *after; /* with its fix, or NULL */
 } Subject;
 
 static Subject *subject_of(GArray *subjects, ParspanProblem *problem, const ParspanWaste *loss) {
@@ -51,6 +54,9 @@ static void add_expected(ParspanDiagnosis *diagnosis, GArray *subjects) {
 static void add_measured(ParspanDiagnosis *diagnosis, GArray *subjects) {
   g_autoptr(GArray) losses =
       diagnosis->processes ? parspan_balance_draw(diagnosis->report).losses : NULL;
+  ParspanWaste imbalance = parspan_report_find_imbalance(diagnosis->report, 0);
+  if (losses && imbalance.row)
+    g_array_append_val(losses, imbalance);
   for (guint i = 0; losses && i < losses->len; i++) {
     const ParspanWaste *loss = &g_array_index(losses, ParspanWaste, i);
     ParspanProblem *problem =
@@ -58,7 +64,9 @@ static void add_measured(ParspanDiagnosis *diagnosis, GArray *subjects) {
     if (!problem || (problem->severity < PARSPAN_LEAST_SEVERITY && !problem->is_expected))
       continue;
     Subject *subject = subject_of(subjects, problem, loss);
-    subject->measured_ns += loss->ns;
+    /* In a job, some of a rank's waiting in MPI has been blamed on its cause. */
+    subject->measured_ns +=
+        imbalance.row ? MIN(loss->ns, problem->lost_ns / diagnosis->processes) : loss->ns;
     subject->share = MAX(subject->share, problem->severity);
   }
 }
@@ -91,12 +99,11 @@ static ParspanScenario *scenario_for(const ParspanReport *base, const Subject *s
   return scenario;
 }
 
-static void forecast_gains(const ParspanDiagnosis *diagnosis, const Subject *subject,
-                           ParspanScenario *fix) {
+static void forecast_gains(const ParspanDiagnosis *diagnosis, const Subject *subject) {
   const ParspanReport *base = diagnosis->report;
   ParspanProblem *problem = subject->problem;
   ParspanCure cure = problem->kind->cure;
-  g_autoptr(ParspanOutcome) after = parspan_outcome_under(base->outcome, fix);
+  g_autoptr(ParspanOutcome) after = subject->after;
   uint32_t cores = parspan_outcome_cores(base->outcome);
   /* Code that was measured as scheduled may divide further without any fix. */
   bool is_capped = subject->loss.row->own_basis == PARSPAN_BASIS_AS_SCHEDULED &&
@@ -130,7 +137,7 @@ static bool is_much(const Subject *subject) {
                    subject->loss.row->cost.critical_ns > PARSPAN_SHORTEST_RUN_NS;
 }
 
-static void predict(const ParspanDiagnosis *diagnosis, const Subject *subject, GHashTable *fixes,
+static void predict(const ParspanDiagnosis *diagnosis, Subject *subject, GHashTable *fixes,
                     char *const *source) {
   const ParspanReport *base = diagnosis->report;
   ParspanProblem *problem = subject->problem;
@@ -145,7 +152,7 @@ static void predict(const ParspanDiagnosis *diagnosis, const Subject *subject, G
       remedy.changes->len ? parspan_changes_command("whatif", source, remedy.changes) : NULL;
   ParspanScenario *fix = problem->is_unpriced ? NULL : scenario_for(base, subject, &remedy);
   if (fix)
-    forecast_gains(diagnosis, subject, fix);
+    subject->after = parspan_outcome_under(base->outcome, fix);
   else if (subject->measured_ns > 0)
     problem->gain = gain_as_measured(base, subject, least_without_cure(base, subject));
   problem->is_moot = problem->command
@@ -164,10 +171,19 @@ void parspan_diagnosis_predict(ParspanDiagnosis *diagnosis, char *const *source)
   add_expected(diagnosis, subjects);
   add_measured(diagnosis, subjects);
   g_array_sort(subjects, by_share);
-  uint32_t strands = diagnosis->report->run->graph->strands.count;
-  guint count = MIN(subjects->len, CLAMP(MOST_STRAND_PASSES / strands, LEAST_TRIED, MOST_TRIED));
-  for (guint i = 0; i < count; i++) {
-    predict(diagnosis, &g_array_index(subjects, Subject, i), fixes, source);
+  const ParspanOutcome *outcome = diagnosis->report->outcome;
+  guint count =
+      MIN(subjects->len, CLAMP(MOST_STRAND_PASSES / parspan_outcome_count_strands(outcome),
+                               LEAST_TRIED, MOST_TRIED));
+  /* A job's ranks are read again once for all the outcomes that are there by then. */
+  guint batch =
+      outcome->job ? MAX(MOST_BATCHED_STRANDS / parspan_outcome_count_strands(outcome), 1) : 1;
+  Subject *all = (Subject *)subjects->data;
+  for (guint i = 0, ready = 0; i < count; i++) {
+    for (guint end = MIN(i + batch, count); i % batch == 0 && ready < end; ready++)
+      predict(diagnosis, &all[ready], fixes, source);
+    if (all[i].after)
+      forecast_gains(diagnosis, &all[i]);
     parspan_progress_report("Trying fixes", (i + 1.0) / count);
   }
 }

@@ -20,6 +20,7 @@ typedef enum {
   PARSPAN_WASTE_BANDWIDTH = 1 << 13, /* only a forecast has this */
   PARSPAN_WASTE_MERGE = 1 << 14,
   PARSPAN_WASTE_FAULTS = 1 << 15, /* on memory that is kept; only a forecast has this */
+  PARSPAN_WASTE_RANKS = 1 << 20,  /* of a whole job, to unequal work; its row is the late code's */
   PARSPAN_WASTE_ANY_IDLE = PARSPAN_WASTE_IDLE | PARSPAN_WASTE_BRIEF,
 } ParspanWasteSource;
 

@@ -1,5 +1,6 @@
 #include "findings/remedy.h"
 
+#include "profiles/order.h"
 #include "profiles/source.h"
 #include "whatif/fixes.h"
 
@@ -231,13 +232,20 @@ static void lighten(const Case *own) {
   change(own, PARSPAN_CHANGE_TRAFFIC, target_of(own, true), LESS_TRAFFIC);
 }
 
+static void balance(const Case *own) {
+  ParspanTarget *target = parspan_report_parse_target(
+      own->report, parspan_report_order(own->report)->late.target, NULL);
+  change(own, PARSPAN_CHANGE_BALANCE,
+         target ?: parspan_target_parse(own->report->run, PARSPAN_ALL_SITES, NULL), 1);
+}
+
 ParspanRemedy parspan_remedy_find(const ParspanWaste *loss, uint32_t cores) {
   static void (*const cures[PARSPAN_N_CURES])(const Case *) = {
       [PARSPAN_CURE_DIVIDE] = divide,         [PARSPAN_CURE_DIVIDE_CODE] = divide_code,
       [PARSPAN_CURE_WIDEN] = widen,           [PARSPAN_CURE_RESCHEDULE] = reschedule,
       [PARSPAN_CURE_SHARE] = share,           [PARSPAN_CURE_COARSEN] = coarsen,
       [PARSPAN_CURE_UNSHARE] = unshare_place, [PARSPAN_CURE_KEEP] = keep,
-      [PARSPAN_CURE_LIGHTEN] = lighten};
+      [PARSPAN_CURE_LIGHTEN] = lighten,       [PARSPAN_CURE_BALANCE] = balance};
   const ParspanKind *kind = parspan_kind_of(loss);
   const ParspanRow *row = loss->row;
   ParspanRemedy remedy = {.changes = parspan_changes_new(),

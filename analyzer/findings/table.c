@@ -3,8 +3,9 @@
 
 /* An earlier row is the graver finding, and has the first claim to a loss. */
 static const ParspanKind *const families[] = {
-    parspan_resources_kinds, parspan_locks_kinds, parspan_waits_kinds, parspan_span_kinds,
-    parspan_teams_kinds,     parspan_grain_kinds, parspan_idle_kinds,  parspan_machine_kinds};
+    parspan_resources_kinds, parspan_locks_kinds, parspan_ranks_kinds,
+    parspan_waits_kinds,     parspan_span_kinds,  parspan_teams_kinds,
+    parspan_grain_kinds,     parspan_idle_kinds,  parspan_machine_kinds};
 
 static bool claims(const ParspanKind *kind, const ParspanWaste *loss) {
   return kind->sources & loss->source &&

@@ -1,7 +1,5 @@
-/* Findings about waiting for what is not in the graph: sleep, I/O, signals and MPI. */
+/* Findings about waiting for what is not in the graph: sleep, I/O and signals. */
 #include "findings/findings.h"
-
-#include "profiles/job.h"
 
 static const char *why_unmodelled(const ParspanRow *row) {
   if (row->site->kind == PARSPAN_SITE_GRAPH)
@@ -60,26 +58,6 @@ static char *find_blocking(ParspanFinding *finding) {
                              : "");
 }
 
-static char *find_mpi_wait(ParspanFinding *finding) {
-  const ParspanReport *report = finding->report;
-  double share = MIN(parspan_ratio(report->mpi_wait_ns, report->elapsed_ns), 1);
-  if (share < PARSPAN_NOTABLE_SHARE)
-    return NULL;
-  parspan_finding_set_site(finding, report->mpi_calls->pdata[0]);
-  finding->comes_first = share >= PARSPAN_MOSTLY_WAITING;
-  finding->voice = finding->comes_first ? PARSPAN_VOICE_OPENS : PARSPAN_VOICE_DOUBTS;
-  return g_strdup_printf("this process waits in MPI for %s of its time, most of all in %s, which "
-                         "the figures leave out and more threads will not shorten",
-                         parspan_figure_percent(share).text, finding->place);
-}
-
-static char *find_unseen_mpi(ParspanFinding *finding) {
-  const ParspanPart *part = finding->report->part;
-  return part->job.size > 1 && !parspan_part_find_notice(part, PARSPAN_NOTICE_MPI)
-             ? g_strdup("any waiting in MPI could not be told from work")
-             : NULL;
-}
-
 /* This covers the main thread too, which has no site of its own to mark as unmodelled. */
 static char *find_signal_wait(ParspanFinding *finding) {
   const ParspanReport *report = finding->report;
@@ -123,21 +101,6 @@ const ParspanKind parspan_waits_kinds[] = {
      .cure = PARSPAN_CURE_WAKE,
      .advice = "Shorten those waits, or move them to a task or thread of their own, so that the "
                "computation goes on meanwhile."},
-    {.name = "wait-in-mpi",
-     .limit = "mpi",
-     .find = find_mpi_wait,
-     .sources = PARSPAN_WASTE_GAP,
-     .sites = PARSPAN_AT(MPI),
-     .part = PARSPAN_TIME_SYNCHRONISATION,
-     .confidence = 1,
-     .problem = "The whole rank waits in",
-     .advice = "Even out the ranks' work, or overlap the communication with computation. If the "
-               "call is MPI_Init or MPI_Finalize, it is a fixed cost."},
-    {.limit = "unmodelled",
-     .find = find_unseen_mpi,
-     .is_of_span = true,
-     .voice = PARSPAN_VOICE_DOUBTS,
-     .advice = "The warnings say more."},
     {.name = "wait-for-thread",
      .limit = "unmodelled",
      .find = find_signal_wait,

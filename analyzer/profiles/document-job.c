@@ -1,7 +1,7 @@
 /* A report's processes, its ranks and its waits in MPI. */
 #include "profiles/document.h"
 
-#include "profiles/job.h"
+#include "profiles/order.h"
 
 #define SHOWN_ROWS 5U
 #define SHOWN_RANKS 8U
@@ -104,7 +104,51 @@ static void put_missing(ParspanItem *list, const GArray *ranges) {
   }
 }
 
-static void put_job(ParspanItem *object, const ParspanJobReport *job) {
+static void put_path(ParspanItem *list, const ParspanJobOrder *order) {
+  for (guint i = 0; i < order->rows->len; i++) {
+    const ParspanJobPathRow *row = &g_array_index(order->rows, ParspanJobPathRow, i);
+    ParspanItem *object = parspan_put_object(
+        list, NULL,
+        .is_minor = parspan_ratio(row->critical_ns, order->span_ns) < PARSPAN_MINOR_SHARE);
+    parspan_put_time(object, "critical_ns", row->critical_ns, .heading = "critical",
+                     .whole = (double)order->span_ns, .is_hot = true);
+    parspan_put_count(object, "rank", row->rank, .heading = "rank",
+                      .shown = parspan_words(object, "%u", row->rank));
+    parspan_put_text(object, "file", row->file);
+    parspan_put_count(object, "line", parspan_unless_zero(row->line));
+    parspan_put_text(object, "function", row->function);
+    parspan_put_text(object, "kind", row->kind);
+    parspan_put_place(object, NULL, row->place, .heading = "code", .remark = row->function);
+  }
+}
+
+void parspan_report_put_job_path(ParspanItem *item, const ParspanReport *report) {
+  const ParspanJobOrder *order = report->base ? NULL : parspan_report_order(report);
+  if (order)
+    put_path(parspan_put_list(item, NULL, .heading = "Critical path across the ranks",
+                              .most = SHOWN_ROWS, .not_in = PARSPAN_IN_JSON),
+             order);
+}
+
+/* After a change, only the span is worked out again. */
+static void put_order(ParspanItem *object, const ParspanJobOrder *order,
+                      const ParspanReport *report) {
+  const ParspanJobGraph *graph = order->graph;
+  parspan_put_time(object, "span_ns", parspan_report_job_span_ns(report));
+  parspan_put_text(object, "basis", parspan_basis_name(order->basis));
+  parspan_put_text(object, "gap", order->gap);
+  parspan_put_count(object, "messages", graph ? graph->n_messages : 0);
+  parspan_put_count(object, "unmatched", graph ? graph->n_unmatched : 0);
+  parspan_put_time(object, "ideal_ns", parspan_known_if(graph && !report->base, order->ideal_ns));
+  parspan_put_time(object, "imbalance_ns",
+                   parspan_known_if(graph && !report->base, order->imbalance_ns));
+  ParspanItem *path = parspan_put_list(object, "critical_path");
+  if (!report->base)
+    put_path(path, order);
+}
+
+static void put_job(ParspanItem *object, const ParspanJobReport *job, const ParspanReport *report) {
+  put_order(object, job->order, report);
   parspan_put_count(object, "size", job->size);
   parspan_put_count(object, "hosts", job->n_hosts);
   parspan_put_time(object, "work_ns", job->work_ns);
@@ -125,7 +169,7 @@ void parspan_report_put_job(ParspanItem *item, const ParspanReport *report) {
   put_calls(parspan_put_list(item, "mpi_calls", .heading = "Waiting in MPI", .most = SHOWN_ROWS),
             report->mpi_calls);
   if (recorded->job)
-    put_job(parspan_put_object(item, "job"), recorded->job);
+    put_job(parspan_put_object(item, "job"), recorded->job, report);
   else
     parspan_put_text(item, "job", NULL);
   put_processes(item, recorded);

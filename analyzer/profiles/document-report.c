@@ -12,11 +12,12 @@ static void put_forecast(ParspanItem *object, const ParspanForecast *forecast) {
   parspan_put_text(object, "machine", forecast->machine);
   parspan_put_count(object, "cores", forecast->cores);
   parspan_put_ratio(object, "speedup", forecast->speedup, .heading = "Speed-up", .is_bold = true,
-                    .remark = parspan_words(object, "on %u core%s of %s, and likely from %s to %s",
-                                            forecast->cores, parspan_plural(forecast->cores),
-                                            parspan_forecast_machine_words(forecast),
-                                            parspan_figure_ratio(forecast->least_speedup).text,
-                                            parspan_figure_ratio(forecast->most_speedup).text));
+                    .remark = parspan_words(
+                        object, "on %u core%s%s of %s, and likely from %s to %s", forecast->cores,
+                        parspan_plural(forecast->cores), forecast->is_of_job ? " a rank" : "",
+                        parspan_forecast_machine_words(forecast),
+                        parspan_figure_ratio(forecast->least_speedup).text,
+                        parspan_figure_ratio(forecast->most_speedup).text));
   parspan_put_ratio(object, "lower", forecast->least_speedup);
   parspan_put_ratio(object, "upper", forecast->most_speedup);
   parspan_put_time(object, "one_core_ns", forecast->one_core_ns);
@@ -87,6 +88,7 @@ ParspanDocument *parspan_report_begin_document(const ParspanReport *report) {
 }
 
 void parspan_report_put_details(ParspanItem *item, const ParspanReport *report, bool all_rows) {
+  parspan_report_put_job_path(item, report);
   parspan_report_put_sites(item, report, all_rows);
   parspan_report_put_code(item, report, all_rows);
   parspan_report_put_run(item, report, all_rows);

@@ -134,8 +134,11 @@ static void put_path(ParspanItem *list, const GArray *path) {
 }
 
 void parspan_report_put_sites(ParspanItem *item, const ParspanReport *report, bool all_rows) {
-  put_sites(parspan_put_list(item, "sites", .heading = "Critical path", .most = SHOWN_SITES),
-            report, all_rows);
+  const char *heading =
+      report->job ? parspan_words(item, "Critical path of rank %u alone", report->part->job.rank)
+                  : "Critical path";
+  put_sites(parspan_put_list(item, "sites", .heading = heading, .most = SHOWN_SITES), report,
+            all_rows);
   put_locks(parspan_put_list(item, "locks", .heading = "Locks", .most = SHOWN_LOCKS,
                              .not_in = all_rows ? 0 : PARSPAN_IN_TEXT),
             report);

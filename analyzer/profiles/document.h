@@ -35,3 +35,5 @@ void parspan_report_put_sites(ParspanItem *item, const ParspanReport *report, bo
 void parspan_report_put_code(ParspanItem *item, const ParspanReport *report, bool all_rows);
 void parspan_report_put_run(ParspanItem *item, const ParspanReport *report, bool all_rows);
 void parspan_report_put_job(ParspanItem *item, const ParspanReport *report);
+/* For people; JSON has the same in `job`. */
+void parspan_report_put_job_path(ParspanItem *item, const ParspanReport *report);

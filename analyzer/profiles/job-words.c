@@ -1,5 +1,5 @@
 /* What the verdict and the warnings say of a job. No sentence grows with the number of ranks. */
-#include "profiles/job.h"
+#include "profiles/order.h"
 
 #define NAMED_RANGES 6U
 
@@ -80,6 +80,23 @@ static void add_outliers(const ParspanJobReport *job, GString *verdict, ParspanR
                            PARSPAN_RATIO(furthest_ns, job->median_work_ns));
 }
 
+static void add_span(const ParspanJobReport *job, GString *verdict) {
+  const ParspanJobOrder *order = job->order;
+  g_autofree uint64_t *member_ns = g_new0(uint64_t, order->graph->members.count);
+  uint32_t top = 0;
+  for (guint i = 0; i < order->stretches->len; i++) {
+    const ParspanRankStretch *stretch = &g_array_index(order->stretches, ParspanRankStretch, i);
+    member_ns[stretch->member] += stretch->critical_ns;
+    top = member_ns[stretch->member] > member_ns[top] ? stretch->member : top;
+  }
+  g_string_append_printf(
+      verdict,
+      "The job has %s of work and a span of %s%s, and %s of its critical path is on rank %u. ",
+      PARSPAN_TIME(job->work_ns), order->basis == PARSPAN_BASIS_LOWER_BOUND ? "at least " : "",
+      PARSPAN_TIME(order->span_ns), PARSPAN_PERCENT(member_ns[top], order->span_ns),
+      order->graph->members.at[top].rank);
+}
+
 void parspan_job_add_verdict(const ParspanReport *report, GString *verdict) {
   const ParspanJobReport *job = report->job;
   const GArray *waiting = job->with[PARSPAN_RANK_WAITING];
@@ -89,5 +106,12 @@ void parspan_job_add_verdict(const ParspanReport *report, GString *verdict) {
   add_outliers(job, verdict, PARSPAN_RANK_LIGHT);
   if (waiting->len)
     g_string_append_printf(verdict, "Most of the time of %s goes to waiting in MPI. ", waiters);
-  g_string_append_printf(verdict, "The span is per rank, and what follows is about %s. ", own);
+  if (job->order->graph)
+    add_span(job, verdict);
+  g_string_append_printf(verdict,
+                         report->outcome->job ? "Work, span and sites elsewhere are those of %s. "
+                         : job->order->graph
+                             ? "The rest is about %s alone. "
+                             : "The span is per rank, and what follows is about %s. ",
+                         own);
 }

@@ -1,5 +1,6 @@
 #include "profiles/job.h"
 
+#include "profiles/order.h"
 #include "whatif/series.h"
 
 /* A rank stands out if its work is this many times the median, or that much less. */
@@ -99,7 +100,8 @@ static GArray *list_with(const ParspanJobReport *job, ParspanRankTrait trait) {
   return numbers;
 }
 
-ParspanJobReport *parspan_job_report_new(const GArray *processes, GArray *present) {
+ParspanJobReport *parspan_job_report_new(const GArray *processes, GArray *present,
+                                         ParspanJobOrder **order) {
   g_autoptr(GArray) ranks = gather_ranks(processes);
   if (!ranks->len)
     return NULL;
@@ -110,6 +112,8 @@ ParspanJobReport *parspan_job_report_new(const GArray *processes, GArray *presen
   find_missing(job, present);
   for (ParspanRankTrait trait = 0; trait < PARSPAN_N_RANK_TRAITS; trait++)
     job->with[trait] = list_with(job, trait);
+  job->order = g_steal_pointer(order);
+  parspan_job_order_finish(job->order, job);
   return job;
 }
 
@@ -118,6 +122,7 @@ void parspan_job_report_free(ParspanJobReport *job) {
     g_array_unref(job->with[i]);
   g_array_unref(job->ranks);
   g_array_unref(job->missing);
+  parspan_job_order_free(job->order);
   g_free(job);
 }
 

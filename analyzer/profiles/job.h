@@ -18,6 +18,8 @@ typedef enum {
   PARSPAN_N_RANK_TRAITS
 } ParspanRankTrait;
 
+typedef struct ParspanJobOrder ParspanJobOrder;
+
 struct ParspanJobReport {
   uint32_t size;
   /* ParspanProcessRow, by rank. Each is the rank's busiest process, with the sums of them all. The
@@ -29,6 +31,7 @@ struct ParspanJobReport {
   uint64_t work_ns;
   uint64_t median_work_ns;
   GArray *with[PARSPAN_N_RANK_TRAITS]; /* uint32_t: ranks, in order */
+  ParspanJobOrder *order;
 };
 
 typedef struct {
@@ -37,8 +40,10 @@ typedef struct {
 } ParspanRankRange;
 
 /* `processes` is sorted by work. `present` has the number of each rank that left a part, with or
- * without a row. NULL if no process is one of several ranks. */
-ParspanJobReport *parspan_job_report_new(const GArray *processes, GArray *present);
+ * without a row. NULL if no process is one of several ranks. Otherwise it takes `*order`, which has
+ * them all. */
+ParspanJobReport *parspan_job_report_new(const GArray *processes, GArray *present,
+                                         ParspanJobOrder **order);
 void parspan_job_report_free(ParspanJobReport *job);
 /* NULL if it has no row. */
 const ParspanProcessRow *parspan_job_find_rank(const ParspanJobReport *job, uint32_t rank);

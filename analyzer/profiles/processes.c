@@ -6,7 +6,7 @@
 #include "format/names.h"
 #include "profile/error.h"
 #include "profile/interrupts.h"
-#include "profiles/job.h"
+#include "profiles/order.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -26,7 +26,8 @@ struct ParspanProcesses {
   const char *top_path;
   guint top_row;
   GArray *processes;
-  GArray *ranks;            /* uint32_t: those that have a part */
+  GArray *ranks; /* uint32_t: those that have a part */
+  ParspanJobOrder *order;
   GPtrArray *other_regions; /* of the parts that lack the chosen one */
   bool lacks_region;
   uint64_t stopped_pid; /* the last process whose recorder gave up */
@@ -131,6 +132,7 @@ static gboolean add_process(ParspanProcesses *reading, const char *path, GError 
     reading->top_row = reading->processes->len;
   }
   g_array_append_val(reading->processes, row);
+  parspan_job_order_add(reading->order, reading->latest);
   return TRUE;
 }
 
@@ -183,11 +185,13 @@ static void warn_of_stopped(ParspanReport *top, const ParspanProcesses *reading)
                       parspan_missed_remedy(reading->stop_errno));
 }
 
-static void add_others(ParspanReport *top, const ParspanProcesses *reading) {
+static void add_others(ParspanReport *top, ParspanProcesses *reading) {
   g_array_sort(reading->processes, parspan_process_by_work);
   top->processes = g_array_ref(reading->processes);
-  top->job = parspan_job_report_new(top->processes, reading->ranks);
+  top->job = parspan_job_report_new(top->processes, reading->ranks, &reading->order);
   if (top->job) {
+    if (top->job->order->graph && !reading->request->has_rank)
+      parspan_outcome_join_job(top->outcome, top->job->order->graph);
     parspan_report_warn_of_job(top);
   } else if (top->processes->len > 1) {
     parspan_report_warn(
@@ -230,6 +234,7 @@ ParspanProcesses *parspan_processes_new(const char *folder, const ParspanRequest
                                 .repeats = repeats,
                                 .processes = g_array_new(FALSE, FALSE, sizeof(ParspanProcessRow)),
                                 .ranks = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+                                .order = parspan_job_order_new(),
                                 .other_regions = g_ptr_array_new_with_free_func(g_free)};
   g_array_set_clear_func(reading->processes, clear_process);
   reading->paths = parspan_profile_list(folder, &reading->error);
@@ -244,6 +249,7 @@ void parspan_processes_free(ParspanProcesses *reading) {
   g_clear_error(&reading->error);
   g_array_unref(reading->processes);
   g_array_unref(reading->ranks);
+  g_clear_pointer(&reading->order, parspan_job_order_free);
   g_ptr_array_unref(reading->other_regions);
   g_free(reading);
 }

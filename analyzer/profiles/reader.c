@@ -2,6 +2,7 @@
  * it to have had. At most two graphs are held at once. */
 #include "profiles/reader.h"
 
+#include "profiles/order.h"
 #include "profiles/processes.h"
 
 typedef struct {
@@ -157,6 +158,8 @@ ParspanReport *parspan_reader_finish(ParspanReader *reader, GError **error) {
   }
   ParspanReport *report = g_steal_pointer(&reader->latest);
   report->spread = spread_of(reader);
+  if (parspan_report_order(report))
+    parspan_job_order_trace(report->job->order, report);
   for (guint i = 0; i < reader->warnings->len; i++)
     parspan_report_warn(report, "%s", (const char *)reader->warnings->pdata[i]);
   if (reader->repeats.costs_vary)

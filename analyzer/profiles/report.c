@@ -13,7 +13,6 @@ void parspan_report_free(ParspanReport *report) {
   for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
     g_clear_pointer(&arrays[i], g_array_unref);
   g_ptr_array_unref(report->mpi_calls);
-  g_clear_pointer(&report->job, parspan_job_report_free);
   g_ptr_array_unref(report->warnings);
   g_ptr_array_unref(report->notes);
   g_free(report->verdict);
@@ -21,6 +20,7 @@ void parspan_report_free(ParspanReport *report) {
   g_free(report->advice);
   g_free(report->advice_command);
   parspan_outcome_free(report->outcome);
+  g_clear_pointer(&report->job, parspan_job_report_free);
   if (!report->base)
     parspan_run_free(report->run);
   g_free(report);
@@ -161,7 +161,10 @@ char *parspan_forecast_describe(const ParspanForecast *forecast) {
           ? g_strdup(" A second core is not worth having.")
           : g_strdup_printf(" More than %u cores are not worth having.", forecast->best_cores);
   return g_strdup_printf(
-      "On %u core%s of %s, this program would be about %s times as %s as on one.%s",
+      forecast->is_of_job
+          ? "With %u core%s of %s for each rank, this job would be about %s times as %s as with "
+            "one each.%s"
+          : "On %u core%s of %s, this program would be about %s times as %s as on one.%s",
       forecast->cores, parspan_plural(forecast->cores), parspan_forecast_machine_words(forecast),
       parspan_figure_ratio(is_slower ? 1 / MAX(forecast->speedup, 1e-9) : forecast->speedup).text,
       is_slower ? "slow" : "fast", worth);

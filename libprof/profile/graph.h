@@ -129,6 +129,10 @@ typedef struct {
   uint32_t number : 30; /* receives that were posted earlier, or arrivals that a departure needs */
 } ParspanPort;
 
+static inline bool parspan_port_is_outgoing(const ParspanPort *port) {
+  return port->kind == PARSPAN_PORT_SEND || port->kind == PARSPAN_PORT_ARRIVE;
+}
+
 /* What a site's own tasks, or a context's, asked of the runtime and of locks. */
 typedef struct {
   uint64_t tasks;

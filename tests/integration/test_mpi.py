@@ -63,7 +63,7 @@ def assert_rank_0_waited(folder, tag, source=SOURCE):
 def test_waiting_is_not_work(mpi):
     result = assert_rank_0_waited(record_job(mpi, program(mpi), "barrier"), "barrier")
     assert result["threads"] == 1 and result["locks"] == [] and result["host"]
-    assert "span is per rank" in result["verdict"]
+    assert "The rest is about rank 0 alone" in result["verdict"]
 
 
 @pytest.mark.timing

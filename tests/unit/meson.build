@@ -35,6 +35,7 @@ foreach name : [
   'folder',
   'forecast',
   'functions',
+  'job',
   'legs',
   'machine',
   'map',

@@ -91,6 +91,14 @@ typedef struct {
 Script *script_new_rank(RankScript rank);
 /* Makes the profile if need be. */
 void rank_write(const char *folder, RankScript rank);
+/* A rank whose messages are recorded, and that has done nothing yet. */
+Script *script_new_member(uint32_t rank, uint32_t size);
+/* Ends the rank's process, and frees its script. */
+void script_write_rank(Script *script, const char *folder, uint32_t rank);
+/* Calls of MPI that wait for `wait_ns`. A receive follows `posted` earlier ones. */
+void thread_send(Thread *thread, uint32_t to, uint32_t tag);
+void thread_receive(Thread *thread, uint64_t wait_ns, uint32_t from, uint32_t tag, uint32_t posted);
+void thread_meet(Thread *thread, uint64_t wait_ns, uint64_t key, uint32_t size);
 
 /* Each of these ends the process with the main thread's last event, so only one may be called. */
 GBytes *script_bytes(Script *script);

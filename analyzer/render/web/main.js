@@ -4,12 +4,12 @@ import { html, present } from "./dom.js";
 import { flameGraph } from "./flame.js";
 import { changedCurve, predictedCurve } from "./forecasts.js";
 import { fitCharts } from "./model.js";
-import { breadthChart, linkSources, sourceListings } from "./report.js";
+import { breadthChart, jobPathChart, linkSources, sourceListings } from "./report.js";
 import { speedupExplorer } from "./sliders.js";
 import { heatMap } from "./variance.js";
 
 // Each draws from the document's JSON.
-const PICTURES = { breadthChart, changedCurve, fitCharts, flameGraph, heatMap, predictedCurve, sourceListings, speedupExplorer };
+const PICTURES = { breadthChart, changedCurve, fitCharts, flameGraph, heatMap, jobPathChart, predictedCurve, sourceListings, speedupExplorer };
 
 function switchTheme() {
   document.documentElement.classList.toggle("dark");

@@ -34,6 +34,25 @@ export function breadthChart({ breadth, span_ns: span }) {
   ];
 }
 
+export function jobPathChart({ job, job_path: stretches }) {
+  const last = job.size - 1;
+  const ticks = job.size <= 12 ? Array.from({ length: job.size }, (_, rank) => rank) : undefined;
+  const middle = ({ rank, place, start_ns: start, end_ns: end }) => [(start + end) / 2, rank, `rank ${rank}${place ? `: ${place}` : ""}`];
+  return [
+    note("The rank that everything else waits for, at each moment of the job's span. A step up or down is a message or a collective."),
+    chart({
+      width: 1060,
+      height: 260,
+      x: { label: "along the job's critical path", show: time },
+      y: { label: "rank", low: -0.5, high: last + 0.5, ticks },
+      series: [
+        { shape: "line", style: "hot thin", points: stretches.flatMap((stretch) => [[stretch.start_ns, stretch.rank], [stretch.end_ns, stretch.rank]]) },
+        { shape: "dots", style: "hot", points: stretches.map(middle) },
+      ],
+    }),
+  ];
+}
+
 function listing(lines, report, anchorOf) {
   const share = (ns, whole, tone) => html("td", { class: "number" }, ns > 0 && bar(ns / whole, percent(ns / whole), tone));
   const styleOf = (line, index) => [index && line.line > lines[index - 1].line + 1 && "jump", line.is_to_change && "marked"].filter(Boolean).join(" ");

@@ -10,7 +10,8 @@
 #define LEVEL 0.05
 
 static double least_ns(const ParspanDiff *diff, ParspanMetric metric) {
-  bool is_path = metric == PARSPAN_METRIC_SPAN || metric == PARSPAN_METRIC_ELAPSED;
+  bool is_path = metric == PARSPAN_METRIC_SPAN || metric == PARSPAN_METRIC_ELAPSED ||
+                 metric == PARSPAN_METRIC_JOB_SPAN;
   if (metric == PARSPAN_METRIC_TASKS)
     return 1;
   const ParspanSubject *program = diff->sides[PARSPAN_BASE]->program;

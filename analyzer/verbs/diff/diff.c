@@ -187,7 +187,7 @@ static double excess_of(const ParspanGate *gate, const ParspanDelta *delta) {
              gate->metric == PARSPAN_METRIC_TASKS ? 0 : LEAST_GATED_NS);
 }
 
-/* One slow rank holds up a job, so each is held to the limit. */
+/* One slow rank holds up a job, so each is held to the limit. So is the span across them. */
 static void judge_gate(const ParspanDiff *diff, ParspanGate *gate) {
   double most = excess_of(gate, &diff->totals[gate->metric]);
   for (guint i = 0; i < diff->ranks->len; i++) {
@@ -198,7 +198,10 @@ static void judge_gate(const ParspanDiff *diff, ParspanGate *gate) {
       most = excess_of(gate, &delta);
     }
   }
-  gate->has_failed = most > 0;
+  gate->is_of_job =
+      gate->metric == PARSPAN_METRIC_SPAN && excess_of(gate, &diff->job_span) > MAX(most, 0);
+  gate->rank = gate->is_of_job ? NULL : gate->rank;
+  gate->has_failed = most > 0 || gate->is_of_job;
 }
 
 static gboolean judge_gates(ParspanDiff *diff, GError **error) {

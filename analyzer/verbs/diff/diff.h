@@ -79,6 +79,7 @@ typedef struct {
   double share;
   bool has_failed;
   const ParspanRankDelta *rank; /* of two jobs: the one that is furthest over, or least within */
+  bool is_of_job;               /* or else the whole job's span is */
 } ParspanGate;
 
 typedef struct {
@@ -91,6 +92,7 @@ typedef struct {
   GPtrArray *findings;              /* ParspanDelta of sites, locks and the path, by time added */
   GArray *events;                   /* ParspanSharedEvent */
   GArray *ranks;                    /* ParspanRankDelta, by work added */
+  ParspanDelta job_span;            /* it has no sides unless both jobs' ranks are joined */
   GArray *gates;
   char *verdict;
   char *command; /* the one that would tell what this comparison cannot, or NULL */

@@ -214,6 +214,8 @@ static void put_profile(ParspanDocument *document, const ParspanDiff *diff, int 
   parspan_put_text(profile, "basis", parspan_basis_name(measure->report->basis));
   for (int i = 0; i < PARSPAN_N_SHOWN_METRICS; i++)
     parspan_put_count(profile, keys[i], diff->totals[i].values[side]);
+  parspan_put_count(profile, "job_span_ns",
+                    parspan_known_if(diff->job_span.sides[side], diff->job_span.values[side]));
 }
 
 static void put_totals(ParspanDocument *document, const ParspanDiff *diff) {
@@ -234,6 +236,11 @@ static void put_totals(ParspanDocument *document, const ParspanDiff *diff) {
     parspan_put_text(row, "metric", parspan_metric_name(metric), .heading = "",
                      .shown = titles[metric]);
     put_change(row, &totals[metric], "added", 0);
+  }
+  if (diff->job_span.sides[PARSPAN_BASE]) {
+    ParspanItem *row = parspan_put_object(list, NULL, .record = "program");
+    parspan_put_text(row, "metric", "job-span", .heading = "", .shown = "The job's span");
+    put_change(row, &diff->job_span, "added", 0);
   }
   put_events(parspan_put_list(document, "events"), "program", diff, totals);
 }

@@ -1,6 +1,6 @@
 #include "verbs/diff/measure.h"
 
-#include "profiles/job.h"
+#include "profiles/order.h"
 
 #include <string.h>
 
@@ -296,6 +296,8 @@ void parspan_measure_add_run(ParspanMeasure *measure, const ParspanReport *repor
   add(measure, measure->program, PARSPAN_METRIC_CPU_WAIT, (double)totals->preempted_ns);
   add(measure, measure->program, PARSPAN_METRIC_LOCKED, (double)report->outcome->locked_ns);
   add(measure, measure->program, PARSPAN_METRIC_KERNEL, (double)report->part->kernel_ns);
+  if (parspan_report_order(report))
+    add(measure, measure->program, PARSPAN_METRIC_JOB_SPAN, (double)report->job->order->span_ns);
   add_sites(measure, report);
   add_regions(measure, report);
   add_functions(measure, report);

@@ -31,6 +31,7 @@ typedef enum {
   PARSPAN_METRIC_SPIN,     /* in spin loops, */
   PARSPAN_METRIC_PAGES,    /* and in faulting, mapping and unmapping pages */
   PARSPAN_METRIC_MPI_WAIT, /* only a rank has it */
+  PARSPAN_METRIC_JOB_SPAN, /* only the program has it, if its ranks are joined */
   PARSPAN_N_METRICS
 } ParspanMetric;
 

@@ -1,7 +1,7 @@
 /* Two jobs, rank by rank. */
 #include "verbs/diff/diff.h"
 
-#include "profiles/job.h"
+#include "profiles/order.h"
 
 #include <math.h>
 
@@ -60,7 +60,22 @@ static void warn_of_ranks(ParspanDiff *diff, const ParspanMeasure *measure) {
          measure->profile, unseen);
 }
 
+static void compare_spans(ParspanDiff *diff) {
+  ParspanMeasure *const *sides = diff->sides;
+  if (!parspan_report_order(sides[PARSPAN_BASE]->report) ||
+      !parspan_report_order(sides[PARSPAN_NEW]->report))
+    return;
+  diff->job_span = parspan_delta_of(0, PARSPAN_METRIC_JOB_SPAN, sides[PARSPAN_BASE]->program,
+                                    sides[PARSPAN_NEW]->program);
+  parspan_diff_test(diff, &diff->job_span, 1);
+  for (int side = 0; side < 2; side++)
+    if (sides[side]->report->job->order->gap)
+      WARN(diff, "In %s, the job's span is a lower bound, since %s.", sides[side]->profile,
+           sides[side]->report->job->order->gap);
+}
+
 void parspan_diff_compare_ranks(ParspanDiff *diff) {
+  compare_spans(diff);
   diff->ranks = parspan_ranks_pair(diff->sides[PARSPAN_BASE], diff->sides[PARSPAN_NEW]);
   for (guint i = 0; i < diff->ranks->len; i++)
     parspan_diff_test(diff, &g_array_index(diff->ranks, ParspanRankDelta, i).work,
@@ -97,7 +112,25 @@ static void add_changed(const ParspanDiff *diff, GString *text, bool grew) {
                          PARSPAN_TIME(parspan_whole(fabs(parspan_delta_added(&most->work)))));
 }
 
+static void add_span(const ParspanDiff *diff, GString *text) {
+  const ParspanDelta *span = &diff->job_span;
+  if (!span->is_notable || span->noise == PARSPAN_NOISE_WITHIN)
+    return;
+  g_string_append_printf(text, "The job's span %s from %s to %s",
+                         parspan_delta_added(span) > 0 ? "grew" : "shrank",
+                         PARSPAN_TIME(parspan_whole(span->values[PARSPAN_BASE])),
+                         PARSPAN_TIME(parspan_whole(span->values[PARSPAN_NEW])));
+  const ParspanJobOrder *order = parspan_report_order(diff->sides[PARSPAN_NEW]->report);
+  const ParspanJobPathRow *top = (const ParspanJobPathRow *)order->rows->data;
+  if (order->rows->len)
+    g_string_append_printf(text, ", and %s of it is now %s on rank %u",
+                           PARSPAN_PERCENT(top->critical_ns, order->span_ns), top->place,
+                           top->rank);
+  g_string_append(text, ". ");
+}
+
 void parspan_diff_add_ranks_verdict(const ParspanDiff *diff, GString *text) {
+  add_span(diff, text);
   add_changed(diff, text, true);
   add_changed(diff, text, false);
 }

@@ -61,11 +61,12 @@ char *parspan_delta_describe(const ParspanDelta *finding) {
 }
 
 char *parspan_gate_describe(const ParspanDiff *diff, const ParspanGate *gate) {
-  ParspanDelta delta =
-      gate->rank ? parspan_rank_delta(gate->rank, gate->metric) : diff->totals[gate->metric];
+  ParspanDelta delta = gate->rank        ? parspan_rank_delta(gate->rank, gate->metric)
+                       : gate->is_of_job ? diff->job_span
+                                         : diff->totals[gate->metric];
   const ParspanDelta *total = &delta;
-  g_autofree char *whose =
-      gate->rank ? g_strdup_printf("rank %u's ", gate->rank->rank) : g_strdup("");
+  g_autofree char *whose = gate->rank ? g_strdup_printf("rank %u's ", gate->rank->rank)
+                                      : g_strdup(gate->is_of_job ? "the job's " : "");
   return g_strdup_printf("%s%s went from %s to %s, which is %s the limit of %g%%.%s", whose,
                          parspan_metric_name(gate->metric),
                          figure_of(gate->metric, total->values[PARSPAN_BASE]).text,

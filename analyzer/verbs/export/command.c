@@ -58,6 +58,8 @@ static gboolean export_perfetto(Options *options, uint32_t limit, GError **error
                         "%s was folded to stay within --max-size, so it has no timeline. Record "
                         "with a larger --max-size or a --duration, or use --to folded or --to dot.",
                         query->profiles[0]);
+  if (parspan_report_order(report))
+    parspan_trace_add_job(trace, parspan_report_order(report));
   for (guint i = 0; i < trace->warnings->len; i++)
     parspan_report_warn(report, "%s", (const char *)trace->warnings->pdata[i]);
   return deliver(query, parspan_trace_to_perfetto(trace, report->warnings), report, error);

@@ -5,6 +5,7 @@
 #include "render/render.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 /* The format's times are in microseconds. */
 #define US_FORMAT "%" PRIu64 ".%03u"
@@ -13,6 +14,7 @@
 typedef struct {
   GString *out;
   uint32_t pid; /* counting from 1, since ranks on two hosts may have the same real one */
+  uint64_t origin_ns;
   uint64_t shift_ns;
   uint64_t n_arrows;
 } Writer;
@@ -25,7 +27,9 @@ static char *quote(const char *text) {
 
 /* Viewers sort tracks by this, and Perfetto takes 0 for the kernel's idle thread. */
 static uint64_t tid_of(uint32_t stream) {
-  return stream == PARSPAN_CRITICAL_STREAM ? 1 : (uint64_t)stream + 1;
+  return stream == PARSPAN_CRITICAL_STREAM ? 1
+         : stream == PARSPAN_JOB_STREAM    ? INT32_MAX
+                                           : (uint64_t)stream + 1;
 }
 
 static void begin_event(Writer *writer, char phase, uint32_t stream) {
@@ -64,8 +68,10 @@ static void add_slice(Writer *writer, uint32_t stream, const ParspanSlice *slice
   g_string_append_printf(writer->out,
                          ",\"cat\":\"%s\",\"name\":%s,\"ts\":" US_FORMAT ",\"dur\":" US_FORMAT
                          ",\"args\":{\"busy_ns\":%" PRIu64,
-                         slice->track ? "code" : "critical", quoted,
-                         US(slice->start_ns + writer->shift_ns), US(length_ns(slice)),
+                         slice->track                   ? "code"
+                         : stream == PARSPAN_JOB_STREAM ? "job"
+                                                        : "critical",
+                         quoted, US(slice->start_ns + writer->shift_ns), US(length_ns(slice)),
                          slice->busy_ns);
   if (!slice->track)
     g_string_append_printf(writer->out, ",\"critical_ns\":%" PRIu64, slice->critical_ns);
@@ -111,16 +117,59 @@ static uint64_t first_birth_ns(const GPtrArray *timelines) {
   return first_ns;
 }
 
+static void enter(Writer *writer, const GPtrArray *timelines, guint index) {
+  const ParspanTimeline *timeline = timelines->pdata[index];
+  writer->pid = index + 1;
+  writer->shift_ns = MAX(timeline->birth_real_ns, writer->origin_ns) - writer->origin_ns;
+}
+
+/* An arrow leads from each stretch to the next, unless the hosts' clocks put that earlier. */
+static void add_job_arrow(Writer *writer, const GPtrArray *timelines,
+                          const ParspanTracedStretch *from, const ParspanTracedStretch *to) {
+  ParspanTraceEntry ends[] = {
+      {.start_ns = from->stretch->start_ns, .end_ns = from->stretch->end_ns},
+      {.start_ns = to->stretch->start_ns, .end_ns = to->stretch->end_ns}};
+  enter(writer, timelines, to->timeline);
+  uint64_t arrival_ns = ends[1].start_ns + writer->shift_ns;
+  enter(writer, timelines, from->timeline);
+  if (ends[0].start_ns + writer->shift_ns >= arrival_ns)
+    return;
+  writer->n_arrows++;
+  add_arrow_end(writer, 's', PARSPAN_JOB_STREAM,
+                MIN(ends[0].end_ns - inset_ns(&ends[0]), arrival_ns - writer->shift_ns));
+  enter(writer, timelines, to->timeline);
+  add_arrow_end(writer, 'f', PARSPAN_JOB_STREAM, ends[1].start_ns + inset_ns(&ends[1]));
+}
+
+static void add_job_path(Writer *writer, const ParspanTrace *trace) {
+  g_autofree bool *is_named = g_new0(bool, trace->timelines->len);
+  for (guint i = 0; i < trace->job_path->len; i++) {
+    const ParspanTracedStretch *own = &g_array_index(trace->job_path, ParspanTracedStretch, i);
+    const ParspanRankStretch *stretch = own->stretch;
+    enter(writer, trace->timelines, own->timeline);
+    if (!is_named[own->timeline])
+      add_name(writer, PARSPAN_JOB_STREAM, "thread_name", "The job's critical path");
+    is_named[own->timeline] = true;
+    add_slice(writer, PARSPAN_JOB_STREAM,
+              &(ParspanSlice){.start_ns = stretch->start_ns,
+                              .end_ns = stretch->end_ns,
+                              .busy_ns = stretch->critical_ns,
+                              .critical_ns = stretch->critical_ns},
+              stretch->place + strlen("the "));
+    if (i && own[-1].stretch + 1 == stretch)
+      add_job_arrow(writer, trace->timelines, own - 1, own);
+  }
+}
+
 char *parspan_trace_to_perfetto(const ParspanTrace *trace, const GPtrArray *warnings) {
   const GPtrArray *timelines = trace->timelines;
-  Writer writer = {.out = g_string_new("{\"traceEvents\":[")};
-  uint64_t origin_ns = first_birth_ns(timelines);
+  Writer writer = {.out = g_string_new("{\"traceEvents\":["),
+                   .origin_ns = first_birth_ns(timelines)};
   for (guint i = 0; i < timelines->len; i++) {
-    const ParspanTimeline *timeline = timelines->pdata[i];
-    writer.pid = i + 1;
-    writer.shift_ns = MAX(timeline->birth_real_ns, origin_ns) - origin_ns;
-    add_timeline(&writer, timeline);
+    enter(&writer, timelines, i);
+    add_timeline(&writer, timelines->pdata[i]);
   }
+  add_job_path(&writer, trace);
   g_autoptr(ParspanDocument) document = parspan_document_new("parspan.export/1", NULL);
   parspan_put_warnings(document, warnings);
   g_autofree char *about = parspan_document_to_json(document);

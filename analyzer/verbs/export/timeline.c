@@ -140,6 +140,7 @@ ParspanTimeline *parspan_timeline_new(const ParspanReport *report, uint32_t limi
   ParspanTimeline *timeline = g_new(ParspanTimeline, 1);
   *timeline = (ParspanTimeline){
       .name = g_strdup_printf("%s, %s", parspan_report_program(report), process),
+      .path = g_strdup(report->part->path),
       .rank = report->part->job.rank,
       .birth_real_ns = MIN(report->part->job.birth_real_ns, (uint64_t)PARSPAN_LONGEST_NS),
       .titles = g_ptr_array_new_with_free_func(g_free),
@@ -156,6 +157,7 @@ ParspanTimeline *parspan_timeline_new(const ParspanReport *report, uint32_t limi
 
 void parspan_timeline_free(ParspanTimeline *timeline) {
   g_free(timeline->name);
+  g_free(timeline->path);
   g_ptr_array_unref(timeline->titles);
   g_array_unref(timeline->streams);
   g_array_unref(timeline->slices);

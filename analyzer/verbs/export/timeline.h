@@ -5,6 +5,8 @@
 
 /* The stream of the critical path's track. No thread has it. */
 #define PARSPAN_CRITICAL_STREAM UINT32_MAX
+/* Likewise, for the path of a whole job. */
+#define PARSPAN_JOB_STREAM (UINT32_MAX - 1)
 
 /* Trace entries of one task with nothing between them, or else short ones of any tasks, merged. */
 typedef struct {
@@ -26,6 +28,7 @@ typedef struct {
 /* It outlives its report. Track 0 is the critical path. Times are since the process began. */
 typedef struct {
   char *name;
+  char *path; /* of its part */
   uint32_t rank;
   uint64_t birth_real_ns;
   GPtrArray *titles;      /* by site */

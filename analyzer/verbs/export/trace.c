@@ -38,12 +38,42 @@ void parspan_trace_add(ParspanTrace *trace, const ParspanReport *report) {
     add_timeline(trace, report, name);
 }
 
+/* The least that a stretch must have, for the longest to fit the limit. */
+static uint64_t find_least_ns(const GArray *stretches, guint most) {
+  if (stretches->len <= most)
+    return 0;
+  g_autofree uint64_t *all_ns = g_new(uint64_t, stretches->len);
+  for (guint i = 0; i < stretches->len; i++)
+    all_ns[i] = g_array_index(stretches, ParspanRankStretch, i).critical_ns;
+  qsort(all_ns, stretches->len, sizeof *all_ns, parspan_ascending_u64);
+  return all_ns[stretches->len - most - 1] + 1;
+}
+
+void parspan_trace_add_job(ParspanTrace *trace, const ParspanJobOrder *order) {
+  g_autoptr(GHashTable) numbers = g_hash_table_new(g_str_hash, g_str_equal);
+  for (guint i = 0; i < trace->timelines->len; i++)
+    g_hash_table_insert(numbers, ((ParspanTimeline *)trace->timelines->pdata[i])->path,
+                        GUINT_TO_POINTER(i + 1));
+  uint64_t least_ns = find_least_ns(order->stretches, trace->limit);
+  for (guint i = 0; i < order->stretches->len; i++) {
+    const ParspanRankStretch *stretch = &g_array_index(order->stretches, ParspanRankStretch, i);
+    guint number = GPOINTER_TO_UINT(
+        g_hash_table_lookup(numbers, order->graph->members.at[stretch->member].path));
+    if (number && stretch->end_ns && stretch->critical_ns >= least_ns)
+      g_array_append_vals(trace->job_path, &(ParspanTracedStretch){stretch, number - 1}, 1);
+  }
+  if (least_ns)
+    WARN(trace, "The job's path leaves out stretches under %s. Raise --limit for more.",
+         PARSPAN_TIME(least_ns));
+}
+
 ParspanTrace *parspan_trace_new(ParspanRequest *request, uint32_t limit) {
   ParspanTrace *trace = g_new(ParspanTrace, 1);
   *trace = (ParspanTrace){.request = request,
                           .limit = limit,
                           .timelines =
                               g_ptr_array_new_with_free_func((GDestroyNotify)parspan_timeline_free),
+                          .job_path = g_array_new(FALSE, FALSE, sizeof(ParspanTracedStretch)),
                           .warnings = g_ptr_array_new_with_free_func(g_free)};
   request->watches = true;
   request->times = true;
@@ -52,6 +82,7 @@ ParspanTrace *parspan_trace_new(ParspanRequest *request, uint32_t limit) {
 
 void parspan_trace_free(ParspanTrace *trace) {
   g_ptr_array_unref(trace->timelines);
+  g_array_unref(trace->job_path);
   g_ptr_array_unref(trace->warnings);
   g_free(trace);
 }

@@ -16,9 +16,10 @@
 
 static void put_page_advice(ParspanDocument *document, const ParspanReport *report, uint32_t cores,
                             char *const *source) {
-  g_autoptr(ParspanAdvice) advice = report->run->graph->strands.count <= MOST_ADVISED_STRANDS
-                                        ? parspan_advice_new(report, cores, source)
-                                        : NULL;
+  g_autoptr(ParspanAdvice) advice =
+      parspan_outcome_count_strands(report->outcome) <= MOST_ADVISED_STRANDS
+          ? parspan_advice_new(report, cores, source)
+          : NULL;
   if (!advice || advice->steps->len < 2)
     return;
   ParspanItem *section = parspan_put_object(document, NULL, .heading = "Advice");

@@ -115,7 +115,9 @@ void parspan_overview_put_grid(ParspanItem *object, const ParspanReport *report,
   const Extent *extent = extents;
   while (report->run->graph->strands.count > extent->most_strands)
     extent++;
-  g_autoptr(GArray) targets = find_targets(report, extent->most_targets);
+  g_autoptr(GArray) targets =
+      report->outcome->job ? parspan_changes_new() /* each step would read every rank again */
+                           : find_targets(report, extent->most_targets);
   parspan_put_count(object, "recorded_cores", parspan_outcome_cores(report->outcome));
   parspan_put_flag(object, "simulated", !report->totals.is_folded);
   parspan_put_flag(object, "every_combination", extent->has_every_combination);

@@ -1,6 +1,7 @@
 #include "verbs/report/overview.h"
 
 #include "profiles/flame.h"
+#include "profiles/order.h"
 #include "whatif/breadth.h"
 
 #define BREADTH_BINS 400U
@@ -25,6 +26,25 @@ static void put_breadth(ParspanItem *breadth, const ParspanReport *report) {
   }
 }
 
+/* Each bin has the stretch at its middle, and a stretch is listed once. */
+static void put_job_path(ParspanItem *list, const ParspanJobOrder *order) {
+  double bin_ns = (double)MAX(order->span_ns, 1) / BREADTH_BINS;
+  uint64_t end_ns = 0;
+  for (guint i = 0, first = 0; i < order->stretches->len; i++) {
+    const ParspanRankStretch *stretch = &g_array_index(order->stretches, ParspanRankStretch, i);
+    end_ns += stretch->critical_ns;
+    guint end = (guint)MIN((double)end_ns / bin_ns + 0.5, BREADTH_BINS);
+    if (end == first)
+      continue;
+    ParspanItem *object = parspan_put_object(list, NULL);
+    parspan_put_count(object, "rank", order->graph->members.at[stretch->member].rank);
+    parspan_put_text(object, "place", stretch->place);
+    parspan_put_ratio(object, "start_ns", first * bin_ns);
+    parspan_put_ratio(object, "end_ns", end * bin_ns);
+    first = end;
+  }
+}
+
 static void put_flame(ParspanItem *list, const ParspanReport *report) {
   g_autoptr(ParspanFlame) flame = parspan_flame_new(report, MOST_FLAME_NODES);
   for (uint32_t i = 0; i < flame->nodes.count; i++) {
@@ -45,6 +65,11 @@ void parspan_overview_put_pictures(ParspanDocument *document, const ParspanRepor
   ParspanItem *page = parspan_put_object(document, NULL, .not_in = ~PARSPAN_IN_PAGE);
   parspan_overview_put_grid(parspan_put_object(page, "whatif"), report, source);
   parspan_put_picture(page, "speedupExplorer", .heading = "Predicted speed-up");
+  if (parspan_report_order(report)) {
+    put_job_path(parspan_put_list(page, "job_path"), parspan_report_order(report));
+    parspan_put_picture(page, "jobPathChart",
+                        .heading = "The job's critical path, from rank to rank");
+  }
   if (!report->totals.is_folded)
     put_breadth(parspan_put_object(page, "breadth"), report);
   parspan_put_picture(page, "breadthChart", .heading = "Parallelism along the critical path");

@@ -1,6 +1,7 @@
 #include "command/query.h"
 
 #include "command/overwrite.h"
+#include "profiles/order.h"
 #include "verbs/whatif/whatif.h"
 
 #include <string.h>
@@ -45,9 +46,9 @@ static gboolean parse_value(const char *argument, const char *equals, ParspanCha
                       1 / PARSPAN_MAX_FACTOR, PARSPAN_MAX_FACTOR, equals + 1);
 }
 
-/* With no run, this only checks what needs no profile. */
-static gboolean parse_changes(GStrv const arguments[PARSPAN_N_CHANGE_KINDS], const ParspanRun *run,
-                              GArray *changes, GError **error) {
+/* With no report, this only checks what needs no profile. */
+static gboolean parse_changes(GStrv const arguments[PARSPAN_N_CHANGE_KINDS],
+                              const ParspanReport *report, GArray *changes, GError **error) {
   guint count = 0;
   for (ParspanChangeKind kind = 0; kind < PARSPAN_N_CHANGE_KINDS; kind++) {
     for (char **argument = arguments[kind]; argument && *argument; argument++, count++) {
@@ -57,9 +58,9 @@ static gboolean parse_changes(GStrv const arguments[PARSPAN_N_CHANGE_KINDS], con
       if (has_value && !parse_value(*argument, equals, &change, error))
         return FALSE;
       g_autofree char *target = g_strndup(*argument, (gsize)(equals - *argument));
-      if (run && !(change.target = parspan_target_parse(run, target, error)))
+      if (report && !(change.target = parspan_report_parse_target(report, target, error)))
         return FALSE;
-      if (run)
+      if (report)
         g_array_append_val(changes, change);
     }
   }
@@ -104,7 +105,7 @@ static gboolean explore(ParspanQuery *query, GStrv arguments[PARSPAN_N_CHANGE_KI
     return FALSE;
   g_autoptr(ParspanReport) report = parspan_query_read(query, query->profiles[0], error);
   g_autoptr(GArray) changes = parspan_changes_new();
-  if (!report || !parse_changes(arguments, report->run, changes, error) ||
+  if (!report || !parse_changes(arguments, report, changes, error) ||
       !measure_swaps(query, report, changes, report->warnings, error))
     return FALSE;
   g_autoptr(ParspanWhatif) whatif = parspan_whatif_new(report, changes, cores, error);
@@ -139,6 +140,8 @@ int parspan_cmd_whatif(char **argv) {
        "End the waiting for its lock, cache line or flag", "TARGET"},
       {"keep-memory", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments[PARSPAN_CHANGE_KEEP],
        "Keep the memory that it gives back and faults in again", "TARGET"},
+      {"balance", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments[PARSPAN_CHANGE_BALANCE],
+       "Give every rank of a job as much of it", "TARGET"},
       {NULL},
   };
   GOptionContext *context = parspan_query_add_options(

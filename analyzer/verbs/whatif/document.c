@@ -1,6 +1,7 @@
 #include "verbs/whatif/whatif.h"
 
 #include "profiles/document.h"
+#include "profiles/order.h"
 
 static char *describe_change(const ParspanChange *change) {
   static const char *const words[PARSPAN_N_CHANGE_KINDS] = {
@@ -10,7 +11,8 @@ static char *describe_change(const ParspanChange *change) {
       [PARSPAN_CHANGE_COARSEN] = "coarse",
       [PARSPAN_CHANGE_TRAFFIC] = "light on memory",
       [PARSPAN_CHANGE_UNSHARE] = "not shared between threads",
-      [PARSPAN_CHANGE_KEEP] = "to keep its memory"};
+      [PARSPAN_CHANGE_KEEP] = "to keep its memory",
+      [PARSPAN_CHANGE_BALANCE] = "divided evenly among the ranks"};
   if (change->kind == PARSPAN_CHANGE_SCHEDULE || !parspan_change_has_value(change->kind))
     return g_strdup(words[change->kind]);
   if (change->kind != PARSPAN_CHANGE_SWAP)
@@ -77,6 +79,13 @@ static void put_figures(ParspanItem *list, const ParspanReport *before,
   put_figure(list, "Work", work, NULL);
   put_figure(list, "Span", span, NULL);
   put_figure(list, "Parallelism", parallelism, bases[MAX(before->basis, after->basis)]);
+  if (before->outcome->job)
+    put_figure(list, "The job's span",
+               (Pair){.name = "job_span_ns",
+                      .kind = PARSPAN_ITEM_TIME,
+                      .before = parspan_report_job_span_ns(before),
+                      .after = parspan_report_job_span_ns(after)},
+               before->job->order->basis == PARSPAN_BASIS_LOWER_BOUND ? "at least" : NULL);
 }
 
 static void put_gain(ParspanItem *row, const ParspanGain *gain) {

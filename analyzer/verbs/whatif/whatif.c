@@ -80,7 +80,13 @@ static gboolean check_schedule(ParspanWhatif *whatif, const ParspanChange *chang
 }
 
 /* Tasks and traffic are known by site, and the rest of those changes by sampled code too. */
-static gboolean check_target(const ParspanChange *change, GError **error) {
+static gboolean check_target(const ParspanReport *report, const ParspanChange *change,
+                             GError **error) {
+  if (change->kind == PARSPAN_CHANGE_BALANCE)
+    return report->outcome->job ||
+           parspan_fail(error, PARSPAN_ERROR_USAGE,
+                        "--balance needs a whole MPI job with its messages. Record every rank with "
+                        "this version of parspan, and leave out --rank.");
   ParspanTargetKind kind = change->target->kind;
   bool needs_site =
       change->kind == PARSPAN_CHANGE_COARSEN || change->kind == PARSPAN_CHANGE_TRAFFIC;
@@ -121,6 +127,10 @@ static void add_gains(ParspanWhatif *whatif, const GArray *cores) {
 }
 
 static char *describe_next(const ParspanReport *after) {
+  if (after->outcome->job)
+    return g_strdup_printf("That is the whole job, with those cores for each rank. The work, the "
+                           "span and the tables are those of rank %u alone, before any balancing.",
+                           after->part->job.rank);
   if (parspan_report_is_lock_bound(after)) {
     g_autofree char *lock = parspan_row_describe(after->outcome->top_lock);
     return g_strdup_printf("The limit is then %s.", lock);
@@ -176,9 +186,9 @@ ParspanWhatif *parspan_whatif_new(const ParspanReport *before, const GArray *cha
     const ParspanChange *change = &g_array_index(changes, ParspanChange, i);
     if (change->kind == PARSPAN_CHANGE_SCHEDULE && !check_schedule(whatif, change, error))
       return NULL;
-    if (!check_target(change, error))
+    if (!check_target(before, change, error))
       return NULL;
-    if (change->kind != PARSPAN_CHANGE_UNSHARE &&
+    if (change->kind != PARSPAN_CHANGE_UNSHARE && !before->outcome->job &&
         (change->target->kind == PARSPAN_TARGET_FUNCTION ||
          change->target->kind == PARSPAN_TARGET_LINE))
       warn_of_few_samples(whatif, change->target);

@@ -1,0 +1,126 @@
+/* Findings about a job's ranks: waiting in MPI, and the unequal work that causes it. */
+#include "findings/findings.h"
+
+#include "profiles/order.h"
+
+/* Sites are in the order of their first use, and a rank's first call is MPI_Init. */
+static const ParspanRow *find_start(const ParspanReport *report) {
+  const ParspanRow *first = NULL;
+  for (guint i = 0; i < report->mpi_calls->len; i++)
+    first = first ? MIN(first, (const ParspanRow *)report->mpi_calls->pdata[i])
+                  : report->mpi_calls->pdata[i];
+  return first && first->facts.waits == 1 &&
+                 parspan_part_find_notice(report->part, PARSPAN_NOTICE_MESSAGES)
+             ? first
+             : NULL;
+}
+
+static bool is_start(const ParspanWaste *loss) {
+  return loss->row == find_start(loss->report);
+}
+
+/* A job's forecast has the waiting for other ranks' work, but not the time that messages take. */
+static char *find_mpi_wait(ParspanFinding *finding) {
+  const ParspanReport *report = finding->report;
+  const ParspanOutcome *outcome = (report->base ? report->base : report)->outcome;
+  const ParspanRow *start = find_start(report);
+  uint32_t cores = parspan_outcome_cores(outcome);
+  double start_ns = start ? (double)start->facts.wait_ns : 0;
+  double known_ns = outcome->job ? (double)parspan_forecast_time_ns(outcome, cores) -
+                                       (double)parspan_forecast_own_ns(outcome, cores)
+                                 : 0;
+  double share = MIN(((double)report->mpi_wait_ns - start_ns - known_ns) /
+                         MAX((double)report->elapsed_ns - start_ns, 1),
+                     1);
+  if (share < PARSPAN_NOTABLE_SHARE || report->mpi_calls->len < 1U + (start != NULL))
+    return NULL;
+  parspan_finding_set_site(finding, report->mpi_calls->pdata[report->mpi_calls->pdata[0] == start]);
+  bool is_starved = outcome->job && parspan_ratio(report->totals.preempted_ns, report->work_ns) >=
+                                        PARSPAN_NOTABLE_SHARE;
+  finding->comes_first = share >= PARSPAN_MOSTLY_WAITING && !is_starved;
+  finding->voice = finding->comes_first ? PARSPAN_VOICE_OPENS : PARSPAN_VOICE_DOUBTS;
+  return g_strdup_printf("this process waits in MPI for %s of its time%s, most of all in %s, which "
+                         "the figures leave out%s",
+                         parspan_figure_percent(share).text,
+                         outcome->job ? " beyond what the other ranks' work explains" : "",
+                         finding->place,
+                         is_starved ? ". The ranks were short of CPUs, which may be the cause"
+                                    : " and more threads will not shorten");
+}
+
+static char *find_unseen_mpi(ParspanFinding *finding) {
+  const ParspanPart *part = finding->report->part;
+  return part->job.size > 1 && !parspan_part_find_notice(part, PARSPAN_NOTICE_MPI)
+             ? g_strdup("any waiting in MPI could not be told from work")
+             : NULL;
+}
+
+static char *find_gap(ParspanFinding *finding) {
+  const ParspanReport *report = finding->report;
+  const ParspanJobReport *job = (report->base ? report->base : report)->job;
+  return job && job->order->gap && g_hash_table_size(job->order->ranks)
+             ? g_strconcat("the job's span is a lower bound, since ", job->order->gap, NULL)
+             : NULL;
+}
+
+ParspanWaste parspan_report_find_imbalance(const ParspanReport *report, uint32_t cores) {
+  const ParspanJobOrder *order = report->outcome->job ? parspan_report_order(report) : NULL;
+  if (!order)
+    return (ParspanWaste){0};
+  return (ParspanWaste){
+      .report = report,
+      .source = PARSPAN_WASTE_RANKS,
+      .row = &order->late.row,
+      .cores = cores,
+      .ns = cores ? cores * parspan_job_outcome_imbalance_ns(report->outcome->job, cores)
+                  : (double)order->imbalance_ns};
+}
+
+static char *explain_lateness(const ParspanWaste *loss) {
+  const ParspanLateCode *late = &parspan_report_order(loss->report)->late;
+  const char *function = late->site.name.function;
+  g_autofree char *code = function ? g_strdup_printf(" in `%s`", function) : g_strdup("");
+  return g_strdup_printf(
+      "The job's path has %s of work%s, most of all on rank %u, and the mean rank has %s.%s",
+      PARSPAN_TIME(late->path_ns), code, late->rank, PARSPAN_TIME(late->mean_ns),
+      function && g_str_equal(late->target, PARSPAN_ALL_SITES) ? " Other code is unequal too."
+                                                               : "");
+}
+
+const ParspanKind parspan_ranks_kinds[] = {
+    {.name = "imbalance-across-ranks",
+     .sources = PARSPAN_WASTE_RANKS,
+     .part = PARSPAN_TIME_IMBALANCE,
+     .explain = explain_lateness,
+     .confidence = 0.9,
+     .problem = "Ranks wait for one that runs more of",
+     .cure = PARSPAN_CURE_BALANCE,
+     .advice = "Divide that work evenly among the ranks."},
+    {.limit = "unmodelled",
+     .find = find_gap,
+     .is_of_span = true,
+     .voice = PARSPAN_VOICE_DOUBTS,
+     .warning = "",
+     .advice = "The ranks may wait for each other more than the forecast shows."},
+    {.sources = PARSPAN_WASTE_GAP,
+     .sites = PARSPAN_AT(MPI),
+     .holds = is_start,
+     .part = PARSPAN_TIME_MANAGEMENT},
+    {.name = "wait-in-mpi",
+     .limit = "mpi",
+     .find = find_mpi_wait,
+     .sources = PARSPAN_WASTE_GAP,
+     .sites = PARSPAN_AT(MPI),
+     .part = PARSPAN_TIME_SYNCHRONISATION,
+     .confidence = 1,
+     .problem = "The whole rank waits in",
+     .advice = "Send fewer or smaller messages, or let the ranks compute meanwhile instead of "
+               "taking turns. If the call is "
+               "MPI_Init or MPI_Finalize, it is a fixed cost."},
+    {.limit = "unmodelled",
+     .find = find_unseen_mpi,
+     .is_of_span = true,
+     .voice = PARSPAN_VOICE_DOUBTS,
+     .advice = "The warnings say more."},
+    {0},
+};

@@ -1,0 +1,176 @@
+#include "whatif/job/outcome.h"
+
+#include "profile/progress.h"
+
+#include <string.h>
+
+/* A member with less parallel work than this share says little about how fast that runs. */
+#define TELLING_SHARE 0.02
+
+typedef struct {
+  ParspanArcRate rate;
+  double ns;
+} Answer;
+
+static ParspanJobOutcome *job_outcome_new(ParspanJobGraph *graph, const ParspanOutcome *owner,
+                                          uint32_t member) {
+  ParspanJobOutcome *job = g_new(ParspanJobOutcome, 1);
+  *job = (ParspanJobOutcome){.graph = graph,
+                             .owner = owner,
+                             .member = member,
+                             .answers = g_array_new(FALSE, FALSE, sizeof(Answer))};
+  return job;
+}
+
+static void keep_own_costs(ParspanJobOutcome *job) {
+  const ParspanMember *member = &job->graph->members.at[job->member];
+  job->own_costs = g_memdup2(&job->costs[member->first_arc], member->n_arcs * sizeof *job->costs);
+  for (uint32_t i = 0; job->parts && i < member->n_arcs; i++) {
+    job->own_costs[i].span_ns += job->parts[member->first_arc + i].ns[0];
+    job->own_costs[i].work_ns += job->parts[member->first_arc + i].ns[1];
+  }
+}
+
+static ParspanJobOutcome *take_recorded_costs(ParspanJobOutcome *job) {
+  job->costs = job->graph->costs.at;
+  keep_own_costs(job);
+  return job;
+}
+
+void parspan_outcome_join_job(ParspanOutcome *outcome, ParspanJobGraph *graph) {
+  for (uint32_t i = 0; i < graph->members.count; i++)
+    if (g_str_equal(graph->members.at[i].path, outcome->run->part->path))
+      outcome->job = take_recorded_costs(job_outcome_new(graph, outcome, i));
+}
+
+ParspanJobOutcome *parspan_job_outcome_new(const ParspanOutcome *changed) {
+  const ParspanJobOutcome *recorded = changed->base->job;
+  ParspanJobOutcome *job = job_outcome_new(recorded->graph, changed, recorded->member);
+  if (!changed->trial->scenario->n_changes)
+    return take_recorded_costs(job);
+  g_ptr_array_add(job->graph->unpriced, job);
+  return job;
+}
+
+void parspan_job_outcome_free(ParspanJobOutcome *job) {
+  if (!job->costs)
+    g_ptr_array_remove(job->graph->unpriced, job);
+  if (job->costs != job->graph->costs.at)
+    g_free(job->costs);
+  g_free(job->own_costs);
+  g_array_unref(job->answers);
+  g_free(job);
+}
+
+static bool balances(const ParspanScenario *scenario) {
+  for (uint32_t i = 0; i < scenario->n_changes; i++)
+    if (scenario->changes[i].kind == PARSPAN_CHANGE_BALANCE)
+      return true;
+  return false;
+}
+
+/* The same changes to another rank, as far as it has their code. With `removes`, the code that is
+ * to be balanced takes no time. */
+static void price_like(const ParspanScenario *model, const ParspanRun *run, const ParspanCut *cut,
+                       bool removes, ParspanArcCost *costs) {
+  g_autoptr(GArray) changes = parspan_changes_new();
+  for (uint32_t i = 0; i < model->n_changes; i++) {
+    ParspanChange change = model->changes[i];
+    if (removes && change.kind == PARSPAN_CHANGE_BALANCE)
+      change = (ParspanChange){.kind = PARSPAN_CHANGE_SPEEDUP, .factor = PARSPAN_MAX_FACTOR};
+    if ((change.target = parspan_target_parse(run, model->targets[i], NULL)))
+      g_array_append_val(changes, change);
+  }
+  g_autoptr(ParspanScenario) scenario = parspan_scenario_new(run, changes, NULL);
+  parspan_cut_price(cut, scenario, costs);
+}
+
+static void price_member(ParspanJobOutcome *job, const ParspanMember *member, const ParspanRun *run,
+                         const ParspanCut *cut) {
+  const ParspanScenario *model = job->owner->trial->scenario;
+  ParspanArcCost *costs = &job->costs[member->first_arc];
+  price_like(model, run, cut, false, costs);
+  g_autofree ParspanArcCost *rests = job->parts ? g_new(ParspanArcCost, member->n_arcs) : NULL;
+  if (rests)
+    price_like(model, run, cut, true, rests);
+  for (uint32_t i = 0; rests && i < member->n_arcs; i++) {
+    job->parts[member->first_arc + i] = (ParspanArcPart){
+        {MAX(costs[i].span_ns - rests[i].span_ns, 0), MAX(costs[i].work_ns - rests[i].work_ns, 0)}};
+    costs[i].span_ns = rests[i].span_ns;
+    costs[i].work_ns = rests[i].work_ns;
+  }
+}
+
+/* A member that has changed since it was read keeps its recorded costs. */
+static void price_all_in(const ParspanJobOutcome *recorded, uint32_t index) {
+  const ParspanMember *member = &recorded->graph->members.at[index];
+  g_auto(ParspanMemberView) view = parspan_member_view(member, recorded->owner->run);
+  for (guint i = 0; view.cut && i < recorded->graph->unpriced->len; i++)
+    price_member(recorded->graph->unpriced->pdata[i], member, view.run, view.cut);
+}
+
+static void price_all(const ParspanJobOutcome *recorded) {
+  ParspanJobGraph *graph = recorded->graph;
+  for (guint i = 0; i < graph->unpriced->len; i++) {
+    ParspanJobOutcome *job = graph->unpriced->pdata[i];
+    job->costs = g_memdup2(recorded->costs, graph->n_member_arcs * sizeof *job->costs);
+    if (balances(job->owner->trial->scenario))
+      job->parts = g_new0(ParspanArcPart, graph->n_member_arcs);
+  }
+  for (uint32_t i = 0; i < graph->members.count; i++) {
+    price_all_in(recorded, i);
+    parspan_progress_report("Changing every rank", (i + 1.0) / graph->members.count);
+  }
+  for (guint i = 0; i < graph->unpriced->len; i++) {
+    ParspanJobOutcome *job = graph->unpriced->pdata[i];
+    keep_own_costs(job);
+    if (job->parts)
+      parspan_job_balance(graph, job->costs, job->parts);
+    g_clear_pointer(&job->parts, g_free);
+  }
+  g_ptr_array_set_size(graph->unpriced, 0);
+}
+
+static const ParspanArcCost *costs_of(const ParspanJobOutcome *job) {
+  if (!job->costs)
+    price_all(job->owner->base->job);
+  return job->costs;
+}
+
+static double longest_ns(ParspanJobOutcome *job, ParspanArcRate rate) {
+  for (guint i = 0; i < job->answers->len; i++) {
+    const Answer *answer = &g_array_index(job->answers, Answer, i);
+    if (answer->rate.add_blocking == rate.add_blocking && answer->rate.rest == rate.rest)
+      return answer->ns;
+  }
+  Answer answer = {rate, parspan_job_longest_ns(job->graph, costs_of(job), rate, NULL)};
+  g_array_append_val(job->answers, answer);
+  return answer.ns;
+}
+
+uint64_t parspan_job_outcome_span_ns(ParspanJobOutcome *job) {
+  return parspan_whole(longest_ns(job, (ParspanArcRate){0}));
+}
+
+/* All that the member takes beyond its span is put down to its parallel work. */
+static ParspanArcRate rate_for(const ParspanJobOutcome *job, uint64_t own_ns, uint32_t cores) {
+  const ParspanOutcome *own = job->owner;
+  double prior_ns = TELLING_SHARE * (double)own->work_ns + 1;
+  double rest_ns = (double)(own->work_ns - MIN(own->span_ns, own->work_ns));
+  double taken_ns = (double)(own_ns - MIN(own->blocked_span_ns, own_ns));
+  return (ParspanArcRate){.add_blocking = true,
+                          .rest =
+                              (taken_ns + (cores ? prior_ns / cores : 0)) / (rest_ns + prior_ns)};
+}
+
+uint64_t parspan_job_outcome_time_ns(ParspanJobOutcome *job, uint64_t own_ns, uint32_t cores) {
+  ParspanArcRate rate = rate_for(job, own_ns, cores);
+  double together_ns = longest_ns(job, rate);
+  double alone_ns = parspan_member_longest_ns(job->graph, &job->graph->members.at[job->member],
+                                              job->own_costs, rate);
+  return parspan_whole(MAX((double)own_ns + together_ns - alone_ns, 0));
+}
+
+double parspan_job_outcome_imbalance_ns(const ParspanJobOutcome *job, uint32_t cores) {
+  return parspan_job_imbalance_ns(job->graph, costs_of(job), parspan_arc_rate_on(cores));
+}

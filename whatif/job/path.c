@@ -1,0 +1,48 @@
+#include "whatif/job/path.h"
+
+static void trace(const ParspanJobGraph *job, const uint32_t *latest_arcs, uint32_t end,
+                  GArray *path) {
+  for (uint32_t arc = latest_arcs[end]; arc; arc = latest_arcs[job->arcs.at[arc - 1].from])
+    if (arc <= job->n_member_arcs)
+      g_array_append_vals(path, &(uint32_t){arc - 1}, 1);
+  uint32_t *arcs = (uint32_t *)path->data;
+  for (guint i = 0; i < path->len / 2; i++) {
+    uint32_t early = arcs[path->len - 1 - i];
+    arcs[path->len - 1 - i] = arcs[i];
+    arcs[i] = early;
+  }
+}
+
+double parspan_job_longest_ns(const ParspanJobGraph *job, const ParspanArcCost *costs,
+                              ParspanArcRate rate, GArray *path) {
+  uint32_t n_points = job->n_member_points + job->hubs.count;
+  g_autofree double *times_ns = parspan_large_new0(n_points + 1, sizeof(double));
+  g_autofree uint32_t *latest_arcs = path ? g_new0(uint32_t, n_points + 1) : NULL;
+  uint32_t end = 0;
+  for (uint32_t i = 0; i < job->order.count; i++) {
+    uint32_t index = job->order.at[i];
+    ParspanArc arc = job->arcs.at[index];
+    double ns =
+        times_ns[arc.from] + (index < job->n_member_arcs ? parspan_arc_ns(costs[index], rate) : 0);
+    if (ns <= times_ns[arc.to])
+      continue;
+    times_ns[arc.to] = ns;
+    end = ns > times_ns[end] ? arc.to : end;
+    if (path)
+      latest_arcs[arc.to] = index + 1;
+  }
+  if (path)
+    trace(job, latest_arcs, end, path);
+  return times_ns[end];
+}
+
+double parspan_member_longest_ns(const ParspanJobGraph *job, const ParspanMember *member,
+                                 const ParspanArcCost *costs, ParspanArcRate rate) {
+  g_autofree double *times_ns = g_new0(double, member->n_points);
+  for (uint32_t i = 0; i < member->n_own_arcs; i++) {
+    ParspanArc arc = job->arcs.at[member->first_arc + i];
+    double *to_ns = &times_ns[arc.to - member->first_point];
+    *to_ns = MAX(*to_ns, times_ns[arc.from - member->first_point] + parspan_arc_ns(costs[i], rate));
+  }
+  return times_ns[member->n_points - 1];
+}
