@@ -113,14 +113,14 @@ GArray *parspan_losses_expect(const ParspanReport *report, uint32_t cores) {
   const ParspanOutcome *outcome = report->outcome;
   Expectation expectation = {
       .report = report, .cores = cores, .losses = g_array_new(FALSE, FALSE, sizeof(ParspanWaste))};
+  ParspanWaste imbalance = parspan_report_find_imbalance(report, cores);
+  add(&expectation, imbalance.source, imbalance.row, imbalance.ns);
   if (cores < 2 || !parspan_report_saw_runtime(report))
     return expectation.losses;
   g_autofree ParspanDemands *demands = parspan_demands_on(outcome, cores, PARSPAN_LIKELY);
   for (uint32_t site = 0; site < report->sites->count; site++)
     add_site(&expectation, &outcome->all_rows[site], &demands->sites[site]);
   add_queues(&expectation, demands);
-  ParspanWaste imbalance = parspan_report_find_imbalance(report, cores);
-  add(&expectation, imbalance.source, imbalance.row, imbalance.ns);
   GArray *losses = expectation.losses;
   g_array_sort(losses, by_loss);
   g_array_set_size(losses, MIN(losses->len, PARSPAN_MOST_EXPECTED));

@@ -67,13 +67,15 @@ ParspanWaste parspan_report_find_imbalance(const ParspanReport *report, uint32_t
   const ParspanJobOrder *order = report->outcome->job ? parspan_report_order(report) : NULL;
   if (!order)
     return (ParspanWaste){0};
-  return (ParspanWaste){
-      .report = report,
-      .source = PARSPAN_WASTE_RANKS,
-      .row = &order->late.row,
-      .cores = cores,
-      .ns = cores ? cores * parspan_job_outcome_imbalance_ns(report->outcome->job, cores)
-                  : (double)order->imbalance_ns};
+  return (ParspanWaste){.report = report,
+                        .source = PARSPAN_WASTE_RANKS,
+                        .row = &order->late.row,
+                        .cores = cores,
+                        .ns = cores ? cores * parspan_job_outcome_imbalance_ns(
+                                                  report->outcome->job,
+                                                  parspan_forecast_own_ns(report->outcome, cores),
+                                                  cores)
+                                    : (double)order->imbalance_ns};
 }
 
 static char *explain_lateness(const ParspanWaste *loss) {

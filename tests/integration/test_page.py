@@ -11,6 +11,7 @@ from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
+from test_job import record_late_job
 
 ARGUMENT = "<!--<blink>argument</blink>"
 FILE = '<blink a="b">&lt;.c'
@@ -255,3 +256,11 @@ def test_doctor(show):
 def test_many_tasks_make_a_small_page(show, options):
     page = show("report", record(build("long-runs.c"), "tiny_tasks", threads=1, options=options))
     assert "635,621" in section(page, "This run").text and len(page.page_source) < 1e6
+
+
+def test_a_jobs_path_goes_from_rank_to_rank(show):
+    page = show("report", record_late_job())
+    picture = page.find_element(By.XPATH, "//section[contains(h2, 'from rank to rank')]")
+    titles = [title.get_attribute("textContent") for title in all_of(picture, "circle title")]
+    assert any(title.startswith("rank 1: the serial code") for title in titles)
+    assert "refine" in section(page, "Critical path across the ranks").text

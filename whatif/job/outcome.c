@@ -171,6 +171,7 @@ uint64_t parspan_job_outcome_time_ns(ParspanJobOutcome *job, uint64_t own_ns, ui
   return parspan_whole(MAX((double)own_ns + together_ns - alone_ns, 0));
 }
 
-double parspan_job_outcome_imbalance_ns(const ParspanJobOutcome *job, uint32_t cores) {
-  return parspan_job_imbalance_ns(job->graph, costs_of(job), parspan_arc_rate_on(cores));
+double parspan_job_outcome_imbalance_ns(const ParspanJobOutcome *job, uint64_t own_ns,
+                                        uint32_t cores) {
+  return parspan_job_imbalance_ns(job->graph, costs_of(job), rate_for(job, own_ns, cores));
 }

@@ -30,4 +30,5 @@ uint64_t parspan_job_outcome_span_ns(ParspanJobOutcome *job);
  * messages take no time. 0 cores are unlimited. */
 uint64_t parspan_job_outcome_time_ns(ParspanJobOutcome *job, uint64_t own_ns, uint32_t cores);
 /* Roughly how much of that time is there because ranks have unequal work. */
-double parspan_job_outcome_imbalance_ns(const ParspanJobOutcome *job, uint32_t cores);
+double parspan_job_outcome_imbalance_ns(const ParspanJobOutcome *job, uint64_t own_ns,
+                                        uint32_t cores);
