@@ -1,6 +1,8 @@
 /* A report's headline, and the order of its parts. */
 #include "profiles/document.h"
 
+#include "profiles/order.h"
+
 #define CSV_HEADER                                                                                 \
   "record,file,line,function,kind,place,count,work_ns,span_ns,parallelism,critical_ns,basis,"      \
   "held_ns,wait_ns"
@@ -13,9 +15,9 @@ static void put_forecast(ParspanItem *object, const ParspanForecast *forecast) {
   parspan_put_count(object, "cores", forecast->cores);
   parspan_put_ratio(object, "speedup", forecast->speedup, .heading = "Speed-up", .is_bold = true,
                     .remark = parspan_words(
-                        object, "on %u core%s%s of %s, and likely from %s to %s", forecast->cores,
-                        parspan_plural(forecast->cores), forecast->is_of_job ? " a rank" : "",
-                        parspan_forecast_machine_words(forecast),
+                        object, "%son %u core%s of %s, and likely from %s to %s",
+                        forecast->is_of_job ? "each rank " : "", forecast->cores,
+                        parspan_plural(forecast->cores), parspan_forecast_machine_words(forecast),
                         parspan_figure_ratio(forecast->least_speedup).text,
                         parspan_figure_ratio(forecast->most_speedup).text));
   parspan_put_ratio(object, "lower", forecast->least_speedup);
@@ -65,8 +67,12 @@ static void put_headline(ParspanItem *item, const ParspanReport *report) {
   parspan_put_time(figures, NULL, 0, .column = "critical_ns");
   if (report->forecast.cores)
     put_forecast(parspan_put_object(figures, "forecast"), &report->forecast);
+  if (parspan_report_order(report))
+    parspan_put_time(figures, NULL, parspan_report_job_span_ns(report), .heading = "Job's span",
+                     .is_bold = true, .remark = "the longest chain across all ranks");
   parspan_put_time(figures, "work_ns", report->work_ns, .heading = "Work", .is_bold = true,
-                   .remark = "the program's own code, over all threads");
+                   .remark = report->job ? "this rank's own code, over all threads"
+                                         : "the program's own code, over all threads");
   parspan_put_time(figures, "span_ns", report->span_ns, .heading = "Span", .is_bold = true,
                    .remark = "its longest chain that must run in order");
   parspan_put_cycles(figures, report->part, report->work_ns, report->span_ns);

@@ -25,6 +25,7 @@ function summary(today, chosen) {
 
 function explain(grid) {
   const method = grid.simulated ? "Each curve is simulated." : "This graph is folded, so curves come from the work and the span, not a simulation.";
+  if (grid.is_of_job) return `Each rank has these cores. To try a change to a job, use parspan whatif. ${method}`;
   if (!grid.targets.length) return `No one piece of code holds enough of the critical path to try dividing it. ${method}`;
   const several = grid.every_combination ? `all ${grid.outcomes.length} combinations of these steps` : "each slider's steps alone, so moving one resets the others";
   const held = grid.targets.length > 1 ? several : `${grid.outcomes.length} steps`;

@@ -119,6 +119,7 @@ void parspan_overview_put_grid(ParspanItem *object, const ParspanReport *report,
       report->outcome->job ? parspan_changes_new() /* each step would read every rank again */
                            : find_targets(report, extent->most_targets);
   parspan_put_count(object, "recorded_cores", parspan_outcome_cores(report->outcome));
+  parspan_put_flag(object, "is_of_job", report->outcome->job != NULL);
   parspan_put_flag(object, "simulated", !report->totals.is_folded);
   parspan_put_flag(object, "every_combination", extent->has_every_combination);
   put_factors(object, extent->factors, extent->n_factors);
