@@ -17,6 +17,7 @@ whatif_lib = static_library(
     'machines.c',
     'match.c',
     'outcome.c',
+    'pools.c',
     'price.c',
     'rows.c',
     'scenario.c',

@@ -139,6 +139,7 @@ ParspanOutcome *parspan_outcome_under(const ParspanOutcome *base, ParspanScenari
   outcome->cache->times_ns = g_array_new(FALSE, TRUE, sizeof(uint64_t));
   parspan_outcome_add_rows(outcome);
   find_blocking(outcome, scenario->run->graph);
+  parspan_outcome_add_pool(outcome);
   parspan_outcome_add_stalls(outcome);
   parspan_outcome_add_locks(outcome);
   outcome->runtime_work_ns = sum_runtime_work(outcome);

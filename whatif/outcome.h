@@ -24,6 +24,7 @@ typedef struct {
   uint64_t per_thread_ns;   /* a region's work outside its constructs and tasks, over all threads */
   uint64_t unknown_ns;      /* of that, what samples do not account for */
   uint64_t surplus_ns;      /* and what the threads repeat, beyond what one would do alone */
+  uint64_t capped_ns;       /* its part of the outcome's */
   uint64_t blocked_ns;      /* on the critical path */
   uint64_t noise_ns;        /* critical time in strands that look like interrupts */
   uint64_t stalled_ns;      /* beside its own work: on contended lines, */
@@ -72,6 +73,7 @@ typedef struct ParspanOutcome {
   uint64_t span_ns;
   uint64_t serial_ns;
   uint64_t capped_ns;       /* of the span, what is there only as this run divided its work */
+  uint64_t pooled_ns;       /* and what is there only as it started so few threads of its own */
   uint64_t runtime_work_ns; /* of the work, what samples find in the runtime or the recorder */
   uint64_t cold_work_ns;    /* and what threads that crowd the CPUs lose to cold caches */
   uint64_t surplus_ns;      /* and what only a team does, since all its threads repeat it */
@@ -89,7 +91,8 @@ typedef struct ParspanOutcome {
   GPtrArray *stalls;       /* ParspanRow, which it owns */
   GArray *site_stalls;     /* ParspanSiteStall */
   const ParspanRow *top_lock;
-  GArray *path; /* ParspanPathStretch: the longest, longest first */
+  const ParspanRow *pool; /* where the busiest threads of `pooled_ns` start, or NULL */
+  GArray *path;           /* ParspanPathStretch: the longest, longest first */
   ParspanForecastCache *cache;
 } ParspanOutcome;
 
@@ -130,10 +133,16 @@ void parspan_outcome_add_rows(ParspanOutcome *outcome);
  * NULL. */
 const ParspanRow *parspan_outcome_find_twin(const ParspanOutcome *outcome, const ParspanRow *row,
                                             ParspanSiteKind kind);
+/* Whether it sleeps or waits for I/O for long enough to hide a wait for another thread. */
+bool parspan_row_blocks(const ParspanRow *row);
 /* Whether a strand of this length took far longer than its like, as an interrupt makes it. */
 bool parspan_row_looks_interrupted(const ParspanRow *row, uint64_t span_ns);
 /* locks.c */
 void parspan_outcome_add_locks(ParspanOutcome *outcome);
+/* pools.c */
+void parspan_outcome_add_pool(ParspanOutcome *outcome);
+/* Whether the run had far more threads than CPUs, and they had to take turns. */
+bool parspan_outcome_lacked_cpus(const ParspanOutcome *outcome);
 /* stalls.c */
 void parspan_outcome_add_stalls(ParspanOutcome *outcome);
 /* A site that stands for a sampled line. */

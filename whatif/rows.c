@@ -36,6 +36,11 @@ static void divide_own_code(ParspanRow *row, const ParspanRow *recorded, Parspan
   row->surplus_ns = MIN(parspan_whole(scale * (double)row->facts.surplus_ns), own_ns);
 }
 
+bool parspan_row_blocks(const ParspanRow *row) {
+  return row->facts.blocked_ns >= GLUE_TOTAL_NS * row->cost.instances &&
+         parspan_ratio(row->facts.blocked_ns, row->cost.span_ns) >= OWN_SHARE;
+}
+
 /* A region's own code may be divided by thread number, unless samples show that it is not. A
  * thread's own code may spin or signal in ways that leave no event. */
 static void judge_basis(ParspanRow *row, const ParspanRow *recorded, ParspanMakeup makeup) {
@@ -43,15 +48,15 @@ static void judge_basis(ParspanRow *row, const ParspanRow *recorded, ParspanMake
   ParspanSiteKind kind = row->site->kind;
   bool is_team = (kind == PARSPAN_SITE_PARALLEL || kind == PARSPAN_SITE_TEAMS) &&
                  facts->team_choices != 1U << PARSPAN_TEAM_SERIAL;
-  /* Futures and latches sleep in the kernel with no call that we can see. */
-  bool blocks = facts->blocked_ns >= GLUE_TOTAL_NS * row->cost.instances &&
-                parspan_ratio(facts->blocked_ns, row->cost.span_ns) >= OWN_SHARE;
+  bool hands_over = facts->marks & 1U << PARSPAN_MARK_HANDED_OVER;
   if (is_team)
     divide_own_code(row, recorded, makeup);
   if (facts->unmodelled || facts->unjoined || facts->marks & 1U << PARSPAN_MARK_LAST_ARRIVAL ||
-      (kind == PARSPAN_SITE_THREAD && (own_code_counts(row, row->cost.own_work_ns, 1) || blocks)))
+      (kind == PARSPAN_SITE_THREAD &&
+       (parspan_row_blocks(row) ||
+        (!hands_over && own_code_counts(row, row->cost.own_work_ns, 1)))))
     row->own_basis = PARSPAN_BASIS_LOWER_BOUND;
-  else if (facts->as_scheduled || facts->team_choices & 1U << PARSPAN_TEAM_UNSURE ||
+  else if (facts->as_scheduled || hands_over || facts->team_choices & 1U << PARSPAN_TEAM_UNSURE ||
            (is_team && own_code_counts(row, row->unknown_ns, facts->largest_team)))
     row->own_basis = PARSPAN_BASIS_AS_SCHEDULED;
   else if (facts->estimated)
@@ -91,9 +96,10 @@ static void add_bases(ParspanOutcome *outcome) {
 static uint64_t capped_ns(const ParspanRow *row) {
   if (row->own_basis != PARSPAN_BASIS_AS_SCHEDULED)
     return 0;
-  return row->facts.as_scheduled ? row->cost.span_ns
-         : row->per_thread_ns    ? MIN(row->cost.critical_ns, row->unknown_ns)
-                                 : row->cost.critical_ns;
+  if (row->facts.as_scheduled || row->per_thread_ns)
+    return row->facts.as_scheduled ? row->cost.span_ns
+                                   : MIN(row->cost.critical_ns, row->unknown_ns);
+  return row->facts.marks & 1U << PARSPAN_MARK_HANDED_OVER ? 0 : row->cost.critical_ns;
 }
 
 static int by_critical_time(const void *a, const void *b) {
@@ -177,7 +183,8 @@ void parspan_outcome_add_rows(ParspanOutcome *outcome) {
                   outcome->run->makeups[i]);
       g_ptr_array_add(outcome->rows, row);
     }
-    outcome->capped_ns += capped_ns(row);
+    row->capped_ns = capped_ns(row);
+    outcome->capped_ns += row->capped_ns;
     outcome->surplus_ns += row->surplus_ns;
     outcome->serial_ns += site->kind == PARSPAN_SITE_SERIAL ? row->cost.own_work_ns : 0;
   }

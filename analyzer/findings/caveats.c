@@ -34,6 +34,9 @@ void parspan_forecast_warn(const ParspanReport *report, GPtrArray *warnings) {
   const ParspanRow *cap = parspan_report_find_cap(report);
   if (cap)
     warn_of_cap(report, cap, warnings);
+  warn_if(warnings, parspan_report_find_pool(report),
+          "Predictions keep the work on the threads that the program started in this run, so on "
+          "more cores they may be too low.");
   warn_if(warnings, report->totals.is_folded,
           "A folded profile cannot be simulated, so times come from the work and the span alone. "
           "After a change the span may be longer than shown, since the path may move to one that "

@@ -330,7 +330,9 @@ void parspan_report_add_advice(ParspanReport *report, const ParspanDiagnosis *di
     report->advice_command = first->command ? g_strdup(first->command)
                                             : parspan_changes_command("diagnose", source, NULL);
   } else {
-    report->advice = parspan_advice_describe_none(diagnosis->cores);
+    report->advice = parspan_report_find_pool(report)
+                         ? g_strdup(parspan_pool_advice(report))
+                         : parspan_advice_describe_none(diagnosis->cores);
     report->advice_command = parspan_changes_command("predict", source, NULL);
   }
 }

@@ -27,6 +27,7 @@ static double idle_ns(const Expectation *expectation, const ParspanRow *row) {
   const ParspanSiteCost *cost = &row->cost;
   double cores = expectation->cores;
   if (row->own_basis == PARSPAN_BASIS_AS_SCHEDULED ||
+      (row == expectation->report->outcome->pool && cost->instances > 1) ||
       row->facts.repeated_ns > cost->own_work_ns / 2)
     return 0;
   if (row->site->kind != PARSPAN_SITE_LOOP)

@@ -138,6 +138,9 @@ const ParspanRow *parspan_report_find_cap(const ParspanReport *report);
 /* The command that records the program without that cap, or NULL. */
 char *parspan_report_lift_cap(const ParspanReport *report);
 bool parspan_report_saw_runtime(const ParspanReport *report);
+/* teams.c: where the program starts threads of its own whose number holds it back, or NULL. */
+const ParspanRow *parspan_report_find_pool(const ParspanReport *report);
+const char *parspan_pool_advice(const ParspanReport *report);
 /* idle.c: the slowest thread's share of a static loop, over the mean. */
 double parspan_row_skew(const ParspanRow *row);
 /* Whether its iterations differ enough for another schedule to pay. */

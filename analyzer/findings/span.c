@@ -34,7 +34,7 @@ const ParspanRow *parspan_report_find_cap(const ParspanReport *report) {
   if (capped_share(report) < PARSPAN_NOTABLE_SHARE)
     return NULL;
   ParspanRow *const *row = (ParspanRow **)report->outcome->rows->pdata;
-  while ((*row)->own_basis != PARSPAN_BASIS_AS_SCHEDULED)
+  while (!(*row)->capped_ns)
     row++;
   return *row;
 }

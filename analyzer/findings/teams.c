@@ -30,6 +30,45 @@ static char *find_limited_team(ParspanFinding *finding) {
                          team, report->part->launch_threads);
 }
 
+const ParspanRow *parspan_report_find_pool(const ParspanReport *report) {
+  const ParspanOutcome *outcome = report->outcome;
+  uint64_t least_ns = MAX(parspan_outcome_least_ns(outcome), report->work_ns / PARSPAN_MANY_CORES);
+  uint64_t freed_ns = MIN(outcome->pooled_ns, least_ns - outcome->locked_span_ns);
+  return parspan_ratio(freed_ns, least_ns) >= PARSPAN_CAPPING_SHARE &&
+                 MIN(report->totals.threads, parspan_run_cpus(report->run)) < PARSPAN_MANY_CORES
+             ? outcome->pool
+             : NULL;
+}
+
+const char *parspan_pool_advice(const ParspanReport *report) {
+  return report->totals.threads < PARSPAN_MANY_CORES
+             ? "If it has an option for its threads, record it with more."
+             : "Record it on a machine with more CPUs.";
+}
+
+static char *find_pool(ParspanFinding *finding) {
+  const ParspanReport *report = finding->report;
+  const ParspanRow *pool = parspan_report_find_pool(report);
+  if (!pool)
+    return NULL;
+  parspan_finding_set_site(finding, pool);
+  finding->advice = parspan_pool_advice(report);
+  if (report->totals.threads >= PARSPAN_MANY_CORES)
+    return g_strdup_printf("the program's %u threads shared few CPUs, so some took more of the "
+                           "work than others, and it may gain more where each has a CPU",
+                           report->totals.threads);
+  return g_strdup_printf("the figures are for the %u threads that the program had at once. It "
+                         "starts them itself, and may gain more if it can be told to start more",
+                         report->totals.threads);
+}
+
+/* Its threads run side by side, so the idle ones are not waiting for serial code. */
+static bool is_shared_out(const ParspanWaste *loss) {
+  const ParspanRow *row = loss->row;
+  return row == loss->report->outcome->pool && row->cost.instances > 1 &&
+         (double)row->cost.own_work_ns >= PARSPAN_SERIAL_CEILING * (double)row->cost.critical_ns;
+}
+
 static char *find_serial_team(ParspanFinding *finding) {
   if (finding->row->facts.team_choices != 1U << PARSPAN_TEAM_SERIAL)
     return NULL;
@@ -79,6 +118,15 @@ const ParspanKind parspan_teams_kinds[] = {
      .warning = "The program, or OMP_THREAD_LIMIT, sets its own limit. If it counts the CPUs, use "
                 "its own option for threads.",
      .advice = FOLLOW_THE_MACHINE},
+    {.limit = "team-size", .find = find_pool, .voice = PARSPAN_VOICE_CLOSES},
+    {.name = "imbalance-among-threads",
+     .sources = PARSPAN_WASTE_ANY_IDLE,
+     .sites = PARSPAN_AT(THREAD),
+     .holds = is_shared_out,
+     .part = PARSPAN_TIME_IMBALANCE,
+     .confidence = 0.7,
+     .problem = "Some threads are idle while others still run in",
+     .advice = "Even out their shares, or let them take smaller jobs from one queue."},
     {.find = find_serial_team, .is_per_site = true, .warning = ""},
     {.name = "repeated-work",
      .limit = "repeated-work",

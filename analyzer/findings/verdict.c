@@ -22,7 +22,7 @@ static void add_span(const ParspanReport *report, GString *verdict) {
   double ceiling = parspan_outcome_ceiling(report->outcome);
   g_string_append_printf(
       verdict, "%s more than %s times as fast as one, and %s of %s critical path is %s. ",
-      parspan_report_find_cap(report)
+      parspan_report_find_cap(report) || parspan_report_find_pool(report)
           ? "As this run divided its work, no number of cores can make this program"
       : ceiling < PARSPAN_SERIAL_CEILING
           ? "This program is mostly serial: no number of cores can make it"
@@ -93,7 +93,8 @@ ParspanReport *parspan_report_judge(ParspanReport *report) {
 
 void parspan_report_add_forecast(ParspanReport *report, uint32_t cores) {
   report->forecast = parspan_forecast(report->outcome, cores);
-  if (!parspan_report_saw_runtime(report) || report->next_command)
+  if (!parspan_report_saw_runtime(report) || report->next_command ||
+      parspan_report_find_pool(report))
     return;
   g_autofree char *opening = parspan_forecast_describe(&report->forecast);
   g_autofree char *rest = report->verdict;

@@ -10,16 +10,38 @@ static const char *why_unmodelled(const ParspanRow *row) {
     return "no wait that could be seen joins its tasks, as with enqueue()";
   if (!row->site->module)
     return "its creation and joining were not seen";
-  return row->facts.unmodelled ? "it waits on a condition variable, semaphore, barrier or queue"
-                               : "a thread's own code may spin, sleep or signal unseen";
+  if (row->facts.unmodelled)
+    return "it waits for something unseen, such as a time-out, a queue or another process";
+  return parspan_row_blocks(row)
+             ? "it sleeps or waits for I/O, which may be a wait for another thread"
+             : NULL;
 }
 
 static char *find_unmodelled(ParspanFinding *finding) {
   if (finding->row->own_basis != PARSPAN_BASIS_LOWER_BOUND)
     return NULL;
+  const char *why = why_unmodelled(finding->row);
+  /* A pool's few threads bound the parallelism anyway, so a mere doubt need not lead. */
+  if (!why && parspan_report_find_pool(finding->report) &&
+      !parspan_report_find_spin(finding->report)) {
+    finding->voice = PARSPAN_VOICE_NONE;
+    return g_strdup_printf("no hand-over was seen in %s. If it waits for others by polling a "
+                           "variable, that is not modelled",
+                           finding->place);
+  }
   return g_strdup_printf(
       "the parallelism may be far too high, since the synchronisation of %s is not modelled: %s",
-      finding->place, why_unmodelled(finding->row));
+      finding->place, why ? why : "a thread's own code may spin, sleep or signal unseen");
+}
+
+static char *find_hand_overs(ParspanFinding *finding) {
+  if (!(finding->row->facts.marks & 1U << PARSPAN_MARK_HANDED_OVER))
+    return NULL;
+  const ParspanReport *report = finding->report;
+  return g_strdup_printf("the span is that of this run's hand-overs between threads%s",
+                         parspan_outcome_lacked_cpus(report->outcome)
+                             ? ", which may differ where each thread has a CPU"
+                             : "");
 }
 
 bool parspan_report_blocks(const ParspanReport *report, double share) {
@@ -37,6 +59,15 @@ static const ParspanRow *most_blocked(const ParspanOutcome *outcome) {
   return most;
 }
 
+#define CROWD                                                                                      \
+  ". But this run had far more threads than CPUs, which can cause such waits: compare with "
+
+static const char *explain_blocking(const ParspanReport *report) {
+  if (parspan_run_is_crowded(report->run))
+    return CROWD "--threads 1";
+  return report->outcome->pool && parspan_outcome_lacked_cpus(report->outcome) ? CROWD "fewer" : "";
+}
+
 static char *find_blocking(ParspanFinding *finding) {
   const ParspanReport *report = finding->report;
   double ceiling = parspan_outcome_ceiling(report->outcome);
@@ -51,11 +82,7 @@ static char *find_blocking(ParspanFinding *finding) {
   return g_strdup_printf("the critical path was blocked, asleep or waiting for I/O, for %s, most "
                          "of all in %s, and the speed-up is at most %s%s",
                          PARSPAN_TIME(report->outcome->blocked_ns), finding->place,
-                         parspan_figure_ratio(ceiling).text,
-                         parspan_run_is_crowded(report->run)
-                             ? ". But this run had far more threads than CPUs, which can cause "
-                               "such waits: compare with --threads 1"
-                             : "");
+                         parspan_figure_ratio(ceiling).text, explain_blocking(report));
 }
 
 /* This covers the main thread too, which has no site of its own to mark as unmodelled. */
@@ -71,11 +98,15 @@ static char *find_signal_wait(ParspanFinding *finding) {
   if (!most || parspan_ratio(most->facts.wait_ns, report->span_ns) < PARSPAN_NOTABLE_SHARE)
     return NULL;
   g_autofree char *where = parspan_site_where(most->site);
+  if (most->site->kind == PARSPAN_SITE_THREAD)
+    return g_strdup_printf("the thread at %s slept for %s and ended as it was joined, so it is "
+                           "taken to have waited for the others, and is left out of the span",
+                           where, PARSPAN_TIME(most->facts.wait_ns));
   return g_strdup_printf("threads waited %s on %s at %s, and what they waited for is not modelled "
                          "and missing from the span",
                          PARSPAN_TIME(most->facts.wait_ns),
                          most->site->kind == PARSPAN_SITE_WAIT
-                             ? "a condition variable, semaphore, barrier or queue"
+                             ? "a condition variable, semaphore, barrier, signal or queue"
                              : "a lock that another thread releases",
                          where);
 }
@@ -89,6 +120,12 @@ const ParspanKind parspan_waits_kinds[] = {
      .basis = PARSPAN_BASIS_LOWER_BOUND,
      .warning = "The span is a lower bound.",
      .advice = "The span is only a lower bound."},
+    {.find = find_hand_overs,
+     .is_per_site = true,
+     .voice = PARSPAN_VOICE_CLOSES,
+     .basis = PARSPAN_BASIS_AS_SCHEDULED,
+     .warning = "In another run, they may wake each other in another order.",
+     .is_minor = true},
     {.name = "blocking-on-critical-path",
      .limit = "blocking",
      .find = find_blocking,

@@ -24,7 +24,7 @@ static bool note_live_parts(ParspanPlan *plan) {
     if (parspan_file_is_locked(AT_FDCWD, paths->pdata[i]))
       g_hash_table_add(plan->outliving, g_strdup(paths->pdata[i]));
     g_autoptr(ParspanPart) part = any ? NULL : parspan_part_open(paths->pdata[i], NULL);
-    any |= part && parspan_part_uses_runtime(part);
+    any |= part && parspan_part_is_parallel(part);
   }
   return any;
 }
@@ -45,8 +45,9 @@ uint64_t parspan_plan_watch_deadline(ParspanPlan *plan) {
     launch->say("recording ended after %g s, and %s runs on. `parspan report %s` can read it now.",
                 seconds, launch->command[0], launch->profile);
   else
-    launch->say("recording ended after %g s, before %s used OpenMP or oneTBB. It runs on. Give a "
-                "longer --duration.",
-                seconds, launch->command[0]);
+    launch->say(
+        "recording ended after %g s, before %s used OpenMP, oneTBB or threads. It runs on. Give a "
+        "longer --duration.",
+        seconds, launch->command[0]);
   return UINT64_MAX;
 }

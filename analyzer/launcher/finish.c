@@ -82,11 +82,12 @@ static bool uses_libgomp(const ParspanPart *part) {
 
 /* Returns whether the part is worth keeping. One that a process still writes is left alone. */
 static bool finish_part(const ParspanPlan *plan, const ParspanLaunchResult *outcome,
-                        const char *path, bool *met_libgomp, GError **error) {
+                        const char *path, bool wants_threads, bool *met_libgomp, GError **error) {
   ParspanWriter writer;
   bool is_ours = parspan_writer_reopen(&writer, path) == 0;
   g_autoptr(ParspanPart) part = parspan_part_skim(path, error);
-  bool wanted = part && parspan_part_uses_runtime(part);
+  bool wanted =
+      part && (wants_threads ? parspan_part_is_parallel(part) : parspan_part_uses_runtime(part));
   *met_libgomp |= wanted && uses_libgomp(part);
   if (!is_ours)
     return wanted;
@@ -96,6 +97,16 @@ static bool finish_part(const ParspanPlan *plan, const ParspanLaunchResult *outc
     g_unlink(path);
   parspan_writer_close(&writer);
   return wanted;
+}
+
+/* Beside such a process, one that only has threads is taken for a launcher or a script. */
+static bool any_uses_runtime(const GPtrArray *paths) {
+  for (guint i = 0; i < paths->len; i++) {
+    g_autoptr(ParspanPart) part = parspan_part_skim(paths->pdata[i], NULL);
+    if (part && parspan_part_uses_runtime(part))
+      return true;
+  }
+  return false;
 }
 
 static const char *remedy(int wait_status) {
@@ -115,9 +126,10 @@ gboolean parspan_plan_finish(const ParspanPlan *plan, const ParspanLaunchResult 
   g_autoptr(GError) unreadable = NULL;
   bool any = false;
   bool met_libgomp = false;
+  bool wants_threads = paths->len == 1 || !any_uses_runtime(paths);
   for (guint i = 0; i < paths->len; i++)
-    any |=
-        finish_part(plan, outcome, paths->pdata[i], &met_libgomp, unreadable ? NULL : &unreadable);
+    any |= finish_part(plan, outcome, paths->pdata[i], wants_threads, &met_libgomp,
+                       unreadable ? NULL : &unreadable);
   if (met_libgomp && plan->runtime && plan->run == 1)
     plan->launch->say("--runtime has no effect on the code that ran on libgomp.");
   if (any)
@@ -127,12 +139,12 @@ gboolean parspan_plan_finish(const ParspanPlan *plan, const ParspanLaunchResult 
                         unreadable->message);
   if (plan->deadline_ns && parspan_clock_ns(CLOCK_MONOTONIC_RAW) >= plan->deadline_ns)
     return parspan_fail(error, PARSPAN_ERROR_FAILED,
-                        "no profile was made: %s had not used OpenMP or oneTBB when --duration ran "
-                        "out. Give a longer one.",
+                        "no profile was made: %s had not used OpenMP, oneTBB or threads when "
+                        "--duration ran out. Give a longer one.",
                         plan->launch->command[0]);
   return parspan_fail(error, PARSPAN_ERROR_FAILED, "no profile was made: %s %s. %s",
                       plan->launch->command[0],
-                      outcome->wait_status ? "ended before it used OpenMP or oneTBB"
-                                           : "never used OpenMP or oneTBB",
+                      outcome->wait_status ? "ended before it used OpenMP, oneTBB or threads"
+                                           : "never used OpenMP, oneTBB or threads",
                       remedy(outcome->wait_status));
 }

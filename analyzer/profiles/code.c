@@ -66,8 +66,8 @@ static void clear_code_row(void *row) {
 /* A wrapper's last call replaces it on the stack, and leaves a function of ours that the program
  * never called. Its samples go to the program's function, as they go to its line. */
 static uint32_t function_of(const ParspanOrigins *origins, uint32_t stack) {
-  static const char *const wrapped[] = {
-      "GOMP_", "omp_", "__kmpc_", "tbb::", "pthread_", "MPI_", "mpi_"};
+  static const char *const wrapped[] = {"GOMP_", "omp_", "__kmpc_", "tbb::", "pthread_",
+                                        "sem_",  "cnd_", "MPI_",    "mpi_"};
   const ParspanOrigin *origin = &origins->by_stack[stack];
   const ParspanSpot *spot = &origins->spots.at[origin->function];
   bool is_internal = parspan_spot_is_recorders(spot);

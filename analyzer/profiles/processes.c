@@ -113,7 +113,7 @@ static gboolean add_process(ParspanProcesses *reading, const char *path, GError 
   g_autoptr(ParspanPart) part = parspan_part_open(path, error);
   if (!part)
     return FALSE;
-  if (!parspan_part_uses_runtime(part) && !part->damaged && !part->stop_errno)
+  if (!parspan_part_is_parallel(part) && !part->damaged && !part->stop_errno)
     return TRUE;
   if (part->stop_errno) {
     reading->stopped_pid = part->pid;
@@ -220,10 +220,10 @@ static void explain_nothing(const ParspanProcesses *reading, const char *folder,
                 "and --until.",
                 folder);
   else
-    g_set_error(
-        error, PARSPAN_ERROR, PARSPAN_ERROR_FAILED,
-        "%s is empty: no process has used OpenMP or oneTBB in it. Record the program again.",
-        folder);
+    g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_FAILED,
+                "%s is empty: no process has used OpenMP, oneTBB or threads in it. Record the "
+                "program again.",
+                folder);
 }
 
 ParspanProcesses *parspan_processes_new(const char *folder, const ParspanRequest *request,

@@ -162,8 +162,8 @@ typedef enum {
 
   PARSPAN_EVENT_RANGE = 0x8c,     /* 8 times the threads plus ParspanRangeKind, iterations */
   PARSPAN_EVENT_END_RANGE = 0x8d, /* calls of the body, size */
-  PARSPAN_EVENT_HAND_OVER = 0x8e, /* key, count */
-  PARSPAN_EVENT_TAKE_OVER = 0x8f, /* key, count */
+  PARSPAN_EVENT_HAND_OVER = 0x8e, /* key, number */
+  PARSPAN_EVENT_TAKE_OVER = 0x8f, /* key, parspan_take_over_encode() */
   PARSPAN_EVENT_RECEIVED =
       0x90,                    /* parspan_channel() from the sender, how many were posted before */
   PARSPAN_EVENT_DEPART = 0x91, /* a collective's key, the arrivals that it follows */

@@ -318,6 +318,13 @@ bool parspan_part_uses_runtime(const ParspanPart *part) {
          (part->job.size > 1 && parspan_part_find_notice(part, PARSPAN_NOTICE_MPI));
 }
 
+bool parspan_part_is_parallel(const ParspanPart *part) {
+  for (guint i = 1; i < part->sites->len; i++)
+    if (g_array_index(part->sites, ParspanRecordedSite, i).kind == PARSPAN_SITE_THREAD)
+      return true;
+  return parspan_part_uses_runtime(part);
+}
+
 static int compare_paths(const void *a, const void *b) {
   return strcmp(*(char *const *)a, *(char *const *)b);
 }

@@ -190,6 +190,8 @@ const ParspanRecordedNotice *parspan_part_find_notice(const ParspanPart *part, P
 bool parspan_part_has_ended(const ParspanPart *part);
 /* Whether an OpenMP runtime ran in the process, observed or not. A rank may do with MPI alone. */
 bool parspan_part_uses_runtime(const ParspanPart *part);
+/* It does, or it starts threads of its own. */
+bool parspan_part_is_parallel(const ParspanPart *part);
 
 #define PARSPAN_LONGEST_NS 3.2e18
 

@@ -271,7 +271,8 @@ static bool open_part(void) {
                   "context-switches and cpu-migrations.");
   if (is_past_deadline()) /* the launcher says so once for all its processes */
     return !launcher_deadline_ns &&
-           refuse(EINVAL, PARSPAN_ENV_DURATION " ran out before the program used OpenMP or oneTBB",
+           refuse(EINVAL,
+                  PARSPAN_ENV_DURATION " ran out before the program used OpenMP, oneTBB or threads",
                   "Set it higher.");
   ParspanClaimStatus status;
   int error = parspan_aside(claim_and_create, &status);

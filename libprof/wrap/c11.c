@@ -67,6 +67,18 @@ PARSPAN_EXPORT int mtx_unlock(mtx_t *mutex) {
   return to_c11(pthread_mutex_unlock((pthread_mutex_t *)mutex));
 }
 
+PARSPAN_EXPORT int cnd_signal(cnd_t *cond) {
+  return to_c11(parspan_pthread_cond_signal(PARSPAN_CALLER(), (pthread_cond_t *)cond));
+}
+
+PARSPAN_EXPORT int cnd_broadcast(cnd_t *cond) {
+  return to_c11(parspan_pthread_cond_broadcast(PARSPAN_CALLER(), (pthread_cond_t *)cond));
+}
+
+PARSPAN_EXPORT void cnd_destroy(cnd_t *cond) {
+  pthread_cond_destroy((pthread_cond_t *)cond);
+}
+
 PARSPAN_EXPORT int cnd_wait(cnd_t *cond, mtx_t *mutex) {
   return to_c11(parspan_pthread_cond_wait(PARSPAN_CALLER(), (pthread_cond_t *)cond,
                                           (pthread_mutex_t *)mutex));

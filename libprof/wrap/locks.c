@@ -1,4 +1,5 @@
 /* POSIX mutexes and read-write locks. Trying first keeps an uncontended lock to one event. */
+#include "wrap/conditions.h"
 #include "wrap/next.h"
 #include "wrap/wrap.h"
 
@@ -10,6 +11,7 @@ static int note_result(ParspanThread *thread, int result, ParspanTag tag, Parspa
   if (result == 0 || result == EOWNERDEAD) {
     locks_held++;
     parspan_emit_address(thread, tag, parspan_site_at(kind, caller), (uintptr_t)lock);
+    parspan_conditions_enter(thread, lock);
   }
   return result;
 }
@@ -53,6 +55,7 @@ static int note_result(ParspanThread *thread, int result, ParspanTag tag, Parspa
     if (thread && locks_held > 0) {                                                                \
       locks_held -= !parspan_address_is_in_runtime(PARSPAN_CALLER());                              \
       parspan_emit_address(thread, PARSPAN_EVENT_UNLOCK, 0, (uintptr_t)lock);                      \
+      parspan_conditions_leave(thread, (const void *)lock);                                        \
     }                                                                                              \
     return PARSPAN_NEXT(name)(lock);                                                               \
   }

@@ -1,8 +1,23 @@
+versions = (
+  host_machine.cpu_family() == 'x86_64' ? ['-Wl,--version-script=' + meson.current_source_dir() / 'x86_64.map'] : []
+)
 wrap_lib = shared_library(
   'parspan-wrap',
-  files('c11.c', 'exits.c', 'locks.c', 'signals.c', 'syscall.S', 'threads.c', 'waits.c'),
+  files(
+    'c11.c',
+    'conditions.c',
+    'exits.c',
+    'futexes.c',
+    'locks.c',
+    'objects.c',
+    'signals.c',
+    'syscall.S',
+    'threads.c',
+    'waits.c',
+  ),
   link_with: [record_lib, format_lib],
-  kwargs: guest_library,
+  link_depends: 'x86_64.map',
+  kwargs: guest_library + {'link_args': guest_library['link_args'] + versions},
 )
 
 subdir('mpi')

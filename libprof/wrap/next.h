@@ -23,6 +23,16 @@ static inline void *parspan_next(void **cache, const char *name, const char *ver
   })
 #define PARSPAN_NEXT(name) PARSPAN_NEXT_VERSION(name, NULL)
 
+/* Defines next_`name`(), and calls it at the start, since a signal handler may be the next to. */
+#define PARSPAN_DECLARE_NEXT(name)                                                                 \
+  static __typeof__(name) *next_##name(void) {                                                     \
+    static void *cache;                                                                            \
+    return (__typeof__(name) *)parspan_next(&cache, #name, NULL);                                  \
+  }                                                                                                \
+  __attribute__((constructor)) static void find_##name(void) {                                     \
+    next_##name();                                                                                 \
+  }
+
 /* NULL in a signal handler that has interrupted the recorder, and inside MPI. */
 static inline ParspanThread *parspan_thread_if_free(void) {
   ParspanThread *thread = parspan_thread;

@@ -3,22 +3,13 @@
 #include "wrap/next.h"
 
 #include "record/sampler.h"
+#include "wrap/futexes.h"
 
 #include <signal.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Each is looked up at the start as well, since a signal handler may be its first caller. */
-#define DECLARE_NEXT(name)                                                                         \
-  static __typeof__(name) *next_##name(void) {                                                     \
-    static void *cache;                                                                            \
-    return (__typeof__(name) *)parspan_next(&cache, #name, NULL);                                  \
-  }                                                                                                \
-  __attribute__((constructor)) static void find_##name(void) {                                     \
-    next_##name();                                                                                 \
-  }
-
-DECLARE_NEXT(sigaltstack)
+PARSPAN_DECLARE_NEXT(sigaltstack)
 PARSPAN_EXPORT int sigaltstack(const stack_t *stack, stack_t *old) {
   bool is_paused = parspan_sampler_pause();
   int result = next_sigaltstack()(stack, old);
@@ -27,7 +18,7 @@ PARSPAN_EXPORT int sigaltstack(const stack_t *stack, stack_t *old) {
   return result;
 }
 
-DECLARE_NEXT(syscall)
+PARSPAN_DECLARE_NEXT(syscall)
 static long call_while_paused(long number, long first, long second, long third, long fourth) {
   bool is_paused = parspan_sampler_pause();
   long result = next_syscall()(number, first, second, third, fourth);
@@ -37,7 +28,9 @@ static long call_while_paused(long number, long first, long second, long third, 
 }
 
 /* Returns the function that is to make the call. */
-void *parspan_before_syscall(long number, int first, const void *second) {
+void *parspan_before_syscall(long number, int first, const void *second, const void *caller) {
+  if (number == SYS_futex && parspan_futex_is_followed((int)(intptr_t)second, caller))
+    return (void *)parspan_futex_call;
   if (number == SYS_rt_sigaction && first == PARSPAN_SAMPLER_SIGNAL)
     parspan_sampler_give_way();
   bool may_block =

@@ -108,8 +108,8 @@ static int create_helper(pthread_t *created, const pthread_attr_t *attributes, v
   return error;
 }
 
-/* std::thread calls from inside the C++ library, where every thread would share one site. */
-static const void *program_caller(const void *caller) {
+const void *parspan_program_caller(const void *caller) {
+  PARSPAN_VISIT();
   ParspanModule module;
   if (!parspan_module_find(caller, &module) ||
       parspan_library_classify(module.name) != PARSPAN_LIBRARY_CXX)
@@ -133,7 +133,7 @@ static Start *spawn(const void *caller, void *(*routine)(void *), void *argument
   Start *start = thread ? malloc(sizeof *start) : NULL;
   if (start) {
     parspan_emit1(thread, PARSPAN_EVENT_SPAWN_THREAD,
-                  parspan_site_at(PARSPAN_SITE_THREAD, program_caller(caller)));
+                  parspan_site_at(PARSPAN_SITE_THREAD, parspan_program_caller(caller)));
     *start = (Start){.routine = routine, .argument = argument, .id = parspan_issue_id(thread)};
   }
   return start;

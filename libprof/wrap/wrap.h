@@ -13,12 +13,17 @@
   }                                                                                                \
   int parspan_##name(const void *caller, PARSPAN_UNPACK parameters)
 
+/* std::thread and std::future call from inside the C++ library, where all would share one site. */
+const void *parspan_program_caller(const void *caller);
+
 int parspan_pthread_create(const void *caller, pthread_t *created, const pthread_attr_t *attributes,
                            void *(*routine)(void *), void *argument);
 int parspan_pthread_mutex_lock(const void *caller, pthread_mutex_t *lock);
 int parspan_pthread_mutex_trylock(const void *caller, pthread_mutex_t *lock);
 int parspan_pthread_mutex_timedlock(const void *caller, pthread_mutex_t *lock,
                                     const struct timespec *until);
+int parspan_pthread_cond_signal(const void *caller, pthread_cond_t *cond);
+int parspan_pthread_cond_broadcast(const void *caller, pthread_cond_t *cond);
 int parspan_pthread_cond_wait(const void *caller, pthread_cond_t *cond, pthread_mutex_t *mutex);
 int parspan_pthread_cond_timedwait(const void *caller, pthread_cond_t *cond, pthread_mutex_t *mutex,
                                    const struct timespec *until);

@@ -63,8 +63,14 @@ def test_creating_and_joining_threads_are_edges(setup):
 
 
 @setups(threads=[2])
-@pytest.mark.parametrize("case", ["sleeping_pool", "spinning_pool"])
-def test_pool_is_marked_as_not_modelled(setup, case):
-    result = setup.profile(SOURCE, case)
+def test_sleeping_pool_follows_the_region_that_releases_it(setup):
+    result = setup.profile(SOURCE, "sleeping_pool")
+    assert_figures(result, 70, 50)
+    assert row_at(result["sites"], SOURCE, "create")["basis"] == "as-scheduled"
+
+
+@setups(threads=[2])
+def test_spinning_pool_is_marked_as_not_modelled(setup):
+    result = setup.profile(SOURCE, "spinning_pool")
     assert row_at(result["sites"], SOURCE, "create")["basis"] == "lower-bound"
     assert result["basis"] == "lower-bound" and warns(result, "not modelled")

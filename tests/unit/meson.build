@@ -35,6 +35,7 @@ foreach name : [
   'folder',
   'forecast',
   'functions',
+  'hand-overs',
   'job',
   'legs',
   'machine',

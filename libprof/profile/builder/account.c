@@ -139,6 +139,14 @@ static void close_gap(ParspanBuilder *builder, uint8_t tag) {
   account->gap = (ParspanBlame){0};
 }
 
+/* Beside a runtime, the program's own threads are outsiders until they use it. */
+static bool takes_part(const ParspanBuilder *builder, const Stream *stream) {
+  const Task *task = stream->top;
+  bool is_new = stream->event.tag == PARSPAN_EVENT_BEGIN || stream->event.tag == PARSPAN_EVENT_ROOT;
+  return task->is_main || !task->is_thread || is_spawn(stream->event.tag) ||
+         (is_new && !parspan_part_find_notice(builder->part, PARSPAN_NOTICE_RUNTIME));
+}
+
 void parspan_account_event(ParspanBuilder *builder, Stream *stream) {
   Account *account = &builder->account;
   ThreadAccount *thread_account = &stream->thread_account;
@@ -147,8 +155,7 @@ void parspan_account_event(ParspanBuilder *builder, Stream *stream) {
     note_structure(builder, stream);
   if (task && !task->is_thread)
     account->last_site = builder->graph->nodes.at[task->node].site;
-  thread_account->takes_part |=
-      task && (task->is_main || !task->is_thread || is_spawn(stream->event.tag));
+  thread_account->takes_part |= task && takes_part(builder, stream);
   bool is_active = task && task->state == TASK_RUNNING && thread_account->takes_part;
   account->running += (is_active && !stream->wants_lock) - thread_account->is_running;
   account->locking += (is_active && stream->wants_lock) - thread_account->is_locking;

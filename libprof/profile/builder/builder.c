@@ -46,6 +46,7 @@ ParspanBuilder *parspan_builder_new(const ParspanPart *part, const ParspanSites 
       .detached = table_new(NULL),
       .fulfilled = table_new(NULL),
       .ended_threads = table_new(NULL),
+      .watchers = table_new(NULL),
       .teams = table_new(NULL),
       .signals = table_new(NULL),
       .locks = table_new(g_free),
@@ -108,7 +109,7 @@ static void flush_ended_stream(void *number, void *stream, void *builder) {
 
 bool parspan_builder_overrule(ParspanBuilder *builder) {
   g_hash_table_foreach(builder->streams, flush_ended_stream, builder);
-  if (builder->queue.count > 0)
+  if (builder->queue.count > 0 || parspan_hand_overs_give_up(builder))
     return true;
   Stream *stream = parspan_schedule_take_sleeper(builder);
   if (!stream)
@@ -162,6 +163,7 @@ static void close_stream(void *number, void *value, void *data) {
   Stream *stream = value;
   ParspanTotals *totals = &builder->graph->totals;
   parspan_locks_close(builder, stream);
+  parspan_hand_overs_settle(builder, stream);
   totals->unknown_events += stream->decoder.unknown_records;
   totals->run_ns = MAX(totals->run_ns, stream->now_ns);
   while (stream->top) {
@@ -212,12 +214,14 @@ static void builder_free(ParspanBuilder *builder) {
   GHashTable *tables[] = {builder->streams,  builder->sleepers,      builder->unbegun,
                           builder->detached, builder->fulfilled,     builder->teams,
                           builder->locks,    builder->ended_threads, builder->signals,
-                          builder->contexts, builder->candidates,    builder->shapes};
+                          builder->contexts, builder->candidates,    builder->shapes,
+                          builder->watchers};
   for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
     g_hash_table_unref(tables[i]);
   g_clear_pointer(&builder->leg_pools, parspan_leg_pools_free);
   g_ptr_array_unref(builder->all_gates);
   g_ptr_array_unref(builder->all_tasks);
+  parspan_hand_overs_free(builder);
   g_free(builder->groups.slots);
   g_free(builder->queue.at);
   g_free(builder->cells.at);

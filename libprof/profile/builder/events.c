@@ -18,9 +18,24 @@ static void on_opaque_wait(ParspanBuilder *builder, Stream *stream) {
   on_wait(builder, stream);
   stream->opaque_site = site_operand(builder, stream);
   builder->graph->facts[stream->opaque_site].waits += !builder->graph->is_outside;
-  if (!stream->top->is_main && !is_mpi(builder, stream->opaque_site) &&
-      !builder->graph->is_outside) /* the main thread's node gets its site only later */
-    facts_of_node(builder, stream->top->node)->unmodelled = true;
+}
+
+static void on_end(ParspanBuilder *builder, Stream *stream) {
+  if (G_UNLIKELY(stream->unexplained.task == stream->top)) {
+    parspan_hand_overs_settle(builder, stream);
+    stream->unexplained.task = NULL;
+  }
+  if (G_UNLIKELY(stream->top->is_thread))
+    parspan_watchers_note_end(builder, stream);
+  parspan_on_end(builder, stream);
+}
+
+static void on_unlock(ParspanBuilder *builder, Stream *stream) {
+  if (G_UNLIKELY(stream->was_cancelled)) {
+    stream->was_cancelled = false;
+    stream->top->state = TASK_RUNNING;
+  }
+  parspan_on_unlock(builder, stream);
 }
 
 typedef struct {
@@ -51,12 +66,14 @@ static const Handler handlers[256] = {
     [PARSPAN_EVENT_SIGNAL] = {parspan_on_signal},
     [PARSPAN_EVENT_RECEIVE] = {parspan_on_receive, parspan_signal_is_ready},
     [PARSPAN_EVENT_ADOPT] = {parspan_on_adopt, parspan_signal_is_ready, true},
+    [PARSPAN_EVENT_HAND_OVER] = {parspan_on_hand_over, parspan_hand_over_is_ready, true},
+    [PARSPAN_EVENT_TAKE_OVER] = {parspan_on_take_over, parspan_hand_over_is_ready},
     [PARSPAN_EVENT_SEND] = {parspan_on_outgoing},
     [PARSPAN_EVENT_ARRIVE] = {parspan_on_outgoing},
     [PARSPAN_EVENT_RECEIVED] = {parspan_on_incoming},
     [PARSPAN_EVENT_DEPART] = {parspan_on_incoming},
     [PARSPAN_EVENT_UNMATCHED] = {parspan_on_unmatched},
-    [PARSPAN_EVENT_END] = {parspan_on_end},
+    [PARSPAN_EVENT_END] = {on_end},
     [PARSPAN_EVENT_SUSPEND] = {parspan_on_suspend},
     [PARSPAN_EVENT_DETACH] = {parspan_on_detach},
     [PARSPAN_EVENT_FULFIL] = {parspan_on_fulfil},
@@ -68,7 +85,7 @@ static const Handler handlers[256] = {
     [PARSPAN_EVENT_JOIN_CHILDREN] = {parspan_on_join_children, parspan_children_are_ready},
     [PARSPAN_EVENT_OPEN_SCOPE] = {parspan_on_open_scope},
     [PARSPAN_EVENT_JOIN_SCOPE] = {parspan_on_join_scope, parspan_scope_is_ready},
-    [PARSPAN_EVENT_JOIN_THREAD] = {parspan_on_join_thread, parspan_thread_is_ready},
+    [PARSPAN_EVENT_JOIN_THREAD] = {parspan_watchers_join, parspan_thread_is_ready},
     [PARSPAN_EVENT_BATCH] = {parspan_on_batch},
     [PARSPAN_EVENT_END_BATCH] = {parspan_on_end_batch},
     [PARSPAN_EVENT_FORK] = {parspan_on_fork},
@@ -89,7 +106,7 @@ static const Handler handlers[256] = {
     [PARSPAN_EVENT_LOCK_SPUN] = {on_nothing},
     [PARSPAN_EVENT_LOCK] = {parspan_on_lock},
     [PARSPAN_EVENT_LOCK_SHARED] = {parspan_on_lock},
-    [PARSPAN_EVENT_UNLOCK] = {parspan_on_unlock},
+    [PARSPAN_EVENT_UNLOCK] = {on_unlock},
     [PARSPAN_EVENT_BEGIN_REGION] = {parspan_on_begin_region},
     [PARSPAN_EVENT_END_REGION] = {parspan_on_end_region},
     [PARSPAN_EVENT_RANK] = {parspan_on_rank, NULL, true},

@@ -85,6 +85,7 @@ static void gather(References *references) {
   g_hash_table_add(references->tables, builder->fulfilled);
   g_hash_table_add(references->tables, builder->ended_threads);
   g_hash_table_add(references->tables, builder->signals);
+  parspan_hand_overs_refer(builder, references->strands);
 }
 
 static void keep_strand(void *reference, void *same, void *fold) {

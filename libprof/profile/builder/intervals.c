@@ -118,7 +118,10 @@ static void find_poll_gap(ParspanBuilder *builder, Stream *stream, const Interva
 /* Returns whether the interval was MPI's, and so is charged to nothing else. */
 static bool charge_opaque(ParspanBuilder *builder, Stream *stream, const Interval *interval) {
   uint32_t site = stream->opaque_site;
-  builder->graph->facts[site].wait_ns += interval->wall_ns;
+  if (is_mpi(builder, site))
+    builder->graph->facts[site].wait_ns += interval->wall_ns;
+  else
+    parspan_hand_overs_end_wait(builder, stream, site, interval->wall_ns);
   stream->opaque_site = 0;
   stream->mpi_site = is_mpi(builder, site) && stream->event.tag == PARSPAN_EVENT_RESUME ? site : 0;
   return is_mpi(builder, site);
@@ -183,6 +186,8 @@ void parspan_interval_charge(ParspanBuilder *builder, Stream *stream, uint64_t r
     else
       parspan_interval_charge_work(builder, stream, &interval, whole_ns);
     task->ready_ns = stream->event_ns;
+    stream->absent_ns += interval.absent_ns;
+    stream->blocked_ns += interval.blocked_ns;
   }
 }
 

@@ -171,6 +171,15 @@ typedef struct {
   ParspanBlame gap;   /* since a thread last ran */
 } Account;
 
+/* A wait that no hand-over is known to have ended. */
+typedef struct {
+  uint32_t site;
+  uint32_t waiter_site; /* or 0 */
+  uint64_t wall_ns;
+  const Task *task; /* only compared; NULL if there is no such wait */
+  uint64_t busy_ns; /* the task's, when the wait ended */
+} UnfollowedWait;
+
 typedef struct Stream {
   ParspanHeapItem turn; /* first, so that the queue's item is the stream */
   uint64_t birth_ns;
@@ -181,8 +190,10 @@ typedef struct Stream {
   bool wants_lock;
   bool begins_chunk;    /* its event does */
   bool was_awaited;     /* its fresh task was, when the builder last caught up */
+  bool was_cancelled;   /* in the wait that its event ends */
+  bool lacks_hand_over; /* its event did, when it was last tested */
   uint32_t mpi_site;    /* of the call that its last event returned from */
-  uint32_t opaque_site; /* of the wait that it is in, if we cannot follow that */
+  uint32_t opaque_site; /* of the wait that it is in, if that is not a runtime's */
   uint32_t rank;
   uint32_t hold;               /* its latest in the graph, counting from 1 */
   const void *held_lock;       /* that hold's */
@@ -205,6 +216,10 @@ typedef struct Stream {
   PARSPAN_VECTOR(Access) accesses;
   PARSPAN_VECTOR(HeldLock) locks;
   struct Stream *next_sleeper;
+  uint64_t absent_ns; /* in the program's own code, so far */
+  uint64_t blocked_ns;
+  uint64_t joined_sleeper_ns; /* when the last thread ended whose sleep it had to wait for */
+  UnfollowedWait unexplained; /* its latest, until it is known to matter */
   ThreadAccount thread_account;
   GArray *samples; /* ParspanSample: a copy, since plans move them */
   ParspanScout scout;
@@ -247,6 +262,8 @@ struct ParspanBuilder {
   ParspanMap groups;         /* Gate, by token */
   struct Ranges *ranges;     /* NULL until a partitioner has divided a loop */
   GHashTable *signals;       /* that nothing has received yet, by key */
+  GHashTable *watchers;      /* Stream, by thread ID: ended, and mostly asleep till then */
+  struct Meeting *meetings;  /* by key; NULL until the first hand-over */
   GHashTable *locks;         /* totals, by address */
   GHashTable *contexts;      /* by their outer one and region */
 
@@ -426,6 +443,23 @@ EventFunc parspan_on_spawn_group, parspan_on_spawn_part, parspan_on_mark, parspa
 /* Of very many, those that have been joined, and had ended by `before_ns`, are not joined again. */
 void parspan_groups_forget(ParspanBuilder *builder, uint64_t before_ns);
 void parspan_groups_close(ParspanBuilder *builder);
+
+/* hand-overs.c */
+ReadyFunc parspan_hand_over_is_ready;
+EventFunc parspan_on_hand_over, parspan_on_take_over;
+/* For an opaque wait at `site`, which the stream's event ends. */
+void parspan_hand_overs_end_wait(ParspanBuilder *builder, Stream *stream, uint32_t site,
+                                 uint64_t wall_ns);
+/* Counts the stream's unexplained wait, if its task has gone on to work or has left the stream. */
+EventFunc parspan_hand_overs_settle;
+/* Where no stream can go on, lets the earliest that lacks a hand-over do without. */
+bool parspan_hand_overs_give_up(ParspanBuilder *builder);
+/* Before a fold: drops most hand-overs, and adds the places of the others' strands to a set. */
+void parspan_hand_overs_refer(ParspanBuilder *builder, GHashTable *strands);
+void parspan_hand_overs_free(ParspanBuilder *builder);
+
+/* watchers.c */
+EventFunc parspan_watchers_note_end, parspan_watchers_join;
 
 /* messages.c */
 EventFunc parspan_on_outgoing, parspan_on_incoming, parspan_on_unmatched;

@@ -1,0 +1,95 @@
+// The C++ library's ways to hand over. Each case has 100 ms of work in one chain, unless it says
+// so.
+#include "burn.h"
+
+#include <atomic>
+#include <condition_variable>
+#include <future>
+#include <thread>
+#include <vector>
+#if __cplusplus >= 202002L
+#include <barrier>
+#include <latch>
+#include <semaphore>
+#endif
+
+// The second starts first, so that it has to sleep.
+template <typename Give, typename Take> static void hand_over(Give give, Take take) {
+  std::thread second([&] { // @create
+    take();
+    burn(50);
+  });
+  burn(50);
+  give();
+  second.join();
+}
+
+static void future() {
+  std::promise<void> promise;
+  std::future<void> future = promise.get_future();
+  hand_over([&] { promise.set_value(); }, [&] { future.get(); });
+}
+
+static void async() {
+  std::shared_future<void> first = std::async(std::launch::async, burn, 50);
+  std::async(std::launch::async, [&] {
+    first.wait_for(std::chrono::seconds(60));
+    burn(50);
+  }).get();
+}
+
+static void condition() {
+  std::mutex mutex;
+  std::condition_variable_any changed;
+  bool is_ready = false;
+  hand_over(
+      [&] {
+        std::lock_guard<std::mutex> hold(mutex);
+        is_ready = true;
+        changed.notify_one();
+      },
+      [&] {
+        std::unique_lock<std::mutex> hold(mutex);
+        changed.wait(hold, [&] { return is_ready; });
+      });
+}
+
+#if __cplusplus >= 202002L
+static void latch() {
+  std::latch latch(1);
+  hand_over([&] { latch.count_down(); }, [&] { latch.wait(); });
+}
+
+static void semaphore() {
+  std::binary_semaphore semaphore(0);
+  hand_over([&] { semaphore.release(); }, [&] { semaphore.acquire(); });
+}
+
+static void atomic() {
+  std::atomic<long> flag(0);
+  hand_over(
+      [&] {
+        flag = 1;
+        flag.notify_one();
+      },
+      [&] { flag.wait(0); });
+}
+
+// 150 ms of work, and 30 ms on the path in each round.
+static void barrier() {
+  std::barrier<> barrier(3);
+  std::vector<std::jthread> threads;
+  for (int me = 0; me < 3; me++)
+    threads.emplace_back([&, me] {
+      for (int round = 0; round < 3; round++) {
+        burn(round == me ? 30 : 10);
+        barrier.arrive_and_wait();
+      }
+    });
+}
+
+MAIN(CASE(future), CASE(async), CASE(condition), CASE(latch), CASE(semaphore), CASE(atomic),
+     CASE(barrier))
+#else
+MAIN(CASE(future), CASE(async), CASE(condition))
+#endif
