@@ -28,16 +28,30 @@ add_project_arguments(
   language: 'c',
 )
 
+# Before glibc 2.34 these are libraries of their own. The linker drops those that a file does not use.
+add_project_link_arguments('-pthread', '-ldl', '-lrt', language: 'c')
+
 includes = include_directories('libprof', '.')
-xxhash_headers = dependency('libxxhash').partial_dependency(compile_args: true, includes: true)
-glib = dependency('glib-2.0', version: '>= 2.68', include_type: 'system')
-json_glib = dependency('json-glib-1.0', include_type: 'system')
-libdw = dependency('libdw')
+
+# The oldest versions that are supported are RHEL 8's, and a call of anything newer is an error.
+# Those of gcc and glibc are 8 and 2.28, and .ci/oldest builds with them.
+xxhash_headers = dependency('libxxhash', version: '>= 0.8').partial_dependency(compile_args: true, includes: true)
+glib = declare_dependency(
+  dependencies: dependency('glib-2.0', version: '>= 2.56', include_type: 'system'),
+  compile_args: [
+    '-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_56',
+    '-DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_56',
+    '-includeprofile/glib-compat.h',
+  ],
+  include_directories: includes,
+)
+json_glib = declare_dependency(
+  dependencies: [glib, dependency('json-glib-1.0', version: '>= 1.4', include_type: 'system')],
+  compile_args: ['-DJSON_VERSION_MIN_REQUIRED=JSON_VERSION_1_4', '-DJSON_VERSION_MAX_ALLOWED=JSON_VERSION_1_4'],
+)
+libdw = dependency('libdw', version: '>= 0.176')
 libelf = dependency('libelf')
 libpfm = cc.find_library('pfm', has_headers: 'perfmon/pfmlib_perf_event.h')
-# `parspan model` loads LAPACKE when it fits, so that no other verb waits for it.
-lapacke_headers = dependency('lapacke', include_type: 'system').partial_dependency(compile_args: true)
-libdl = dependency('dl')
 libm = cc.find_library('m')
 libstdcxx = cc.find_library('stdc++') # for its demangler
 

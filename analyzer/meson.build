@@ -149,7 +149,7 @@ analysis_lib = static_library(
     'verbs/whatif/whatif.c',
   ),
   loops_sources,
-  dependencies: [whatif_dep, json_glib, code_dep, libdw, libelf, lapacke_headers, libdl, libpfm],
+  dependencies: [whatif_dep, json_glib, code_dep, libdw, libelf, libpfm],
   link_with: machine_lib,
 )
 analysis_dep = declare_dependency(

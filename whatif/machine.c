@@ -159,7 +159,7 @@ static gboolean check_whole(const ParspanMachine *machine, const guint *lines, c
 
 gboolean parspan_machine_parse(ParspanMachine *machine, const char *text, size_t size,
                                const char *source, GError **error) {
-  if (!g_utf8_validate_len(text, size, NULL))
+  if (!g_utf8_validate(text, (gssize)size, NULL))
     return parspan_fail(error, PARSPAN_ERROR_USAGE, "%s is not text in UTF-8. Save it as that.",
                         source);
   g_autofree char *copy = g_strndup(text, size);

@@ -198,15 +198,16 @@ GStrv parspan_query_source(const ParspanQuery *query, const char *profile) {
   const char *const options[][2] = {{"--region", query->region},        {"--since", query->since},
                                     {"--until", query->until},          {"--rank", query->rank},
                                     {"--machine", query->machine_name}, {"--cores", query->cores}};
-  g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+  GPtrArray *words = g_ptr_array_new();
   for (size_t i = 0; i < G_N_ELEMENTS(options); i++) {
     if (options[i][1]) {
-      g_strv_builder_add(words, options[i][0]);
-      g_strv_builder_add(words, options[i][1]);
+      g_ptr_array_add(words, g_strdup(options[i][0]));
+      g_ptr_array_add(words, g_strdup(options[i][1]));
     }
   }
   g_autofree char *path = g_strconcat(*profile == '-' ? "./" : "", profile, NULL);
   if (strcmp(profile, parspan_usual_profile()) != 0)
-    g_strv_builder_add(words, path);
-  return g_strv_builder_end(words);
+    g_ptr_array_add(words, g_strdup(path));
+  g_ptr_array_add(words, NULL);
+  return (GStrv)g_ptr_array_free(words, FALSE);
 }

@@ -127,8 +127,8 @@ void parspan_job_report_free(ParspanJobReport *job) {
 }
 
 const ParspanProcessRow *parspan_job_find_rank(const ParspanJobReport *job, uint32_t rank) {
-  guint index;
-  return g_array_binary_search(job->ranks, &(ParspanProcessRow){.job.rank = rank}, by_rank, &index)
-             ? &g_array_index(job->ranks, ParspanProcessRow, index)
+  ParspanProcessRow wanted = {.job.rank = rank};
+  return job->ranks->len
+             ? bsearch(&wanted, job->ranks->data, job->ranks->len, sizeof wanted, by_rank)
              : NULL;
 }

@@ -158,8 +158,10 @@ static void put_largest_last(GPtrArray *paths) {
       largest_size = status.st_size;
     }
   }
-  if (paths->len)
-    g_ptr_array_add(paths, g_ptr_array_steal_index(paths, largest));
+  if (paths->len) {
+    g_ptr_array_add(paths, g_steal_pointer(&paths->pdata[largest]));
+    g_ptr_array_remove_index(paths, largest);
+  }
 }
 
 /* A live part has grown meanwhile, so its row is made anew. */

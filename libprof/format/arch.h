@@ -1,6 +1,8 @@
 /* What differs between processors, in C. The one piece of assembly is ompt/variadic.S. */
 #pragma once
 
+#include "format/libc.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>

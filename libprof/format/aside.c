@@ -5,12 +5,10 @@
 #include "format/arch.h"
 
 #include <errno.h>
-#include <linux/close_range.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <sys/single_threaded.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -96,7 +94,7 @@ int parspan_aside(ParspanAsideFunc run, void *data) {
   sigfillset(&all);
   pthread_sigmask(SIG_BLOCK, &all, &before);
   is_aside = true;
-  int result = __libc_single_threaded ? run(data) : EMFILE;
+  int result = parspan_is_single_threaded() ? run(data) : EMFILE;
   if (result == EMFILE)
     result = run_on_thread(run, data);
   is_aside = false;

@@ -9,6 +9,24 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define NAMED(error) [error] = #error
+
+/* What opening, growing, locking and mapping a file can fail with. */
+static const char *const names[] = {
+    NAMED(EACCES),     NAMED(EAGAIN),    NAMED(EBADF),    NAMED(EBUSY),   NAMED(EDQUOT),
+    NAMED(EEXIST),     NAMED(EFBIG),     NAMED(EINTR),    NAMED(EINVAL),  NAMED(EIO),
+    NAMED(EISDIR),     NAMED(ELIBACC),   NAMED(ELOOP),    NAMED(EMFILE),  NAMED(ENAMETOOLONG),
+    NAMED(ENFILE),     NAMED(ENODEV),    NAMED(ENOENT),   NAMED(ENOLCK),  NAMED(ENOMEM),
+    NAMED(ENOSPC),     NAMED(ENOSYS),    NAMED(ENOTCONN), NAMED(ENOTDIR), NAMED(ENXIO),
+    NAMED(EOPNOTSUPP), NAMED(EOVERFLOW), NAMED(EPERM),    NAMED(EROFS),   NAMED(ESHUTDOWN),
+    NAMED(ESTALE),     NAMED(ETIMEDOUT),
+};
+#define N_NAMES ((int)(sizeof names / sizeof *names))
+
+const char *parspan_missed_name(int error) {
+  return error > 0 && error < N_NAMES && names[error] ? names[error] : names[EIO];
+}
+
 socklen_t parspan_missed_address(const ParspanMissedKey *key, struct sockaddr_un *address) {
   static const char prefix[] = "\0parspan-";
   *address = (struct sockaddr_un){.sun_family = AF_UNIX};
@@ -19,17 +37,16 @@ socklen_t parspan_missed_address(const ParspanMissedKey *key, struct sockaddr_un
 
 bool parspan_missed_mark(const char *folder, const char *suffix, int pid, int error) {
   char path[PATH_MAX];
-  const char *name = error > 0 ? strerrorname_np(error) : NULL;
-  return snprintf(path, sizeof path, "%s/%d-%s%s", folder, pid, name ? name : "EIO", suffix) <
-             PATH_MAX &&
+  const char *name = parspan_missed_name(error);
+  return snprintf(path, sizeof path, "%s/%d-%s%s", folder, pid, name, suffix) < PATH_MAX &&
          mknod(path, S_IFREG | 0666, 0) == 0;
 }
 
 int parspan_missed_cause(const char *name) {
   const char *dash = name + strspn(name, "0123456789");
   size_t length = *dash == '-' ? strcspn(dash + 1, ".") : 0;
-  for (int error = 1; length && error <= EHWPOISON; error++) {
-    const char *known = strerrorname_np(error);
+  for (int error = 1; length && error < N_NAMES; error++) {
+    const char *known = names[error];
     if (known && strlen(known) == length && memcmp(known, dash + 1, length) == 0)
       return error;
   }

@@ -31,6 +31,8 @@ typedef struct {
 socklen_t parspan_missed_address(const ParspanMissedKey *key, struct sockaddr_un *address);
 /* Makes the empty part, which takes no descriptor and no block. */
 bool parspan_missed_mark(const char *folder, const char *suffix, int pid, int error);
+/* A cause as a part's file name gives it. One that has no name here becomes EIO. */
+const char *parspan_missed_name(int error);
 /* The cause that a part's file name gives, or 0. */
 int parspan_missed_cause(const char *name);
 /* What to do about a process that got no part, or no more chunks, for this cause. */

@@ -214,7 +214,7 @@ static bool explain_missed(const char *path, size_t size, GError **error) {
   if (cause)
     g_set_error(error, PARSPAN_ERROR, PARSPAN_ERROR_FAILED,
                 "process %ld could not be recorded: %s (%s). %s", strtol(name, NULL, 10),
-                g_strerror(cause), strerrorname_np(cause), parspan_missed_remedy(cause));
+                g_strerror(cause), parspan_missed_name(cause), parspan_missed_remedy(cause));
   return cause;
 }
 

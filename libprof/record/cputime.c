@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/single_threaded.h>
 #include <unistd.h>
 
 /* Less time off the CPU than this is not worth the ten microseconds that explaining it takes. */
@@ -56,7 +55,7 @@ static uint64_t blocked_part(ParspanCpuTime *time, uint64_t absent_ns) {
   absent_ns -= MIN(absent_ns, own.ns - time->aside_ns);
   int64_t earlier_ns = (int64_t)time->unread_ns;
   time->unread_ns += absent_ns;
-  bool reads = __libc_single_threaded || (has_slept && absent_ns >= LONG_SLEEP_NS) ||
+  bool reads = parspan_is_single_threaded() || (has_slept && absent_ns >= LONG_SLEEP_NS) ||
                time->unread_ns >= LONGEST_UNREAD_NS;
   int64_t own_ns = reads ? catch_up(time) : 0;
   uint64_t queued_ns = has_slept ? MIN((uint64_t)MAX(time->unplaced_ns, 0), absent_ns) : absent_ns;

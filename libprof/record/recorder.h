@@ -10,8 +10,6 @@
 #include "record/guest.h"
 #include "record/tally.h"
 
-#include <sys/single_threaded.h>
-
 /* The longest event, with the records that may stand before it. */
 #define PARSPAN_EVENT_ROOM (112 + PARSPAN_COUNTS_ROOM)
 
@@ -243,7 +241,7 @@ static inline uint8_t *parspan_event_open_if(ParspanThread *thread, ParspanTag t
 
 /* In a process that has never had a second thread, a runtime has nobody to wait for or to wake. */
 static inline bool parspan_is_alone(void) {
-  return __libc_single_threaded;
+  return parspan_is_single_threaded();
 }
 
 static inline void parspan_event_commit(ParspanThread *thread, uint8_t *end) {

@@ -56,11 +56,9 @@ WRAP_EXEC(execve, (const char *path, char *const words[], char *const settings[]
 WRAP_EXEC(execvpe, (const char *file, char *const words[], char *const settings[]), file, words,
           settings)
 WRAP_EXEC(fexecve, (int fd, char *const words[], char *const settings[]), fd, words, settings)
-#if __GLIBC_PREREQ(2, 34)
 WRAP_EXEC(execveat,
           (int folder, const char *path, char *const words[], char *const settings[], int flags),
           folder, path, words, settings, flags)
-#endif
 
 /* It returns in a child, or if there is none. */
 DECLARE_NEXT(daemon)

@@ -311,7 +311,7 @@ static void help(Player *player, Worker *worker, const Op *wait) {
     if (task->team == worker->top->team &&
         (wait->kind == OP_BARRIER || descends(task, worker->top)) &&
         elders_allow(task->elder, task->op)) {
-      begin(player, worker, g_ptr_array_steal_index_fast(pool, index), delay_ns(player));
+      begin(player, worker, g_ptr_array_remove_index_fast(pool, index), delay_ns(player));
       return;
     }
   }

@@ -173,7 +173,7 @@ static void test_held_back(const void *data) {
   const Case *test = data;
   g_autoptr(ParspanReport) report = report_case(test);
   if (is_hopeful(report))
-    g_test_fail_printf("%s", report->verdict);
+    g_error("%s", report->verdict);
   if (test->verdict)
     assert_contains(report->verdict, test->verdict);
   g_assert_true(!test->warning || report_warns(report, test->warning));

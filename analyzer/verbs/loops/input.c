@@ -8,18 +8,25 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* In the child: its output is the copy, and its descriptor 3 the pipe. */
+static void connect_relay(gpointer data) {
+  const int *outputs = data;
+  dup2(outputs[0], STDOUT_FILENO);
+  dup2(outputs[1], 3);
+  fcntl(3, F_SETFD, 0);
+}
+
 /* tee writes its standard output first, so the copy never lacks what the program has read. */
 static gboolean start_relay(ParspanInput *input, GError **error) {
   int ends[2];
-  const char *argv[] = {"tee", "/dev/fd/3", NULL};
+  char *argv[] = {"tee", "/dev/fd/3", NULL};
   if (!g_unix_open_pipe(ends, FD_CLOEXEC, error))
     return FALSE;
-  gboolean has_started = g_spawn_async_with_pipes_and_fds(
-      NULL, argv, NULL,
-      G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CHILD_INHERITS_STDIN |
-          G_SPAWN_STDERR_TO_DEV_NULL,
-      NULL, NULL, -1, input->copy, -1, &ends[1], &(int){3}, 1, &input->relay, NULL, NULL, NULL,
-      error);
+  gboolean has_started =
+      g_spawn_async(NULL, argv, NULL,
+                    G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CHILD_INHERITS_STDIN |
+                        G_SPAWN_STDERR_TO_DEV_NULL,
+                    connect_relay, (int[]){input->copy, ends[1]}, &input->relay, error);
   if (has_started)
     dup2(ends[0], STDIN_FILENO);
   close(ends[0]);

@@ -16,7 +16,7 @@
 /* Without `--`, the word after a list may be the program or the folder. */
 GStrv parspan_arguments_mend(char **argv) {
   bool has_dashes = g_strv_contains((const char *const *)argv, "--");
-  g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+  GPtrArray *words = g_ptr_array_new();
   while (*argv && strcmp(*argv, "--") != 0) {
     bool is_list = g_regex_match_simple("^--(param|at|threads)(=|$)", *argv, G_REGEX_RAW, 0);
     g_autoptr(GString) word = g_string_new(*argv++);
@@ -24,10 +24,12 @@ GStrv parspan_arguments_mend(char **argv) {
       g_string_append_printf(word, "=%s", *argv++);
     while (is_list && *argv && **argv != '-' && (has_dashes || strchr(*argv, '=')))
       g_string_append_printf(word, " %s", *argv++);
-    g_strv_builder_add(words, word->str);
+    g_ptr_array_add(words, g_strdup(word->str));
   }
-  g_strv_builder_addv(words, (const char **)argv);
-  return g_strv_builder_end(words);
+  while (*argv)
+    g_ptr_array_add(words, g_strdup(*argv++));
+  g_ptr_array_add(words, NULL);
+  return (GStrv)g_ptr_array_free(words, FALSE);
 }
 
 static gboolean parse_value(const char *name, const char *word, double *value, GError **error) {

@@ -3,15 +3,17 @@
 #include "profile/error.h"
 
 #include <dlfcn.h>
-#include <lapacke.h>
 #include <math.h>
 
 #define LIBRARY "liblapacke.so.3"
+#define LAPACK_COL_MAJOR 102
 /* Of a column's length, what must lie outside the columns before it. */
 #define INDEPENDENT 1e-7
 
-static __typeof__(LAPACKE_dgeqr2_work) *factorize;
-static __typeof__(LAPACKE_dtrtri_work) *invert;
+static int (*factorize)(int layout, int rows, int columns, double *matrix, int stride,
+                        double *reflectors, double *scratch);
+static int (*invert)(int layout, char triangle, char diagonal, int order, double *matrix,
+                     int stride);
 
 gboolean parspan_solver_load(GError **error) {
   g_setenv("OPENBLAS_NUM_THREADS", "1", TRUE);

@@ -3,6 +3,8 @@
  * Other threads may have held libc's locks, so it calls nothing that takes one. */
 #include "verbs/loops/agent/agent.h"
 
+#include "format/libc.h"
+
 #include <fcntl.h>
 #include <sched.h>
 #include <setjmp.h>
@@ -108,10 +110,17 @@ ParspanFate parspan_agent_attempt(ParspanFate (*action)(ParspanVariant), Parspan
   return fate;
 }
 
+/* Linux has close_range() since 5.9. */
+static void close_descriptors(void) {
+  if (syscall(SYS_close_range, 0, ~0U, 0) != 0)
+    for (long fd = sysconf(_SC_OPEN_MAX); fd-- > 0;)
+      syscall(SYS_close, fd);
+}
+
 /* Descriptors go at once, so that a pipe which the program closes is closed. */
 static int run_child(void *data) {
   const Errand *errand = data;
-  syscall(SYS_close_range, 0, ~0U, 0);
+  close_descriptors();
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   setrlimit(RLIMIT_CPU, &(struct rlimit){CHILD_CPU_S, CHILD_CPU_S});
   if (getppid() == errand->parent && seal_shared_mappings(errand->capture) && catch_faults()) {
