@@ -16,6 +16,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -64,12 +65,19 @@ static int last_error(void) {
   return error ? error : EIO;
 }
 
+/* MPI's libraries hook libc's memory calls. A hook takes a lock, and the event that needs a new
+ * chunk may be the taking of that very lock. So these go straight to the kernel. */
+static void unmap(void *memory, size_t size) {
+  syscall(SYS_munmap, memory, size);
+}
+
 static int map_range(int fd, uint64_t offset, size_t size, void **mapping) {
-  void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)offset);
+  void *memory = (void *)syscall(SYS_mmap, NULL, size, (long)(PROT_READ | PROT_WRITE),
+                                 (long)MAP_SHARED, (long)fd, offset);
   if (memory == MAP_FAILED)
     return last_error();
-  madvise(memory, size, MADV_DONTFORK);
-  madvise(memory, size, MADV_POPULATE_WRITE);
+  syscall(SYS_madvise, memory, size, MADV_DONTFORK);
+  syscall(SYS_madvise, memory, size, MADV_POPULATE_WRITE);
   *mapping = memory;
   return 0;
 }
@@ -243,7 +251,7 @@ void parspan_writer_set_bound(ParspanWriter *writer, ParspanBound bound) {
 }
 
 void parspan_writer_close(ParspanWriter *writer) {
-  munmap(writer->header, whole_pages(1));
+  unmap(writer->header, whole_pages(1));
   writer->header = NULL;
 }
 
@@ -261,5 +269,5 @@ void parspan_chunk_close(ParspanChunkHeader *chunk) {
   if (!chunk)
     return;
   __atomic_store_n(&chunk->checksum, parspan_chunk_checksum(chunk), __ATOMIC_RELEASE);
-  munmap(chunk, chunk->size);
+  unmap(chunk, chunk->size);
 }

@@ -39,3 +39,7 @@ def test_stubs_without_a_runtime(is_plugin):
 
 def test_allocator_with_a_critical_section():
     profile_unchanged(program("gcc", "-DHAS_ALLOCATOR"))
+
+
+def test_hooks_on_memory_calls_never_see_the_recorders_chunks():
+    profile_unchanged(build("mpi-hooks.c", "gcc", "-rdynamic"))
