@@ -130,7 +130,10 @@ class Program:
         arguments = f"{arguments.format(out=out, root=root)} {comm}"
         clocks = [latest(START, *(self.clocks[group[j]] for j in awaited(i, len(group), root)))
                   for i in range(len(group))]
-        if self.random.random() < 0.5:
+        is_blocking = self.random.random() >= 0.5
+        if name == "Scan":  # it counts as messages: to the next rank, or else to all above
+            self.messages += len(group) - 1 if is_blocking else sum(range(len(group)))
+        if not is_blocking:
             self.write(group, f"MPI_I{name.lower()}({arguments}, {request});")
             self.pending += [(rank, request, clock, "") for rank, clock in zip(group, clocks)]
         else:

@@ -7,12 +7,13 @@ import re
 
 import pytest
 import random_mpi
-from harness import MS, PROGRAMS, build, new_folder, report, rows_at, run
+from harness import MS, PROGRAMS, build, line_of, new_folder, report, rows_at, run, warns, whole
 from mpi_ports import ARRIVE, DEPART, RECEIVED, SEND, Ports, gives_messages
 from test_mpi import OPTIONS, RECORD, by_rank, need
 
 SOURCE = "mpi-messages.c"
 SEEDS = range(int(os.environ.get("PARSPAN_TEST_SEEDS", "18")))
+TIMED_SEEDS, UNIT_MS = SEEDS[:len(SEEDS) // 3], 10
 # The job's messages, and the arrivals that each departure from a collective follows.
 MATCHED = {
     "blocking": (15, {3: 3}),
@@ -59,6 +60,8 @@ def assert_matched(folder, messages, departures):
     assert all(arrivals[key] == needed for key, needed in ports.having(DEPART))
     assert len(ports.having(SEND)) == messages
     assert collections.Counter(needed for _, needed in ports.having(DEPART)) == departures
+    job = report(folder)["job"]
+    assert (job["messages"], job["unmatched"], job["gap"]) == (messages, 0, None)
 
 
 @pytest.mark.parametrize("case", MATCHED)
@@ -80,7 +83,11 @@ def test_fortran(mpi, binding):
 
 @pytest.mark.parametrize("case", MARKED)
 def test_calls_are_marked(mpi, case):
-    assert Ports(record_job(mpi, program(mpi), case)).marked_ranks() == {0, 1, 2}
+    folder = record_job(mpi, program(mpi), case)
+    assert Ports(folder).marked_ranks() == {0, 1, 2}
+    result = report(folder)
+    assert result["job"]["basis"] == "lower-bound"
+    assert warns(result, f"{SOURCE}:{line_of(SOURCE, case)}"), result["warnings"]
 
 
 def test_an_unknown_mpi_only_waits():
@@ -116,6 +123,21 @@ def test_random_programs_have_exactly_their_edges(mpi):
             wanted = [tuple(map(sum, zip(done, clock))) for clock in clocks]
             assert recorded[rank][done[rank]:][:len(clocks)] == wanted, (seed, rank)
         done = [count + len(clocks) for count, clocks in zip(done, history)]
+
+
+@pytest.mark.timing
+@pytest.mark.parametrize("seed", TIMED_SEEDS)
+def test_a_random_programs_span(seed):
+    mpi, wanted = need(list(OPTIONS)[seed % 2]), random_mpi.Program(seed)
+    binary = random_programs(mpi, UNIT_MS, TIMED_SEEDS)
+    result = whole(report(record_job(mpi, binary, f"seed{seed}", ranks=random_mpi.RANKS)))
+    job, ranks = result["job"], by_rank(result)
+    assert (job["messages"], job["unmatched"]) == (wanted.messages, 0)
+    assert job["basis"] != "lower-bound"
+    start_ns = min(ranks[rank]["span_ns"] - units * UNIT_MS * MS
+                   for rank, units in enumerate(wanted.own_units))
+    # A wrong edge moves the span by a whole unit.
+    assert (job["span_ns"] - start_ns) / MS / UNIT_MS == pytest.approx(wanted.span, abs=0.5)
 
 
 def test_each_wrapper_finds_its_arguments(mpi):
