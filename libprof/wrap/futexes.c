@@ -8,7 +8,20 @@
 
 #include <limits.h>
 #include <linux/futex.h>
+#include <stdlib.h>
 #include <unistd.h>
+
+/* What libstdc++ sleeps on while another thread initialises a static variable. */
+#define BUSY_GUARD 0x10100
+
+/* Its futexes are locks, as tcmalloc's are. Empty if it is part of the program. */
+static ParspanModule allocator;
+
+__attribute__((constructor)) static void find_allocator(void) {
+  ParspanModule module;
+  if (parspan_module_find((const void *)malloc, &module) && *module.name)
+    allocator = module;
+}
 
 static bool is_wait(int operation) {
   int command = operation & FUTEX_CMD_MASK;
@@ -18,7 +31,7 @@ static bool is_wait(int operation) {
 bool parspan_futex_is_followed(int operation, const void *caller) {
   int command = operation & FUTEX_CMD_MASK;
   return (is_wait(operation) || command == FUTEX_WAKE || command == FUTEX_WAKE_BITSET) &&
-         parspan_thread_for(caller);
+         parspan_thread_for(caller) && !parspan_module_holds(&allocator, caller);
 }
 
 /* Whoever opens a latch or a barrier stands for those who arrived before, and sleep there. They are
@@ -28,9 +41,13 @@ static ParspanObject *arrivals_at(const void *word, int operation) {
 }
 
 static void begin_sleep(ParspanThread *thread, ParspanObject *arrivals, const void *caller) {
-  if (arrivals)
+  if (arrivals) {
     parspan_hand_over(thread, arrivals);
-  parspan_begin_wait(thread, arrivals ? caller : parspan_program_caller(caller));
+    parspan_begin_wait(thread, caller);
+  } else {
+    parspan_emit1(thread, PARSPAN_EVENT_OPAQUE_WAIT,
+                  parspan_program_site(PARSPAN_SITE_WAIT, caller));
+  }
 }
 
 static void begin_wake(ParspanThread *thread, const ParspanObject *arrivals,
@@ -43,6 +60,8 @@ static void begin_wake(ParspanThread *thread, const ParspanObject *arrivals,
 PARSPAN_DECLARE_NEXT(syscall)
 long parspan_futex_call(long number, void *word, int operation, long value, void *time, void *other,
                         long mask) {
+  if (operation == FUTEX_WAIT && (int)value == BUSY_GUARD) /* any thread might have come first */
+    return next_syscall()(number, word, operation, value, time, other, mask);
   ParspanThread *thread = parspan_thread;
   ParspanObject *object = parspan_object_claim(word);
   uint64_t ended = object->ended;

@@ -8,7 +8,8 @@
 #include <stdlib.h>
 
 #define BUCKETS 251
-#define MAX_FRAMES 6
+#define MAX_FRAMES 18
+#define KIND_BITS 8
 
 typedef struct {
   void *(*routine)(void *);
@@ -108,18 +109,33 @@ static int create_helper(pthread_t *created, const pthread_attr_t *attributes, v
   return error;
 }
 
-const void *parspan_program_caller(const void *caller) {
+/* The library's caller may be code from its headers, which serves several of the program's lines.
+ */
+static uint32_t site_above(uint32_t kind, void *const *frames, int count) {
+  ParspanPlace place = {.call = frames[0]};
+  ParspanCallers callers = {0};
+  uint32_t hash = 0;
+  for (int i = 1; i < count; i++) {
+    callers.at[callers.count++] = frames[i];
+    hash = 31 * hash + (uint32_t)(uintptr_t)frames[i];
+  }
+  uint32_t site;
+  kind |= hash << KIND_BITS;
+  parspan_site_find(kind, &place, &site);
+  return site ? site : parspan_site_register(kind, &place, &callers);
+}
+
+uint32_t parspan_program_site(ParspanSiteKind kind, const void *caller) {
   PARSPAN_VISIT();
   ParspanModule module;
-  if (!parspan_module_find(caller, &module) ||
-      parspan_library_classify(module.name) != PARSPAN_LIBRARY_CXX)
-    return caller;
+  bool is_librarys = parspan_module_find(caller, &module) &&
+                     parspan_library_classify(module.name) == PARSPAN_LIBRARY_CXX;
   void *frames[MAX_FRAMES];
-  int count = backtrace(frames, MAX_FRAMES);
+  int count = is_librarys ? backtrace(frames, MAX_FRAMES) : 0;
   for (int i = 0; i + 1 < count; i++)
     if (frames[i] == caller)
-      return frames[i + 1];
-  return caller;
+      return site_above(kind, frames + i + 1, count - i - 1);
+  return parspan_site_at(kind, caller);
 }
 
 /* These sanitizers call us from their own pthread_create(), and nothing may run on their new thread
@@ -133,7 +149,7 @@ static Start *spawn(const void *caller, void *(*routine)(void *), void *argument
   Start *start = thread ? malloc(sizeof *start) : NULL;
   if (start) {
     parspan_emit1(thread, PARSPAN_EVENT_SPAWN_THREAD,
-                  parspan_site_at(PARSPAN_SITE_THREAD, parspan_program_caller(caller)));
+                  parspan_program_site(PARSPAN_SITE_THREAD, caller));
     *start = (Start){.routine = routine, .argument = argument, .id = parspan_issue_id(thread)};
   }
   return start;

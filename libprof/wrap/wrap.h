@@ -14,7 +14,7 @@
   int parspan_##name(const void *caller, PARSPAN_UNPACK parameters)
 
 /* std::thread and std::future call from inside the C++ library, where all would share one site. */
-const void *parspan_program_caller(const void *caller);
+uint32_t parspan_program_site(ParspanSiteKind kind, const void *caller);
 
 int parspan_pthread_create(const void *caller, pthread_t *created, const pthread_attr_t *attributes,
                            void *(*routine)(void *), void *argument);

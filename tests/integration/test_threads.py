@@ -90,6 +90,13 @@ def test_program_behaves_as_without_us(case):
     profile_unchanged(program(), case)
 
 
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_threads_in_a_vector_have_the_programs_line(level):
+    result = profile(build("threads.cpp", "g++", "-fno-openmp", level), "static_variable")
+    assert rows_at(result["sites"], "threads.cpp", "emplace")[0]["count"] == 2
+    assert not warns(result, "hand-overs")
+
+
 def test_run_prints_a_report():
     done = run(PARSPAN, "run", "-o", new_folder() / "profile", "--", program(), "fork_join")
     assert "Span" in done.stdout and "threads.c" in done.stdout

@@ -15,7 +15,7 @@
 
 // The second starts first, so that it has to sleep.
 template <typename Give, typename Take> static void hand_over(Give give, Take take) {
-  std::thread second([&] { // @create
+  std::thread second([&] {
     take();
     burn(50);
   });
@@ -54,6 +54,18 @@ static void condition() {
       });
 }
 
+// Both wait for one initialisation, which is no hand-over.
+static void static_variable() {
+  std::vector<std::thread> threads;
+  for (int i = 0; i < 2; i++)
+    threads.emplace_back([] { // @emplace
+      static const double start_ms = (burn(20), thread_ms());
+      burn(start_ms);
+    });
+  for (std::thread &thread : threads)
+    thread.join();
+}
+
 #if __cplusplus >= 202002L
 static void latch() {
   std::latch latch(1);
@@ -88,8 +100,8 @@ static void barrier() {
     });
 }
 
-MAIN(CASE(future), CASE(async), CASE(condition), CASE(latch), CASE(semaphore), CASE(atomic),
-     CASE(barrier))
+MAIN(CASE(future), CASE(async), CASE(condition), CASE(static_variable), CASE(latch),
+     CASE(semaphore), CASE(atomic), CASE(barrier))
 #else
-MAIN(CASE(future), CASE(async), CASE(condition))
+MAIN(CASE(future), CASE(async), CASE(condition), CASE(static_variable))
 #endif
