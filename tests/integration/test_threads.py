@@ -78,7 +78,7 @@ def test_pool_follows_the_thread_that_feeds_it():
 
 @pytest.mark.timing
 def test_folding_keeps_the_hand_overs():
-    result = whole(profile(program(), "many_turns", options=("--max-size", "1M")))
+    result = whole(profile(program(), "many_posts", options=("--max-size", "1M")))
     assert warns(result, "folded") and result["basis"] == "as-scheduled"
     assert result["span_ns"] > 0.8 * result["work_ns"]
 

@@ -32,40 +32,36 @@ static void run_threads(intptr_t count, void *(*routine)(void *), void (*meanwhi
     pthread_join(threads[i], NULL);
 }
 
-static void take_turns(int me, int rounds, double ms) {
-  for (int round = 0; round < rounds; round++) {
+static int idle_posts; /* in each turn, only to fill the profile */
+
+static void *take_turns(void *me) {
+  for (int round = 0; round < 5; round++) {
     pthread_mutex_lock(&mutex);
-    while (turn != me)
+    while (turn != (intptr_t)me)
       pthread_cond_wait(&changed, &mutex);
     pthread_mutex_unlock(&mutex);
-    if (ms > 0)
-      burn(ms);
+    burn(10);
+    for (int i = 0; i < idle_posts; i++) {
+      sem_post(&semaphores[!!me]);
+      sem_trywait(&semaphores[!!me]);
+    }
     pthread_mutex_lock(&mutex);
-    turn = 1 - me;
+    turn = !me;
     pthread_cond_signal(&changed);
     pthread_mutex_unlock(&mutex);
   }
-}
-
-static void *take_long_turns(void *me) {
-  take_turns((int)(intptr_t)me, 5, 10);
   return NULL;
 }
 
 static void condition(void) {
-  run_threads(2, take_long_turns, NULL);
+  run_threads(2, take_turns, NULL);
 }
 
-static void *take_many_turns(void *me) {
-  for (int i = 0; i < 5; i++) {
-    take_turns((int)(intptr_t)me, 4000, 0);
-    take_turns((int)(intptr_t)me, 1, 50);
-  }
-  return NULL;
-}
-
-static void many_turns(void) {
-  run_threads(2, take_many_turns, NULL);
+static void many_posts(void) {
+  sem_init(&semaphores[0], 0, 0);
+  sem_init(&semaphores[1], 0, 0);
+  idle_posts = 20000;
+  condition();
 }
 
 static mtx_t c11_mutex;
@@ -368,7 +364,7 @@ static void old_versions(void) {
 }
 #endif
 
-MAIN(CASE(condition), CASE(many_turns), CASE(c11), CASE(semaphore), CASE(posix_barrier),
+MAIN(CASE(condition), CASE(many_posts), CASE(c11), CASE(semaphore), CASE(posix_barrier),
      CASE(hand_made_barrier), CASE(small_pool), CASE(starved_pool), CASE(fork_join),
      CASE(pipe_watcher), CASE(signal_watcher), CASE(time_outs), CASE(cancellation),
      CASE(signal_handler), CASE(processes), CASE(old_versions))

@@ -57,7 +57,7 @@ static void condition() {
 // Both wait for one initialisation, which is no hand-over.
 static void static_variable() {
   std::vector<std::thread> threads;
-  for (int i = 0; i < 2; i++)
+  while (threads.size() < 2)
     threads.emplace_back([] { // @emplace
       static const double start_ms = (burn(20), thread_ms());
       burn(start_ms);
