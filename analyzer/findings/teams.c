@@ -69,6 +69,10 @@ static bool is_shared_out(const ParspanWaste *loss) {
          (double)row->cost.own_work_ns >= PARSPAN_SERIAL_CEILING * (double)row->cost.critical_ns;
 }
 
+static bool hands_over(const ParspanWaste *loss) {
+  return loss->row->facts.marks & 1U << PARSPAN_MARK_HANDED_OVER;
+}
+
 static char *find_serial_team(ParspanFinding *finding) {
   if (finding->row->facts.team_choices != 1U << PARSPAN_TEAM_SERIAL)
     return NULL;
@@ -127,6 +131,14 @@ const ParspanKind parspan_teams_kinds[] = {
      .confidence = 0.7,
      .problem = "Some threads are idle while others still run in",
      .advice = "Even out their shares, or let them take smaller jobs from one queue."},
+    {.name = "runtime-overhead",
+     .sources = PARSPAN_WASTE_OVERHEAD,
+     .sites = PARSPAN_AT(THREAD),
+     .holds = hands_over,
+     .part = PARSPAN_TIME_MANAGEMENT,
+     .confidence = 0.8,
+     .problem = "Waking up after each hand-over takes time in",
+     .advice = "Hand over fewer and larger jobs."},
     {.find = find_serial_team, .is_per_site = true, .warning = ""},
     {.name = "repeated-work",
      .limit = "repeated-work",
