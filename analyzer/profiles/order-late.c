@@ -53,8 +53,11 @@ static double *sum_with_callees(const ParspanTrial *trial) {
     ns[0] += shares[leaf].work_ns;
     for (uint32_t stack = leaf; stack && shares[leaf].work_ns > 0;
          stack = g_array_index(run->part->samples->stacks, ParspanStack, stack).caller) {
-      credit(ns, last_seen, origins->by_stack[stack].owner, leaf, shares[leaf].work_ns);
-      credit(ns, last_seen, origins->by_stack[stack].owner_line, leaf, shares[leaf].work_ns);
+      const ParspanOrigin *origin = &origins->by_stack[stack];
+      for (uint32_t i = origin->first_level; i < origin->first_level + origin->n_levels; i++) {
+        credit(ns, last_seen, origins->levels.at[i].function, leaf, shares[leaf].work_ns);
+        credit(ns, last_seen, origins->levels.at[i].line, leaf, shares[leaf].work_ns);
+      }
     }
   }
   return ns;
@@ -120,11 +123,12 @@ void parspan_lateness_add(ParspanLateness *lateness, const ParspanCut *cut,
     code->rank = ns[i] > code->most_ns ? run->part->job.rank : code->rank;
     code->most_ns = MAX(code->most_ns, ns[i]);
   }
-  for (const ParspanOrigin *origin = origins->by_stack;
-       origin < origins->by_stack + origins->n_stacks; origin++)
-    if (origin->owner_line && ns[origin->owner_line] > 0)
-      code_at(lateness, &origins->spots.at[origin->owner_line])->owner =
-          key_of(lateness->order, &origins->spots.at[origin->owner]);
+  for (uint32_t i = 0; i < origins->levels.count; i++) {
+    ParspanInlineLevel level = origins->levels.at[i];
+    if (level.line && ns[level.line] > 0)
+      code_at(lateness, &origins->spots.at[level.line])->owner =
+          key_of(lateness->order, &origins->spots.at[level.function]);
+  }
 }
 
 /* The ranks that were read again stand for the whole path. */
@@ -150,14 +154,15 @@ static const Code *find_greatest(const GPtrArray *codes, const char *owner) {
   return most;
 }
 
-/* Among functions with nearly the same excess, the one with least time is the most particular. */
+/* Among functions with nearly the same excess, the one with least time is the most particular. One
+ * that does nothing but call another has the better name, and comes later. */
 static const Code *find_function(const GPtrArray *codes) {
   const Code *greatest = find_greatest(codes, NULL);
   const Code *best = greatest;
   for (guint i = 1; greatest && i < codes->len; i++) {
     const Code *code = codes->pdata[i];
     if (!code->owner && code->excess_ns >= NEARLY_ALL * greatest->excess_ns &&
-        code->path_ns < best->path_ns)
+        code->path_ns <= best->path_ns)
       best = code;
   }
   return best;

@@ -144,18 +144,20 @@ static const char **describe_sites(ParspanJobOrder *order, const ParspanSites *s
   return places;
 }
 
-/* `by_line` is by spot. A function is shown at its own busiest line. */
-static void add_function(const Sums *sums, uint32_t function, uint64_t ns,
-                         const ParspanShare *by_line) {
+/* The innermost function that is in its owner's file, and so is no helper from a header. */
+static ParspanInlineLevel level_of(const ParspanOrigins *origins, uint32_t stack) {
+  const ParspanOrigin *origin = &origins->by_stack[stack];
+  for (uint32_t i = origin->first_level; i < origin->first_level + origin->n_levels; i++)
+    if (g_strcmp0(origins->spots.at[origins->levels.at[i].function].file,
+                  origins->spots.at[origin->owner].file) == 0)
+      return origins->levels.at[i];
+  return (ParspanInlineLevel){0};
+}
+
+/* `line` is a spot: the function's own busiest. */
+static void add_function(const Sums *sums, uint32_t function, uint32_t line, uint64_t ns) {
   const ParspanOrigins *origins = sums->run->origins;
-  uint32_t line = function;
-  for (uint32_t i = 1; i < origins->n_stacks; i++) {
-    uint32_t other = origins->by_stack[i].owner_line;
-    if (other && origins->by_stack[i].owner == function &&
-        by_line[other].critical_ns > by_line[line].critical_ns)
-      line = other;
-  }
-  const ParspanSpot *spot = &origins->spots.at[line];
+  const ParspanSpot *spot = &origins->spots.at[line ? line : function];
   g_autofree char *where = parspan_spot_where(spot);
   g_autofree char *place =
       function ? g_strconcat("the serial code at ", where, NULL) : g_strdup("serial code");
@@ -176,14 +178,20 @@ static void add_serial_rows(const Sums *sums, ParspanScenario *recorded) {
   g_autofree uint32_t *owners = g_new(uint32_t, origins->n_stacks);
   g_autofree uint32_t *lines = g_new(uint32_t, origins->n_stacks);
   for (uint32_t i = 0; i < origins->n_stacks; i++) {
-    owners[i] = origins->by_stack[i].owner;
-    lines[i] = origins->by_stack[i].owner_line;
+    owners[i] = level_of(origins, i).function;
+    lines[i] = level_of(origins, i).line;
   }
   g_autofree ParspanShare *by_owner = parspan_trial_share(&trial, owners, origins->spots.count);
   g_autofree ParspanShare *by_line = parspan_trial_share(&trial, lines, origins->spots.count);
+  g_autofree uint32_t *busiest = g_new0(uint32_t, origins->spots.count);
+  for (uint32_t i = 0; i < origins->n_stacks; i++) {
+    uint32_t *line = &busiest[owners[i]];
+    if (lines[i] && (!*line || by_line[lines[i]].critical_ns > by_line[*line].critical_ns))
+      *line = lines[i];
+  }
   for (uint32_t i = 0; i < origins->spots.count; i++)
     if (by_owner[i].critical_ns > 0)
-      add_function(sums, i, parspan_whole(by_owner[i].critical_ns), by_line);
+      add_function(sums, i, busiest[i], parspan_whole(by_owner[i].critical_ns));
 }
 
 static void add_site_rows(const Sums *sums) {

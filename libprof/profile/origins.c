@@ -81,7 +81,8 @@ static uint32_t spot_of(Spots *spots, const ParspanCode *code, const ParspanSour
 
 /* The origin that a stack of this code alone would have. */
 static ParspanOrigin read_code(Spots *spots, const ParspanCode *code) {
-  ParspanOrigin origin = {.is_spinning = code->spins,
+  ParspanOrigin origin = {.first_level = spots->origins->levels.count,
+                          .is_spinning = code->spins,
                           .is_in_runtime = code->module && is_runtime(code->module)};
   const ParspanSourceName *name = NULL;
   for (guint i = 0; code->names && i < code->names->len; i++) {
@@ -90,6 +91,8 @@ static ParspanOrigin read_code(Spots *spots, const ParspanCode *code) {
       origin.owner = spot_of(spots, code, name, 0);
       origin.owner_line = name->file && name->line ? spot_of(spots, code, name, name->line) : 0;
       origin.line = origin.line ? origin.line : origin.owner_line;
+      PARSPAN_VECTOR_PUSH(spots->origins->levels, origin.owner, origin.owner_line);
+      origin.n_levels++;
     } else if (!origin.owner && name->function) {
       ParspanHiddenLock lock = lock_of(code, name->function);
       origin.lock = lock ? lock : origin.lock;
@@ -215,6 +218,7 @@ ParspanOrigins *parspan_origins_new(const ParspanSamples *samples) {
 void parspan_origins_free(ParspanOrigins *origins) {
   g_free(origins->spots.at);
   g_free(origins->stalls.at);
+  g_free(origins->levels.at);
   g_free(origins->by_stack);
   g_free(origins);
 }

@@ -40,12 +40,20 @@ typedef struct {
   const char *module;
 } ParspanSpot;
 
+/* The spots of one of the user's functions, which may have been inlined, and of its line or 0. */
+typedef struct {
+  uint32_t function;
+  uint32_t line;
+} ParspanInlineLevel;
+
 /* Indices of spots, where 0 is none. */
 typedef struct {
   uint32_t function; /* the running one, with whatever was inlined into it */
   uint32_t owner;    /* the nearest of the user's, which may have called a library */
   uint32_t owner_line;
   uint32_t line; /* the innermost of the user's, which may have been inlined into the owner */
+  uint32_t first_level; /* from that line's function out to the owner */
+  uint32_t n_levels;
   ParspanHiddenLock lock;
   bool is_waiting;  /* for that lock */
   bool is_spinning; /* in a loop of the program's own */
@@ -61,6 +69,7 @@ typedef struct {
 typedef struct {
   PARSPAN_VECTOR(ParspanSpot) spots;
   PARSPAN_VECTOR(ParspanStall) stalls;
+  PARSPAN_VECTOR(ParspanInlineLevel) levels;
   ParspanOrigin *by_stack;
   uint32_t n_stacks;
 } ParspanOrigins;
