@@ -125,26 +125,18 @@ bool parspan_is_system_header(const char *file) {
          strstr(path, "/oneapi/dpl/");
 }
 
+static bool has_name(Dwarf_Die *function, void *info) {
+  g_autofree char *name = function_name(info, function);
+  return name;
+}
+
 /* Lambdas and clang's outlined functions have no name of their own: take the last one that starts
  * above. */
 static char *enclosing_function(ParspanDebugInfo *info, Dwarf_Die *unit, const char *file,
                                 int line) {
-  const GArray *functions = parspan_scopes_list_functions(info->scopes, unit);
-  char *best = NULL;
-  Dwarf_Word best_line = 0;
-  for (guint i = 0; i < functions->len; i++) {
-    ParspanDeclared *function = &g_array_index(functions, ParspanDeclared, i);
-    char *name = function->line > best_line && function->line <= (Dwarf_Word)line &&
-                         strcmp(function->file_name, basename(file)) == 0
-                     ? function_name(info, &function->die)
-                     : NULL;
-    if (name) {
-      g_free(best);
-      best = name;
-      best_line = function->line;
-    }
-  }
-  return best;
+  Dwarf_Die *function =
+      parspan_scopes_find_above(info->scopes, unit, file, (Dwarf_Word)line, has_name, info);
+  return function ? function_name(info, function) : NULL;
 }
 
 static char *full_path(Dwarf_Die *unit, const char *file) {
@@ -287,20 +279,43 @@ char *parspan_debug_info_name_nearest(ParspanDebugInfo *info, uint64_t offset) {
   return name ? g_strconcat("near ", name, NULL) : NULL;
 }
 
+typedef struct {
+  Dwarf_Lines *all;
+  size_t next, count;
+} Rows;
+
+/* A unit's rows at `address` and after it. libdw has sorted them. `unit` may be NULL. */
+static Rows rows_from(Dwarf_Die *unit, Dwarf_Addr address) {
+  Rows rows = {0};
+  if (!unit || dwarf_getsrclines(unit, &rows.all, &rows.count) != 0)
+    return (Rows){0};
+  for (size_t high = rows.count; rows.next < high;) {
+    size_t middle = rows.next + (high - rows.next) / 2;
+    Dwarf_Addr start = 0;
+    dwarf_lineaddr(dwarf_onesrcline(rows.all, middle), &start);
+    if (start < address)
+      rows.next = middle + 1;
+    else
+      high = middle;
+  }
+  return rows;
+}
+
+static Dwarf_Line *next_row(Rows *rows, Dwarf_Addr *address) {
+  Dwarf_Line *row = rows->next < rows->count ? dwarf_onesrcline(rows->all, rows->next++) : NULL;
+  return dwarf_lineaddr(row, address) == 0 ? row : NULL;
+}
+
 /* Several rows may share the function's first address. The pragma's is the first statement: a row
  * before that is left over from the previous function. */
 static Dwarf_Line *first_row_at(Dwarf_Die *unit, Dwarf_Addr address) {
-  Dwarf_Lines *rows;
+  Rows rows = rows_from(unit, address);
   Dwarf_Line *first = NULL;
-  size_t count = 0;
-  dwarf_getsrclines(unit, &rows, &count);
-  for (size_t i = 0; i < count; i++) {
-    Dwarf_Line *row = dwarf_onesrcline(rows, i);
-    Dwarf_Addr start;
+  Dwarf_Addr start;
+  for (Dwarf_Line *row; (row = next_row(&rows, &start)) && start == address;) {
     bool ends;
     bool is_statement = false;
-    if (dwarf_lineaddr(row, &start) != 0 || start != address ||
-        dwarf_lineendsequence(row, &ends) != 0 || ends)
+    if (dwarf_lineendsequence(row, &ends) != 0 || ends)
       continue;
     if (dwarf_linebeginstatement(row, &is_statement) == 0 && is_statement)
       return row;
@@ -312,7 +327,7 @@ static Dwarf_Line *first_row_at(Dwarf_Die *unit, Dwarf_Addr address) {
 ParspanSourceName parspan_debug_info_name_body(ParspanDebugInfo *info, uint64_t offset) {
   Dwarf_Addr address = offset;
   Dwarf_Die *unit = find_unit(info, &address);
-  Dwarf_Line *row = unit ? first_row_at(unit, address) : NULL;
+  Dwarf_Line *row = first_row_at(unit, address);
   int line = 0;
   dwarf_lineno(row, &line);
   return make_name(info, unit, dwarf_linesrc(row, NULL, NULL), line, symbol_name(info, offset));
@@ -336,23 +351,28 @@ static ParspanSourceName name_outermost(ParspanDebugInfo *info, uint64_t offset)
   return (ParspanSourceName){0};
 }
 
+static Dwarf_Addr find_end(Dwarf_Die *function) {
+  Dwarf_Addr base, start, end, last = 0;
+  for (ptrdiff_t next = 0; (next = dwarf_ranges(function, next, &base, &start, &end)) > 0;)
+    last = MAX(last, end);
+  return last;
+}
+
 ParspanSourceName parspan_debug_info_name_inlined(ParspanDebugInfo *info, uint64_t offset) {
   Dwarf_Addr start = offset;
   Dwarf_Die *unit = find_unit(info, &start);
   Dwarf_Die functions[PARSPAN_MAX_INLINED];
-  Dwarf_Lines *rows;
-  size_t count = 0;
-  if (unit && parspan_scopes_find_functions(info->scopes, unit, start, functions) > 0)
-    dwarf_getsrclines(unit, &rows, &count);
-  for (size_t i = 0; i < count; i++) {
-    Dwarf_Line *row = dwarf_onesrcline(rows, i);
-    Dwarf_Addr address;
+  if (!unit || parspan_scopes_find_functions(info->scopes, unit, start, functions) == 0)
+    return (ParspanSourceName){0};
+  Rows rows = rows_from(unit, start);
+  Dwarf_Addr end = find_end(&functions[0]);
+  Dwarf_Addr address;
+  for (Dwarf_Line *row; (row = next_row(&rows, &address)) && address < end;) {
     int line = 0;
     bool ends = true;
     dwarf_lineno(row, &line);
     dwarf_lineendsequence(row, &ends);
-    if (line > 0 && !ends && dwarf_lineaddr(row, &address) == 0 && address >= start &&
-        dwarf_haspc(&functions[0], address) > 0 &&
+    if (line > 0 && !ends && dwarf_haspc(&functions[0], address) > 0 &&
         !parspan_is_system_header(dwarf_linesrc(row, NULL, NULL)))
       return name_outermost(info, offset + (address - start));
   }
@@ -393,17 +413,13 @@ size_t parspan_debug_info_find_guarded(ParspanDebugInfo *info, uint64_t offset, 
   uint64_t target = offset + (uint64_t)distance;
   Dwarf_Addr start = target;
   Dwarf_Die *unit = find_unit(info, &start);
-  Dwarf_Lines *rows;
-  size_t n_rows = 0;
+  Rows rows = rows_from(unit, start);
   size_t count = 0;
-  if (unit)
-    dwarf_getsrclines(unit, &rows, &n_rows);
-  for (size_t i = 0; i < n_rows && count < most; i++) {
-    Dwarf_Addr address;
+  Dwarf_Addr address;
+  for (Dwarf_Line *row; count < most && (row = next_row(&rows, &address));) {
     bool is_statement = false; /* the other rows may belong to any code nearby */
-    dwarf_linebeginstatement(dwarf_onesrcline(rows, i), &is_statement);
-    if (is_statement && dwarf_lineaddr(dwarf_onesrcline(rows, i), &address) == 0 &&
-        address >= start && (count == 0 || offsets[count - 1] != target + (address - start) + 1))
+    dwarf_linebeginstatement(row, &is_statement);
+    if (is_statement && (count == 0 || offsets[count - 1] != target + (address - start) + 1))
       offsets[count++] = target + (address - start) + 1;
   }
   return count;

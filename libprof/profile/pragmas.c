@@ -27,13 +27,30 @@ static char *erase(const char *pattern, const char *text) {
   return g_regex_replace_literal(compile(pattern), text, -1, 0, "", 0, NULL);
 }
 
+ParspanSourceText *parspan_source_text_new(const char *text) {
+  ParspanSourceText *source = g_new(ParspanSourceText, 1);
+  source->lines = g_strsplit(text, "\n", -1);
+  source->count = g_strv_length(source->lines);
+  return source;
+}
+
+void parspan_source_text_free(ParspanSourceText *source) {
+  if (source)
+    g_strfreev(source->lines);
+  g_free(source);
+}
+
+static bool is_continued(const char *line) {
+  return matches("[\\\\&]\\s*$", line);
+}
+
 /* The directive that starts at `*index`, with its continuation lines, or NULL. Moves past it. */
 static char *read_directive(char *const *lines, guint *index) {
   const char *first = lines[(*index)++];
   if (!strcasestr(first, "omp") || !matches(SENTINEL, first))
     return NULL;
   GString *text = g_string_new(first);
-  while (lines[*index] && matches("[\\\\&]\\s*$", lines[*index - 1]))
+  while (lines[*index] && is_continued(lines[*index - 1]))
     g_string_append(text, lines[(*index)++]);
   return g_string_free(text, FALSE);
 }
@@ -52,10 +69,9 @@ static bool is_of_kind(const char *directive, ParspanSiteKind kind) {
   return directive && words[kind] && matches(words[kind], directive);
 }
 
-bool parspan_pragma_is_at(char *const *lines, uint32_t line, ParspanSiteKind kind) {
+bool parspan_pragma_is_at(const ParspanSourceText *source, uint32_t line, ParspanSiteKind kind) {
   guint index = line - 1;
-  g_autofree char *directive =
-      index < g_strv_length((char **)lines) ? read_directive(lines, &index) : NULL;
+  g_autofree char *directive = index < source->count ? read_directive(source->lines, &index) : NULL;
   return is_of_kind(directive, kind);
 }
 
@@ -66,11 +82,15 @@ static bool calls_runtime(const char *directive, ParspanSiteKind kind) {
           matches("\\b(dynamic|guided|runtime|ordered)\\b", directive));
 }
 
-uint32_t parspan_pragma_find_below(char *const *lines, uint32_t line, ParspanSiteKind kind,
-                                   bool *is_alone) {
+uint32_t parspan_pragma_find_below(const ParspanSourceText *source, uint32_t line,
+                                   ParspanSiteKind kind, bool *is_alone) {
   uint32_t found = 0;
   *is_alone = true;
-  for (guint index = 0; lines[index];) {
+  char *const *lines = source->lines;
+  guint index = MIN(MAX(line, 2) - 2, source->count); /* a loop's directive ends just above it */
+  while (index > 0 && is_continued(lines[index - 1]))
+    index--;
+  while (lines[index]) {
     uint32_t start = index + 1;
     if (start >= line && matches(FUNCTION_END, lines[index]))
       break;
@@ -86,18 +106,17 @@ uint32_t parspan_pragma_find_below(char *const *lines, uint32_t line, ParspanSit
   return found;
 }
 
-uint32_t parspan_pragma_find_above(char *const *lines, uint32_t line, ParspanSiteKind kind) {
-  uint32_t found = 0;
-  for (guint index = 0; lines[index] && index < line;) {
-    uint32_t start = index + 1;
-    bool ends_function = start < line && matches(FUNCTION_END, lines[index]);
-    g_autofree char *directive = read_directive(lines, &index);
+uint32_t parspan_pragma_find_above(const ParspanSourceText *source, uint32_t line,
+                                   ParspanSiteKind kind) {
+  for (guint start = MIN(line, source->count); start > 0; start--) {
+    guint index = start - 1;
+    if (start < line && matches(FUNCTION_END, source->lines[index]))
+      break;
+    g_autofree char *directive = read_directive(source->lines, &index);
     if (calls_runtime(directive, kind))
-      found = start;
-    else if (ends_function)
-      found = 0;
+      return start;
   }
-  return found;
+  return 0;
 }
 
 /* A statement in C ends at a semicolon or a brace that nothing encloses, unless `else` follows. */
@@ -127,9 +146,10 @@ static guint find_end_in_fortran(char *const *lines, guint index, ParspanSiteKin
   return index + 1;
 }
 
-uint32_t parspan_pragma_find_silent(char *const *lines, uint32_t line, ParspanSiteKind kind,
-                                    uint32_t first_line) {
-  for (guint start = MIN(line, g_strv_length((char **)lines)); start > 0; start--) {
+uint32_t parspan_pragma_find_silent(const ParspanSourceText *source, uint32_t line,
+                                    ParspanSiteKind kind, uint32_t first_line) {
+  char *const *lines = source->lines;
+  for (guint start = MIN(line, source->count); start > 0; start--) {
     guint index = start - 1;
     if (start < line && matches(FUNCTION_END, lines[index]) && *lines[index] != '}')
       break;

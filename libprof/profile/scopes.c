@@ -27,9 +27,16 @@ typedef struct {
 } Function;
 
 typedef struct {
+  Dwarf_Die die;
+  const char *file_name; /* without its folder */
+  Dwarf_Word line;
+  guint n_unwanted; /* that are known to end here, counting back from this one */
+} Declared;
+
+typedef struct {
   GPtrArray *functions; /* Function, for each definition */
   GArray *code;         /* ParspanExtent of those */
-  GArray *declared;     /* NULL until it is needed */
+  GArray *declared;     /* Declared, by file and line; NULL until it is needed */
   GPtrArray *parents;
   GArray *members; /* ParspanExtent from a function's offset in the DWARF to its Parent */
 } Unit;
@@ -214,21 +221,57 @@ size_t parspan_scopes_find_functions(ParspanScopes *scopes, Dwarf_Die *unit, Dwa
   return count;
 }
 
-const GArray *parspan_scopes_list_functions(ParspanScopes *scopes, Dwarf_Die *unit) {
-  Unit *known = unit_of(scopes, unit);
-  if (known->declared)
-    return known->declared;
-  known->declared = g_array_new(FALSE, FALSE, sizeof(ParspanDeclared));
-  for (guint i = 0; i < known->functions->len; i++) {
+static int compare_declared(const void *a, const void *b) {
+  const Declared *first = a;
+  const Declared *second = b;
+  int order = strcmp(first->file_name, second->file_name);
+  return order ? order : (first->line > second->line) - (first->line < second->line);
+}
+
+/* The sort is stable, so of those on one line, a search upwards meets the unit's first. */
+static GArray *list_declared(const Unit *known, Dwarf_Die *unit) {
+  GArray *declared = g_array_new(FALSE, FALSE, sizeof(Declared));
+  for (guint i = known->functions->len; i-- > 0;) {
     Dwarf_Die *die = &((Function *)known->functions->pdata[i])->die;
     Dwarf_Word line = parspan_die_number(die, DW_AT_decl_line);
     const char *file = line ? parspan_die_file(unit, die, DW_AT_decl_file) : NULL;
     if (file)
-      g_array_append_vals(
-          known->declared,
-          &(ParspanDeclared){.die = *die, .file_name = basename(file), .line = line}, 1);
+      g_array_append_vals(declared,
+                          &(Declared){.die = *die, .file_name = basename(file), .line = line}, 1);
   }
-  return known->declared;
+  g_array_sort(declared, compare_declared);
+  return declared;
+}
+
+static guint count_up_to(const GArray *declared, const Declared *place) {
+  guint low = 0;
+  for (guint high = declared->len; low < high;) {
+    guint middle = low + (high - low) / 2;
+    if (compare_declared(&g_array_index(declared, Declared, middle), place) <= 0)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return low;
+}
+
+Dwarf_Die *parspan_scopes_find_above(ParspanScopes *scopes, Dwarf_Die *unit, const char *file,
+                                     Dwarf_Word line, bool (*is_wanted)(Dwarf_Die *, void *),
+                                     void *data) {
+  Unit *known = unit_of(scopes, unit);
+  if (!known->declared)
+    known->declared = list_declared(known, unit);
+  Declared *all = (Declared *)known->declared->data;
+  Declared place = {.file_name = basename(file), .line = line};
+  guint end = count_up_to(known->declared, &place);
+  guint left = end;
+  while (left > 0 && (all[left - 1].n_unwanted || !is_wanted(&all[left - 1].die, data)))
+    left -= MAX(all[left - 1].n_unwanted, 1);
+  for (guint at = end, step; at > left; at -= step) {
+    step = MAX(all[at - 1].n_unwanted, 1);
+    all[at - 1].n_unwanted = at - left;
+  }
+  return left && strcmp(all[left - 1].file_name, place.file_name) == 0 ? &all[left - 1].die : NULL;
 }
 
 static char *qualify(Parent *parent) {

@@ -6,14 +6,9 @@
 
 #include <elfutils/libdwfl.h>
 #include <glib.h>
+#include <stdbool.h>
 
 typedef struct ParspanScopes ParspanScopes;
-
-typedef struct {
-  Dwarf_Die die;
-  const char *file_name; /* without its folder */
-  Dwarf_Word line;
-} ParspanDeclared;
 
 ParspanScopes *parspan_scopes_new(Dwfl_Module *module);
 void parspan_scopes_free(ParspanScopes *scopes);
@@ -23,8 +18,11 @@ Dwarf_Die *parspan_scopes_find_unit(ParspanScopes *scopes, Dwarf_Addr *address);
 /* The functions whose code holds `address`, outermost first. Returns their count. */
 size_t parspan_scopes_find_functions(ParspanScopes *scopes, Dwarf_Die *unit, Dwarf_Addr address,
                                      Dwarf_Die functions[PARSPAN_MAX_INLINED]);
-/* ParspanDeclared for each function that the unit defines at a known line. */
-const GArray *parspan_scopes_list_functions(ParspanScopes *scopes, Dwarf_Die *unit);
+/* The last function that the unit defines at or above a line and that `is_wanted`, or NULL. The
+ * answers of `is_wanted` are remembered. */
+Dwarf_Die *parspan_scopes_find_above(ParspanScopes *scopes, Dwarf_Die *unit, const char *file,
+                                     Dwarf_Word line, bool (*is_wanted)(Dwarf_Die *, void *),
+                                     void *data);
 /* The namespaces and classes that a function is declared in, as "a::b", or NULL. */
 const char *parspan_scopes_name_parent(ParspanScopes *scopes, Dwarf_Die *unit, Dwarf_Die *function);
 

@@ -32,7 +32,7 @@ static bool parse_location(const char *location, ParspanSourceName *name) {
 typedef struct {
   ParspanPart *part;
   GHashTable *opened;  /* ParspanDebugInfo or NULL, by module */
-  GHashTable *sources; /* lines or NULL, by path */
+  GHashTable *sources; /* ParspanSourceText or NULL, by path */
 } Modules;
 
 static ParspanDebugInfo *debug_info(Modules *modules, uint32_t index) {
@@ -49,8 +49,8 @@ static ParspanDebugInfo *debug_info(Modules *modules, uint32_t index) {
 }
 
 /* NULL unless the file is there, and no newer than the module that was built from it. */
-static char *const *source_lines(Modules *modules, const char *path,
-                                 const ParspanRecordedModule *module) {
+static const ParspanSourceText *source_lines(Modules *modules, const char *path,
+                                             const ParspanRecordedModule *module) {
   void *lines = NULL;
   if (!path || g_hash_table_lookup_extended(modules->sources, path, NULL, &lines))
     return lines;
@@ -59,7 +59,7 @@ static char *const *source_lines(Modules *modules, const char *path,
   if (g_stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
       (uint64_t)status.st_mtime <= module->modified_s &&
       g_file_get_contents(path, &text, NULL, NULL))
-    lines = g_strsplit(text, "\n", -1);
+    lines = parspan_source_text_new(text);
   g_hash_table_insert(modules->sources, g_strdup(path), lines);
   return lines;
 }
@@ -90,7 +90,8 @@ static ParspanSourceName take_name(ParspanSourceName *frame) {
 /* Moves a frame of the call to the directive that its line suggests, if there is one. */
 static bool guess_pragma(Modules *modules, const ParspanRecordedSite *site,
                          ParspanSourceName *frame) {
-  char *const *lines = source_lines(modules, frame->file, module_of_call(modules, site));
+  const ParspanSourceText *lines =
+      source_lines(modules, frame->file, module_of_call(modules, site));
   ParspanSiteKind kind = site->kind;
   bool has_no_line =
       kind == PARSPAN_SITE_LOOP || kind == PARSPAN_SITE_SINGLE || kind == PARSPAN_SITE_SECTIONS;
@@ -120,7 +121,8 @@ static ParspanSourceName find_pragma_by_body(Modules *modules, ParspanDebugInfo 
     g_autoptr(GArray) frames = parspan_debug_info_name_call(info, offsets[i]);
     for (guint j = 0; j < frames->len; j++) {
       ParspanSourceName *frame = &g_array_index(frames, ParspanSourceName, j);
-      char *const *lines = source_lines(modules, frame->file, module_of_call(modules, site));
+      const ParspanSourceText *lines =
+          source_lines(modules, frame->file, module_of_call(modules, site));
       frame->line = lines ? parspan_pragma_find_above(lines, frame->line, site->kind) : 0;
       if (frame->line &&
           (g_strcmp0(frame->file, earliest->file) != 0 || frame->line >= earliest->line))
@@ -283,7 +285,7 @@ static ParspanSourceName *find_silent_pragma(Modules *modules, const ParspanFoun
                                              GArray *frames, uint32_t first_line, uint32_t ahead) {
   for (guint i = ahead ? frames->len - 1 : 0; i < frames->len; i++) {
     ParspanSourceName *frame = &g_array_index(frames, ParspanSourceName, i);
-    char *const *lines = source_lines(modules, frame->file, &found->module);
+    const ParspanSourceText *lines = source_lines(modules, frame->file, &found->module);
     uint32_t line = lines ? parspan_pragma_find_silent(lines, frame->line + ahead,
                                                        parspan_found_site_kind(found), first_line)
                           : 0;
@@ -325,8 +327,8 @@ static void name_found(Modules *modules, ParspanFoundSite *found) {
 void parspan_part_name_sites(ParspanPart *part) {
   g_autoptr(GHashTable) opened =
       g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)parspan_debug_info_free);
-  g_autoptr(GHashTable) sources =
-      g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_strfreev);
+  g_autoptr(GHashTable) sources = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+                                                        (GDestroyNotify)parspan_source_text_free);
   Modules modules = {.part = part, .opened = opened, .sources = sources};
   for (guint i = 1; i < part->sites->len; i++) {
     ParspanRecordedSite *site = &g_array_index(part->sites, ParspanRecordedSite, i);
