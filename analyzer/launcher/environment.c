@@ -44,7 +44,8 @@ static GStrv use_links(const ParspanPlan *plan, GStrv environment) {
  * The library is optional, and the report says if a rank lacked it. */
 static void load_mpi(const ParspanPlan *plan, GStrv *environment) {
   const char *choice = g_getenv(PARSPAN_ENV_MPI);
-  if (choice && *choice ? strcmp(choice, "0") != 0 : plan->uses_mpi || parspan_launch_is_rank())
+  bool is_likely = plan->links_mpi || plan->starts_jobs || parspan_plan_may_be_rank(plan);
+  if (choice && *choice ? strcmp(choice, "0") != 0 : is_likely)
     parspan_environment_load(environment, PARSPAN_LIBRARY_MPI, NULL);
 }
 
@@ -106,6 +107,10 @@ GStrv parspan_plan_environment(const ParspanPlan *plan, GError **error) {
   environment = allow_preloading(environment);
   environment = set_events(plan, environment);
   return set_threads(g_steal_pointer(&environment), plan->launch->threads);
+}
+
+GStrv parspan_plan_plain_environment(const ParspanPlan *plan) {
+  return set_threads(use_links(plan, g_get_environ()), plan->launch->threads);
 }
 
 GStrv parspan_plan_guest_environment(const ParspanPlan *plan, const char *library, GError **error) {

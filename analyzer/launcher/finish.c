@@ -5,6 +5,7 @@
 #include "format/arch.h"
 #include "format/names.h"
 #include "format/writer.h"
+#include "launcher/cpus.h"
 #include "profile/error.h"
 #include "profile/fields.h"
 #include "profile/found.h"
@@ -80,15 +81,38 @@ static bool uses_libgomp(const ParspanPart *part) {
   return false;
 }
 
+static bool left_its_cpus(const ParspanPart *part) {
+  ParspanCpus allowed = parspan_cpus_allowed();
+  for (guint cpu = 0; cpu < part->cpu_users->len; cpu++)
+    if (g_array_index(part->cpu_users, uint32_t, cpu) && !parspan_cpus_has(&allowed, cpu))
+      return true;
+  return false;
+}
+
+/* What is worth telling once about all the parts. */
+typedef struct {
+  bool met_libgomp;
+  bool left_cpus;
+} Remarks;
+
+static void remark(const ParspanPlan *plan, Remarks remarks) {
+  if (remarks.met_libgomp && plan->runtime)
+    plan->launch->say("--runtime has no effect on the code that ran on libgomp.");
+  if (remarks.left_cpus && plan->sampler && parspan_sampler_is_per_cpu(plan->sampler))
+    plan->launch->say("the program moved to CPUs that it was not started on, and perf_event took "
+                      "no samples there. Use --sampler timer, or start parspan on those CPUs.");
+}
+
 /* Returns whether the part is worth keeping. One that a process still writes is left alone. */
 static bool finish_part(const ParspanPlan *plan, const ParspanLaunchResult *outcome,
-                        const char *path, bool wants_threads, bool *met_libgomp, GError **error) {
+                        const char *path, bool wants_threads, Remarks *remarks, GError **error) {
   ParspanWriter writer;
   bool is_ours = parspan_writer_reopen(&writer, path) == 0;
   g_autoptr(ParspanPart) part = parspan_part_skim(path, error);
   bool wanted =
       part && (wants_threads ? parspan_part_is_parallel(part) : parspan_part_uses_runtime(part));
-  *met_libgomp |= wanted && uses_libgomp(part);
+  remarks->met_libgomp |= wanted && uses_libgomp(part);
+  remarks->left_cpus |= wanted && left_its_cpus(part);
   if (!is_ours)
     return wanted;
   if (wanted)
@@ -125,13 +149,13 @@ gboolean parspan_plan_finish(const ParspanPlan *plan, const ParspanLaunchResult 
                         plan->profile);
   g_autoptr(GError) unreadable = NULL;
   bool any = false;
-  bool met_libgomp = false;
+  Remarks remarks = {0};
   bool wants_threads = paths->len == 1 || !any_uses_runtime(paths);
   for (guint i = 0; i < paths->len; i++)
-    any |= finish_part(plan, outcome, paths->pdata[i], wants_threads, &met_libgomp,
+    any |= finish_part(plan, outcome, paths->pdata[i], wants_threads, &remarks,
                        unreadable ? NULL : &unreadable);
-  if (met_libgomp && plan->runtime && plan->run == 1)
-    plan->launch->say("--runtime has no effect on the code that ran on libgomp.");
+  if (plan->run == 1)
+    remark(plan, remarks);
   if (any)
     return TRUE;
   if (unreadable)

@@ -120,13 +120,13 @@ static bool lists(const GPtrArray *paths, ParspanLibrary library) {
   return false;
 }
 
-static bool uses_mpi(const ParspanPlan *plan, const GPtrArray *paths) {
+static void look_for_mpi(ParspanPlan *plan, const GPtrArray *paths) {
+  static const char *const starters[] = {"srun", "flux", "aprun", "jsrun", "prun", "prterun", NULL};
   const char *name = basename(plan->program);
-  bool found = g_str_has_prefix(name, "mpirun") || g_str_has_prefix(name, "mpiexec") ||
-               strcmp(name, "srun") == 0;
+  plan->starts_jobs = g_str_has_prefix(name, "mpirun") || g_str_has_prefix(name, "mpiexec") ||
+                      g_strv_contains(starters, name);
   for (guint i = 1; i < paths->len; i++)
-    found |= parspan_library_is_mpi(paths->pdata[i]);
-  return found;
+    plan->links_mpi |= parspan_library_is_mpi(paths->pdata[i]);
 }
 
 /* conda's libgomp.so.1 can be a link to its libomp, and then counts as that. */
@@ -161,7 +161,7 @@ gboolean parspan_plan_inspect(ParspanPlan *plan, GError **error) {
                         "cannot record %s: it is a 32-bit program. Build it for 64 bits.",
                         plan->program);
   g_autoptr(GPtrArray) paths = loader ? list_libraries(plan, loader) : g_ptr_array_new();
-  plan->uses_mpi = uses_mpi(plan, paths);
+  look_for_mpi(plan, paths);
   if (plan->launch->runtime && !choose_runtime(plan, paths, error))
     return FALSE;
   if (lists(paths, PARSPAN_LIBRARY_GNU_OPENMP) || lists(paths, PARSPAN_LIBRARY_LLVM_OPENMP) ||

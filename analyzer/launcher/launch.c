@@ -66,7 +66,8 @@ static gboolean start_sampler(ParspanPlan *plan, GError **error) {
   if (sampling == PARSPAN_SAMPLING_NONE)
     return TRUE;
   g_autoptr(GError) cause = NULL;
-  plan->sampler = parspan_sampler_start(sampling, plan->profile, &cause);
+  plan->sampler =
+      parspan_sampler_start(sampling, plan->profile, parspan_launch_count_neighbours(), &cause);
   if (cause && sampling != PARSPAN_SAMPLING_AUTO) {
     g_propagate_error(error, g_steal_pointer(&cause));
     return FALSE;
@@ -227,21 +228,31 @@ static gboolean record_all(ParspanPlan *plan, ParspanLaunchResult *outcome, GErr
   return has_all;
 }
 
+/* The other ranks would wait for one that was refused, or the job would be killed. */
+static gboolean run_without_profile(ParspanPlan *plan, ParspanLaunchResult *outcome,
+                                    GError **error) {
+  plan->launch->say("not recording to %s: %s. %s runs without a profile, so that its job can go "
+                    "on. Choose another path with -o.",
+                    plan->launch->profile, parspan_claim_explain(PARSPAN_CLAIM_BUSY, 0),
+                    plan->launch->command[0]);
+  g_auto(GStrv) environment = parspan_plan_plain_environment(plan);
+  return parspan_plan_run(plan, environment, outcome, error);
+}
+
 static gboolean record_rank(ParspanPlan *plan, ParspanLaunchResult *outcome, GError **error) {
   sigprocmask(SIG_BLOCK, NULL, &plan->mask);
-  parspan_plan_find_roster_entry(plan);
-  g_auto(GStrv) environment = parspan_plan_environment(plan, error);
-  if (!environment)
-    return FALSE;
   int keeper_fd;
   ParspanClaimStatus status = parspan_plan_take_roster_entry(plan, &keeper_fd);
+  if (status == PARSPAN_CLAIM_BUSY)
+    return run_without_profile(plan, outcome, error);
   if (status != PARSPAN_CLAIM_NEW)
     return refuse_path(plan->launch->profile, status, error);
+  g_auto(GStrv) environment = parspan_plan_environment(plan, error);
   plan->calibrator = parspan_calibrator_new(plan->profile);
-  outcome->runs = record(plan, &environment, outcome, error);
+  outcome->runs = environment && record(plan, &environment, outcome, error);
   g_clear_pointer(&plan->calibrator, parspan_calibrator_free);
-  outcome->is_finished = parspan_roster_leave(&plan->roster_entry, keeper_fd, outcome->runs);
-  if (!outcome->runs)
+  parspan_plan_leave_roster(plan, keeper_fd, outcome);
+  if (!outcome->runs && parspan_launch_is_rank())
     g_prefix_error(error, "rank %u: ", plan->roster_entry.rank.rank);
   return outcome->runs > 0;
 }
@@ -255,7 +266,7 @@ gboolean parspan_launch(const ParspanLaunch *launch, ParspanLaunchResult *outcom
               .n_runs = launch->repeat * (launch->events ? launch->events->shares->len : 1)};
   return parspan_plan_check_rank(&plan, error) && check_descriptors(error) &&
          check_clock(launch->clock, error) && inspect(&plan, error) &&
-         (parspan_launch_is_rank() ? record_rank : record_all)(&plan, outcome, error);
+         (parspan_plan_may_be_rank(&plan) ? record_rank : record_all)(&plan, outcome, error);
 }
 
 gboolean parspan_launch_unrecorded(const ParspanLaunch *launch, const char *library,

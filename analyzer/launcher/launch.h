@@ -23,8 +23,9 @@ typedef struct {
   uint64_t max_size;
   gboolean split_reductions;
   bool output_to_stderr;
-  bool may_be_rank; /* the caller launches only once, so mpirun may have started it */
-  int log_fd;       /* takes the program's output and errors; 0: none */
+  bool may_be_rank;  /* the caller launches only once, so mpirun may have started it */
+  bool wants_report; /* so a rank that leaves it to another says so */
+  int log_fd;        /* takes the program's output and errors; 0: none */
   void (*say)(const char *format, ...) G_GNUC_PRINTF(1, 2); /* for what is not a failure */
 } ParspanLaunch;
 
@@ -44,7 +45,7 @@ typedef struct {
  * profile is left where it was. It leaves this process as it found it, so it may be called again.
  */
 gboolean parspan_launch(const ParspanLaunch *launch, ParspanLaunchResult *outcome, GError **error);
-/* Whether mpirun or srun started this process as one of several ranks. */
+/* Whether this process is known to be one of several ranks. */
 bool parspan_launch_is_rank(void);
 /* Runs the program once on its own runtime, with one of our libraries and a variable for it. */
 gboolean parspan_launch_unrecorded(const ParspanLaunch *launch, const char *library,

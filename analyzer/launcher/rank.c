@@ -1,16 +1,37 @@
 /* A launcher that mpirun or srun started: one of several that share a profile. */
 #include "launcher/steps.h"
 
+#include "format/names.h"
+#include "format/writer.h"
 #include "profile/error.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <sys/socket.h>
 
 /* Replacing a profile of many ranks on a slow file system takes some seconds. */
 #define PATIENCE_MS 30000
+#define PAUSE_MS 50
 
 bool parspan_launch_is_rank(void) {
-  return parspan_rank_from_environment().size > 1;
+  ParspanRank rank = parspan_job_find_place().rank;
+  return rank.size > 1 || rank.rank > 0;
+}
+
+/* Nothing tells a launcher that we do not know from none. A job's way of sharing the folder also
+ * serves a program that turns out to be alone, so it is taken wherever there is doubt. */
+bool parspan_plan_may_be_rank(const ParspanPlan *plan) {
+  const char *mpi = g_getenv(PARSPAN_ENV_MPI);
+  bool is_suspect = plan->links_mpi || parspan_job_is_hinted() || g_strcmp0(mpi, "1") == 0;
+  return parspan_launch_is_rank() ||
+         (plan->launch->may_be_rank && plan->n_runs == 1 && !plan->starts_jobs && is_suspect);
+}
+
+uint32_t parspan_launch_count_neighbours(void) {
+  ParspanJobPlace place = parspan_job_find_place();
+  return place.on_host ? place.on_host
+         : place.hosts ? (place.rank.size + place.hosts - 1) / place.hosts
+                       : 1;
 }
 
 gboolean parspan_plan_check_rank(const ParspanPlan *plan, GError **error) {
@@ -37,26 +58,67 @@ static void find_local_id(char id[PARSPAN_RUN_ID_SIZE]) {
     g_snprintf(id, PARSPAN_RUN_ID_SIZE, "%d", maker.pid);
 }
 
-void parspan_plan_find_roster_entry(ParspanPlan *plan) {
-  ParspanRank rank = parspan_rank_from_environment();
-  g_snprintf(plan->run_id, sizeof plan->run_id, "job-%" PRIx64, parspan_job_hash(rank));
-  find_local_id(plan->local_id);
+/* Ranks without numbers are of one job if they run one command in one allocation. */
+static uint64_t hash_command(GStrv command) {
+  g_autofree char *words = g_strjoinv("\n", command);
+  return parspan_hash(words, strlen(words)) + parspan_job_hash_allocation();
+}
+
+/* A job of one task may be the one in which an unknown launcher runs. */
+static void find_roster_entry(ParspanPlan *plan) {
+  ParspanJobPlace place = parspan_job_find_place();
+  bool is_unnumbered = !place.has_rank || place.rank.size == 1;
+  g_snprintf(plan->run_id, sizeof plan->run_id, "job-%" PRIx64,
+             is_unnumbered ? hash_command(plan->launch->command) : place.hash);
+  if (!is_unnumbered)
+    find_local_id(plan->local_id);
   plan->roster_entry = (ParspanRosterEntry){.path = plan->profile,
-                                            .rank = rank,
+                                            .rank = is_unnumbered ? (ParspanRank){0} : place.rank,
                                             .run_id = plan->run_id,
                                             .host = g_get_host_name(),
                                             .local_id = plan->local_id,
-                                            .patience_ms = PATIENCE_MS};
-  plan->keeper = g_malloc(PATH_MAX);
-  parspan_roster_keeper(&plan->roster_entry, plan->keeper);
+                                            .patience_ms = PATIENCE_MS,
+                                            .is_unnumbered = is_unnumbered};
 }
 
 /* A signal that ended this rank during its turn would keep all the others waiting. */
-ParspanClaimStatus parspan_plan_take_roster_entry(const ParspanPlan *plan, int *keeper_fd) {
+static ParspanClaimStatus join(ParspanPlan *plan, int *keeper_fd) {
   sigset_t interrupts = parspan_interrupts();
   sigset_t old;
   sigprocmask(SIG_BLOCK, &interrupts, &old);
   ParspanClaimStatus status = parspan_roster_join(&plan->roster_entry, keeper_fd);
   sigprocmask(SIG_SETMASK, &old, NULL);
   return status;
+}
+
+/* A script may come to its second recording while other ranks are still finishing its first. */
+ParspanClaimStatus parspan_plan_take_roster_entry(ParspanPlan *plan, int *keeper_fd) {
+  find_roster_entry(plan);
+  bool comes_again =
+      !plan->roster_entry.is_unnumbered && parspan_roster_has_left(&plan->roster_entry);
+  ParspanClaimStatus status = join(plan, keeper_fd);
+  for (unsigned ms = 0; comes_again && status == PARSPAN_CLAIM_BUSY && ms < PATIENCE_MS;
+       ms += PAUSE_MS) {
+    g_usleep(PAUSE_MS * G_TIME_SPAN_MILLISECOND);
+    status = join(plan, keeper_fd);
+  }
+  plan->keeper = g_malloc(PATH_MAX);
+  parspan_roster_keeper(&plan->roster_entry, plan->keeper);
+  return status;
+}
+
+/* Only the last rank reports. It may never come, so the first to leave says what to do then. */
+void parspan_plan_leave_roster(const ParspanPlan *plan, int keeper_fd,
+                               ParspanLaunchResult *outcome) {
+  const ParspanLaunch *launch = plan->launch;
+  ParspanLeaving leaving = parspan_roster_leave(&plan->roster_entry, keeper_fd, outcome->runs);
+  outcome->is_finished = leaving == PARSPAN_LEFT_LAST;
+  if (launch->wants_report && leaving == PARSPAN_LEFT_FIRST)
+    launch->say("the job's last rank to end prints its report. If some ranks run without parspan "
+                "or are killed, use `parspan report %s`.",
+                launch->profile);
+  if (launch->wants_report && leaving == PARSPAN_LEFT_LATE)
+    launch->say("rank %u began after the job's report. For one that has it, use `parspan report "
+                "%s`.",
+                plan->roster_entry.rank.rank, launch->profile);
 }

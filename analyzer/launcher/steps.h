@@ -13,15 +13,16 @@ typedef struct {
   char *program; /* the file that will run */
   char *profile; /* this run's folder, absolute */
   char run_id[PARSPAN_RUN_ID_SIZE];
-  ParspanRosterEntry roster_entry; /* all zero unless the launcher is a rank */
+  ParspanRosterEntry roster_entry; /* all zero unless the launcher may be a rank */
   char local_id[PARSPAN_RUN_ID_SIZE];
   uint32_t run; /* from 1 */
   uint32_t n_runs;
   ParspanCalibrator *calibrator;
-  sigset_t mask;           /* the launcher's own at the start, and so the program's */
-  char *runtime;           /* the libomp of --runtime, or NULL */
-  char *links;             /* a temporary folder of links to it, or NULL */
-  bool uses_mpi;           /* it is linked to MPI, or starts jobs */
+  sigset_t mask; /* the launcher's own at the start, and so the program's */
+  char *runtime; /* the libomp of --runtime, or NULL */
+  char *links;   /* a temporary folder of links to it, or NULL */
+  bool links_mpi;
+  bool starts_jobs;        /* it is mpirun, or the like */
   ParspanSampler *sampler; /* or NULL */
   char *keeper;            /* the file whose lock shows the recorders that the launcher lives */
   ParspanWatch *watch;
@@ -31,9 +32,14 @@ typedef struct {
 
 /* rank.c: refuses what a rank cannot do. */
 gboolean parspan_plan_check_rank(const ParspanPlan *plan, GError **error);
+/* After the inspection. */
+bool parspan_plan_may_be_rank(const ParspanPlan *plan);
+/* The ranks on this host, with this one, as far as the job's launcher lets us guess. */
+uint32_t parspan_launch_count_neighbours(void);
 /* Sets the roster entry, the run ID and the keeper. */
-void parspan_plan_find_roster_entry(ParspanPlan *plan);
-ParspanClaimStatus parspan_plan_take_roster_entry(const ParspanPlan *plan, int *keeper_fd);
+ParspanClaimStatus parspan_plan_take_roster_entry(ParspanPlan *plan, int *keeper_fd);
+void parspan_plan_leave_roster(const ParspanPlan *plan, int keeper_fd,
+                               ParspanLaunchResult *outcome);
 
 /* inspect.c: finds the program, and refuses one that cannot be recorded. */
 gboolean parspan_plan_inspect(ParspanPlan *plan, GError **error);
@@ -41,6 +47,8 @@ gboolean parspan_plan_find_program(ParspanPlan *plan, GError **error);
 
 /* environment.c */
 GStrv parspan_plan_environment(const ParspanPlan *plan, GError **error);
+/* With nothing of ours but the number of threads. */
+GStrv parspan_plan_plain_environment(const ParspanPlan *plan);
 /* With `library` preloaded, and nothing of the recorder. */
 GStrv parspan_plan_guest_environment(const ParspanPlan *plan, const char *library, GError **error);
 /* Makes the runtime answer to `name`. */

@@ -31,7 +31,7 @@ typedef struct {
   uint64_t taken;
   ParspanRoom grants[PARSPAN_EXCHANGE_GRANTS];
   uint64_t unused;
-  uint32_t is_padded;    /* in format 1.1, the file may be longer than what has been handed out */
+  uint32_t is_padded;    /* the file may be longer than what has been handed out */
   uint32_t is_dismissed; /* another process of the same program sent this one a fatal SIGTERM */
 } ParspanExchange;
 static_assert(PARSPAN_EXCHANGE_OFFSET + sizeof(ParspanExchange) <= PARSPAN_BLOCK_SIZE,

@@ -59,6 +59,7 @@ bool parspan_folder_owns_name(const char *name) {
                                        "host-*" PARSPAN_ROSTER_SUFFIX,
                                        "made" PARSPAN_ROSTER_SUFFIX,
                                        "moved" PARSPAN_ROSTER_SUFFIX,
+                                       "first" PARSPAN_ROSTER_SUFFIX,
                                        "last" PARSPAN_ROSTER_SUFFIX,
                                        NULL};
   for (const char *const *pattern = is_named_for_process(name) ? of_process : of_run; *pattern;
@@ -227,23 +228,24 @@ static void restore_previous(const char *path, bool was_carried) {
     rename(older.text, old.text);
 }
 
+static void release(ParspanClaim *claim) {
+  if (claim->marker_fd >= 0)
+    close(claim->marker_fd);
+  claim->marker_fd = -1;
+}
+
 /* A folder that now holds the user's files stays marked, or the next claim would refuse it. */
-static void undo(const char *path, const ParspanClaim *claim, bool was_carried) {
+static void undo(const char *path, ParspanClaim *claim, bool was_carried) {
   bool was_marked = claim->marker_fd >= 0;
   if (was_marked)
     remove_our_files(path);
+  release(claim); /* until then, NFS keeps the file in the folder under another name */
   if (claim->made_folder)
     rmdir(path);
   if (claim->moved_previous)
     restore_previous(path, was_carried);
   if (was_marked && survey(path).foreign)
     mknod(path_with(path, "/" PARSPAN_MARKER).text, S_IFREG | 0666, 0);
-}
-
-static void release(ParspanClaim *claim) {
-  if (claim->marker_fd >= 0)
-    close(claim->marker_fd);
-  claim->marker_fd = -1;
 }
 
 static ParspanClaimStatus mark(const char *path, const char *run_id, ParspanClaim *claim) {
@@ -299,7 +301,6 @@ ParspanClaimStatus parspan_folder_replace(const char *path, const char *run_id,
   if (status == PARSPAN_CLAIM_FAILED) {
     int error = errno;
     undo(path, claim, false);
-    release(claim);
     errno = error;
   } else if (claim->moved_previous) {
     carry_users_files(path_with(path, OLD).text, path);

@@ -15,13 +15,16 @@
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #define LOCK_TRIES 1000
 #define LOCK_PAUSE_NS 1000000
+#define GROWTH_FACTOR 4U
 
 static size_t whole_pages(size_t size) {
   size_t page = (size_t)getpagesize();
@@ -57,6 +60,11 @@ static void overwrite_in_place(int fd) {
     return;
   flags = (flags & ~(FS_COMPR_FL | FS_NOCOMP_FL)) | FS_NOCOW_FL;
   ioctl(fd, FS_IOC_SETFLAGS, &flags);
+}
+
+bool parspan_is_on_nfs(int fd) {
+  struct statfs system;
+  return fstatfs(fd, &system) == 0 && system.f_type == NFS_SUPER_MAGIC;
 }
 
 /* Never 0, so that a failure cannot pass for success. */
@@ -98,6 +106,8 @@ static bool lock(int fd) {
 /* The mapping keeps the open file, and so its lock, after the descriptor is closed. */
 static int lock_and_map_header(ParspanWriter *writer, int fd) {
   writer->bound = (ParspanBound){0};
+  writer->grown_size = 0;
+  writer->is_growing = false;
   if (!lock(fd))
     return EWOULDBLOCK;
   return map_range(fd, 0, whole_pages(1), (void **)&writer->header);
@@ -137,6 +147,7 @@ int parspan_writer_create(ParspanWriter *writer, const char *folder, const char 
   int error = write_zeros(fd, 0, whole_pages(1));
   if (!error)
     error = lock_and_map_header(writer, fd);
+  writer->grown_size = parspan_is_on_nfs(fd) ? whole_pages(1) : 0;
   close(fd);
   if (error) {
     unlink(writer->path);
@@ -147,6 +158,7 @@ int parspan_writer_create(ParspanWriter *writer, const char *folder, const char 
                                         .minor = PARSPAN_FORMAT_MINOR,
                                         .stop_errno = 0,
                                         .size = whole_pages(1)};
+  parspan_exchange_of(writer->header)->is_padded = writer->grown_size > 0;
   return 0;
 }
 
@@ -162,7 +174,7 @@ int parspan_writer_reopen(ParspanWriter *writer, const char *path) {
 }
 
 typedef struct {
-  const ParspanWriter *writer;
+  ParspanWriter *writer;
   ParspanRoom room;
   void *mapping;
 } NewChunk;
@@ -175,8 +187,56 @@ static int map_chunk(void *data) {
   int error = write_zeros(fd, chunk->room.offset, chunk->room.size);
   if (!error)
     error = map_range(fd, chunk->room.offset, chunk->room.size, &chunk->mapping);
-  close(fd);
+  if (close(fd) != 0 && !error) { /* only then does NFS tell of a full disk or quota */
+    error = last_error();
+    unmap(chunk->mapping, chunk->room.size);
+  }
   return error;
+}
+
+static int grow_to(ParspanWriter *writer, uint64_t size) {
+  int fd = open(writer->path, O_WRONLY | O_CLOEXEC);
+  if (fd < 0)
+    return last_error();
+  int error = write_zeros(fd, writer->grown_size, size - writer->grown_size);
+  if (close(fd) != 0 && !error)
+    error = last_error();
+  if (!error)
+    __atomic_store_n(&writer->grown_size, size, __ATOMIC_RELEASE);
+  return error;
+}
+
+static int grow_past(ParspanWriter *writer, uint64_t end) {
+  uint64_t size = MIN(GROWTH_FACTOR * end, end + PARSPAN_MAX_PADDING);
+  uint64_t cap = writer->bound.max_size / 8 * 7 / whole_pages(1) * whole_pages(1);
+  if (writer->bound.max_size)
+    size = MAX(end, MIN(size, cap));
+  while (__atomic_test_and_set(&writer->is_growing, __ATOMIC_ACQUIRE))
+    nanosleep(&(struct timespec){.tv_nsec = LOCK_PAUSE_NS}, NULL);
+  int error = writer->grown_size < end && grow_to(writer, size) ? grow_to(writer, end) : 0;
+  __atomic_clear(&writer->is_growing, __ATOMIC_RELEASE);
+  return error;
+}
+
+/* NFS writes all of a file's dirty pages to the server whenever a descriptor that could write is
+ * closed, and each thread then faults on its chunk again. So the file is seldom opened: it grows
+ * in long steps, and a chunk is cut from a longer copy of the header's mapping. */
+static int map_chunk_on_nfs(void *data) {
+  NewChunk *chunk = data;
+  uint64_t end = chunk->room.offset + chunk->room.size;
+  int error = end > __atomic_load_n(&chunk->writer->grown_size, __ATOMIC_ACQUIRE)
+                  ? grow_past(chunk->writer, end)
+                  : 0;
+  if (error)
+    return error;
+  uint8_t *copy = (void *)syscall(SYS_mremap, chunk->writer->header, 0L, end, (long)MREMAP_MAYMOVE);
+  if (copy == MAP_FAILED)
+    return map_chunk(data);
+  unmap(copy, chunk->room.offset);
+  chunk->mapping = copy + chunk->room.offset;
+  syscall(SYS_madvise, chunk->mapping, chunk->room.size, MADV_POPULATE_WRITE);
+  memset(chunk->mapping, 0, chunk->room.size); /* it may have held another chunk */
+  return 0;
 }
 
 int parspan_writer_add_chunk(ParspanWriter *writer, size_t size, const ParspanChunkHeader *fields,
@@ -187,7 +247,8 @@ int parspan_writer_add_chunk(ParspanWriter *writer, size_t size, const ParspanCh
   else if (!parspan_exchange_take(writer->header, writer->bound, &room))
     return PARSPAN_STOP_AT_LIMIT;
   NewChunk added = {.writer = writer, .room = room};
-  int error = parspan_aside(map_chunk, &added);
+  bool is_on_nfs = __atomic_load_n(&writer->grown_size, __ATOMIC_RELAXED);
+  int error = parspan_aside(is_on_nfs ? map_chunk_on_nfs : map_chunk, &added);
   if (error)
     return error;
 
@@ -250,7 +311,17 @@ void parspan_writer_set_bound(ParspanWriter *writer, ParspanBound bound) {
     parspan_exchange_of(writer->header)->keeper = parspan_hash(bound.keeper, strlen(bound.keeper));
 }
 
+static void cut_padding(const ParspanWriter *writer) {
+  struct stat status;
+  off_t used = (off_t)writer->header->size;
+  if (stat(writer->path, &status) == 0 &&
+      (status.st_size <= used || truncate(writer->path, used) == 0))
+    parspan_exchange_of(writer->header)->is_padded = 0;
+}
+
 void parspan_writer_close(ParspanWriter *writer) {
+  if (parspan_exchange_of(writer->header)->is_padded)
+    cut_padding(writer);
   unmap(writer->header, whole_pages(1));
   writer->header = NULL;
 }

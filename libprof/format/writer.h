@@ -21,11 +21,16 @@ typedef struct {
   char path[PATH_MAX];
   ParspanPartHeader *header;
   ParspanBound bound; /* on its chunks of events */
+  /* On NFS, the file is grown ahead of the chunks, by one thread at a time. */
+  uint64_t grown_size; /* 0 elsewhere */
+  bool is_growing;
 } ParspanWriter;
 
 /* Finds the latest part of a process with this ID. */
 bool parspan_writer_find_part(const char *folder, pid_t pid, const char *suffix,
                               char path[PATH_MAX]);
+
+bool parspan_is_on_nfs(int fd);
 
 /* These return 0 or an errno value. */
 
@@ -48,6 +53,7 @@ int parspan_writer_add_facts(ParspanWriter *writer, const uint8_t *records, uint
 /* Stores the checksum of a chunk that its process left unsealed. */
 int parspan_writer_seal_at(const ParspanWriter *writer, uint64_t offset, uint64_t checksum);
 void parspan_writer_set_bound(ParspanWriter *writer, ParspanBound bound);
+/* Cuts off any padding. */
 void parspan_writer_close(ParspanWriter *writer);
 
 static inline uint8_t *parspan_chunk_records(const ParspanChunkHeader *chunk) {

@@ -47,7 +47,7 @@ static bool max_size_is_valid = true;
 static char keeper[PATH_MAX];
 static ParspanMissedKey launchers_key; /* all zero if there is none */
 static char part_suffix[NAME_MAX];
-static ParspanRank rank;
+static ParspanJobPlace place;
 static uint64_t birth_real_ns;
 
 /* When this library was loaded, or this process forked. */
@@ -145,7 +145,7 @@ static void read_settings(void) {
   read_max_size();
   read_duration();
   read_events();
-  rank = parspan_rank_from_environment();
+  place = parspan_job_find_place();
   read_command();
   if (clock && *clock)
     clock_is_known = parspan_clock_parse(clock, &asked_clock);
@@ -322,10 +322,19 @@ static void describe_process(void) {
 static void describe_job(void) {
   struct utsname system = {0};
   uname(&system);
+  ParspanRank rank = place.rank.size ? place.rank : (ParspanRank){0};
   parspan_fact(PARSPAN_RECORD_JOB,
                PARSPAN_FIELDS(PARSPAN_NUMBER(rank.rank), PARSPAN_NUMBER(rank.size),
                               parspan_field_text(system.nodename), PARSPAN_NUMBER(birth_real_ns),
-                              PARSPAN_NUMBER(parspan_ranks_on_this_host())));
+                              PARSPAN_NUMBER(rank.size ? place.on_host : 0)));
+}
+
+void parspan_process_set_rank(uint32_t rank, uint32_t size) {
+  if ((size == place.rank.size && rank == place.rank.rank) || (size < 2 && place.rank.size < 2) ||
+      size > PARSPAN_MAX_RANKS)
+    return;
+  place.rank = size > 1 ? (ParspanRank){rank, size} : (ParspanRank){0};
+  describe_job();
 }
 
 static void describe_events(void) {

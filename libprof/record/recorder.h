@@ -81,6 +81,8 @@ PARSPAN_EXPORT void parspan_process_mark_preloaded(void);
 PARSPAN_EXPORT bool parspan_process_is_preloaded(void);
 /* Records a notice, once for each code and text. */
 PARSPAN_EXPORT void parspan_notice(ParspanNotice notice, uint64_t number, const char *text);
+/* Its place in MPI_COMM_WORLD, which overrules what the environment said. */
+PARSPAN_EXPORT void parspan_process_set_rank(uint32_t rank, uint32_t size);
 
 /* The loaded object that holds an address. */
 typedef struct {

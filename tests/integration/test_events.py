@@ -139,6 +139,17 @@ def test_hardware_events_take_turns(program, folder, simulated):
         assert [counts.by_region["busy"][name] for name in list(counts.roles)[3:]] == [20000] * 2
 
 
+def test_a_hybrid_processor_needs_no_more_runs(program, folder, simulated):
+    cpus = os.sched_getaffinity(0)
+    command = [PARSPAN, "record", "-o", folder, "--events", "auto", "--"]
+    done = run(*command, "sh", "-c", f"nproc; {program} hardware",
+               env=simulated | {"LARGE_CORE": max(cpus)})
+    assert "2 runs share them" in done.stderr and done.stdout.split() == [str(len(cpus))] * 2
+    done = run(*command, program, "hardware", env=simulated | {"LARGE_CORE": max(cpus) + 1})
+    assert "not counting instructions: none of the CPUs" in done.stderr
+    assert "runs share" not in done.stderr
+
+
 @pytest.mark.parametrize("processor", [
     "wsm_dp", "snb_ep", "ivb_ep", "hsw_ep", "bdw_ep", "skx", "clx", "icx", "spr",
     "amd64_fam17h_zen2", "amd64_fam19h_zen3", "amd64_fam19h_zen4",

@@ -4,8 +4,10 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <linux/perf_event.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -37,14 +39,23 @@ static int find_counter(const void *page) {
   return -1;
 }
 
+/* With LARGE_CORE, only that CPU counts, and a thread is elsewhere unless it is bound to it. */
+static int is_on_small_core(void) {
+  const char *large = getenv("LARGE_CORE");
+  cpu_set_t cpus;
+  return large && sched_getaffinity(0, sizeof cpus, &cpus) == 0 &&
+         (CPU_COUNT(&cpus) > 1 || !CPU_ISSET(strtol(large, NULL, 10), &cpus));
+}
+
 static int open_counter(const struct perf_event_attr *attr) {
   errno = EACCES;
   if (!attr->exclude_kernel)
     return -1;
   sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = answer_rdpmc, .sa_flags = SA_SIGINFO},
             NULL);
-  struct perf_event_mmap_page page = {
-      .index = find_counter(NULL) + 1, .pmc_width = 48, .cap_user_rdpmc = 1};
+  struct perf_event_mmap_page page = {.index = is_on_small_core() ? 0 : find_counter(NULL) + 1,
+                                      .pmc_width = 48,
+                                      .cap_user_rdpmc = 1};
   new_fd = memfd_create("perf page", MFD_CLOEXEC);
   return write(new_fd, &page, sizeof page) < 0 ? -1 : new_fd;
 }

@@ -14,7 +14,7 @@ int flock(int fd, int operation) {
 }
 
 static ParspanRosterEntry roster_entry_of(uint32_t rank, uint32_t size, const char *local_id) {
-  return (ParspanRosterEntry){"out", {rank, size}, "job", "node", local_id, 30000};
+  return (ParspanRosterEntry){"out", {rank, size}, "job", "node", local_id, 30000, false};
 }
 
 /* Records a part whose name starts with `job`, unless that is NULL. Returns whether it was last. */
@@ -25,7 +25,7 @@ static bool run_rank(ParspanRosterEntry roster_entry, const char *job) {
       job ? g_strdup_printf("out/%s%u.part", job, roster_entry.rank.rank) : NULL;
   if (part)
     put_file(part, "");
-  return parspan_roster_leave(&roster_entry, fd, part);
+  return parspan_roster_leave(&roster_entry, fd, part) == PARSPAN_LEFT_LAST;
 }
 
 static guint count_in(const char *folder, const char *prefix) {
@@ -111,6 +111,35 @@ static void test_foreign_folder(void) {
   g_assert_cmpuint(count_in(".", "out"), ==, 1);
 }
 
+static int join_unnumbered(ParspanRosterEntry *roster_entry, const char *host) {
+  *roster_entry = roster_entry_of(0, 0, "");
+  roster_entry->host = host;
+  roster_entry->is_unnumbered = true;
+  int fd;
+  g_assert_cmpint(parspan_roster_join(roster_entry, &fd), ==, PARSPAN_CLAIM_NEW);
+  return fd;
+}
+
+static void test_unnumbered_ranks_on_two_hosts(void) {
+  for (guint job = 0; job < 2; job++) {
+    ParspanRosterEntry first, second;
+    int fds[] = {join_unnumbered(&first, job ? "c" : "a"), join_unnumbered(&second, "b")};
+    g_assert_cmpuint(first.rank.rank + second.rank.rank, ==, 1);
+    g_assert_cmpint(parspan_roster_leave(&first, fds[0], true), ==, PARSPAN_LEFT_FIRST);
+    g_assert_cmpint(parspan_roster_leave(&second, fds[1], true), ==, PARSPAN_LEFT_LAST);
+    g_assert_cmpuint(count_in(".", "out"), ==, job + 1);
+  }
+}
+
+static void test_unnumbered_job_after_a_killed_one(void) {
+  ParspanRosterEntry roster_entry;
+  close(join_unnumbered(&roster_entry, "a"));
+  put_file("out/1-0.part", "");
+  int fd = join_unnumbered(&roster_entry, "a");
+  g_assert_cmpint(parspan_roster_leave(&roster_entry, fd, true), ==, PARSPAN_LEFT_LAST);
+  g_assert_cmpuint(count_in("out.old", "1-"), ==, 1);
+}
+
 int main(int argc, char **argv) {
   g_test_init(&argc, &argv, NULL);
   add_test_with_folder("/roster/jobs-with-one-id", test_jobs_with_one_id);
@@ -120,5 +149,7 @@ int main(int argc, char **argv) {
   add_test_with_folder("/roster/abandoned-turn", test_abandoned_turn);
   add_test_with_folder("/roster/users-files-stay", test_users_files_stay);
   add_test_with_folder("/roster/foreign-folder", test_foreign_folder);
+  add_test_with_folder("/roster/unnumbered-on-two-hosts", test_unnumbered_ranks_on_two_hosts);
+  add_test_with_folder("/roster/unnumbered-after-a-kill", test_unnumbered_job_after_a_killed_one);
   return g_test_run();
 }

@@ -2,6 +2,7 @@
 #include "launcher/events/events.h"
 
 #include "format/arch.h"
+#include "launcher/cpus.h"
 #include "record/counter.h"
 
 #include <errno.h>
@@ -36,6 +37,28 @@ static const char *explain(int error) {
   }
 }
 
+/* An event of a hybrid processor counts on only one kind of core. Binds this thread to one. */
+static bool move_to_where_it_counts(const ParspanCountable *event, const ParspanCpus *allowed) {
+  bool counts = false;
+  for (unsigned cpu = 0; cpu < PARSPAN_MOST_CPUS && !counts; cpu++) {
+    if (!parspan_cpus_has(allowed, cpu))
+      continue;
+    parspan_cpus_bind_to(cpu);
+    ParspanCounter counter;
+    parspan_counter_open_event(&counter, event);
+    counts = counter.page && counter.page->index;
+    parspan_counter_close(&counter);
+  }
+  return counts;
+}
+
+static const char *check_cpus(const ParspanCountable *event) {
+  ParspanCpus allowed = parspan_cpus_allowed();
+  bool counts = move_to_where_it_counts(event, &allowed);
+  parspan_cpus_bind(&allowed);
+  return counts ? NULL : "none of the CPUs that the program may use has a free counter for it";
+}
+
 const char *parspan_event_check(ParspanCountable *event) {
   if (parspan_countable_is_software(event))
     return check_software(event);
@@ -51,7 +74,7 @@ const char *parspan_event_check(ParspanCountable *event) {
     return explain(error);
   bool is_readable = PARSPAN_ARCH_HAS_RDPMC && counter.page->cap_user_rdpmc;
   parspan_counter_close(&counter);
-  return is_readable ? NULL : "it cannot be read from user space";
+  return is_readable ? check_cpus(event) : "it cannot be read from user space";
 }
 
 /* Opens them as the recorder will. The kernel's own test of a group knows nothing of counters that
@@ -95,8 +118,13 @@ GArray *parspan_events_share(const GArray *events, bool with_cycles) {
     if (parspan_countable_is_software(&all[i]))
       parspan_countables_add(&software, &all[i]);
   GArray *shares = g_array_new(FALSE, FALSE, sizeof(ParspanCountables));
-  for (guint i = 0; i < events->len; i++)
-    if (!parspan_countable_is_software(&all[i]))
-      place(shares, &software, &all[i], with_cycles);
+  ParspanCpus allowed = parspan_cpus_allowed();
+  for (guint i = 0; i < events->len; i++) {
+    if (parspan_countable_is_software(&all[i]))
+      continue;
+    move_to_where_it_counts(&all[i], &allowed);
+    place(shares, &software, &all[i], with_cycles);
+    parspan_cpus_bind(&allowed);
+  }
   return shares->len ? shares : g_array_append_val(shares, software);
 }

@@ -3,6 +3,7 @@
 #include "format/arch.h"
 #include "format/folder.h"
 #include "launcher/follow/feed.h"
+#include "launcher/follow/liveness.h"
 #include "launcher/follow/snapshot.h"
 #include "profile/builder/builder.h"
 #include "profile/fields.h"
@@ -40,6 +41,7 @@ struct ParspanFollower {
   uint32_t n_long;
   uint32_t folded_locks; /* how many had been met at the last fold */
   uint32_t folded_strands;
+  ParspanLiveness liveness;
   uint64_t next_snapshot_ns; /* 0 before the first */
   bool has_news;
   bool has_ended;
@@ -213,7 +215,7 @@ static void apply_events(ParspanFollower *follower) {
 /* Samples and facts are taken after the events are noted, and so cover them. */
 static ParspanFollowerState take_news(ParspanFollower *follower) {
   follower->has_ended =
-      follower->has_ended || !parspan_file_is_locked(AT_FDCWD, follower->part->path);
+      follower->has_ended || !parspan_liveness_check(&follower->liveness, follower->part->path);
   parspan_feed_look(follower->feed, follower->has_ended || parspan_feed_stop_errno(follower->feed));
   if (follower->sampler)
     parspan_sampler_drain(follower->sampler);
@@ -291,6 +293,7 @@ int parspan_follower_finish(ParspanFollower *follower) {
   ParspanPart *part = follower->part;
   if (!follower->next_snapshot_ns) /* nothing was written over */
     return follower->error;
+  follower->liveness = (ParspanLiveness){0};
   while (take_news(follower) == PARSPAN_FOLLOWER_BEHIND)
     ;
   bool has_expired = parspan_part_find_notice(part, PARSPAN_NOTICE_EXPIRED) ||

@@ -5,6 +5,7 @@
 #include "format/writer.h"
 #include "launcher/follow/feed.h"
 #include "launcher/follow/follower.h"
+#include "launcher/follow/liveness.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -80,8 +81,10 @@ static bool examine(ParspanWatch *watch, const char *path, uint64_t samples_size
   bool is_ours = parspan_exchange_of(&block.header)->keeper ==
                  parspan_hash(watch->bound.keeper, strlen(watch->bound.keeper));
   uint64_t threshold = parspan_fold_threshold(watch->bound.max_size);
-  bool is_live = is_ours && parspan_file_is_locked(AT_FDCWD, path);
-  if (is_live && block.header.size + samples_size < threshold) {
+  bool is_small = block.header.size + samples_size < threshold;
+  bool is_live = is_ours && ((is_small && parspan_part_has_process(path)) ||
+                             parspan_file_is_locked(AT_FDCWD, path));
+  if (is_live && is_small) {
     watch->latest.size = block.header.size;
     return true;
   }

@@ -1,29 +1,37 @@
 /* Samples through perf_event. The events are the launcher's own and stay off in it; its children
- * inherit them, and exec() turns them on. An inherited event needs a ring for each CPU. */
+ * inherit them, and exec() turns them on. An inherited event needs a ring for each CPU, and
+ * the program gets one for each that it may use when it starts. */
 #include "launcher/sampler/sampler.h"
 #include "launcher/sampler/sources.h"
 
 #include "format/arch.h"
 #include "format/ring.h"
+#include "launcher/cpus.h"
 
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* 240 ms of samples. On a larger machine, it is the half that any user may lock for each CPU. */
-#define RING_SIZE ((size_t)1 << 20)
-#define FEW_CPUS 8
+/* 240 ms of samples, for a program with few CPUs and no neighbours. */
+#define LARGEST_RING ((size_t)1 << 20)
+#define FEW_CPUS 8U
+/* By default, all of a user's processes together may lock this and a page for each online CPU. */
+#define USUAL_RING ((size_t)1 << 19)
+/* 60 ms, and a drain comes every 40 ms. */
+#define SMALLEST_RING ((size_t)1 << 18)
+/* What a process may lock besides, at Linux's default limit. */
+#define OWN_ALLOWANCE ((size_t)8 << 20)
 /* Each holds a descriptor. */
 #define MOST_FAULT_EVENTS 512U
 /* A page fault takes at least half a microsecond, so this many stand for a sampling period. */
 #define FAULTS_TO_A_SAMPLE 3989U
 /* It tells their samples from the clock's, which share a ring. */
 #define FAULT_STACK_SIZE (PARSPAN_SAMPLE_STACK_SIZE - 8)
-#define SMALLEST_RING ((size_t)1 << 15)
 
 typedef struct {
   struct perf_event_mmap_page *page;
@@ -35,6 +43,7 @@ typedef struct {
 struct ParspanPerf {
   GArray *rings;
   GArray *fault_events; /* their descriptors */
+  ParspanCpus cpus;
   size_t ring_size;
   uint64_t first_ticks, first_ns;
   uint64_t now_ticks, now_ns;
@@ -123,7 +132,7 @@ const char *parspan_perf_explain(int error) {
   case EPERM:
     return "perf_event is forbidden here";
   case ENOMEM:
-    return "perf_event may lock no more memory";
+    return "perf_event may not lock enough memory for the program's CPUs";
   case EMFILE:
   case ENFILE:
     return "no file descriptor was free for perf_event";
@@ -170,30 +179,49 @@ static void drop_rings(ParspanPerf *perf) {
   g_array_set_size(perf->fault_events, 0);
 }
 
-static int add_rings(ParspanPerf *perf, bool with_kernel) {
-  long cpus = sysconf(_SC_NPROCESSORS_CONF);
-  size_t smallest = MAX(SMALLEST_RING, (size_t)getpagesize());
+/* Ranks that are not bound each need a ring on every CPU, and share the user's allowance. */
+static size_t choose_ring_size(unsigned cpus, uint32_t ranks) {
+  size_t share = (size_t)sysconf(_SC_NPROCESSORS_ONLN) * USUAL_RING / ranks;
+  size_t size = cpus <= FEW_CPUS && ranks == 1 ? LARGEST_RING : USUAL_RING;
+  while (size * cpus > MAX(share, OWN_ALLOWANCE))
+    size /= 2;
+  return size;
+}
+
+static int add_rings(ParspanPerf *perf, size_t size, bool with_kernel) {
   int error = ENOMEM;
-  for (size_t size = cpus > FEW_CPUS ? RING_SIZE / 2 : RING_SIZE;
-       error == ENOMEM && size >= smallest; size /= 2) {
+  for (; error == ENOMEM && size >= SMALLEST_RING; size /= 2) {
     drop_rings(perf);
     perf->ring_size = size;
     error = 0;
-    for (int cpu = 0; cpu < cpus && !error; cpu++)
-      error = add_ring(perf, cpu, with_kernel);
+    for (int cpu = 0; cpu < PARSPAN_MOST_CPUS && !error; cpu++)
+      error = parspan_cpus_has(&perf->cpus, (unsigned)cpu) ? add_ring(perf, cpu, with_kernel) : 0;
   }
   return error || perf->rings->len ? error : ENODEV;
 }
 
-ParspanPerf *parspan_perf_open(bool *sees_kernel) {
+/* Clusters lift the limit on locked memory for their networks. With the usual one in its place, the
+ * kernel keeps to the allowance even those neighbours that we do not know of. */
+static int add_rings_within_limit(ParspanPerf *perf, size_t size, bool *sees_kernel) {
+  struct rlimit limit = {0};
+  getrlimit(RLIMIT_MEMLOCK, &limit);
+  setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){MIN(limit.rlim_cur, OWN_ALLOWANCE), limit.rlim_max});
+  int error = add_rings(perf, size, true);
+  *sees_kernel = !error;
+  if (error == EACCES || error == EPERM)
+    error = add_rings(perf, size, false);
+  setrlimit(RLIMIT_MEMLOCK, &limit);
+  return error;
+}
+
+ParspanPerf *parspan_perf_open(uint32_t ranks, bool *sees_kernel) {
   ParspanPerf *perf = g_new0(ParspanPerf, 1);
   perf->rings = g_array_new(FALSE, FALSE, sizeof(Ring));
   perf->fault_events = g_array_new(FALSE, FALSE, sizeof(int));
+  perf->cpus = parspan_cpus_allowed();
   parspan_arch_anchor(&perf->first_ticks, &perf->first_ns);
-  int error = add_rings(perf, true);
-  *sees_kernel = !error;
-  if (error == EACCES || error == EPERM)
-    error = add_rings(perf, false);
+  size_t size = choose_ring_size(parspan_cpus_count(&perf->cpus), ranks);
+  int error = add_rings_within_limit(perf, size, sees_kernel);
   if (!error)
     return perf;
   parspan_perf_close(perf);

@@ -14,11 +14,14 @@ struct ParspanSampler {
   ParspanPerf *perf;
   ParspanTimers *timers;
   ParspanIntake intake;
+  bool is_per_cpu;
 };
 
-static gboolean open_source(ParspanSampler *sampler, ParspanSampling sampling, bool *sees_kernel,
-                            GError **error) {
-  if (sampling != PARSPAN_SAMPLING_TIMER && (sampler->perf = parspan_perf_open(sees_kernel)))
+static gboolean open_source(ParspanSampler *sampler, ParspanSampling sampling, uint32_t ranks,
+                            bool *sees_kernel, GError **error) {
+  if (sampling != PARSPAN_SAMPLING_TIMER)
+    sampler->perf = parspan_perf_open(sampling == PARSPAN_SAMPLING_AUTO ? ranks : 1, sees_kernel);
+  if ((sampler->is_per_cpu = sampler->perf))
     return TRUE;
   if (sampling == PARSPAN_SAMPLING_PERF)
     return parspan_fail(error, PARSPAN_ERROR_FAILED, "cannot sample: %s. Use --sampler timer.",
@@ -30,11 +33,11 @@ static gboolean open_source(ParspanSampler *sampler, ParspanSampling sampling, b
                       g_strerror(errno));
 }
 
-ParspanSampler *parspan_sampler_start(ParspanSampling sampling, const char *profile,
+ParspanSampler *parspan_sampler_start(ParspanSampling sampling, const char *profile, uint32_t ranks,
                                       GError **error) {
   g_autoptr(ParspanSampler) sampler = g_new0(ParspanSampler, 1);
   bool sees_kernel = false;
-  if (!open_source(sampler, sampling, &sees_kernel, error))
+  if (!open_source(sampler, sampling, ranks, &sees_kernel, error))
     return NULL;
   g_autoptr(ParspanEmulator) emulator = parspan_emulator_new((ParspanProcessView){0});
   ParspanStore *store = parspan_store_new(profile, sampler->timers, sees_kernel, emulator);
@@ -58,6 +61,10 @@ GStrv parspan_sampler_announce(const ParspanSampler *sampler, GStrv environment)
     environment =
         g_environ_setenv(environment, PARSPAN_ENV_RING, parspan_timers_path(sampler->timers), TRUE);
   return environment;
+}
+
+bool parspan_sampler_is_per_cpu(const ParspanSampler *sampler) {
+  return sampler->is_per_cpu;
 }
 
 void parspan_sampler_drain(ParspanSampler *sampler) {

@@ -12,11 +12,14 @@ typedef enum {
 
 typedef struct ParspanSampler ParspanSampler;
 
-/* Whatever this process starts from now on is sampled, once it calls exec(). */
-ParspanSampler *parspan_sampler_start(ParspanSampling sampling, const char *profile,
+/* Whatever this process starts from now on is sampled, once it calls exec(). `ranks` is how many
+ * launchers do the same on this host, with this one. */
+ParspanSampler *parspan_sampler_start(ParspanSampling sampling, const char *profile, uint32_t ranks,
                                       GError **error);
 /* Takes an environment, and returns it with what the recorder must know. NULL is no sampler. */
 GStrv parspan_sampler_announce(const ParspanSampler *sampler, GStrv environment);
+/* Whether it samples only the CPUs that this process may use. */
+bool parspan_sampler_is_per_cpu(const ParspanSampler *sampler);
 void parspan_sampler_drain(ParspanSampler *sampler);
 /* How soon it must be drained again. */
 uint64_t parspan_sampler_rest_ns(const ParspanSampler *sampler);

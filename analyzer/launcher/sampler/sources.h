@@ -5,7 +5,7 @@
 
 /* perf.c. Opening gives NULL, with errno set, on failure. */
 typedef struct ParspanPerf ParspanPerf;
-ParspanPerf *parspan_perf_open(bool *sees_kernel);
+ParspanPerf *parspan_perf_open(uint32_t ranks, bool *sees_kernel);
 void parspan_perf_drain(ParspanPerf *perf, ParspanIntake *intake);
 void parspan_perf_close(ParspanPerf *perf);
 

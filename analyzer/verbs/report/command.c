@@ -108,6 +108,7 @@ int parspan_cmd_run(char **argv) {
       !parspan_query_find_machine(&query, &error) || !parspan_query_count_cores(&query, &error))
     return parspan_complain(error);
   recording.launch.output_to_stderr = query.output.format != PARSPAN_FORMAT_TEXT;
+  recording.launch.wants_report = true;
 
   bool recorded;
   int status = parspan_record(&recording.launch, &recorded);

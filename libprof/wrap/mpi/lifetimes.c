@@ -37,6 +37,8 @@ static void end_init(ParspanMpiCall *call) {
   parspan_notice(PARSPAN_NOTICE_MESSAGES, 0, NULL);
   ParspanMpiComm *world = is_spawned() ? NULL : parspan_mpi_comm_describe(parspan_mpi.world);
   ParspanMpiComm *self = world ? parspan_mpi_comm_describe(parspan_mpi.self) : NULL;
+  if (world)
+    parspan_process_set_rank((uint32_t)world->rank, (uint32_t)world->members.count);
   if (self)
     self->id = parspan_mpi_mix(UINT64_MAX, (uint64_t)world->rank);
   parspan_mpi_comm_bind(PARSPAN_MPI_COMM, parspan_mpi.self, self);
