@@ -311,17 +311,20 @@ void parspan_writer_set_bound(ParspanWriter *writer, ParspanBound bound) {
     parspan_exchange_of(writer->header)->keeper = parspan_hash(bound.keeper, strlen(bound.keeper));
 }
 
+/* A part that was reopened may be empty, and its header must not be touched then. */
 static void cut_padding(const ParspanWriter *writer) {
   struct stat status;
-  off_t used = (off_t)writer->header->size;
-  if (stat(writer->path, &status) == 0 &&
-      (status.st_size <= used || truncate(writer->path, used) == 0))
-    parspan_exchange_of(writer->header)->is_padded = 0;
+  ParspanExchange *exchange = parspan_exchange_of(writer->header);
+  if (stat(writer->path, &status) != 0 || status.st_size < PARSPAN_BLOCK_SIZE ||
+      !exchange->is_padded)
+    return;
+  if ((uint64_t)status.st_size <= writer->header->size ||
+      truncate(writer->path, (off_t)writer->header->size) == 0)
+    exchange->is_padded = 0;
 }
 
 void parspan_writer_close(ParspanWriter *writer) {
-  if (parspan_exchange_of(writer->header)->is_padded)
-    cut_padding(writer);
+  cut_padding(writer);
   unmap(writer->header, whole_pages(1));
   writer->header = NULL;
 }

@@ -105,7 +105,8 @@ def test_mpi_numbers_the_ranks_of_an_unknown_launcher(folder, mpi):
     names = "PMI_RANK PMI_SIZE" if mpi == "mpich" else "OMPI_COMM_WORLD_RANK OMPI_COMM_WORLD_SIZE"
     script.write_text(f"export OTHER_RANK=0; unset {names}; exec \"$@\"")
     hydra = ["-pmi-port"] if mpi == "mpich" else []
-    done = run(*mpirun(need(mpi)), *hydra, "sh", script, *RUN, folder, "--", program(mpi), "barrier")
+    done = run(*mpirun(need(mpi)), *hydra, "sh", script, *RUN, folder, "--",
+               program(mpi), "barrier")
     assert json.loads(done.stdout)["complete"] and json.loads(done.stdout)["job"]["size"] == 2
     assert [ask("report", "--rank", n, folder)["rank"] for n in (0, 1)] == [0, 1]
     assert report(folder)["job"]["heavy"] == [1]
