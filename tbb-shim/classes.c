@@ -32,6 +32,20 @@ static ParspanTaskClass *find(const TbbTaskMethods *methods) {
   }
 }
 
+/* The tasks of try_put_and_wait() are laid out otherwise. */
+static ParspanDuty duty_of(const TbbType *type) {
+  if (parspan_type_find(type, "trackable_messages_graph_task", NULL))
+    return PARSPAN_DUTY_OTHER;
+  if (parspan_type_is(type, "apply_body_task_bypass") ||
+      parspan_type_is(type, "input_node_task_bypass"))
+    return PARSPAN_DUTY_BODY;
+  if (parspan_type_is(type, "forward_task_bypass"))
+    return PARSPAN_DUTY_FORWARD;
+  if (parspan_type_is(type, "priority_task_selector"))
+    return PARSPAN_DUTY_SELECT;
+  return parspan_type_find(type, "graph_task", NULL) ? PARSPAN_DUTY_OTHER : PARSPAN_DUTY_NONE;
+}
+
 static ParspanTaskClass *add(const TbbTask *task) {
   parspan_spin_lock(&classes.lock);
   ParspanTaskClass *class = find(task->methods);
@@ -45,6 +59,8 @@ static ParspanTaskClass *add(const TbbTask *task) {
                      parspan_object_is_named(task, "sum_node") ||
                      parspan_object_is_named(task, "final_sum");
     class->care = class->is_scan ? PARSPAN_CARE_SCAN : PARSPAN_CARE_NONE;
+    class->duty = duty_of(class->head.type);
+    class->may_be_ordered = parspan_type_find(class->head.type, "dynamic_state_task", NULL);
     if (class->head.type)
       class->range = parspan_range_layout_of(class->head.type->name);
     __atomic_store_n(&class->real, task->methods, __ATOMIC_RELEASE);

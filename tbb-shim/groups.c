@@ -3,9 +3,6 @@
  * learned for each class, from its first task, by reading only what is known to be readable. */
 #include "state.h"
 
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #define HEADER_WORDS (sizeof(TbbTask) / sizeof(void *))
 /* parallel_invoke keeps its tasks and their counter within this much of its caller's stack. */
 #define NEARBY 65536U
@@ -22,38 +19,26 @@ PARSPAN_TBB_WRAPPER(TBB_THREAD_VERTEX, const TbbThreadVertex *, tbb_thread_verte
   return vertex;
 }
 
-/* The kernel reads the new mask before it looks at the invalid request, and changes nothing. */
-static bool is_readable(const void *start, size_t size) {
-  PARSPAN_VISIT();
-  if (!start || (uintptr_t)start % sizeof(void *))
-    return false;
-  const char *ends[] = {start, (const char *)start + size - sizeof(uint64_t)};
-  for (size_t i = 0; i < 2; i++)
-    if (syscall(SYS_rt_sigprocmask, -1, ends[i], NULL, sizeof(uint64_t)) == 0 || errno != EINVAL)
-      return false;
-  return true;
-}
-
 static bool looks_like_wait(const TbbWait *wait) {
   return wait->version == 1 && __atomic_load_n(&wait->our_life, __ATOMIC_RELAXED) <= UINT8_MAX &&
          __atomic_load_n(&wait->count, __ATOMIC_RELAXED) - 1 < UINT32_MAX;
 }
 
 static bool is_wait(const void *address) {
-  return is_readable(address, sizeof(TbbWait)) && looks_like_wait(address);
+  return parspan_is_readable(address, sizeof(TbbWait)) && looks_like_wait(address);
 }
 
 static ParspanRoute route_through(const TbbTask *task, size_t member, const TbbContext *context) {
   const void *target = task->members[member];
   ParspanRoute route = {.kind = PARSPAN_ROUTE_NONE, .member = (uint16_t)member};
-  if (member > UINT16_MAX || !is_readable(target, sizeof(TbbWait)))
+  if (member > UINT16_MAX || !parspan_is_readable(target, sizeof(TbbWait)))
     return route;
   const TbbFeeder *feeder = target;
   if (looks_like_wait(target))
     route.kind = PARSPAN_ROUTE_WAIT;
   else if (vertex_methods && ((const TbbThreadVertex *)target)->methods == vertex_methods)
     route.kind = PARSPAN_ROUTE_VERTEX;
-  else if (is_readable(feeder, sizeof *feeder) && feeder->context == context &&
+  else if (parspan_is_readable(feeder, sizeof *feeder) && feeder->context == context &&
            is_wait(feeder->wait))
     route.kind = PARSPAN_ROUTE_FEEDER;
   return route;
@@ -111,7 +96,7 @@ static bool is_nearby(const void *address) {
 /* parallel_invoke's own tasks point to an object that points to the counter. */
 static const TbbWait *find_invoker_wait(const TbbTask *task) {
   const TbbWait *const *root = is_nearby(task) ? task->members[1] : NULL;
-  if (!root || !is_nearby(root) || !is_readable(root, sizeof *root) || !is_nearby(*root))
+  if (!root || !is_nearby(root) || !parspan_is_readable(root, sizeof *root) || !is_nearby(*root))
     return NULL;
   return is_wait(*root) ? *root : NULL;
 }

@@ -20,13 +20,16 @@ typedef struct {
 
 typedef TbbTask *TbbRun(TbbTask *task, TbbExecution *execution);
 
+/* A std::type_info. */
+typedef struct {
+  const void *methods;
+  const char *name;
+} TbbType;
+
 /* What stands before a virtual table's functions. */
 typedef struct {
   ptrdiff_t offset_to_top;
-  const struct {
-    const void *methods;
-    const char *name;
-  } * type; /* NULL without RTTI */
+  const TbbType *type; /* NULL without RTTI */
 } TbbTableHead;
 
 static inline const TbbTableHead *tbb_table_head(const void *methods) {
@@ -155,3 +158,5 @@ typedef struct TbbFilterNode {
 #define TBB_PIPELINE                                                                               \
   TBB_R1("17parallel_pipelineERNS0_2d118task_group_contextEmRKNS2_11filter_nodeE")
 #define TBB_END_INPUT TBB_R1("16set_end_of_inputERNS0_2d111base_filterE")
+#define TBB_ATTACH TBB_R1("6attachERNS0_2d115task_arena_baseE")
+#define TBB_ALLOCATE_LINES TBB_R1("22cache_aligned_allocateEm")

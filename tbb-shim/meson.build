@@ -3,6 +3,11 @@ tbb_lib = shared_library(
   files(
     'allocations.c',
     'classes.c',
+    'flow/graphs.c',
+    'flow/hooks.c',
+    'flow/messages.c',
+    'flow/shapes.c',
+    'flow/steps.c',
     'groups.c',
     'library.c',
     'pipeline.c',
@@ -11,6 +16,7 @@ tbb_lib = shared_library(
     'sites.c',
     'submit.c',
     'tasks.c',
+    'types.c',
     'waits.c',
   ),
   c_args: '-fexceptions', # so that cleanups run as the program's exceptions pass

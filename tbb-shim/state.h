@@ -5,7 +5,7 @@
  * a call into the library must reach thread-local state through a function that is not inlined. */
 #pragma once
 
-#include "layout.h"
+#include "types.h"
 #include "wrap/runtime.h"
 
 #define PARSPAN_AFTER_LIBRARY __attribute__((noinline))
@@ -47,8 +47,18 @@ typedef struct {
 typedef enum {
   PARSPAN_CARE_NONE,
   PARSPAN_CARE_SCAN,
+  PARSPAN_CARE_NODE,  /* a flow graph's; set before the first is hooked for a node that we know */
   PARSPAN_CARE_RANGE, /* set before the first of them runs, once their range has been checked */
 } ParspanCare;
+
+/* What a flow graph's task does. */
+typedef enum {
+  PARSPAN_DUTY_NONE,
+  PARSPAN_DUTY_BODY,    /* calls its node's body */
+  PARSPAN_DUTY_FORWARD, /* hands on what its node holds, or fetches for it */
+  PARSPAN_DUTY_SELECT,  /* runs the ready task that has the highest priority */
+  PARSPAN_DUTY_OTHER,
+} ParspanDuty;
 
 /* A class of task. A submitted task gets `methods` as its virtual table until it runs. */
 typedef struct {
@@ -60,7 +70,9 @@ typedef struct {
   uint8_t care;   /* a ParspanCare */
   bool body_asks; /* whether it was cancelled, so that asking does not show where a call ends */
   bool is_scan;
-  bool is_graph; /* so the tasks that it returns are its graph's too */
+  uint8_t duty;        /* a ParspanDuty */
+  bool may_be_ordered; /* by set_task_order(), if its first member is set */
+  bool is_graph;       /* so the tasks that it returns are its graph's too */
 } ParspanTaskClass;
 
 /* A join of a reduction. Freed by the task that frees its node. */
@@ -90,7 +102,9 @@ typedef struct {
   uint64_t split_key;
   bool has_joined; /* it has the other half of `split`, and may be combining the two */
   bool is_in_range;
-  ParspanRangeRun range; /* not set otherwise */
+  bool has_step;
+  struct ParspanStep *step; /* in a flow graph: the innermost; not set without `has_step` */
+  ParspanRangeRun range;    /* not set otherwise */
 } ParspanTbbFrame;
 
 typedef struct {
@@ -208,6 +222,13 @@ const TbbWait *parspan_task_find_wait(ParspanTaskClass *class, const TbbTask *ta
                                       const TbbContext *context, bool is_graph_task);
 bool parspan_task_is_function(ParspanTaskClass *class, const TbbTask *task,
                               const TbbContext *context, const TbbWait *wait);
+
+/* flow/graphs.c: logs the spawn of a flow graph's task, and returns false if its node is not one
+ * that we know. */
+bool parspan_flow_submit(ParspanThread *thread, TbbTask *task, ParspanTaskClass *class,
+                         const void *caller);
+/* flow/steps.c: calls a task that has its own virtual table back. */
+TbbRun parspan_flow_execute;
 
 /* tasks.c */
 TbbRun parspan_task_execute, parspan_task_cancel;

@@ -42,7 +42,7 @@ __attribute__((nonnull)) PARSPAN_INLINE uint64_t spawn_token(const TbbWait *wait
   return parspan_group_token_alone(wait, 0);
 }
 
-static void spawn_into(ParspanThread *thread, uint32_t site, const TbbWait *wait) {
+void parspan_spawn_into(ParspanThread *thread, uint32_t site, const TbbWait *wait) {
   parspan_emit_spawn_group(thread, site, wait ? spawn_token(wait) : 0);
 }
 
@@ -54,8 +54,9 @@ static uint32_t find_site(const ParspanThread *thread, const ParspanTaskClass *c
   ParspanRecentCall *slot = parspan_call_slot(call.address, body);
   ParspanRoute route;
   __atomic_load(&class->route, &route, __ATOMIC_RELAXED);
-  if (way == BY_SPAWN && !class->is_scan && parspan_route_is_direct(route) &&
-      thread == parspan_tbb.settled && parspan_call_is_known(slot, thread, call, body)) {
+  if (way == BY_SPAWN && !class->is_scan && !class->may_be_ordered &&
+      parspan_route_is_direct(route) && thread == parspan_tbb.settled &&
+      parspan_call_is_known(slot, thread, call, body)) {
     slot->real = class->real;
     slot->hooked = &class->methods;
     slot->destructor = class->methods.destructors[1];
@@ -70,10 +71,11 @@ static uint32_t find_site(const ParspanThread *thread, const ParspanTaskClass *c
 static bool submit(ParspanThread *thread, TbbTask *task, const TbbContext *context, Way way,
                    ParspanCall call) {
   ParspanTaskClass *class = class_to_hook(task);
-  if (!class)
+  if (!class || (class->duty && parspan_flow_submit(thread, task, class, call.address)))
     return false;
   ParspanTbbFrame *frame = parspan_tbb.frame;
-  bool is_returned = frame && !call.address;
+  bool is_returned = frame && !call.address && !(class->duty && !frame->class->is_graph);
+  way = class->duty ? BY_GRAPH : way;
   bool in_graph = frame && frame->class->is_graph;
   bool is_latest = task == parspan_tbb.outside.object;
   bool in_algorithm = way == BY_SPAWN && frame && frame->context == context &&
@@ -88,15 +90,17 @@ static bool submit(ParspanThread *thread, TbbTask *task, const TbbContext *conte
   if (!wait && in_algorithm) {
     parspan_emit(thread, PARSPAN_EVENT_SPAWN_PART);
   } else if (is_returned) { /* no line made it, so it is a part of the task that returned it */
-    spawn_into(thread, 0, wait);
+    parspan_spawn_into(thread, 0, wait);
   } else {
-    spawn_into(thread, find_site(thread, class, way, call), wait);
+    parspan_spawn_into(thread, find_site(thread, class, way, call), wait);
   }
   if (!class->is_graph && (way == BY_GRAPH || (inherits && in_graph)))
     class->is_graph = true;
   parspan_task_hook(thread, task, class);
-  /* A step that was made earlier is handed on by the last of its inputs, which hides the others. */
-  if (is_returned && !is_split && !is_latest && !in_graph && task != frame->task)
+  /* A step that was made earlier is handed on by the last of its inputs, which hides the others.
+   * A task that set_task_order() has named may also have predecessors that ended long ago. */
+  if ((is_returned && !is_split && !is_latest && !in_graph && task != frame->task) ||
+      (class->may_be_ordered && task->members[0]))
     parspan_emit2(thread, PARSPAN_EVENT_MARK, PARSPAN_MARK_LAST_ARRIVAL, 0);
   bool run_now = is_split && class == frame->class && parspan_split_note(thread, task);
   if (!frame || task != frame->task) /* one that spawns itself may go on to return a new one */
@@ -142,7 +146,7 @@ void parspan_task_submit_root(ParspanThread *thread, TbbTask *task, const TbbCon
   uint32_t divided_among = size ? parspan_tbb.divided_among : 0;
   ParspanSiteKind kind =
       parspan_task_is_function(class, task, context, wait) ? PARSPAN_SITE_TASK : PARSPAN_SITE_LOOP;
-  spawn_into(thread, parspan_tbb_site(kind, call, body), wait);
+  parspan_spawn_into(thread, parspan_tbb_site(kind, call, body), wait);
   parspan_task_hook(thread, task, class);
   if (class->is_scan && !parspan_tbb_settings()->split_reductions)
     parspan_emit2(thread, PARSPAN_EVENT_MARK, PARSPAN_MARK_LAZY_SCAN, 0);

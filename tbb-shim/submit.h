@@ -13,6 +13,8 @@ static inline void parspan_task_hook(ParspanThread *thread, TbbTask *task,
 }
 
 bool parspan_task_is_programs(const TbbTask *task);
+/* Logs a spawn that `wait` joins, which may be NULL. */
+void parspan_spawn_into(ParspanThread *thread, uint32_t site, const TbbWait *wait);
 /* Logs the spawn of an algorithm's first task, which `wait` joins, and hooks it. */
 void parspan_task_submit_root(ParspanThread *thread, TbbTask *task, const TbbContext *context,
                               const TbbWait *wait, ParspanCall call);

@@ -24,6 +24,7 @@ PARSPAN_INLINE void unhook(Run *run, TbbTask *task, const TbbExecution *executio
   run->frame.split = NULL;
   run->frame.has_joined = false;
   run->frame.is_in_range = false;
+  run->frame.has_step = false;
   run->outer = parspan_tbb.frame;
   run->next = THREW;
   task->methods = class->real;
@@ -104,6 +105,8 @@ PARSPAN_OTHER_CASES static TbbTask *execute_any(TbbTask *task, TbbExecution *exe
   begin_run(&run, task, execution);
   if (parspan_class_care(run.frame.class) == PARSPAN_CARE_RANGE)
     begin_range(&run.frame);
+  if (parspan_class_care(run.frame.class) == PARSPAN_CARE_NODE)
+    return run.next = parspan_flow_execute(task, execution);
   return run.next = task->methods->execute(task, execution);
 }
 

@@ -132,6 +132,8 @@ static void apply_changes(ParspanOutcome *outcome) {
   uint64_t after_ns = 0;
   for (uint32_t i = 0; i < graph->n_sites; i++) {
     ParspanRow *row = &outcome->all_rows[i];
+    if (row->site->kind == PARSPAN_SITE_NODE)
+      continue;
     before_ns += row->facts.held_ns;
     row->facts.held_ns = scaled(row->facts.held_ns, changed[i], recorded[i]);
     after_ns += row->facts.held_ns;
@@ -179,6 +181,40 @@ static void find_merges(ParspanOutcome *outcome) {
   }
 }
 
+/* Its own instances make up a node's turns. A limiter's run through the nodes behind it too. */
+static double turns_span_ns(const ParspanOutcome *outcome, uint32_t site) {
+  const ParspanRow *own = &outcome->all_rows[site];
+  if (!(own->facts.marks & 1U << PARSPAN_MARK_LIMITER))
+    return (double)(own->cost.span_ns + own->facts.blocked_ns);
+  double sum_ns = 0;
+  for (uint32_t i = 0; i < outcome->run->sites->count; i++) {
+    const ParspanRow *row = &outcome->all_rows[i];
+    if (row->site->kind == PARSPAN_SITE_NODE)
+      sum_ns += (double)(row->cost.span_ns + row->facts.blocked_ns);
+  }
+  return sum_ns;
+}
+
+/* A flow graph's node with a limit on its concurrency is a lock that so many can hold. */
+static void add_node_limits(ParspanOutcome *outcome) {
+  for (uint32_t i = 0; i < outcome->run->sites->count; i++) {
+    ParspanRow *row = &outcome->all_rows[i];
+    uint64_t *held_ns = &row->facts.held_ns;
+    if (row->site->kind != PARSPAN_SITE_NODE || !*held_ns)
+      continue;
+    if (parspan_scenario_lifts(outcome->trial->scenario, i))
+      *held_ns = 0;
+    else if (outcome->base)
+      *held_ns = scaled(*held_ns, turns_span_ns(outcome, i), turns_span_ns(outcome->base, i));
+    outcome->locked_ns = MAX(outcome->locked_ns, *held_ns);
+    outcome->locked_span_ns = MAX(outcome->locked_span_ns, *held_ns);
+    if (*held_ns > outcome->totals.top_lock_held_ns) {
+      outcome->totals.top_lock_held_ns = *held_ns;
+      outcome->top_lock = row;
+    }
+  }
+}
+
 static int by_held_time(const void *a, const void *b) {
   return parspan_descending((*(ParspanRow *const *)a)->facts.held_ns,
                             (*(ParspanRow *const *)b)->facts.held_ns);
@@ -207,5 +243,6 @@ void parspan_outcome_add_locks(ParspanOutcome *outcome) {
   outcome->locked_span_ns =
       MAX(outcome->totals.top_lock_held_ns,
           outcome->locked_ns + (outcome->locked_ns ? serial_span_ns(outcome) : 0));
+  add_node_limits(outcome);
   g_ptr_array_sort(outcome->locks, by_held_time);
 }

@@ -76,7 +76,7 @@ static inline ParspanCost price(const ParspanScenario *scenario, uint32_t strand
         (ParspanCost){.work_ns = MIN((double)note->pooled_ns * scale * mix->work, DEAREST_POOL_NS),
                       .held = cost.held};
   if (note && !mix->is_contended && scenario->run->part->clock != PARSPAN_CLOCK_WALL &&
-      !parspan_scenario_lifts(scenario, parspan_graph_site_of(graph, strand))) {
+      !parspan_scenario_wakes(scenario, parspan_graph_site_of(graph, strand))) {
     cost.blocked_ns = MIN((double)note->blocked_ns / effect.speedup, DEAREST_STRAND_NS);
     cost.blocked_span_ns = note->is_pool ? 0 : cost.blocked_ns / parts / effect.width;
   }

@@ -94,6 +94,11 @@ static inline bool parspan_scenario_lifts(const ParspanScenario *scenario, uint3
   return scenario->is_lifted[site];
 }
 
+/* A flow graph's node that loses its limit still sleeps. */
+static inline bool parspan_scenario_wakes(const ParspanScenario *scenario, uint32_t site) {
+  return scenario->is_lifted[site] && scenario->run->sites->at[site].kind != PARSPAN_SITE_NODE;
+}
+
 ParspanEffect parspan_scenario_effect(const ParspanScenario *scenario, uint32_t mask);
 
 /* For an ingredient of a mix at `site`. */

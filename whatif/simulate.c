@@ -1,7 +1,7 @@
 /* A core runs what is tied to it, else the newest task that it made, else the oldest of anyone's.
  * An OpenMP task stays on the core that began it, and while it waits, that core runs only tasks
  * that descend from it. A strand is one job, or a serial job and then a job for each part. Locks
- * serve in turn. */
+ * serve in turn. A job that a flow graph's node has no room for waits without a core. */
 #include "whatif/simulate.h"
 
 #include "profile/heap.h"
@@ -29,7 +29,14 @@ typedef struct {
   double lead_ns;
   double tail_ns;
   uint32_t lock;
+  const ParspanTurn *turn; /* that it needs, or NULL */
 } Job;
+
+/* The jobs in a flow graph's node, and those that wait for it. */
+typedef struct {
+  uint32_t inside;
+  GQueue waiting;
+} Room;
 
 struct Core {
   GList link; /* among the idle ones */
@@ -51,6 +58,7 @@ typedef struct {
   uint32_t *pending; /* by vertex: its predecessors, and then its parts */
   Core **homes;      /* by vertex: the core that its task is tied to, or NULL */
   double *lock_free_ns;
+  Room *rooms; /* by lock */
   double now_ns;
   ParspanHeap ready;
   ParspanHeap running;
@@ -118,6 +126,42 @@ static void offer(Machine *machine, Core *maker, Job *job) {
   job->core = is_piece ? NULL : maker;
   if (job->core)
     g_queue_push_tail_link(&maker->made, &job->link);
+}
+
+/* Of several limits, only the narrowest is played. */
+static const ParspanTurn *turn_of(const Machine *machine, uint32_t strand) {
+  const ParspanGraph *graph = machine->graph;
+  uint32_t node = graph->strands.at[strand].node;
+  const ParspanTurn *narrowest = NULL;
+  for (uint32_t i = PARSPAN_VECTOR_SEEK(graph->turns, node);
+       i < graph->turns.count && graph->turns.at[i].node == node; i++)
+    if (!parspan_scenario_lifts(machine->scenario, graph->turns.at[i].site) &&
+        (!narrowest || graph->turns.at[i].limit < narrowest->limit))
+      narrowest = &graph->turns.at[i];
+  return narrowest;
+}
+
+/* A task that has begun goes on before the next one begins. */
+static void offer_in_turn(Machine *machine, Core *maker, Job *job) {
+  const ParspanStrand *strands = machine->graph->strands.at;
+  Room *room = &machine->rooms[job->turn->lock];
+  if (room->inside < job->turn->limit) {
+    room->inside++;
+    offer(machine, maker, job);
+  } else if (strands[strands[job->strand].previous].node == job->turn->node) {
+    g_queue_push_head_link(&room->waiting, &job->link);
+  } else {
+    g_queue_push_tail_link(&room->waiting, &job->link);
+  }
+}
+
+static void end_turn(Machine *machine, Core *core, const ParspanTurn *turn) {
+  Room *room = &machine->rooms[turn->lock];
+  GList *next = g_queue_pop_head_link(&room->waiting);
+  if (next)
+    offer(machine, core, next->data);
+  else
+    room->inside--;
 }
 
 static void tie(Machine *machine, Core *core, Job *job) {
@@ -226,6 +270,8 @@ static void offer_whole(Machine *machine, Core *maker, uint32_t strand, const Pa
   add_hold(machine, job, cost, has_parts ? cost->serial_ns / whole_ns : 1);
   if (job->is_whole && *home_of(machine, strand))
     tie(machine, *home_of(machine, strand), job);
+  else if (machine->rooms && (job->turn = turn_of(machine, strand)))
+    offer_in_turn(machine, maker, job);
   else
     offer(machine, maker, job);
 }
@@ -331,6 +377,7 @@ static void take_lock(Machine *machine, Job *job) {
 
 static void finish(Machine *machine, Job *job) {
   Core *core = job->core;
+  const ParspanTurn *turn = job->turn;
   if (core && !job->is_part) {
     ParspanCost cost = cost_on_core(machine, job->strand);
     offer_parts(machine, core, job->strand, &cost);
@@ -339,6 +386,8 @@ static void finish(Machine *machine, Job *job) {
   }
   g_queue_push_head_link(&machine->free_jobs, &job->link);
   announce_done(machine, core);
+  if (turn)
+    end_turn(machine, core, turn);
   if (core)
     employ(machine, core);
 }
@@ -392,13 +441,15 @@ double parspan_simulate_loss_ns(const ParspanLayout *layout, const ParspanScenar
                                 double overhead_ns, uint32_t cores) {
   g_autofree Core *all_cores = g_new0(Core, cores);
   g_autofree double *lock_free_ns = g_new0(double, layout->graph->n_locks + 1);
+  g_autofree Room *rooms = g_new0(Room, layout->graph->turns.count ? layout->graph->n_locks : 0);
   Machine machine = {.layout = layout,
                      .graph = layout->graph,
                      .scenario = scenario,
                      .start_ns = layout->start_share * overhead_ns,
                      .n_cores = cores,
                      .cores = all_cores,
-                     .lock_free_ns = lock_free_ns};
+                     .lock_free_ns = lock_free_ns,
+                     .rooms = rooms};
   for (uint32_t i = 0; i < cores; i++) {
     all_cores[i] = (Core){.link.data = &all_cores[i], .is_idle = true};
     g_queue_push_tail_link(&machine.idle, &all_cores[i].link);

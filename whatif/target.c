@@ -245,12 +245,12 @@ static void fail_unknown(const ParspanRun *run, const char *text, const char *ba
                                             : "");
 }
 
-/* A reduction's lock has the line of its region. */
+/* A reduction's lock has the line of its region. A flow graph's node is its own lock. */
 static bool *find_locks(const ParspanRun *run, const char *text) {
   g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
   bool *locks = g_new0(bool, run->sites->count);
   for (uint32_t i = PARSPAN_SITE_INDEX_FIRST_RECORDED; i < run->sites->count / 2; i++)
-    locks[i] = !has_strands(&run->sites->at[i]) &&
+    locks[i] = (!has_strands(&run->sites->at[i]) || run->sites->at[i].kind == PARSPAN_SITE_NODE) &&
                is_at(&(Search){.found = found}, &run->sites->at[i], text);
   return locks;
 }
@@ -270,6 +270,8 @@ ParspanTarget *parspan_target_parse(const ParspanRun *run, const char *text, GEr
   if (found->len == 1) {
     target->text = g_strdup(text);
     target->locks = find_locks(run, text);
+    for (uint32_t i = 0; i < run->sites->count; i++)
+      target->is_node |= target->locks[i] && run->sites->at[i].kind == PARSPAN_SITE_NODE;
     return g_steal_pointer(&target);
   }
   g_autofree char *candidates = parspan_names_list(found);

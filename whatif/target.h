@@ -16,6 +16,7 @@ typedef struct {
   char *text;
   ParspanTargetKind kind;
   bool is_own;  /* without the user's functions that it calls, or a site's descendants */
+  bool is_node; /* of a flow graph */
   bool *covers; /* by context, by stack or by site, as its kind says */
   bool *locks;  /* by site: those that it names; or NULL */
 } ParspanTarget;

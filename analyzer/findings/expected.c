@@ -30,6 +30,10 @@ static double idle_ns(const Expectation *expectation, const ParspanRow *row) {
       (row == expectation->report->outcome->pool && cost->instances > 1) ||
       row->facts.repeated_ns > cost->own_work_ns / 2)
     return 0;
+  const ParspanOutcome *outcome = expectation->report->outcome;
+  if (row->site->kind == PARSPAN_SITE_NODE && outcome->top_lock->site->kind == PARSPAN_SITE_NODE &&
+      outcome->locked_span_ns > outcome->blocked_span_ns)
+    return 0; /* they wait for a node's limit, and not for the path */
   if (row->site->kind != PARSPAN_SITE_LOOP)
     return MAX((double)cost->critical_ns * cores - (double)cost->own_work_ns,
                (double)cost->critical_ns * (cores - 1) / 4);

@@ -1,4 +1,4 @@
-/* Findings about locks. */
+/* Findings about locks, and about flow graphs' nodes, whose limits act like them. */
 #include "findings/findings.h"
 
 const char *parspan_kind_advice(const ParspanKind *kind, const ParspanRow *row) {
@@ -58,6 +58,32 @@ static bool sets_ceiling(const ParspanFinding *finding) {
          parspan_outcome_ceiling(finding->report->outcome) < PARSPAN_AMPLE * finding->cores;
 }
 
+static bool is_limiter(const ParspanRow *row) {
+  return row->facts.marks & 1U << PARSPAN_MARK_LIMITER;
+}
+
+/* Threads that idle while the node runs do so for its limit, if its turns outlast the span. */
+static bool is_queued_for(const ParspanWaste *loss) {
+  return loss->source == PARSPAN_WASTE_LOCK ||
+         loss->row->facts.held_ns > loss->report->outcome->blocked_span_ns;
+}
+
+static char *explain_node(const ParspanWaste *loss) {
+  uint32_t limit = loss->row->facts.largest_team;
+  return g_strdup_printf("%s %u message%s at a time, and needs %s for them all.",
+                         is_limiter(loss->row) ? "The limiter before it lets in" : "It takes",
+                         limit, parspan_plural(limit), PARSPAN_TIME(loss->row->facts.held_ns));
+}
+
+static char *describe_node(const ParspanFinding *finding) {
+  const ParspanSiteFacts *facts = &finding->row->facts;
+  return g_strdup_printf(
+      "a flow graph limits the speed-up to %s: %s%s takes %u message%s at a time, for %s in all",
+      parspan_figure_ratio(parspan_outcome_lock_bound(finding->report->outcome)).text,
+      is_limiter(finding->row) ? "the limiter before " : "", finding->place, facts->largest_team,
+      parspan_plural(facts->largest_team), PARSPAN_TIME(facts->held_ns));
+}
+
 /* The busiest lock is found by the row that would claim the waiting for it. */
 static char *find_lock(ParspanFinding *finding) {
   const ParspanReport *report = finding->report;
@@ -72,6 +98,8 @@ static char *find_lock(ParspanFinding *finding) {
   finding->comes_first = sets_ceiling(finding);
   finding->voice = finding->comes_first ? PARSPAN_VOICE_REPLACES : PARSPAN_VOICE_NONE;
   finding->advice = parspan_kind_advice(finding->kind, finding->row);
+  if (finding->row->site->kind == PARSPAN_SITE_NODE)
+    return describe_node(finding);
   return g_strdup_printf(
       "a lock limits the speed-up to %s: threads take turns for %s%s, most of all at %s",
       parspan_figure_ratio(parspan_outcome_lock_bound(outcome)).text,
@@ -115,6 +143,20 @@ const ParspanKind parspan_locks_kinds[] = {
      .confidence = 0.7,
      .problem = "Threads wait for",
      .cure = PARSPAN_CURE_UNSHARE},
+    {.name = "serial-node",
+     .limit = "lock",
+     .find = find_lock,
+     .sources = PARSPAN_WASTE_LOCK | PARSPAN_WASTE_ANY_IDLE,
+     .sites = PARSPAN_AT(NODE),
+     .holds = is_queued_for,
+     .part = PARSPAN_TIME_LIMITED_PARALLELISM,
+     .confidence = 1,
+     .problem = "Messages queue for",
+     .explain = explain_node,
+     .cure = PARSPAN_CURE_UNSHARE,
+     .advice = "Raise that limit (or drop `lightweight`) if the messages are independent, or move "
+               "work into a node that "
+               "has none."},
     {.name = "critical-contention",
      CONTENTION,
      .sites = PARSPAN_AT(CRITICAL),

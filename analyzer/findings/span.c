@@ -136,6 +136,14 @@ static char *find_one_order(ParspanFinding *finding) {
                          finding->place);
 }
 
+static char *find_unseen_put(ParspanFinding *finding) {
+  if (!has_mark(finding->row, PARSPAN_MARK_UNSEEN_PUT))
+    return NULL;
+  return g_strdup_printf("the program put messages for %s straight into a busy node, which leaves "
+                         "no trace, so they count as sent with the last one that was seen",
+                         finding->place);
+}
+
 static char *find_piece_per_thread(ParspanFinding *finding) {
   const ParspanReport *report = finding->report;
   const ParspanRow *row = finding->row;
@@ -253,6 +261,9 @@ const ParspanKind parspan_span_kinds[] = {
      .warning = "If it sets its tokens from the number of threads, it has more parallelism on a "
                 "larger machine."},
     {.find = find_one_order, .is_per_site = true, .warning = "", .is_minor = true},
+    {.find = find_unseen_put,
+     .is_per_site = true,
+     .warning = "If it works between those calls of try_put(), the span is too low."},
     {.find = find_piece_per_thread, .is_per_site = true, .voice = PARSPAN_VOICE_CLOSES},
     {.find = find_estimate, .basis = PARSPAN_BASIS_ESTIMATED},
     {.limit = "unmodelled",

@@ -3,7 +3,11 @@
 
 static const char *why_unmodelled(const ParspanRow *row) {
   if (row->site->kind == PARSPAN_SITE_GRAPH)
-    return "a flow graph shows only the message that happened to start each task";
+    return "a flow graph's node was not recognised, or has a priority";
+  if (row->site->kind == PARSPAN_SITE_NODE)
+    return "some of its flow graph's messages could not be followed";
+  if (row->site->kind == PARSPAN_SITE_TASK && row->facts.marks & 1U << PARSPAN_MARK_LAST_ARRIVAL)
+    return "its tasks show only the predecessor that happened to end last";
   if (row->facts.marks & 1U << PARSPAN_MARK_LAST_ARRIVAL)
     return "its combining steps show only the input that happened to end last";
   if (row->facts.unjoined)

@@ -66,9 +66,9 @@ bool parspan_clock_parse(const char *name, ParspanClock *clock) {
 
 const char *parspan_site_kind_name(ParspanSiteKind kind) {
   static const char *const names[PARSPAN_N_SITE_KINDS] = {
-      "unknown",  "serial",   "parallel", "task",     "single", "masked", "loop",  "sections",
-      "taskloop", "teams",    "thread",   "critical", "lock",   "atomic", "mutex", "rwlock",
-      "wait",     "pipeline", "stage",    "graph",    "mpi",    "barrier"};
+      "unknown",  "serial",   "parallel", "task",     "single", "masked",  "loop",  "sections",
+      "taskloop", "teams",    "thread",   "critical", "lock",   "atomic",  "mutex", "rwlock",
+      "wait",     "pipeline", "stage",    "graph",    "mpi",    "barrier", "node"};
   return names[kind];
 }
 

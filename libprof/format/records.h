@@ -113,6 +113,7 @@ typedef enum {
   PARSPAN_EVENT_END_BATCH = 0x12,
   PARSPAN_EVENT_LOCK_WAIT = 0x13,
   PARSPAN_EVENT_SPAWN_PART = 0x14,
+  PARSPAN_EVENT_BEGIN_TURN = 0x1c,
   PARSPAN_EVENT_BEGIN_SHORT = 0x20, /* BEGIN_OWN, plus how many IDs back */
 
   PARSPAN_EVENT_SPAWN = 0x40,            /* site */
@@ -167,6 +168,14 @@ typedef enum {
   PARSPAN_EVENT_RECEIVED =
       0x90,                    /* parspan_channel() from the sender, how many were posted before */
   PARSPAN_EVENT_DEPART = 0x91, /* a collective's key, the arrivals that it follows */
+
+  /* A flow graph. A thread gathers what a message follows, and then passes that on. */
+  PARSPAN_EVENT_FOLLOW = 0x98, /* a message's key, or 0 for the running strand; its next key or 0 */
+  PARSPAN_EVENT_PASS = 0x99,   /* key, ParspanPass */
+  PARSPAN_EVENT_DOUBT = 0x9a,  /* ParspanMark, 0 */
+  PARSPAN_EVENT_ADMIT = 0x9b,  /* the site that it goes to, a limiter's number */
+  PARSPAN_EVENT_RELEASE = 0x9c,  /* a limiter's number, its threshold */
+  PARSPAN_EVENT_END_TURN = 0x9d, /* a node's number, its limit */
 
   PARSPAN_RECORD_CLOCK = 0xc0,    /* CPU ns, blocked ns, pause ticks, speed test ticks */
   PARSPAN_RECORD_PROCESS = 0xc1,  /* pid, clock, first tick, wrapped, 4 of the machine, command */
@@ -277,6 +286,7 @@ typedef enum {
   PARSPAN_SITE_GRAPH = 19,
   PARSPAN_SITE_MPI = 20,
   PARSPAN_SITE_BARRIER = 21,
+  PARSPAN_SITE_NODE = 22,
   PARSPAN_N_SITE_KINDS
 } ParspanSiteKind;
 
@@ -289,8 +299,17 @@ typedef enum {
   PARSPAN_MARK_LAST_ARRIVAL = 4,   /* a step follows only the input that happened to end last */
   PARSPAN_MARK_FEW_TOKENS = 5,     /* a parallel stage had more items than could be in flight */
   PARSPAN_MARK_HANDED_OVER = 6,    /* it follows the threads that happened to wake it */
+  PARSPAN_MARK_UNSEEN_PUT = 7,     /* a message is taken to have come with an earlier one */
+  PARSPAN_MARK_LIMITER = 8, /* a limiter before the node holds it back more than its own limit */
   PARSPAN_N_MARKS
 } ParspanMark;
+
+/* What becomes of the message that a thread has gathered. A spawn at a node takes it too. */
+typedef enum {
+  PARSPAN_PASS_ON = 0,    /* it waits under the key; with none, it is dropped */
+  PARSPAN_PASS_ORDER = 1, /* the key gets only its place in the order, and the thread keeps it */
+  PARSPAN_PASS_HERE = 2,  /* the running task goes on from it */
+} ParspanPass;
 
 /* A site that leaves no events, and that was found in the machine code. */
 typedef enum {

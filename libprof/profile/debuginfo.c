@@ -372,11 +372,50 @@ ParspanSourceName parspan_debug_info_name_inlined(ParspanDebugInfo *info, uint64
     bool ends = true;
     dwarf_lineno(row, &line);
     dwarf_lineendsequence(row, &ends);
-    if (line > 0 && !ends && dwarf_haspc(&functions[0], address) > 0 &&
-        !parspan_is_system_header(dwarf_linesrc(row, NULL, NULL)))
-      return name_outermost(info, offset + (address - start));
+    if (line <= 0 || ends || dwarf_haspc(&functions[0], address) <= 0 ||
+        parspan_is_system_header(dwarf_linesrc(row, NULL, NULL)))
+      continue;
+    /* A later row at the same address may be the header's again. */
+    ParspanSourceName name = name_outermost(info, offset + (address - start));
+    if (name.file)
+      return name;
   }
   return (ParspanSourceName){0};
+}
+
+static bool follow(Dwarf_Die *die, unsigned name) {
+  Dwarf_Attribute attribute;
+  return dwarf_formref_die(dwarf_attr_integrate(die, name, &attribute), die);
+}
+
+/* Moves from a member function to the last type among its class's template arguments. */
+static bool find_last_argument(Dwarf_Die *die) {
+  Dwarf_Die child;
+  bool is_found = false;
+  if (!follow(die, DW_AT_object_pointer) || !follow(die, DW_AT_type) ||
+      dwarf_peel_type(die, die) != 0 || !follow(die, DW_AT_type))
+    return false;
+  for (int end = dwarf_child(die, &child); !end; end = dwarf_siblingof(&child, &child)) {
+    if (dwarf_tag(&child) == DW_TAG_template_type_parameter) {
+      *die = child;
+      is_found = true;
+    }
+  }
+  return is_found && follow(die, DW_AT_type) && dwarf_peel_type(die, die) == 0;
+}
+
+ParspanSourceName parspan_debug_info_name_functor(ParspanDebugInfo *info, uint64_t offset) {
+  Dwarf_Addr start = offset;
+  Dwarf_Die *unit = find_unit(info, &start);
+  Dwarf_Die functions[PARSPAN_MAX_INLINED];
+  if (!unit || !parspan_scopes_find_functions(info->scopes, unit, start, functions) ||
+      !find_last_argument(functions))
+    return (ParspanSourceName){0};
+  const char *file = parspan_die_file(unit, functions, DW_AT_decl_file);
+  int line = (int)parspan_die_number(functions, DW_AT_decl_line);
+  if (line <= 0 || parspan_is_system_header(file))
+    return (ParspanSourceName){0};
+  return make_name(info, unit, file, line, g_strdup(dwarf_diename(functions)));
 }
 
 const uint8_t *parspan_debug_info_read_code(ParspanDebugInfo *info, uint64_t offset, size_t *size) {

@@ -34,6 +34,9 @@ ParspanSourceName parspan_debug_info_name_body(ParspanDebugInfo *info, uint64_t 
 ParspanSourceName parspan_debug_info_name_start(ParspanDebugInfo *info, uint64_t offset);
 /* The first line of the user's that was inlined into a header's function at `offset`. */
 ParspanSourceName parspan_debug_info_name_inlined(ParspanDebugInfo *info, uint64_t offset);
+/* Where the functor or lambda is declared that the header's member function at `offset` calls. It
+ * is the last template argument of that function's class. */
+ParspanSourceName parspan_debug_info_name_functor(ParspanDebugInfo *info, uint64_t offset);
 
 /* Whether a file is the system's or a parallel library's, and so not the user's. NULL is. */
 bool parspan_is_system_header(const char *file);

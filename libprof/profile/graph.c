@@ -32,6 +32,7 @@ void parspan_graph_free(ParspanGraph *graph) {
   g_free(graph->bindings.at);
   g_free(graph->knots.at);
   g_free(graph->holds.at);
+  g_free(graph->turns.at);
   g_free(graph->hits.at);
   g_free(graph->glimpses.at);
   g_free(graph->counts.at);
@@ -72,6 +73,7 @@ static void sort(void *elements, uint32_t count, size_t element_size) {
 void parspan_graph_sort(ParspanGraph *graph) {
   sort(graph->notes.at, graph->notes.count, sizeof *graph->notes.at);
   sort(graph->holds.at, graph->holds.count, sizeof *graph->holds.at);
+  sort(graph->turns.at, graph->turns.count, sizeof *graph->turns.at);
   sort(graph->hits.at, graph->hits.count, sizeof *graph->hits.at);
 }
 

@@ -80,6 +80,15 @@ typedef struct {
   uint32_t last_ns;  /* and last released it */
 } ParspanHold;
 
+/* An instance of a flow graph's node that only `limit` tasks may be in at once, by its own limit or
+ * a limiter's. Turns are sorted by node. A fold drops them. */
+typedef struct {
+  uint32_t node;
+  uint32_t lock; /* numbered with the locks */
+  uint32_t limit;
+  uint32_t site; /* that the limit is shown at */
+} ParspanTurn;
+
 /* Samples that fell in a strand: one, unless the graph is folded. Hits are sorted by strand. */
 typedef struct {
   uint32_t strand;
@@ -174,7 +183,7 @@ typedef struct {
   bool unmodelled;      /* it waited for something that the graph has no edge for */
   bool unjoined;        /* no wait was seen to join some of its tasks */
   uint8_t team_choices; /* a bit for each ParspanTeamChoice */
-  uint8_t marks;        /* a bit for each ParspanMark */
+  uint16_t marks;       /* a bit for each ParspanMark */
   uint32_t largest_team;
   double slowest_part_ns; /* over shared instances: the slowest thread's time for a part, */
   double mean_part_ns;    /* and the team's mean */
@@ -192,7 +201,8 @@ typedef struct {
   bool is_uncounted; /* those of some instance are not known */
   uint64_t blocked_ns;
   uint64_t waits; /* times taken, for a lock or an opaque wait */
-  uint64_t held_ns;
+  uint64_t
+      held_ns; /* for a flow graph's nodes: the least time that the busiest one's limit allows */
   uint64_t wait_ns;
   ParspanTaskUsage usage;
   ParspanFolded folded;
@@ -238,6 +248,7 @@ typedef struct {
   PARSPAN_VECTOR(ParspanBinding) bindings;
   PARSPAN_VECTOR(ParspanKnot) knots;
   PARSPAN_VECTOR(ParspanHold) holds;
+  PARSPAN_VECTOR(ParspanTurn) turns;
   PARSPAN_VECTOR(ParspanHit) hits;
   PARSPAN_VECTOR(ParspanStrandGlimpse) glimpses;
   PARSPAN_VECTOR(ParspanCount) counts;
@@ -316,7 +327,7 @@ static inline bool parspan_context_has(const ParspanGraph *graph, uint32_t conte
   parspan_vector_seek((vector).at, (vector).count, sizeof *(vector).at, strand)
 uint32_t parspan_vector_seek(const void *elements, uint32_t count, size_t element_size,
                              uint32_t strand);
-/* Sorts the notes, holds and hits, which the builder adds as their strands run. */
+/* Sorts the notes, holds, turns and hits, which the builder adds as their strands run. */
 void parspan_graph_sort(ParspanGraph *graph);
 
 uint64_t parspan_graph_count_samples(const ParspanGraph *graph);

@@ -7,6 +7,7 @@ profile_lib = static_library(
     'builder/counts.c',
     'builder/dependences.c',
     'builder/events.c',
+    'builder/flow.c',
     'builder/folding.c',
     'builder/gates.c',
     'builder/groups.c',

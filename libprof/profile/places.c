@@ -49,7 +49,7 @@ static void place_node(const ParspanGraph *graph, const ParspanSites *sites, Pla
     number = binding ? binding->rank : ANY;
     own->is_loose = !binding && parent->children > 1;
   } else if (!parent->is_loose) {
-    bool races = kind == PARSPAN_SITE_STAGE ||
+    bool races = kind == PARSPAN_SITE_STAGE || kind == PARSPAN_SITE_NODE ||
                  (kind == PARSPAN_SITE_TASKLOOP && node->kind == PARSPAN_NODE_PART);
     number = races && graph->totals.threads > 1 ? ANY : parent->next_child++;
   }

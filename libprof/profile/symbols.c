@@ -187,11 +187,17 @@ static ParspanSourceName name_through_headers(Modules *modules, const ParspanRec
   ParspanSourceName name = name_callers(modules, site->callers);
   bool is_found = (name.file || name.function) && !name.is_approximate;
   bool is_nested_algorithm = name.is_internal && site->kind != PARSPAN_SITE_TASK;
-  if ((is_found || is_nested_algorithm) && site->kind != PARSPAN_SITE_STAGE)
+  bool is_functor =
+      site->kind == PARSPAN_SITE_STAGE || (site->kind == PARSPAN_SITE_NODE && site->body.module);
+  name.is_internal &= site->kind != PARSPAN_SITE_NODE; /* a node is a site even without a line */
+  if ((is_found || is_nested_algorithm) && !is_functor)
     return name;
   ParspanDebugInfo *body = debug_info(modules, site->body.module);
-  ParspanSourceName functor =
-      body ? parspan_debug_info_name_inlined(body, site->body.offset) : (ParspanSourceName){0};
+  ParspanSourceName functor = body && site->kind == PARSPAN_SITE_NODE
+                                  ? parspan_debug_info_name_functor(body, site->body.offset)
+                                  : (ParspanSourceName){0};
+  if (body && !functor.file)
+    functor = parspan_debug_info_name_inlined(body, site->body.offset);
   if (!functor.file)
     return name;
   parspan_source_name_clear(&name);

@@ -2,6 +2,7 @@
 cores. It builds no graph, and shares nothing with parspan's own method."""
 
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 from random_programs import Burn, Group, Region, Task, Wait
 
@@ -66,3 +67,27 @@ def evaluate(program):
     oracle = Oracle()
     span = oracle.block(program, Running(0))
     return oracle.work, span, oracle.tasks
+
+
+def evaluate_flow(nodes):
+    """Work, span without the nodes' limits, and the time that the narrowest limit needs."""
+    sent = []  # by node: when each item leaves it
+    work = span = limited = 0
+    for node in nodes:
+        arrived = [max(times) for times in zip(*(sent[i] for i in node.inputs))]
+        tail = 1 if node.kind == "multifunction" else 0  # it goes on after it has sent
+        own = sum(node.units) + tail * len(node.units)
+        if node.kind == "input":
+            times = list(accumulate(node.units))
+        elif node.kind == "sequencer":
+            times = list(accumulate(arrived, max))
+        elif node.kind == "continue":
+            own = node.units[0]
+            times = [max(arrived) + own] * len(arrived)
+        else:
+            times = [time + units for time, units in zip(arrived, node.units)]
+        sent.append(times)
+        work += own
+        span = max(span, max(times) + tail)
+        limited = max(limited, own / node.limit if node.limit else 0)
+    return work, span, limited

@@ -7,12 +7,13 @@ import pytest
 
 import harness
 import onetbb
+import random_flow
 import random_openmp
 import random_results
 import random_tbb
 from openmp import COMPILERS, NEW_GCC, Setup, parallel_figures, setups
 from random_programs import Burn, Group, Region, Share, Task, Wait, generate
-from span_oracle import evaluate
+from span_oracle import evaluate, evaluate_flow
 
 UNIT_MS = 10
 SEEDS = range(int(os.environ.get("PARSPAN_TEST_SEEDS", "18")))
@@ -31,6 +32,14 @@ def tbb_source_file():
     path = harness.new_folder() / "random.cpp"
     programs = {f"seed{s}": generate(s, random_tbb.FEATURES) for s in SEEDS}
     path.write_text(random_tbb.source(programs, UNIT_MS))
+    return path
+
+
+@functools.cache
+def flow_source_file():
+    path = harness.new_folder() / "flow.cpp"
+    graphs = {f"seed{s}": random_flow.generate(s) for s in SEEDS}
+    path.write_text(random_flow.source(graphs, UNIT_MS))
     return path
 
 
@@ -78,6 +87,19 @@ def test_random_task_groups(seed, setup):
     setup = setup._replace(threads=THREADS[seed % len(THREADS)])
     result = setup.profile(tbb_source_file(), f"seed{seed}", flags=("-O0", "-g0"))
     check(result, program, random_tbb.added_tasks(program))
+
+
+@pytest.mark.timing
+@onetbb.both_versions
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_flow_graphs(seed, setup):
+    setup = setup._replace(threads=THREADS[seed % len(THREADS)])
+    result = setup.profile(flow_source_file(), f"seed{seed}", flags=("-O0", "-g0"))
+    work, span, limited = evaluate_flow(random_flow.generate(seed))
+    work_ns, span_ns = parallel_figures(result, 0)
+    assert result["basis"] == "exact" and harness.is_near(work_ns, work * UNIT_MS)
+    assert span_ns / harness.MS / UNIT_MS == pytest.approx(span, abs=0.7)
+    assert result["most_held_lock_ns"] / harness.MS / UNIT_MS == pytest.approx(limited, abs=0.4)
 
 
 @pytest.mark.parametrize(

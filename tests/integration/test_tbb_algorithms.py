@@ -68,14 +68,6 @@ def test_more_threads_refine_a_partitioner(setup, case):
     assert main_loop(fine)["span_ns"] < 12 * MS < main_loop(coarse)["span_ns"]
 
 
-@pytest.mark.timing
-@everywhere
-def test_a_flow_graph_gives_true_work_and_a_lower_bound(setup):
-    result = setup.profile(SOURCE, "flow_diamond")
-    assert harness.is_near(result["work_ns"], 100) and 58 * MS < result["span_ns"] < 100 * MS
-    assert result["basis"] == "lower-bound" and warns(result, "flow graph")
-
-
 @pytest.mark.slow
 def test_the_verdict_says_when_partitioning_caps_the_figure():
     assert "--threads" in SYSTEM.profile(SOURCE, "for_static", flags=["-fno-rtti"])["next_command"]

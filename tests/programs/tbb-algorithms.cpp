@@ -1,4 +1,4 @@
-/* Loops, reductions, scans, sorts, pipelines and flow graphs. */
+/* Loops, reductions, scans, sorts and pipelines. */
 #include "tbb-cases.h"
 
 #include <algorithm>
@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include <tbb/flow_graph.h>
 #include <tbb/parallel_for.h>
 #include <tbb/parallel_for_each.h>
 #include <tbb/parallel_pipeline.h>
@@ -331,26 +330,6 @@ static void pipeline_nested() {
   tbb::parallel_pipeline(4, source(filter_mode::serial_in_order, 2, 0) & last);
 }
 
-static void flow_diamond() {
-  using Message = tbb::flow::continue_msg;
-  tbb::flow::graph graph;
-  std::atomic<int> calls{0};
-  auto body = [&](const Message &) {
-    burn(20);
-    calls++;
-  };
-  tbb::flow::continue_node<Message> top(graph, body), left(graph, body), bottom(graph, body);
-  tbb::flow::continue_node<Message> right(graph, body, tbb::flow::node_priority_t(1));
-  make_edge(top, left);
-  make_edge(top, right);
-  make_edge(left, bottom);
-  make_edge(right, bottom);
-  top.try_put({});
-  graph.wait_for_all();
-  CHECK(calls == 4);
-  burn(20);
-}
-
 MAIN(CASE(for_simple), CASE(for_auto), CASE(for_static), CASE(for_affinity), CASE(for_nested),
      CASE(for_adds_to_group), CASE(for_throws), CASE(concurrency), CASE(concurrency_in_copy),
      CASE(each_fed), CASE(each_fed_list), CASE(each_list), CASE(reduce), CASE(deterministic),
@@ -358,4 +337,4 @@ MAIN(CASE(for_simple), CASE(for_auto), CASE(for_static), CASE(for_affinity), CAS
      CASE(standard_for_each), CASE(standard_sort), CASE(pipeline), CASE(pipeline_parallel_input),
      CASE(pipeline_few_tokens), CASE(pipeline_empty), CASE(pipeline_one_serial),
      CASE(pipeline_one_parallel), CASE(pipeline_null_items), CASE(pipeline_throws),
-     CASE(pipeline_nested), CASE(flow_diamond))
+     CASE(pipeline_nested))

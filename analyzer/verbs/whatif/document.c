@@ -13,6 +13,8 @@ static char *describe_change(const ParspanChange *change) {
       [PARSPAN_CHANGE_UNSHARE] = "not shared between threads",
       [PARSPAN_CHANGE_KEEP] = "to keep its memory",
       [PARSPAN_CHANGE_BALANCE] = "divided evenly among the ranks"};
+  if (change->kind == PARSPAN_CHANGE_UNSHARE && change->target->is_node)
+    return g_strdup("to take any number of messages at once");
   if (change->kind == PARSPAN_CHANGE_SCHEDULE || !parspan_change_has_value(change->kind))
     return g_strdup(words[change->kind]);
   if (change->kind != PARSPAN_CHANGE_SWAP)

@@ -40,7 +40,9 @@ static Gate *join_group(ParspanBuilder *builder, uint64_t token) {
 /* A task with no site of its own is part of the algorithm that made it. */
 static void spawn_into(ParspanBuilder *builder, Stream *stream, uint32_t site, Gate *group) {
   ParspanGraph *graph = builder->graph;
-  uint32_t parent = parspan_task_branch(builder, stream->top, site);
+  bool is_node = builder->sites->at[site].kind == PARSPAN_SITE_NODE;
+  uint32_t parent = is_node ? parspan_flow_branch(builder, stream->top, site)
+                            : parspan_task_branch(builder, stream->top, site);
   uint32_t node =
       site ? parspan_graph_add_node(graph, parent, site, PARSPAN_NODE_ASYNC)
            : parspan_graph_add_node(graph, parent, graph->nodes.at[parent].site, PARSPAN_NODE_PART);
@@ -49,6 +51,8 @@ static void spawn_into(ParspanBuilder *builder, Stream *stream, uint32_t site, G
   Task *task = parspan_task_spawn(builder, stream, node, false);
   task->home = parspan_gate_expect(group);
   count_task(builder, task, 1);
+  if (G_UNLIKELY(stream->gathered))
+    parspan_flow_deliver(builder, stream);
 }
 
 void parspan_on_spawn_group(ParspanBuilder *builder, Stream *stream) {
@@ -162,6 +166,7 @@ void parspan_groups_forget(ParspanBuilder *builder, uint64_t before_ns) {
 /* In a run that ended, a group that nothing waited for was joined in some way that we missed. */
 void parspan_groups_close(ParspanBuilder *builder) {
   parspan_ranges_close(builder);
+  parspan_flow_close(builder);
   for (size_t i = 0; i < builder->groups.n_slots; i++) {
     Gate *group = builder->groups.slots[i].value;
     bool is_unjoined =

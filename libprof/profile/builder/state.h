@@ -59,6 +59,14 @@ typedef struct {
   uint64_t busy_ns; /* the task's, when its present piece or join began */
 } RangeTask;
 
+/* What a flow graph's message hands on to the tasks and messages that follow it. */
+typedef struct {
+  uint16_t marks;   /* a bit for each ParspanMark that makes its order doubtful */
+  uint32_t limiter; /* that has admitted it, and has yet to count it out; or 0 */
+  uint32_t site;    /* of the node that it was admitted to */
+  uint64_t age_ns;  /* the longest path since then. A task has that less its `path_ns`. */
+} Baggage;
+
 /* What few tasks need. */
 typedef struct {
   GPtrArray *awaited;   /* Gate: its dependences, until it begins or its wait ends */
@@ -75,6 +83,8 @@ typedef struct {
   Batch open_batch; /* the taskloop whose tasks it is creating */
   Batch own_batch;  /* the one that it belongs to */
   RangeTask range;
+  Baggage baggage;
+  uint64_t turn_path_ns; /* the task's `path_ns` when its turn in a node began */
 
   Member *member;
   Team *forked;
@@ -215,6 +225,7 @@ typedef struct Stream {
   GQueue chunks;
   PARSPAN_VECTOR(Access) accesses;
   PARSPAN_VECTOR(HeldLock) locks;
+  struct Message *gathered; /* in a flow graph, or NULL */
   struct Stream *next_sleeper;
   uint64_t absent_ns; /* in the program's own code, so far */
   uint64_t blocked_ns;
@@ -261,6 +272,7 @@ struct ParspanBuilder {
   GHashTable *teams;         /* Team that members have yet to enter, by ID */
   ParspanMap groups;         /* Gate, by token */
   struct Ranges *ranges;     /* NULL until a partitioner has divided a loop */
+  struct Flow *flow;         /* NULL until a flow graph has run */
   GHashTable *signals;       /* that nothing has received yet, by key */
   GHashTable *watchers;      /* Stream, by thread ID: ended, and mostly asleep till then */
   struct Meeting *meetings;  /* by key; NULL until the first hand-over */
@@ -463,6 +475,16 @@ EventFunc parspan_watchers_note_end, parspan_watchers_join;
 
 /* messages.c */
 EventFunc parspan_on_outgoing, parspan_on_incoming, parspan_on_unmatched;
+
+/* flow.c */
+ReadyFunc parspan_follow_is_ready;
+EventFunc parspan_on_follow, parspan_on_pass, parspan_on_doubt, parspan_on_admit,
+    parspan_on_release, parspan_on_begin_turn, parspan_on_end_turn;
+/* The node in the tree that a flow graph's next task goes under. */
+uint32_t parspan_flow_branch(ParspanBuilder *builder, Task *sender, uint32_t site);
+/* The stream's fresh task follows the message that it has gathered, and not its spawner. */
+void parspan_flow_deliver(ParspanBuilder *builder, Stream *stream);
+void parspan_flow_close(ParspanBuilder *builder);
 
 /* ranges.c */
 EventFunc parspan_on_range, parspan_on_range_calls, parspan_on_end_range;

@@ -76,6 +76,7 @@ static void carry_bindings(ParspanFold *fold) {
 void parspan_fold_carry(ParspanFold *fold) {
   ParspanGraph *graph = fold->graph;
   carry_holds(fold);
+  graph->turns.count = 0; /* only a schedule needs them */
   carry_hits(fold);
   carry_bindings(fold);
   renumber_and_sort(fold, graph->counts.at, graph->counts.count, sizeof *graph->counts.at, NULL);
