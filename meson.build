@@ -3,18 +3,16 @@ project(
   'c',
   version: '0.1.0',
   license: 'MIT',
-  meson_version: '>= 1.0',
+  meson_version: '>= 0.56',
   default_options: [
     'c_std=gnu11',
     'warning_level=2',
     'buildtype=debugoptimized',
     'libdir=lib',
-    'pkgconfig.relocatable=true',
   ],
 )
 
 cc = meson.get_compiler('c')
-fs = import('fs')
 add_project_arguments(
   '-D_GNU_SOURCE',
   cc.get_supported_arguments(
@@ -51,18 +49,24 @@ json_glib = declare_dependency(
 )
 libdw = dependency('libdw', version: '>= 0.176')
 libelf = dependency('libelf')
-libpfm = cc.find_library('pfm', has_headers: 'perfmon/pfmlib_perf_event.h')
+libpfm = cc.find_library('pfm', has_headers: 'perfmon/pfmlib_perf_event.h', required: get_option('libpfm'))
+# Zydis has had an encoder since version 4.
+is_x86_64 = host_machine.cpu_family() == 'x86_64'
+zydis = cc.find_library('Zydis', has_headers: 'Zydis/Encoder.h', required: is_x86_64 ? get_option('zydis') : false)
+knows_code = is_x86_64 and zydis.found()
 libm = cc.find_library('m')
 libstdcxx = cc.find_library('stdc++') # for its demangler
 
-# The header of libomp's tool interface sits in clang's own folders, beside headers that must not
-# take the place of the compiler's.
-clang = find_program('clang')
-ompt_headers = declare_dependency(
-  compile_args: [
-    '-idirafter' + run_command(clang, '-print-file-name=include', check: true).stdout().strip(),
-  ],
-)
+# The header of libomp's tool interface usually sits in clang's own folders, beside headers that
+# must not take the place of the compiler's.
+ompt_headers = declare_dependency()
+if not cc.has_header('omp-tools.h')
+  clang_headers = run_command(find_program('clang'), '-print-file-name=include', check: true).stdout().strip()
+  ompt_headers = declare_dependency(compile_args: '-idirafter' + clang_headers)
+  if not cc.has_header('omp-tools.h', args: '-idirafter' + clang_headers)
+    error('omp-tools.h is missing. Install libomp-dev (Debian, Ubuntu) or libomp-devel (RHEL).')
+  endif
+endif
 
 # The libraries that are loaded into the user's program. Their thread and exit handlers outlive
 # any dlclose(), and a lazy binding could need the loader's lock at a bad moment.
@@ -91,3 +95,8 @@ if get_option('tests')
   subdir('tests/unit')
   subdir('tests/fuzz')
 endif
+
+summary({
+  'Machine code': knows_code ? 'read' : 'not read, which needs x86-64 and Zydis 4: see docs/install.md',
+  'Hardware events': libpfm.found() ? 'all' : 'only the generic ones, since libpfm4 is missing',
+})

@@ -1,18 +1,20 @@
 """Writes the manual page, with the verbs and their options as `--help` prints them.
 
 Usage: manual.py TEMPLATE PARSPAN OUTPUT
+
+It keeps to Python 3.6, which is RHEL 8's.
 """
 
 import os
 import re
 import subprocess
 import sys
-from collections.abc import Iterator
 from pathlib import Path
+from typing import Iterator
 
 
 def ask(*command: str) -> str:
-    environment = os.environ | {"LC_ALL": "C.UTF-8"}
+    environment = dict(os.environ, LC_ALL="C.UTF-8")
     return subprocess.check_output(command, encoding="utf-8", env=environment)
 
 
@@ -32,7 +34,7 @@ def describe_summary(summary: str) -> Iterator[str]:
 def describe_verb(parspan: str, verb: str) -> Iterator[str]:
     text = ask(parspan, verb, "--help")
     usage, summary, *_ = text.split("\n\n")
-    yield from [f".SS {verb}", rf"\fB{escape(usage.removeprefix('Usage:').strip())}\fR"]
+    yield from [f".SS {verb}", rf"\fB{escape(usage.replace('Usage:', '', 1).strip())}\fR"]
     yield from describe_summary(summary)
     for option, meaning in re.findall(r"^  ((?:-[^h], )?--\S+) +(.*)", text, re.MULTILINE):
         yield from [".TP", rf"\fB{escape(option)}\fR", escape(meaning)]

@@ -1,11 +1,21 @@
 # What an installation has besides the programs and the header.
 datadir = get_option('datadir')
 
-import('pkgconfig').generate(
-  name: 'parspan',
-  description: 'Annotations for the parspan work-span profiler',
-  variables: {'fortran_source': '${includedir}/parspan.f90'},
-  install_dir: datadir / 'pkgconfig',
+pkgconfig_dir = datadir / 'pkgconfig'
+configure_file(
+  input: 'parspan.pc.in',
+  output: 'parspan.pc',
+  configuration: {
+    'VERSION': meson.project_version(),
+    'INCLUDE_DIR': run_command(
+      'realpath',
+      '-ms',
+      '--relative-to=' + get_option('prefix') / pkgconfig_dir,
+      get_option('prefix') / get_option('includedir'),
+      check: true,
+    ).stdout().strip(),
+  },
+  install_dir: pkgconfig_dir,
 )
 
 cmake_dir = datadir / 'cmake' / 'parspan'
@@ -30,6 +40,7 @@ install_subdir('../docs', exclude_files: 'example/run', install_dir: datadir / '
 # The page is made by running the command, which a cross build cannot do.
 if meson.can_run_host_binaries()
   custom_target(
+    'manual',
     input: ['manual.py', 'parspan.1.in'],
     output: 'parspan.1',
     command: [find_program('python3'), '@INPUT@', parspan, '@OUTPUT@'],

@@ -2,6 +2,8 @@ configure_file(
   output: 'config.h',
   configuration: {
     'PARSPAN_VERSION': '"@0@"'.format(meson.project_version()),
+    'PARSPAN_KNOWS_CODE': knows_code.to_int(),
+    'PARSPAN_HAS_LIBPFM': libpfm.found().to_int(),
     'PARSPAN_LIBRARIES_FROM_BIN': '"@0@"'.format(
       run_command(
         'realpath',
@@ -16,6 +18,11 @@ configure_file(
 
 web = import('gnome').compile_resources('web-resources', 'render/web.gresource.xml', source_dir: 'render', c_name: 'web')
 subdir('verbs/loops')
+
+if libpfm.found()
+  # Compiled here too, so that it is checked where it is not used.
+  static_library('parspan-tables-generic', 'launcher/events/tables-generic.c', dependencies: glib)
+endif
 
 analysis_lib = static_library(
   'parspan-analysis',
@@ -151,6 +158,7 @@ analysis_lib = static_library(
     'verbs/whatif/whatif.c',
   ),
   loops_sources,
+  libpfm.found() ? 'launcher/events/tables.c' : 'launcher/events/tables-generic.c',
   dependencies: [whatif_dep, json_glib, code_dep, libdw, libelf, libpfm],
   link_with: machine_lib,
 )

@@ -113,9 +113,10 @@ static char *find_unknown_traffic(ParspanFinding *finding) {
     return NULL;
   return g_strdup_printf(
       "memory traffic was not measured, since %s, so the forecast leaves out bandwidth",
-      !report->part->samples     ? "the run has no samples"
-      : report->totals.is_folded ? "the profile was folded"
-                                 : "the profile is an older one or not of x86-64");
+      !report->part->samples ? "the run has no samples"
+      : report->totals.is_folded
+          ? "the profile was folded"
+          : "the profile is an older one, or was recorded without Zydis or not on x86-64");
 }
 
 #define SHARING                                                                                    \

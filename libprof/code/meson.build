@@ -1,11 +1,10 @@
-knows_code = host_machine.cpu_family() == 'x86_64'
 code_sources = files('unavailable.c')
 code_dependencies = [glib, libelf, libm]
 
 if knows_code
   # Compiled here too, so that it is checked where it is not used.
   static_library('parspan-code-unavailable', code_sources, dependencies: glib, include_directories: includes)
-  code_dependencies += cc.find_library('Zydis', has_headers: 'Zydis/Encoder.h')
+  code_dependencies += zydis
   code_sources = files(
     'division/divided.c',
     'division/execute.c',

@@ -1,5 +1,5 @@
-/* For processors whose code is not understood. The constructors give NULL, so nothing calls the
- * rest. */
+/* For other processors, and builds without Zydis 4. The constructors give NULL, so nothing calls
+ * the rest. */
 #include "code/emulator/emulator.h"
 
 ParspanTeamCode *parspan_team_code_new(const ParspanText *text) {

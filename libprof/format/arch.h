@@ -27,6 +27,13 @@ static inline uint64_t parspan_arch_ticks(void) {
   return __builtin_ia32_rdtsc() >> 2;
 }
 
+/* gcc has a builtin for it only since version 11. */
+static inline char *parspan_arch_thread_pointer(void) {
+  char *pointer;
+  __asm__("mov %%fs:0, %0" : "=r"(pointer));
+  return pointer;
+}
+
 static inline uint64_t parspan_arch_rdpmc(uint32_t index) {
   return __builtin_ia32_rdpmc((int)index);
 }

@@ -3,12 +3,16 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* The same on every processor. A kernel that lacks the call gives ENOSYS. */
+/* The same on every processor. A kernel that lacks one gives an error. */
 #ifndef SYS_close_range
 #define SYS_close_range 436
+#endif
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
 #endif
 #ifndef CLOSE_RANGE_UNSHARE
 #define CLOSE_RANGE_UNSHARE (1U << 1)
@@ -19,7 +23,7 @@
 #include <semaphore.h>
 
 #define gettid() ((pid_t)syscall(SYS_gettid))
-#define tgkill(process, thread, number) ((int)syscall(SYS_tgkill, process, thread, number))
+#define tgkill(process, thread, number) syscall(SYS_tgkill, process, thread, number)
 
 /* Only to be wrapped. */
 int pthread_cond_clockwait(pthread_cond_t *, pthread_mutex_t *, clockid_t, const struct timespec *);

@@ -185,7 +185,8 @@ def test_debian_package():
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout")
 def test_archive_has_every_input_of_the_build():
     folder = new_folder()
-    run("meson", "setup", folder / "first", ROOT)
+    # Meson warns of any feature that is newer than the version which meson.build asks for.
+    run("meson", "setup", "--fatal-meson-warnings", "-Dtests=true", folder / "first", ROOT)
     run("meson", "dist", "--no-tests", "--allow-dirty", "--formats=gztar", cwd=folder / "first")
     with tarfile.open(folder / f"first/meson-dist/parspan-{VERSION}.tar.gz") as archive:
         archive.extractall(folder)

@@ -35,6 +35,7 @@ foreach name : [
   'folder',
   'forecast',
   'functions',
+  'glib-compat',
   'hand-overs',
   'job',
   'legs',

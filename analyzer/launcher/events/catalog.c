@@ -1,9 +1,8 @@
-/* Events by name, from libpfm4's tables. */
+/* Events by name, and their roles. */
 #include "launcher/events/events.h"
 
 #include "profile/error.h"
 
-#include <perfmon/pfmlib_perf_event.h>
 #include <string.h>
 
 #define ZEN2_FILLS "data_cache_refills_from_system"
@@ -47,25 +46,17 @@ const char *parspan_role_name(ParspanEventRole role) {
   return roles[role].name;
 }
 
-/* Returns a libpfm4 status. The name keeps room for a ":u". */
-static int encode(const char *name, ParspanCountable *event) {
+/* Returns why there is no such event, or NULL. The name keeps room for a ":u". */
+static const char *encode(const char *name, ParspanCountable *event) {
   const ParspanCountable *software = parspan_software_event_find(name);
   if (software) {
     *event = *software;
-    return PFM_SUCCESS;
+    return NULL;
   }
-  struct perf_event_attr attr = {0};
-  pfm_perf_encode_arg_t request = {.attr = &attr, .size = sizeof request};
-  int status = pfm_initialize();
-  if (status == PFM_SUCCESS)
-    status = pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &request);
-  *event = (ParspanCountable){.type = attr.type,
-                              .config = {attr.config, attr.config1, attr.config2},
-                              .exclude_user = attr.exclude_user,
-                              .exclude_kernel = attr.exclude_kernel};
+  const char *why_not = parspan_tables_encode(name, event);
   g_autofree char *lower = g_ascii_strdown(name, -1);
   g_strlcpy(event->name, lower, sizeof event->name - strlen(":u"));
-  return status;
+  return why_not;
 }
 
 /* Whether it counts in the kernel does not change its role. */
@@ -74,8 +65,7 @@ static ParspanEventRole role_of(ParspanCountable event) {
   for (size_t role = 0; role < PARSPAN_N_ROLES; role++) {
     for (size_t i = 0; i < G_N_ELEMENTS(roles[role].events) && roles[role].events[i]; i++) {
       ParspanCountable known;
-      if (encode(roles[role].events[i], &known) == PFM_SUCCESS &&
-          parspan_countable_equals(&known, &event))
+      if (!encode(roles[role].events[i], &known) && parspan_countable_equals(&known, &event))
         return (ParspanEventRole)role;
     }
   }
@@ -84,7 +74,7 @@ static ParspanEventRole role_of(ParspanCountable event) {
 
 bool parspan_catalog_find_role(ParspanEventRole role, ParspanCountable *event) {
   for (size_t i = 0; i < G_N_ELEMENTS(roles[role].events) && roles[role].events[i]; i++) {
-    if (encode(roles[role].events[i], event) == PFM_SUCCESS) {
+    if (!encode(roles[role].events[i], event)) {
       event->role = role;
       return true;
     }
@@ -92,11 +82,11 @@ bool parspan_catalog_find_role(ParspanEventRole role, ParspanCountable *event) {
   return false;
 }
 
-static gboolean refuse_name(const char *name, int status, GError **error) {
+static gboolean refuse_name(const char *name, const char *why_not, GError **error) {
   g_autofree char *near = parspan_catalog_suggest(name);
   return parspan_fail(error, PARSPAN_ERROR_USAGE,
                       "this processor has no event \"%s\" (libpfm4: %s). The nearest names are %s.",
-                      name, pfm_strerror(status), near);
+                      name, why_not, near);
 }
 
 gboolean parspan_catalog_find(const char *name, ParspanCountable *event, GError **error) {
@@ -105,9 +95,9 @@ gboolean parspan_catalog_find(const char *name, ParspanCountable *event, GError 
       return parspan_catalog_find_role(role, event) ||
              parspan_fail(error, PARSPAN_ERROR_FAILED,
                           "cannot count %s: no such event is known for this processor.", name);
-  int status = encode(name, event);
-  if (status != PFM_SUCCESS)
-    return refuse_name(name, status, error);
+  const char *why_not = encode(name, event);
+  if (why_not)
+    return refuse_name(name, why_not, error);
   event->role = role_of(*event);
   for (size_t i = 0; i < PARSPAN_N_SOFTWARE_EVENTS; i++)
     if (parspan_countable_equals(event, &parspan_software_events[i]))

@@ -30,6 +30,11 @@ const char *parspan_role_name(ParspanEventRole role);
 /* This processor's event for a role; false if it has none. */
 bool parspan_catalog_find_role(ParspanEventRole role, ParspanCountable *event);
 
+/* tables.c, or tables-generic.c without libpfm4. Returns why there is no such event, or NULL. */
+const char *parspan_tables_encode(const char *name, ParspanCountable *event);
+/* Adds a copy of each name that this processor has. */
+void parspan_tables_list(GPtrArray *names);
+
 /* near.c: the known names that are most like one that is not, in words. */
 char *parspan_catalog_suggest(const char *name);
 

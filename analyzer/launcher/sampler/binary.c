@@ -32,7 +32,8 @@ ParspanBinary *parspan_binary_new(const char *path, uint64_t inode, uint64_t mod
 
 void parspan_binary_free(ParspanBinary *binary) {
   parspan_recorded_module_clear(&binary->module);
-  g_clear_pointer(&binary->cfi, dwarf_cfi_end);
+  if (binary->cfi)
+    dwarf_cfi_end(g_steal_pointer(&binary->cfi));
   elf_end(binary->elf);
   g_clear_pointer(&binary->code, parspan_team_code_free);
   g_clear_pointer(&binary->text, parspan_module_text_free);

@@ -1,5 +1,6 @@
 #include "verbs/doctor/doctor.h"
 
+#include "config.h"
 #include "launcher/events/events.h"
 #include "launcher/install/install.h"
 #include "launcher/sampler/sampler.h"
@@ -114,6 +115,30 @@ static ParspanCheck check_hardware_events(void) {
                       "kernel.perf_event_paranoid to 2 or less.");
 }
 
+static ParspanCheck check_event_names(void) {
+  if (PARSPAN_HAS_LIBPFM)
+    return (ParspanCheck){
+        .name = "event names", .health = PARSPAN_HEALTH_OK, .detail = g_strdup("from libpfm4")};
+  return (ParspanCheck){
+      .name = "event names",
+      .health = PARSPAN_HEALTH_LIMITED,
+      .detail = g_strdup("only the generic ones, since parspan was built without libpfm4"),
+      .remedy = "To count cache misses and this processor's own events, build it with libpfm4."};
+}
+
+static ParspanCheck check_machine_code(void) {
+  if (PARSPAN_KNOWS_CODE)
+    return (ParspanCheck){
+        .name = "machine code", .health = PARSPAN_HEALTH_OK, .detail = g_strdup("read with Zydis")};
+  return (ParspanCheck){
+      .name = "machine code",
+      .health = PARSPAN_HEALTH_LIMITED,
+      .detail = g_strdup("not read, so reports lack gcc's static loops, spin loops, contended "
+                         "lines and memory traffic"),
+      .remedy =
+          "Those and `parspan loops` need x86-64, and a parspan that was built with Zydis 4."};
+}
+
 static ParspanCheck check_cpus(const ParspanMachine *machine) {
   return (ParspanCheck){.name = "CPUs",
                         .health = PARSPAN_HEALTH_OK,
@@ -140,9 +165,9 @@ static void clear_check(void *check) {
 GArray *parspan_doctor_examine(void) {
   ParspanMachine machine = parspan_machine_read("");
   const ParspanCheck all[] = {
-      check_libraries(),       check_ticks(),        check_cycles(),
-      check_blocking(),        check_sampling(),     check_software_events(),
-      check_hardware_events(), check_cpus(&machine), check_quota(&machine)};
+      check_libraries(),    check_ticks(),           check_cycles(),          check_blocking(),
+      check_sampling(),     check_software_events(), check_hardware_events(), check_event_names(),
+      check_machine_code(), check_cpus(&machine),    check_quota(&machine)};
   GArray *checks = g_array_new(FALSE, FALSE, sizeof(ParspanCheck));
   g_array_set_clear_func(checks, clear_check);
   return g_array_append_vals(checks, all, G_N_ELEMENTS(all));

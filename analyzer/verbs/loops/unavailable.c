@@ -1,8 +1,8 @@
-/* The verb on processors whose machine code it cannot rewrite. */
+/* The verb in a build that cannot rewrite machine code. */
 #include "command/cli.h"
 
 #define REASON                                                                                     \
-  "`parspan loops` is not available on this processor: it rewrites x86-64 code. "                  \
+  "`parspan loops` is not available: it needs x86-64, and a parspan built with Zydis 4. "          \
   "`parspan whatif --speedup` shows what a faster loop would gain."
 
 int parspan_cmd_loops(char **argv) {

@@ -1,5 +1,5 @@
-# It uses neither the header nor the library of the MPI that is found, and serves any other too.
-if dependency('mpi', language: 'c', required: get_option('mpi')).found()
+# It uses no MPI's header or library, and serves any.
+if not get_option('mpi').disabled()
   shared_library(
     'parspan-mpi',
     files(

@@ -1,5 +1,7 @@
 #include "verbs/loops/agent/agent.h"
 
+#include "format/arch.h"
+
 #include <cpuid.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -109,7 +111,7 @@ static void check_carrying(uintptr_t address, size_t size) {
 void parspan_agent_on_note(const ParspanRegisters *registers) {
   uint64_t word = registers->word;
   uintptr_t address = registers->general[PARSPAN_REGISTER_RDI] +
-                      (word & PARSPAN_NOTE_THREAD ? (uintptr_t)__builtin_thread_pointer() : 0);
+                      (word & PARSPAN_NOTE_THREAD ? (uintptr_t)parspan_arch_thread_pointer() : 0);
   size_t size = word & PARSPAN_NOTE_SIZE;
   size_t cell = word >> PARSPAN_NOTE_CELL_SHIFT;
   uintptr_t marks =

@@ -25,7 +25,7 @@ ParspanWatchCounters all_counters[PARSPAN_MAX_LOOPS];
 static pid_t capturing;
 
 intptr_t parspan_agent_find_counters(size_t index) {
-  return (char *)&all_counters[index] - (char *)__builtin_thread_pointer();
+  return (char *)&all_counters[index] - parspan_arch_thread_pointer();
 }
 
 /* A fixed gap could keep step with the loop around this one. */
