@@ -9,8 +9,11 @@ using namespace tbb::flow;
 using Go = continue_msg;
 using Pair = std::tuple<int, int>;
 
-struct Step {
+class Step {
   double ms;
+
+public:
+  explicit Step(double ms) : ms(ms) {}
   void operator()(Go) const noexcept {
     burn(ms);
   }
@@ -32,9 +35,12 @@ struct Fixed {
   }
 };
 
-struct Count { // @read
+class Count { // @read
   int left;
   double ms;
+
+public:
+  Count(int left, double ms) : left(left), ms(ms) {}
   int operator()(tbb::flow_control &control) {
     left ? burn(ms) : control.stop();
     return left--;
