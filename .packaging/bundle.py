@@ -94,7 +94,7 @@ def copy_notices(package: Package, folder: Path) -> None:
 def write_licences(libraries: dict[str, Path], tools: Path, folder: Path) -> None:
     lines = [
         "The libraries in lib/parspan-bundled, and the packages that they were taken from.",
-        "Their code is unchanged, and those distributors publish its source. Each may be replaced.\n",
+        "Their code is unchanged, and its source is with those packages. Each may be replaced.\n",
     ]
     for name, library in sorted(libraries.items()):
         package = package_of(library, tools)
