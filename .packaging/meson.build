@@ -40,7 +40,7 @@ install_subdir('../docs', exclude_files: 'example/run', install_dir: datadir / '
 # The page is made by running the command, which a cross build cannot do.
 if meson.can_run_host_binaries()
   custom_target(
-    'manual',
+    'parspan.1',
     input: ['manual.py', 'parspan.1.in'],
     output: 'parspan.1',
     command: [find_program('python3'), '@INPUT@', parspan, '@OUTPUT@'],
