@@ -5,6 +5,7 @@ whatif_lib = static_library(
     'demands.c',
     'fixes.c',
     'forecast.c',
+    'frequency.c',
     'inflation.c',
     'job/balance.c',
     'job/cut.c',

@@ -44,6 +44,9 @@ static void compare_recordings(const ParspanNamedReport *first, const ParspanNam
   if (!parts[0]->samples != !parts[1]->samples)
     WARN("Only %s has samples, so in the other, waiting for the C library's locks counts as work.",
          (parts[0]->samples ? first : second)->name);
+  if (parts[0]->clock != parts[1]->clock)
+    WARN("Only %s counts cycles, so a change of the processor's frequency would not be seen.",
+         (parts[0]->clock == PARSPAN_CLOCK_CYCLES ? first : second)->name);
   if (!parts[0]->events->len != !parts[1]->events->len)
     WARN("Only %s counts events, which slows short strands and the whole run.",
          (parts[0]->events->len ? first : second)->name);
@@ -53,7 +56,7 @@ gboolean parspan_report_check_comparable(const ParspanNamedReport *first,
                                          const ParspanNamedReport *second, GPtrArray *warnings,
                                          GError **error) {
   ParspanClock clocks[] = {first->report->part->clock, second->report->part->clock};
-  if (clocks[0] != clocks[1])
+  if ((clocks[0] == PARSPAN_CLOCK_WALL) != (clocks[1] == PARSPAN_CLOCK_WALL))
     return parspan_fail(error, PARSPAN_ERROR_USAGE,
                         "%s has the %s clock, and %s has %s. Record them with the same --clock.",
                         first->name, parspan_clock_name(clocks[0]), second->name,

@@ -75,7 +75,7 @@ static void put_headline(ParspanItem *item, const ParspanReport *report) {
                                          : "the program's own code, over all threads");
   parspan_put_time(figures, "span_ns", report->span_ns, .heading = "Span", .is_bold = true,
                    .remark = "its longest chain that must run in order");
-  parspan_put_cycles(figures, report->part, report->work_ns, report->span_ns);
+  parspan_put_cycles(figures, report, NULL);
   put_parallelism(figures, report);
   if (report->forecast.cores > 2)
     put_curve(item, report);

@@ -53,7 +53,7 @@ static void put_site(ParspanItem *object, const ParspanReport *report, const Par
   parspan_put_time(object, "work_ns", cost->work_ns, .heading = "work",
                    .bar = parspan_ratio(cost->work_ns, report->work_ns));
   parspan_put_time(object, "span_ns", cost->span_ns);
-  parspan_put_cycles(object, report->part, cost->work_ns, cost->span_ns);
+  parspan_put_cycles(object, report, row);
   parspan_put_ratio(object, "parallelism", parspan_ratio(cost->work_ns, MAX(cost->span_ns, 1)),
                     .heading = "parallelism", .remark = bases[row->basis].mark);
   parspan_put_count(object, "count", cost->instances, .heading = "count");

@@ -50,10 +50,12 @@ ParspanItem *parspan_row_put(ParspanItem *list, const ParspanRow *row, const cha
   return object;
 }
 
-void parspan_put_cycles(ParspanItem *object, const ParspanPart *part, uint64_t work_ns,
-                        uint64_t span_ns) {
-  if (part->ns_per_cycle > 0) {
-    parspan_put_count(object, "work_cycles", parspan_whole((double)work_ns / part->ns_per_cycle));
-    parspan_put_count(object, "span_cycles", parspan_whole((double)span_ns / part->ns_per_cycle));
-  }
+void parspan_put_cycles(ParspanItem *object, const ParspanReport *report, const ParspanRow *row) {
+  const ParspanEvaluation *all = report->cycles;
+  if (!all)
+    return;
+  const ParspanSiteCost *site =
+      row ? &all->sites[parspan_outcome_site_of(report->outcome, row)] : NULL;
+  parspan_put_count(object, "work_cycles", site ? site->work_ns : all->work_ns);
+  parspan_put_count(object, "span_cycles", site ? site->span_ns : all->span_ns);
 }

@@ -16,9 +16,8 @@ void parspan_row_put_place(ParspanItem *object, const ParspanRow *row);
 /* A table's row that has those keys, and shows the place under `heading`. */
 ParspanItem *parspan_row_put(ParspanItem *list, const ParspanRow *row, const char *record,
                              const char *heading);
-/* `work_cycles` and `span_cycles`, if the clock counts those. */
-void parspan_put_cycles(ParspanItem *object, const ParspanPart *part, uint64_t work_ns,
-                        uint64_t span_ns);
+/* `work_cycles` and `span_cycles`, if the clock counts those. No row stands for the program. */
+void parspan_put_cycles(ParspanItem *object, const ParspanReport *report, const ParspanRow *row);
 
 /* `all_rows` is whether the reader sees every site, which decides the marks in the legend. */
 ParspanDocument *parspan_report_document(const ParspanReport *report, bool all_rows);

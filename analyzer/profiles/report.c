@@ -2,6 +2,7 @@
 #include "profiles/job.h"
 
 #include "format/names.h"
+#include "whatif/frequency.h"
 
 #include <string.h>
 
@@ -20,6 +21,7 @@ void parspan_report_free(ParspanReport *report) {
   g_free(report->advice);
   g_free(report->advice_command);
   parspan_outcome_free(report->outcome);
+  g_clear_pointer(&report->cycles, parspan_evaluation_free);
   g_clear_pointer(&report->job, parspan_job_report_free);
   if (!report->base)
     parspan_run_free(report->run);
@@ -77,6 +79,7 @@ static ParspanReport *report_on(const ParspanReport *base, ParspanRun *run,
                             .part = run->part,
                             .sites = run->sites,
                             .outcome = outcome,
+                            .cycles = parspan_trial_in_cycles(outcome->trial),
                             .totals = outcome->totals,
                             .work_ns = outcome->work_ns,
                             .span_ns = outcome->span_ns,

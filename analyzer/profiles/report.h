@@ -75,7 +75,8 @@ typedef struct ParspanReport {
   const ParspanPart *part;
   const ParspanSites *sites;
   ParspanOutcome *outcome;
-  ParspanForecast forecast; /* all zero, unless a verb fills it in */
+  ParspanEvaluation *cycles; /* the outcome with cycles for costs; NULL if none were counted */
+  ParspanForecast forecast;  /* all zero, unless a verb fills it in */
   ParspanTotals totals;
 
   uint64_t work_ns;

@@ -140,8 +140,8 @@ static void warn_of_notice(ParspanReport *report, const ParspanRecordedNotice *n
     break;
   case PARSPAN_NOTICE_USER_CYCLES:
     parspan_report_warn(report,
-                        "Cycles in the kernel were not counted, so strands with many page faults "
-                        "or system calls look too short. Compare with --clock cpu.");
+                        "Cycles in the kernel were not counted, so code with many page faults or "
+                        "system calls has too few. Its times are right.");
     break;
   case PARSPAN_NOTICE_ORPHAN_TASKS:
     parspan_report_warn(report,
@@ -203,7 +203,7 @@ void parspan_report_warn_of_recording(ParspanReport *report) {
                                 "summed by site, and most shorter paths are gone.");
   if (parspan_ratio(report->totals.uncounted_ns, report->work_ns) >= UNCOUNTED_SHARE)
     parspan_report_warn(
-        report, "%s of the work ran without its cycle counter, and was taken from CPU time.",
+        report, "%s of the work ran without its cycle counter, so its cycles are estimated.",
         PARSPAN_TIME(report->totals.uncounted_ns));
   warn_of_launch(report);
   warn_of_lines(report);

@@ -142,17 +142,21 @@ static inline bool parspan_port_is_outgoing(const ParspanPort *port) {
   return port->kind == PARSPAN_PORT_SEND || port->kind == PARSPAN_PORT_ARRIVE;
 }
 
-/* What a site's own tasks, or a context's, asked of the runtime and of locks. */
+/* What a site's own tasks, or a context's, asked of the runtime, of locks and of the processor. */
 typedef struct {
   uint64_t tasks;
   uint64_t overhead_ns;
   uint64_t lock_wait_ns;
+  uint64_t cycles;
+  uint64_t counted_ns; /* the work in which those were counted */
 } ParspanTaskUsage;
 
 static inline void parspan_usage_add(ParspanTaskUsage *sum, ParspanTaskUsage more) {
   sum->tasks += more.tasks;
   sum->overhead_ns += more.overhead_ns;
   sum->lock_wait_ns += more.lock_wait_ns;
+  sum->cycles += more.cycles;
+  sum->counted_ns += more.counted_ns;
 }
 
 /* The annotated regions that a strand is in: one, inside an earlier context. Context 0 has none. */
@@ -220,7 +224,7 @@ typedef struct {
   uint64_t blocked_ns;   /* in all strands */
   uint64_t preempted_ns; /* strands that were ready, but had no CPU */
   uint64_t paused_ns;    /* in the recorder */
-  uint64_t uncounted_ns; /* under the cycles clock, work that had to be taken from CPU time */
+  uint64_t uncounted_ns; /* under the cycles clock, work whose cycles were not counted */
   uint64_t outside_ns;   /* work that is not in the phase */
   uint64_t elapsed_ns;   /* of the phase */
   uint64_t run_ns;       /* of all that was recorded */

@@ -138,7 +138,7 @@ typedef struct {
   ParspanJob job;
   uint64_t birth_ticks;
   double ns_per_tick;
-  double ns_per_cycle; /* 0 without cycles */
+  double ns_per_cycle; /* the mean over all threads; 0 without cycles */
 
   bool is_live;         /* its process was still writing when it was read */
   uint64_t duration_ns; /* if --duration has run out: when, since the process began */

@@ -116,7 +116,7 @@ ParspanCounterAssessment parspan_counter_assess(void) {
     check.unusable = explain(error);
   else if (!PARSPAN_ARCH_HAS_RDPMC || !counter.page->cap_user_rdpmc)
     check.unusable = "the cycle counter cannot be read from user space";
-  else if (!check.with_kernel) /* serial page faults and system calls would leave the span */
+  else if (!check.with_kernel) /* page faults and system calls would seem to slow the clock */
     check.inferior = "the cycle counter may not count time in the kernel";
   else
     check.inferior = parspan_counter_check(&counter, parspan_arch_rdpmc);

@@ -88,9 +88,17 @@ bool parspan_address_is_in_runtime(const void *address) {
   return false;
 }
 
-static int notice_runtime(struct dl_phdr_info *info, size_t size, void *data) {
+static int is_runtime(struct dl_phdr_info *info, size_t size, void *data) {
   ParspanLibrary library = parspan_library_classify(info->dlpi_name);
-  if (library != PARSPAN_LIBRARY_OTHER && library != PARSPAN_LIBRARY_CXX) {
+  return library != PARSPAN_LIBRARY_OTHER && library != PARSPAN_LIBRARY_CXX;
+}
+
+bool parspan_modules_have_runtime(void) {
+  return dl_iterate_phdr(is_runtime, NULL);
+}
+
+static int notice_runtime(struct dl_phdr_info *info, size_t size, void *data) {
+  if (is_runtime(info, size, data)) {
     ParspanModule module = measure_module(info);
     parspan_notice_module(PARSPAN_NOTICE_RUNTIME_LOADED, &module);
   }

@@ -156,6 +156,28 @@ static void read_settings(void) {
     parspan_run_id_generate(run_id);
 }
 
+/* The recording starts with the first parallel work, and the serial code before it has cycles too.
+ */
+static void count_early_cycles(void) {
+  if ((asked_clock != PARSPAN_CLOCK_AUTO && asked_clock != PARSPAN_CLOCK_CYCLES) ||
+      gettid() != getpid() || !parspan_modules_have_runtime() ||
+      parspan_counter_open(&parspan_process.early_counter, true))
+    return;
+  parspan_process.early_cpu_ns = parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+  parspan_counter_advance(&parspan_process.early_counter, parspan_arch_rdpmc, &(uint64_t){0});
+}
+
+double parspan_process_take_early_ghz(void) {
+  uint64_t cycles;
+  if (gettid() != getpid())
+    return 0;
+  bool counted =
+      parspan_counter_advance(&parspan_process.early_counter, parspan_arch_rdpmc, &cycles);
+  uint64_t ns = parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID) - parspan_process.early_cpu_ns;
+  parspan_counter_close(&parspan_process.early_counter);
+  return counted && ns ? (double)cycles / (double)ns : 0;
+}
+
 /* Another library's constructor may use OpenMP before ours has run. */
 __attribute__((constructor)) static void arrive(void) {
   if (arrival.ns)
@@ -170,6 +192,7 @@ __attribute__((constructor)) static void arrive(void) {
   pthread_atfork(NULL, NULL, forget_parent);
   at_quick_exit(parspan_ending_now);
   parspan_sampler_start();
+  count_early_cycles();
   if (gettid() == getpid())
     arrival.setting_up_ns = parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID) - arrival.cpu_ns;
 }

@@ -17,6 +17,8 @@ typedef struct {
   ParspanWriter writer;
   ParspanClock clock;
   bool kernel_cycles;
+  ParspanCounter early_counter; /* the main thread's, until it attaches */
+  uint64_t early_cpu_ns;        /* when that was opened */
   bool is_sampled_by_perf;
   double ticks_per_ns; /* rough: the reader fits the true rate to the chunks' anchors */
   uint64_t birth_ticks;
@@ -37,6 +39,8 @@ static inline bool parspan_process_is_recording(void) {
 
 /* Sets the rate of ticks and the moment of birth, which a root needs before it can start. */
 void parspan_process_find_birth(void);
+/* The calling root's cycles in a nanosecond so far, or 0 if they were not counted. */
+double parspan_process_take_early_ghz(void);
 /* Returns whether the process is being recorded. */
 bool parspan_process_start(void);
 /* Stops recording, and seals the facts. */
@@ -73,6 +77,7 @@ void parspan_regions_forget(void);
 
 /* modules.c */
 void parspan_modules_notice_runtimes(void);
+bool parspan_modules_have_runtime(void);
 /* How much of the time that it took to load the process was for our own libraries. */
 uint64_t parspan_modules_own_share_ns(uint64_t loading_ns);
 /* The module's real path, usually in `path`. */

@@ -57,7 +57,7 @@ static void next_chunk(ParspanThread *thread) {
     take_faults(chunk);
 }
 
-/* The cycles since the last event, plus one; 0 tells the reader to use CPU time. */
+/* The cycles since the last event, plus one; 0 if they were not counted. */
 static uint64_t read_cycles(ParspanThread *thread) {
   uint64_t cycles = 0;
   bool counted = parspan_counter_advance(&thread->counter, parspan_arch_rdpmc, &cycles);
@@ -161,8 +161,8 @@ static void expire(ParspanThread *thread, uint8_t *at, uint64_t delta, uint64_t 
 }
 
 /* Ends an interval without asking for CPU time, and returns where its event goes. Gives NULL if the
- * thread may have lost its CPU meanwhile. An event that is dated back leaves its counts to the
- * next. */
+ * thread may have lost its CPU meanwhile. An event that is dated back leaves its cycles and counts
+ * to the next. */
 static uint8_t *end_short_interval(ParspanThread *thread, uint64_t now, uint64_t delta) {
   if (delta > thread->eventless_ticks) {
     parspan_tally_read_software(&thread->tally);
@@ -181,7 +181,7 @@ uint8_t *parspan_event_open_slowly(ParspanThread *thread, ParspanTag tag, uint64
   }
   now = now > thread->last_ticks ? now : thread->last_ticks; /* cores' counters may differ */
   uint64_t delta = now - thread->last_ticks;
-  uint64_t cycles = read_cycles(thread);
+  uint64_t cycles = delta ? read_cycles(thread) : 1;
   if (delta && thread->tally.has_hardware)
     parspan_tally_read_hardware(&thread->tally, parspan_arch_rdpmc);
   bool is_short =
@@ -208,7 +208,7 @@ void parspan_stream_init(ParspanThread *thread, uint64_t birth_ticks) {
   thread->asked_ticks = birth_ticks;
   thread->long_ticks = (uint64_t)(LONG_INTERVAL_NS * parspan_process.ticks_per_ns);
   thread->counts_cycles = parspan_process.clock == PARSPAN_CLOCK_CYCLES;
-  /* A thread that gets no counter, for want of a descriptor say, is measured in CPU time. */
+  /* A thread that gets no counter, for want of a descriptor say, has only its times. */
   if (thread->counts_cycles)
     parspan_counter_open(&thread->counter, parspan_process.kernel_cycles);
   thread->has_counters = thread->counts_cycles || thread->tally.events->count;
@@ -222,8 +222,10 @@ void parspan_stream_init(ParspanThread *thread, uint64_t birth_ticks) {
 
 void parspan_stream_begin_root(ParspanThread *thread, uint64_t now, ParspanStretch prefix) {
   uint64_t life = now - thread->last_ticks;
+  double ghz = parspan_process_take_early_ghz();
+  uint64_t cycles = ghz > 0 ? (uint64_t)(ghz * (double)prefix.cpu_ns) + 1 : 0;
   thread->cursor = put_event(thread, thread->cursor, PARSPAN_EVENT_ROOT, 0, 0);
   parspan_cpu_time_restart(&thread->cpu);
   uint8_t *at = put_clock(thread, now, prefix);
-  parspan_event_commit(thread, put_event(thread, at, PARSPAN_EVENT_TICK, life, 0));
+  parspan_event_commit(thread, put_event(thread, at, PARSPAN_EVENT_TICK, life, cycles));
 }

@@ -27,15 +27,36 @@ static void test_wall(void) {
   g_assert_cmpuint(report->outcome->blocked_span_ns, ==, 12 * MS);
 }
 
+/* Serial code runs at 4 GHz and tasks at 1 GHz. The run's mean is 2 GHz. */
 static void test_cycles(void) {
   g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CYCLES);
-  script->main->cycles_plus_one = 6 * MS + 1;
-  EMIT(script->main, 4 * MS, TICK);
-  script->main->cycles_plus_one = 1;
-  EMIT(script->main, 1 * MS, END);
+  script->main->cycles_plus_one = 16 * MS + 1;
+  for (int i = 0; i < 2; i++) {
+    EMIT(script->main, i ? 0 : 4 * MS, SPAWN, SITE(TASK));
+    EMIT(script->main, 0, BEGIN_LAST);
+    script->main->cycles_plus_one = 3 * MS + 1;
+    EMIT(script->main, 3 * MS, END);
+  }
   g_autoptr(ParspanReport) report = script_report(script);
-  assert_figures(report, 3 * MS, 3 * MS);
+  assert_figures(report, 10 * MS, 7 * MS);
+  assert_figures(report->cycles, 22 * MS, 19 * MS);
+  uint32_t site = parspan_outcome_site_of(report->outcome, report_row(report, SITE(TASK)));
+  g_assert_cmpuint(report->cycles->sites[site].work_ns, ==, 6 * MS);
   g_assert_cmpuint(report->totals.uncounted_ns, ==, 0);
+}
+
+/* A released recorder gives such an event the cycles of the wait after it. */
+static void test_dated_back(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CYCLES);
+  script->main->cycles_plus_one = 3 * MS + 1;
+  EMIT(script->main, 1 * MS, TICK);
+  script->main->cycles_plus_one = 15 * MS + 1;
+  EMIT(script->main, 0, WAIT);
+  script->main->cycles_plus_one = 1;
+  EMIT(script->main, 5 * MS, RESUME);
+  g_autoptr(ParspanReport) report = script_report(script);
+  assert_figures(report, 1 * MS, 1 * MS);
+  assert_figures(report->cycles, 3 * MS, 3 * MS);
 }
 
 static void test_uncounted_cycles(void) {
@@ -47,6 +68,7 @@ static void test_uncounted_cycles(void) {
   EMIT(script->main, 7 * MS, END);
   g_autoptr(ParspanReport) report = script_report(script);
   assert_figures(report, 3 * MS, 3 * MS);
+  assert_figures(report->cycles, 6 * MS, 6 * MS);
   g_assert_cmpuint(report->totals.uncounted_ns, ==, 2 * MS);
   g_assert_true(report_warns(report, "2.00 ms of the work ran without its cycle counter"));
 }
@@ -157,6 +179,7 @@ int main(int argc, char **argv) {
   g_test_add_func("/clocks/cpu", test_cpu);
   g_test_add_func("/clocks/wall", test_wall);
   g_test_add_func("/clocks/cycles", test_cycles);
+  g_test_add_func("/clocks/dated-back", test_dated_back);
   g_test_add_func("/clocks/uncounted-cycles", test_uncounted_cycles);
   g_test_add_func("/clocks/recorders-pause", test_recorders_pause);
   g_test_add_func("/clocks/clock-record-out-of-bounds", test_clock_record_out_of_bounds);

@@ -204,6 +204,53 @@ static void test_causes(void) {
   }
 }
 
+/* 100 ms of serial code at 4 GHz, and then a task. With 0 GHz, its cycles are not counted. */
+static ParspanMeasure *measure_cycles(uint64_t task_ms, uint64_t ghz) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CYCLES);
+  script->main->cycles_plus_one = 400 * MS + 1;
+  EMIT(script->main, 100 * MS, SPAWN, SITE(TASK));
+  EMIT(script->main, 0, BEGIN_LAST);
+  script->main->cycles_plus_one = ghz ? task_ms * MS * ghz + 1 : 0;
+  EMIT(script->main, task_ms * MS, END);
+  ParspanMeasure *measure = parspan_measure_new("cycles");
+  add_run(measure, script_report(script));
+  return measure;
+}
+
+static void test_frequency(void) {
+  static const struct {
+    uint64_t ms, ghz;
+    const char *words;
+    bool fails;
+  } cases[] = {
+      {150, 2, "it ran at 2.00 GHz where it had run at 3.00, and took 1.00 times the cycles",
+       false},
+      {150, 3, "The cause is unknown", true},
+      {100, 4, "takes 1.33 times the cycles, which a higher frequency hides", true},
+      {75, 4, "No site or lock is notably slower", false},
+      {150, 0, "The cause is unknown", true},
+  };
+  for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+    g_autoptr(ParspanDiff) diff = parspan_diff_new();
+    g_array_append_vals(diff->gates, &(ParspanGate){PARSPAN_METRIC_WORK, 0.05}, 1);
+    g_assert_true(parspan_diff_add(diff, measure_cycles(100, 3), NULL) &&
+                  parspan_diff_add(diff, measure_cycles(cases[i].ms, cases[i].ghz), NULL) &&
+                  parspan_diff_finish(diff, NULL));
+    assert_contains(diff->verdict, cases[i].words);
+    g_assert_cmpuint(diff->findings->len, ==, cases[i].ms >= 100);
+    g_assert_cmpint(parspan_diff_has_cycles(diff), ==, cases[i].ghz > 0);
+    g_assert_cmpint(g_array_index(diff->gates, ParspanGate, 0).has_failed, ==, cases[i].fails);
+  }
+}
+
+static void test_cycles_on_one_side(void) {
+  g_autoptr(ParspanDiff) diff =
+      compare(measure_cycles(100, 3), measure_jobs(JOBS({10, 200}), 1, 0));
+  g_assert_false(parspan_diff_has_cycles(diff));
+  g_assert_cmpfloat(parspan_delta_added(&diff->totals[PARSPAN_METRIC_WORK]), ==, 0);
+  assert_contains((char *)diff->warnings->pdata[0], "Only cycles counts cycles");
+}
+
 /* Each thread takes 5 ms to start, waits for a lock and works. The second ends early. */
 static ParspanMeasure *measure_team(uint32_t size, uint64_t wait_ms, uint64_t work_ms) {
   g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
@@ -297,6 +344,8 @@ int main(int argc, char **argv) {
   g_test_add_func("/diff/longer-hold", test_longer_hold);
   g_test_add_func("/diff/zero-base", test_zero_base);
   g_test_add_func("/diff/causes", test_causes);
+  g_test_add_func("/diff/frequency", test_frequency);
+  g_test_add_func("/diff/cycles-on-one-side", test_cycles_on_one_side);
   g_test_add_func("/diff/losses", test_losses);
   g_test_add_func("/diff/interrupts", test_interrupts);
   g_test_add_func("/diff/swap", test_swap);

@@ -25,8 +25,9 @@ static const struct {
 };
 
 const char *parspan_cause_name(ParspanCause cause) {
-  static const char *const names[] = {NULL,          "unknown",           "sharing",     "memory",
-                                      "page-faults", "more-instructions", "lock-waiting"};
+  static const char *const names[] = {NULL,           "unknown",     "sharing",
+                                      "memory",       "page-faults", "more-instructions",
+                                      "lock-waiting", "frequency"};
   return names[cause];
 }
 
@@ -66,6 +67,20 @@ static bool blame_events(const ParspanDiff *diff, ParspanDelta *delta) {
       if (blame_event(diff, delta, &g_array_index(diff->events, ParspanSharedEvent, i), suspect))
         return true;
   return false;
+}
+
+/* At the base's frequency, the new run's cycles would have taken this much less time. */
+static bool blame_frequency(const ParspanDiff *diff, ParspanDelta *delta) {
+  double base_ghz = parspan_subject_ghz(delta->sides[PARSPAN_BASE]);
+  double new_ghz = parspan_subject_ghz(delta->sides[PARSPAN_NEW]);
+  if (!parspan_diff_has_cycles(diff) || base_ghz <= 0 ||
+      delta->values[PARSPAN_NEW] * (1 - new_ghz / base_ghz) < ENOUGH * parspan_delta_added(delta))
+    return false;
+  delta->cause = PARSPAN_CAUSE_FREQUENCY;
+  delta->evidence = g_strdup_printf(
+      "it ran at %.2f GHz where it had run at %.2f, and took %s times the cycles", new_ghz,
+      base_ghz, parspan_figure_ratio(parspan_delta_inflation(delta) * new_ghz / base_ghz).text);
+  return true;
 }
 
 /* Calls that lock take longer when they are contended, but also when there are more of them. */
@@ -160,6 +175,8 @@ void parspan_diff_explain(const ParspanDiff *diff, ParspanDelta *delta) {
     delta->cause = PARSPAN_CAUSE_LOCK_WAITING;
     return;
   }
+  if (blame_frequency(diff, delta))
+    return; /* no line is to blame */
   if (!blame_locks(delta) && !blame_events(diff, delta) && !blame_samples(delta) &&
       !blame_count(diff, delta))
     delta->cause = PARSPAN_CAUSE_UNKNOWN;

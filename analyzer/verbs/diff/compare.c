@@ -9,14 +9,17 @@
 #define LEAST_NS 3e6
 #define LEVEL 0.05
 
-static double least_ns(const ParspanDiff *diff, ParspanMetric metric) {
+/* The smallest change that matters, in the metric's own unit. */
+static double least_of(const ParspanDiff *diff, ParspanMetric metric) {
+  bool is_cycles = parspan_metric_is_cycles(metric);
   bool is_path = metric == PARSPAN_METRIC_SPAN || metric == PARSPAN_METRIC_ELAPSED ||
                  metric == PARSPAN_METRIC_JOB_SPAN;
   if (metric == PARSPAN_METRIC_TASKS)
     return 1;
   const ParspanSubject *program = diff->sides[PARSPAN_BASE]->program;
-  return MAX(LEAST_NS,
-             LEAST_SHARE * parspan_subject_value(program, is_path ? metric : PARSPAN_METRIC_WORK));
+  return MAX(LEAST_NS * (is_cycles ? parspan_subject_ghz(program) : 1),
+             LEAST_SHARE * parspan_subject_value(
+                               program, is_path || is_cycles ? metric : PARSPAN_METRIC_WORK));
 }
 
 ParspanDelta parspan_delta_of(ParspanTable table, ParspanMetric metric, const ParspanSubject *base,
@@ -35,7 +38,7 @@ static GArray *series_of(const ParspanDiff *diff, const ParspanDelta *delta, int
 }
 
 void parspan_diff_test(const ParspanDiff *diff, ParspanDelta *delta, guint rivals) {
-  double least = least_ns(diff, delta->metric);
+  double least = least_of(diff, delta->metric);
   double error_ns = hypot(parspan_subject_value(delta->sides[PARSPAN_BASE], PARSPAN_METRIC_ERROR),
                           parspan_subject_value(delta->sides[PARSPAN_NEW], PARSPAN_METRIC_ERROR));
   g_autoptr(GArray) base = series_of(diff, delta, PARSPAN_BASE);
@@ -80,8 +83,8 @@ static void pair_subjects(ParspanDiff *diff, ParspanTable table) {
 }
 
 static int by_time_added(const void *a, const void *b) {
-  return (parspan_delta_added(a) < parspan_delta_added(b)) -
-         (parspan_delta_added(a) > parspan_delta_added(b));
+  return (parspan_delta_added_ns(a) < parspan_delta_added_ns(b)) -
+         (parspan_delta_added_ns(a) > parspan_delta_added_ns(b));
 }
 
 static int findings_by_time_added(const void *a, const void *b) {
@@ -104,6 +107,15 @@ static bool has_only_moved(const ParspanDiff *diff, const ParspanDelta *site) {
          !(function && is_slower(function) && parspan_delta_added(function) >= half_ns);
 }
 
+/* A higher frequency can hide that a site does more. */
+static void find_masked(ParspanDiff *diff, const ParspanDelta *site, guint rivals) {
+  ParspanDelta cycles =
+      parspan_delta_of(site->table, PARSPAN_METRIC_WORK_CYCLES, site->sides[0], site->sides[1]);
+  parspan_diff_test(diff, &cycles, rivals);
+  if (site->sides[PARSPAN_BASE] && is_slower(&cycles) && cycles.noise != PARSPAN_NOISE_WITHIN)
+    g_array_append_val(diff->masked, cycles);
+}
+
 static void compare_table(ParspanDiff *diff, ParspanTable table) {
   GArray *deltas = diff->tables[table];
   pair_subjects(diff, table);
@@ -111,11 +123,13 @@ static void compare_table(ParspanDiff *diff, ParspanTable table) {
   guint rivals = 0;
   for (guint i = 0; i < deltas->len; i++) {
     const ParspanDelta *delta = &g_array_index(deltas, ParspanDelta, i);
-    rivals += MAX(delta->values[0], delta->values[1]) >= least_ns(diff, delta->metric);
+    rivals += MAX(delta->values[0], delta->values[1]) >= least_of(diff, delta->metric);
   }
   for (guint i = 0; i < deltas->len; i++) {
     ParspanDelta *delta = &g_array_index(deltas, ParspanDelta, i);
     parspan_diff_test(diff, delta, rivals);
+    if (table == PARSPAN_TABLE_SITES && parspan_diff_has_cycles(diff) && !is_slower(delta))
+      find_masked(diff, delta, rivals);
     if (table > PARSPAN_TABLE_LOCKS || !is_slower(delta) ||
         (table == PARSPAN_TABLE_SITES && has_only_moved(diff, delta)))
       continue;
@@ -142,7 +156,8 @@ static void find_longer_path(ParspanDiff *diff) {
   diff->path.is_notable = span->is_notable;
   diff->path.chance = span->chance;
   diff->path.noise = span->noise;
-  if (!work || !is_slower(span) || span->noise == PARSPAN_NOISE_WITHIN)
+  if (!work || !is_slower(span) || span->noise == PARSPAN_NOISE_WITHIN ||
+      !is_slower(parspan_diff_gated(diff, PARSPAN_METRIC_SPAN)))
     return;
   double inflation = parspan_delta_inflation(work);
   bool follows_work = is_slower(work) && (inflation < 0 || 2 * inflation * diff->path.values[0] >
@@ -178,8 +193,15 @@ void parspan_diff_compare(ParspanDiff *diff) {
     *total = parspan_delta_of(0, metric, diff->sides[0]->program, diff->sides[1]->program);
     parspan_diff_test(diff, total, PARSPAN_N_SHOWN_METRICS);
   }
+  for (guint i = 0; i < G_N_ELEMENTS(diff->cycles) && parspan_diff_has_cycles(diff); i++) {
+    diff->cycles[i] = parspan_delta_of(0, PARSPAN_METRIC_WORK_CYCLES + i, diff->sides[0]->program,
+                                       diff->sides[1]->program);
+    parspan_diff_test(diff, &diff->cycles[i], PARSPAN_N_SHOWN_METRICS);
+  }
   for (ParspanTable table = PARSPAN_N_TABLES; table > 0; table--)
     compare_table(diff, table - 1);
+  for (guint i = 0; i < diff->masked->len; i++)
+    g_ptr_array_add(diff->findings, &g_array_index(diff->masked, ParspanDelta, i));
   find_longer_path(diff);
   find_longer_hold(diff);
   g_ptr_array_sort(diff->findings, findings_by_time_added);

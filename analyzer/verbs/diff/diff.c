@@ -27,6 +27,7 @@ static void clear_scaling_row(void *row) {
 ParspanDiff *parspan_diff_new(void) {
   ParspanDiff *diff = g_new(ParspanDiff, 1);
   *diff = (ParspanDiff){.scaling = g_array_new(FALSE, FALSE, sizeof(ParspanScalingRow)),
+                        .masked = g_array_new(FALSE, FALSE, sizeof(ParspanDelta)),
                         .findings = g_ptr_array_new(),
                         .events = g_array_new(FALSE, FALSE, sizeof(ParspanSharedEvent)),
                         .gates = g_array_new(FALSE, FALSE, sizeof(ParspanGate)),
@@ -45,6 +46,7 @@ void parspan_diff_free(ParspanDiff *diff) {
   g_clear_pointer(&diff->sides[PARSPAN_BASE], parspan_measure_free);
   g_clear_pointer(&diff->sides[PARSPAN_NEW], parspan_measure_free);
   g_array_unref(diff->scaling);
+  g_array_unref(diff->masked);
   g_ptr_array_unref(diff->findings);
   g_array_unref(diff->events);
   g_clear_pointer(&diff->ranks, g_array_unref);
@@ -71,6 +73,9 @@ static void warn_of_profile(ParspanDiff *diff, const ParspanMeasure *measure) {
   if (!report->job && report->processes && report->processes->len > 1)
     WARN(diff, "%s has %u processes. Only the one with the most work is compared.",
          measure->profile, report->processes->len);
+  if (report->part->clock == PARSPAN_CLOCK_CYCLES && !measure->has_cycles)
+    WARN(diff, "In %s, too few of the cycles were counted for them to be compared.",
+         measure->profile);
   for (guint i = 0; i < measure->events->len; i++)
     if (!g_array_index(measure->events, ParspanMeasuredEvent, i).runs)
       WARN(diff, "In %s, the counter of %s was off for too long to be used.", measure->profile,
@@ -182,14 +187,15 @@ static gboolean check_span_gate(const ParspanDiff *diff, GError **error) {
 }
 
 static double excess_of(const ParspanGate *gate, const ParspanDelta *delta) {
-  return parspan_delta_added(delta) -
-         MAX(gate->share * delta->values[PARSPAN_BASE],
-             gate->metric == PARSPAN_METRIC_TASKS ? 0 : LEAST_GATED_NS);
+  double least = gate->metric == PARSPAN_METRIC_TASKS ? 0 : LEAST_GATED_NS;
+  if (parspan_metric_is_cycles(delta->metric))
+    least *= parspan_subject_ghz(delta->sides[PARSPAN_BASE]);
+  return parspan_delta_added(delta) - MAX(gate->share * delta->values[PARSPAN_BASE], least);
 }
 
 /* One slow rank holds up a job, so each is held to the limit. So is the span across them. */
 static void judge_gate(const ParspanDiff *diff, ParspanGate *gate) {
-  double most = excess_of(gate, &diff->totals[gate->metric]);
+  double most = excess_of(gate, parspan_diff_gated(diff, gate->metric));
   for (guint i = 0; i < diff->ranks->len; i++) {
     const ParspanRankDelta *rank = &g_array_index(diff->ranks, ParspanRankDelta, i);
     ParspanDelta delta = parspan_rank_delta(rank, gate->metric);

@@ -23,6 +23,7 @@ typedef enum {
   PARSPAN_CAUSE_PAGE_FAULTS,
   PARSPAN_CAUSE_INSTRUCTIONS,
   PARSPAN_CAUSE_LOCK_WAITING,
+  PARSPAN_CAUSE_FREQUENCY,
 } ParspanCause;
 
 /* One metric of one subject, in both profiles. */
@@ -86,9 +87,11 @@ typedef struct {
   ParspanMeasure *sides[2]; /* the first profile and the latest */
   GArray *scaling;          /* ParspanScalingRow, for each profile */
   ParspanDelta totals[PARSPAN_N_SHOWN_METRICS];
+  ParspanDelta cycles[2]; /* of the work and the span; without sides unless both have cycles */
   GArray *tables[PARSPAN_N_TABLES]; /* ParspanDelta, by time added */
   ParspanDelta path;                /* the site that added most to the span */
   ParspanDelta hold;                /* the lock whose time held grew most */
+  GArray *masked;                   /* ParspanDelta: sites with more cycles in no more time */
   GPtrArray *findings;              /* ParspanDelta of sites, locks and the path, by time added */
   GArray *events;                   /* ParspanSharedEvent */
   GArray *ranks;                    /* ParspanRankDelta, by work added */
@@ -111,6 +114,25 @@ gboolean parspan_diff_finish(ParspanDiff *diff, GError **error);
 
 static inline double parspan_delta_added(const ParspanDelta *delta) {
   return delta->values[PARSPAN_NEW] - delta->values[PARSPAN_BASE];
+}
+
+/* Cycles are taken at the new run's frequency. */
+static inline double parspan_delta_added_ns(const ParspanDelta *delta) {
+  double ghz =
+      parspan_metric_is_cycles(delta->metric) ? parspan_subject_ghz(delta->sides[PARSPAN_NEW]) : 1;
+  return ghz > 0 ? parspan_delta_added(delta) / ghz : 0;
+}
+
+static inline bool parspan_diff_has_cycles(const ParspanDiff *diff) {
+  return diff->sides[PARSPAN_BASE]->has_cycles && diff->sides[PARSPAN_NEW]->has_cycles;
+}
+
+/* The program's figure that a limit applies to: for the work and the span, cycles if it has them.
+ */
+static inline const ParspanDelta *parspan_diff_gated(const ParspanDiff *diff,
+                                                     ParspanMetric metric) {
+  return metric <= PARSPAN_METRIC_SPAN && parspan_diff_has_cycles(diff) ? &diff->cycles[metric]
+                                                                        : &diff->totals[metric];
 }
 
 /* Negative if the base is zero, unless both are. */

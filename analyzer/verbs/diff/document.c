@@ -45,7 +45,7 @@ static void put_test(ParspanItem *row, const ParspanDelta *delta, const char *he
 static void put_change(ParspanItem *row, const ParspanDelta *delta, const char *key, double most) {
   static const char *const absences[] = {"new", "gone"};
   ParspanItemKind kind =
-      delta->metric == PARSPAN_METRIC_TASKS ? PARSPAN_ITEM_COUNT : PARSPAN_ITEM_TIME;
+      parspan_metric_is_time(delta->metric) ? PARSPAN_ITEM_TIME : PARSPAN_ITEM_COUNT;
   double added = parspan_delta_added(delta);
   for (int side = 0; side < 2; side++)
     PARSPAN_PUT(row, kind, NULL, .number = delta->values[side], .heading = sides[side],
@@ -93,7 +93,8 @@ static void put_events(ParspanItem *list, const char *record, const ParspanDiff 
   }
 }
 
-static void put_side(ParspanItem *row, const ParspanDelta *delta, int side) {
+static void put_side(ParspanItem *row, const ParspanDiff *diff, const ParspanDelta *delta,
+                     int side) {
   const ParspanSubject *subject = delta->sides[side];
   bool is_lock = delta->table == PARSPAN_TABLE_LOCKS;
   if (!subject) {
@@ -111,6 +112,9 @@ static void put_side(ParspanItem *row, const ParspanDelta *delta, int side) {
        metric++)
     parspan_put_count(costs, metric == PARSPAN_METRIC_SPAN ? "critical_ns" : keys[metric],
                       parspan_subject_value(subject, metric));
+  if (delta->table == PARSPAN_TABLE_SITES && parspan_diff_has_cycles(diff))
+    parspan_put_count(costs, "work_cycles",
+                      parspan_subject_value(subject, PARSPAN_METRIC_WORK_CYCLES));
 }
 
 static void put_cause(ParspanItem *row, const ParspanDelta *delta) {
@@ -140,6 +144,14 @@ static void put_subject(ParspanItem *row, const ParspanDelta *delta, unsigned ca
   put_cause(parspan_put_object(row, NULL, .not_in = cause_not_in), delta);
 }
 
+static void put_cycles(ParspanItem *row, const ParspanDelta *site) {
+  ParspanDelta cycles =
+      parspan_delta_of(site->table, PARSPAN_METRIC_WORK_CYCLES, site->sides[0], site->sides[1]);
+  parspan_put_ratio(row, "cycles_inflation", unless_negative(parspan_delta_inflation(&cycles)),
+                    .heading = "in cycles");
+  put_record(row, "site", site, cycles.metric);
+}
+
 static void put_delta(ParspanItem *row, const ParspanDiff *diff, const ParspanDelta *delta,
                       double most) {
   static const char *const records[] = {"site", "lock", "region", "function"};
@@ -154,11 +166,13 @@ static void put_delta(ParspanItem *row, const ParspanDiff *diff, const ParspanDe
   parspan_put_time(row, NULL, added_to(delta, is_lock ? PARSPAN_METRIC_WORK : PARSPAN_METRIC_SPAN),
                    .heading = is_lock ? "held" : "critical", .is_signed = true);
   put_subject(row, delta, PARSPAN_IN_TEXT);
-  put_side(row, delta, PARSPAN_BASE);
-  put_side(row, delta, PARSPAN_NEW);
+  put_side(row, diff, delta, PARSPAN_BASE);
+  put_side(row, diff, delta, PARSPAN_NEW);
   for (ParspanMetric metric = 0; metric < PARSPAN_METRIC_ELAPSED; metric++)
     if (!is_lock || metric == delta->metric)
       put_record(row, record, delta, metric);
+  if (delta->table == PARSPAN_TABLE_SITES && parspan_diff_has_cycles(diff))
+    put_cycles(row, delta);
   if (delta->table == PARSPAN_TABLE_SITES)
     put_events(parspan_put_list(row, "events"), record, diff, delta);
 }
@@ -189,7 +203,7 @@ static void put_findings(ParspanItem *list, const GPtrArray *findings) {
     put_subject(row, finding, unseen);
     put_test(row, finding, NULL);
     parspan_put_text(row, "metric", parspan_metric_name(finding->metric));
-    parspan_put_time(row, "added_ns", parspan_delta_added(finding));
+    parspan_put_time(row, "added_ns", parspan_delta_added_ns(finding));
     parspan_put_sentence(row, "text", parspan_keep(row, parspan_delta_describe(finding)));
   }
 }
@@ -214,8 +228,17 @@ static void put_profile(ParspanDocument *document, const ParspanDiff *diff, int 
   parspan_put_text(profile, "basis", parspan_basis_name(measure->report->basis));
   for (int i = 0; i < PARSPAN_N_SHOWN_METRICS; i++)
     parspan_put_count(profile, keys[i], diff->totals[i].values[side]);
+  for (int i = 0; i < 2 && parspan_diff_has_cycles(diff); i++)
+    parspan_put_count(profile, i ? "span_cycles" : "work_cycles", diff->cycles[i].values[side]);
   parspan_put_count(profile, "job_span_ns",
                     parspan_known_if(diff->job_span.sides[side], diff->job_span.values[side]));
+}
+
+static void put_total(ParspanItem *list, const ParspanDelta *total, const char *name,
+                      const char *title) {
+  ParspanItem *row = parspan_put_object(list, NULL, .record = "program");
+  parspan_put_text(row, "metric", name, .heading = "", .shown = title);
+  put_change(row, total, "added", 0);
 }
 
 static void put_totals(ParspanDocument *document, const ParspanDiff *diff) {
@@ -231,17 +254,13 @@ static void put_totals(ParspanDocument *document, const ParspanDiff *diff) {
   ParspanItem *list =
       parspan_put_list(document, "totals", .heading = "",
                        .remark = knows_noise ? "* a change beyond the noise" : NULL);
-  for (ParspanMetric metric = 0; metric < PARSPAN_N_SHOWN_METRICS; metric++) {
-    ParspanItem *row = parspan_put_object(list, NULL, .record = "program");
-    parspan_put_text(row, "metric", parspan_metric_name(metric), .heading = "",
-                     .shown = titles[metric]);
-    put_change(row, &totals[metric], "added", 0);
-  }
-  if (diff->job_span.sides[PARSPAN_BASE]) {
-    ParspanItem *row = parspan_put_object(list, NULL, .record = "program");
-    parspan_put_text(row, "metric", "job-span", .heading = "", .shown = "The job's span");
-    put_change(row, &diff->job_span, "added", 0);
-  }
+  for (ParspanMetric metric = 0; metric < PARSPAN_N_SHOWN_METRICS; metric++)
+    put_total(list, &totals[metric], parspan_metric_name(metric), titles[metric]);
+  if (diff->job_span.sides[PARSPAN_BASE])
+    put_total(list, &diff->job_span, "job-span", "The job's span");
+  for (int i = 0; i < 2 && parspan_diff_has_cycles(diff); i++)
+    put_total(list, &diff->cycles[i], parspan_metric_name(diff->cycles[i].metric),
+              i ? "Span in cycles" : "Work in cycles");
   put_events(parspan_put_list(document, "events"), "program", diff, totals);
 }
 

@@ -1,6 +1,7 @@
 #include "verbs/diff/measure.h"
 
 #include "profiles/order.h"
+#include "whatif/frequency.h"
 
 #include <string.h>
 
@@ -28,6 +29,7 @@ static void subject_free(void *data) {
 ParspanMeasure *parspan_measure_new(const char *profile) {
   ParspanMeasure *measure = g_new(ParspanMeasure, 1);
   *measure = (ParspanMeasure){.profile = g_strdup(profile),
+                              .has_cycles = true,
                               .program = subject_new(0),
                               .ranks = g_hash_table_new_full(NULL, NULL, NULL, subject_free),
                               .events = g_array_new(FALSE, FALSE, sizeof(ParspanMeasuredEvent)),
@@ -183,6 +185,25 @@ static void add_sites(ParspanMeasure *measure, const ParspanReport *report) {
   }
 }
 
+/* A site's stalls and spinning count too, as they do in its work. */
+static void add_cycles(ParspanMeasure *measure, const ParspanReport *report) {
+  measure->has_cycles &= parspan_run_knows_frequency(report->run);
+  if (!measure->has_cycles)
+    return;
+  add(measure, measure->program, PARSPAN_METRIC_SPAN_CYCLES, (double)report->cycles->span_ns);
+  for (guint i = 0; i < report->outcome->rows->len; i++) {
+    const ParspanRow *row = report->outcome->rows->pdata[i];
+    const ParspanSiteCost *own =
+        &report->cycles->sites[parspan_outcome_site_of(report->outcome, row)];
+    double ghz = parspan_ratio(row->facts.usage.cycles, row->facts.usage.counted_ns);
+    double cycles = (double)own->own_work_ns + ghz * (double)(row->stalled_ns + row->spin_ns);
+    ParspanSubject *subject = subject_of_row(measure, PARSPAN_TABLE_SITES, report, row);
+    add(measure, subject, PARSPAN_METRIC_WORK_CYCLES, cycles);
+    add(measure, subject, PARSPAN_METRIC_SPAN_CYCLES, (double)own->critical_ns);
+    add(measure, measure->program, PARSPAN_METRIC_WORK_CYCLES, cycles);
+  }
+}
+
 static void add_regions(ParspanMeasure *measure, const ParspanReport *report) {
   for (guint i = 0; i < report->regions->len; i++) {
     const ParspanRegionRow *row = &g_array_index(report->regions, ParspanRegionRow, i);
@@ -299,6 +320,7 @@ void parspan_measure_add_run(ParspanMeasure *measure, const ParspanReport *repor
   if (parspan_report_order(report))
     add(measure, measure->program, PARSPAN_METRIC_JOB_SPAN, (double)report->job->order->span_ns);
   add_sites(measure, report);
+  add_cycles(measure, report);
   add_regions(measure, report);
   add_functions(measure, report);
   add_events(measure, report);

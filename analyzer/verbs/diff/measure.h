@@ -27,13 +27,23 @@ typedef enum {
   PARSPAN_METRIC_ERROR,     /* of sampled work */
   PARSPAN_METRIC_CPU_WAIT,
   PARSPAN_METRIC_KERNEL,
-  PARSPAN_METRIC_STALLS,   /* of the work, what samples show on contended lines, */
-  PARSPAN_METRIC_SPIN,     /* in spin loops, */
-  PARSPAN_METRIC_PAGES,    /* and in faulting, mapping and unmapping pages */
-  PARSPAN_METRIC_MPI_WAIT, /* only a rank has it */
-  PARSPAN_METRIC_JOB_SPAN, /* only the program has it, if its ranks are joined */
+  PARSPAN_METRIC_STALLS,      /* of the work, what samples show on contended lines, */
+  PARSPAN_METRIC_SPIN,        /* in spin loops, */
+  PARSPAN_METRIC_PAGES,       /* and in faulting, mapping and unmapping pages */
+  PARSPAN_METRIC_MPI_WAIT,    /* only a rank has it */
+  PARSPAN_METRIC_JOB_SPAN,    /* only the program has it, if its ranks are joined */
+  PARSPAN_METRIC_WORK_CYCLES, /* the program and its sites have these two, if it `has_cycles` */
+  PARSPAN_METRIC_SPAN_CYCLES,
   PARSPAN_N_METRICS
 } ParspanMetric;
+
+static inline bool parspan_metric_is_cycles(ParspanMetric metric) {
+  return metric == PARSPAN_METRIC_WORK_CYCLES || metric == PARSPAN_METRIC_SPAN_CYCLES;
+}
+
+static inline bool parspan_metric_is_time(ParspanMetric metric) {
+  return metric != PARSPAN_METRIC_TASKS && !parspan_metric_is_cycles(metric);
+}
 
 /* A sampled line in a site's own strands. */
 typedef struct {
@@ -62,6 +72,7 @@ typedef struct {
   char *profile;
   ParspanReport *report; /* whoever reads the profile sets it */
   uint32_t runs;
+  bool has_cycles; /* in every run, and for nearly all of it */
   ParspanSubject *program;
   GPtrArray *tables[PARSPAN_N_TABLES];
   GHashTable *ranks; /* ParspanSubject, by number */
@@ -83,6 +94,12 @@ uint32_t parspan_measure_job_size(const ParspanMeasure *measure);
 /* The median over the runs. `subject` may be NULL, for one that is not there. */
 static inline double parspan_subject_value(const ParspanSubject *subject, ParspanMetric metric) {
   return subject ? parspan_series_median(subject->series[metric]) : 0;
+}
+
+/* Its cycles in a nanosecond, or 0 if that is not known. */
+static inline double parspan_subject_ghz(const ParspanSubject *subject) {
+  double work_ns = parspan_subject_value(subject, PARSPAN_METRIC_WORK);
+  return work_ns > 0 ? parspan_subject_value(subject, PARSPAN_METRIC_WORK_CYCLES) / work_ns : 0;
 }
 
 /* The mean count of the measure's event with this index. */

@@ -8,14 +8,21 @@
 #define USUAL_REPEAT 5U
 
 const char *parspan_metric_name(ParspanMetric metric) {
-  static const char *const names[] = {"work",      "span",    "tasks", "overhead",
-                                      "lock-wait", "elapsed", "locked"};
+  static const char *const names[] = {"work",
+                                      "span",
+                                      "tasks",
+                                      "overhead",
+                                      "lock-wait",
+                                      "elapsed",
+                                      "locked",
+                                      [PARSPAN_METRIC_WORK_CYCLES] = "work-cycles",
+                                      [PARSPAN_METRIC_SPAN_CYCLES] = "span-cycles"};
   return names[metric];
 }
 
 static ParspanFigure figure_of(ParspanMetric metric, double value) {
   uint64_t whole = parspan_whole(fabs(value));
-  return metric == PARSPAN_METRIC_TASKS ? parspan_figure_count(whole) : parspan_figure_time(whole);
+  return parspan_metric_is_time(metric) ? parspan_figure_time(whole) : parspan_figure_count(whole);
 }
 
 static void add_cause(GString *text, const ParspanDelta *finding) {
@@ -25,6 +32,7 @@ static void add_cause(GString *text, const ParspanDelta *finding) {
       [PARSPAN_CAUSE_PAGE_FAULTS] = "page faults",
       [PARSPAN_CAUSE_INSTRUCTIONS] = "more instructions",
       [PARSPAN_CAUSE_LOCK_WAITING] = "contention for a lock",
+      [PARSPAN_CAUSE_FREQUENCY] = "the processor's frequency",
   };
   g_autofree char *line = finding->line ? parspan_spot_where(finding->line) : NULL;
   if (line)
@@ -51,6 +59,13 @@ char *parspan_delta_describe(const ParspanDelta *finding) {
                            added.text);
   if (finding->metric == PARSPAN_METRIC_SPAN)
     return g_strdup_printf("%s holds %s more of the critical path.", place, added.text);
+  if (finding->metric == PARSPAN_METRIC_WORK_CYCLES)
+    return g_strdup_printf(
+        "%s takes %s times the cycles, which a higher frequency hides: it ran at "
+        "%.2f GHz where it had run at %.2f.",
+        place, parspan_figure_ratio(parspan_delta_inflation(finding)).text,
+        parspan_subject_ghz(finding->sides[PARSPAN_NEW]),
+        parspan_subject_ghz(finding->sides[PARSPAN_BASE]));
   GString *text = g_string_new(NULL);
   g_string_printf(text, "%s has %s more work", place, added.text);
   if (parspan_delta_inflation(finding) > 0)
@@ -63,14 +78,15 @@ char *parspan_delta_describe(const ParspanDelta *finding) {
 char *parspan_gate_describe(const ParspanDiff *diff, const ParspanGate *gate) {
   ParspanDelta delta = gate->rank        ? parspan_rank_delta(gate->rank, gate->metric)
                        : gate->is_of_job ? diff->job_span
-                                         : diff->totals[gate->metric];
+                                         : *parspan_diff_gated(diff, gate->metric);
   const ParspanDelta *total = &delta;
   g_autofree char *whose = gate->rank ? g_strdup_printf("rank %u's ", gate->rank->rank)
                                       : g_strdup(gate->is_of_job ? "the job's " : "");
-  return g_strdup_printf("%s%s went from %s to %s, which is %s the limit of %g%%.%s", whose,
+  return g_strdup_printf("%s%s went from %s to %s%s, which is %s the limit of %g%%.%s", whose,
                          parspan_metric_name(gate->metric),
-                         figure_of(gate->metric, total->values[PARSPAN_BASE]).text,
-                         figure_of(gate->metric, total->values[PARSPAN_NEW]).text,
+                         figure_of(total->metric, total->values[PARSPAN_BASE]).text,
+                         figure_of(total->metric, total->values[PARSPAN_NEW]).text,
+                         parspan_metric_is_cycles(total->metric) ? " cycles" : "",
                          gate->has_failed ? "over" : "within", 100 * gate->share,
                          gate->has_failed && total->noise == PARSPAN_NOISE_WITHIN
                              ? " These runs cannot tell that from noise."

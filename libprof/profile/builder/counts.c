@@ -1,4 +1,4 @@
-/* Gives the counts of --events to the strands that were running. */
+/* Gives the cycles, and the counts of --events, to the strands that were running. */
 #include "profile/builder/state.h"
 
 void parspan_counts_take(ParspanBuilder *builder, const Stream *stream, const Interval *interval,
@@ -17,6 +17,17 @@ void parspan_counts_take(ParspanBuilder *builder, const Stream *stream, const In
     else if (count)
       PARSPAN_VECTOR_PUSH(graph->counts, stream->top->strand, event, count);
   }
+}
+
+void parspan_counts_take_cycles(ParspanBuilder *builder, const Stream *stream,
+                                const Interval *interval) {
+  ParspanTaskUsage *usage = &facts_of_node(builder, stream->top->node)->usage;
+  if (stream->cycles_per_ns < 0) {
+    builder->graph->totals.uncounted_ns += interval->cost_ns;
+    return;
+  }
+  usage->cycles += parspan_whole((double)interval->cost_ns * stream->cycles_per_ns);
+  usage->counted_ns += interval->cost_ns;
 }
 
 void parspan_counts_miss(ParspanBuilder *builder, const Interval *interval) {

@@ -41,13 +41,9 @@ static Interval measure(ParspanBuilder *builder, Stream *stream) {
   }
   interval.cost_ns =
       interval.wall_ns - (part->clock == PARSPAN_CLOCK_WALL ? 0 : interval.absent_ns);
-  if (G_UNLIKELY(part->clock == PARSPAN_CLOCK_CYCLES)) {
-    double counted_ns = (double)(event->cycles_plus_one - 1) * part->ns_per_cycle;
-    if (event->cycles_plus_one && part->ns_per_cycle > 0 && counted_ns < (double)INT64_MAX)
-      interval.cost_ns = (uint64_t)counted_ns;
-    else if (stream->top && stream->top->state == TASK_RUNNING)
-      builder->graph->totals.uncounted_ns += interval.cost_ns;
-  }
+  if (G_UNLIKELY(part->clock == PARSPAN_CLOCK_CYCLES))
+    stream->cycles_per_ns =
+        event->cycles_plus_one ? parspan_ratio(event->cycles_plus_one - 1, interval.cost_ns) : -1;
   return interval;
 }
 

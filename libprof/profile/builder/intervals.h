@@ -20,6 +20,8 @@ static inline void parspan_interval_charge_work(ParspanBuilder *builder, Stream 
                                                 const Interval *interval, uint64_t whole_ns) {
   if (G_UNLIKELY(stream->event.counts.at))
     parspan_counts_take(builder, stream, interval, whole_ns);
+  if (G_UNLIKELY(builder->part->clock == PARSPAN_CLOCK_CYCLES))
+    parspan_counts_take_cycles(builder, stream, interval);
   parspan_task_charge(builder, stream, interval);
 }
 

@@ -6,6 +6,7 @@
 #include "profile/heap.h"
 #include "profile/legs/legs.h"
 #include "profile/map.h"
+#include "profile/numbers.h"
 #include "profile/samples.h"
 
 /* The locks, or joined groups, that a builder which folds always keeps. */
@@ -218,6 +219,7 @@ typedef struct Stream {
   uint64_t held_up_ns;   /* the pause after its event, if it spent that waiting for a CPU */
   uint64_t owed_ps;      /* the recorder's cost that has yet to be taken out */
   uint64_t lock_wait_ns; /* for the next lock that it takes */
+  double cycles_per_ns;  /* in the interval before its event; negative if they were not counted */
   Interval skipped;      /* before events of unknown kinds, to be charged with the next */
   Task *top;
   Task *fresh;               /* just spawned: its dependences may follow, or it may begin at once */
@@ -255,7 +257,7 @@ struct ParspanBuilder {
 
   ParspanPhase phase;
   bool has_phase;
-  bool is_plain;                     /* it has no phase, is not watched, and its clock is time */
+  bool is_plain;                     /* it has no phase, is not watched, and has no cycles */
   uint32_t open_phases;              /* tasks that have begun its region */
   PARSPAN_VECTOR(Stretch) stretches; /* of time in that region */
 
@@ -552,6 +554,9 @@ Interval parspan_hits_tail(const Stream *stream);
  * `whole_ns` that they cover, and then gets its share. */
 void parspan_counts_take(ParspanBuilder *builder, const Stream *stream, const Interval *interval,
                          uint64_t whole_ns);
+/* Likewise for its cycles, which go to the strand's site. */
+void parspan_counts_take_cycles(ParspanBuilder *builder, const Stream *stream,
+                                const Interval *interval);
 /* For work that no event ends, and so no count covers. */
 void parspan_counts_miss(ParspanBuilder *builder, const Interval *interval);
 

@@ -10,7 +10,7 @@
 #include <math.h>
 #include <string.h>
 
-#define MOST_COLUMNS 48
+#define MOST_COLUMNS 64
 
 typedef struct {
   size_t offset;
@@ -132,6 +132,7 @@ static const Column site_columns[] = {
     BLAME(facts.idleness.brief), COLUMN(facts.iterations), COLUMN(facts.is_uncounted),
     COLUMN(facts.evenness), COLUMN(facts.explained_ns), COLUMN(facts.repeated_ns),
     COLUMN(facts.surplus_ns), COLUMN(facts.queued), COLUMN(facts.barriers),
+    COLUMN(facts.usage.cycles), COLUMN(facts.usage.counted_ns),
     {0}};
 #undef ROW
 #define ROW ParspanRegionFacts
