@@ -23,7 +23,9 @@ OPENMP = ["clang", "-O2", "-g", "-fopenmp", "workloads.c"]
 GNU = ["gcc", *OPENMP[1:]]
 ONETBB = ["g++", "-O2", "-g", "-std=c++17", "workloads-tbb.cpp", "-ltbb"]
 WORKLOADS = {"tiny-tasks": OPENMP, "gcc-tiny-tasks": GNU, "tiny-tbb-tasks": ONETBB, "locks": OPENMP,
-             "gcc-locks": GNU, "regions": OPENMP, "gcc-regions": GNU, "coarse-tasks": OPENMP}
+             "gcc-locks": GNU, "omp-locks": OPENMP, "gcc-omp-locks": GNU, "criticals": OPENMP,
+             "gcc-criticals": GNU, "gcc-atomics": GNU,
+             "regions": OPENMP, "gcc-regions": GNU, "coarse-tasks": OPENMP}
 SCALED = ["tiny-tasks", "tiny-tbb-tasks"]  # these take a number of repetitions
 UNFOLDED = ["--max-size", "3G"]  # a folded profile is analysed while it is recorded
 MANY_TASKS = 100_000  # with fewer, the bytes for each are mostly fixed costs

@@ -1,4 +1,5 @@
 /* Workloads for the benchmarks, from coarse to the finest that OpenMP can express. */
+#include <omp.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -77,6 +78,56 @@ static long locks(void) {
   return sum;
 }
 
+/* A lock for each of a million elements, as in a mesh. */
+static long omp_locks(void) {
+  enum {
+    ELEMENTS = 1000000
+  };
+  static omp_lock_t each[ELEMENTS];
+  long sum = 0;
+  for (int i = 0; i < ELEMENTS; i++)
+    omp_init_lock(&each[i]);
+#pragma omp parallel reduction(+ : sum)
+  for (int step = 0; step < 10; step++) {
+#pragma omp for
+    for (int i = 0; i < ELEMENTS; i++) {
+      omp_set_lock(&each[i]);
+      sum += serial_fib(i % 8);
+      omp_unset_lock(&each[i]);
+    }
+  }
+  return sum;
+}
+
+/* Only one thread enters this and the next, so that they are uncontended in any team. */
+static long criticals(void) {
+  long sum = 0;
+#pragma omp parallel
+#pragma omp single
+  for (int i = 0; i < 10000000; i++) {
+#pragma omp critical
+    sum += serial_fib(i % 8);
+  }
+  return sum;
+}
+
+/* No instruction adds to a long double, so gcc's code takes the runtime's lock. clang's never does.
+ */
+static long atomics(void) {
+#ifdef __clang__
+  double sum = 0;
+#else
+  long double sum = 0;
+#endif
+#pragma omp parallel
+#pragma omp single
+  for (int i = 0; i < 10000000; i++) {
+#pragma omp atomic
+    sum += (int)serial_fib(i % 8);
+  }
+  return (long)sum;
+}
+
 int main(int argc, char **argv) {
   const char *name = argc > 1 ? argv[1] : "";
   if (strcmp(name, "coarse-tasks") == 0)
@@ -91,6 +142,12 @@ int main(int argc, char **argv) {
     printf("%ld\n", regions());
   else if (strcmp(name, "locks") == 0)
     printf("%ld\n", locks());
+  else if (strcmp(name, "omp-locks") == 0)
+    printf("%ld\n", omp_locks());
+  else if (strcmp(name, "criticals") == 0)
+    printf("%ld\n", criticals());
+  else if (strcmp(name, "atomics") == 0)
+    printf("%ld\n", atomics());
   else
     return 2;
   return 0;

@@ -128,6 +128,7 @@ typedef struct {
   const void *deferring_address; /* where the runtime reports tasks that are not if(0) */
   bool has_deferred;             /* a task of its own has been left to begin or to complete later */
   bool has_been_in_team;
+  bool counts_hold;   /* of the lock that it is taking, so no callback is to log that */
   uint16_t announced; /* a bit for each libgomp that it has used */
   unsigned rank;      /* the last that it logged */
   ParspanHints hints;

@@ -24,16 +24,12 @@ static double share_still_blocked(const ParspanReport *report) {
   return recorded_ns ? MIN(parspan_ratio(report->totals.blocked_ns, recorded_ns), 1) : 1;
 }
 
-static bool is_in_recorder(const ParspanRun *run, const ParspanOrigin *origin) {
-  return parspan_spot_is_recorders(&run->origins->spots.at[origin->function]);
-}
-
 /* The recorder's own samples stand for time that is not in the work. */
 static double program_share(const ParspanRun *run, const ParspanMix *mix) {
   double share = 0;
   for (uint32_t i = 0; i < mix->n_ingredients; i++) {
     const ParspanIngredient *part = &run->mixes->ingredients.at[mix->first_ingredient + i];
-    share += is_in_recorder(run, &run->origins->by_stack[part->stack]) ? 0 : part->share;
+    share += run->origins->by_stack[part->stack].is_in_recorder ? 0 : part->share;
   }
   return share;
 }
@@ -60,8 +56,7 @@ static void take_runtime_out_of_mix(ParspanBalance *balance, const ParspanReport
   for (uint32_t i = 0; i < mix->n_ingredients; i++) {
     const ParspanIngredient *part = &run->mixes->ingredients.at[mix->first_ingredient + i];
     const ParspanOrigin *origin = &run->origins->by_stack[part->stack];
-    if (!origin->is_in_runtime || origin->is_waiting || is_in_recorder(run, origin) ||
-        part->share <= 0)
+    if (!origin->is_in_runtime || origin->is_waiting || origin->is_in_recorder || part->share <= 0)
       continue;
     const ParspanRow *lock = lock_at(report, origin);
     if (!lock && mix->strand) /* a long strand is not for making coarser */

@@ -63,24 +63,11 @@ static void clear_code_row(void *row) {
   g_clear_pointer(&((ParspanCodeRow *)row)->callers, g_array_unref);
 }
 
-/* A wrapper's last call replaces it on the stack, and leaves a function of ours that the program
- * never called. Its samples go to the program's function, as they go to its line. */
-static uint32_t function_of(const ParspanOrigins *origins, uint32_t stack) {
-  static const char *const wrapped[] = {"GOMP_", "omp_", "__kmpc_", "tbb::", "pthread_",
-                                        "sem_",  "cnd_", "MPI_",    "mpi_"};
-  const ParspanOrigin *origin = &origins->by_stack[stack];
-  const ParspanSpot *spot = &origins->spots.at[origin->function];
-  bool is_internal = parspan_spot_is_recorders(spot);
-  for (size_t i = 0; is_internal && i < G_N_ELEMENTS(wrapped); i++)
-    is_internal = !g_str_has_prefix(spot->function, wrapped[i]);
-  return is_internal ? origin->owner : origin->function;
-}
-
 static ParspanShare *share_by(const ParspanReport *report, bool functions) {
   const ParspanOrigins *origins = report->run->origins;
   g_autofree uint32_t *keys = g_new(uint32_t, origins->n_stacks);
   for (uint32_t i = 0; i < origins->n_stacks; i++)
-    keys[i] = functions ? function_of(origins, i) : origins->by_stack[i].line;
+    keys[i] = functions ? origins->by_stack[i].function : origins->by_stack[i].line;
   return parspan_trial_share(report->outcome->trial, keys, origins->spots.count);
 }
 
@@ -103,9 +90,9 @@ static void credit_stack(const ParspanReport *report, ParspanCodeRow *rows, uint
   const ParspanOrigins *origins = report->run->origins;
   const ParspanStack *stacks = (const ParspanStack *)report->part->samples->stacks->data;
   for (uint32_t stack = leaf; stack; stack = stacks[stack].caller) {
-    uint32_t function = function_of(origins, stack);
+    uint32_t function = origins->by_stack[stack].function;
     const ParspanOrigin *above = &origins->by_stack[stacks[stack].caller];
-    uint32_t outer = function_of(origins, stacks[stack].caller);
+    uint32_t outer = above->function;
     if (outer == function || last_seen[function] == leaf)
       continue;
     last_seen[function] = leaf;
@@ -163,8 +150,4 @@ char *parspan_spot_where(const ParspanSpot *spot) {
   if (spot->line)
     return g_strdup_printf("%s:%u", basename(spot->file), spot->line);
   return g_strdup(spot->file ? basename(spot->file) : spot->module ? basename(spot->module) : "");
-}
-
-bool parspan_spot_is_recorders(const ParspanSpot *spot) {
-  return spot->module && g_str_has_prefix(basename(spot->module), "libparspan");
 }

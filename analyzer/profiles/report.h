@@ -162,7 +162,6 @@ void parspan_report_warn(ParspanReport *report, const char *format, ...) G_GNUC_
 
 /* "file.c:12"; for a function, its file or module. */
 char *parspan_spot_where(const ParspanSpot *spot);
-bool parspan_spot_is_recorders(const ParspanSpot *spot);
 const char *parspan_row_kind_name(const ParspanRow *row);
 const char *parspan_basis_name(ParspanBasis basis);
 /* "the task at file.c:12", "the serial code before file.c:9". */

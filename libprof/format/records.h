@@ -208,6 +208,11 @@ typedef enum {
   PARSPAN_RECORD_COUNTS = 0xd8,  /* for each COUNTED, its count plus 1, or 0 if not counted */
   PARSPAN_RECORD_PAUSE = 0xd9,   /* pause ticks */
 
+  /* Before an event: holds of locks since the last one that were only counted. For each site: it,
+   * twice their number plus 1 if they were of several locks, their ticks, and one of those locks,
+   * or 0 if they were shared. */
+  PARSPAN_RECORD_HOLDS = 0xdf,
+
   PARSPAN_RECORD_COST = 0xda,   /* an event's tag or 0, picoseconds, thousandths */
   PARSPAN_RECORD_JOB = 0xdc,    /* rank, size, host, calendar ns at birth, ranks on the host */
   PARSPAN_RECORD_STAYED = 0xdd, /* the EXIT before it did not come about */

@@ -16,6 +16,9 @@ static uint64_t take_record(ParspanDecoder *decoder, ParspanEvent *event) {
   case PARSPAN_RECORD_COUNTS:
     event->counts = fields;
     return 0;
+  case PARSPAN_RECORD_HOLDS:
+    event->holds = fields;
+    return 0;
   default:
     decoder->unknown_records++;
     return 0;

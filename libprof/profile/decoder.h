@@ -21,6 +21,7 @@ typedef struct {
 
   uint64_t resume_ticks; /* when the recorder went back to the program */
   ParspanCursor counts;  /* the fields of its COUNTS record; `at` is NULL if it has none */
+  ParspanCursor holds;   /* likewise, of its HOLDS record */
 } ParspanEvent;
 
 typedef struct {
@@ -79,7 +80,7 @@ static inline void parspan_event_make_bare(ParspanEvent *event) {
   if (G_UNLIKELY(!event->is_bare)) {
     event->is_bare = true;
     event->has_clock = false;
-    event->counts.at = NULL;
+    event->counts.at = event->holds.at = NULL;
   }
 }
 

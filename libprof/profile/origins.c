@@ -85,6 +85,8 @@ static ParspanOrigin read_code(Spots *spots, const ParspanCode *code) {
                           .is_spinning = code->spins,
                           .is_in_runtime = code->module && is_runtime(code->module)};
   const ParspanSourceName *name = NULL;
+  if (code->module && g_str_has_prefix(basename(code->module), "libparspan"))
+    return (ParspanOrigin){.is_in_runtime = true, .is_in_recorder = true};
   for (guint i = 0; code->names && i < code->names->len; i++) {
     name = &g_array_index(code->names, ParspanSourceName, i);
     if (is_users(code, name)) {
@@ -109,11 +111,14 @@ static ParspanOrigin read_code(Spots *spots, const ParspanCode *code) {
 }
 
 /* A library's code takes the user's line from its caller, and the outermost of their locks.
- * Whatever a runtime calls counts as the runtime's entry point. */
+ * Whatever a runtime calls counts as the runtime's entry point, and our own code as its caller. */
 static ParspanOrigin call(ParspanOrigin caller, ParspanOrigin code) {
   if (code.owner)
     return code;
-  caller.function = caller.is_in_runtime ? caller.function : code.function;
+  if (!caller.is_in_runtime) {
+    caller.is_in_recorder = code.is_in_recorder;
+    caller.function = code.is_in_recorder ? caller.function : code.function;
+  }
   caller.is_in_runtime |= code.is_in_runtime;
   caller.lock = caller.lock ? caller.lock : caller.is_in_runtime ? PARSPAN_HIDDEN_NONE : code.lock;
   caller.is_spinning |= code.is_spinning;

@@ -63,7 +63,8 @@ typedef struct {
   uint32_t stall;   /* an index of the stalls, or 0 */
   float stalled;    /* the share of its time that goes to that */
   ParspanThreadMode mode;
-  bool is_in_runtime; /* or in the loader or the recorder, on the owner's behalf */
+  bool is_in_runtime;  /* or in the loader or the recorder, on the owner's behalf */
+  bool is_in_recorder; /* or in what that has called */
 } ParspanOrigin;
 
 typedef struct {

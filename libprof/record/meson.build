@@ -16,6 +16,8 @@ record_lib = shared_library(
     'ending.c',
     'facts.c',
     'helpers.c',
+    'holds.c',
+    'jiffy.c',
     'message.c',
     'modules.c',
     'process.c',

@@ -69,6 +69,11 @@ void parspan_helpers_leave(void);
 uint64_t parspan_helpers_cpu_ns(void);
 void parspan_helpers_forget(void);
 
+/* holds.c */
+void parspan_holds_init(ParspanThread *thread);
+/* Writes the HOLDS record for the pending sites, before an event that ends `elapsed_ticks`. */
+uint8_t *parspan_holds_put(ParspanThread *thread, uint8_t *at, uint64_t elapsed_ticks);
+
 /* sites.c */
 void parspan_sites_forget(void);
 

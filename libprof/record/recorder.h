@@ -8,10 +8,11 @@
 #include "record/counter.h"
 #include "record/cputime.h"
 #include "record/guest.h"
+#include "record/holds-state.h"
 #include "record/tally.h"
 
 /* The longest event, with the records that may stand before it. */
-#define PARSPAN_EVENT_ROOM (112 + PARSPAN_COUNTS_ROOM)
+#define PARSPAN_EVENT_ROOM (112 + PARSPAN_COUNTS_ROOM + PARSPAN_HOLDS_ROOM)
 
 typedef struct ParspanThread {
   uint8_t *cursor;
@@ -38,6 +39,7 @@ typedef struct ParspanThread {
   uint64_t mask_hash; /* of the affinity that it last recorded */
   unsigned masks;
   uint64_t asked_ticks;
+  uint64_t preempted_ticks; /* up to then, with the switches and our long pauses */
   ParspanCpuTime cpu;
   ParspanCounter counter;
   ParspanCounter sample_guard; /* see guard_samples() */
@@ -49,6 +51,7 @@ typedef struct ParspanThread {
   clockid_t cpu_clock;
   struct ParspanThread *next, *previous;
   ParspanTally tally;
+  ParspanHolds holds;
 
   /* Events go here once recording has stopped, so the hot path needs no test for that. */
   struct {
@@ -367,6 +370,7 @@ static inline void parspan_emit_lock_attempt(ParspanThread *thread) {
         parspan_varint_put(parspan_event_open_at(thread, PARSPAN_EVENT_LOCK_SPUN, now), spun));
   }
   thread->attempt_cursor = thread->cursor;
+  parspan_hold_counter.to_count = 0; /* only a logged hold can end the wait */
   thread->attempt_ticks = now > thread->last_ticks ? now : thread->last_ticks;
 }
 

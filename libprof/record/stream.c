@@ -5,13 +5,19 @@
 #define EXPIRY_NS 1000000.0
 /* No page fault or context switch is this quick. If one were, it would count for a later strand. */
 #define EVENTLESS_NS 250.0
+/* In a virtual machine, losing the CPU and getting it back can take this much CPU time. */
+#define SWITCH_NS 200000.0
 #define SPEED_TEST_ROUNDS 600U
+
+static void allow_inline(ParspanThread *thread) {
+  thread->inline_limit = thread->has_counters ? NULL : thread->limit;
+}
 
 static void write_into(ParspanThread *thread, ParspanChunkHeader *chunk, size_t size) {
   thread->chunk = chunk;
   thread->cursor = parspan_chunk_records(chunk);
   thread->limit = (uint8_t *)chunk + size - PARSPAN_EVENT_ROOM;
-  thread->inline_limit = thread->has_counters ? NULL : thread->limit;
+  allow_inline(thread);
   thread->last_address = 0;
   memset(thread->tokens, 0, sizeof thread->tokens);
 }
@@ -66,6 +72,11 @@ static uint64_t read_cycles(ParspanThread *thread) {
   return counted ? cycles + 1 : 0;
 }
 
+static void note_absence(ParspanThread *thread, double ns) {
+  if (ns > LONG_INTERVAL_NS)
+    thread->preempted_ticks += (uint64_t)((ns + SWITCH_NS) * parspan_process.ticks_per_ns);
+}
+
 /* Writes the counts, then restarts the counters and the clock, so that what the recorder has done
  * since `now` is charged to nobody. */
 static uint8_t *end_pause(ParspanThread *thread, uint64_t now) {
@@ -86,8 +97,12 @@ static uint8_t *put_pause(ParspanThread *thread, uint64_t now) {
   return end;
 }
 
-static uint8_t *put_event(const ParspanThread *thread, uint8_t *at, ParspanTag tag, uint64_t delta,
+static uint8_t *put_event(ParspanThread *thread, uint8_t *at, ParspanTag tag, uint64_t delta,
                           uint64_t cycles) {
+  if (thread->holds.n_pending) {
+    allow_inline(thread);
+    at = parspan_holds_put(thread, at, delta);
+  }
   *at++ = (uint8_t)tag;
   at = parspan_varint_put(at, delta);
   return thread->counts_cycles ? parspan_varint_put(at, cycles) : at;
@@ -115,6 +130,7 @@ static uint64_t speed_test(ParspanThread *thread, uint64_t now) {
 static uint8_t *put_clock(ParspanThread *thread, uint64_t now, ParspanStretch stretch) {
   uint64_t speed_test_ticks = speed_test(thread, now);
   uint8_t *at = end_pause(thread, now);
+  note_absence(thread, (double)(thread->last_ticks - now) / parspan_process.ticks_per_ns);
   thread->stretch_counted = true;
   thread->stretch_cycles = 0;
   thread->asked_ticks = thread->last_ticks;
@@ -130,11 +146,12 @@ static uint8_t *ask_kernel(ParspanThread *thread, uint64_t now) {
   double wall_ns = (double)(now - thread->asked_ticks) / parspan_process.ticks_per_ns;
   parspan_tally_read_software(&thread->tally);
   ParspanStretch stretch = parspan_cpu_time_advance(&thread->cpu, (uint64_t)wall_ns);
+  double preempted_ns = wall_ns - (double)(stretch.cpu_ns + stretch.blocked_ns);
+  note_absence(thread, preempted_ns);
   bool is_full = thread->cursor >= thread->limit;
   if (is_full)
     next_chunk(thread);
-  if (thread->masks && wall_ns > (double)(stretch.cpu_ns + stretch.blocked_ns) + EXPIRY_NS &&
-      !parspan_holds_spin_lock)
+  if (thread->masks && preempted_ns > EXPIRY_NS && !parspan_holds_spin_lock)
     parspan_thread_record_affinity(thread); /* the program may have pinned it since */
   /* A system call is a likely place to be pre-empted, and that must not excuse a later sleep. */
   if (is_full || parspan_arch_ticks() - now > thread->long_ticks)
@@ -216,6 +233,7 @@ void parspan_stream_init(ParspanThread *thread, uint64_t birth_ticks) {
                                 ? (uint64_t)(EVENTLESS_NS * parspan_process.ticks_per_ns)
                                 : UINT64_MAX;
   parspan_tally_open(&thread->tally);
+  parspan_holds_init(thread);
   next_chunk(thread);
   parspan_tally_skip_software(&thread->tally);
 }

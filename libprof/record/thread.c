@@ -44,6 +44,7 @@ static void delist(ParspanThread *thread) {
 static void detach(ParspanTag last_event) {
   ParspanThread *thread = parspan_thread;
   parspan_emit(thread, last_event);
+  parspan_hold_counter = (ParspanHoldCounter){0};
   parspan_thread = NULL;
   parspan_stream_close(thread);
   parspan_counter_close(&thread->counter);
@@ -219,5 +220,6 @@ uint64_t parspan_threads_finish(bool is_final) {
 
 void parspan_threads_forget(void) {
   threads = (__typeof__(threads)){0};
+  parspan_hold_counter = (ParspanHoldCounter){0};
   parspan_thread = NULL;
 }

@@ -2,6 +2,7 @@
  * whoever takes the mutex follows the signals so far, unless it is known to wait for others. */
 #include "wrap/conditions.h"
 
+#include "record/holds.h"
 #include "wrap/next.h"
 #include "wrap/objects.h"
 #include "wrap/wrap.h"
@@ -19,12 +20,13 @@ typedef struct {
 static PARSPAN_THREAD_LOCAL struct {
   Role roles[ROLES];
   unsigned n_roles;
-  const void *last_mutex;
-  const ParspanObject *signalled; /* since it took that */
 } own;
+
+PARSPAN_THREAD_LOCAL ParspanLastMutex parspan_last_mutex;
 
 static void forget_roles(void) {
   own = (__typeof__(own)){0};
+  parspan_last_mutex = (ParspanLastMutex){0};
 }
 
 __attribute__((constructor)) static void follow_forks(void) {
@@ -77,11 +79,8 @@ static void follow(ParspanThread *thread, const ParspanObject *object, ParspanTa
 }
 
 /* Workers that wait for jobs, and signal that one is done, do not follow each other. */
-void parspan_conditions_enter(ParspanThread *thread, const void *address) {
-  own.last_mutex = address;
-  own.signalled = NULL;
-  const ParspanObject *mutex = parspan_object_find(address);
-  for (size_t i = 0; mutex && i < PARSPAN_CONDITIONS_OF_MUTEX; i++) {
+void parspan_conditions_follow(ParspanThread *thread, const ParspanObject *mutex) {
+  for (size_t i = 0; i < PARSPAN_CONDITIONS_OF_MUTEX; i++) {
     const ParspanObject *condition = condition_of(mutex, i);
     if (condition && !only_signals(role_at(condition)))
       follow(thread, condition, PARSPAN_TAKEN_AT_ONCE);
@@ -91,11 +90,11 @@ void parspan_conditions_enter(ParspanThread *thread, const void *address) {
 }
 
 /* A producer may signal only after this, or only when a consumer sleeps. */
-void parspan_conditions_leave(ParspanThread *thread, const void *address) {
-  const ParspanObject *mutex = parspan_object_find(address);
-  for (size_t i = 0; mutex && i < PARSPAN_CONDITIONS_OF_MUTEX; i++) {
+void parspan_conditions_give(ParspanThread *thread, const ParspanObject *mutex) {
+  for (size_t i = 0; i < PARSPAN_CONDITIONS_OF_MUTEX; i++) {
     ParspanObject *condition = condition_of(mutex, i);
-    if (condition && condition != own.signalled && only_signals(role_at(condition))) {
+    if (condition && condition != parspan_last_mutex.signalled &&
+        only_signals(role_at(condition))) {
       give(thread, condition);
       condition->ended++;
     }
@@ -106,8 +105,8 @@ void parspan_conditions_leave(ParspanThread *thread, const void *address) {
  * They gave to the mutex as they began to wait. */
 static ParspanObject *begin_signal(ParspanThread *thread, const void *address, bool is_for_all) {
   ParspanObject *condition = parspan_object_claim(address);
-  if (!condition->mutex && own.last_mutex) /* a guess, until somebody waits */
-    pair(condition, parspan_object_claim(own.last_mutex));
+  if (!condition->mutex && parspan_last_mutex.address) /* a guess, until somebody waits */
+    pair(condition, parspan_object_claim(parspan_last_mutex.address));
   const ParspanObject *mutex = condition->mutex;
   if (mutex && role_at(mutex)->has_waited)
     follow(thread, mutex, PARSPAN_TAKEN_AT_ONCE);
@@ -115,7 +114,7 @@ static ParspanObject *begin_signal(ParspanThread *thread, const void *address, b
     follow(thread, mutex, PARSPAN_TAKEN_PERHAPS);
   give(thread, condition);
   role_at(condition)->has_signalled = true;
-  own.signalled = condition;
+  parspan_last_mutex.signalled = condition;
   return condition;
 }
 
@@ -153,7 +152,7 @@ static void begin_wait(Wait *wait, const void *cond) {
   pair(wait->condition, mutex);
   role_at(wait->condition)->has_waited = true;
   role_at(mutex)->has_waited = true;
-  parspan_emit_address(wait->thread, PARSPAN_EVENT_UNLOCK, 0, (uintptr_t)wait->mutex);
+  parspan_hold_end(wait->thread, wait->mutex, wait->caller);
   parspan_conditions_leave(wait->thread, wait->mutex);
   give(wait->thread, mutex);
   wait->ended = wait->condition->ended;
@@ -163,8 +162,11 @@ static void begin_wait(Wait *wait, const void *cond) {
 static void end_wait(const Wait *wait) {
   uint64_t number = role_at(wait->condition)->followed = wait->condition->begun;
   parspan_end_wait(wait->thread, wait->condition, number, number > wait->ended);
-  parspan_emit_address(wait->thread, PARSPAN_EVENT_LOCK,
-                       parspan_site_at(PARSPAN_SITE_MUTEX, wait->caller), (uintptr_t)wait->mutex);
+  parspan_hold_log(wait->thread,
+                   &(ParspanTaken){.caller = wait->caller,
+                                   .lock = wait->mutex,
+                                   .site = parspan_site_at(PARSPAN_SITE_MUTEX, wait->caller),
+                                   .has_waited = true});
   parspan_conditions_enter(wait->thread, wait->mutex);
 }
 

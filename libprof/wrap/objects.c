@@ -6,13 +6,13 @@
 #define PROBES 4U
 
 static ParspanObject objects[PARSPAN_HAND_OVER_KEYS];
-static _Atomic bool is_used;
+_Atomic bool parspan_has_objects;
 
 /* The child has a part of its own, whose numbers start again. */
 static void forget_objects(void) {
-  if (is_used)
+  if (parspan_has_objects)
     memset(objects, 0, sizeof objects);
-  is_used = false;
+  parspan_has_objects = false;
 }
 
 __attribute__((constructor)) static void follow_forks(void) {
@@ -24,8 +24,8 @@ static ParspanObject *probe(const void *address, unsigned step) {
   return &objects[(hash + step) % PARSPAN_HAND_OVER_KEYS];
 }
 
-ParspanObject *parspan_object_find(const void *address) {
-  for (unsigned step = 0; is_used && step < PROBES; step++) {
+ParspanObject *parspan_object_search(const void *address) {
+  for (unsigned step = 0; step < PROBES; step++) {
     ParspanObject *object = probe(address, step);
     const void *owner = object->address;
     if (!owner || owner == address)
@@ -49,8 +49,8 @@ static ParspanObject *evict_for(const void *address) {
 }
 
 ParspanObject *parspan_object_claim(const void *address) {
-  if (!is_used)
-    is_used = true;
+  if (!parspan_has_objects)
+    parspan_has_objects = true;
   for (unsigned step = 0; step < PROBES; step++) {
     ParspanObject *object = probe(address, step);
     const void *owner = object->address;

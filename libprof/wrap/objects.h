@@ -22,8 +22,14 @@ typedef struct ParspanObject {
   _Atomic uint32_t offset;  /* `begun` modulo `parties`, between two rounds */
 } __attribute__((aligned(64))) ParspanObject;
 
+extern _Atomic bool parspan_has_objects __attribute__((visibility("hidden")));
+ParspanObject *parspan_object_search(const void *address);
+
 /* NULL if it has none. */
-ParspanObject *parspan_object_find(const void *address);
+static inline ParspanObject *parspan_object_find(const void *address) {
+  return parspan_has_objects ? parspan_object_search(address) : NULL;
+}
+
 ParspanObject *parspan_object_claim(const void *address);
 
 /* Call before the step that lets another thread go on, and count it as `ended` after. Returns the

@@ -157,6 +157,39 @@ static void test_impossible_interval(void) {
   g_assert_false(report->complete);
 }
 
+/* A task counts 100 holds in each of four milliseconds, of locks that are `step` apart. */
+static ParspanReport *report_counted_holds(bool are_mixed, uint64_t step, uint64_t held_ns) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  EMIT(script->main, 0, SPAWN, SITE(TASK));
+  EMIT(script->main, 0, BEGIN_LAST);
+  for (uint64_t i = 0; i < 4; i++) {
+    thread_record(script->main, PARSPAN_RECORD_HOLDS,
+                  PARSPAN_FIELDS(PARSPAN_NUMBER(SITE(MUTEX)), PARSPAN_NUMBER(200 + are_mixed),
+                                 PARSPAN_NUMBER(held_ns), PARSPAN_NUMBER(8 + i * step)));
+    EMIT(script->main, 1 * MS, TICK);
+  }
+  EMIT(script->main, 0, END);
+  return script_report(script);
+}
+
+static void test_counted_holds(void) {
+  static const struct {
+    bool are_mixed;
+    uint64_t step, each_us, held_us, locked_us;
+  } cases[] = {{false, 0, 500, 2000, 2000},
+               {false, 8, 500, 2000, 500},
+               {true, 0, 500, 2000, 1500},
+               {true, 8, 500, 2000, 0},
+               {false, 0, 3000, 4000, 4000}};
+  for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+    g_autoptr(ParspanReport) report =
+        report_counted_holds(cases[i].are_mixed, cases[i].step, cases[i].each_us * US);
+    g_assert_cmpuint(report_row(report, SITE(MUTEX))->facts.waits, ==, 400);
+    g_assert_cmpuint(report_row(report, SITE(MUTEX))->facts.held_ns, ==, cases[i].held_us * US);
+    g_assert_cmpuint(report->outcome->locked_ns, ==, cases[i].locked_us * US);
+  }
+}
+
 static void test_overhead_and_idle(void) {
   g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
   Thread *worker = script_add_thread(script, 0);
@@ -187,6 +220,7 @@ int main(int argc, char **argv) {
   g_test_add_func("/clocks/long-strands", test_long_strands);
   g_test_add_func("/clocks/long-sleep", test_long_sleep);
   g_test_add_func("/clocks/impossible-interval", test_impossible_interval);
+  g_test_add_func("/clocks/counted-holds", test_counted_holds);
   g_test_add_func("/clocks/overhead-and-idle", test_overhead_and_idle);
   return g_test_run();
 }

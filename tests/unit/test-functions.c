@@ -49,8 +49,8 @@ static void test_recorders_own_functions_are_not_listed(void) {
   EMIT(script->main, 0, END);
   g_autoptr(ParspanReport) report = script_report(script);
   g_assert_null(named(report->functions, "log_lock"));
-  assert_code(named(report->functions, "update"), 20, 20);
-  assert_code(named(report->functions, "GOMP_critical_end"), 10, 10);
+  g_assert_null(named(report->functions, "GOMP_critical_end"));
+  assert_code(named(report->functions, "update"), 30, 30);
   g_assert_cmpuint(named(report->functions, "update")->total_work_ns, ==, 30 * MS);
 }
 

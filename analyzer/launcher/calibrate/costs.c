@@ -17,6 +17,7 @@ static const struct {
 } workloads[] = {
     {"tick", {0}},
     {"lock", {PARSPAN_EVENT_LOCK, PARSPAN_EVENT_LOCK_SHARED, PARSPAN_EVENT_UNLOCK}},
+    {"counted", {PARSPAN_RECORD_HOLDS}},
     {"calls", {PARSPAN_EVENT_CALL}},
     {"libgomp", {PARSPAN_EVENT_SPAWN, PARSPAN_EVENT_END, PARSPAN_EVENT_WAIT}},
     {"libomp",

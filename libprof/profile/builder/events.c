@@ -146,7 +146,10 @@ __attribute__((noinline)) static void charge_and_apply(ParspanBuilder *builder, 
   const ParspanTotals *totals = &builder->graph->totals;
   ParspanTaskUsage before = {
       .tasks = 0, .overhead_ns = totals->overhead_ns, .lock_wait_ns = totals->lock_wait_ns};
+  uint64_t busy_ns = stream->top ? stream->top->busy_ns : 0;
   parspan_interval_charge(builder, stream, ready_ns);
+  if (G_UNLIKELY(stream->event.holds.at) && stream->top)
+    parspan_locks_take_counted(builder, stream, stream->top->busy_ns - busy_ns);
   /* The runtime's time is that of the task which it starts or resumes, or of the team it ends. */
   bool ends_team = stream->event.tag == PARSPAN_EVENT_LEAVE_TEAM;
   if (ends_team)

@@ -123,6 +123,17 @@ static bool charge_opaque(ParspanBuilder *builder, Stream *stream, const Interva
   return is_mpi(builder, site);
 }
 
+static uint64_t take_counting_cost(ParspanBuilder *builder, const Stream *stream,
+                                   Interval *interval) {
+  ParspanEventCost cost = builder->part->costs.of[PARSPAN_RECORD_HOLDS];
+  double ps = MIN((double)parspan_locks_number_counted(builder, stream) * cost.ps,
+                  (double)interval->cost_ns * MIN(cost.share, LARGEST_OWN_SHARE));
+  uint64_t own_ns = (uint64_t)(ps / 1000);
+  interval->cost_ns -= own_ns;
+  builder->graph->totals.paused_ns += own_ns;
+  return own_ns;
+}
+
 /* A team of one has nobody to wait for. */
 static bool is_leaving_alone(const Task *task, uint8_t tag) {
   const Member *member = task && tag == PARSPAN_EVENT_LEAVE_TEAM ? parspan_task_member(task) : NULL;
@@ -167,6 +178,8 @@ void parspan_interval_charge(ParspanBuilder *builder, Stream *stream, uint64_t r
   uint64_t own_ns = builder->part->costs.are_known
                         ? parspan_interval_take_own_cost(builder, stream, &interval)
                         : 0;
+  if (G_UNLIKELY(stream->event.holds.at))
+    own_ns += take_counting_cost(builder, stream, &interval);
   Interval wait = {.wall_ns = interval.wall_ns - MIN(own_ns, interval.wall_ns),
                    .cost_ns = interval.cost_ns};
   if (waited) {

@@ -2,6 +2,8 @@
  */
 #include "profile/builder/state.h"
 
+#include "profile/fields.h"
+
 #include <string.h>
 
 /* Keeps a search short where a thread takes locks that other threads release. */
@@ -11,6 +13,7 @@ typedef struct {
   uint64_t held_ns;
   uint64_t epoch;
   uint64_t epoch_held_ns;
+  uint64_t drawn_epoch; /* 1 + the last in which it stood for several locks */
   uint64_t longest_ns;
   uint32_t site; /* of the longest hold */
   uint32_t number;
@@ -144,6 +147,61 @@ void parspan_on_lock(ParspanBuilder *builder, Stream *stream) {
   PARSPAN_VECTOR_PUSH(stream->locks, address, site, 1,
                       stream->event.tag == PARSPAN_EVENT_LOCK_SHARED, stream->top,
                       stream->top->path_ns);
+}
+
+typedef struct {
+  uint32_t site;
+  uint64_t count;
+  bool is_mixed;
+  uint64_t ticks;
+  uint64_t address;
+} CountedHolds;
+
+static bool read_counted(const ParspanBuilder *builder, ParspanCursor *fields,
+                         CountedHolds *holds) {
+  holds->site = parspan_sites_find(builder->sites, parspan_cursor_number(fields));
+  uint32_t code = parspan_cursor_small(fields);
+  holds->count = code / 2;
+  holds->is_mixed = code % 2;
+  holds->ticks = parspan_cursor_number(fields);
+  holds->address = parspan_cursor_number(fields);
+  return !fields->overrun;
+}
+
+uint64_t parspan_locks_number_counted(const ParspanBuilder *builder, const Stream *stream) {
+  ParspanCursor fields = stream->event.holds;
+  uint64_t count = 0;
+  for (CountedHolds holds; read_counted(builder, &fields, &holds);)
+    count += holds.count;
+  return count;
+}
+
+/* The one lock that stands for several was drawn at random, so on average each gets its due. Among
+ * very many, any that is drawn would seem the busiest, so the first time in a stretch is let go. */
+static bool stands_for(ParspanBuilder *builder, const CountedHolds *holds) {
+  if (!holds->is_mixed)
+    return true;
+  LockTotal *total = total_of(builder, holds->address);
+  bool was_drawn = total->drawn_epoch == builder->epoch + 1;
+  total->drawn_epoch = builder->epoch + 1;
+  return was_drawn;
+}
+
+/* Time with no count is that of an earlier hold, which has turned out to be long. */
+void parspan_locks_take_counted(ParspanBuilder *builder, Stream *stream, uint64_t busy_ns) {
+  const ParspanPart *part = builder->part;
+  const Task *task = stream->top;
+  ParspanCursor fields = stream->event.holds;
+  for (CountedHolds holds; !builder->graph->is_outside && read_counted(builder, &fields, &holds);) {
+    uint64_t held_ns = MIN(parspan_part_ticks_to_ns(part, part->birth_ticks + holds.ticks),
+                           holds.count ? busy_ns : task->path_ns);
+    builder->graph->facts[holds.site].waits += holds.count;
+    builder->graph->facts[holds.site].held_ns += held_ns;
+    if (holds.address && held_ns && stands_for(builder, &holds))
+      note_hold(builder->graph, stream,
+                add_hold(builder, holds.address, holds.site, held_ns, task->is_main), holds.site,
+                held_ns);
+  }
 }
 
 /* A hold is the holder's own time and the span of the tasks that it waits for meanwhile. A team

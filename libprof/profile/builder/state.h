@@ -575,6 +575,9 @@ EventFunc parspan_on_lock, parspan_on_unlock, parspan_locks_close;
 /* Of very many, those that were held less than most start again from nothing. No stream may have a
  * hold. */
 void parspan_locks_forget(ParspanBuilder *builder);
+/* For an event with a HOLDS record. The second comes after its task has been charged `busy_ns`. */
+uint64_t parspan_locks_number_counted(const ParspanBuilder *builder, const Stream *stream);
+void parspan_locks_take_counted(ParspanBuilder *builder, Stream *stream, uint64_t busy_ns);
 /* Locks held after this cannot overlap with those held before. */
 void parspan_locks_end_epoch(ParspanBuilder *builder);
 /* A task that held the lock all its life. */

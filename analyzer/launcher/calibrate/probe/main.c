@@ -100,6 +100,7 @@ int main(int argc, char **argv) {
   bool is_libomp = openmp && dlsym(openmp, "__kmpc_fork_call");
   const Trial trials[] = {{"tick", &parspan_workload_ticks, load(LIBC_SO)},
                           {"lock", &parspan_workload_locks, load(LIBC_SO)},
+                          {"counted", &parspan_workload_counted_locks, load(LIBC_SO)},
                           {"libomp", &parspan_workload_libomp, is_libomp ? openmp : NULL},
                           {"calls", &parspan_workload_libomp_calls, is_libomp ? openmp : NULL},
                           {"libgomp", &parspan_workload_libgomp, is_libomp ? NULL : openmp},

@@ -12,8 +12,8 @@ typedef struct {
 } ParspanWorkload;
 
 extern const ParspanWorkload parspan_workload_ticks, parspan_workload_locks,
-    parspan_workload_libomp, parspan_workload_libomp_calls, parspan_workload_libgomp,
-    parspan_workload_libgomp_calls, parspan_workload_tbb;
+    parspan_workload_counted_locks, parspan_workload_libomp, parspan_workload_libomp_calls,
+    parspan_workload_libgomp, parspan_workload_libgomp_calls, parspan_workload_tbb;
 
 /* basics.c */
 uint64_t parspan_stopwatch_start(void);
