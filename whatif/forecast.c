@@ -104,6 +104,16 @@ uint64_t parspan_forecast_time_ns(const ParspanOutcome *outcome, uint32_t cores)
   return parspan_outcome_with_job_ns(outcome, parspan_forecast_own_ns(outcome, cores), cores);
 }
 
+uint64_t parspan_forecast_rough_ns(const ParspanOutcome *outcome, uint32_t cores) {
+  if (cores == 1)
+    return outcome->one_core_ns;
+  g_autofree ParspanDemands *demands = parspan_demands_on(outcome, cores, PARSPAN_LIKELY);
+  double span_ns = (double)outcome->blocked_span_ns;
+  double ns = span_ns + MAX(busy_ns(outcome, cores) + demands->added_ns - span_ns, 0) / cores;
+  return parspan_whole(MAX(ns, MAX(demands->locked_ns, (double)outcome->locked_span_ns)) +
+                       demands->team_ns);
+}
+
 uint64_t parspan_forecast_ideal_ns(const ParspanOutcome *outcome, uint32_t cores) {
   if (cores == 1)
     return MAX(outcome->work_ns + outcome->core_blocked_ns, outcome->blocked_span_ns);

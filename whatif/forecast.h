@@ -30,3 +30,5 @@ double parspan_forecast_gain(const ParspanOutcome *changed, uint32_t cores);
 uint64_t parspan_forecast_own_ns(const ParspanOutcome *outcome, uint32_t cores);
 /* Likewise, if the runtime cost nothing, and no thread slowed another. */
 uint64_t parspan_forecast_ideal_ns(const ParspanOutcome *outcome, uint32_t cores);
+/* A rank's own time without a simulation: its span, and its other work divided evenly. */
+uint64_t parspan_forecast_rough_ns(const ParspanOutcome *outcome, uint32_t cores);

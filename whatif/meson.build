@@ -12,6 +12,7 @@ whatif_lib = static_library(
     'job/graph.c',
     'job/outcome.c',
     'job/path.c',
+    'job/slowness.c',
     'layout.c',
     'locks.c',
     'machine.c',

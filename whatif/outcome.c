@@ -190,7 +190,9 @@ double parspan_outcome_ceiling(const ParspanOutcome *outcome) {
 }
 
 double parspan_outcome_lock_bound(const ParspanOutcome *outcome) {
-  return parspan_speedup_bound((double)outcome->one_core_ns, (double)outcome->locked_span_ns);
+  return parspan_speedup_bound(
+      (double)parspan_outcome_with_job_ns(outcome, outcome->one_core_ns, 1),
+      (double)parspan_outcome_with_job_ns(outcome, outcome->locked_span_ns, 0));
 }
 
 /* Threads that mostly sleep need no CPU each. */

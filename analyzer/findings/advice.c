@@ -3,6 +3,7 @@
 
 #include "findings/remedy.h"
 #include "profile/progress.h"
+#include "profiles/order.h"
 
 #include <string.h>
 
@@ -60,12 +61,23 @@ static bool was_tried(const GArray *changes, const ParspanRemedy *remedy) {
   return false;
 }
 
+/* Changes are made to the advice's own report, whichever rank they were found in. */
+static void retarget(const ParspanRun *run, GArray *changes) {
+  for (guint i = 0; i < changes->len; i++) {
+    ParspanTarget **target = &g_array_index(changes, ParspanChange, i).target;
+    g_autoptr(ParspanTarget) other = *target;
+    *target = parspan_target_parse(run, other->text, NULL) ?: parspan_target_new_absent(run, other);
+  }
+}
+
 static Candidate try_loss(const ParspanAdvice *advice, const ParspanWaste *loss) {
   Candidate candidate = {.remedy = parspan_remedy_find(loss, advice->cores),
                          .kind = parspan_kind_of(loss)};
   const GArray *more = candidate.remedy.changes;
   if (!more->len || was_tried(advice->changes, &candidate.remedy))
     return candidate;
+  if (loss->report == advice->holder)
+    retarget(advice->report->run, candidate.remedy.changes);
   g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(ParspanChange));
   g_array_append_vals(g_array_append_vals(all, advice->changes->data, advice->changes->len),
                       more->data, more->len);
@@ -77,6 +89,10 @@ static Candidate try_loss(const ParspanAdvice *advice, const ParspanWaste *loss)
 /* Its `after` is NULL if there is none. All are made first, so that a job is read once for them. */
 static Candidate find_best(const ParspanAdvice *advice, const ParspanReport *latest) {
   g_autoptr(GArray) losses = parspan_losses_expect(latest, advice->cores);
+  g_autoptr(GArray) others =
+      advice->holder ? parspan_losses_expect(advice->holder, advice->cores) : NULL;
+  if (others)
+    g_array_prepend_vals(losses, others->data, MIN(others->len, MOST_CANDIDATES / 2));
   guint most = CLAMP(MOST_STRAND_PASSES / parspan_outcome_count_strands(latest->outcome), 1,
                      MOST_CANDIDATES);
   Candidate all[MOST_CANDIDATES];
@@ -187,6 +203,7 @@ ParspanAdvice *parspan_advice_new(const ParspanReport *report, uint32_t cores,
                                   char *const *source) {
   ParspanAdvice *advice = g_new(ParspanAdvice, 1);
   *advice = (ParspanAdvice){.report = report,
+                            .holder = parspan_report_read_holder(report, cores),
                             .cores = cores,
                             .goal = PARSPAN_AMPLE * cores,
                             .time_ns = parspan_forecast_time_ns(report->outcome, cores),
@@ -207,6 +224,7 @@ ParspanAdvice *parspan_advice_new(const ParspanReport *report, uint32_t cores,
 }
 
 void parspan_advice_free(ParspanAdvice *advice) {
+  g_clear_pointer(&advice->holder, parspan_report_free);
   g_array_unref(advice->steps);
   g_array_unref(advice->changes);
   g_ptr_array_unref(advice->limits);

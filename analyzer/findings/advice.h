@@ -19,6 +19,7 @@ typedef struct {
 
 typedef struct {
   const ParspanReport *report;
+  ParspanReport *holder; /* of a job: another rank that holds it back, or NULL */
   uint32_t cores;
   double goal; /* the parallelism that is enough for them */
   uint64_t time_ns;

@@ -73,6 +73,11 @@ ParspanProblem *parspan_diagnosis_find_problem(ParspanDiagnosis *diagnosis,
   if (loss->row)
     set_place(problem, parspan_waste_shown_row(loss));
   if (loss->source == PARSPAN_WASTE_RANKS) {
+    const ParspanSourceName *name = &loss->row->site->name;
+    if (!name->line) {
+      g_free(problem->place);
+      problem->place = g_strdup(name->function ? name->function : "its code");
+    }
     problem->site_kind = NULL;
     problem->is_of_rank = true;
     problem->rank = parspan_report_order(loss->report)->late.rank;
@@ -247,6 +252,8 @@ char *parspan_problem_describe(const ParspanProblem *problem) {
   GString *text = g_string_new(problem->kind->problem);
   if (problem->place)
     g_string_append_printf(text, " %s", problem->place);
+  if (problem->is_of_holder)
+    g_string_append_printf(text, " on rank %u", problem->rank);
   if (problem->n_others)
     g_string_append_printf(text, ", and in %u more like it", problem->n_others);
   g_string_append_printf(text, ".%s%s", problem->explanation ? " " : "",

@@ -18,6 +18,7 @@ typedef struct {
   bool is_expected;       /* by the forecast, whether or not the recorded run had it */
   bool is_unpriced;       /* it is there, but nothing shows its cost */
   bool is_moot;           /* it has no fix that would help, or another problem has the same */
+  bool is_of_holder;      /* its fix was found in the rank that holds the job back */
   bool is_out_of_reach;   /* it is much of the forecast, but no what-if can express its fix */
   uint32_t n_others;      /* sites that it stands for too */
   double lost_ns;

@@ -3,6 +3,7 @@
 
 #include "findings/remedy.h"
 #include "profile/progress.h"
+#include "profiles/order.h"
 #include "profiles/source.h"
 
 /* Each gain takes more passes over the graph, so a huge one has them for its worst findings. */
@@ -29,8 +30,8 @@ static Subject *subject_of(GArray *subjects, ParspanProblem *problem, const Pars
   return &g_array_index(subjects, Subject, subjects->len - 1);
 }
 
-static void add_expected(ParspanDiagnosis *diagnosis, GArray *subjects) {
-  const ParspanReport *report = diagnosis->report;
+static void add_expected(ParspanDiagnosis *diagnosis, const ParspanReport *report,
+                         GArray *subjects) {
   g_autoptr(GArray) losses = parspan_losses_expect(report, diagnosis->cores);
   double all_ns = (double)diagnosis->cores *
                   (double)MAX(parspan_forecast_time_ns(report->outcome, diagnosis->cores), 1);
@@ -41,6 +42,13 @@ static void add_expected(ParspanDiagnosis *diagnosis, GArray *subjects) {
         (!kind->cure && !(loss->source & (PARSPAN_WASTE_IDLE | PARSPAN_WASTE_FAULTS))))
       continue;
     ParspanProblem *problem = parspan_diagnosis_find_problem(diagnosis, loss);
+    if (problem->is_of_holder && report == diagnosis->report)
+      continue;
+    if (report != diagnosis->report) {
+      problem->is_of_holder = problem->is_of_rank = true;
+      problem->rank = report->part->job.rank;
+      g_clear_pointer(&problem->worst_process, g_free);
+    }
     subject_of(subjects, problem, loss)->share += loss->ns / all_ns;
     problem->is_expected = true;
     problem->is_unpriced = loss->row->stall && !loss->row->facts.wait_ns;
@@ -61,7 +69,8 @@ static void add_measured(ParspanDiagnosis *diagnosis, GArray *subjects) {
     const ParspanWaste *loss = &g_array_index(losses, ParspanWaste, i);
     ParspanProblem *problem =
         parspan_kind_of(loss)->name ? parspan_diagnosis_find_problem(diagnosis, loss) : NULL;
-    if (!problem || (problem->severity < PARSPAN_LEAST_SEVERITY && !problem->is_expected))
+    if (!problem || problem->is_of_holder ||
+        (problem->severity < PARSPAN_LEAST_SEVERITY && !problem->is_expected))
       continue;
     Subject *subject = subject_of(subjects, problem, loss);
     /* In a job, some of a rank's waiting in MPI has been blamed on its cause. */
@@ -100,7 +109,7 @@ static ParspanScenario *scenario_for(const ParspanReport *base, const Subject *s
 }
 
 static void forecast_gains(const ParspanDiagnosis *diagnosis, const Subject *subject) {
-  const ParspanReport *base = diagnosis->report;
+  const ParspanReport *base = subject->loss.report;
   ParspanProblem *problem = subject->problem;
   ParspanCure cure = problem->kind->cure;
   g_autoptr(ParspanOutcome) after = subject->after;
@@ -139,7 +148,7 @@ static bool is_much(const Subject *subject) {
 
 static void predict(const ParspanDiagnosis *diagnosis, Subject *subject, GHashTable *fixes,
                     char *const *source) {
-  const ParspanReport *base = diagnosis->report;
+  const ParspanReport *base = subject->loss.report;
   ParspanProblem *problem = subject->problem;
   g_auto(ParspanRemedy) remedy = parspan_remedy_find(
       &subject->loss, MAX(diagnosis->cores, parspan_outcome_cores(base->outcome)));
@@ -168,7 +177,10 @@ static int by_share(const void *a, const void *b) {
 void parspan_diagnosis_predict(ParspanDiagnosis *diagnosis, char *const *source) {
   g_autoptr(GArray) subjects = g_array_new(FALSE, FALSE, sizeof(Subject));
   g_autoptr(GHashTable) fixes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-  add_expected(diagnosis, subjects);
+  g_autoptr(ParspanReport) holder = parspan_report_read_holder(diagnosis->report, diagnosis->cores);
+  if (holder)
+    add_expected(diagnosis, holder, subjects);
+  add_expected(diagnosis, diagnosis->report, subjects);
   add_measured(diagnosis, subjects);
   g_array_sort(subjects, by_share);
   const ParspanOutcome *outcome = diagnosis->report->outcome;

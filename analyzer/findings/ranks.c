@@ -15,6 +15,15 @@ static const ParspanRow *find_start(const ParspanReport *report) {
              : NULL;
 }
 
+/* Likewise, its last is MPI_Finalize. */
+static const ParspanRow *find_end(const ParspanReport *report) {
+  const ParspanRow *last = NULL;
+  for (guint i = 0; i < report->mpi_calls->len; i++)
+    last = last ? MAX(last, (const ParspanRow *)report->mpi_calls->pdata[i])
+                : report->mpi_calls->pdata[i];
+  return report->outcome->job && last && last->facts.waits == 1 ? last : NULL;
+}
+
 static bool is_start(const ParspanWaste *loss) {
   return loss->row == find_start(loss->report);
 }
@@ -24,17 +33,25 @@ static char *find_mpi_wait(ParspanFinding *finding) {
   const ParspanReport *report = finding->report;
   const ParspanOutcome *outcome = (report->base ? report->base : report)->outcome;
   const ParspanRow *start = find_start(report);
+  const ParspanRow *end = find_end(report);
+  const ParspanRow *most = NULL;
+  double fixed_ns = 0;
+  for (guint i = report->mpi_calls->len; i-- > 0;) {
+    const ParspanRow *row = report->mpi_calls->pdata[i];
+    bool is_fixed = row == start || row == end;
+    fixed_ns += is_fixed ? (double)row->facts.wait_ns : 0;
+    most = is_fixed ? most : row;
+  }
   uint32_t cores = parspan_outcome_cores(outcome);
-  double start_ns = start ? (double)start->facts.wait_ns : 0;
   double known_ns = outcome->job ? (double)parspan_forecast_time_ns(outcome, cores) -
                                        (double)parspan_forecast_own_ns(outcome, cores)
                                  : 0;
-  double share = MIN(((double)report->mpi_wait_ns - start_ns - known_ns) /
-                         MAX((double)report->elapsed_ns - start_ns, 1),
+  double share = MIN(((double)report->mpi_wait_ns - fixed_ns - known_ns) /
+                         MAX((double)report->elapsed_ns - fixed_ns, 1),
                      1);
-  if (share < PARSPAN_NOTABLE_SHARE || report->mpi_calls->len < 1U + (start != NULL))
+  if (share < PARSPAN_NOTABLE_SHARE || !most)
     return NULL;
-  parspan_finding_set_site(finding, report->mpi_calls->pdata[report->mpi_calls->pdata[0] == start]);
+  parspan_finding_set_site(finding, most);
   bool is_starved = outcome->job && parspan_ratio(report->totals.preempted_ns, report->work_ns) >=
                                         PARSPAN_NOTABLE_SHARE;
   finding->comes_first = share >= PARSPAN_MOSTLY_WAITING && !is_starved;
@@ -60,6 +77,14 @@ static char *find_gap(ParspanFinding *finding) {
   const ParspanJobReport *job = (report->base ? report->base : report)->job;
   return job && job->order->gap && g_hash_table_size(job->order->ranks)
              ? g_strconcat("the job's span is a lower bound, since ", job->order->gap, NULL)
+             : NULL;
+}
+
+static char *find_fixed_team(ParspanFinding *finding) {
+  const ParspanJobOrder *order =
+      finding->report->outcome->job ? parspan_report_order(finding->report) : NULL;
+  return order && order->fixed_team
+             ? g_strconcat(order->fixed_team, ", and more cores help only if that grows", NULL)
              : NULL;
 }
 
@@ -104,6 +129,7 @@ const ParspanKind parspan_ranks_kinds[] = {
      .voice = PARSPAN_VOICE_DOUBTS,
      .warning = "",
      .advice = "The ranks may wait for each other more than the forecast shows."},
+    {.find = find_fixed_team, .voice = PARSPAN_VOICE_DOUBTS},
     {.sources = PARSPAN_WASTE_GAP,
      .sites = PARSPAN_AT(MPI),
      .holds = is_start,

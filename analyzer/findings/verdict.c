@@ -19,16 +19,21 @@ static void add_span(const ParspanReport *report, GString *verdict) {
   }
   const ParspanRow *top = report->outcome->rows->pdata[0];
   g_autofree char *place = parspan_row_describe(top);
+  /* A job's verdict has said where its own path is. */
+  g_autofree char *path =
+      report->outcome->job
+          ? g_strdup("")
+          : g_strdup_printf(", and %s of the critical path is %s",
+                            PARSPAN_PERCENT(top->cost.critical_ns, report->span_ns), place);
   double ceiling = parspan_outcome_ceiling(report->outcome);
   g_string_append_printf(
-      verdict, "%s more than %s times as fast as one, and %s of %s critical path is %s. ",
+      verdict, "%s more than %s times as fast as one%s. ",
       parspan_report_find_cap(report) || parspan_report_find_pool(report)
           ? "As this run divided its work, no number of cores can make this program"
       : ceiling < PARSPAN_SERIAL_CEILING
           ? "This program is mostly serial: no number of cores can make it"
           : "No number of cores can make this program",
-      parspan_figure_ratio(ceiling).text, PARSPAN_PERCENT(top->cost.critical_ns, report->span_ns),
-      report->job ? "that rank's" : "the", place);
+      parspan_figure_ratio(ceiling).text, path);
 }
 
 static void add_outlook(const ParspanReport *report, const GPtrArray *findings, GString *verdict) {

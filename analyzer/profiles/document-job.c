@@ -134,8 +134,9 @@ void parspan_report_put_job_path(ParspanItem *item, const ParspanReport *report)
 static void put_order(ParspanItem *object, const ParspanJobOrder *order,
                       const ParspanReport *report) {
   const ParspanJobGraph *graph = order->graph;
-  parspan_put_time(object, "span_ns", parspan_report_job_span_ns(report));
-  parspan_put_text(object, "basis", parspan_basis_name(order->basis));
+  ParspanItem *record = parspan_put_object(object, NULL, .record = "job");
+  parspan_put_time(record, "span_ns", parspan_report_job_span_ns(report));
+  parspan_put_text(record, "basis", parspan_basis_name(order->basis));
   parspan_put_text(object, "gap", order->gap);
   parspan_put_count(object, "messages", graph ? graph->n_messages : 0);
   parspan_put_count(object, "unmatched", graph ? graph->n_unmatched : 0);

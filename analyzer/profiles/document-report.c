@@ -69,7 +69,10 @@ static void put_headline(ParspanItem *item, const ParspanReport *report) {
     put_forecast(parspan_put_object(figures, "forecast"), &report->forecast);
   if (parspan_report_order(report))
     parspan_put_time(figures, NULL, parspan_report_job_span_ns(report), .heading = "Job's span",
-                     .is_bold = true, .remark = "the longest chain across all ranks");
+                     .is_bold = true,
+                     .remark = parspan_report_order(report)->basis == PARSPAN_BASIS_LOWER_BOUND
+                                   ? "at least: the chain across the ranks lacks some links"
+                                   : "the longest chain across all ranks");
   parspan_put_time(figures, "work_ns", report->work_ns, .heading = "Work", .is_bold = true,
                    .remark = report->job ? "this rank's own code, over all threads"
                                          : "the program's own code, over all threads");

@@ -104,7 +104,7 @@ void parspan_job_add_verdict(const ParspanReport *report, GString *verdict) {
   g_autofree char *own = parspan_part_describe(report->part);
   add_outliers(job, verdict, PARSPAN_RANK_HEAVY);
   add_outliers(job, verdict, PARSPAN_RANK_LIGHT);
-  if (waiting->len)
+  if (waiting->len && !job->order->graph)
     g_string_append_printf(verdict, "Most of the time of %s goes to waiting in MPI. ", waiters);
   if (job->order->graph)
     add_span(job, verdict);

@@ -1,6 +1,8 @@
 /* Finds the code that makes a rank late: what the job's path has more of than the mean rank. */
 #include "profiles/order.h"
 
+#include <math.h>
+
 /* A function that has this much of the greatest excess explains it as well as its callers do. */
 #define NEARLY_ALL 0.8
 /* One that has this much of the whole path's excess is all that needs balancing. */
@@ -148,7 +150,7 @@ static const Code *find_greatest(const GPtrArray *codes, const char *owner) {
   const Code *most = NULL;
   for (guint i = 1; i < codes->len; i++) {
     const Code *code = codes->pdata[i];
-    if (code->owner == owner && code->excess_ns > (most ? most->excess_ns : 0))
+    if (code->owner == owner && code->excess_ns > (most ? most->excess_ns : owner ? -INFINITY : 0))
       most = code;
   }
   return most;

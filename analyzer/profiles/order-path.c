@@ -43,7 +43,7 @@ static uint32_t add_arc(const ParspanJobGraph *graph, Part *parts, uint32_t arc,
   uint32_t member = parspan_job_graph_member_of(graph, arc);
   g_array_append_vals(parts[member].arcs, &(uint32_t){arc - graph->members.at[member].first_arc},
                       1);
-  parts[member].ns += parspan_arc_ns(graph->costs.at[arc], rate);
+  parts[member].ns += parspan_arc_ns(graph->costs.at[arc], rate, member);
   return member;
 }
 
@@ -66,7 +66,10 @@ static void follow_span(const Tracer *tracer) {
 static void follow_load(Tracer *tracer) {
   ParspanJobOrder *order = tracer->order;
   const ParspanJobGraph *graph = order->graph;
-  ParspanArcRate rate = parspan_arc_rate_on(order->cores);
+  g_autofree double *slowness = g_new(double, graph->members.count);
+  for (uint32_t i = 0; i < graph->members.count; i++)
+    slowness[i] = parspan_slowness_on(&graph->members.at[i].slowness, order->cores);
+  ParspanArcRate rate = {.add_blocking = true, .slowness = slowness};
   g_autoptr(GArray) path = g_array_new(FALSE, FALSE, sizeof(uint32_t));
   order->ideal_ns = parspan_whole(parspan_job_longest_ns(graph, graph->costs.at, rate, path));
   order->imbalance_ns = parspan_whole(parspan_job_imbalance_ns(graph, graph->costs.at, rate));

@@ -3,6 +3,7 @@
 
 /* A site with less of both a rank's work and its span does not decide the basis. */
 #define TELLING_SHARE 0.02
+#define MOST_SEARCHED 16U
 
 ParspanJobOrder *parspan_job_order_new(void) {
   ParspanJobOrder *order = g_new(ParspanJobOrder, 1);
@@ -27,6 +28,7 @@ void parspan_job_order_free(ParspanJobOrder *order) {
   g_array_unref(order->stretches);
   g_clear_pointer(&order->leaders, g_array_unref);
   g_free(order->unmatched_call);
+  g_free(order->fixed_team);
   g_free(order->gap);
   g_free(order);
 }
@@ -35,8 +37,15 @@ static void add_basis(ParspanJobOrder *order, const ParspanOutcome *outcome) {
   for (guint i = 0; i < outcome->rows->len; i++) {
     const ParspanRow *row = outcome->rows->pdata[i];
     if (MAX(parspan_ratio(row->cost.work_ns, outcome->work_ns),
-            parspan_ratio(row->cost.critical_ns, outcome->span_ns)) >= TELLING_SHARE)
-      order->basis = MAX(order->basis, row->own_basis);
+            parspan_ratio(row->cost.critical_ns, outcome->span_ns)) < TELLING_SHARE)
+      continue;
+    order->basis = MAX(order->basis, row->own_basis);
+    if (row->facts.team_choices & 1U << PARSPAN_TEAM_SIZED && !order->fixed_team) {
+      g_autofree char *place = parspan_row_describe(row);
+      order->fixed_team =
+          g_strdup_printf("rank %u sets the team size to %u in %s", outcome->run->part->job.rank,
+                          row->facts.largest_team, place);
+    }
   }
 }
 
@@ -46,7 +55,7 @@ void parspan_job_order_add(ParspanJobOrder *order, const ParspanReport *process)
   if (part->job.size < 2 || !parspan_part_find_notice(part, PARSPAN_NOTICE_MESSAGES))
     return;
   order->has_twins |= !g_hash_table_add(order->ranks, GUINT_TO_POINTER(part->job.rank));
-  order->is_too_large |= !parspan_job_graph_add(order->graph, outcome->trial->scenario);
+  order->is_too_large |= !parspan_job_graph_add(order->graph, outcome);
   if (part->is_folded)
     g_array_append_val(order->folded, part->job.rank);
   if (outcome->totals.unmatched_site && !order->unmatched_call)
@@ -80,6 +89,9 @@ static char *find_gap(const ParspanJobOrder *order, const ParspanJobReport *job)
                                      : "the job has more than 500 million messages");
   if (job->n_missing)
     return g_strdup_printf("the profile lacks %u of the ranks", job->n_missing);
+  if (job->ranks->len < job->size)
+    return g_strdup_printf("the chosen region is in only %u of the %u ranks", job->ranks->len,
+                           job->size);
   char *gap =
       describe_ranks("", job->with[PARSPAN_RANK_DIED], " died")
           ?: describe_ranks("the recording of ", job->with[PARSPAN_RANK_INCOMPLETE], " is incomplete")
@@ -127,11 +139,32 @@ ParspanTarget *parspan_report_parse_target(const ParspanReport *report, const ch
                                            GError **error) {
   const ParspanJobOrder *order = report->outcome->job ? parspan_report_order(report) : NULL;
   ParspanTarget *target = parspan_target_parse(report->run, text, error);
-  const GArray *leaders = order ? order->leaders : NULL;
-  for (guint i = 0; leaders && !target && i < leaders->len; i++)
-    target =
-        parse_in(&order->graph->members.at[g_array_index(leaders, uint32_t, i)], report->run, text);
+  guint n_leaders = order ? order->leaders->len : 0;
+  /* A misspelt name must not take a reading of a whole large job. */
+  guint n_others = order ? MIN(order->graph->members.count, MOST_SEARCHED) : 0;
+  for (guint i = 0; !target && i < n_leaders + n_others; i++)
+    target = parse_in(
+        &order->graph->members
+             .at[i < n_leaders ? g_array_index(order->leaders, uint32_t, i) : i - n_leaders],
+        report->run, text);
   if (target)
     g_clear_error(error);
   return target;
+}
+
+ParspanReport *parspan_report_read_holder(const ParspanReport *report, uint32_t cores) {
+  const ParspanJobOutcome *job = report->outcome->job;
+  uint32_t member = job ? parspan_job_outcome_find_holder(
+                              job, parspan_forecast_own_ns(report->outcome, cores), cores)
+                        : 0;
+  if (!job || member == job->member)
+    return NULL;
+  g_auto(ParspanMemberView) view =
+      parspan_member_view(&job->graph->members.at[member], report->run);
+  if (!view.cut)
+    return NULL;
+  ParspanReport *holder = parspan_report_new(g_steal_pointer(&view.owned));
+  holder->outcome->machine = report->outcome->machine;
+  parspan_outcome_join_job(holder->outcome, job->graph);
+  return holder;
 }

@@ -43,7 +43,9 @@ struct ParspanJobOrder {
   GHashTable *ranks;   /* that are members */
   GArray *folded;      /* uint32_t: ranks */
   char *unmatched_call;
-  bool has_twins; /* some rank has two processes that use MPI */
+  char *fixed_team; /* the first of any rank's that matters and sets its own size, in words; or NULL
+                     */
+  bool has_twins;   /* some rank has two processes that use MPI */
   bool is_too_large;
 
   ParspanBasis basis;
@@ -51,9 +53,8 @@ struct ParspanJobOrder {
   uint64_t span_ns;
 
   /* The rest is unset until it is traced. */
-  uint32_t cores; /* that each rank had */
-  uint64_t
-      ideal_ns; /* on those, if they divide parallel work perfectly and messages take no time */
+  uint32_t cores;        /* that each rank had */
+  uint64_t ideal_ns;     /* on those, if messages take no time */
   uint64_t imbalance_ns; /* of that */
   GArray *rows;          /* ParspanJobPathRow, by critical time */
   GArray *stretches;     /* ParspanRankStretch, in order */
@@ -77,7 +78,10 @@ static inline const ParspanJobOrder *parspan_report_order(const ParspanReport *r
 
 /* The job's span under the report's changes. */
 uint64_t parspan_report_job_span_ns(const ParspanReport *report);
-/* Like parspan_target_parse(), but the code may be only in another rank that is on the path. */
+/* A report on the rank that holds the job back on these cores, if that is not the report's own;
+ * otherwise NULL. Its forecasts are the job's too, and `report` must outlive it. */
+ParspanReport *parspan_report_read_holder(const ParspanReport *report, uint32_t cores);
+/* Like parspan_target_parse(), but the code may be only in another rank. */
 ParspanTarget *parspan_report_parse_target(const ParspanReport *report, const char *text,
                                            GError **error);
 

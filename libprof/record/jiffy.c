@@ -41,6 +41,9 @@ static Word *search(void) {
   static const uint32_t still;
   Word *page = NULL;
   parspan_aside(find_page, (void *)&page);
+  /* The kernel says EFAULT where reading would raise a signal. */
+  if (page && access((const char *)page, F_OK) != 0 && errno == EFAULT)
+    return &still;
   for (int try = 0; page && try < TRIES; try++) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC_COARSE, &now);

@@ -251,6 +251,38 @@ static void test_forecast_is_the_jobs(void) {
   g_assert_cmpfloat(parspan_forecast_speedup(alone->outcome, 64), >, 50);
 }
 
+static void take_turns_at_a_lock(Thread *thread, int count) {
+  for (int i = 0; i < count; i++) {
+    EMIT(thread, 0, SPAWN, SITE(TASK));
+    EMIT(thread, 0, BEGIN_LAST);
+    EMIT(thread, 0, LOCK, SITE(CRITICAL), 64);
+    EMIT(thread, 1 * MS, UNLOCK, 64);
+    EMIT(thread, 0, END);
+  }
+}
+
+/* One rank has 400 free tasks, and the other has 300 or 500 that hold one lock. */
+static void test_each_rank_has_its_own_locks(void) {
+  for (int locked = 300; locked <= 500; locked += 200) {
+    Job job = job_new(2);
+    for (int i = 0; i < 400; i++)
+      thread_run_task(job.mains[0], 1 * MS, NULL);
+    EMIT(job.mains[0], 0, JOIN_CHILDREN);
+    thread_send(job.mains[0], 1, 0);
+    thread_receive(job.mains[1], 0, 0, 0, 0);
+    take_turns_at_a_lock(job.mains[1], locked);
+    EMIT(job.mains[1], 0, JOIN_CHILDREN);
+    job_write(&job, "job");
+    g_autoptr(ParspanReport) report = NULL;
+    g_autoptr(ParspanDiagnosis) diagnosis = diagnose(&report);
+    g_assert_cmpfloat_with_epsilon(parspan_forecast_speedup(report->outcome, 64),
+                                   (400.0 + locked) / (7 + locked), 0.1);
+    const ParspanProblem *top = diagnosis->by_gain->pdata[0];
+    g_assert_cmpstr(top->kind->name, ==, "critical-contention");
+    g_assert_cmpfloat(top->many_cores_gain, >, 10);
+  }
+}
+
 static void assert_lower_bound(Job *job, uint64_t span_ns, const char *reason) {
   g_autoptr(ParspanReport) report = job_report(job);
   g_assert_cmpint(report->job->order->basis, ==, PARSPAN_BASIS_LOWER_BOUND);
@@ -322,6 +354,7 @@ int main(int argc, char **argv) {
   add_test_with_folder("/job/late-rank-is-blamed", test_late_rank_is_blamed);
   add_test_with_folder("/job/taking-turns-is-no-imbalance", test_taking_turns_is_no_imbalance);
   add_test_with_folder("/job/forecast", test_forecast_is_the_jobs);
+  add_test_with_folder("/job/each-rank-has-its-own-locks", test_each_rank_has_its_own_locks);
   add_test_with_folder("/job/missing-rank", test_missing_rank);
   add_test_with_folder("/job/dead-rank", test_dead_rank);
   add_test_with_folder("/job/unmatched-message", test_unmatched_message);

@@ -19,7 +19,8 @@ static ParspanTarget *random_target(const ParspanRun *run, ParspanTargetKind kin
                    : kind == PARSPAN_TARGET_REGION ? run->graph->contexts.count
                                                    : run->origins->n_stacks;
   ParspanTarget *target = g_new(ParspanTarget, 1);
-  *target = (ParspanTarget){NULL, kind, g_rand_boolean(random), g_new0(bool, count)};
+  *target = (ParspanTarget){
+      .kind = kind, .is_own = g_rand_boolean(random), .covers = g_new0(bool, count)};
   for (uint32_t i = 1; i < count; i++)
     target->covers[i] = random_below(random, 3) == 0;
   return target;

@@ -39,7 +39,7 @@ double parspan_job_imbalance_ns(const ParspanJobGraph *job, const ParspanArcCost
   for (uint32_t m = 0; m < job->members.count; m++) {
     const ParspanMember *member = &job->members.at[m];
     for (uint32_t i = member->first_arc; i < member->first_arc + member->n_own_arcs; i++)
-      own_ns[steps.of_point[job->arcs.at[i].from]] += parspan_arc_ns(costs[i], rate);
+      own_ns[steps.of_point[job->arcs.at[i].from]] += parspan_arc_ns(costs[i], rate, m);
     for (uint32_t step = 0; step < steps.count; step++) {
       ns += MAX(own_ns[step] - most_ns[step], 0) - own_ns[step] / job->members.count;
       most_ns[step] = MAX(most_ns[step], own_ns[step]);

@@ -99,7 +99,7 @@ static void add_ports(ParspanJobGraph *job, ParspanMember *member, const Parspan
   member->receives = sort_letters(receives);
 }
 
-bool parspan_job_graph_add(ParspanJobGraph *job, const ParspanScenario *recorded) {
+bool parspan_job_graph_add(ParspanJobGraph *job, const ParspanOutcome *recorded) {
   const ParspanRun *run = recorded->run;
   g_autoptr(ParspanCut) cut = parspan_cut_new(run->graph);
   /* No job has more points than arcs and departures. */
@@ -113,14 +113,15 @@ bool parspan_job_graph_add(ParspanJobGraph *job, const ParspanScenario *recorded
                           .n_points = cut->firsts.count,
                           .first_arc = job->arcs.count,
                           .n_own_arcs = cut->n_own_arcs,
-                          .n_arcs = cut->arcs.count};
+                          .n_arcs = cut->arcs.count,
+                          .slowness = parspan_slowness_estimate(recorded)};
   for (uint32_t i = 0; i < cut->arcs.count; i++)
     PARSPAN_VECTOR_PUSH(job->arcs, member.first_point + cut->arcs.at[i].from,
                         i < cut->n_own_arcs ? member.first_point + cut->arcs.at[i].to
                                             : PARSPAN_NOWHERE);
   while (job->costs.count < job->arcs.count)
     PARSPAN_VECTOR_PUSH(job->costs, 0);
-  parspan_cut_price(cut, recorded, &job->costs.at[member.first_arc]);
+  parspan_cut_price(cut, recorded->trial->scenario, &job->costs.at[member.first_arc]);
   add_ports(job, &member, cut);
   uint32_t index = PARSPAN_VECTOR_PUSH(job->members, 0);
   job->members.at[index] = member;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "whatif/job/cut.h"
+#include "whatif/job/slowness.h"
 
 /* One side of a message, until all ranks have been added. */
 typedef struct {
@@ -21,7 +22,8 @@ typedef struct {
   uint32_t first_arc;
   uint32_t n_own_arcs;
   uint32_t n_arcs;
-  GArray *sends; /* ParspanLetter, by channel and then in order */
+  ParspanSlowness slowness; /* as recorded */
+  GArray *sends;            /* ParspanLetter, by channel and then in order */
   GArray *receives;
 } ParspanMember;
 
@@ -53,7 +55,7 @@ void parspan_job_graph_free(ParspanJobGraph *job);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanJobGraph, parspan_job_graph_free)
 
 /* Returns false if the job has no room for it. */
-bool parspan_job_graph_add(ParspanJobGraph *job, const ParspanScenario *recorded);
+bool parspan_job_graph_add(ParspanJobGraph *job, const ParspanOutcome *recorded);
 /* Matches the messages. Whatever was added, the graph has no cycle afterwards. */
 void parspan_job_graph_finish(ParspanJobGraph *job);
 

@@ -4,12 +4,13 @@
 
 #include <string.h>
 
-/* A member with less parallel work than this share says little about how fast that runs. */
-#define TELLING_SHARE 0.02
+/* Another rank holds a job back if it adds this share of the job's time. */
+#define HOLDING_SHARE 0.2
 
 typedef struct {
-  ParspanArcRate rate;
-  double ns;
+  uint64_t own_ns;
+  uint32_t cores;
+  uint64_t ns;
 } Answer;
 
 static ParspanJobOutcome *job_outcome_new(ParspanJobGraph *graph, const ParspanOutcome *owner,
@@ -18,7 +19,10 @@ static ParspanJobOutcome *job_outcome_new(ParspanJobGraph *graph, const ParspanO
   *job = (ParspanJobOutcome){.graph = graph,
                              .owner = owner,
                              .member = member,
-                             .answers = g_array_new(FALSE, FALSE, sizeof(Answer))};
+                             .answers = g_array_new(FALSE, FALSE, sizeof(Answer)),
+                             .slownesses = g_new(ParspanSlowness, graph->members.count)};
+  for (uint32_t i = 0; i < graph->members.count; i++)
+    job->slownesses[i] = graph->members.at[i].slowness;
   return job;
 }
 
@@ -58,6 +62,7 @@ void parspan_job_outcome_free(ParspanJobOutcome *job) {
   if (job->costs != job->graph->costs.at)
     g_free(job->costs);
   g_free(job->own_costs);
+  g_free(job->slownesses);
   g_array_unref(job->answers);
   g_free(job);
 }
@@ -71,8 +76,8 @@ static bool balances(const ParspanScenario *scenario) {
 
 /* The same changes to another rank, as far as it has their code. With `removes`, the code that is
  * to be balanced takes no time. */
-static void price_like(const ParspanScenario *model, const ParspanRun *run, const ParspanCut *cut,
-                       bool removes, ParspanArcCost *costs) {
+static ParspanScenario *change_like(const ParspanScenario *model, const ParspanRun *run,
+                                    bool removes) {
   g_autoptr(GArray) changes = parspan_changes_new();
   for (uint32_t i = 0; i < model->n_changes; i++) {
     ParspanChange change = model->changes[i];
@@ -81,18 +86,20 @@ static void price_like(const ParspanScenario *model, const ParspanRun *run, cons
     if ((change.target = parspan_target_parse(run, model->targets[i], NULL)))
       g_array_append_val(changes, change);
   }
-  g_autoptr(ParspanScenario) scenario = parspan_scenario_new(run, changes, NULL);
-  parspan_cut_price(cut, scenario, costs);
+  return parspan_scenario_new(run, changes, NULL);
 }
 
 static void price_member(ParspanJobOutcome *job, const ParspanMember *member, const ParspanRun *run,
                          const ParspanCut *cut) {
   const ParspanScenario *model = job->owner->trial->scenario;
   ParspanArcCost *costs = &job->costs[member->first_arc];
-  price_like(model, run, cut, false, costs);
+  g_autoptr(ParspanOutcome) changed = parspan_outcome_under(NULL, change_like(model, run, false));
+  job->slownesses[member - job->graph->members.at] = parspan_slowness_estimate(changed);
+  parspan_cut_price(cut, changed->trial->scenario, costs);
+  g_autoptr(ParspanScenario) without = job->parts ? change_like(model, run, true) : NULL;
   g_autofree ParspanArcCost *rests = job->parts ? g_new(ParspanArcCost, member->n_arcs) : NULL;
   if (rests)
-    price_like(model, run, cut, true, rests);
+    parspan_cut_price(cut, without, rests);
   for (uint32_t i = 0; rests && i < member->n_arcs; i++) {
     job->parts[member->first_arc + i] = (ParspanArcPart){
         {MAX(costs[i].span_ns - rests[i].span_ns, 0), MAX(costs[i].work_ns - rests[i].work_ns, 0)}};
@@ -137,41 +144,65 @@ static const ParspanArcCost *costs_of(const ParspanJobOutcome *job) {
   return job->costs;
 }
 
-static double longest_ns(ParspanJobOutcome *job, ParspanArcRate rate) {
+uint64_t parspan_job_outcome_span_ns(ParspanJobOutcome *job) {
+  if (!job->span_ns)
+    job->span_ns =
+        parspan_whole(parspan_job_longest_ns(job->graph, costs_of(job), (ParspanArcRate){0}, NULL));
+  return job->span_ns;
+}
+
+/* By member. Each has its own estimate, plus what the owner's forecast adds to the owner's. */
+static double *list_slowness(const ParspanJobOutcome *job, uint64_t own_ns, uint32_t cores) {
+  costs_of(job);
+  double own = parspan_slowness_from(job->owner, own_ns, cores);
+  double own_estimate = parspan_slowness_on(&job->slownesses[job->member], cores);
+  double *all = g_new(double, job->graph->members.count);
+  for (uint32_t i = 0; i < job->graph->members.count; i++) {
+    double estimate = parspan_slowness_on(&job->slownesses[i], cores);
+    all[i] =
+        estimate >= own_estimate ? estimate + own - own_estimate : estimate * own / own_estimate;
+  }
+  return all;
+}
+
+uint64_t parspan_job_outcome_time_ns(ParspanJobOutcome *job, uint64_t own_ns, uint32_t cores) {
   for (guint i = 0; i < job->answers->len; i++) {
     const Answer *answer = &g_array_index(job->answers, Answer, i);
-    if (answer->rate.add_blocking == rate.add_blocking && answer->rate.rest == rate.rest)
+    if (answer->own_ns == own_ns && answer->cores == cores)
       return answer->ns;
   }
-  Answer answer = {rate, parspan_job_longest_ns(job->graph, costs_of(job), rate, NULL)};
+  g_autofree double *slowness = list_slowness(job, own_ns, cores);
+  ParspanArcRate rate = {.add_blocking = true, .slowness = slowness};
+  double together_ns = parspan_job_longest_ns(job->graph, job->costs, rate, NULL);
+  double alone_ns = parspan_member_longest_ns(job->graph, job->member, job->own_costs, rate);
+  Answer answer = {own_ns, cores, parspan_whole((double)own_ns + together_ns - alone_ns)};
   g_array_append_val(job->answers, answer);
   return answer.ns;
 }
 
-uint64_t parspan_job_outcome_span_ns(ParspanJobOutcome *job) {
-  return parspan_whole(longest_ns(job, (ParspanArcRate){0}));
-}
-
-/* All that the member takes beyond its span is put down to its parallel work. */
-static ParspanArcRate rate_for(const ParspanJobOutcome *job, uint64_t own_ns, uint32_t cores) {
-  const ParspanOutcome *own = job->owner;
-  double prior_ns = TELLING_SHARE * (double)own->work_ns + 1;
-  double rest_ns = (double)(own->work_ns - MIN(own->span_ns, own->work_ns));
-  double taken_ns = (double)(own_ns - MIN(own->blocked_span_ns, own_ns));
-  return (ParspanArcRate){.add_blocking = true,
-                          .rest =
-                              (taken_ns + (cores ? prior_ns / cores : 0)) / (rest_ns + prior_ns)};
-}
-
-uint64_t parspan_job_outcome_time_ns(ParspanJobOutcome *job, uint64_t own_ns, uint32_t cores) {
-  ParspanArcRate rate = rate_for(job, own_ns, cores);
-  double together_ns = longest_ns(job, rate);
-  double alone_ns = parspan_member_longest_ns(job->graph, &job->graph->members.at[job->member],
-                                              job->own_costs, rate);
-  return parspan_whole(MAX((double)own_ns + together_ns - alone_ns, 0));
-}
-
 double parspan_job_outcome_imbalance_ns(const ParspanJobOutcome *job, uint64_t own_ns,
                                         uint32_t cores) {
-  return parspan_job_imbalance_ns(job->graph, costs_of(job), rate_for(job, own_ns, cores));
+  g_autofree double *slowness = list_slowness(job, own_ns, cores);
+  return parspan_job_imbalance_ns(job->graph, job->costs, (ParspanArcRate){true, slowness});
+}
+
+uint32_t parspan_job_outcome_find_holder(const ParspanJobOutcome *job, uint64_t own_ns,
+                                         uint32_t cores) {
+  g_autofree double *slowness = list_slowness(job, own_ns, cores);
+  g_autofree double *member_ns = g_new0(double, job->graph->members.count);
+  g_autoptr(GArray) path = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+  ParspanArcRate rate = {.add_blocking = true, .slowness = slowness};
+  double all_ns = parspan_job_longest_ns(job->graph, job->costs, rate, path);
+  uint32_t most = job->member;
+  for (guint i = 0; i < path->len; i++) {
+    uint32_t arc = g_array_index(path, uint32_t, i);
+    uint32_t member = parspan_job_graph_member_of(job->graph, arc);
+    member_ns[member] += parspan_arc_ns(job->costs[arc], rate, member);
+    most = member_ns[member] > member_ns[most] ? member : most;
+  }
+  /* Among like ranks, chance puts the path on one. */
+  bool is_held = member_ns[most] - member_ns[job->member] > HOLDING_SHARE * all_ns &&
+                 all_ns - parspan_member_longest_ns(job->graph, job->member, job->own_costs, rate) >
+                     HOLDING_SHARE * all_ns;
+  return is_held ? most : job->member;
 }

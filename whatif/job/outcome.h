@@ -10,11 +10,13 @@
 struct ParspanJobOutcome {
   ParspanJobGraph *graph;
   const ParspanOutcome *owner;
-  uint32_t member;           /* the owner's */
-  ParspanArcCost *costs;     /* NULL until it is priced; the graph's own if nothing changes */
-  ParspanArcCost *own_costs; /* the member's, before any balancing */
-  ParspanArcPart *parts;     /* while it is priced, if it balances */
-  GArray *answers;           /* to earlier questions, each of which took a pass over the graph */
+  uint32_t member;             /* the owner's */
+  ParspanArcCost *costs;       /* NULL until it is priced; the graph's own if nothing changes */
+  ParspanArcCost *own_costs;   /* the member's, before any balancing */
+  ParspanArcPart *parts;       /* while it is priced, if it balances */
+  ParspanSlowness *slownesses; /* by member */
+  uint64_t span_ns;            /* 0 until it is asked for */
+  GArray *answers;             /* to earlier questions, each of which took a pass over the graph */
 };
 
 /* Makes a recorded outcome's forecasts those of its job, if it is a member. `graph` must outlive
@@ -32,3 +34,6 @@ uint64_t parspan_job_outcome_time_ns(ParspanJobOutcome *job, uint64_t own_ns, ui
 /* Roughly how much of that time is there because ranks have unequal work. */
 double parspan_job_outcome_imbalance_ns(const ParspanJobOutcome *job, uint64_t own_ns,
                                         uint32_t cores);
+/* The member that has far more of that time than the owner, or else the owner's. */
+uint32_t parspan_job_outcome_find_holder(const ParspanJobOutcome *job, uint64_t own_ns,
+                                         uint32_t cores);

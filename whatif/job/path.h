@@ -6,24 +6,19 @@
 /* What counts towards an arc's time besides its span. All zero, nothing does. */
 typedef struct {
   bool add_blocking;
-  double rest; /* the share of the work that is not on its span: about 1 / cores */
+  const double *slowness; /* by member, or NULL: the share of its work that is not on its span */
 } ParspanArcRate;
 
-/* For ranks that divide their parallel work perfectly. */
-static inline ParspanArcRate parspan_arc_rate_on(uint32_t cores) {
-  return (ParspanArcRate){.add_blocking = true, .rest = 1.0 / cores};
-}
-
-static inline double parspan_arc_ns(ParspanArcCost cost, ParspanArcRate rate) {
+static inline double parspan_arc_ns(ParspanArcCost cost, ParspanArcRate rate, uint32_t member) {
   return (double)cost.span_ns + (rate.add_blocking ? cost.blocked_ns : 0) +
-         rate.rest * MAX(cost.work_ns - cost.span_ns, 0);
+         (rate.slowness ? rate.slowness[member] * MAX(cost.work_ns - cost.span_ns, 0) : 0);
 }
 
 /* `path`, unless it is NULL, gets the members' arcs on it as uint32_t, in order. */
 double parspan_job_longest_ns(const ParspanJobGraph *job, const ParspanArcCost *costs,
                               ParspanArcRate rate, GArray *path);
 /* The same for a member that waits for no other. `costs` are its own. */
-double parspan_member_longest_ns(const ParspanJobGraph *job, const ParspanMember *member,
+double parspan_member_longest_ns(const ParspanJobGraph *job, uint32_t index,
                                  const ParspanArcCost *costs, ParspanArcRate rate);
 
 /* balance.c. A step runs from one collective that all ranks wait in to the next. */

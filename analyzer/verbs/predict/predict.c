@@ -48,6 +48,12 @@ static gboolean check_comparable(ParspanPrediction *prediction, const char *prof
         error, PARSPAN_ERROR_USAGE,
         "%s is a profile of %s, and those before it are of %s. Give profiles of one program.",
         profile, parspan_report_program(report), known);
+  uint32_t sizes[] = {MAX(report->part->job.size, 1), MAX(prediction->report->part->job.size, 1)};
+  if (sizes[0] != sizes[1])
+    return parspan_fail(error, PARSPAN_ERROR_USAGE,
+                        "%s has %u rank%s, and those before it have %u. Give jobs of one size, "
+                        "with different numbers of threads.",
+                        profile, sizes[0], parspan_plural(sizes[0]), sizes[1]);
   return parspan_report_check_comparable(
       &(ParspanNamedReport){.name = prediction->profile, .report = prediction->report},
       &(ParspanNamedReport){.name = profile, .report = report}, prediction->warnings, error);
