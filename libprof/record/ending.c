@@ -28,13 +28,15 @@ static void record_exit(bool is_final, bool is_in_handler) {
   uint64_t known_ns = parspan_threads_finish(is_final) + parspan_helpers_cpu_ns() +
                       parspan_aside_cpu_ns() + parspan_process.earlier_threads_ns;
   uint64_t throttled_ns = is_in_handler ? 0 : parspan_machine_read("").throttled_ns;
+  /* getrusage() also counts what the launcher had resident when it started the program. */
+  uint64_t peak_kib = is_in_handler ? 0 : parspan_peak_resident_kib();
   parspan_fact(
       PARSPAN_RECORD_EXIT,
       PARSPAN_FIELDS(PARSPAN_NUMBER(ticks), PARSPAN_NUMBER(excess(all_ns, known_ns)),
                      PARSPAN_NUMBER(excess(throttled_ns, parspan_process.throttled_before_ns)),
                      PARSPAN_NUMBER(kernel_ns), PARSPAN_NUMBER(all_ns),
                      PARSPAN_NUMBER((uint64_t)usage.ru_minflt),
-                     PARSPAN_NUMBER((uint64_t)usage.ru_maxrss)));
+                     PARSPAN_NUMBER(peak_kib ? peak_kib : (uint64_t)usage.ru_maxrss)));
 }
 
 /* After vfork() or a raw fork, the recorder's state is the parent's. A signal handler that has

@@ -56,6 +56,12 @@ static uint64_t number_after(const char *text, const char *key) {
   return found ? strtoull(found + strlen(key), NULL, 10) : 0;
 }
 
+uint64_t parspan_peak_resident_kib(void) {
+  char status[2048];
+  parspan_small_file_read("/proc/self/status", status, sizeof status);
+  return number_after(status, "\nVmHWM:");
+}
+
 /* Version 2 has "QUOTA PERIOD" or "max PERIOD" in one file; version 1 has two, and -1 for none. */
 static uint32_t quota_of(const char *folder) {
   char text[64];

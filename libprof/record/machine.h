@@ -31,6 +31,9 @@ static inline bool parspan_machine_fits(const ParspanMachine *machine, uint64_t 
 size_t parspan_affinity_read(ParspanCpuMask *mask);
 uint32_t parspan_cpu_mask_count(const ParspanCpuMask *mask);
 
+/* The most memory that the process has had resident, in KiB; 0 if that cannot be read. */
+uint64_t parspan_peak_resident_kib(void);
+
 /* Reads the start of a small file as text, and returns its length: 0 if it cannot be read. */
 size_t parspan_small_file_read(const char *path, char *text, size_t size);
 
