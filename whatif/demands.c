@@ -90,7 +90,8 @@ static double memory_slowdown(const Setting *setting, uint32_t site, double busy
     rate = MAX(rate, FEARED_STREAMING * traffic->bytes_per_ns);
   double computing_ns = MAX(1 - rate / traffic->bytes_per_ns, 0);
   double bytes = rate / parspan_scenario_effect(scenario, scenario->site_masks[site]).less_traffic;
-  double set_bytes = (double)own->revisit_bytes * pow(WORKING_SET_ERROR, setting->outlook);
+  double set_bytes = (double)own->revisit_bytes * parspan_scenario_growth(scenario, site).bytes *
+                     pow(WORKING_SET_ERROR, setting->outlook);
   double reach = setting->has_one_domain ? MIN(busy, machine->cores / machine->domains) : busy;
   double alone_ns = bytes / parspan_machine_bytes_per_ns(machine, 1);
   double together_ns =

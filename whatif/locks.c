@@ -224,7 +224,7 @@ void parspan_outcome_add_locks(ParspanOutcome *outcome) {
   outcome->locks = g_ptr_array_new();
   outcome->hidden_locks = g_ptr_array_new_with_free_func(g_free);
   outcome->top_lock = &outcome->all_rows[outcome->totals.top_lock_site];
-  if (outcome->base)
+  if (outcome->base || outcome->trial->scenario->growths)
     apply_changes(outcome);
   find_merges(outcome);
   for (uint32_t i = 0; i < outcome->run->sites->count; i++) {

@@ -6,6 +6,7 @@ whatif_lib = static_library(
     'fixes.c',
     'forecast.c',
     'frequency.c',
+    'growth.c',
     'inflation.c',
     'job/balance.c',
     'job/cut.c',

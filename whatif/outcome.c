@@ -125,6 +125,44 @@ static uint64_t find_cold_work_ns(const ParspanOutcome *outcome) {
              : 0;
 }
 
+static void multiply(uint64_t *count, double factor) {
+  *count = parspan_whole((double)*count * factor);
+}
+
+/* Gives the total the share that it had of these sums. */
+static void grow_total(uint64_t *total, const double sums[2]) {
+  multiply(total, sums[0] > 0 ? sums[1] / sums[0] : 1);
+}
+
+static void grow_count(uint64_t *count, double factor, double sums[2]) {
+  sums[0] += (double)*count;
+  multiply(count, factor);
+  sums[1] += (double)*count;
+}
+
+/* The graph keeps its recorded strands, so what was counted of them is grown here. */
+static void grow_counts(ParspanOutcome *outcome) {
+  double tasks[2] = {0};
+  double pieces[2] = {0};
+  double barriers[2] = {0};
+  for (uint32_t i = 0; i < outcome->run->graph->n_sites; i++) {
+    const ParspanSiteGrowth *growth = &outcome->trial->scenario->growths[i];
+    ParspanSiteFacts *facts = &outcome->all_rows[i].facts;
+    multiply(&outcome->all_rows[i].cost.instances, growth->starts);
+    multiply(&outcome->all_rows[i].fault_ns, MIN(growth->faults / growth->work, 1));
+    multiply(&outcome->all_rows[i].map_ns, MIN(growth->faults / growth->work, 1));
+    multiply(&facts->queued, growth->starts);
+    multiply(&facts->usage.overhead_ns, facts->pieces ? growth->pieces : growth->starts);
+    grow_count(&facts->usage.tasks, growth->starts, tasks);
+    grow_count(&facts->pieces, growth->pieces, pieces);
+    grow_count(&facts->barriers, growth->starts, barriers);
+  }
+  grow_total(&outcome->totals.tasks, tasks);
+  grow_total(&outcome->totals.pieces, pieces);
+  grow_total(&outcome->totals.barriers, barriers);
+  grow_total(&outcome->totals.arrivals, barriers);
+}
+
 ParspanOutcome *parspan_outcome_under(const ParspanOutcome *base, ParspanScenario *scenario) {
   ParspanTrial *trial = parspan_trial_new(scenario);
   ParspanOutcome *outcome = g_new(ParspanOutcome, 1);
@@ -142,6 +180,8 @@ ParspanOutcome *parspan_outcome_under(const ParspanOutcome *base, ParspanScenari
   parspan_outcome_add_pool(outcome);
   parspan_outcome_add_stalls(outcome);
   parspan_outcome_add_locks(outcome);
+  if (scenario->growths)
+    grow_counts(outcome);
   outcome->runtime_work_ns = sum_runtime_work(outcome);
   outcome->cold_work_ns = find_cold_work_ns(outcome);
   outcome->one_core_ns = find_one_core_ns(outcome);

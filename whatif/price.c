@@ -53,6 +53,21 @@ static inline double scale_of(const ParspanScenario *scenario, uint32_t site,
   return (scenario->inflation ? scenario->inflation[site] : 1) / effect->speedup;
 }
 
+/* A grown strand stands for more parts if the work outgrows the chain. Otherwise, what the chain
+ * gains on the work is span without work. */
+static void grow(const ParspanSiteGrowth *growth, double task_ns, ParspanCost *cost) {
+  double whole_ns = cost->span_ns * growth->work;
+  double span_ns = MAX(cost->span_ns * growth->chain, MIN(whole_ns, task_ns));
+  cost->work_ns = MIN(cost->work_ns * growth->work, DEAREST_POOL_NS);
+  cost->span_ns = MIN(span_ns, cost->work_ns);
+  cost->lead_in_ns = span_ns - cost->span_ns;
+  cost->serial_ns = span_ns < whole_ns ? 0 : cost->serial_ns * growth->work;
+  cost->held *= growth->held;
+  cost->blocked_span_ns = MIN(cost->blocked_span_ns * growth->blocked, DEAREST_STRAND_NS);
+  cost->blocked_ns =
+      MIN(cost->blocked_ns * MAX(growth->blocked, growth->starts), DEAREST_STRAND_NS);
+}
+
 static inline ParspanCost price(const ParspanScenario *scenario, uint32_t strand,
                                 const ParspanMixEffect *mix, const ParspanNote *note) {
   const ParspanGraph *graph = scenario->run->graph;
@@ -80,6 +95,8 @@ static inline ParspanCost price(const ParspanScenario *scenario, uint32_t strand
     cost.blocked_ns = MIN((double)note->blocked_ns / effect.speedup, DEAREST_STRAND_NS);
     cost.blocked_span_ns = note->is_pool ? 0 : cost.blocked_ns / parts / effect.width;
   }
+  if (G_UNLIKELY(scenario->growths))
+    grow(&scenario->growths[parspan_graph_site_of(graph, strand)], scenario->task_ns, &cost);
   return cost;
 }
 
@@ -153,8 +170,8 @@ __attribute__((noinline)) static void find_rate(const ParspanSweep *sweep, uint3
   const ParspanMixEffect *mix = &scenario->mix_effects[index];
   ParspanEffect effect = parspan_scenario_effect(scenario, mask | scenario->site_masks[site]);
   Shares shares = shares_of(mix, scale_of(scenario, site, &effect), effect.width);
-  bool is_usual = !effect.is_dynamic && effect.stretch <= 0 && !mix->is_unusual &&
-                  below_ns * shares.work < DEAREST_STRAND_NS;
+  bool is_usual = !scenario->growths && !effect.is_dynamic && effect.stretch <= 0 &&
+                  !mix->is_unusual && below_ns * shares.work < DEAREST_STRAND_NS;
   bool divides =
       (effect.width > 1 || mix->spread > 0) && below_ns * shares.work > scenario->task_ns;
   *rate = (Rate){.site = site,

@@ -25,9 +25,8 @@ static bool own_code_counts(const ParspanRow *row, uint64_t own_ns, uint32_t thr
 
 /* What samples showed is a share of the recorded cost, and changes with the rest. No thread number
  * divides the code of a clause, or code under a lock. */
-static void divide_own_code(ParspanRow *row, const ParspanRow *recorded, ParspanMakeup makeup) {
+static void divide_own_code(ParspanRow *row, double scale, ParspanMakeup makeup) {
   uint64_t own_ns = row->cost.own_work_ns;
-  double scale = parspan_ratio(own_ns, (recorded ? recorded : row)->cost.own_work_ns);
   row->per_thread_ns = own_ns;
   double explained_ns =
       scale * (double)row->facts.explained_ns +
@@ -43,14 +42,14 @@ bool parspan_row_blocks(const ParspanRow *row) {
 
 /* A region's own code may be divided by thread number, unless samples show that it is not. A
  * thread's own code may spin or signal in ways that leave no event. */
-static void judge_basis(ParspanRow *row, const ParspanRow *recorded, ParspanMakeup makeup) {
+static void judge_basis(ParspanRow *row, double scale, ParspanMakeup makeup) {
   const ParspanSiteFacts *facts = &row->facts;
   ParspanSiteKind kind = row->site->kind;
   bool is_team = (kind == PARSPAN_SITE_PARALLEL || kind == PARSPAN_SITE_TEAMS) &&
                  facts->team_choices != 1U << PARSPAN_TEAM_SERIAL;
   bool hands_over = facts->marks & 1U << PARSPAN_MARK_HANDED_OVER;
   if (is_team)
-    divide_own_code(row, recorded, makeup);
+    divide_own_code(row, scale, makeup);
   if (facts->unmodelled || facts->unjoined || facts->marks & 1U << PARSPAN_MARK_LAST_ARRIVAL ||
       (kind == PARSPAN_SITE_THREAD &&
        (parspan_row_blocks(row) ||
@@ -166,6 +165,13 @@ static void walk_path(ParspanOutcome *outcome, const ParspanGraph *graph,
   keep_longest(outcome->path);
 }
 
+/* Its own work, over that of the recording. */
+static double scale_of(const ParspanOutcome *outcome, uint32_t site) {
+  return outcome->base ? parspan_ratio(outcome->all_rows[site].cost.own_work_ns,
+                                       outcome->base->all_rows[site].cost.own_work_ns)
+                       : parspan_scenario_growth(outcome->trial->scenario, site).work;
+}
+
 void parspan_outcome_add_rows(ParspanOutcome *outcome) {
   const ParspanGraph *graph = outcome->run->graph;
   const ParspanEvaluation *evaluation = outcome->trial->evaluation;
@@ -179,8 +185,7 @@ void parspan_outcome_add_rows(ParspanOutcome *outcome) {
                         .cost = evaluation->sites[i],
                         .facts = graph->facts[i]};
     if (row->cost.instances || row->cost.own_work_ns) {
-      judge_basis(row, outcome->base ? &outcome->base->all_rows[i] : NULL,
-                  outcome->run->makeups[i]);
+      judge_basis(row, scale_of(outcome, i), outcome->run->makeups[i]);
       g_ptr_array_add(outcome->rows, row);
     }
     row->capped_ns = capped_ns(row);

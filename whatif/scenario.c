@@ -222,7 +222,25 @@ ParspanScenario *parspan_scenario_new(const ParspanRun *run, const GArray *chang
   return scenario;
 }
 
+/* The runtime's overhead grows with what it starts. */
+ParspanScenario *parspan_scenario_new_grown(const ParspanRun *run,
+                                            const ParspanSiteGrowth *growths) {
+  const ParspanGraph *graph = run->graph;
+  ParspanScenario *scenario = parspan_scenario_new(run, NULL, NULL);
+  scenario->growths = g_memdup2(growths, graph->n_sites * sizeof *growths);
+  double recorded_ns = 1;
+  double grown_ns = 1;
+  for (uint32_t i = 0; i < graph->n_sites; i++) {
+    double ns = (double)graph->facts[i].usage.overhead_ns;
+    recorded_ns += ns;
+    grown_ns += ns * (graph->facts[i].pieces ? growths[i].pieces : growths[i].starts);
+  }
+  scenario->overhead_ns *= grown_ns / recorded_ns;
+  return scenario;
+}
+
 void parspan_scenario_free(ParspanScenario *scenario) {
+  g_free(scenario->growths);
   g_free(scenario->inflation);
   g_free(scenario->is_lifted);
   g_free(scenario->is_cured);

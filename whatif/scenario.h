@@ -64,19 +64,34 @@ typedef struct {
   bool is_unusual;   /* it has `dynamic` or `stretch` */
 } ParspanMixEffect;
 
+/* How many times as large a site's figures are with another input. */
+typedef struct {
+  double work;
+  double chain;  /* the most of that work on any one path */
+  double starts; /* its instances, with their barriers */
+  double pieces; /* the iterations of all of them */
+  double held;   /* its time under locks */
+  double blocked;
+  double bytes;  /* its working set */
+  double faults; /* its time in faulting, mapping and unmapping pages */
+} ParspanSiteGrowth;
+
+#define PARSPAN_NO_GROWTH ((ParspanSiteGrowth){1, 1, 1, 1, 1, 1, 1, 1})
+
 /* Each mask has a bit for each change. */
 typedef struct {
   const ParspanRun *run;
   ParspanChange changes[PARSPAN_MAX_CHANGES]; /* without their targets */
   const char *targets[PARSPAN_MAX_CHANGES];   /* their texts, interned, for other ranks */
   uint32_t n_changes;
-  double *inflation;  /* by site, or NULL */
-  double overhead_ns; /* for all the tasks, chunks and members that the runtime starts, */
-  double task_ns;     /* and for one, when each thread has a core */
-  bool *is_lifted;    /* by site: its locks are never held, and its code never sleeps */
-  bool *is_cured;     /* by stall */
-  bool is_measured;   /* `inflation` has all that the threads cost each other */
-  bool has_regions;   /* among its targets */
+  double *inflation;          /* by site, or NULL */
+  ParspanSiteGrowth *growths; /* likewise */
+  double overhead_ns;         /* for all the tasks, chunks and members that the runtime starts, */
+  double task_ns;             /* and for one, when each thread has a core */
+  bool *is_lifted;            /* by site: its locks are never held, and its code never sleeps */
+  bool *is_cured;             /* by stall */
+  bool is_measured;           /* `inflation` has all that the threads cost each other */
+  bool has_regions;           /* among its targets */
   uint32_t *context_masks;
   uint32_t *site_masks;
   uint32_t *head_masks; /* NULL unless a site is changed with its descendants */
@@ -87,6 +102,9 @@ typedef struct {
 /* `inflation` multiplies the cost of each site's own strands. It and `changes` may be NULL. */
 ParspanScenario *parspan_scenario_new(const ParspanRun *run, const GArray *changes,
                                       const double *inflation);
+/* The same program with another input. `growths` has one for each site. */
+ParspanScenario *parspan_scenario_new_grown(const ParspanRun *run,
+                                            const ParspanSiteGrowth *growths);
 void parspan_scenario_free(ParspanScenario *scenario);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanScenario, parspan_scenario_free)
 
@@ -97,6 +115,11 @@ static inline bool parspan_scenario_lifts(const ParspanScenario *scenario, uint3
 /* A flow graph's node that loses its limit still sleeps. */
 static inline bool parspan_scenario_wakes(const ParspanScenario *scenario, uint32_t site) {
   return scenario->is_lifted[site] && scenario->run->sites->at[site].kind != PARSPAN_SITE_NODE;
+}
+
+static inline ParspanSiteGrowth parspan_scenario_growth(const ParspanScenario *scenario,
+                                                        uint32_t site) {
+  return scenario->growths ? scenario->growths[site] : PARSPAN_NO_GROWTH;
 }
 
 ParspanEffect parspan_scenario_effect(const ParspanScenario *scenario, uint32_t mask);

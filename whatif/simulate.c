@@ -224,6 +224,19 @@ static bool is_divisible(const ParspanCost *cost) {
   return cost->span_ns + cost->blocked_span_ns + 1 < cost->work_ns + cost->blocked_ns;
 }
 
+/* With a larger input, each instance of a loop may have more iterations. */
+static ParspanTeamSlot grow_slot(const Machine *machine, uint32_t strand, ParspanTeamSlot slot) {
+  if (!machine->scenario->growths)
+    return slot;
+  const ParspanSiteGrowth *growth =
+      &machine->scenario->growths[parspan_graph_site_of(machine->graph, strand)];
+  uint64_t times = (uint64_t)CLAMP(round(growth->work / growth->chain), 1, PARSPAN_MAX_FACTOR);
+  slot.first_part *= times;
+  slot.parts *= times;
+  slot.all_parts *= times;
+  return slot;
+}
+
 /* A share of unknown parts is taken to merge with its neighbours on fewer cores, and to stay whole
  * on more. Returns false if the strand is free to run anywhere. */
 static bool place_bound(Machine *machine, uint32_t strand, const ParspanCost *cost,
@@ -233,8 +246,9 @@ static bool place_bound(Machine *machine, uint32_t strand, const ParspanCost *co
   if (!team_slot || !team_slot->is_outermost || cost->is_unbound)
     return false;
   *start_ns *= MIN(1, (double)cores / team_slot->siblings);
+  ParspanTeamSlot grown = grow_slot(machine, strand, *team_slot);
   if (team_slot->all_parts && (team_slot->parts <= 1 || is_divisible(cost)))
-    tie_parts(machine, strand, *cost, team_slot, *start_ns);
+    tie_parts(machine, strand, *cost, &grown, *start_ns);
   else if (cores < team_slot->siblings)
     tie_parts(machine, strand, *cost,
               &(ParspanTeamSlot){.first_part = team_slot->position * cores,

@@ -10,7 +10,7 @@
 #define NOTABLE_CEILING 0.9
 #define CURVE_POINTS 8
 
-static void put_forecast(ParspanItem *object, const ParspanForecast *forecast) {
+void parspan_forecast_put(ParspanItem *object, const ParspanForecast *forecast) {
   parspan_put_text(object, "machine", forecast->machine);
   parspan_put_count(object, "cores", forecast->cores);
   parspan_put_ratio(object, "speedup", forecast->speedup, .heading = "Speed-up", .is_bold = true,
@@ -66,7 +66,7 @@ static void put_headline(ParspanItem *item, const ParspanReport *report) {
   parspan_put_count(figures, NULL, 1, .column = "count");
   parspan_put_time(figures, NULL, 0, .column = "critical_ns");
   if (report->forecast.cores)
-    put_forecast(parspan_put_object(figures, "forecast"), &report->forecast);
+    parspan_forecast_put(parspan_put_object(figures, "forecast"), &report->forecast);
   if (parspan_report_order(report))
     parspan_put_time(figures, NULL, parspan_report_job_span_ns(report), .heading = "Job's span",
                      .is_bold = true,

@@ -36,3 +36,5 @@ void parspan_report_put_run(ParspanItem *item, const ParspanReport *report, bool
 void parspan_report_put_job(ParspanItem *item, const ParspanReport *report);
 /* For people; JSON has the same in `job`. */
 void parspan_report_put_job_path(ParspanItem *item, const ParspanReport *report);
+/* The speed-up, its range, and what it is for. */
+void parspan_forecast_put(ParspanItem *object, const ParspanForecast *forecast);

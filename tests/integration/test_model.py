@@ -50,6 +50,28 @@ def test_three_parameters_in_a_fifth_of_the_grid():
     assert "probe 1 of 13: n=4,m=10,k=1" in progress and "the full grid has 125" in progress
 
 
+@pytest.mark.timing
+def test_the_time_and_speedup_on_a_machine():
+    """48 tasks of 24 ms take three rounds on 16 cores, 20 times, after 400 ms of serial code."""
+    folder, result, _ = three()
+    words = ["--at", "n=48,m=200,k=20", "--machine", "grace-72", "--cores"]
+    forecast = ask("model", folder, *words, 16)["predictions"][0]["forecast"]
+    assert (forecast["machine"], forecast["cores"]) == ("grace-72", 16)
+    assert forecast["time_lower_ns"] < 1840 * MS < forecast["time_upper_ns"]
+    assert forecast["time_ns"] / MS == pytest.approx(1840, rel=0.15)
+    assert forecast["speedup"] == pytest.approx(23440 / 1840, rel=0.15)
+    assert result["predictions"][0]["forecast"]["cores"] == 64
+    assert "has 72 cores" in run(PARSPAN, "model", folder, *words, 73, status=2).stderr
+
+
+@pytest.mark.slow
+def test_memory_is_the_programs_own():
+    """The launcher is larger than the first runs."""
+    command = ["env", "N={n}", build(SOURCE), "hungry"]
+    at = prediction(model(new_folder(), "--param", "n=1,2,4,8", "--at", "n=400", "--", *command))
+    assert at["memory_bytes"] == pytest.approx(400 << 20, rel=0.1)
+
+
 @pytest.mark.parametrize("debug", ["-g", "-g0"])
 def test_a_build_for_each_setting(debug):
     """Each has its lines one further down."""
@@ -64,9 +86,12 @@ def test_a_build_for_each_setting(debug):
     assert len(tasks) == 1 and all(point["measured_ns"] for point in tasks[0]["points"])
 
 
-def evaluate(models, curve, at):
+def evaluate(models, curve, at, miss):
     def sum_of(terms):
-        return sum(t["coefficient_ns"] * math.prod(map(factor, t["factors"])) for t in terms)
+        return sum(coefficient(t) * math.prod(map(factor, t["factors"])) for t in terms)
+
+    def coefficient(term):
+        return term["coefficient_ns"] + miss * term["miss_coefficient_ns"]
 
     def factor(f):
         return at[f["parameter"]] ** f["power"] * math.log2(at[f["parameter"]]) ** f["log2_power"]
@@ -74,7 +99,7 @@ def evaluate(models, curve, at):
     if "terms" in curve:
         return max(curve["least_ns"], sum_of(curve["terms"]))
     return max(
-        sum(a["share"] * evaluate(models, models[a["model"]], at) for a in branch["addends"])
+        sum(a["share"] * evaluate(models, models[a["model"]], at, miss) for a in branch["addends"])
         for branch in curve["branches"]
     )
 
@@ -85,7 +110,7 @@ def test_the_terms_give_the_fitted_values():
     for curve in result["models"]:
         assert len(curve["points"]) == result["runs"]
         for point in curve["points"]:
-            got = evaluate(result["models"], curve, point["at"])
+            got = evaluate(result["models"], curve, point["at"], point["miss"])
             assert got == pytest.approx(point["fitted_ns"], abs=1)
 
 
@@ -97,7 +122,8 @@ def test_each_model_is_sampled_along_each_parameter():
         sweep = curve["sweeps"][0]
         assert {4, 6, 8, 10, 12, 48} < {sample["value"] for sample in sweep["samples"]}
         for sample in sweep["samples"]:
-            got = evaluate(result["models"], curve, sweep["at"] | {"n": sample["value"]})
+            at = sweep["at"] | {"n": sample["value"]}
+            got = evaluate(result["models"], curve, at, sample["miss"])
             assert got == pytest.approx(sample["fitted_ns"], abs=1)
             assert sample["fitted_lower_ns"] <= sample["fitted_ns"] <= sample["fitted_upper_ns"]
 
@@ -237,6 +263,7 @@ FIVE = " ".join(f"--param {name}=1,2,3,4" for name in "abcde")
         ("--param n=1,2,3,4 --at n=many -- true {n}", 2, "is not one"),
         ("--param n=1,2,3,4 --duration 1 -- true {n}", 2, "--duration"),
         ("--threads 1,2,3,4.5 -- true", 2, "whole numbers"),
+        ("--param n=1,2,3,4 --cores 0 -- true {n}", 2, "--cores takes"),
         ("--param n=1,2,3,4", 2, "no program"),
         ("-- true", 2, "no parameter"),
         ("--param n=1,2,3,4 -- ./missing {n}", 127, "cannot run"),

@@ -58,4 +58,14 @@ static void fragile(void) {
   }
 }
 
-MAIN(CASE(three), CASE(overtaken), CASE(shares), CASE(fragile))
+/* It touches N MiB. */
+static void hungry(void) {
+  size_t size = (size_t)value("N") << 20;
+  volatile char *bytes = malloc(size);
+  for (size_t i = 0; bytes && i < size; i += 1024)
+    bytes[i] = 1;
+  spawn(2, 1);
+  free((char *)bytes);
+}
+
+MAIN(CASE(hungry), CASE(three), CASE(overtaken), CASE(shares), CASE(fragile))

@@ -4,6 +4,7 @@
 #include "findings/advice.h"
 #include "verbs/predict/predict.h"
 #include "verbs/whatif/whatif.h"
+#include "whatif/growth.h"
 #include "whatif/simulate.h"
 
 #define SEEDS 150
@@ -107,11 +108,62 @@ static void test_wide_stage(void) {
   assert_sample_agrees(script, 1);
 }
 
+/* Serial code of `size` ms, and then as many tasks of as many ms. */
+static ParspanReport *sized_report(guint size) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  script->main->now_ns += size * MS;
+  for (guint i = 0; i < size; i++)
+    thread_run_task(script->main, size * MS, NULL);
+  EMIT(script->main, 0, JOIN_CHILDREN);
+  return script_report(script);
+}
+
+/* The ends of the range have half and twice the likely growth. */
+static ParspanForecast forecast_grown(const ParspanReport *report, double times, uint32_t cores) {
+  size_t n_sites = report->run->graph->n_sites;
+  g_autofree ParspanSiteGrowth *all = g_new(ParspanSiteGrowth, PARSPAN_N_GROWTHS * n_sites);
+  ParspanSiteGrowth *growths[] = {all, all + n_sites, all + 2 * n_sites};
+  for (size_t i = 0; i < PARSPAN_N_GROWTHS * n_sites; i++) {
+    double count = report->sites->at[i % n_sites].kind == PARSPAN_SITE_SERIAL ? 1 : times;
+    double chain = times * (i < n_sites ? 0.5 : i < 2 * n_sites ? 1 : 2);
+    all[i] = (ParspanSiteGrowth){count * chain, chain, count, count, 1, 1, 1, 1};
+  }
+  return parspan_forecast_grown(report->outcome, growths, cores);
+}
+
+static void test_grown_is_the_larger_run(void) {
+  g_autoptr(ParspanReport) small = sized_report(8);
+  g_autoptr(ParspanReport) large = sized_report(128);
+  for (uint32_t cores = 2; cores <= 512; cores *= 4) {
+    ParspanForecast grown = forecast_grown(small, 16, cores);
+    ParspanForecast real = parspan_forecast(large->outcome, cores);
+    g_assert_cmpfloat_with_epsilon(parspan_ratio(grown.time_ns, real.time_ns), 1, 0.02);
+    g_assert_cmpfloat_with_epsilon(grown.speedup / real.speedup, 1, 0.02);
+    g_assert_cmpuint(grown.longest_ns, >=, 2 * grown.time_ns);
+    g_assert_cmpfloat(grown.least_speedup, <, real.least_speedup);
+  }
+}
+
+static void test_no_growth_changes_nothing(void) {
+  for (guint seed = 0; seed < SEEDS / 5; seed++) {
+    g_autoptr(ParspanReport) report = random_report(seed, true);
+    g_autofree ParspanSiteGrowth *same = g_new(ParspanSiteGrowth, report->run->graph->n_sites);
+    for (uint32_t i = 0; i < report->run->graph->n_sites; i++)
+      same[i] = PARSPAN_NO_GROWTH;
+    ParspanForecast grown =
+        parspan_forecast_grown(report->outcome, (ParspanSiteGrowth *[]){same, same, same}, 7);
+    g_assert_cmpfloat_with_epsilon(grown.speedup, parspan_forecast_speedup(report->outcome, 7),
+                                   1e-3);
+  }
+}
+
 int main(int argc, char **argv) {
   g_test_init(&argc, &argv, NULL);
   g_test_add_func("/forecast/simulator-is-within-its-bounds", test_simulator_is_within_its_bounds);
   g_test_add_func("/forecast/verbs-agree", test_verbs_agree);
   g_test_add_func("/forecast/many-stages", test_many_stages);
   g_test_add_func("/forecast/wide-stage", test_wide_stage);
+  g_test_add_func("/forecast/grown-is-the-larger-run", test_grown_is_the_larger_run);
+  g_test_add_func("/forecast/no-growth-changes-nothing", test_no_growth_changes_nothing);
   return g_test_run();
 }

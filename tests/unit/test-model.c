@@ -5,6 +5,7 @@
 #include <string.h>
 
 #define MS 1e6
+#define MIB 1048576.0
 
 typedef void (*Program)(ParspanStudy *study, ParspanObservation *run, const double *x);
 
@@ -51,6 +52,7 @@ static void make_runs(ParspanStudy *study, const GArray *takes, Program program)
 /* Each parameter has the values 4, 8, 16, 32 and 64, and is predicted at 1,000. */
 static Result model_of(Program program, const char *names) {
   Result result = {parspan_study_new()};
+  result.study->cache_bytes = 64 * MIB;
   ParspanSetting far = {0};
   for (size_t p = 0; names[p]; p++) {
     ParspanParameter *parameter = parspan_study_add_parameter(result.study, (char[]){names[p], 0});
@@ -251,6 +253,83 @@ static void test_ambiguous(void) {
   g_assert_cmpfloat(work->upper_ns, >, 4031 * 1.1 * MS);
 }
 
+static void assert_formula(const Result *result, uint32_t site, const char *expected) {
+  g_autofree char *formula =
+      parspan_curve_describe(result->model->of_sites[PARSPAN_QUANTITY_WORK][site], result->model);
+  g_assert_cmpstr(formula, ==, expected);
+}
+
+/* An iteration costs three times as much in memory. Half miss from 32 MiB. */
+static void scattered(ParspanStudy *study, ParspanObservation *run, const double *x) {
+  double ms = 10 * x[0] * (1 + 2 / (1 + pow(32 / x[0], 2)));
+  add_site(study, run, "gather", 1, ms, 1, true)->iterations = 1000 * x[0];
+  add_site(study, run, "local", 1, 5 * x[0], 1, true)->bytes = 1000;
+  run->resident_bytes = (3 + x[0]) * MIB;
+}
+
+static void test_cache_is_no_power(void) {
+  g_auto(Result) result = model_of(scattered, "n");
+  assert_formula(&result, 0, "10.0 ms * n * (1 + 2 * miss)");
+  assert_formula(&result, 1, "5.00 ms * n");
+  assert_figures(&result, 10000 * (1 + 2 / (1 + 0.032 * 0.032)) + 5000, 2);
+  g_assert_cmpfloat_with_epsilon(result.outlook->memory_bytes / MIB, 1003, 1e-3);
+}
+
+static void computing(ParspanStudy *study, ParspanObservation *run, const double *x) {
+  add_site(study, run, "loop", 1, 10 * x[0], 1, true)->iterations = 1000 * x[0];
+}
+
+/* Every run lives in the cache, and the prediction does not. */
+static void cached(ParspanStudy *study, ParspanObservation *run, const double *x) {
+  computing(study, run, x);
+  run->resident_bytes = (3 + x[0] / 32) * MIB;
+}
+
+static void test_unseen_level_widens_the_interval(void) {
+  g_auto(Result) result = model_of(cached, "n");
+  g_auto(Result) plain = model_of(computing, "n");
+  const ParspanEstimate *work = &result.outlook->estimates[PARSPAN_QUANTITY_WORK];
+  g_assert_cmpfloat_with_epsilon(work->ns / MS, 10000, 1000);
+  g_assert_cmpfloat(work->upper_ns, >,
+                    1.25 * plain.outlook->estimates[PARSPAN_QUANTITY_WORK].upper_ns);
+  g_assert_true(result.outlook->has_next);
+  g_assert_cmpfloat(result.outlook->next.of[0], ==, 256);
+}
+
+/* Serial code gives memory back. */
+static void unmap(ParspanStudy *study, ParspanObservation *run, double n, double kernel_ms) {
+  add_site(study, run, "loop", 1, 10 * n, 1, true)->iterations = 1000 * n;
+  add_site(study, run, "free", 1, kernel_ms, kernel_ms, true)->kernel_ns = kernel_ms * MS;
+}
+
+static void late_kernel(ParspanStudy *study, ParspanObservation *run, const double *x) {
+  unmap(study, run, x[0], x[0] < 32 ? 0 : 2 * x[0]);
+}
+
+static void rising_kernel(ParspanStudy *study, ParspanObservation *run, const double *x) {
+  unmap(study, run, x[0], x[0] * x[0] / 32);
+}
+
+static void test_kernel_step_is_no_power(void) {
+  g_auto(Result) late = model_of(late_kernel, "n");
+  g_auto(Result) rising = model_of(rising_kernel, "n");
+  assert_figures(&late, 12000, 2001);
+  g_assert_true(says(late.model->warnings, "free has time in the kernel"));
+  assert_figures(&rising, 41250, 31251);
+}
+
+/* Seven tasks for each doubling, whose cost is uneven. Alone, the times look like n^3. */
+static void sevenfold(ParspanStudy *study, ParspanObservation *run, const double *x) {
+  double count = pow(7, log2(x[0]));
+  add_site(study, run, "tasks", count, count * (x[0] < 16 ? 0.7 : x[0] < 64 ? 0.95 : 1), 1, true);
+}
+
+static void test_count_gives_the_power(void) {
+  g_auto(Result) result = model_of(sevenfold, "n");
+  g_assert_cmpfloat_with_epsilon(
+      result.outlook->estimates[PARSPAN_QUANTITY_WORK].ns / MS / pow(7, log2(1000)), 1, 0.1);
+}
+
 static void test_extrap(void) {
   g_auto(Result) result = model_of(locked, "n");
   g_autofree char *text = parspan_study_to_extrap_text(result.study);
@@ -284,6 +363,10 @@ int main(int argc, char **argv) {
   g_test_add_func("/model/locks", test_locks);
   g_test_add_func("/model/doubt", test_doubt);
   g_test_add_func("/model/ambiguous", test_ambiguous);
+  g_test_add_func("/model/cache-is-no-power", test_cache_is_no_power);
+  g_test_add_func("/model/unseen-level-widens-the-interval", test_unseen_level_widens_the_interval);
+  g_test_add_func("/model/kernel-step-is-no-power", test_kernel_step_is_no_power);
+  g_test_add_func("/model/count-gives-the-power", test_count_gives_the_power);
   g_test_add_func("/model/extrap", test_extrap);
   g_test_add_func("/model/exponent", test_exponent);
   return g_test_run();

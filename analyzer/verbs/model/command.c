@@ -15,6 +15,7 @@ typedef struct {
   ParspanRecording recording;
   char *folder;
   char *threads;
+  uint32_t cores;
   GStrv parameters;
   GStrv settings;
   ParspanOutput extrap_text;
@@ -144,6 +145,17 @@ static gboolean export(const ParspanOutput *output, char *(*render)(const Parspa
   return !text || parspan_output_write(output, text, error);
 }
 
+static gboolean forecast(const Options *options, const ParspanExperiment *experiment,
+                         ParspanModel *model, GError **error) {
+  if (!model->outlooks->len)
+    return TRUE;
+  g_autoptr(ParspanReport) largest =
+      parspan_experiment_read(experiment, &parspan_study_largest(model->study)->take, error);
+  if (largest)
+    parspan_model_forecast(model, largest, options->cores);
+  return largest != NULL;
+}
+
 static gboolean fit(const Options *options, ParspanExperiment *experiment, const GArray *settings,
                     GError **error) {
   const ParspanStudy *study = experiment->study;
@@ -151,7 +163,7 @@ static gboolean fit(const Options *options, ParspanExperiment *experiment, const
                                         ? parspan_experiment_conduct(experiment, error)
                                         : parspan_design_new(study);
   g_autoptr(ParspanModel) model = design ? parspan_model_new(study, design, settings, error) : NULL;
-  return model &&
+  return model && forecast(options, experiment, model, error) &&
          parspan_output_print(&options->query.output, parspan_model_document(model), error) &&
          export(&options->extrap_text, parspan_study_to_extrap_text, study, error) &&
          export(&options->extrap_lines, parspan_study_to_extrap_lines, study, error);
@@ -170,6 +182,8 @@ static int run(Options *options, GOptionContext *context, char **argv) {
       .query = &options->query,
       .launch = wants_runs(options, argv, words) ? &options->recording.launch : NULL};
   bool is_done = parspan_query_choose(&options->query, &(ParspanRequest){0}, &error) &&
+                 parspan_query_find_machine(&options->query, &error) &&
+                 (options->cores = parspan_query_count_cores(&options->query, &error)) &&
                  prepare(options, &experiment, words, settings, &error) &&
                  check_files(options, study, &error) &&
                  parspan_experiment_load(&experiment, &error) &&
@@ -198,11 +212,12 @@ int parspan_cmd_model(char **argv) {
   };
   GOptionContext *context = parspan_query_add_options(
       &options.query, "--param NAME=V,V,... -- PROGRAM {NAME}... | [FOLDER]",
-      "Runs a program at a few small sizes, and predicts its work and span at large ones.\n"
+      "Runs a program at a few small sizes, and predicts its work, span and speed-up at large "
+      "ones.\n"
       "The same command resumes, and a folder alone is fitted again. For example:\n"
       "  parspan model --param n=100,200,400,800,1600 --at n=50000 -- ./solver {n}\n"
       "  parspan model " PARSPAN_DEFAULT_EXPERIMENT " --at n=1e6",
-      PARSPAN_OFFER_ALL_ROWS, NULL);
+      PARSPAN_OFFER_ALL_ROWS, "The cores that the speed-up is for (" PARSPAN_USUAL_CORES ")");
   g_option_context_add_main_entries(context, entries, NULL);
   parspan_recording_add_options(&options.recording, context);
   g_auto(GStrv) mended = parspan_arguments_mend(argv);

@@ -2,7 +2,6 @@
 #include "verbs/model/model.h"
 
 #include <math.h>
-#include <string.h>
 
 /* A term or a branch is written if it adds this share somewhere. */
 #define SHOWN_SHARE 0.02
@@ -87,33 +86,11 @@ ParspanEstimate *parspan_model_estimate(const ParspanModel *model, const Parspan
   return estimates;
 }
 
-void parspan_sum_clear(ParspanSum *sum) {
-  g_array_unref(sum->terms);
-  g_array_unref(sum->coefficients);
-}
-
-/* Terms are kept in the order of a formula's. */
-static void add_term(ParspanSum *sum, const ParspanTerm *term, double coefficient) {
-  guint at = 0;
-  int order = 1;
-  while (at < sum->terms->len &&
-         (order = memcmp(&g_array_index(sum->terms, ParspanTerm, at), term, sizeof *term)) > 0)
-    at++;
-  if (order != 0) {
-    g_array_insert_vals(sum->terms, at, term, 1);
-    g_array_insert_vals(sum->coefficients, at, &(double){0}, 1);
-  }
-  g_array_index(sum->coefficients, double, at) += coefficient;
-}
-
-ParspanSum parspan_branch_sum(const GArray *branch) {
-  ParspanSum sum = {g_array_new(FALSE, FALSE, sizeof(ParspanTerm)),
-                    g_array_new(FALSE, FALSE, sizeof(double))};
+GArray *parspan_branch_sum(const GArray *branch) {
+  GArray *sum = parspan_sum_new();
   for (guint i = 0; i < branch->len; i++) {
     const ParspanAddend *addend = &g_array_index(branch, ParspanAddend, i);
-    const ParspanFormula *formula = parspan_fit_formula(addend->curve->fit);
-    for (uint32_t j = 0; j < formula->n_terms; j++)
-      add_term(&sum, &formula->terms[j], addend->share * formula->coefficients[j]);
+    parspan_sum_add(sum, parspan_fit_formula(addend->curve->fit), addend->share);
   }
   return sum;
 }
@@ -128,22 +105,24 @@ static const ParspanSetting *setting_of(const ParspanModel *model, guint index) 
                                       : NULL;
 }
 
-static char *describe_branch(const GArray *branch, const ParspanModel *model) {
-  g_auto(ParspanSum) sum = parspan_branch_sum(branch);
-  for (guint j = sum.terms->len; j-- > 0;) {
-    bool matters = false;
-    const ParspanSetting *at;
-    for (guint i = 0; !matters && (at = setting_of(model, i)); i++)
-      matters = fabs(g_array_index(sum.coefficients, double, j) *
-                     parspan_term_value(&g_array_index(sum.terms, ParspanTerm, j), at)) >
-                SHOWN_SHARE * parspan_branch_value(branch, at);
-    if (!matters) {
-      g_array_remove_index(sum.terms, j);
-      g_array_remove_index(sum.coefficients, j);
-    }
+static bool matters(const ParspanSummand *summand, const GArray *branch,
+                    const ParspanModel *model) {
+  const ParspanSetting *at;
+  for (guint i = 0; (at = setting_of(model, i)); i++) {
+    double ns = summand->ns + summand->miss_ns * parspan_memory_miss(model->census.memory, at);
+    if (fabs(ns * parspan_term_value(&summand->term, at)) >
+        SHOWN_SHARE * parspan_branch_value(branch, at))
+      return true;
   }
-  return parspan_terms_describe((ParspanTerm *)sum.terms->data, (double *)sum.coefficients->data,
-                                sum.terms->len, model->study->names);
+  return false;
+}
+
+static char *describe_branch(const GArray *branch, const ParspanModel *model) {
+  g_autoptr(GArray) sum = parspan_branch_sum(branch);
+  for (guint j = sum->len; j-- > 0;)
+    if (!matters(&g_array_index(sum, ParspanSummand, j), branch, model))
+      g_array_remove_index(sum, j);
+  return parspan_sum_describe(sum, model->study->names, NULL);
 }
 
 static bool leads_somewhere(const ParspanCurve *curve, guint branch, const ParspanModel *model) {

@@ -1,22 +1,28 @@
 #include "verbs/model/model.h"
 
 #include "profile/command.h"
+#include "profiles/document.h"
 
 #define SHOWN_SITES 5U
 #define SHOWN_SHARE 0.01
+#define MIB 1048576.0
 
 #define TIME(ns) (parspan_figure_estimate(ns).text)
 #define RATIO(ratio) (parspan_figure_bound(ratio).text)
 
 static const char *const titles[] = {"Work", "Span", "Lock bound", "Blocked"};
 
+static void put_setting(ParspanItem *row, const ParspanStudy *study, const ParspanSetting *at) {
+  ParspanItem *values = parspan_put_object(row, "at");
+  for (uint32_t p = 0; p < study->n_parameters; p++)
+    parspan_put_ratio(values, study->names[p], at->of[p]);
+}
+
 /* Gives a new row of the list, which has the setting. */
 static ParspanItem *put_row_at(ParspanItem *list, const ParspanStudy *study,
                                const ParspanSetting *at) {
   ParspanItem *row = parspan_put_object(list, NULL);
-  ParspanItem *values = parspan_put_object(row, "at");
-  for (uint32_t p = 0; p < study->n_parameters; p++)
-    parspan_put_ratio(values, study->names[p], at->of[p]);
+  put_setting(row, study, at);
   return row;
 }
 
@@ -74,16 +80,17 @@ static void put_runs(ParspanDocument *document, const ParspanStudy *study) {
   }
 }
 
-static void put_terms(ParspanItem *object, const ParspanStudy *study, const ParspanTerm *terms,
-                      const double *coefficients, uint32_t count) {
+static void put_terms(ParspanItem *object, const ParspanStudy *study, const GArray *sum) {
   ParspanItem *list = parspan_put_list(object, "terms");
-  for (uint32_t i = 0; i < count; i++) {
+  for (guint i = 0; i < sum->len; i++) {
+    const ParspanSummand *summand = &g_array_index(sum, ParspanSummand, i);
     ParspanItem *term = parspan_put_object(list, NULL);
-    parspan_put_ratio(term, "coefficient_ns", coefficients[i]);
+    parspan_put_ratio(term, "coefficient_ns", summand->ns);
+    parspan_put_ratio(term, "miss_coefficient_ns", summand->miss_ns);
     ParspanItem *factors = parspan_put_list(term, "factors");
     for (uint32_t p = 0; p < study->n_parameters; p++) {
-      const ParspanShape *shape = &parspan_shapes[terms[i].shapes[p]];
-      if (!terms[i].shapes[p])
+      const ParspanShape *shape = &parspan_shapes[summand->term.shapes[p]];
+      if (!summand->term.shapes[p])
         continue;
       ParspanItem *factor = parspan_put_object(factors, NULL);
       parspan_put_text(factor, "parameter", study->names[p]);
@@ -94,9 +101,8 @@ static void put_terms(ParspanItem *object, const ParspanStudy *study, const Pars
 }
 
 static void put_branch(ParspanItem *object, const ParspanStudy *study, const GArray *branch) {
-  g_auto(ParspanSum) sum = parspan_branch_sum(branch);
-  put_terms(object, study, (ParspanTerm *)sum.terms->data, (double *)sum.coefficients->data,
-            sum.terms->len);
+  g_autoptr(GArray) sum = parspan_branch_sum(branch);
+  put_terms(object, study, sum);
   ParspanItem *addends = parspan_put_list(object, "addends");
   for (guint i = 0; i < branch->len; i++) {
     const ParspanAddend *addend = &g_array_index(branch, ParspanAddend, i);
@@ -108,8 +114,8 @@ static void put_branch(ParspanItem *object, const ParspanStudy *study, const GAr
 
 static void put_function(ParspanItem *row, const ParspanStudy *study, const ParspanCurve *curve) {
   if (curve->fit) {
-    const ParspanFormula *formula = parspan_fit_formula(curve->fit);
-    put_terms(row, study, formula->terms, formula->coefficients, formula->n_terms);
+    g_autoptr(GArray) sum = parspan_sum_add(parspan_sum_new(), parspan_fit_formula(curve->fit), 1);
+    put_terms(row, study, sum);
     parspan_put_ratio(row, "least_ns", curve->fit->least_ns);
     return;
   }
@@ -118,12 +124,18 @@ static void put_function(ParspanItem *row, const ParspanStudy *study, const Pars
     put_branch(parspan_put_object(branches, NULL), study, curve->branches->pdata[i]);
 }
 
-static void put_points(ParspanItem *list, const ParspanStudy *study, const ParspanCurve *curve) {
+static void put_miss(ParspanItem *row, const ParspanModel *model, const ParspanSetting *at) {
+  parspan_put_ratio(row, "miss", parspan_memory_miss(model->census.memory, at));
+}
+
+static void put_points(ParspanItem *list, const ParspanModel *model, const ParspanCurve *curve) {
+  const ParspanStudy *study = model->study;
   for (guint i = 0; i < study->runs->len; i++) {
     const ParspanSetting *at = &((const ParspanObservation *)study->runs->pdata[i])->take.at;
     ParspanItem *point = put_row_at(list, study, at);
     parspan_put_time(point, "measured_ns", curve->measured_ns[i]);
     parspan_put_time(point, "fitted_ns", parspan_curve_value(curve, at));
+    put_miss(point, model, at);
   }
 }
 
@@ -137,8 +149,9 @@ static ParspanItem *put_estimate(ParspanItem *row, const char *name, ParspanEsti
 }
 
 /* `sweeps` has the samples along each parameter. */
-static void put_sweeps(ParspanItem *list, const ParspanStudy *study, const ParspanCurve *curve,
+static void put_sweeps(ParspanItem *list, const ParspanModel *model, const ParspanCurve *curve,
                        GArray *const *sweeps) {
+  const ParspanStudy *study = model->study;
   ParspanSetting top = parspan_study_corner(study, true);
   for (uint32_t p = 0; p < study->n_parameters; p++) {
     ParspanItem *sweep = put_row_at(list, study, &top);
@@ -149,6 +162,7 @@ static void put_sweeps(ParspanItem *list, const ParspanStudy *study, const Parsp
       ParspanItem *row = parspan_put_object(samples, NULL);
       parspan_put_ratio(row, "value", sample->value);
       put_estimate(row, "fitted", sample->by_curve[curve->index]);
+      parspan_put_ratio(row, "miss", sample->miss);
     }
   }
 }
@@ -156,14 +170,22 @@ static void put_sweeps(ParspanItem *list, const ParspanStudy *study, const Parsp
 static void put_formula(ParspanItem *row, const ParspanModel *model, const ParspanCurve *curve,
                         ParspanBasis basis) {
   g_autofree char *formula = parspan_curve_describe(curve, model);
+  const ParspanFit *count = curve->count ? parspan_count_fits_choose(curve->count) : NULL;
+  const char *counted =
+      count ? parspan_keep(row, parspan_count_describe(count, model->study->names)) : NULL;
+  const char *unit = !count ? NULL : count == curve->count->iterations ? "iterations" : "instances";
   put_site(row, curve->site, true);
   parspan_put_text(row, "metric", parspan_quantity_name(curve->quantity), .heading = "",
                    .shown = titles[curve->quantity]);
   parspan_put_ratio(row, "error", curve->error, .heading = "error",
                     .shown = parspan_figure_percent(curve->error).text);
   parspan_put_text(row, "formula", formula, .heading = "formula",
-                   .shown = parspan_words(row, "%s%s%s", formula, remark_on(row, basis),
-                                          curve->is_noise ? "  (noise floor)" : ""));
+                   .shown =
+                       parspan_words(row, "%s%s%s%s", formula, remark_on(row, basis),
+                                     curve->is_noise ? "  (noise floor)" : "",
+                                     count ? parspan_words(row, "  (%s: %s)", unit, counted) : ""));
+  parspan_put_text(row, "counted", unit);
+  parspan_put_text(row, "count_formula", counted);
   parspan_put_text(row, "basis", parspan_basis_name(basis));
   parspan_put_flag(row, "noise_floor", curve->is_noise);
 }
@@ -180,8 +202,8 @@ static void put_curves(ParspanItem *list, const ParspanModel *model) {
     ParspanItem *row = parspan_put_object(list, NULL, .record = model->outlooks->len ? NULL : "");
     put_formula(row, model, curve, curve->basis);
     put_function(row, study, curve);
-    put_points(parspan_put_list(row, "points"), study, curve);
-    put_sweeps(parspan_put_list(row, "sweeps"), study, curve, (GArray **)sweeps->pdata);
+    put_points(parspan_put_list(row, "points"), model, curve);
+    put_sweeps(parspan_put_list(row, "sweeps"), model, curve, (GArray **)sweeps->pdata);
   }
 }
 
@@ -196,6 +218,53 @@ static void put_records(ParspanItem *list, const ParspanModel *model,
     parspan_put_time(row, "lower_ns", outlook->by_curve[curve->index].lower_ns);
     parspan_put_time(row, "upper_ns", outlook->by_curve[curve->index].upper_ns);
   }
+}
+
+static void put_memory(ParspanItem *card, const ParspanModel *model,
+                       const ParspanOutlook *outlook) {
+  const ParspanMemory *memory = model->census.memory;
+  const ParspanSetting *top = &parspan_study_largest(model->study)->take.at;
+  parspan_put_count(
+      card, "memory_bytes", round(outlook->memory_bytes), .heading = memory ? "Memory" : NULL,
+      .shown = parspan_words(card, "%s MiB", RATIO(outlook->memory_bytes / MIB)),
+      .remark = parspan_words(
+          card, "with %.0f MiB of cache, miss is %.2f here and %.2f in the largest run",
+          model->study->cache_bytes / MIB, parspan_memory_miss(memory, &outlook->at),
+          parspan_memory_miss(memory, top)));
+  put_miss(card, model, &outlook->at);
+}
+
+static void put_forecast(ParspanItem *card, const ParspanForecast *forecast) {
+  if (!forecast->cores) {
+    parspan_put_text(card, "forecast", NULL);
+    return;
+  }
+  ParspanItem *object = parspan_put_object(card, "forecast");
+  parspan_forecast_put(object, forecast);
+  ParspanEstimate time = {(double)forecast->time_ns, (double)forecast->shortest_ns,
+                          (double)forecast->longest_ns};
+  ParspanItem *figure = put_estimate(object, "time", time);
+  figure->heading = "Time";
+  figure->remark = parspan_words(object, "there, and likely from %s to %s", TIME(time.lower_ns),
+                                 TIME(time.upper_ns));
+}
+
+static void put_next(ParspanItem *card, const ParspanStudy *study, const ParspanOutlook *outlook) {
+  if (!outlook->has_next) {
+    parspan_put_text(card, "next_run", NULL);
+    return;
+  }
+  ParspanItem *next = parspan_put_object(card, "next_run");
+  put_setting(next, study, &outlook->next);
+  parspan_put_time(next, "work_ns", outlook->next_work_ns);
+  g_autofree char *setting = parspan_study_describe(study, &outlook->next);
+  parspan_put_sentence(
+      card, NULL,
+      parspan_words(
+          card,
+          "A run at %s, with about %s of work, would narrow the intervals most. Add it to --param "
+          "and give the command again: the runs so far are kept.",
+          setting, TIME(outlook->next_work_ns)));
 }
 
 static void put_figures(ParspanItem *card, const ParspanModel *model,
@@ -221,7 +290,9 @@ static void put_figures(ParspanItem *card, const ParspanModel *model,
                         parspan_words(card, "at least %.0f; its structure keeps them 80%% busy",
                                       outlook->least_cores));
   parspan_put_count(card, "cores_lower", outlook->least_cores);
-  parspan_put_line(card, "Each range is a 95% interval.");
+  put_memory(card, model, outlook);
+  put_forecast(card, &outlook->forecast);
+  parspan_put_line(card, "The ranges of the work and the span are 95% intervals.");
 }
 
 static void put_sites(ParspanItem *list, const ParspanOutlook *outlook) {
@@ -251,6 +322,7 @@ static void put_outlook(ParspanItem *list, const ParspanModel *model,
   parspan_put_text(card, "basis", parspan_basis_name(outlook->basis));
   parspan_put_text(card, "trend", trends[outlook->trend]);
   parspan_put_verdict(card, "verdict", outlook->verdict);
+  put_next(card, model->study, outlook);
   put_sites(parspan_put_list(card, "sites", .heading = "", .most = SHOWN_SITES), outlook);
   parspan_put_text(card, NULL, setting, .column = "at");
   put_records(parspan_put_list(card, NULL), model, outlook);

@@ -14,9 +14,8 @@
 /* If this many fail before any has worked, the command is at fault and not the setting. */
 #define HOPELESS 3
 
-/* NULL if the profile is unfit. Only a phase that it lacks is the user's mistake. */
-static ParspanReport *read_run(const ParspanExperiment *experiment, const ParspanTake *take,
-                               GError **error) {
+ParspanReport *parspan_experiment_read(const ParspanExperiment *experiment, const ParspanTake *take,
+                                       GError **error) {
   g_autofree char *path = parspan_journal_path(experiment->journal, experiment->study, take, "");
   g_autoptr(ParspanReport) report = parspan_query_read(experiment->query, path, error);
   if (!report || report->complete)
@@ -59,7 +58,8 @@ gboolean parspan_experiment_load(ParspanExperiment *experiment, GError **error) 
     const ParspanTake *take = &g_array_index(takes, ParspanTake, i);
     g_autoptr(GError) cause = NULL;
     g_autofree char *failure = parspan_journal_failure(experiment->journal, study, take);
-    g_autoptr(ParspanReport) report = failure ? NULL : read_run(experiment, take, &cause);
+    g_autoptr(ParspanReport) report =
+        failure ? NULL : parspan_experiment_read(experiment, take, &cause);
     if (g_error_matches(cause, PARSPAN_ERROR, PARSPAN_ERROR_USAGE)) {
       g_propagate_error(error, g_steal_pointer(&cause));
       return FALSE;
@@ -152,7 +152,7 @@ static gboolean make_run(ParspanExperiment *experiment, const ParspanTake *take,
   if (!watch_command(journal, experiment->launch->command, error) ||
       !parspan_journal_enter(journal, experiment->study, take, NULL, error))
     return FALSE;
-  g_autoptr(ParspanReport) report = read_run(experiment, take, &cause);
+  g_autoptr(ParspanReport) report = parspan_experiment_read(experiment, take, &cause);
   if (g_error_matches(cause, PARSPAN_ERROR, PARSPAN_ERROR_USAGE)) {
     g_propagate_error(error, g_steal_pointer(&cause));
     return FALSE;

@@ -18,3 +18,6 @@ typedef struct {
 gboolean parspan_experiment_load(ParspanExperiment *experiment, GError **error);
 /* Makes the pilots and then the plan's runs, but for those that the study has. */
 ParspanDesign *parspan_experiment_conduct(ParspanExperiment *experiment, GError **error);
+/* NULL if the profile is unfit. Only a phase that it lacks is the user's mistake. */
+ParspanReport *parspan_experiment_read(const ParspanExperiment *experiment, const ParspanTake *take,
+                                       GError **error);

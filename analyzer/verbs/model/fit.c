@@ -6,6 +6,9 @@
  * by this power of how much smaller it is, and none as smaller than this share of the largest. */
 #define DISCOUNT 0.08
 #define LEAST_SCALE 0.0005
+/* Where counts show the shape, the times give the cost of one, and the largest runs show it best.
+ */
+#define COUNTED_DISCOUNT 0.3
 /* A bend is looked for from this error and size, and must explain this much of the error. */
 #define BEND_ERROR 0.03
 #define BEND_LEAST_NS 1e6
@@ -75,16 +78,19 @@ static ParspanFit *fit_smooth(const ParspanEvidence *evidence, double discount) 
   return fit;
 }
 
+static double discount_of(const ParspanEvidence *evidence) {
+  return evidence->has_counts ? COUNTED_DISCOUNT : DISCOUNT;
+}
+
 /* The greater of a level and a formula: a longer chain hid this one in the small runs, or the code
  * did not run in them. NULL unless at least two settings lie on each side. */
 static ParspanFit *fit_bent(const ParspanEvidence *evidence) {
   const ParspanDatum *bottom = extreme(evidence, -1);
   double edge_ns = PLATEAU * bottom->ns + bottom->noise_ns;
   g_autofree ParspanDatum *above = g_new(ParspanDatum, evidence->count);
-  ParspanEvidence rising = {.data = above,
-                            .count = 0,
-                            .n_parameters = evidence->n_parameters,
-                            .effects = evidence->effects};
+  ParspanEvidence rising = *evidence;
+  rising.data = above;
+  rising.count = 0;
   bool has_two[2] = {false, false};
   double level_ns = 0;
   for (const ParspanDatum *datum = evidence->data; datum < evidence->data + evidence->count;
@@ -97,7 +103,7 @@ static ParspanFit *fit_bent(const ParspanEvidence *evidence) {
   }
   if (!has_two[0] || !has_two[1])
     return NULL;
-  ParspanFit *fit = fit_smooth(&rising, DISCOUNT);
+  ParspanFit *fit = fit_smooth(&rising, discount_of(evidence));
   fit->is_bent = true;
   fit->least_ns = level_ns / (evidence->count - rising.count);
   g_autofree double *rising_ns = fit->held_out_ns;
@@ -147,7 +153,7 @@ static uint32_t find_steep(const ParspanEvidence *evidence, const ParspanSetting
 }
 
 static ParspanFit *fit_smooth_or_bent(const ParspanEvidence *evidence) {
-  g_autoptr(ParspanFit) fit = fit_smooth(evidence, DISCOUNT);
+  g_autoptr(ParspanFit) fit = fit_smooth(evidence, discount_of(evidence));
   bool may_bend = fit->error > BEND_ERROR && extreme(evidence, 1)->ns > BEND_LEAST_NS;
   g_autoptr(ParspanFit) bent = may_bend ? fit_bent(evidence) : NULL;
   return bent && bent->error * BEND_GAIN < fit->error ? g_steal_pointer(&bent)

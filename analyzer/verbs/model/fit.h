@@ -27,6 +27,12 @@ typedef struct {
   uint32_t n_parameters;
   const ParspanParameterEffect *effects; /* or NULL */
   const ParspanDatum *hurdle; /* a formula that passes below it is a last resort; or NULL */
+  bool is_exact;              /* it is of a count, and not of a time */
+  /* The terms of what was counted, which a time is likely to have too. Each may be NULL. */
+  const ParspanFormula *own_count;
+  const GArray *counted; /* ParspanSummand: of the other sites, and of the memory */
+  const ParspanMemory *memory;
+  bool has_counts; /* `counted` has more than the memory, which work often outgrows */
 } ParspanEvidence;
 
 typedef struct {

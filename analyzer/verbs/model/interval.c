@@ -7,7 +7,7 @@
 #define Z_95 1.96
 #define PRECISION 1.005
 #define MOST_BISECTIONS 20
-/* No small run shows that a large one outgrows a cache. This share is allowed for each doubling. */
+/* No small run shows all that changes in a large one. This share is allowed for each doubling. */
 #define DRIFT 0.04
 /* A rival is at least this probable, against the chosen formula. */
 #define RIVAL_ODDS 0.15
@@ -23,8 +23,9 @@ static Guess guess_of(const ParspanFit *fit, const ParspanCandidate *candidate,
                       const ParspanSetting *at) {
   const ParspanFormula *formula = &candidate->formula;
   double row[PARSPAN_MAX_TERMS];
+  double miss = parspan_memory_miss(formula->memory, at);
   for (uint32_t j = 0; j < formula->n_terms; j++)
-    row[j] = parspan_term_value(&formula->terms[j], at);
+    row[j] = parspan_term_value(&formula->terms[j], at) * parspan_formula_level(formula, j, miss);
   double ns = fmax(parspan_formula_value(formula, at), fit->least_ns);
   double of_formula = parspan_solution_leverage(&candidate->solution, row, (int)formula->n_terms);
   double of_run = ns * ns + fit->steady_ns * fit->steady_ns;

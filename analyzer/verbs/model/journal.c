@@ -1,6 +1,7 @@
 #include "verbs/model/journal.h"
 
 #include "format/names.h"
+#include "launcher/topology.h"
 #include "profile/command.h"
 #include "profile/error.h"
 #include "render/render.h"
@@ -9,12 +10,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glib/gstdio.h>
+#include <math.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
 
 #define JOURNAL "parspan-experiment"
 #define VERSION 1
+#define USUAL_CACHE_BYTES (32 << 20)
 /* Its groups. Texts are escaped, since a key file holds only UTF-8. */
 #define EXPERIMENT "experiment"
 #define RUNS "runs"
@@ -130,7 +133,19 @@ static gboolean settle_identity(ParspanJournal *journal, const ParspanStudy *stu
   return TRUE;
 }
 
-static void store_study(ParspanJournal *journal, const ParspanStudy *study) {
+/* A folder from release 0.1 does not say, and is taken to be from this machine. */
+static double find_cache_bytes(const ParspanJournal *journal) {
+  double bytes = g_key_file_get_double(journal->keys, EXPERIMENT, "cache_bytes", NULL);
+  if (bytes >= 1 && isfinite(bytes))
+    return bytes;
+  ParspanMachine machine = {0};
+  g_array_unref(parspan_machine_read_topology(&machine, ""));
+  return machine.l3_mib > 0 ? parspan_machine_cache_bytes(&machine, 1) : USUAL_CACHE_BYTES;
+}
+
+static void store_study(ParspanJournal *journal, ParspanStudy *study) {
+  study->cache_bytes = find_cache_bytes(journal);
+  g_key_file_set_double(journal->keys, EXPERIMENT, "cache_bytes", study->cache_bytes);
   g_autoptr(GString) values = g_string_new(NULL);
   for (uint32_t p = 0; p < study->n_parameters; p++) {
     g_autofree char *text = parspan_parameter_describe(&study->parameters[p]);
@@ -168,7 +183,7 @@ static gboolean check_files(ParspanJournal *journal, GError **error) {
   return TRUE;
 }
 
-ParspanJournal *parspan_journal_claim(const char *folder, const ParspanStudy *study,
+ParspanJournal *parspan_journal_claim(const char *folder, ParspanStudy *study,
                                       const ParspanLaunch *launch, GError **error) {
   g_autoptr(ParspanJournal) journal = journal_new(folder);
   if (!lock(journal, error))
@@ -194,6 +209,7 @@ static bool read_study(const ParspanJournal *journal, ParspanStudy *study) {
   g_auto(GStrv) parameters = g_strsplit(values, " ", -1);
   int repeat = g_key_file_get_integer(journal->keys, EXPERIMENT, "repeat", NULL);
   study->repeat = (uint32_t)repeat;
+  study->cache_bytes = find_cache_bytes(journal);
   for (char **text = parameters; *text; text++)
     if (!parspan_study_parse_parameter(study, *text, NULL))
       return false;

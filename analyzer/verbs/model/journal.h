@@ -16,7 +16,7 @@ typedef struct {
 } ParspanJournal;
 
 /* Starts an experiment, or resumes it if the command, options and programs are as they were. */
-ParspanJournal *parspan_journal_claim(const char *folder, const ParspanStudy *study,
+ParspanJournal *parspan_journal_claim(const char *folder, ParspanStudy *study,
                                       const ParspanLaunch *launch, GError **error);
 /* For reading only. Gives the empty `study` its command and parameters. */
 ParspanJournal *parspan_journal_open(const char *folder, ParspanStudy *study, GError **error);

@@ -16,6 +16,8 @@
 /* Locks and blocking get a model if they take this long in some run. */
 #define LEAST_LIMIT_NS 1e6
 #define LIMIT_NOISE_NS 200000
+/* Code that touches under this share of the growing memory does not depend on where that lives. */
+#define LOCAL_SHARE 0.05
 
 static double measured_of(const ParspanObservation *run, ParspanQuantity quantity) {
   const double values[] = {run->work_ns, run->span_ns, run->locked_ns, run->blocked_ns};
@@ -37,16 +39,37 @@ static ParspanCurve *add_curve(ParspanModel *model, ParspanQuantity quantity,
 }
 
 /* `data` has a value and its noise for each run, and gets the settings. */
-static void fit_curve(const ParspanModel *model, ParspanCurve *curve, ParspanDatum *data) {
+static ParspanEvidence evidence_of(const ParspanModel *model, ParspanDatum *data) {
   const ParspanStudy *study = model->study;
   for (guint i = 0; i < study->runs->len; i++)
     data[i].at = ((const ParspanObservation *)study->runs->pdata[i])->take.at;
-  curve->fit = parspan_fit_new(&(ParspanEvidence){.data = data,
-                                                  .count = study->runs->len,
-                                                  .n_parameters = study->n_parameters,
-                                                  .effects = model->design->effects});
+  return (ParspanEvidence){.data = data,
+                           .count = study->runs->len,
+                           .n_parameters = study->n_parameters,
+                           .effects = model->design->effects,
+                           .counted = model->census.terms,
+                           .has_counts = model->census.has_counts};
+}
+
+static void fit_curve(ParspanCurve *curve, const ParspanEvidence *evidence) {
+  curve->fit = parspan_fit_new(evidence);
   curve->error =
-      parspan_relative_error(curve->measured_ns, curve->fit->held_out_ns, study->runs->len);
+      parspan_relative_error(curve->measured_ns, curve->fit->held_out_ns, evidence->count);
+}
+
+static void fit_site(ParspanModel *model, ParspanCurve *curve, uint32_t site, ParspanDatum *data) {
+  const ParspanObservation *largest = parspan_study_largest(model->study);
+  const ParspanMemory *memory = model->census.memory;
+  const ParspanFit *count = curve->count ? parspan_count_fits_choose(curve->count) : NULL;
+  double bytes = parspan_observation_read(largest, site)->bytes;
+  bool is_local = memory && bytes > 0 &&
+                  bytes < LOCAL_SHARE * parspan_formula_value(&memory->bytes, &largest->take.at);
+  curve->has_step = parspan_study_level_kernel(model->study, site, data);
+  ParspanEvidence evidence = evidence_of(model, data);
+  evidence.own_count = count ? parspan_fit_formula(count) : NULL;
+  evidence.memory = is_local ? NULL : memory;
+  fit_curve(curve, &evidence);
+  model->of_sites[curve->quantity][site] = curve;
 }
 
 static void add_work(ParspanModel *model, uint32_t site) {
@@ -58,8 +81,8 @@ static void add_work(ParspanModel *model, uint32_t site) {
     data[i].ns = curve->measured_ns[i] = reading->work_ns;
     data[i].noise_ns = NOISE_NS + NOISE_DOUBT * reading->noise_ns;
   }
-  fit_curve(model, curve, data);
-  model->of_sites[PARSPAN_QUANTITY_WORK][site] = curve;
+  curve->count = &g_array_index(model->census.sites, ParspanCountFits, site);
+  fit_site(model, curve, site, data);
 }
 
 /* The longest of many strands has caught the worst of many interrupts, which grows with their
@@ -75,15 +98,17 @@ static void add_chain(ParspanModel *model, uint32_t site) {
     curve->measured_ns[i] = reading->chain_ns;
     data[i].ns = reading->chain_ns + (is_interrupts ? top->noise_ns - reading->noise_ns : 0);
     data[i].noise_ns = NOISE_NS + (is_interrupts ? NOISE_DOUBT * top->noise_ns : reading->noise_ns);
+    if (top->has_found_loop && !reading->has_found_loop) /* it ran as one piece for all we know */
+      data[i] = (ParspanDatum){.ns = fmin(data[i].ns, top->chain_ns),
+                               .noise_ns = NOISE_NS + top->chain_ns};
   }
-  fit_curve(model, curve, data);
+  fit_site(model, curve, site, data);
   curve->is_noise = is_interrupts || (top->chain_ns < FLOOR_NS &&
                                       parspan_formula_is_constant(parspan_fit_formula(curve->fit)));
   if (is_interrupts)
     curve->at_worst = (ParspanAddend){model->of_sites[PARSPAN_QUANTITY_WORK][site],
                                       top->chain_ns / fmax(top->work_ns, top->chain_ns)};
   curve->basis = curve->site->basis;
-  model->of_sites[PARSPAN_QUANTITY_SPAN][site] = curve;
 }
 
 static void add_limit(ParspanModel *model, ParspanQuantity quantity) {
@@ -95,8 +120,19 @@ static void add_limit(ParspanModel *model, ParspanQuantity quantity) {
     data[i].noise_ns = LIMIT_NOISE_NS;
     matters |= data[i].ns >= LEAST_LIMIT_NS;
   }
+  ParspanEvidence evidence = evidence_of(model, data);
   if (matters)
-    fit_curve(model, model->program[quantity] = add_curve(model, quantity, NULL), data);
+    fit_curve(model->program[quantity] = add_curve(model, quantity, NULL), &evidence);
+}
+
+static ParspanFit *fit_held(const ParspanModel *model) {
+  const GPtrArray *runs = model->study->runs;
+  g_autofree ParspanDatum *data = g_new(ParspanDatum, runs->len);
+  for (guint i = 0; i < runs->len; i++)
+    data[i] = (ParspanDatum){.ns = ((const ParspanObservation *)runs->pdata[i])->held_ns,
+                             .noise_ns = NOISE_NS};
+  ParspanEvidence evidence = evidence_of(model, data);
+  return model->program[PARSPAN_QUANTITY_LOCKED] ? parspan_fit_new(&evidence) : NULL;
 }
 
 static GPtrArray *add_up_work(const ParspanModel *model) {
@@ -196,6 +232,7 @@ static void fit_all(ParspanModel *model, const GArray *settings) {
   }
   add_limit(model, PARSPAN_QUANTITY_LOCKED);
   add_limit(model, PARSPAN_QUANTITY_BLOCKED);
+  model->held = fit_held(model);
   for (uint32_t site = 0; site < n_sites; site++) {
     add_work(model, site);
     add_chain(model, site);
@@ -225,6 +262,7 @@ ParspanModel *parspan_model_new(const ParspanStudy *study, const ParspanDesign *
   *model =
       (ParspanModel){.study = study,
                      .design = design,
+                     .census = parspan_census_fit(study, design),
                      .curves = g_ptr_array_new_with_free_func((GDestroyNotify)parspan_curve_free),
                      .outlooks = g_array_new(FALSE, FALSE, sizeof(ParspanOutlook)),
                      .warnings = g_ptr_array_new_with_free_func(g_free)};
@@ -246,6 +284,8 @@ void parspan_model_free(ParspanModel *model) {
   g_ptr_array_unref(model->curves);
   g_free((void *)model->of_sites[PARSPAN_QUANTITY_WORK]);
   g_free((void *)model->of_sites[PARSPAN_QUANTITY_SPAN]);
+  parspan_census_clear(&model->census);
+  g_clear_pointer(&model->held, parspan_fit_free);
   g_ptr_array_unref(model->warnings);
   g_free(model);
 }

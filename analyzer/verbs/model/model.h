@@ -12,6 +12,22 @@ typedef enum {
   PARSPAN_N_QUANTITIES,
 } ParspanQuantity;
 
+/* What a site has more of in a larger run. Each is NULL unless a formula fits it closely. */
+typedef struct {
+  ParspanFit *instances;
+  ParspanFit *iterations;
+} ParspanCountFits;
+
+/* What the runs counted, and did not time. */
+typedef struct {
+  GArray *sites;        /* ParspanCountFits */
+  GArray *terms;        /* ParspanSummand: the leading ones of all exact counts and of the memory */
+  bool has_counts;      /* some of those are not the memory's */
+  ParspanFit *resident; /* in bytes; NULL if they are not known */
+  ParspanFit *faults;   /* NULL unless a formula fits them closely */
+  ParspanMemory *memory; /* NULL unless they grow */
+} ParspanCensus;
+
 typedef struct ParspanCurve ParspanCurve;
 
 typedef struct {
@@ -34,13 +50,9 @@ struct ParspanCurve {
   bool is_noise;       /* too small, or too much like interrupts, to show growth */
   /* For a chain of what look like interrupts: it may be real, and stay this share of that work. */
   ParspanAddend at_worst;
+  bool has_step; /* its smaller runs lack the time in the kernel that the largest has */
+  const ParspanCountFits *count; /* of a site's work, or NULL */
 };
-
-/* A formula of any length. */
-typedef struct {
-  GArray *terms;        /* ParspanTerm */
-  GArray *coefficients; /* double */
-} ParspanSum;
 
 typedef struct {
   const ParspanStudySite *site;
@@ -70,16 +82,24 @@ typedef struct {
   const GArray *path; /* the span's branch that leads there */
   GArray *sites;      /* ParspanOutlookSite, by the greater of their two shares */
   char *verdict;
+  double memory_bytes; /* NaN if they are not known */
+  bool has_next;
+  ParspanSetting next; /* the run that would narrow the intervals most */
+  double next_work_ns;
+  ParspanForecast forecast; /* all zero if there is none */
 } ParspanOutlook;
 
 typedef struct {
   double value; /* of a parameter */
   ParspanEstimate *by_curve;
+  double miss;
 } ParspanCurveSample;
 
 typedef struct {
   const ParspanStudy *study;
   const ParspanDesign *design;
+  ParspanCensus census;
+  ParspanFit *held; /* the time under locks, without serial code; or NULL */
   /* ParspanCurve: the program's, then each site's work and span, the weightiest site first. */
   GPtrArray *curves;
   ParspanCurve *program[PARSPAN_N_QUANTITIES]; /* the last two may be NULL */
@@ -94,6 +114,16 @@ ParspanModel *parspan_model_new(const ParspanStudy *study, const ParspanDesign *
 void parspan_model_free(ParspanModel *model);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanModel, parspan_model_free)
 
+/* census.c */
+ParspanCensus parspan_census_fit(const ParspanStudy *study, const ParspanDesign *design);
+void parspan_census_clear(ParspanCensus *counts);
+/* Its iterations, or else its instances. NULL if neither grows. */
+const ParspanFit *parspan_count_fits_choose(const ParspanCountFits *count);
+char *parspan_count_describe(const ParspanFit *fit, char *const *names);
+
+/* step.c: `data` has the site's work or chain in each run. Returns whether it changed any. */
+bool parspan_study_level_kernel(const ParspanStudy *study, uint32_t site, ParspanDatum *data);
+
 /* curve.c */
 const char *parspan_quantity_name(ParspanQuantity quantity);
 void parspan_curve_free(ParspanCurve *curve);
@@ -105,10 +135,8 @@ ParspanEstimate parspan_branch_estimate(const GArray *branch, const ParspanEstim
 ParspanEstimate parspan_branches_estimate(const GPtrArray *branches,
                                           const ParspanEstimate *estimates);
 double parspan_branch_value(const GArray *branch, const ParspanSetting *at);
-/* Like terms are added up. It holds above its sites' bends. */
-ParspanSum parspan_branch_sum(const GArray *branch);
-void parspan_sum_clear(ParspanSum *sum);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ParspanSum, parspan_sum_clear)
+/* ParspanSummand. It holds above its sites' bends. */
+GArray *parspan_branch_sum(const GArray *branch);
 /* Without the terms and branches that matter in no run and no outlook. */
 char *parspan_curve_describe(const ParspanCurve *curve, const ParspanModel *model);
 
@@ -119,6 +147,10 @@ ParspanOutlook parspan_model_look(const ParspanModel *model, const ParspanSettin
 /* Three digits, or "unbounded". */
 ParspanFigure parspan_figure_estimate(double ns);
 ParspanFigure parspan_figure_bound(double ratio);
+/* next.c: fills in the outlook's next run. */
+void parspan_model_choose_next(const ParspanModel *model, ParspanOutlook *outlook);
+/* grow.c: gives each outlook its forecast. `largest` is the report of the study's largest run. */
+void parspan_model_forecast(ParspanModel *model, const ParspanReport *largest, uint32_t cores);
 /* sweep.c: ParspanCurveSample, rising along one parameter with the others at their greatest. */
 GArray *parspan_model_sweep(const ParspanModel *model, uint32_t parameter);
 /* warn.c */

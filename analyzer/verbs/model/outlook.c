@@ -161,6 +161,9 @@ ParspanOutlook parspan_model_look(const ParspanModel *model, const ParspanSettin
   ParspanOutlook outlook = {.at = *at, .basis = span->basis, .path = leading_path(span, at)};
   find_figures(model, &outlook);
   list_sites(model, &outlook);
+  parspan_model_choose_next(model, &outlook);
+  outlook.memory_bytes =
+      model->census.resident ? parspan_fit_value(model->census.resident, at) : NAN;
   outlook.trend = outlook.least_parallelism > measured  ? PARSPAN_TREND_GROWS
                   : outlook.most_parallelism < measured ? PARSPAN_TREND_FALLS
                                                         : PARSPAN_TREND_UNCLEAR;

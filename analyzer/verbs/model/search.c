@@ -11,6 +11,10 @@
 #define MOST_CANDIDATES 300U
 #define IMPLAUSIBLE 9.0 /* surprise beyond the least */
 #define MOST_LEVERAGE 0.95
+/* Formulas are compared at this many times the data's values. A unit of score is worth this error
+ * there. */
+#define FAR 4
+#define SCORE_LOSS 0.005
 
 /* Rarities, on the scale of the shapes' own. */
 #define TERM_RARITY 2.0
@@ -21,6 +25,21 @@
 #define NEGATIVE_RARITY 1.5
 #define UNFORESEEN_RARITY 3.0
 #define HURDLE_RARITY 50.0
+/* A site's own count makes a term's shapes as usual as can be. Another's leaves this share of their
+ * rarity. A count's logarithm, as a tree or a sort has it, adds to that. */
+#define OTHER_COUNT_SHARE 0.5
+#define LOGARITHM_RARITY 1.5
+/* Once a site has an exact count, all other terms are this much rarer. */
+#define UNCOUNTED_RARITY 3.5
+/* Counts stray from their formulas by rounding. */
+#define COUNT_NOISE 0.005
+
+/* How much dearer a site's work is in memory than in the cache. Prefetching hides most of it,
+ * unless the accesses are scattered. */
+static const struct {
+  double penalty;
+  double rarity;
+} levels[] = {{0.1, 0}, {0.4, 0.8}, {1, 1.6}, {2, 2.4}, {4, 3.6}};
 
 /* Terms are in falling order, so the constant is last and equal forms have equal bytes. */
 typedef struct {
@@ -32,6 +51,7 @@ typedef struct {
   ParspanCandidate candidate;
   Form form;
   bool is_expanded;
+  bool is_spare; /* the same form does better with another penalty */
 } Node;
 
 typedef struct {
@@ -40,7 +60,8 @@ typedef struct {
   uint32_t most_columns;
   double *factors; /* by parameter, shape and datum */
   bool is_allowed[PARSPAN_MAX_PARAMETERS][PARSPAN_N_SHAPES];
-  double *rows; /* of the last form that was solved: each datum's terms, over its scale */
+  double *misses; /* by datum */
+  double *rows;   /* of the last form that was solved: each datum's terms, over its scale */
   double *matrix;
   GHashTable *seen;
   GArray *nodes;
@@ -76,9 +97,12 @@ static double *row_of(const Search *search, size_t datum) {
 static bool solve(Search *search, const Form *form, ParspanCandidate *candidate) {
   const ParspanEvidence *evidence = search->evidence;
   size_t count = evidence->count;
+  candidate->formula.n_terms = form->count;
+  memcpy(candidate->formula.terms, form->terms, sizeof form->terms);
   for (size_t i = 0; i < count; i++) {
-    for (size_t j = 0; j < form->count; j++) {
-      double value = 1 / search->scales[i];
+    for (uint32_t j = 0; j < form->count; j++) {
+      double value =
+          parspan_formula_level(&candidate->formula, j, search->misses[i]) / search->scales[i];
       for (size_t p = 0; p < evidence->n_parameters; p++)
         value *= form->terms[j].shapes[p] ? factors_of(search, p, form->terms[j].shapes[p])[i] : 1;
       row_of(search, i)[j] = search->matrix[j * count + i] = value;
@@ -87,8 +111,6 @@ static bool solve(Search *search, const Form *form, ParspanCandidate *candidate)
   }
   if (!parspan_solve(search->matrix, (int)count, form->count, &candidate->solution))
     return false;
-  candidate->formula.n_terms = form->count;
-  memcpy(candidate->formula.terms, form->terms, sizeof form->terms);
   memcpy(candidate->formula.coefficients, candidate->solution.coefficients,
          sizeof candidate->formula.coefficients);
   return true;
@@ -107,7 +129,7 @@ static double residual_of(const Search *search, const ParspanCandidate *candidat
   return residual;
 }
 
-static double term_rarity(const ParspanEvidence *evidence, const ParspanTerm *term) {
+static double shapes_rarity(const ParspanEvidence *evidence, const ParspanTerm *term) {
   double rarity = TERM_RARITY;
   for (size_t p = 0; p < evidence->n_parameters; p++) {
     ParspanParameterEffect effect = evidence->effects ? evidence->effects[p] : PARSPAN_EFFECT_ANY;
@@ -116,6 +138,36 @@ static double term_rarity(const ParspanEvidence *evidence, const ParspanTerm *te
     if (term->shapes[p])
       rarity += FACTOR_RARITY + parspan_shapes[term->shapes[p]].rarity +
                 (is_foreseen ? 0 : UNFORESEEN_RARITY);
+  }
+  return rarity;
+}
+
+/* Infinite unless the term is the count's, or that times a logarithm. */
+static double rarity_beside(const ParspanTerm *term, const ParspanTerm *count) {
+  double rarity = parspan_term_is_constant(count) ? INFINITY : TERM_RARITY;
+  for (size_t p = 0; p < PARSPAN_MAX_PARAMETERS; p++) {
+    const ParspanShape *own = &parspan_shapes[term->shapes[p]];
+    const ParspanShape *its = &parspan_shapes[count->shapes[p]];
+    if (own != its)
+      rarity += own->numerator == its->numerator && own->denominator == its->denominator &&
+                        own->logs == its->logs + 1
+                    ? LOGARITHM_RARITY
+                    : INFINITY;
+  }
+  return rarity;
+}
+
+/* A time is a count times the cost of one, which is nearly flat. */
+static double term_rarity(const ParspanEvidence *evidence, const ParspanTerm *term) {
+  const GArray *counted = evidence->counted;
+  const ParspanFormula *own = evidence->own_count;
+  double rarity = shapes_rarity(evidence, term) + (evidence->has_counts ? UNCOUNTED_RARITY : 0);
+  for (uint32_t j = 0; own && j < own->n_terms; j++)
+    rarity = fmin(rarity, rarity_beside(term, &own->terms[j]));
+  for (guint j = 0; counted && j < counted->len; j++) {
+    const ParspanTerm *other = &g_array_index(counted, ParspanSummand, j).term;
+    double shapes = shapes_rarity(evidence, other) - TERM_RARITY;
+    rarity = fmin(rarity, OTHER_COUNT_SHARE * shapes + rarity_beside(term, other));
   }
   return rarity;
 }
@@ -148,11 +200,12 @@ static double rarity_of(const ParspanEvidence *evidence, const ParspanFormula *f
 }
 
 /* With an unknown variance, the likelihood goes as the sum of squares to the power -n / 2. */
-static bool judge(const Search *search, ParspanCandidate *candidate) {
-  double rarity = rarity_of(search->evidence, &candidate->formula);
+static bool judge(const Search *search, ParspanCandidate *candidate, double rarity) {
+  rarity += rarity_of(search->evidence, &candidate->formula);
   if (isinf(rarity))
     return false;
-  double squares = PARSPAN_PRIOR_POINTS * PARSPAN_USUAL_NOISE * PARSPAN_USUAL_NOISE;
+  double noise = search->evidence->is_exact ? COUNT_NOISE : PARSPAN_USUAL_NOISE;
+  double squares = PARSPAN_PRIOR_POINTS * noise * noise;
   double held_out_squares = squares;
   for (size_t i = 0; i < search->evidence->count; i++) {
     double held_out;
@@ -183,17 +236,37 @@ static gboolean equal_forms(const void *a, const void *b) {
   return memcmp(a, b, sizeof(Form)) == 0;
 }
 
-static void try_form(Search *search, Form form) {
-  if (!form.count || form.count > search->most_columns)
-    return;
-  qsort(form.terms, form.count, sizeof *form.terms, by_falling_bytes);
-  Node node = {.form = form};
-  if (!g_hash_table_add(search->seen, g_memdup2(&form, sizeof form)) ||
-      !solve(search, &form, &node.candidate) || !judge(search, &node.candidate))
+static void try_level(Search *search, const Form *form, size_t level) {
+  const ParspanMemory *memory = search->evidence->memory;
+  Node node = {
+      .form = *form,
+      .is_spare = true,
+      .candidate.formula = {.memory = memory, .penalty = memory ? levels[level].penalty : 0}};
+  if (!solve(search, form, &node.candidate) ||
+      !judge(search, &node.candidate, levels[level].rarity))
     return;
   search->least_surprise = MIN(search->least_surprise, node.candidate.surprise);
   if (node.candidate.surprise < search->least_surprise + IMPLAUSIBLE || search->nodes->len < BEAM)
     g_array_append_val(search->nodes, node);
+}
+
+static void try_form(Search *search, Form form) {
+  if (!form.count || form.count > search->most_columns)
+    return;
+  qsort(form.terms, form.count, sizeof *form.terms, by_falling_bytes);
+  if (!g_hash_table_add(search->seen, g_memdup2(&form, sizeof form)))
+    return;
+  bool may_miss = search->evidence->memory && !parspan_term_is_constant(form.terms);
+  guint first = search->nodes->len;
+  for (size_t level = 0; level < (may_miss ? G_N_ELEMENTS(levels) : 1); level++)
+    try_level(search, &form, level);
+  Node *best = NULL;
+  for (guint i = first; i < search->nodes->len; i++) {
+    Node *node = &g_array_index(search->nodes, Node, i);
+    best = best && best->candidate.score <= node->candidate.score ? best : node;
+  }
+  if (best)
+    best->is_spare = false;
 }
 
 static Form with_term(Form form, ParspanTerm term) {
@@ -244,10 +317,48 @@ static int by_surprise(const void *a, const void *b) {
 /* Leaves the nodes in the order of their scores. */
 static Node *next_node(Search *search) {
   g_array_sort(search->nodes, by_score);
-  for (guint i = 0; i < MIN(search->nodes->len, BEAM); i++)
-    if (!g_array_index(search->nodes, Node, i).is_expanded)
-      return &g_array_index(search->nodes, Node, i);
+  for (guint i = 0, forms = 0; i < search->nodes->len && forms < BEAM; i++) {
+    Node *node = &g_array_index(search->nodes, Node, i);
+    if (!node->is_spare && !node->is_expanded)
+      return node;
+    forms += !node->is_spare;
+  }
   return NULL;
+}
+
+static ParspanSetting far_setting(const ParspanEvidence *evidence) {
+  ParspanSetting far = {0};
+  for (uint32_t i = 0; i < evidence->count; i++)
+    for (size_t p = 0; p < evidence->n_parameters; p++)
+      far.of[p] = fmax(far.of[p], FAR * evidence->data[i].at.of[p]);
+  return far;
+}
+
+/* A higher power and a dearer level explain the same rise, each in many ways, so the best formula
+ * may be an extreme one. Puts first a good one that lies among the others, far beyond the data. */
+static void choose_central(Search *search) {
+  Node *nodes = (Node *)search->nodes->data;
+  guint count = MIN(search->nodes->len, MOST_CANDIDATES);
+  ParspanSetting far = far_setting(search->evidence);
+  double logs[MOST_CANDIDATES];
+  double weights[MOST_CANDIDATES];
+  double total = 0;
+  for (guint i = 0; i < count; i++) {
+    logs[i] = log(fmax(parspan_formula_value(&nodes[i].candidate.formula, &far), 1));
+    total += weights[i] = exp(nodes[0].candidate.score - nodes[i].candidate.score);
+  }
+  guint best = 0;
+  double least_loss = INFINITY;
+  for (guint i = 0; i < count; i++) {
+    double loss = SCORE_LOSS * nodes[i].candidate.score;
+    for (guint j = 0; j < count; j++)
+      loss += weights[j] / total * fabs(logs[i] - logs[j]);
+    best = loss < least_loss ? i : best;
+    least_loss = fmin(loss, least_loss);
+  }
+  Node central = nodes[best];
+  nodes[best] = nodes[0];
+  nodes[0] = central;
 }
 
 static GArray *list_plausible(Search *search) {
@@ -291,6 +402,7 @@ static uint32_t most_columns(const ParspanEvidence *evidence) {
 GArray *parspan_search(const ParspanEvidence *evidence, const double *scales, double *held_out_ns) {
   size_t count = evidence->count;
   g_autofree double *factors = g_new(double, count *PARSPAN_MAX_PARAMETERS *PARSPAN_N_SHAPES);
+  g_autofree double *misses = g_new(double, count);
   g_autofree double *rows = g_new0(double, count *PARSPAN_MAX_TERMS);
   g_autofree double *matrix = g_new(double, count *(PARSPAN_MAX_TERMS + 1));
   g_autoptr(GHashTable) seen = g_hash_table_new_full(hash_form, equal_forms, g_free, NULL);
@@ -300,6 +412,7 @@ GArray *parspan_search(const ParspanEvidence *evidence, const double *scales, do
                    .most_columns = most_columns(evidence),
                    .factors = factors,
                    .is_allowed = {{0}},
+                   .misses = misses,
                    .rows = rows,
                    .matrix = matrix,
                    .seen = seen,
@@ -307,12 +420,16 @@ GArray *parspan_search(const ParspanEvidence *evidence, const double *scales, do
                    .least_surprise = INFINITY};
   for (size_t p = 0; p < evidence->n_parameters; p++)
     tabulate(&search, p);
+  for (size_t i = 0; i < count; i++)
+    misses[i] = parspan_memory_miss(evidence->memory, &evidence->data[i].at);
   try_form(&search, (Form){.count = 1});
   Node *node;
   for (int step = 0; (node = next_node(&search)) && step < MOST_STEPS; step++) {
     node->is_expanded = true;
     expand(&search, node->form);
   }
+  if (evidence->memory)
+    choose_central(&search);
   hold_out(&search, &g_array_index(nodes, Node, 0), held_out_ns);
   return list_plausible(&search);
 }

@@ -30,10 +30,14 @@ typedef struct {
 typedef struct {
   double count;
   double work_ns;
-  double chain_ns;    /* the most of them that any one path has */
-  double critical_ns; /* what the critical path has */
-  double noise_ns;    /* of the chain, in strands that look like interrupts */
-  GArray *through;    /* double, by site: the longest path that has that chain; or NULL */
+  double chain_ns;     /* the most of them that any one path has */
+  double critical_ns;  /* what the critical path has */
+  double noise_ns;     /* of the chain, in strands that look like interrupts */
+  GArray *through;     /* double, by site: the longest path that has that chain; or NULL */
+  double iterations;   /* of its loops; 0 if it has none, and NaN if they are not known */
+  double kernel_ns;    /* of the work */
+  double bytes;        /* that the program touches while it runs; 0 if that is not known */
+  bool has_found_loop; /* that only samples show */
 } ParspanReading;
 
 typedef struct {
@@ -48,7 +52,10 @@ typedef struct {
   double span_ns;
   double locked_ns;  /* the least time that the locks allow */
   double blocked_ns; /* what blocking adds to the span */
+  double held_ns;    /* in which parallel code takes turns */
   double elapsed_ns;
+  double resident_bytes; /* 0 if they are not known */
+  double page_faults;    /* likewise */
   ParspanBasis basis;
   GArray *readings; /* ParspanReading, by site; it may lack the last */
   char *doubt;      /* the gravest reason why it gains less than its parallelism, or NULL */
@@ -58,6 +65,7 @@ typedef struct {
 typedef struct {
   GStrv command; /* with its {NAME}s */
   uint32_t repeat;
+  double cache_bytes; /* that one core reaches, where the runs were made */
   uint32_t n_parameters;
   ParspanParameter parameters[PARSPAN_MAX_PARAMETERS];
   char *names[PARSPAN_MAX_PARAMETERS + 1]; /* theirs */
@@ -106,6 +114,8 @@ const ParspanReading *parspan_observation_read(const ParspanObservation *run, ui
 /* observe.c */
 void parspan_study_observe(ParspanStudy *study, const ParspanTake *take,
                            const ParspanReport *report);
+/* For each site of an observed run, the study's number for it, or PARSPAN_NO_MATCH. */
+uint32_t *parspan_study_number_sites(const ParspanStudy *study, const ParspanReport *report);
 
 /* extrap.c: the measurements in Extra-P's formats. */
 #define PARSPAN_EXTRAP_TEXT_PARAMETERS 4 /* its reader takes no more */

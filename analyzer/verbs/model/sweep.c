@@ -28,7 +28,9 @@ static void add_sample(GArray *samples, const ParspanModel *model, uint32_t para
                        double value) {
   ParspanSetting at = parspan_study_corner(model->study, true);
   at.of[parameter] = value;
-  g_array_append_vals(samples, &(ParspanCurveSample){value, parspan_model_estimate(model, &at)}, 1);
+  ParspanCurveSample sample = {value, parspan_model_estimate(model, &at),
+                               parspan_memory_miss(model->census.memory, &at)};
+  g_array_append_val(samples, sample);
 }
 
 GArray *parspan_model_sweep(const ParspanModel *model, uint32_t parameter) {

@@ -37,6 +37,10 @@ static void warn_of_fit(ParspanModel *model, const ParspanCurve *curve) {
   else if (curve->fit && curve->fit->has_jump)
     WARN("The %s of %s jumps in the largest runs, so its formula is a guess. Add larger values.",
          quantity, place);
+  else if (curve->has_step)
+    WARN("The %s of %s has time in the kernel that the smaller runs lack. That is taken for a step "
+         "in its cost, and its formula holds after the step.",
+         quantity, place);
   else if (curve->fit && curve->fit->is_bent)
     WARN("The %s of %s bends within the measured range, so its formula rests on the larger runs "
          "alone. Add larger values.",

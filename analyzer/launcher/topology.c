@@ -1,4 +1,4 @@
-#include "verbs/machine/measure.h"
+#include "launcher/topology.h"
 
 #include <sched.h>
 #include <string.h>
