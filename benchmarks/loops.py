@@ -18,8 +18,9 @@ from typing import Any
 
 SOURCE = Path(__file__).resolve().parent.parent / "tests/programs/loop-kernels.c"
 KERNELS = ["streaming", "rows", "chasing", "division", "roots", "reduction", "carrying", "dense"]
-FIXED = ["division", "reduction"]
-LENGTH = "10"
+KERNELS += ["calling", "converging", "binning"]
+FIXED = ["streaming", "division", "reduction"]
+LENGTH = "20"
 PAIRS = 3
 
 

@@ -245,3 +245,8 @@ uint32_t parspan_demands_saturation(const ParspanOutcome *outcome, uint32_t site
     cores++;
   return cores;
 }
+
+bool parspan_demands_saturate(const ParspanOutcome *outcome, uint32_t site, uint32_t cores) {
+  Setting setting = setting_for(outcome, cores, PARSPAN_LIKELY);
+  return memory_slowdown(&setting, site, cores) >= SATURATED;
+}

@@ -42,3 +42,5 @@ ParspanDemands *parspan_demands_on(const ParspanOutcome *outcome, uint32_t cores
 
 /* The fewest cores, up to `most`, beyond which memory lets the site gain little more. */
 uint32_t parspan_demands_saturation(const ParspanOutcome *outcome, uint32_t site, uint32_t most);
+/* Whether memory holds it back on these cores at all. */
+bool parspan_demands_saturate(const ParspanOutcome *outcome, uint32_t site, uint32_t cores);

@@ -26,7 +26,8 @@ char *parspan_report_doubt(const ParspanReport *report) {
 
 char *parspan_advice_describe_none(uint32_t cores) {
   return g_strdup_printf(
-      "Nothing was found that a known fix would speed up by %.0f%% on %u core%s.",
+      "Nothing was found that a known fix would speed up by %.0f%% on %u core%s. To make each core "
+      "faster, `parspan loops` says what holds the hot loops back.",
       100 * (PARSPAN_LEAST_GAIN - 1), cores, parspan_plural(cores));
 }
 

@@ -132,7 +132,9 @@ static void divide_code(const Case *own) {
     advise(own, g_strdup_printf("The region \"%s\" runs on one thread. Make it parallel.",
                                 fix.change.target->text));
   else if (own->row->site->kind == PARSPAN_SITE_SERIAL)
-    advise(own, g_strdup("Make it parallel, or faster."));
+    advise(
+        own,
+        g_strdup("Make it parallel, or faster: `parspan loops` says what holds its loops back."));
 }
 
 static void widen(const Case *own) {

@@ -185,7 +185,8 @@ const ParspanKind parspan_resources_kinds[] = {
      .cure = PARSPAN_CURE_LIGHTEN,
      .advice =
          "Move half as much data: fuse loops over the same arrays, work in blocks that fit the "
-         "cache, or use smaller types. More parallelism will not help."},
+         "cache, or use smaller types. More parallelism will not help. `parspan loops` says "
+         "which loops wait for memory."},
     {.name = "large-reduction",
      .sources = PARSPAN_WASTE_MERGE,
      .part = PARSPAN_TIME_SYNCHRONISATION,

@@ -2,6 +2,11 @@
 
 #include <glib.h>
 
+#define MATHEMATICS                                                                                \
+  "(__)?c?(a?(sin|cos|tan)h?|sincos|atan2|exp(2|10|m1)?|log(2|10|1p)?|pow|sqrt|cbrt|hypot|abs|"    \
+  "erfc?|[lt]gamma|floor|ceil|trunc|l?l?(round|rint)|nearbyint|fm(od|a|in|ax)|ldexp|frexp|modf)"   \
+  "[fl]?(_finite)?|_ZGV[b-e].*|__(mul|div|powi)[sdx][cf][23]"
+
 /* The first that matches the whole name counts. Fortran's routines end in an underscore. */
 static const struct {
   ParspanImport import;
@@ -20,13 +25,11 @@ static const struct {
      "abort|_?exit|__stack_chk_fail|__assert_fail|__cxa_(re)?throw.*|_Unwind_Resume|"
      "_ZSt[0-9]+(__throw_|terminate).*|_gfortran_(runtime_error|os_error|(error_)?stop_).*"},
     {PARSPAN_IMPORT_HARMLESS,
-     "(__)?c?(a?(sin|cos|tan)h?|sincos|atan2|exp(2|10|m1)?|log(2|10|1p)?|pow|sqrt|cbrt|hypot|abs|"
-     "erfc?|[lt]gamma|floor|ceil|trunc|l?l?(round|rint)|nearbyint|fm(od|a|in|ax)|ldexp|frexp|modf)"
-     "[fl]?(_finite)?|_ZGV[b-e].*|__(mul|div|powi)[sdx][cf][23]|"
-     "mem(cmp|chr)|str(n?(len|cmp|cpy)|r?chr|str|to[dfl])|qsort|"
-     "[mc]alloc|realloc|free|posix_memalign|aligned_alloc|_Z(nw|na|dl|da).*|"
-     "(__)?(f|sn?)?printf(_chk)?|f?puts|omp_get_wtime_?|clock_gettime|"
-     "__kmpc_(global_thread_num|for_static_fini)"},
+     MATHEMATICS "|"
+                 "mem(cmp|chr)|str(n?(len|cmp|cpy)|r?chr|str|to[dfl])|qsort|"
+                 "[mc]alloc|realloc|free|posix_memalign|aligned_alloc|_Z(nw|na|dl|da).*|"
+                 "(__)?(f|sn?)?printf(_chk)?|f?puts|omp_get_wtime_?|clock_gettime|"
+                 "__kmpc_(global_thread_num|for_static_fini)"},
 };
 
 ParspanImport parspan_import_classify(const char *name) {
@@ -40,4 +43,8 @@ ParspanImport parspan_import_classify(const char *name) {
       return kinds[i].import;
   }
   return PARSPAN_IMPORT_UNKNOWN;
+}
+
+bool parspan_import_is_mathematical(const char *name) {
+  return g_regex_match_simple("^(?:" MATHEMATICS ")$", name, G_REGEX_RAW, 0);
 }

@@ -1,6 +1,8 @@
 /* What is known about the functions of other modules, from their names. */
 #pragma once
 
+#include <stdbool.h>
+
 typedef enum {
   PARSPAN_IMPORT_UNKNOWN,  /* it may give each thread something else */
   PARSPAN_IMPORT_HARMLESS, /* it does the same for every thread */
@@ -16,3 +18,5 @@ typedef enum {
 
 /* NULL is unknown. */
 ParspanImport parspan_import_classify(const char *name);
+/* Whether it only computes, as libm's functions do. */
+bool parspan_import_is_mathematical(const char *name);

@@ -25,12 +25,15 @@ if knows_code
     'team-code.c',
     'variants/assembler.c',
     'variants/body.c',
+    'variants/calls.c',
     'variants/decode.c',
-    'variants/guards.c',
+    'variants/detours.c',
+    'variants/divisors.c',
     'variants/image.c',
     'variants/rewrite.c',
     'variants/slice.c',
     'variants/strides.c',
+    'variants/tape.c',
   )
 endif
 

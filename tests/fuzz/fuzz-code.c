@@ -1,10 +1,12 @@
 /* libFuzzer's target: takes its input for a function's machine code, and asks all that the sampler
- * may ask about it. */
+ * and `loops` may ask about it. */
 #include "unit/code.h"
 
 #include "code/emulator/emulator.h"
+#include "code/variants/rewrite.h"
 
 #define MOST_ADDRESSES 64U
+#define LONGEST_LOOP 256U
 
 /* All memory holds the input, again and again. */
 static bool read_memory(void *data, uint64_t address, void *bytes, size_t size) {
@@ -31,6 +33,23 @@ static void emulate(Code *code, const ParspanFrameValues *frame) {
                    PARSPAN_N_WINDOW_ENDS);
 }
 
+static void vary(const ParspanText *text, const ParspanCycle *cycle) {
+  g_autoptr(ParspanBody) body = parspan_body_new(text, cycle);
+  g_autoptr(GByteArray) code = g_byte_array_new();
+  g_autoptr(GArray) fixups = g_array_new(FALSE, FALSE, sizeof(ParspanFixup));
+  if (!body->refusal)
+    parspan_image_write(&(ParspanAssembler){code, fixups}, body, 0, &(ParspanRoutines){0});
+}
+
+static void vary_first_loop(const ParspanText *text) {
+  g_autoptr(ParspanFlow) flow = parspan_flow_new(text, BASE);
+  const ParspanCycle *cycle = NULL;
+  for (uint32_t i = 0; i < flow->count && !cycle; i++)
+    cycle = parspan_flow_find(flow, flow->nodes[i].operation.address, &(bool){false});
+  if (cycle && cycle->addresses->len <= LONGEST_LOOP)
+    vary(text, cycle);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   Code code = {bytes, bytes + size};
   ParspanText text = text_of(&code);
@@ -53,5 +72,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   }
   registers.values[PARSPAN_REGISTER_IP] = BASE;
   emulate(&code, &frame);
+  vary_first_loop(&text);
   return 0;
 }

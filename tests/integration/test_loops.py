@@ -62,9 +62,11 @@ def test_kernels_get_their_verdicts(compiler):
     rows = {name: hottest(result, name) for name in LIMITS}
     assert_limits(rows)
     assert rows["chasing"]["static"]["pointer_chasing"]
+    assert "reciprocal" in rows["division"]["fix"] and rows["roots"]["gain"] is None
+    assert rows["reduction"]["gain"] <= 4 and rows["division"]["useful_cores"] is None
     assert rows["reduction"]["line"] == line_of(KERNELS, "reduction")
-    critical = [row["critical_ns"] for row in result["loops"]]
-    assert critical == sorted(critical, reverse=True)
+    weights = [row["critical_ns"] + row["work_ns"] / result["cores"] for row in result["loops"]]
+    assert all(first + 2 >= second for first, second in zip(weights, weights[1:]))
 
 
 @pytest.mark.timing
@@ -118,8 +120,53 @@ def test_languages(source, compiler, flags):
 
 
 @pytest.mark.timing
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_calls_and_decisions_on_data(compiler):
+    names = ["calling", "drawing", "converging", "reporting", "binning", "crowding", "negative"]
+    result = kernels(names, compiler, rounds=3)
+    for name, callee in ("calling", "sin"), ("drawing", "draw"):
+        row = hottest(result, name)
+        assert (row["limit"], row["static"]["callees"]) == ("calls", callee), row
+    assert hottest(result, "converging")["limit"] == "dependence-chain"
+    for name in "reporting", "binning", "crowding", "roots":
+        assert hottest(result, name)["variants"]["no_division"] == "timed"
+    assert hottest(result, "binning")["verdict"] == "division"
+    assert not warns(result, "has no figure")
+
+
+@pytest.mark.timing
+def test_a_gather_from_memory():
+    if "avx2" not in Path("/proc/cpuinfo").read_text().split():
+        pytest.skip("this processor has no avx2")
+    row = hottest(kernels(["gathering"], "gcc", "-mavx2"), "gathering")
+    assert (row["limit"], row["static"]["gathers"]) == ("cache-misses", 1), row
+    assert row["iteration"]["cold_ns"] > 1.5 * row["iteration"]["warm_ns"]
+
+
+@pytest.mark.timing
+def test_a_memory_bound_loop_saturates_where_diagnose_says():
+    command = [build("resources.cpp", "g++"), "memory_bandwidth"]
+    profile = record(*command, env={"FAULT": 1})
+    target = ["--cores", 48]
+    result, _ = loops(*command, options=["--profile", profile, *target], env={"FAULT": 1})
+    row = max(result["loops"], key=lambda row: row["work_ns"])
+    text = " ".join(run(PARSPAN, "diagnose", *target, profile).stdout.split())
+    assert f"of these 48 cores it has use for {row['useful_cores']}." in text
+    assert "`parspan loops`" in text
+
+
+@pytest.mark.timing
+def test_a_library_that_does_more_than_its_name_says():
+    library = build("loop-impostor.c", "gcc", "-shared", "-fPIC", "-DLIBRARY")
+    here = new_folder()
+    result, _ = loops(build("loop-impostor.c", "gcc", "-fno-builtin", library), cwd=here)
+    assert (here / "calls").stat().st_size == 2 * 30000
+    assert "did not run in a child" in hottest(result, "main")["reason"]
+
+
+@pytest.mark.timing
 def test_refused_loops_keep_their_static_view():
-    reasons = {"calling": "call", "atomic": "atomic", "converging": "exit", "sharing": "shared"}
+    reasons = {"printing": "call", "atomic": "atomic", "sharing": "shared"}
     result = kernels(reasons, rounds=4)
     for name, word in reasons.items():
         row = hottest(result, name)
@@ -130,11 +177,10 @@ def test_refused_loops_keep_their_static_view():
 
 @pytest.mark.timing
 def test_failed_variants_cost_only_their_own_figures():
-    result = kernels(["aliasing", "negative"], rounds=4)
+    result = kernels(["aliasing"], rounds=4)
     row = hottest(result, "aliasing")
     assert (row["variants"]["memory"], row["saturation"]["memory"]) == ("crashed", None)
     assert row["verdict"] == "division" and warns(result, "crashed")
-    assert hottest(result, "roots")["variants"]["no_division"] == "diverged"
 
 
 def test_the_program_is_unchanged():

@@ -6,6 +6,9 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <time.h>
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
 
 #define KERNEL __attribute__((noinline)) static void
 
@@ -13,6 +16,7 @@ enum {
   SMALL = 1 << 10,
   BIG = 1 << 23,
   ROW = 1 << 9,
+  BLOCK = 1 << 16,
   NODES = 1 << 20
 };
 
@@ -46,6 +50,13 @@ KERNEL rows(double *restrict a, const double *restrict b, long n) {
   for (long i = 0; i < n; i++)
     a[i] += b[i];
   sum += a[0];
+}
+
+/* Many sweeps over one block before the next. */
+static void streaming_fixed(long sweeps) {
+  for (long start = 0; start < BIG; start += BLOCK)
+    for (long k = 0; k < sweeps; k++)
+      streaming(x + start, y + start, length * (BLOCK / SMALL));
 }
 
 KERNEL chasing(const Node *node, long n) {
@@ -128,6 +139,70 @@ KERNEL calling(double *a, const double *b, long n) {
     a[i] = sin(b[i]);
 }
 
+__attribute__((noinline)) static void draw(double *state) {
+  *state = fmod(*state * 16807, 2147483647);
+}
+
+/* The callee's stores are not undone between replays. */
+KERNEL drawing(double *a, long n) {
+  static double state = 1;
+  for (long i = 0; i < n; i++) {
+    draw(&state);
+    a[i] = state;
+  }
+}
+
+KERNEL printing(const double *b, long n) {
+  char text[32];
+  for (long i = 0; i < n; i++)
+    sum += snprintf(text, sizeof text, "%f", b[i]);
+}
+
+/* It prints once in its whole run. */
+KERNEL reporting(double *restrict a, const double *restrict b, double by, long n, long rare) {
+  for (long i = 0; i < n; i++) {
+    a[i] = (b[i] / by + 1) / by / by;
+    if (i == rare)
+      printf("reporting %g\n", a[i]);
+  }
+}
+
+/* Without its divisions it would leave at once, and write far outside its bins. */
+KERNEL binning(double *bins, const double *b, long n) {
+  for (long i = 0; i < n; i++) {
+    double quotient = 1e18 * b[i] / (b[i] + 1e6) / (b[i] + 1e5) / (b[i] + 1e5);
+    if (quotient > 1e3)
+      break;
+    bins[(long)quotient + 400] += 1;
+  }
+}
+
+/* It leaves no register for the tape. */
+KERNEL crowding(double *restrict a, const double *restrict b, long n) {
+  for (long i = 0; i < n; i++) {
+    double quotient = 3 / b[i] / (b[i] + 1) / (b[i] + 2) / (b[i] + 3);
+    __asm__ volatile(
+        ".irp r, rbx, rbp, r8, r9, r10, r11, r12, r13, r14, r15, rax, rcx, rdx, rsi, rdi;"
+        "test %%\\r, %%\\r; .endr" ::
+            : "cc");
+    if (quotient < 1)
+      a[i] = quotient;
+  }
+}
+
+#ifdef __AVX2__
+KERNEL gathering(const double *b, long n, int first) {
+  __m128i indices = _mm_setr_epi32(first, first + 1000003, first + 2000029, first + 3000017);
+  __m256d total = _mm256_setzero_pd();
+  for (long i = 0; i < n; i++) {
+    indices =
+        _mm_and_si128(_mm_add_epi32(indices, _mm_set1_epi32(1299709)), _mm_set1_epi32(BIG - 1));
+    total += _mm256_i32gather_pd(b, indices, sizeof *b);
+  }
+  sum += total[0] + total[3];
+}
+#endif
+
 KERNEL atomic(long n) {
   static long counter;
   for (long i = 0; i < n; i++)
@@ -185,6 +260,8 @@ static void alias(long n) {
 /* A round takes about 10 ms. */
 static void run(const char *name, long rounds) {
   REPEAT("streaming", 2, streaming(x, y, length * (BIG / SMALL)));
+  if (strcmp(name, "streaming_fixed") == 0)
+    streaming_fixed(2 * rounds);
   REPEAT("rows", 20000, rows(x + k * 7919 * ROW % BIG, y + k * 7919 * ROW % BIG, length / 2));
   REPEAT("chasing", 1, chasing(&nodes[k], length * 100));
   REPEAT("division", 4000, division(x, y, scale, length));
@@ -199,6 +276,14 @@ static void run(const char *name, long rounds) {
   REPEAT("branching", 4000, branching(x, y, length - 1));
   REPEAT("brief", 400000, division(x, y, scale, length / 64));
   REPEAT("calling", 1000, calling(x, y, length));
+  REPEAT("drawing", 200, drawing(x, length));
+  REPEAT("printing", 50, printing(y, length));
+  REPEAT("reporting", 2000, reporting(x, y, scale, length, k == 1 ? 5 : -1));
+  REPEAT("binning", 2000, binning(x, y, length));
+  REPEAT("crowding", 2000, crowding(x, y, length));
+#ifdef __AVX2__
+  REPEAT("gathering", 4000, gathering(y, length / 16, (int)(k * 7919 % BIG)));
+#endif
   REPEAT("atomic", 3000, atomic(length));
   REPEAT("converging", 6000, converging((double)length));
   REPEAT("sharing", 8000, sharing(mapped, y, length));
@@ -206,7 +291,7 @@ static void run(const char *name, long rounds) {
 }
 
 static void prepare(const char *name) {
-  long count = strcmp(name, "streaming") == 0 || strcmp(name, "rows") == 0 ? BIG : SMALL;
+  long count = strstr(name, "streaming") || strstr("rows gathering", name) ? BIG : SMALL;
   x = fill(realloc(x, count * sizeof *x), count);
   y = fill(realloc(y, count * sizeof *y), count);
   if (strcmp(name, "chasing") == 0)

@@ -18,6 +18,8 @@
 #define THREAD_NUMBER "call qword ptr [rip + 99b - 16];"
 #define BARRIER "call qword ptr [rip + 99b - 24];"
 #define MEMSET "call qword ptr [rip + 99b - 32];"
+#define COSINE "call qword ptr [rip + 99b - 40];"
+#define ROOT "call qword ptr [rip + 99b - 48];"
 /* It marks the instruction after it, and is the only one of its kind. */
 #define HERE "nop dword ptr [rax + 0x77];"
 
@@ -37,8 +39,8 @@ static inline const uint8_t *read_code(void *data, uint64_t address, size_t *siz
 }
 
 static inline const char *find_import(void *data, uint64_t address) {
-  static const char *const names[] = {"omp_get_num_threads", "omp_get_thread_num", "GOMP_barrier",
-                                      "memset"};
+  static const char *const names[] = {
+      "omp_get_num_threads", "omp_get_thread_num", "GOMP_barrier", "memset", "cos", "sqrt"};
   uint64_t index = (BASE - address) / sizeof address - 1;
   return index < G_N_ELEMENTS(names) ? names[index] : NULL;
 }

@@ -170,32 +170,105 @@ static void test_innermost_with_blocks(void) {
 }
 
 CODE(guarded, "1: movsd xmm0, [rsi+rax*8]; ucomisd xmm1, xmm0; ja 3f; sqrtsd xmm0, xmm0;"
-              "2: movsd [rdi+rax*8], xmm0" NEXT "; 3: call rbx; jmp 2b");
+              "2: movsd [rdi+rax*8], xmm0" NEXT "; 3:" ROOT "jmp 2b");
+CODE(reporting, "1: comisd xmm0, [rsi+rax*8]; jae 3f; 2: add rcx, 1" NEXT
+                "; 3: push rax; call rbx; pop rax; jmp 2b");
 
-static void test_root_loses_its_call(void) {
-  g_autoptr(ParspanBody) body = read_body(&guarded);
-  g_assert_null(body->refusal);
-  g_assert_cmpuint(body->view.calls, ==, 0);
+static void test_detours(void) {
+  g_autoptr(ParspanBody) root = read_body(&guarded);
+  g_autoptr(ParspanBody) report = read_body(&reporting);
+  g_assert_true(!root->refusal && !root->detour && !report->refusal && report->detour);
+  g_assert_cmpuint(root->view.calls + report->view.calls, ==, 0);
+  g_assert_cmpuint(report->count, ==, 6);
   EXPECT(guarded, CONTROL, "NEXT");
 }
 
-CODE(distant, "1: movsd xmm0, [rsi+rax*8]; ucomisd xmm1, xmm0; .rept 20; mulsd xmm2, xmm3; .endr;"
-              "ja 3f; sqrtsd xmm0, xmm0; 2: movsd [rdi+rax*8], xmm0" NEXT "; 3: call rbx; jmp 2b");
-CODE(product,
-     "1: mulsd xmm0, [rsi+rax*8]; ucomisd xmm0, xmm0; jp 3f; 2: movsd [rdi+rax*8], xmm0" NEXT
-     "; 3: ucomisd xmm1, xmm1; jnp 2b; call rbx; jmp 2b");
-#define CHECK "1: comisd xmm0, [rsi+rax*8]; jae 3f"
-CODE(checking, CHECK NEXT "; 3: mov edi, 1; call rbx; call rbp");
-CODE(breaking, CHECK NEXT "; 3: call rbx; ret");
-CODE(endless, CHECK "; add rax, 1; jmp 1b; 3: call rbx");
+CODE(breaking,
+     "1: movsd xmm0, [rsi+rax*8]; divsd xmm0, xmm1; comisd xmm0, xmm2; jae 3f" NEXT "; 3: ret");
+CODE(converging, "1: mulsd xmm0, xmm1; comisd xmm2, xmm0; ja 1b; ret");
+CODE(binning, "1: sqrtsd xmm0, [rsi+rax*8]; cvttsd2si rcx, xmm0; inc qword ptr [rdi+rcx*8]" NEXT);
+CODE(selecting, "1: cmp [rsi+rax*8], r8; je 2f; cmovl rdi, r9; mov [rdi], r8; 2: inc r10" NEXT);
 
-static void test_guards(void) {
-  const Code *varied[] = {&distant, &product, &checking};
-  for (size_t i = 0; i < G_N_ELEMENTS(varied); i++) {
-    g_autoptr(ParspanBody) body = read_body(varied[i]);
+static void test_what_is_taped(void) {
+  const struct {
+    const Code *code;
+    uint32_t row_size;
+  } cases[] = {{&scalar, 0}, {&breaking, 1}, {&converging, 1}, {&binning, 8}, {&selecting, 0}};
+  for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+    g_autoptr(ParspanBody) body = read_body(cases[i].code);
     g_assert_null(body->refusal);
-    EXPECT(*varied[i], CONTROL, "NEXT");
+    g_assert_cmpuint(body->row_size, ==, cases[i].row_size);
   }
+  EXPECT(breaking, CONTROL, "NEXT");
+  EXPECT(converging, CONTROL, "");
+  EXPECT(binning, CONTROL, "NEXT");
+  EXPECT(selecting, CONTROL, "cmp [rsi+rax*8], r8; cmovl rdi, r9; NEXT");
+}
+
+#define LOAD "1: movsd xmm0, [r12+rbx*8];"
+#define STORE "movsd [r13+rbx*8], xmm0; inc rbx; cmp rbx, rbp; jne 1b; ret;"
+CODE(waving, LOAD COSINE STORE);
+CODE(helped, LOAD "lea rdi, [r12+8]; mov esi, 1; call 4f;" STORE
+                  "4: push rbx; addsd xmm0, [rdi]; pop rbx; ret");
+CODE(nested_call, LOAD "call 4f;" STORE "4: push rax;" COSINE "pop rax; ret");
+CODE(printing, LOAD "call 4f;" STORE "4: test edi, edi; je 5f; syscall; 5: ret");
+CODE(waiting, LOAD "call 4f;" STORE "4: push rax;" BARRIER "pop rax; ret");
+CODE(dispatching, LOAD "call 4f;" STORE "4: jmp rdi");
+
+static void test_calls(void) {
+  const Code *safe[] = {&waving, &helped, &nested_call};
+  for (size_t i = 0; i < G_N_ELEMENTS(safe); i++) {
+    g_autoptr(ParspanBody) body = read_body(safe[i]);
+    g_assert_null(body->refusal);
+    g_assert_true(parspan_variant_applies(body, PARSPAN_VARIANT_NO_CALLS));
+  }
+  EXPECT(waving, NO_CALLS,
+         "movsd xmm0, [r12+rbx*8]; movsd [r13+rbx*8], xmm0; inc rbx; cmp rbx, rbp; ");
+  EXPECT(helped, CONTROL, "lea rdi, [r12+0x08]; inc rbx; cmp rbx, rbp; ");
+}
+
+CODE(gathering, "1: vmovdqu xmm1, [rsi+rax*4]; vmovapd ymm2, ymm3;"
+                "vgatherdpd ymm0, [rdi+xmm1*8], ymm2; vaddpd ymm4, ymm4, ymm0" NEXT);
+CODE(scattering, "1: vmovdqu64 zmm1, [rsi+rax*8]; kxnorw k1, k0, k0;"
+                 "vscatterqps [rdi+zmm1*4]{k1}, ymm0" NEXT);
+
+/* Whether the traced copy pushes a word with these lanes, width and scale. */
+static bool notes(const Code *code, uint32_t word) {
+  g_autoptr(ParspanBody) body = read_body(code);
+  g_autoptr(GByteArray) bytes = g_byte_array_new();
+  g_autoptr(GArray) fixups = g_array_new(FALSE, FALSE, sizeof(ParspanFixup));
+  ParspanRoutines routines;
+  parspan_image_write(&(ParspanAssembler){bytes, fixups}, body, 0, &routines);
+  return routines.counted[PARSPAN_ROUTINE_TRACE] &&
+         memmem(bytes->data, bytes->len, &word, sizeof word);
+}
+
+#define WORD(lanes, cell, scale, rest)                                                             \
+  ((lanes) << PARSPAN_NOTE_LANES_SHIFT | (cell) << PARSPAN_NOTE_CELL_SHIFT |                       \
+   (scale) << PARSPAN_NOTE_SCALE_SHIFT | (rest))
+
+static void test_gathers(void) {
+  EXPECT(gathering, CONTROL, "vmovdqu xmm1, [rsi+rax*4]; vmovapd ymm2, ymm3; NEXT");
+  EXPECT(gathering, CACHED,
+         "vmovdqu xmm1, [rsi+rax*4]; vmovapd ymm2, ymm3; "
+         "vmovups ymm0, [load1]; vaddpd ymm4, ymm4, ymm0; NEXT");
+  EXPECT(scattering, CACHED,
+         "vmovdqu64 zmm1, [rsi+rax*8]; kxnorw k1, k0, k0; vmovups [store0], ymm0; NEXT");
+  g_assert_true(notes(&gathering, WORD(4, 1, 8, 8)));
+  g_assert_true(
+      notes(&scattering, WORD(8, PARSPAN_N_CELLS, 4, PARSPAN_NOTE_WIDE | PARSPAN_NOTE_STORE | 4)));
+}
+
+CODE(dividing,
+     "1: movsd xmm1, [rsi+rax*8]; divsd xmm2, xmm1; divsd xmm3, xmm1; divsd xmm4, xmm0;"
+     "movsd xmm1, [rsp]; divsd xmm5, xmm1; divsd xmm6, [rdi+rax*8]; divsd xmm7, xmm6" NEXT);
+
+static void test_reciprocals(void) {
+  EXPECT(dividing, RECIPROCAL,
+         "movsd xmm1, [rsi+rax*8]; divsd xmm2, xmm1; mulsd xmm3, xmm1; mulsd xmm4, xmm0; "
+         "movsd xmm1, [rsp]; mulsd xmm5, xmm1; divsd xmm6, [rdi+rax*8]; divsd xmm7, xmm6; NEXT");
+  g_autoptr(ParspanBody) body = read_body(&scalar);
+  g_assert_false(parspan_variant_applies(body, PARSPAN_VARIANT_RECIPROCAL));
 }
 
 CODE(crossing, "1: .rept 6; add rcx, 1; .endr" NEXT);
@@ -215,8 +288,6 @@ static void test_no_branch_reaches_a_windows_end(void) {
 CODE(calling, "1: add rcx, 1; call rbx" NEXT);
 CODE(asking, "1: add rcx, 1; syscall" NEXT);
 CODE(locking, "1: lock add [rdi], rax" NEXT);
-CODE(gathering, "1: vgatherdpd ymm0, [rdi+xmm1*8], ymm2" NEXT);
-CODE(converging, "1: mulsd xmm0, xmm1; comisd xmm2, xmm0; ja 1b; ret");
 CODE(spinning, "1: add rcx, 1; mov eax, [rdi]; test eax, eax; je 1b; ret");
 CODE(flagged, "test rcx, rcx; 1: cmove r8, r9" NEXT);
 CODE(entered, "test rcx, rcx; je 2f; 1: inc ecx; 2: inc r8" NEXT);
@@ -227,11 +298,11 @@ static void test_refusals(void) {
   const struct {
     const Code *code;
     const char *words;
-  } cases[] = {
-      {&calling, "a call"},          {&asking, "system call"},      {&locking, "atomic"},
-      {&gathering, "gathers"},       {&converging, "exit depends"}, {&flagged, "flags"},
-      {&spinning, "another thread"}, {&entered, "may jump into"},   {&breaking, "exit depends"},
-      {&endless, "exit depends"},    {&rejoined, "may jump into"}};
+  } cases[] = {{&calling, "a call"},          {&asking, "system call"},
+               {&locking, "atomic"},          {&flagged, "flags"},
+               {&spinning, "another thread"}, {&entered, "may jump into"},
+               {&rejoined, "may jump into"},  {&printing, "a call"},
+               {&waiting, "a call"},          {&dispatching, "a call"}};
   for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
     g_autoptr(ParspanBody) body = read_body(cases[i].code);
     g_assert_nonnull(body->refusal);
@@ -250,10 +321,13 @@ int main(int argc, char **argv) {
   g_test_add_func("/loop-code/strides", test_strides);
   g_test_add_func("/loop-code/chasing", test_chasing);
   g_test_add_func("/loop-code/innermost-with-blocks", test_innermost_with_blocks);
-  g_test_add_func("/loop-code/root-loses-its-call", test_root_loses_its_call);
+  g_test_add_func("/loop-code/detours", test_detours);
+  g_test_add_func("/loop-code/what-is-taped", test_what_is_taped);
+  g_test_add_func("/loop-code/calls", test_calls);
+  g_test_add_func("/loop-code/gathers", test_gathers);
+  g_test_add_func("/loop-code/reciprocals", test_reciprocals);
   g_test_add_func("/loop-code/no-branch-reaches-a-windows-end",
                   test_no_branch_reaches_a_windows_end);
-  g_test_add_func("/loop-code/guards", test_guards);
   g_test_add_func("/loop-code/refusals", test_refusals);
   return g_test_run();
 }

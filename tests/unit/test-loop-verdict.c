@@ -34,11 +34,12 @@ static ParspanLoop judge(ParspanFindings findings, double program_ns, ParspanLoo
 
 static void test_tree(void) {
   static const struct {
-    /* reference, memory, arithmetic, cached, no division, no reduction, control, no subnormals */
+    /* reference, memory, arithmetic, cached, no division, no reduction, control, no subnormals, no
+     * calls, reciprocal, decided */
     Times times;
     const char *verdict;
     const char *limit;
-    double gain;
+    double bound;
     ParspanLoopView view;
   } cases[] = {
       {{10, 10, 2, 2.5, 0, 0, 1}, "memory", "cache-misses", 4},
@@ -55,8 +56,12 @@ static void test_tree(void) {
       {{10, 4, 5, 5, 0, 0, 1}, "balanced", "poor-overlap", 2},
       {{10, 10, 10, 10, 0, 0, 9}, "compute", "loop-control", 0},
       {{10, 10, 10, 10, 0, 0, 9}, "compute", "branches", 0, {.branches_on_data = true}},
-      {{10, 10, 10, 10, 0, 0, 9}, "refused", NULL, 0, {.kept_loads = 1}},
-      {{10, 10, 10, 10, 0, 0, 9}, "refused", NULL, 0, {.kept_divisions = 1}},
+      {{10, 10, 10, 10, 0, 0, 9}, "compute", "loop-control", 0, {.kept_loads = 1}},
+      {{10, 10, 2, 2.5, 0, 0, 1}, "memory", "gathers", 4, {.gathers = 1}},
+      {{10, 1, 10, 10, 7, 0, 1, 0, 2}, "compute", "calls", 5},
+      {{10, 1, 10, 10, 4, 0, 1, 0, 7}, "division", "division", 2.5},
+      {{10, 2, 5, 5, 2, 0, 1, 0, 0, 0, 5}, "compute", "branches", 0, {.branches_on_data = true}},
+      {{10, 2, 12, 12, 3, 0, 1, 0, 0, 0, 12}, "division", "division", 4},
       {{10, 0, 10, 10, 0, 0, 1}, "refused", NULL, 0},
   };
   for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
@@ -64,10 +69,62 @@ static void test_tree(void) {
         judge(findings_of(capture_of(cases[i].times, cases[i].times)), 10, cases[i].view);
     g_assert_cmpstr(parspan_loop_verdict_name(loop.verdict), ==, cases[i].verdict);
     g_assert_cmpstr(parspan_loop_limit_name(loop.limit), ==, cases[i].limit);
-    g_assert_cmpfloat_with_epsilon(loop.gain, cases[i].gain, 1e-9);
+    g_assert_cmpfloat_with_epsilon(loop.bound, cases[i].bound, 1e-9);
     g_assert_true(cases[i].limit ? loop.evidence && loop.advice : loop.refusal != NULL);
     g_assert_null(loop.doubt);
   }
+}
+
+static void test_gains_are_of_fixes(void) {
+  static const struct {
+    Times warm, cold;
+    double program_ns, bound, gain;
+  } cases[] = {
+      {{10, 1, 10, 10, 2, 0, 1}, {0}, 10, 5, 0},
+      {{10, 1, 10, 10, 2, 0, 1, 0, 0, 5}, {0}, 10, 5, 2},
+      {{10, 1, 10, 10, 0, 1.25, 1}, {0}, 10, 8, 4},
+      {{10, 1, 10, 10, 0, 5, 1}, {0}, 10, 2, 2},
+      {{10, 2, 10, 10, 0, 0, 1}, {0}, 10, 5, 0},
+      {{2, 2, 1, 1, 0, 0, 0.5}, {10, 10, 1, 1, 0, 0, 0.5}, 10, 10, 5},
+  };
+  for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+    g_auto(ParspanLoop) loop =
+        judge(findings_of(
+                  capture_of(cases[i].warm, cases[i].cold[0] > 0 ? cases[i].cold : cases[i].warm)),
+              cases[i].program_ns, (ParspanLoopView){0});
+    g_assert_cmpfloat_with_epsilon(loop.bound, cases[i].bound, 1e-9);
+    g_assert_cmpfloat_with_epsilon(loop.gain, cases[i].gain, 1e-9);
+    g_assert_cmpint(loop.fix != NULL, ==, cases[i].gain > 0);
+  }
+}
+
+static void test_division_in_an_address_is_a_doubt(void) {
+  static const Times times = {10, 10, 10, 10, 0, 0, 9};
+  g_auto(ParspanLoop) loop =
+      judge(findings_of(capture_of(times, times)), 10, (ParspanLoopView){.kept_divisions = 1});
+  g_assert_cmpint(loop.limit, ==, PARSPAN_LIMIT_DIVISION);
+  g_assert_true(loop.doubt && !loop.fix);
+}
+
+static void test_fix_of_short_uneven_entries_is_a_doubt(void) {
+  static const Times times = {1, 0.4, 1, 1, 0, 0.5, 0.3};
+  ParspanFindings findings = findings_of(capture_of(times, times));
+  findings.entries = ITERATIONS / 100;
+  findings.least_trips = 10;
+  g_auto(ParspanLoop) loop = judge(findings, 1, (ParspanLoopView){0});
+  g_assert_true(loop.fix && loop.doubt && strstr(loop.doubt, "gain much less"));
+}
+
+static void test_shared_core_does_not_hide_a_gain(void) {
+  static const Times alone = {10, 1, 10, 10, 1.25, 0, 1, 0, 0, 1.25};
+  static const Times shared = {10, 2, 10, 10, 2.5, 0, 2, 0, 0, 2.5};
+  ParspanFindings findings = findings_of(capture_of(shared, shared));
+  findings.captures[0].position = ITERATIONS / 2;
+  findings.captures[0].speed_test *= 2;
+  findings.captures[findings.n_captures++] = capture_of(alone, alone);
+  g_auto(ParspanLoop) loop = judge(findings, 10, (ParspanLoopView){0});
+  g_assert_cmpfloat_with_epsilon(loop.gain, 8, 0.1);
+  g_assert_null(loop.doubt);
 }
 
 static const Times warm = {2, 1, 2, 2, 0, 0, 0.5};
@@ -140,6 +197,14 @@ static void test_what_the_cached_variant_removed(void) {
   }
 }
 
+static void test_mispredictions_explain_only_so_much(void) {
+  ParspanLoopView view = {.branches = 2, .branches_on_data = true};
+  g_auto(ParspanLoop) near = judge(findings_of(capture_of(warm, warm)), 12, view);
+  g_auto(ParspanLoop) far = judge(findings_of(capture_of(warm, warm)), 100, view);
+  g_assert_cmpint(near.limit, ==, PARSPAN_LIMIT_BRANCHES);
+  g_assert_cmpint(far.verdict, ==, PARSPAN_LOOP_REFUSED);
+}
+
 static void test_page_faults(void) {
   ParspanFindings findings = findings_of(capture_of(warm, warm));
   findings.captures[0].fresh_pages = 2;
@@ -177,6 +242,11 @@ static void test_failures(void) {
 int main(int argc, char **argv) {
   g_test_init(&argc, &argv, NULL);
   g_test_add_func("/loop-verdict/tree", test_tree);
+  g_test_add_func("/loop-verdict/gains-are-of-fixes", test_gains_are_of_fixes);
+  g_test_add_func("/loop-verdict/division-in-an-address-is-a-doubt",
+                  test_division_in_an_address_is_a_doubt);
+  g_test_add_func("/loop-verdict/shared-core-does-not-hide-a-gain",
+                  test_shared_core_does_not_hide_a_gain);
   g_test_add_func("/loop-verdict/program-picks-the-cache-state",
                   test_program_picks_the_cache_state);
   g_test_add_func("/loop-verdict/noise-is-not-taken-for-misses",
@@ -186,6 +256,10 @@ int main(int argc, char **argv) {
                   test_subnormals_in_a_part_of_the_run);
   g_test_add_func("/loop-verdict/what-the-cached-variant-removed",
                   test_what_the_cached_variant_removed);
+  g_test_add_func("/loop-verdict/mispredictions-explain-only-so-much",
+                  test_mispredictions_explain_only_so_much);
+  g_test_add_func("/loop-verdict/fix-of-short-uneven-entries-is-a-doubt",
+                  test_fix_of_short_uneven_entries_is_a_doubt);
   g_test_add_func("/loop-verdict/page-faults", test_page_faults);
   g_test_add_func("/loop-verdict/first-entry-hardly-counts", test_first_entry_hardly_counts);
   g_test_add_func("/loop-verdict/failures", test_failures);

@@ -12,6 +12,8 @@
 /* Of the work or of the span. */
 #define LEAST_SHARE 0.005
 #define LEAST_SAMPLES 3
+/* Of a loop's time with all that it calls. */
+#define MOST_ELSEWHERE 0.2
 
 static uint32_t append_bytes(GByteArray *file, const void *bytes, size_t size) {
   static const uint8_t padding[sizeof(uint64_t)];
@@ -41,7 +43,10 @@ static const char *add_to_plan(ParspanLoops *loops, const ParspanLoop *loop,
                                const ParspanSurveyedLoop *found, const ParspanBody *body) {
   g_autoptr(GByteArray) code = g_byte_array_new();
   g_autoptr(GArray) fixups = g_array_new(FALSE, FALSE, sizeof(ParspanFixup));
-  ParspanLoopPlan plan = {.is_chasing = body->view.is_chasing, .sampled_ns = loop->sampled_ns};
+  ParspanLoopPlan plan = {.is_chasing = body->view.is_chasing,
+                          .has_calls = body->view.calls,
+                          .row_size = body->row_size,
+                          .sampled_ns = loop->sampled_ns};
   if (!identify_head(&plan, found))
     return "its file is gone";
   parspan_image_write(&(ParspanAssembler){.code = code, .fixups = fixups}, body,
@@ -59,15 +64,15 @@ static const char *add_to_plan(ParspanLoops *loops, const ParspanLoop *loop,
   return NULL;
 }
 
-/* The test that ends a loop has the line of its `for`. */
+/* The test that ends a loop has the line of its `for`. One on data is more often a `break`. */
 static uint64_t find_test(const ParspanBody *body) {
-  uint64_t address = body->at[body->head].address;
+  const ParspanInstruction *test = NULL;
   for (uint32_t n = 0; n < body->count; n++) {
     const ParspanInstruction *own = parspan_body_nth(body, n);
-    if (parspan_instruction_is_exit(own))
-      address = own->address;
+    if (parspan_instruction_is_exit(own) && (!test || test->is_taped || !own->is_taped))
+      test = own;
   }
-  return address;
+  return (test ? test : &body->at[body->head])->address;
 }
 
 /* The line is the innermost of the user's, and the function the outermost. */
@@ -104,6 +109,54 @@ static uint64_t sum_samples(const ParspanLoop *loop, const ParspanReport *report
   return sum_ns;
 }
 
+enum {
+  PLACE_OUTSIDE,
+  PLACE_OWN,
+  PLACE_DETOUR,
+  PLACE_DEEPER, /* in a callee's loop, or in its callees */
+  N_PLACES
+};
+
+/* The replays are checked against the loop's own samples, so both must be of the same code. Returns
+ * the refusal, or NULL. */
+static const char *check_samples(const ParspanLoops *loops, const ParspanSurvey *survey,
+                                 uint32_t key, const ParspanBody *body) {
+  g_autofree uint32_t *places = g_new(uint32_t, survey->samples->stacks->len);
+  for (guint i = 0; i < survey->samples->stacks->len; i++) {
+    const ParspanCode *code = parspan_survey_find_frame(survey, i, key);
+    places[i] = !code                                                      ? PLACE_OUTSIDE
+                : parspan_body_find(body, code->offset) == PARSPAN_NOWHERE ? PLACE_DETOUR
+                : survey->key_of_stack[i] == key                           ? PLACE_OWN
+                                                                           : PLACE_DEEPER;
+  }
+  g_autofree ParspanShare *shares =
+      parspan_trial_share(loops->report->outcome->trial, places, N_PLACES);
+  double most_ns = MOST_ELSEWHERE * (shares[PLACE_OWN].work_ns + shares[PLACE_DETOUR].work_ns +
+                                     shares[PLACE_DEEPER].work_ns);
+  if (body->detour && shares[PLACE_DETOUR].work_ns > most_ns)
+    return body->detour;
+  return body->view.calls && shares[PLACE_DEEPER].work_ns > most_ns
+             ? "it calls a function that has loops or calls of its own, and the time is in those"
+             : NULL;
+}
+
+static char *name_callee(const ParspanSurveyedModule *module, const ParspanInstruction *call) {
+  if (call->import)
+    return g_strdup(call->import);
+  g_autoptr(GArray) names = parspan_debug_info_name_code(module->info, call->callee);
+  return g_strdup(g_array_index(names, ParspanSourceName, names->len - 1).function);
+}
+
+static GPtrArray *name_callees(const ParspanSurveyedModule *module, const ParspanBody *body) {
+  GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+  for (const ParspanInstruction *own = body->at; own < body->at + body->count; own++) {
+    g_autofree char *name = own->import || own->callee ? name_callee(module, own) : NULL;
+    if (name && !g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL))
+      g_ptr_array_add(names, g_steal_pointer(&name));
+  }
+  return names;
+}
+
 static void add_loop(ParspanLoops *loops, const ParspanSurvey *survey, uint32_t key,
                      ParspanShare share) {
   const ParspanSurveyedLoop *found = &g_array_index(survey->loops, ParspanSurveyedLoop, key);
@@ -113,6 +166,7 @@ static void add_loop(ParspanLoops *loops, const ParspanSurvey *survey, uint32_t 
                       .offset = found->cycle->head,
                       .share = share,
                       .covers = g_new(bool, survey->samples->stacks->len),
+                      .callees = name_callees(found->module, body),
                       .view = body->view};
   take_names(&loop, names);
   if (!loop.function)
@@ -122,15 +176,15 @@ static void add_loop(ParspanLoops *loops, const ParspanSurvey *survey, uint32_t 
   for (guint i = 0; i < survey->samples->stacks->len; i++)
     loop.covers[i] = survey->key_of_stack[i] == key;
   loop.sampled_ns = loops->report->complete ? sum_samples(&loop, loops->report) : 0;
-  loop.refusal = body->refusal ? body->refusal : add_to_plan(loops, &loop, found, body);
+  loop.refusal = body->refusal ? body->refusal : check_samples(loops, survey, key, body);
+  if (!loop.refusal)
+    loop.refusal = add_to_plan(loops, &loop, found, body);
   g_array_append_val(loops->loops, loop);
 }
 
 static int compare_keys(const void *a, const void *b, void *data) {
-  const ParspanShare *first = (const ParspanShare *)data + *(const uint32_t *)a;
-  const ParspanShare *second = (const ParspanShare *)data + *(const uint32_t *)b;
-  int order = parspan_descending((uint64_t)first->critical_ns, (uint64_t)second->critical_ns);
-  return order ? order : parspan_descending((uint64_t)first->work_ns, (uint64_t)second->work_ns);
+  const uint64_t *weights_ns = data;
+  return parspan_descending(weights_ns[*(const uint32_t *)a], weights_ns[*(const uint32_t *)b]);
 }
 
 static bool matters(const ParspanShare *share, const ParspanReport *report) {
@@ -139,17 +193,20 @@ static bool matters(const ParspanShare *share, const ParspanReport *report) {
           share->critical_ns >= LEAST_SHARE * (double)report->span_ns);
 }
 
+/* A parallel loop has hardly any critical time, and may still take most of the run. */
 static void choose(ParspanLoops *loops, const ParspanSurvey *survey, uint32_t most) {
   g_autofree ParspanShare *shares =
       parspan_trial_share(loops->report->outcome->trial, survey->key_of_stack, survey->loops->len);
   g_autoptr(GArray) keys = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+  g_autofree uint64_t *weights_ns = g_new(uint64_t, survey->loops->len);
   loops->outer_ns = (uint64_t)shares[PARSPAN_KEY_OUTER_LOOP].work_ns;
   for (uint32_t key = PARSPAN_KEY_FIRST_LOOP; key < survey->loops->len; key++) {
     loops->innermost_ns += (uint64_t)shares[key].work_ns;
+    weights_ns[key] = (uint64_t)(shares[key].critical_ns + shares[key].work_ns / loops->cores);
     if (matters(&shares[key], loops->report))
       g_array_append_val(keys, key);
   }
-  g_array_sort_with_data(keys, compare_keys, shares);
+  g_array_sort_with_data(keys, compare_keys, weights_ns);
   for (guint i = 0; i < MIN(keys->len, most); i++)
     add_loop(loops, survey, g_array_index(keys, uint32_t, i),
              shares[g_array_index(keys, uint32_t, i)]);
@@ -171,6 +228,7 @@ ParspanLoops *parspan_loops_new(ParspanReport *report, uint32_t most, GError **e
   g_autoptr(ParspanLoops) loops = g_new(ParspanLoops, 1);
   *loops = (ParspanLoops){
       .report = report,
+      .cores = MAX(report->totals.threads, 1),
       .loops = g_array_new(FALSE, FALSE, sizeof(ParspanLoop)),
       .warnings = g_ptr_array_new_with_free_func(g_free),
       .plan = g_byte_array_new_take(g_malloc0(sizeof(ParspanLoopsPlan)), sizeof(ParspanLoopsPlan))};

@@ -17,6 +17,7 @@ typedef struct {
   char *threads;
   char *count;
   uint32_t most;
+  uint32_t cores;
   ParspanLaunchResult outcome; /* of the first run, whose results are the user's */
 } Options;
 
@@ -28,6 +29,12 @@ static gboolean parse_count(const char *option, const char *text, uint32_t most,
                         "%s takes a whole number from 1 to %u, not \"%s\".", option, most, text);
   *count = text ? g_array_index(counts, uint32_t, 0) : *count;
   return TRUE;
+}
+
+static gboolean choose_cores(Options *options, GError **error) {
+  if (parspan_query_find_machine(&options->query, error))
+    options->cores = parspan_query_count_cores(&options->query, error);
+  return options->cores > 0;
 }
 
 static gboolean parse(Options *options, GOptionContext *context, char **argv, GError **error) {
@@ -45,6 +52,7 @@ static gboolean parse(Options *options, GOptionContext *context, char **argv, GE
   return launch->command &&
          parse_count("--count", options->count, PARSPAN_MAX_LOOPS, &options->most, error) &&
          parse_count("--threads", options->threads, PARSPAN_MAX_THREADS, &launch->threads, error) &&
+         choose_cores(options, error) &&
          parspan_query_choose(&options->query, &(ParspanRequest){0}, error) &&
          parspan_recording_choose(&options->recording, error);
 }
@@ -130,7 +138,7 @@ static gboolean analyse(Options *options, GError **error) {
   g_autoptr(ParspanLoops) loops = report ? parspan_loops_new(report, options->most, error) : NULL;
   if (!loops || !time_loops(options, loops, error))
     return FALSE;
-  parspan_loops_finish(loops);
+  parspan_loops_finish(loops, options->cores);
   if (!launch->output_to_stderr && !options->query.output.path)
     putchar('\n');
   return parspan_output_print(&options->query.output, parspan_loops_document(loops), error);
@@ -153,7 +161,8 @@ int parspan_cmd_loops(char **argv) {
       "machine code. The program runs twice, or once with --profile. For example:\n"
       "  parspan loops -- ./solver input.dat\n"
       "  parspan loops --profile parspan.data -- ./solver input.dat",
-      PARSPAN_OFFER_PATH | PARSPAN_OFFER_ALL_ROWS, NULL);
+      PARSPAN_OFFER_PATH | PARSPAN_OFFER_ALL_ROWS,
+      "Say how many of N cores a loop that waits for memory can use (" PARSPAN_USUAL_CORES ")");
   g_option_context_add_main_entries(context, entries, NULL);
   parspan_recording_add_options(&options.recording, context);
   int status = parse(&options, context, argv, &error) && analyse(&options, &error)

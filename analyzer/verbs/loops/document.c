@@ -12,9 +12,9 @@ const char *parspan_loop_verdict_name(ParspanLoopVerdict verdict) {
 }
 
 const char *parspan_variant_name(ParspanVariant variant) {
-  static const char *const names[PARSPAN_N_VARIANTS] = {"reference", "memory",       "arithmetic",
-                                                        "cached",    "no_division",  "no_reduction",
-                                                        "control",   "no_subnormals"};
+  static const char *const names[PARSPAN_N_VARIANTS] = {
+      "reference", "memory",        "arithmetic", "cached",     "no_division", "no_reduction",
+      "control",   "no_subnormals", "no_calls",   "reciprocal", "decided"};
   return names[variant];
 }
 
@@ -51,6 +51,7 @@ static void put_code(ParspanItem *code, const ParspanLoopView *view) {
   put_tally(code, "calls", view->calls, text, "call", "s");
   parspan_put_count(code, "reductions", view->reductions);
   parspan_put_flag(code, "branches_on_data", view->branches_on_data);
+  parspan_put_flag(code, "exits_on_data", view->exits_on_data);
   parspan_put_count(code, "vector_bits", view->vector_bits);
   double packed = parspan_ratio(view->packed, view->arithmetic);
   parspan_put_share(code, "vector_ratio", parspan_known_if(view->arithmetic, packed));
@@ -66,6 +67,7 @@ static void put_accesses(ParspanItem *code, const ParspanLoopView *view) {
   g_autoptr(GString) steps = g_string_new(NULL);
   put_tally(code, "loads", view->loads, text, "load", "s");
   put_tally(code, "stores", view->stores, text, "store", "s");
+  put_tally(code, "gathers", view->gathers, text, "by a vector of indices", "");
   ParspanItem *strides = parspan_put_object(code, "strides");
   put_tally(strides, "fixed", view->strides[PARSPAN_STRIDE_FIXED], steps, "fixed", "");
   put_tally(strides, "unit", view->strides[PARSPAN_STRIDE_UNIT], steps, "in order", "");
@@ -83,7 +85,8 @@ static void put_accesses(ParspanItem *code, const ParspanLoopView *view) {
 static void put_variants(ParspanItem *card, const ParspanLoop *loop) {
   static const char *const labels[PARSPAN_N_VARIANTS] = {
       NULL,          "accesses alone",     "arithmetic alone",   "data in the L1 cache",
-      "no division", "no reduction chain", "loop control alone", "no subnormals"};
+      "no division", "no reduction chain", "loop control alone", "no subnormals",
+      "no calls",    "reciprocals",        "decisions known"};
   g_autoptr(GString) text = g_string_new(NULL);
   ParspanItem *shares = parspan_put_object(card, "saturation", .not_in = PARSPAN_IN_TEXT);
   ParspanItem *fates = parspan_put_object(card, "variants");
@@ -139,7 +142,7 @@ static void put_iterations(ParspanItem *card, const ParspanTrips *trips,
   parspan_put_share(one, "cold_share", parspan_known_if(timing->captures, timing->cold_share));
 }
 
-static void put_verdict(ParspanItem *card, const ParspanLoops *loops, const ParspanLoop *loop) {
+static void put_verdict(ParspanItem *card, const ParspanLoop *loop) {
   const char *verdict = parspan_loop_verdict_name(loop->verdict);
   parspan_put_text(card, "verdict", verdict, .heading = "Verdict",
                    .shown = loop->refusal ? parspan_words(card, "%s: %s.", verdict, loop->refusal)
@@ -149,16 +152,46 @@ static void put_verdict(ParspanItem *card, const ParspanLoops *loops, const Pars
   parspan_put_text(card, "evidence", loop->evidence);
   parspan_put_text(card, "doubt", loop->doubt, .heading = "Doubt");
   parspan_put_text(card, "advice", loop->advice, .heading = "Advice");
+}
+
+static void put_gain(ParspanItem *card, const ParspanLoops *loops, const ParspanLoop *loop) {
+  parspan_put_text(card, "fix", loop->fix, .heading = "Fix");
+  parspan_put_ratio(card, "bound", parspan_unless_zero(loop->bound));
   parspan_put_ratio(card, "gain", parspan_unless_zero(loop->gain));
   parspan_put_ratio(card, "program_gain", parspan_known_if(loop->gain > 0, loop->program_gain));
   parspan_put_time(card, "work_after_ns", parspan_unless_zero(loop->work_after_ns));
   parspan_put_time(card, "span_after_ns", parspan_unless_zero(loop->span_after_ns));
   g_autofree char *gain = g_strdup_printf(
-      "Without that limit it could be %s times as fast. The span would go from %s to %s, and the "
+      "With that fix it would be %s times as fast. The span would go from %s to %s, and the "
       "program on %u core%s would be %s times as fast.",
       RATIO(loop->gain), PARSPAN_TIME(loops->report->span_ns), PARSPAN_TIME(loop->span_after_ns),
       loops->cores, parspan_plural(loops->cores), RATIO(loop->program_gain));
   parspan_put_text(card, NULL, loop->gain > 0 ? gain : NULL, .heading = "Gain");
+}
+
+static void put_cores(ParspanItem *card, const ParspanLoops *loops, const ParspanLoop *loop) {
+  parspan_put_count(card, "useful_cores", parspan_unless_zero(loop->useful_cores));
+  if (!loop->useful_cores)
+    return;
+  const char *machine = loops->report->outcome->machine->name;
+  parspan_put_text(
+      card, NULL,
+      loop->useful_cores < loops->target_cores
+          ? parspan_words(
+                card, "Its part of the program saturates memory at %u of %u cores (machine: %s).",
+                loop->useful_cores, loops->target_cores, machine)
+          : parspan_words(
+                card,
+                "Its part of the program does not saturate memory on %u core%s (machine: %s).",
+                loops->target_cores, parspan_plural(loops->target_cores), machine),
+      .heading = "Cores");
+}
+
+static void put_callees(ParspanItem *code, const GPtrArray *callees) {
+  g_autoptr(GString) text = g_string_new(NULL);
+  for (guint i = 0; i < callees->len; i++)
+    g_string_append_printf(text, "%s%s", i ? ", " : "", (const char *)callees->pdata[i]);
+  parspan_put_text(code, "callees", text->len ? text->str : NULL, .heading = "Calls");
 }
 
 static void put_card(ParspanItem *cards, const ParspanLoops *loops, const ParspanLoop *loop) {
@@ -173,11 +206,14 @@ static void put_card(ParspanItem *cards, const ParspanLoops *loops, const Parspa
   parspan_put_time(card, "work_ns", floor(loop->share.work_ns));
   parspan_put_time(card, "critical_ns", floor(loop->share.critical_ns));
   parspan_put_count(card, "samples", loop->share.hits);
-  put_verdict(card, loops, loop);
+  put_verdict(card, loop);
+  put_gain(card, loops, loop);
+  put_cores(card, loops, loop);
   put_variants(card, loop);
   put_iterations(card, &loop->trips, &loop->timing);
   ParspanItem *code = parspan_put_object(card, "static");
   put_code(code, &loop->view);
+  put_callees(code, loop->callees);
   put_accesses(code, &loop->view);
 }
 
@@ -190,6 +226,7 @@ static void put_row(ParspanItem *row, const ParspanReport *report, const Parspan
                     .heading = "work");
   parspan_put_text(row, NULL, parspan_loop_verdict_name(loop->verdict), .heading = "verdict",
                    .remark = loop->doubt ? "?" : NULL, .is_bold = true);
+  parspan_put_ratio(row, NULL, parspan_unless_zero(loop->bound), .heading = "bound");
   parspan_put_ratio(row, NULL, parspan_unless_zero(loop->gain), .heading = "gain");
   parspan_put_ratio(row, NULL, parspan_known_if(loop->gain > 0, loop->program_gain),
                     .heading = "program");
@@ -204,6 +241,8 @@ static void put_coverage(ParspanDocument *document, const ParspanLoops *loops) {
   parspan_put_time(document, "work_ns", work_ns);
   parspan_put_time(document, "span_ns", loops->report->span_ns);
   parspan_put_count(document, "cores", loops->cores);
+  parspan_put_text(document, "machine", loops->report->outcome->machine->name);
+  parspan_put_count(document, "target_cores", loops->target_cores);
   parspan_put_time(document, "innermost_ns", loops->innermost_ns);
   parspan_put_time(document, "outer_ns", loops->outer_ns);
   parspan_put_time(document, "analysed_ns", loops->analysed_ns);
@@ -229,10 +268,10 @@ static char *describe_best(const ParspanLoops *loops) {
       best = loop;
   }
   if (!best)
-    return g_strdup("No loop was found whose limit could be lifted.");
+    return g_strdup("No loop has a fix whose gain could be timed.");
   g_autofree char *where = parspan_loop_where(best);
-  return g_strdup_printf("The loop at %s has the most to give. Its verdict is %s, and without that "
-                         "limit the program could be up to %s times as fast.",
+  return g_strdup_printf("The loop at %s has the best fix. Its verdict is %s, and with that fix "
+                         "the program would be %s times as fast.",
                          where, parspan_loop_verdict_name(best->verdict),
                          parspan_figure_ratio(best->program_gain).text);
 }
@@ -241,7 +280,8 @@ ParspanDocument *parspan_loops_document(const ParspanLoops *loops) {
   ParspanDocument *document = parspan_document_new(
       "parspan-loops-1",
       "function,file,line,work_ns,critical_ns,verdict,limit,gain,program_gain,trips,memory,"
-      "arithmetic,cached,no_division,no_reduction,control,no_subnormals,reason,doubt");
+      "arithmetic,cached,no_division,no_reduction,control,no_subnormals,reason,doubt,"
+      "fix,bound,useful_cores,no_calls,reciprocal,decided");
   parspan_report_put_title(document, "Loops of", loops->report, true);
   parspan_put_verdict(document, NULL, parspan_keep(document, describe_best(loops)));
   ParspanItem *table = parspan_put_list(document, NULL, .heading = "");

@@ -3,6 +3,7 @@
 
 #include "launcher/install/install.h"
 #include "profile/error.h"
+#include "whatif/demands.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>
@@ -68,6 +69,31 @@ static void try_gain(const ParspanLoops *loops, ParspanLoop *loop) {
   loop->program_gain = parspan_forecast_gain(after, loops->cores);
 }
 
+/* The site that has most of the loop's samples. */
+static uint32_t find_site(const ParspanRun *run, const ParspanLoop *loop) {
+  g_autofree double *site_ns = g_new0(double, run->sites->count);
+  uint32_t best = 0;
+  for (uint32_t m = 0; m < run->mixes->mixes.count; m++) {
+    const ParspanMix *mix = &run->mixes->mixes.at[m];
+    for (uint32_t i = mix->first_ingredient; i < mix->first_ingredient + mix->n_ingredients; i++) {
+      const ParspanIngredient *own = &run->mixes->ingredients.at[i];
+      site_ns[mix->site] += loop->covers[own->stack] ? own->share * (double)mix->cost_ns : 0;
+    }
+    best = site_ns[mix->site] > site_ns[best] ? mix->site : best;
+  }
+  return best;
+}
+
+static uint32_t count_useful_cores(const ParspanLoops *loops, const ParspanLoop *loop) {
+  const ParspanOutcome *outcome = loops->report->outcome;
+  uint32_t site = find_site(outcome->run, loop);
+  if (outcome->run->traffic->sites[site].basis == PARSPAN_TRAFFIC_UNKNOWN)
+    return 0;
+  return parspan_demands_saturate(outcome, site, loops->target_cores)
+             ? parspan_demands_saturation(outcome, site, loops->target_cores)
+             : loops->target_cores;
+}
+
 static void warn_of_lost_variants(ParspanLoops *loops, const ParspanLoop *loop) {
   g_autofree char *where = parspan_loop_where(loop);
   for (ParspanVariant i = 1; loop->timing.captures && i < PARSPAN_N_VARIANTS; i++)
@@ -89,10 +115,10 @@ static void warn_of_profile(ParspanLoops *loops) {
          "timed in the first to reach them.");
 }
 
-void parspan_loops_finish(ParspanLoops *loops) {
+void parspan_loops_finish(ParspanLoops *loops, uint32_t target_cores) {
   const ParspanLoopsPlan *all = (const ParspanLoopsPlan *)loops->plan->data;
   const ParspanLoopPlan *plan = all->loops;
-  loops->cores = MAX(loops->report->totals.threads, 1);
+  loops->target_cores = target_cores;
   for (guint i = 0; i < loops->loops->len; i++) {
     ParspanLoop *loop = &g_array_index(loops->loops, ParspanLoop, i);
     if (!loop->refusal)
@@ -100,6 +126,8 @@ void parspan_loops_finish(ParspanLoops *loops) {
     parspan_loop_judge(loop);
     if (loop->gain > 0)
       try_gain(loops, loop);
+    if (loop->limit == PARSPAN_LIMIT_MISSES)
+      loop->useful_cores = count_useful_cores(loops, loop);
     *(loop->refusal ? &loops->refused_ns : &loops->analysed_ns) += (uint64_t)loop->share.work_ns;
     warn_of_lost_variants(loops, loop);
   }

@@ -22,7 +22,9 @@ typedef enum {
   PARSPAN_LIMIT_FAULTS,
   PARSPAN_LIMIT_MISSES,
   PARSPAN_LIMIT_ACCESSES,
+  PARSPAN_LIMIT_GATHERS,
   PARSPAN_LIMIT_SUBNORMALS,
+  PARSPAN_LIMIT_CALLS,
   PARSPAN_LIMIT_DIVISION,
   PARSPAN_LIMIT_REDUCTION,
   PARSPAN_LIMIT_FORWARDING,
@@ -55,7 +57,8 @@ typedef struct {
   bool is_carried;    /* most iterations load what the one before stored, at no fixed address */
   double fresh_pages; /* that it touches first */
   ParspanFate fates[PARSPAN_N_VARIANTS];
-  double saturations[PARSPAN_N_VARIANTS]; /* its time over the reference's, if it was timed */
+  /* Its time over the reference's, or over that of `decided` if there is one. */
+  double saturations[PARSPAN_N_VARIANTS];
 } ParspanLoopTiming;
 
 typedef struct {
@@ -67,6 +70,7 @@ typedef struct {
   ParspanShare share;
   uint64_t sampled_ns; /* in the whole run, whatever the phase */
   bool *covers;        /* by stack */
+  GPtrArray *callees;  /* their names */
   ParspanLoopView view;
   ParspanTrips trips;
   ParspanLoopTiming timing;
@@ -76,17 +80,22 @@ typedef struct {
   ParspanLoopLimit limit;
   char *evidence;
   char *advice;
-  char *doubt; /* why the replays may not stand for the program's iterations, or NULL */
-  double gain; /* how many times as fast it could be; 0: not known */
+  char *doubt;     /* why the replays may not stand for the program's iterations, or NULL */
+  double bound;    /* how many times as fast it is without its limit; 0: not known */
+  const char *fix; /* a change to its source whose gain is known, or NULL */
+  double gain;     /* how many times as fast that makes it, or 0 */
   uint64_t work_after_ns;
   uint64_t span_after_ns;
   double program_gain; /* on `cores` */
+  uint32_t
+      useful_cores; /* of `target_cores`, before memory runs out; 0: not known or not its limit */
 } ParspanLoop;
 
 typedef struct {
   ParspanReport *report;
-  GArray *loops; /* ParspanLoop, by critical time and then work */
-  uint32_t cores;
+  GArray *loops;         /* ParspanLoop, by critical time plus a core's share of the work */
+  uint32_t cores;        /* as many as the run had threads */
+  uint32_t target_cores; /* of the machine that forecasts are for */
   uint64_t innermost_ns; /* the work in all innermost loops, chosen or not */
   uint64_t outer_ns;     /* in the other loops' own instructions */
   uint64_t analysed_ns;
@@ -103,7 +112,7 @@ uint32_t parspan_loops_count_planned(const ParspanLoops *loops);
 /* Runs the program with the agent, which fills in the plan's findings. */
 gboolean parspan_loops_run(ParspanLoops *loops, const ParspanLaunch *launch,
                            ParspanLaunchResult *outcome, GError **error);
-void parspan_loops_finish(ParspanLoops *loops);
+void parspan_loops_finish(ParspanLoops *loops, uint32_t target_cores);
 
 /* timing.c: sets the trips and the timing, or else the refusal. */
 void parspan_loop_take_findings(ParspanLoop *loop, const ParspanFindings *findings,

@@ -1,11 +1,24 @@
 #include "verbs/loops/survey.h"
 
-static const uint8_t *read_code(void *info, uint64_t address, size_t *size) {
-  return parspan_debug_info_read_code(info, address, size);
+#include <sys/stat.h>
+
+static const uint8_t *read_code(void *module, uint64_t address, size_t *size) {
+  return parspan_debug_info_read_code(((ParspanSurveyedModule *)module)->info, address, size);
 }
 
-static uint64_t find_start(void *info, uint64_t address) {
-  return parspan_debug_info_find_start(info, address);
+static uint64_t find_start(void *module, uint64_t address) {
+  return parspan_debug_info_find_start(((ParspanSurveyedModule *)module)->info, address);
+}
+
+static const char *find_import(void *module, uint64_t address) {
+  const ParspanText *text = parspan_module_text(((ParspanSurveyedModule *)module)->imports);
+  return text->find_import(text->data, address);
+}
+
+static ParspanModuleText *open_imports(const char *path) {
+  struct stat file = {0};
+  stat(path, &file);
+  return parspan_module_text_new(path, file.st_ino, (uint64_t)file.st_mtime);
 }
 
 static ParspanSurveyedModule *open_module(ParspanSurvey *survey, const ParspanCode *code) {
@@ -17,14 +30,18 @@ static ParspanSurveyedModule *open_module(ParspanSurvey *survey, const ParspanCo
     *module = (ParspanSurveyedModule){
         .path = code->module,
         .info = info,
-        .text = {.read = read_code, .find_start = find_start, .data = info},
+        .imports = open_imports(code->module),
+        .text = {.read = read_code,
+                 .find_start = find_start,
+                 .find_import = find_import,
+                 .data = module},
         .flows = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)parspan_flow_free)};
   }
   return module;
 }
 
 static ParspanFlow *find_flow(const ParspanSurveyedModule *module, uint64_t address) {
-  uint64_t start = module->info ? find_start(module->info, address) : 0;
+  uint64_t start = module->info ? parspan_debug_info_find_start(module->info, address) : 0;
   ParspanFlow *flow = g_hash_table_lookup(module->flows, GSIZE_TO_POINTER(start));
   if (start && !flow)
     g_hash_table_insert(module->flows, GSIZE_TO_POINTER(start),
@@ -73,7 +90,7 @@ ParspanSurvey *parspan_survey_new(const ParspanSamples *samples) {
                             .keys = g_hash_table_new(NULL, NULL),
                             .key_of_stack = g_new0(uint32_t, samples->stacks->len)};
   g_array_set_size(survey->loops, PARSPAN_KEY_FIRST_LOOP);
-  g_autofree uint32_t *by_code = g_new(uint32_t, samples->codes->len);
+  uint32_t *by_code = survey->key_of_code = g_new(uint32_t, samples->codes->len);
   for (guint i = 0; i < samples->codes->len; i++)
     by_code[i] = find_key(survey, &g_array_index(samples->codes, ParspanCode, i));
   for (guint i = 1; i < samples->stacks->len; i++)
@@ -84,11 +101,24 @@ ParspanSurvey *parspan_survey_new(const ParspanSamples *samples) {
 void parspan_survey_free(ParspanSurvey *survey) {
   for (guint i = 0; i < survey->samples->modules->len; i++) {
     g_clear_pointer(&survey->modules[i].flows, g_hash_table_unref);
+    g_clear_pointer(&survey->modules[i].imports, parspan_module_text_free);
     parspan_debug_info_free(survey->modules[i].info);
   }
   g_free(survey->modules);
   g_array_unref(survey->loops);
   g_hash_table_unref(survey->keys);
+  g_free(survey->key_of_code);
   g_free(survey->key_of_stack);
   g_free(survey);
+}
+
+const ParspanCode *parspan_survey_find_frame(const ParspanSurvey *survey, uint32_t stack,
+                                             uint32_t key) {
+  while (stack) {
+    const ParspanStack *frame = &g_array_index(survey->samples->stacks, ParspanStack, stack);
+    if (survey->key_of_code[frame->code] == key)
+      return &g_array_index(survey->samples->codes, ParspanCode, frame->code);
+    stack = frame->caller;
+  }
+  return NULL;
 }

@@ -13,6 +13,12 @@
 #define SHORTEST_REPLAY_PS 2000
 #define SHORTEST_TAIL 1024
 #define CACHED_LINES 384
+#define CROWDED_WEIGHT 0.01
+
+typedef struct {
+  const ParspanFindings *findings;
+  double weights[PARSPAN_MAX_CAPTURES];
+} Captures;
 
 static uint32_t count_captures(const ParspanFindings *findings) {
   return MIN(findings->n_captures, PARSPAN_MAX_CAPTURES);
@@ -33,6 +39,19 @@ static double weight_of(const ParspanFindings *findings, uint32_t index) {
   double start = index ? (double)findings->captures[index - 1].position : 0;
   uint64_t end = index + 1 < count_captures(findings) ? capture->position : findings->iterations;
   return MAX((double)end - start, 1);
+}
+
+/* A second hardware thread takes half of the core's instruction slots, but leaves it its latencies
+ * and mostly its divider. It slows a fixed loop and not the original, and so hides half of a gain.
+ */
+static Captures weigh(const ParspanFindings *findings, uint64_t least_speed_test) {
+  Captures captures = {findings};
+  for (uint32_t i = 0; i < count_captures(findings); i++) {
+    bool is_crowded =
+        parspan_speed_test_is_crowded(findings->captures[i].speed_test, least_speed_test);
+    captures.weights[i] = weight_of(findings, i) * (is_crowded ? CROWDED_WEIGHT : 1);
+  }
+  return captures;
 }
 
 typedef struct {
@@ -58,12 +77,21 @@ static ParspanVariant find_stand_in(const ParspanFindings *findings, const Parsp
   return variant;
 }
 
-static Sums sum_captures(const ParspanFindings *findings, ParspanVariant wanted) {
+/* Following the tape may cost time or save it, so a variant that does is compared with its like. */
+static ParspanVariant find_baseline(const ParspanCapture *capture, ParspanVariant variant) {
+  return variant != PARSPAN_VARIANT_REFERENCE && variant != PARSPAN_VARIANT_DECIDED &&
+                 is_timed(capture, PARSPAN_VARIANT_DECIDED)
+             ? PARSPAN_VARIANT_DECIDED
+             : PARSPAN_VARIANT_REFERENCE;
+}
+
+static Sums sum_captures(const Captures *captures, ParspanVariant wanted) {
+  const ParspanFindings *findings = captures->findings;
   Sums sums = {0};
   for (uint32_t i = 0; i < count_captures(findings); i++) {
     const ParspanCapture *capture = &findings->captures[i];
     ParspanVariant variant = find_stand_in(findings, capture, wanted);
-    double weight = is_timed(capture, variant) ? weight_of(findings, i) : 0;
+    double weight = is_timed(capture, variant) ? captures->weights[i] : 0;
     sums.weight += weight;
     sums.trips += weight * (double)capture->trips;
     sums.speed_tests += weight * (double)capture->speed_test;
@@ -74,7 +102,7 @@ static Sums sum_captures(const ParspanFindings *findings, ParspanVariant wanted)
     for (size_t state = 0; state < PARSPAN_N_CACHE_STATES; state++) {
       sums.own_ps[state] += weight * (double)capture->time_ps[state][variant];
       sums.reference_ps[state] +=
-          weight * (double)capture->time_ps[state][PARSPAN_VARIANT_REFERENCE];
+          weight * (double)capture->time_ps[state][find_baseline(capture, variant)];
     }
   }
   return sums;
@@ -107,22 +135,23 @@ static ParspanFate find_failure(const ParspanFindings *findings, ParspanVariant 
 }
 
 /* A variant must have run in most of what the reference stands for. */
-static void take_variant(ParspanLoopTiming *timing, const ParspanFindings *findings,
+static void take_variant(ParspanLoopTiming *timing, const Captures *captures,
                          ParspanVariant variant, double whole_weight) {
-  Sums sums = sum_captures(findings, variant);
+  Sums sums = sum_captures(captures, variant);
   double reference_ps = mix(sums.reference_ps, timing->cold_share);
   bool is_known = sums.weight >= whole_weight / 2 && reference_ps > 0;
-  timing->fates[variant] = is_known ? PARSPAN_FATE_TIMED : find_failure(findings, variant);
+  timing->fates[variant] =
+      is_known ? PARSPAN_FATE_TIMED : find_failure(captures->findings, variant);
   timing->saturations[variant] = is_known ? mix(sums.own_ps, timing->cold_share) / reference_ps : 0;
 }
 
 /* Where noise could explain the difference, cache misses are believed only if they would make the
  * accesses the longer stream. */
-static void choose_mix(ParspanLoopTiming *timing, const ParspanFindings *findings, bool is_cut) {
+static void choose_mix(ParspanLoopTiming *timing, const Captures *captures, bool is_cut) {
   double share = find_cold_share(timing, is_cut);
   bool is_unsure = !is_cut && share > 0 && timing->program_ns < SURE_FACTOR * timing->warm_ns;
-  Sums memory = sum_captures(findings, PARSPAN_VARIANT_MEMORY);
-  Sums arithmetic = sum_captures(findings, PARSPAN_VARIANT_ARITHMETIC);
+  Sums memory = sum_captures(captures, PARSPAN_VARIANT_MEMORY);
+  Sums arithmetic = sum_captures(captures, PARSPAN_VARIANT_ARITHMETIC);
   timing->is_mix_unsure = is_unsure;
   timing->cold_share =
       is_unsure && mix(memory.own_ps, share) < mix(arithmetic.own_ps, share) ? 0 : share;
@@ -153,7 +182,8 @@ static const char *find_refusal(const ParspanFindings *findings, const Sums *ref
 void parspan_loop_take_findings(ParspanLoop *loop, const ParspanFindings *findings,
                                 uint64_t least_speed_test) {
   ParspanLoopTiming *timing = &loop->timing;
-  Sums reference = sum_captures(findings, PARSPAN_VARIANT_REFERENCE);
+  Captures captures = weigh(findings, least_speed_test);
+  Sums reference = sum_captures(&captures, PARSPAN_VARIANT_REFERENCE);
   loop->trips = (ParspanTrips){.entries = findings->entries,
                                .mean = parspan_ratio(findings->iterations, findings->entries),
                                .least = findings->least_trips,
@@ -169,10 +199,10 @@ void parspan_loop_take_findings(ParspanLoop *loop, const ParspanFindings *findin
   timing->fresh_pages = reference.fresh_pages / reference.trips;
   timing->is_crowded = parspan_speed_test_is_crowded(
       (uint64_t)(reference.speed_tests / reference.weight), least_speed_test);
-  choose_mix(timing, findings, reference.cut_trips > reference.trips / 2);
+  choose_mix(timing, &captures, reference.cut_trips > reference.trips / 2);
   timing->is_cached = timing->cold_share == 0 && reference.lines <= CACHED_LINES * reference.weight;
   timing->is_carried = reference.carried > reference.trips / 2;
   timing->replay_ns = mix(reference.reference_ps, timing->cold_share) / reference.trips / 1000;
   for (ParspanVariant variant = 0; variant < PARSPAN_N_VARIANTS; variant++)
-    take_variant(timing, findings, variant, reference.weight);
+    take_variant(timing, &captures, variant, reference.weight);
 }

@@ -11,10 +11,15 @@
 #define UNRELATED 4.0
 #define DEAREST_FAULT_NS 50000
 #define DEAREST_FORWARD_NS 5 /* from a store to a load of the same place */
+#define DEAREST_GATHER_NS 10 /* that finds its lines and their pages at hand */
+#define DEAREST_MISPREDICTION_NS 20
 #define LEAST_SATURATION 0.01
 #define FEW_TRIPS 16
 #define SHORT_ENTRY_NS 50
+#define SHORT_FIXED_ENTRY_NS 200
 #define FEW_SAMPLES 20
+#define ACCUMULATORS 4
+#define LEAST_GAIN 1.1
 
 #define NO_VARIANT PARSPAN_VARIANT_REFERENCE
 
@@ -41,6 +46,14 @@ static const struct {
                                 "The number of its loads and stores holds it back",
                                 "Keep values in registers, by fusing or unrolling loops or with "
                                 "`restrict`."},
+    [PARSPAN_LIMIT_GATHERS] =
+        {"gathers", PARSPAN_LOOP_MEMORY, PARSPAN_VARIANT_CACHED,
+         "Its gathers or scatters hold it back, though its data are cached",
+         "Store the data in the order of their use, or try the loop without vectors."},
+    [PARSPAN_LIMIT_CALLS] = {"calls", PARSPAN_LOOP_COMPUTE, PARSPAN_VARIANT_NO_CALLS,
+                             "Its time goes to the functions that it calls",
+                             "Call them less often, or let the compiler inline or vectorise them. "
+                             "For libm's, gcc does that with -O3 -ffast-math."},
     [PARSPAN_LIMIT_SUBNORMALS] =
         {"subnormals", PARSPAN_LOOP_COMPUTE, PARSPAN_VARIANT_NO_SUBNORMALS,
          "It computes with subnormal numbers, which this processor is slow at",
@@ -48,8 +61,8 @@ static const struct {
          "_MM_SET_FLUSH_ZERO_MODE and _MM_SET_DENORMALS_ZERO_MODE."},
     [PARSPAN_LIMIT_DIVISION] = {"division", PARSPAN_LOOP_DIVISION, PARSPAN_VARIANT_NO_DIVISION,
                                 "It waits for divisions or roots",
-                                "Multiply by a reciprocal that is computed once, or put quotients "
-                                "over a common denominator."},
+                                "Divide less often: put quotients over a common denominator, and "
+                                "compare squares in place of roots."},
     [PARSPAN_LIMIT_REDUCTION] = {"dependence-chain", PARSPAN_LOOP_COMPUTE,
                                  PARSPAN_VARIANT_NO_REDUCTION,
                                  "Each iteration waits for a result of the one before",
@@ -111,18 +124,30 @@ static bool is_missing(const ParspanLoopTiming *timing) {
   return timing->replay_ns >= MISSING * timing->warm_ns;
 }
 
+/* An exit on data is hard to predict only if it comes soon, and not always at the same time. */
+static bool may_mispredict(const ParspanLoop *loop) {
+  const ParspanTrips *trips = &loop->trips;
+  return loop->view.branches_on_data || (loop->view.exits_on_data && !loop->view.is_chasing &&
+                                         trips->mean < FEW_TRIPS && trips->least < trips->most);
+}
+
+/* Replays teach the processor the loop's branches. */
+static bool is_mispredicting(const ParspanLoop *loop) {
+  const ParspanLoopTiming *timing = &loop->timing;
+  return is_slower_in_program(timing) && may_mispredict(loop) &&
+         timing->program_ns - timing->replay_ns <= DEAREST_MISPREDICTION_NS * loop->view.branches;
+}
+
 /* The variants all keep what takes the time, so only the view and the cache states can tell. */
 static ParspanLoopLimit decide_opaque(const ParspanLoop *loop) {
   const ParspanLoopView *view = &loop->view;
-  const ParspanLoopTiming *timing = &loop->timing;
+  if (view->kept_loads && is_missing(&loop->timing))
+    return PARSPAN_LIMIT_MISSES;
+  if (view->kept_calls)
+    return PARSPAN_LIMIT_CALLS;
   if (view->kept_divisions)
-    return PARSPAN_LIMIT_UNKNOWN;
-  if (view->branches_on_data)
-    return is_missing(timing) ? PARSPAN_LIMIT_UNKNOWN : PARSPAN_LIMIT_BRANCHES;
-  if (!view->kept_loads)
-    return PARSPAN_LIMIT_OVERHEAD;
-  return is_missing(timing) && loop->trips.mean >= FEW_TRIPS ? PARSPAN_LIMIT_MISSES
-                                                             : PARSPAN_LIMIT_UNKNOWN;
+    return PARSPAN_LIMIT_DIVISION;
+  return may_mispredict(loop) ? PARSPAN_LIMIT_BRANCHES : PARSPAN_LIMIT_OVERHEAD;
 }
 
 /* The cached variant cuts a chain through memory as well as the misses. */
@@ -139,12 +164,20 @@ static bool may_miss(const ParspanLoop *loop) {
   return !loop->timing.is_cached || loop->view.strides[PARSPAN_STRIDE_CONSTANT];
 }
 
+static ParspanLoopLimit decide_accesses(const ParspanLoop *loop) {
+  if (!relieves(loop, PARSPAN_VARIANT_CACHED))
+    return PARSPAN_LIMIT_ACCESSES;
+  double stream_ns = loop->timing.replay_ns * saturation(loop, PARSPAN_VARIANT_MEMORY);
+  if (stream_ns <= DEAREST_GATHER_NS * loop->view.gathers && !is_missing(&loop->timing))
+    return PARSPAN_LIMIT_GATHERS;
+  return may_miss(loop) ? PARSPAN_LIMIT_MISSES : PARSPAN_LIMIT_ACCESSES;
+}
+
 static ParspanLoopLimit decide_streams(const ParspanLoop *loop) {
   if (is_forwarding(loop))
     return PARSPAN_LIMIT_FORWARDING;
   if (leads(loop, PARSPAN_VARIANT_MEMORY, PARSPAN_VARIANT_ARITHMETIC))
-    return relieves(loop, PARSPAN_VARIANT_CACHED) && may_miss(loop) ? PARSPAN_LIMIT_MISSES
-                                                                    : PARSPAN_LIMIT_ACCESSES;
+    return decide_accesses(loop);
   if (leads(loop, PARSPAN_VARIANT_ARITHMETIC, PARSPAN_VARIANT_MEMORY))
     return PARSPAN_LIMIT_ARITHMETIC;
   return MAX(saturation(loop, PARSPAN_VARIANT_MEMORY),
@@ -153,10 +186,17 @@ static ParspanLoopLimit decide_streams(const ParspanLoop *loop) {
              : PARSPAN_LIMIT_OVERLAP;
 }
 
+static bool is_calling(const ParspanLoop *loop) {
+  return relieves(loop, PARSPAN_VARIANT_NO_CALLS) &&
+         !(relieves(loop, PARSPAN_VARIANT_NO_DIVISION) &&
+           saturation(loop, PARSPAN_VARIANT_NO_DIVISION) <
+               saturation(loop, PARSPAN_VARIANT_NO_CALLS));
+}
+
 static ParspanLoopLimit decide(const ParspanLoop *loop) {
   double control = saturation(loop, PARSPAN_VARIANT_CONTROL);
   const ParspanLoopTiming *timing = &loop->timing;
-  if (is_slower_in_program(timing) && loop->view.branches_on_data)
+  if (is_mispredicting(loop))
     return PARSPAN_LIMIT_BRANCHES;
   if (is_faulting(timing))
     return PARSPAN_LIMIT_FAULTS;
@@ -165,8 +205,13 @@ static ParspanLoopLimit decide(const ParspanLoop *loop) {
     return PARSPAN_LIMIT_CHASING;
   if (is_unrelated(timing))
     return PARSPAN_LIMIT_UNKNOWN;
+  if (relieves(loop, PARSPAN_VARIANT_DECIDED))
+    return loop->view.branches_on_data || loop->view.exits_on_data ? PARSPAN_LIMIT_BRANCHES
+                                                                   : PARSPAN_LIMIT_OVERHEAD;
   if (relieves(loop, PARSPAN_VARIANT_NO_SUBNORMALS))
     return PARSPAN_LIMIT_SUBNORMALS;
+  if (is_calling(loop))
+    return PARSPAN_LIMIT_CALLS;
   if (relieves(loop, PARSPAN_VARIANT_NO_DIVISION))
     return PARSPAN_LIMIT_DIVISION;
   if (relieves(loop, PARSPAN_VARIANT_NO_REDUCTION))
@@ -183,18 +228,21 @@ static const char *explain_unknown(const ParspanLoop *loop) {
   if (is_unrelated(&loop->timing))
     return "it is over four times as slow in the program as in the replays, which lack other "
            "threads, page faults and most mispredicted branches";
-  if (saturation(loop, PARSPAN_VARIANT_CONTROL) < OPAQUE)
-    return "a variant that the verdict needs gave no figure";
-  return loop->view.kept_divisions
-             ? "its time goes to what its branches or addresses depend on, which includes a "
-               "division, and no variant can remove that"
-             : "its time goes to data that its branches or addresses depend on, and no variant can "
-               "remove those";
+  return "a variant that the verdict needs gave no figure";
 }
 
-/* Time that the replays do not show is taken to stay, unless the limit is cache misses: a replay
- * ends before the lines that it wrote go back to memory. */
-static double find_gain(const ParspanLoop *loop) {
+/* Time that the replays do not show is taken to stay. */
+static double gain_at(const ParspanLoopTiming *timing, double share) {
+  double explained = is_slower_in_program(timing) ? timing->replay_ns / timing->program_ns : 1;
+  return 1 / (1 - explained * (1 - CLAMP(share, LEAST_SATURATION, 1)));
+}
+
+/* With cache misses it goes: a replay ends before the lines that it wrote go back to memory. */
+static double gain_in_cache(const ParspanLoopTiming *timing, double share) {
+  return MAX(timing->program_ns / timing->replay_ns, 1) / MAX(share, LEAST_SATURATION);
+}
+
+static double find_bound(const ParspanLoop *loop) {
   ParspanVariant ideal = limits[loop->limit].ideal;
   if (loop->limit == PARSPAN_LIMIT_FAULTS)
     return loop->timing.program_ns / loop->timing.replay_ns;
@@ -203,14 +251,43 @@ static double find_gain(const ParspanLoop *loop) {
                 ? PARSPAN_VARIANT_MEMORY
                 : PARSPAN_VARIANT_ARITHMETIC;
   if (ideal == NO_VARIANT || !parspan_loop_has(loop, ideal) ||
-      (ideal == PARSPAN_VARIANT_CACHED && !relieves(loop, ideal)))
+      (ideal > PARSPAN_VARIANT_ARITHMETIC && !relieves(loop, ideal)))
     return 0;
+  return (loop->limit == PARSPAN_LIMIT_MISSES ? gain_in_cache : gain_at)(&loop->timing,
+                                                                         saturation(loop, ideal));
+}
+
+typedef struct {
+  const char *text;
+  double gain;
+} Fix;
+
+/* Most variants are no program's code, and give only a bound. These times are of code that a
+ * compiler would make from the changed source. */
+static Fix find_fix(const ParspanLoop *loop) {
   const ParspanLoopTiming *timing = &loop->timing;
-  if (loop->limit == PARSPAN_LIMIT_MISSES)
-    return MAX(timing->program_ns / timing->replay_ns, 1) /
-           MAX(saturation(loop, ideal), LEAST_SATURATION);
-  double explained = is_slower_in_program(timing) ? timing->replay_ns / timing->program_ns : 1;
-  return 1 / (1 - explained * (1 - CLAMP(saturation(loop, ideal), LEAST_SATURATION, 1)));
+  switch (loop->limit) {
+  case PARSPAN_LIMIT_FAULTS:
+    return (Fix){"Allocate its memory once, and use it again.", loop->bound};
+  case PARSPAN_LIMIT_SUBNORMALS:
+    return (Fix){"Flush subnormal numbers to zero in every thread.", loop->bound};
+  case PARSPAN_LIMIT_MISSES:
+    return (Fix){"Run it in blocks with the code that last used its data, so that they are still "
+                 "in the cache.",
+                 is_missing(timing) ? gain_in_cache(timing, timing->warm_ns / timing->replay_ns)
+                                    : 0};
+  case PARSPAN_LIMIT_DIVISION:
+    return (Fix){"Where a divisor is used again, compute its reciprocal once and multiply by that.",
+                 parspan_loop_has(loop, PARSPAN_VARIANT_RECIPROCAL)
+                     ? gain_at(timing, saturation(loop, PARSPAN_VARIANT_RECIPROCAL))
+                     : 0};
+  case PARSPAN_LIMIT_REDUCTION:
+    return (Fix){
+        "Keep four accumulators, or work on four independent chains at once.",
+        gain_at(timing, MAX(saturation(loop, PARSPAN_VARIANT_NO_REDUCTION), 1.0 / ACCUMULATORS))};
+  default:
+    return (Fix){0};
+  }
 }
 
 static char *find_doubt(const ParspanLoop *loop) {
@@ -237,9 +314,16 @@ static char *find_doubt(const ParspanLoop *loop) {
   if (loop->trips.mean * timing->warm_ns < SHORT_ENTRY_NS)
     return g_strdup("An entry is so short that it overlaps with the code around it, which a "
                     "replay leaves out.");
+  if (loop->fix && loop->verdict != PARSPAN_LOOP_MEMORY && loop->trips.least < loop->trips.most &&
+      loop->trips.mean * timing->warm_ns / loop->gain < SHORT_FIXED_ENTRY_NS)
+    return g_strdup("Its entries are short and differ in length, so the fix may gain much less: a "
+                    "replay learns where its entry ends, and has all its data cached.");
   if (timing->is_carried && loop->limit == PARSPAN_LIMIT_MISSES)
     return g_strdup("Each iteration also loads what the one before stored, and the gain includes "
                     "the end of that wait.");
+  if (loop->limit == PARSPAN_LIMIT_DIVISION && !relieves(loop, PARSPAN_VARIANT_NO_DIVISION))
+    return g_strdup(
+        "Its addresses depend on the division, so no variant could be timed without it.");
   if (is_missing(timing) && loop->view.branches_on_data)
     return g_strdup("Replays teach the processor the loop's branches, so mispredictions in the "
                     "program may have been taken for cache misses.");
@@ -260,17 +344,20 @@ static char *give_evidence(const ParspanLoop *loop) {
       [PARSPAN_VARIANT_NO_DIVISION] = "with multiplications in their place",
       [PARSPAN_VARIANT_NO_REDUCTION] = "with that chain cut",
       [PARSPAN_VARIANT_CONTROL] = "with only what its branches and addresses need",
-      [PARSPAN_VARIANT_NO_SUBNORMALS] = "with zeros in their place"};
+      [PARSPAN_VARIANT_NO_SUBNORMALS] = "with zeros in their place",
+      [PARSPAN_VARIANT_NO_CALLS] = "without the calls",
+      [PARSPAN_VARIANT_DECIDED] = "with its decisions and indices known beforehand"};
   if (loop->limit == PARSPAN_LIMIT_FAULTS)
     return g_strdup_printf("%s. With them in place, it takes %s of its time.",
                            limits[loop->limit].finding,
-                           parspan_figure_percent(1 / loop->gain).text);
+                           parspan_figure_percent(1 / loop->bound).text);
   GString *text = g_string_new(limits[loop->limit].finding);
   bool is_opaque =
       loop->limit == PARSPAN_LIMIT_CHASING || saturation(loop, PARSPAN_VARIANT_CONTROL) >= OPAQUE;
   const char *lead = ". Of its time, it takes";
   for (ParspanVariant i = PARSPAN_VARIANT_MEMORY; i < PARSPAN_N_VARIANTS; i++) {
     bool is_telling = i == limits[loop->limit].ideal ||
+                      (i == PARSPAN_VARIANT_DECIDED && relieves(loop, i)) ||
                       (is_opaque ? i == PARSPAN_VARIANT_CONTROL : i <= PARSPAN_VARIANT_ARITHMETIC);
     if (is_telling && parspan_loop_has(loop, i)) {
       g_string_append_printf(text, "%s %s %s", lead,
@@ -295,7 +382,8 @@ static const char *advise_from_view(const ParspanLoop *loop) {
     return " Aligned accesses are quicker: align its arrays to 64 bytes.";
   if (loop->limit == PARSPAN_LIMIT_CHASING || loop->limit == PARSPAN_LIMIT_FAULTS ||
       loop->limit == PARSPAN_LIMIT_REDUCTION || loop->limit == PARSPAN_LIMIT_FORWARDING ||
-      loop->limit == PARSPAN_LIMIT_SUBNORMALS)
+      loop->limit == PARSPAN_LIMIT_SUBNORMALS || loop->limit == PARSPAN_LIMIT_CALLS ||
+      loop->limit == PARSPAN_LIMIT_GATHERS)
     return "";
   if (!view->vector_bits)
     return " It is scalar: try `omp simd`, or -O3 with -march=native.";
@@ -310,7 +398,13 @@ void parspan_loop_judge(ParspanLoop *loop) {
     loop->refusal = loop->refusal ? loop->refusal : explain_unknown(loop);
     return;
   }
-  loop->gain = find_gain(loop);
+  loop->bound = find_bound(loop);
+  Fix fix = find_fix(loop);
+  if (fix.gain >= LEAST_GAIN) {
+    loop->fix = fix.text;
+    loop->gain = fix.gain;
+    loop->bound = MAX(loop->bound, fix.gain);
+  }
   loop->doubt = find_doubt(loop);
   loop->evidence = give_evidence(loop);
   loop->advice = g_strconcat(limits[loop->limit].advice, advise_from_view(loop),
@@ -330,4 +424,5 @@ void parspan_loop_clear(ParspanLoop *loop) {
                    loop->evidence, loop->advice, loop->doubt};
   for (size_t i = 0; i < G_N_ELEMENTS(owned); i++)
     g_free(owned[i]);
+  g_clear_pointer(&loop->callees, g_ptr_array_unref);
 }

@@ -60,7 +60,11 @@ void parspan_emit(ParspanAssembler *assembler, ZydisMnemonic mnemonic,
 
 void parspan_emit_copy(ParspanAssembler *assembler, const ParspanInstruction *instruction) {
   uint64_t global = parspan_instruction_find_global(instruction);
-  append(assembler, instruction->bytes, instruction->decoded.length, global ? &global : NULL, true);
+  if (instruction->callee)
+    parspan_emit_to_module(assembler, ZYDIS_MNEMONIC_CALL, instruction->callee);
+  else
+    append(assembler, instruction->bytes, instruction->decoded.length, global ? &global : NULL,
+           true);
 }
 
 void parspan_emit_countdown(ParspanAssembler *assembler, size_t member) {
@@ -86,9 +90,9 @@ void parspan_assembler_aim(ParspanAssembler *assembler, uint32_t jump, uint32_t 
   set_field(assembler, jump - FIELD_SIZE, (uint64_t)place - jump);
 }
 
-void parspan_emit_return(ParspanAssembler *assembler, uint64_t module_address) {
-  uint32_t jump = parspan_emit_jump(assembler, ZYDIS_MNEMONIC_JMP);
-  set_field(assembler, jump - FIELD_SIZE, module_address - jump);
+void parspan_emit_to_module(ParspanAssembler *assembler, ZydisMnemonic mnemonic, uint64_t address) {
+  uint32_t jump = parspan_emit_jump(assembler, mnemonic);
+  set_field(assembler, jump - FIELD_SIZE, address - jump);
   add_fixup(assembler, jump - FIELD_SIZE, false);
 }
 

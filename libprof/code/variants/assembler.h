@@ -47,7 +47,8 @@ void parspan_emit_countdown(ParspanAssembler *assembler, size_t member);
 /* Returns a handle for parspan_assembler_aim(). */
 uint32_t parspan_emit_jump(ParspanAssembler *assembler, ZydisMnemonic mnemonic);
 void parspan_assembler_aim(ParspanAssembler *assembler, uint32_t jump, uint32_t place);
-void parspan_emit_return(ParspanAssembler *assembler, uint64_t module_address);
+/* A jump or a call. */
+void parspan_emit_to_module(ParspanAssembler *assembler, ZydisMnemonic mnemonic, uint64_t address);
 /* Pads to `shift` bytes past the start of a cache line. */
 void parspan_emit_alignment(ParspanAssembler *assembler, uint32_t shift);
 /* Leaves the flags alone. */

@@ -41,14 +41,18 @@ typedef struct {
   ParspanRegisterSet reads; /* with what it writes only in part, and without `locates` */
   ParspanRegisterSet writes;
   ParspanRegisterSet locates; /* its access's address and mask */
-  const char *hazard;         /* why a loop with it cannot be varied, or NULL */
+  const char *effect;         /* what it does beyond its thread's registers and memory, or NULL */
+  const char *hazard; /* that, or another reason why no copy of a loop can have it; or NULL */
+  uint64_t callee;    /* of a direct call */
+  const char *import; /* the name of what it calls, if another module has that */
 
   /* Where it falls and jumps to: addresses or 0, and indices or PARSPAN_NOWHERE. */
   uint64_t ways[2];
   uint32_t next[2];
   ParspanStride stride;
   int64_t step;     /* in bytes; 0 if it is not known */
-  bool is_guard;    /* it leaves only on data that are in error, and variants lack it */
+  bool is_taped;    /* variants take its decision or its result from the tape, */
+  uint32_t tape_at; /* at this place in the iteration's row */
   bool is_kept;     /* a branch or an address depends on it */
   bool is_carrying; /* it stores a reduction's value for the next iteration */
 } ParspanInstruction;
@@ -60,6 +64,8 @@ typedef struct {
   ParspanRegisterSet used;
   ParspanRegisterSet written;
   ParspanRegisterSet reductions;
+  uint32_t row_size;  /* of the tape; 0 if it needs none */
+  const char *detour; /* the hazard on a path that was left out, or NULL */
   ParspanLoopView view;
   const char *refusal; /* why it cannot be varied, or NULL */
 } ParspanBody;
@@ -68,6 +74,8 @@ typedef struct {
 ParspanBody *parspan_body_new(const ParspanText *text, const ParspanCycle *cycle);
 void parspan_body_free(ParspanBody *body);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanBody, parspan_body_free)
+/* The index of the instruction that covers `address`, or PARSPAN_NOWHERE. */
+uint32_t parspan_body_find(const ParspanBody *body, uint64_t address);
 
 /* The instructions from the head on, around the end and back to it. */
 static inline ParspanInstruction *parspan_body_nth(const ParspanBody *body, uint32_t n) {
@@ -79,8 +87,18 @@ static inline bool parspan_instruction_leaves(const ParspanInstruction *instruct
 }
 
 static inline bool parspan_instruction_is_exit(const ParspanInstruction *instruction) {
-  return instruction->op == PARSPAN_OP_BRANCH && !instruction->is_guard &&
+  return instruction->op == PARSPAN_OP_BRANCH &&
          (parspan_instruction_leaves(instruction, 0) || parspan_instruction_leaves(instruction, 1));
+}
+
+static inline bool parspan_instruction_gathers(const ParspanInstruction *instruction) {
+  return instruction->memory >= 0 &&
+         instruction->operands[instruction->memory].mem.type == ZYDIS_MEMOP_TYPE_VSIB;
+}
+
+/* The general register that has a taped instruction's result. */
+static inline ParspanRegisterSet parspan_instruction_result(const ParspanInstruction *instruction) {
+  return instruction->writes & (instruction->op == PARSPAN_OP_CALL ? 1 : PARSPAN_GENERAL_SET);
 }
 
 /* decode.c: returns false if it is no instruction. */
@@ -90,10 +108,16 @@ ParspanRegisterSet parspan_register_bit(ZydisRegister name);
 /* The address that an operand relative to the instruction pointer names, or 0. */
 uint64_t parspan_instruction_find_global(const ParspanInstruction *instruction);
 
-/* guards.c: leaves the indices stale. Returns false if the head can no longer be patched. */
-bool parspan_body_drop_guarded_calls(ParspanBody *body);
-void parspan_body_mark_fatal_checks(ParspanBody *body, const ParspanText *text);
+/* calls.c: if a copy of the loop can make this call, clears its hazard and gives it the callee's
+ * registers. */
+void parspan_instruction_follow_call(ParspanInstruction *call, const ParspanText *text);
+/* detours.c: leaves the indices stale. */
+void parspan_body_drop_detours(ParspanBody *body);
+/* divisors.c: whether a reciprocal that is already at hand could replace this instruction. */
+bool parspan_body_has_reciprocal(const ParspanBody *body, const ParspanInstruction *division);
 /* strides.c: fills in each access's stride. */
 void parspan_body_find_strides(ParspanBody *body);
-/* slice.c: marks what is kept, finds chains, and refuses a loop that leaves on computed data. */
+/* slice.c: marks what is taped and what is kept, and finds chains. */
 void parspan_body_slice(ParspanBody *body);
+/* Whether the two accesses are spelled so alike that they may touch the same bytes. */
+bool parspan_accesses_overlap(const ParspanInstruction *one, const ParspanInstruction *other);

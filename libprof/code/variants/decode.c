@@ -89,6 +89,8 @@ static void add_memory(ParspanInstruction *instruction, int index) {
 
 /* A mask decides which addresses are touched, and so belongs to them. */
 static void add_mask(ParspanInstruction *instruction) {
+  if (parspan_instruction_gathers(instruction) && instruction->memory == 1)
+    instruction->locates |= parspan_register_bit(instruction->operands[2].reg.value);
   bool has_vector_mask = strstr(stem_of(instruction), "maskmov");
   if (instruction->memory >= 0 &&
       (has_vector_mask || instruction->decoded.avx.mask.mode > ZYDIS_MASK_MODE_DISABLED)) {
@@ -149,7 +151,8 @@ static bool is_packed(const ParspanInstruction *instruction) {
   static const char *const logic[] = {"and", "or", "xor", "pand", "por", "pxor", "blend", NULL};
   const char *stem = stem_of(instruction);
   if (instruction->op == PARSPAN_OP_MOVE)
-    return instruction->memory >= 0 && instruction->operands[instruction->memory].size >= 128;
+    return parspan_instruction_gathers(instruction) ||
+           (instruction->memory >= 0 && instruction->operands[instruction->memory].size >= 128);
   if (!((instruction->reads | instruction->writes) & PARSPAN_VECTOR_SET))
     return false;
   if (begins_with_any(stem, logic))
@@ -159,18 +162,17 @@ static bool is_packed(const ParspanInstruction *instruction) {
          g_str_has_suffix(stem, "ph");
 }
 
-static const char *find_hazard_by_category(ZydisInstructionCategory category) {
-  switch (category) {
-  case ZYDIS_CATEGORY_CALL:
-    return "it makes a call";
+static const char *find_effect(const ParspanInstruction *instruction) {
+  const ZydisDecodedInstruction *decoded = &instruction->decoded;
+  if (decoded->attributes & ZYDIS_ATTRIB_HAS_LOCK ||
+      g_str_has_suffix(stem_of(instruction), "fence") ||
+      decoded->mnemonic == ZYDIS_MNEMONIC_PAUSE ||
+      (decoded->mnemonic == ZYDIS_MNEMONIC_XCHG && instruction->stores))
+    return "it has an atomic operation, a fence or a spin-wait";
+  switch (decoded->meta.category) {
   case ZYDIS_CATEGORY_SYSCALL:
   case ZYDIS_CATEGORY_INTERRUPT:
     return "it makes a system call";
-  case ZYDIS_CATEGORY_X87_ALU:
-  case ZYDIS_CATEGORY_FCMOV:
-  case ZYDIS_CATEGORY_MMX:
-  case ZYDIS_CATEGORY_AMX_TILE:
-    return "it uses x87, MMX or AMX registers";
   case ZYDIS_CATEGORY_SYSTEM:
   case ZYDIS_CATEGORY_IO:
   case ZYDIS_CATEGORY_RDRAND:
@@ -184,11 +186,23 @@ static const char *find_hazard_by_category(ZydisInstructionCategory category) {
   }
 }
 
+static const char *find_hazard_by_category(ZydisInstructionCategory category) {
+  switch (category) {
+  case ZYDIS_CATEGORY_CALL:
+    return "it makes a call that may do more than compute";
+  case ZYDIS_CATEGORY_X87_ALU:
+  case ZYDIS_CATEGORY_FCMOV:
+  case ZYDIS_CATEGORY_MMX:
+  case ZYDIS_CATEGORY_AMX_TILE:
+    return "it uses x87, MMX or AMX registers";
+  default:
+    return NULL;
+  }
+}
+
 static const char *find_operand_hazard(const ZydisDecodedOperand *operand) {
   if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY || operand->mem.type == ZYDIS_MEMOP_TYPE_AGEN)
     return NULL;
-  if (operand->mem.type == ZYDIS_MEMOP_TYPE_VSIB)
-    return "it gathers or scatters";
   if (operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN)
     return "it has a string or stack instruction";
   return operand->size > 512 || operand->mem.segment == ZYDIS_REGISTER_GS ||
@@ -200,16 +214,13 @@ static const char *find_operand_hazard(const ZydisDecodedOperand *operand) {
 static const char *find_hazard(const ParspanInstruction *instruction) {
   const ZydisDecodedInstruction *decoded = &instruction->decoded;
   const char *stem = stem_of(instruction);
-  const char *hazard = find_hazard_by_category(decoded->meta.category);
-  if (decoded->attributes & ZYDIS_ATTRIB_HAS_LOCK || g_str_has_suffix(stem, "fence") ||
-      decoded->mnemonic == ZYDIS_MNEMONIC_PAUSE ||
-      (decoded->mnemonic == ZYDIS_MNEMONIC_XCHG && instruction->stores))
-    return "it has an atomic operation, a fence or a spin-wait";
+  const char *hazard =
+      instruction->effect ? instruction->effect : find_hazard_by_category(decoded->meta.category);
   for (int i = 0; !hazard && i < decoded->operand_count; i++)
     hazard = find_operand_hazard(&instruction->operands[i]);
   if (!hazard && instruction->op == PARSPAN_OP_BRANCH &&
       (*stem != 'j' || g_str_has_suffix(stem, "cxz") || !instruction->ways[1]))
-    return "it has a jump that cannot be moved";
+    return "it has a jump that cannot be moved, such as a `switch` makes";
   return !hazard && instruction->writes & PARSPAN_STACK_POINTER ? "it moves the stack pointer"
                                                                 : hazard;
 }
@@ -232,6 +243,9 @@ bool parspan_instruction_decode(ParspanInstruction *instruction, const uint8_t *
   instruction->is_packed = is_packed(instruction);
   if (instruction->op == PARSPAN_OP_BRANCH && decoded->raw.imm[0].is_relative)
     instruction->ways[1] = end + decoded->raw.imm[0].value.u;
+  if (instruction->op == PARSPAN_OP_CALL && decoded->raw.imm[0].is_relative)
+    instruction->callee = end + decoded->raw.imm[0].value.u;
+  instruction->effect = find_effect(instruction);
   instruction->hazard = find_hazard(instruction);
   return true;
 }

@@ -28,7 +28,8 @@ typedef struct {
 
 /* A register that the loop leaves alone costs less than memory, where the tracer reads it. */
 static ZydisEncoderOperand find_counter(const Copy *copy) {
-  uint64_t spare = PARSPAN_GENERAL_SET & ~copy->body->used & ~PARSPAN_STACK_POINTER;
+  uint64_t spare = PARSPAN_GENERAL_SET & ~copy->body->used & ~PARSPAN_STACK_POINTER &
+                   ~parspan_tape_find_register(copy->body);
   return spare && copy->variant != PARSPAN_ROUTINE_TRACE
              ? parspan_operand_register(ZYDIS_REGISTER_RAX + __builtin_ctzll(spare))
              : PARSPAN_IN_IMAGE(left);
@@ -60,24 +61,39 @@ static void write_counter(Copy *copy) {
   copy->expiry = copy->resume = write_branch(copy, ZYDIS_MNEMONIC_JZ);
 }
 
-static void write_instruction(Copy *copy, uint32_t index) {
-  const ParspanInstruction *own = &copy->body->at[index];
-  copy->places[index] = parspan_assembler_here(copy->assembler);
-  if (index == copy->body->head && copy->is_counted)
+static bool has_tape(const Copy *copy) {
+  return copy->body->row_size && copy->variant != PARSPAN_VARIANT_REFERENCE;
+}
+
+static void write_head(Copy *copy) {
+  if (copy->is_counted)
     write_counter(copy);
+  if (has_tape(copy))
+    parspan_tape_advance(copy->assembler, copy->body);
+  parspan_rewrite_head(copy->assembler, copy->body, copy->variant);
+}
+
+static void write_instruction(Copy *copy, uint32_t index) {
+  ParspanAssembler *assembler = copy->assembler;
+  const ParspanInstruction *own = &copy->body->at[index];
+  bool is_taped = own->is_taped && has_tape(copy);
+  bool is_writing = copy->variant == PARSPAN_ROUTINE_TRACE;
+  copy->places[index] = parspan_assembler_here(assembler);
   if (index == copy->body->head)
-    parspan_rewrite_head(copy->assembler, copy->body, copy->variant);
-  size_t onward = 0;
-  if (own->op != PARSPAN_OP_BRANCH)
-    copy->last = parspan_assembler_here(copy->assembler);
-  if (own->is_guard && !parspan_variant_is_faithful(copy->variant))
-    onward = parspan_instruction_leaves(own, 0);
-  else if (own->op == PARSPAN_OP_BRANCH)
-    add_jump(copy, own->decoded.mnemonic, own->next[1], own->ways[1]);
-  else
-    parspan_rewrite(copy->assembler, copy->body, copy->variant, own);
-  if (own->ways[onward] && own->next[onward] != index + 1)
-    add_jump(copy, ZYDIS_MNEMONIC_JMP, own->next[onward], own->ways[onward]);
+    write_head(copy);
+  if (own->op == PARSPAN_OP_BRANCH) {
+    add_jump(copy,
+             is_taped ? parspan_tape_decide(assembler, copy->body, own, is_writing)
+                      : own->decoded.mnemonic,
+             own->next[1], own->ways[1]);
+  } else {
+    copy->last = parspan_assembler_here(assembler);
+    parspan_rewrite(assembler, copy->body, copy->variant, own);
+    if (is_taped)
+      parspan_tape_move_result(assembler, copy->body, own, is_writing);
+  }
+  if (own->ways[0] && own->next[0] != index + 1)
+    add_jump(copy, ZYDIS_MNEMONIC_JMP, own->next[0], own->ways[0]);
 }
 
 static void write_hook(const Copy *copy, uint32_t hook) {
@@ -102,7 +118,7 @@ static void write_exit(const Copy *copy, uint64_t address) {
   }
   if (copy->is_counted)
     write_hook(copy, PARSPAN_HOOK_LEAVE);
-  parspan_emit_return(copy->assembler, address);
+  parspan_emit_to_module(copy->assembler, ZYDIS_MNEMONIC_JMP, address);
 }
 
 static void write_expiry(const Copy *copy) {
@@ -173,6 +189,8 @@ static void write_watch(Copy copy) {
 
 static void write_replay(Copy copy) {
   move_counter(&copy, true);
+  if (has_tape(&copy))
+    parspan_tape_start(copy.assembler, copy.body);
   parspan_rewrite_prologue(copy.assembler, copy.body, copy.variant);
   if (copy.variant == PARSPAN_ROUTINE_EMPTY)
     write_exit(&copy, 0);

@@ -25,9 +25,12 @@ typedef enum {
   PARSPAN_VARIANT_NO_REDUCTION,
   PARSPAN_VARIANT_CONTROL,       /* only what the branches and addresses need */
   PARSPAN_VARIANT_NO_SUBNORMALS, /* run only where the reference meets some */
+  PARSPAN_VARIANT_NO_CALLS,
+  PARSPAN_VARIANT_RECIPROCAL, /* only the divisions that a reciprocal can replace go */
+  PARSPAN_VARIANT_DECIDED,    /* it follows the tape, as all but the reference do, and no more */
   PARSPAN_N_VARIANTS,
   PARSPAN_ROUTINE_EMPTY = PARSPAN_N_VARIANTS, /* the cost of timing */
-  PARSPAN_ROUTINE_TRACE,                      /* notes each access */
+  PARSPAN_ROUTINE_TRACE,                      /* notes each access, and writes the tape */
   PARSPAN_ROUTINE_WATCH,                      /* the only one that the program itself runs */
   PARSPAN_N_ROUTINES
 } ParspanVariant;
@@ -53,7 +56,13 @@ typedef struct {
   _Alignas(4096) uint8_t cells[PARSPAN_N_CELLS][PARSPAN_LINE_SIZE];
   uint8_t gap[PARSPAN_LOAD_LINES][PARSPAN_LINE_SIZE];    /* `left` is stored to */
   uint64_t filler[PARSPAN_LINE_SIZE / sizeof(uint64_t)]; /* stands in for loaded vectors */
-  uint64_t left; /* a routine counts it down at the loop's head, and stops at 0 */
+  union {
+    int32_t narrow[16];
+    int64_t wide[8];
+  } indices;      /* of the gather or scatter that is being noted */
+  uint8_t *row;   /* of the tape. The head moves on to the next, so the first is not used. */
+  uint64_t stack; /* the stack pointer, while its register points at the tape */
+  uint64_t left;  /* a routine counts it down at the loop's head, and stops at 0 */
   void (*hook)(void);
   void (*note)(void);
   void (*done)(void);
@@ -83,8 +92,11 @@ enum {
   PARSPAN_NOTE_SIZE = 0xff,
   PARSPAN_NOTE_STORE = 0x100,
   PARSPAN_NOTE_FIXED = 0x200,
-  PARSPAN_NOTE_THREAD = 0x400, /* the address counts from the thread pointer */
-  PARSPAN_NOTE_CELL_SHIFT = 16,
+  PARSPAN_NOTE_THREAD = 0x400,   /* the address counts from the thread pointer */
+  PARSPAN_NOTE_WIDE = 0x800,     /* its indices have 64 bits */
+  PARSPAN_NOTE_SCALE_SHIFT = 12, /* 4 bits */
+  PARSPAN_NOTE_CELL_SHIFT = 16,  /* 9 bits */
+  PARSPAN_NOTE_LANES_SHIFT = 25, /* the number of its indices; 0 unless it gathers or scatters */
 };
 
 /* A 32-bit field of the image, to which the agent adds where the module or the counters are. */
@@ -101,14 +113,14 @@ enum {
 
 /* Whether a speed test of `counts` shared its core with another hardware thread. */
 static inline bool parspan_speed_test_is_crowded(uint64_t counts, uint64_t least) {
-  return 10 * counts > 14 * least;
+  return 10 * counts > 13 * least;
 }
 
 /* The replays from one state of the program. */
 typedef struct {
   uint64_t position; /* the loop's iterations before it */
   uint64_t trips;
-  uint64_t speed_test;  /* the mean counts of those that followed the replays */
+  uint64_t speed_test;  /* the quickest one's counts, for the variant that was least lucky */
   uint32_t lines;       /* that it touches; one that is read and written counts twice */
   uint32_t carried;     /* the trips that load what the one before stored, at no fixed address */
   uint32_t fresh_pages; /* that the program had yet to touch */
@@ -140,6 +152,8 @@ typedef struct {
   uint64_t head;                       /* the address in it to patch */
   uint8_t head_bytes[PARSPAN_JUMP_SIZE];
   bool is_chasing;
+  bool has_calls;
+  uint32_t row_size; /* of the tape */
   uint64_t sampled_ns;
   uint32_t code_at, code_size; /* in this file */
   uint32_t fixups_at, n_fixups;

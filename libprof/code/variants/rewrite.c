@@ -137,8 +137,25 @@ static ZydisMnemonic without_hint(const ParspanInstruction *own) {
              : vector_load(own->operands[own->memory].size / 8, own->decoded.avx.vector_length);
 }
 
+static const ZydisDecodedOperand *gathered_operand(const ParspanInstruction *own) {
+  return &own->operands[own->stores ? own->decoded.operand_count_visible - 1 : 0];
+}
+
+/* A plain load or store stands for a gather or a scatter. */
+static bool pin_gather(const Edit *edit) {
+  const ParspanInstruction *own = edit->own;
+  uint16_t bytes = MAX(gathered_operand(own)->size / 8, 16);
+  ZydisEncoderOperand both[] = {vector_operand(gathered_operand(own)->reg.value, bytes),
+                                cell_operand(edit, own->stores)};
+  both[1].mem.size = bytes;
+  return emit_vector(edit->assembler,
+                     request_for(ZYDIS_MNEMONIC_VMOVUPS, both[own->stores], both[!own->stores]), 0);
+}
+
 static bool pin(const Edit *edit) {
   const ParspanInstruction *own = edit->own;
+  if (parspan_instruction_gathers(own) && (own->loads || own->stores))
+    return pin_gather(edit);
   if (own->loads == own->stores)
     return !own->loads || pin_update(edit);
   ZydisEncoderRequest request = edit->request;
@@ -194,7 +211,7 @@ static bool drop_access(const Edit *edit) {
   int spare = find_spare(edit->body);
   if (!own->loads || (own->stores && !(own->writes & PARSPAN_GENERAL_SET)))
     return true;
-  if (divides_integers(edit->body))
+  if (divides_integers(edit->body) || parspan_instruction_gathers(own))
     return pin(edit);
   if (!((own->reads | own->writes) & PARSPAN_VECTOR_SET))
     return load_from_general(edit) || pin(edit);
@@ -220,6 +237,25 @@ static bool multiply(const Edit *edit) {
   return parspan_emit_request(edit->assembler, request, parspan_instruction_find_global(edit->own));
 }
 
+/* Leaves the indices where the tracer finds them, and returns their part of its word. Its name has
+ * their width, and then that of its elements. */
+static uint32_t note_indices(const Edit *edit) {
+  const ParspanInstruction *own = edit->own;
+  const ZydisDecodedOperand *place = &own->operands[own->memory];
+  bool is_wide = strstr(ZydisMnemonicGetString(own->decoded.mnemonic), "erq");
+  uint16_t bits = ZydisRegisterGetWidth(ZYDIS_MACHINE_MODE_LONG_64, place->mem.index);
+  uint32_t lanes =
+      MIN(bits / (is_wide ? 64U : 32U), gathered_operand(own)->size / MAX(place->size, 1U));
+  edit->assembler->has_failed |=
+      !emit_vector(edit->assembler,
+                   request_for(ZYDIS_MNEMONIC_VMOVUPS,
+                               parspan_operand_image(offsetof(ParspanImageData, indices), bits / 8),
+                               parspan_operand_register(place->mem.index)),
+                   0);
+  return (is_wide ? PARSPAN_NOTE_WIDE : 0) |
+         (uint32_t)place->mem.scale << PARSPAN_NOTE_SCALE_SHIFT | lanes << PARSPAN_NOTE_LANES_SHIFT;
+}
+
 static void note_access(const Edit *edit) {
   ParspanAssembler *assembler = edit->assembler;
   const ParspanInstruction *own = edit->own;
@@ -231,6 +267,11 @@ static void note_access(const Edit *edit) {
       (is_moving(own) ? 0 : PARSPAN_NOTE_FIXED) |
       (own->operands[own->memory].mem.segment == ZYDIS_REGISTER_FS ? PARSPAN_NOTE_THREAD : 0) |
       (has_cell ? cell_of(edit->body, own, false) : PARSPAN_N_CELLS) << PARSPAN_NOTE_CELL_SHIFT;
+  if (parspan_instruction_gathers(own)) {
+    word |= note_indices(edit);
+    place.mem.index = ZYDIS_REGISTER_NONE;
+    place.mem.scale = 0;
+  }
   place.mem.size = own->decoded.address_width / 8;
   place.mem.displacement += place.mem.base == ZYDIS_REGISTER_RSP ? PARSPAN_RED_ZONE + 8 : 0;
   parspan_emit_stack_move(assembler, -PARSPAN_RED_ZONE);
@@ -264,6 +305,10 @@ static bool replace(const Edit *edit, ParspanVariant variant) {
     return is_slow(own) && insist(edit, multiply(edit));
   case PARSPAN_VARIANT_NO_REDUCTION:
     return own->is_carrying && insist(edit, pin(edit));
+  case PARSPAN_VARIANT_NO_CALLS:
+    return own->op == PARSPAN_OP_CALL;
+  case PARSPAN_VARIANT_RECIPROCAL:
+    return parspan_body_has_reciprocal(edit->body, own) && insist(edit, multiply(edit));
   default:
     return variant == PARSPAN_VARIANT_CONTROL;
   }
@@ -325,11 +370,29 @@ void parspan_rewrite_head(ParspanAssembler *assembler, const ParspanBody *body,
   }
 }
 
+static bool has_reciprocals(const ParspanBody *body) {
+  for (uint32_t i = 0; i < body->count; i++)
+    if (parspan_body_has_reciprocal(body, &body->at[i]))
+      return true;
+  return false;
+}
+
 bool parspan_variant_applies(const ParspanBody *body, ParspanVariant variant) {
   const ParspanLoopView *view = &body->view;
-  if (variant == PARSPAN_VARIANT_NO_DIVISION)
+  switch (variant) {
+  case PARSPAN_VARIANT_NO_DIVISION:
     return view->divisions + view->roots > view->kept_divisions;
-  if (variant == PARSPAN_VARIANT_NO_SUBNORMALS)
+  case PARSPAN_VARIANT_NO_REDUCTION:
+    return view->reductions;
+  case PARSPAN_VARIANT_NO_SUBNORMALS:
     return view->arithmetic;
-  return variant != PARSPAN_VARIANT_NO_REDUCTION || view->reductions;
+  case PARSPAN_VARIANT_NO_CALLS:
+    return view->calls > view->kept_calls;
+  case PARSPAN_VARIANT_RECIPROCAL:
+    return has_reciprocals(body);
+  case PARSPAN_VARIANT_DECIDED:
+    return body->row_size;
+  default:
+    return true;
+  }
 }

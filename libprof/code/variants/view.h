@@ -24,14 +24,16 @@ typedef struct {
   uint32_t roots;
   uint32_t branches;
   uint32_t calls;
+  uint32_t gathers;     /* and scatters */
   uint32_t vector_bits; /* of the widest packed instruction; 0: it is scalar */
   uint32_t strides[PARSPAN_N_STRIDES];
   uint64_t longest_stride; /* in bytes, of the constant ones that are known */
   uint32_t reductions;     /* values that each iteration computes from the last one's */
   bool is_chasing;         /* a load's address comes from what it loaded before */
   bool branches_on_data;   /* within the body */
+  bool exits_on_data;
   /* What branches and addresses depend on, and so stays in every variant. */
   uint32_t kept_loads;
-  uint32_t kept_arithmetic;
   uint32_t kept_divisions;
+  uint32_t kept_calls;
 } ParspanLoopView;

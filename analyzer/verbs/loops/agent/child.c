@@ -6,6 +6,8 @@
 #include "format/libc.h"
 
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -82,7 +84,7 @@ static void on_signal(int number, siginfo_t *info, void *context) {
 
 /* Every other signal stays blocked. */
 static bool catch_faults(void) {
-  static const int numbers[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGVTALRM};
+  static const int numbers[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGVTALRM};
   static char stack[STACK_SIZE];
   struct sigaction action = {.sa_sigaction = on_signal,
                              .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
@@ -117,6 +119,28 @@ static void close_descriptors(void) {
       syscall(SYS_close, fd);
 }
 
+#define ALLOW(name)                                                                                \
+  BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##name, 0, 1),                                           \
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
+
+/* A library's function is trusted by its name, but the program may have put another in its place,
+ * and the loader may want a lock to find it. So only the replays' own system calls are let through.
+ * Without the flag, older kernels would slow the loads of a process that has a filter. */
+static bool forbid_system_calls(void) {
+  static struct sock_filter filter[] = {
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+      ALLOW(clock_gettime),
+      ALLOW(mincore),
+      ALLOW(mprotect),
+      ALLOW(setitimer),
+      ALLOW(mmap),
+      ALLOW(exit),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRAP)};
+  return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+         syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW,
+                 &(struct sock_fprog){sizeof filter / sizeof *filter, filter}) == 0;
+}
+
 /* Descriptors go at once, so that a pipe which the program closes is closed. */
 static int run_child(void *data) {
   const Errand *errand = data;
@@ -125,7 +149,8 @@ static int run_child(void *data) {
   setrlimit(RLIMIT_CPU, &(struct rlimit){CHILD_CPU_S, CHILD_CPU_S});
   if (getppid() == errand->parent && seal_shared_mappings(errand->capture) && catch_faults()) {
     prctl(PR_SET_DUMPABLE, 0);
-    parspan_agent_replay(errand->loop, errand->registers, errand->vectors, errand->capture);
+    if (!errand->loop->plan->has_calls || forbid_system_calls())
+      parspan_agent_replay(errand->loop, errand->registers, errand->vectors, errand->capture);
   }
   return 0;
 }

@@ -108,12 +108,9 @@ static void check_carrying(uintptr_t address, size_t size) {
 }
 
 /* A load's cell gets the first value that it really loaded. */
-void parspan_agent_on_note(const ParspanRegisters *registers) {
-  uint64_t word = registers->word;
-  uintptr_t address = registers->general[PARSPAN_REGISTER_RDI] +
-                      (word & PARSPAN_NOTE_THREAD ? (uintptr_t)parspan_arch_thread_pointer() : 0);
+static void add_access(uintptr_t address, uint64_t word) {
   size_t size = word & PARSPAN_NOTE_SIZE;
-  size_t cell = word >> PARSPAN_NOTE_CELL_SHIFT;
+  size_t cell = (word >> PARSPAN_NOTE_CELL_SHIFT) % (2UL * PARSPAN_N_CELLS);
   uintptr_t marks =
       (word & PARSPAN_NOTE_STORE ? WRITTEN : 0) | (word & PARSPAN_NOTE_FIXED ? FIXED : 0);
   add_line(address, marks);
@@ -127,6 +124,23 @@ void parspan_agent_on_note(const ParspanRegisters *registers) {
     footprint->is_filled[cell] = true;
     copy(footprint->image->cells[cell], (const void *)address, size);
   }
+}
+
+static intptr_t read_index(uint64_t word, size_t lane) {
+  const ParspanImageData *image = footprint->image;
+  return word & PARSPAN_NOTE_WIDE ? image->indices.wide[lane] : image->indices.narrow[lane];
+}
+
+void parspan_agent_on_note(const ParspanRegisters *registers) {
+  uint64_t word = registers->word;
+  uintptr_t address = registers->general[PARSPAN_REGISTER_RDI] +
+                      (word & PARSPAN_NOTE_THREAD ? (uintptr_t)parspan_arch_thread_pointer() : 0);
+  size_t lanes = word >> PARSPAN_NOTE_LANES_SHIFT;
+  if (!lanes)
+    add_access(address, word);
+  for (size_t i = 0; i < lanes; i++)
+    add_access(address + (uintptr_t)read_index(word, i) * (word >> PARSPAN_NOTE_SCALE_SHIFT & 0xf),
+               word);
 }
 
 /* A line may be listed twice, and only its first copy is from before the run. */

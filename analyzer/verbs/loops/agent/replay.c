@@ -5,12 +5,14 @@
 
 #include "format/arch.h"
 
+#include <sys/mman.h>
 #include <sys/param.h>
 
 #define FIRST_LIMIT 64U
 /* A replay is long enough once it has this many lines, or time-stamp counts. */
 #define ENOUGH_LINES (1U << 15)
 #define ENOUGH_COUNTS 1000000U
+#define TAPE_SIZE (1U << 24)
 /* Shorter ones are summed, because the counter moves in steps of up to 10 ns. */
 #define BATCH_COUNTS 40000U
 #define LARGEST_BATCH 64U
@@ -35,19 +37,19 @@ typedef struct {
   uint64_t least;
   uint64_t quiet[MOST_ROUNDS]; /* of those in which the thread kept its core, rising */
   uint32_t n_quiet;
+  uint64_t speed_test; /* the quickest that followed one */
 } Batches;
 
 static struct {
   _Alignas(64) uint8_t vectors[PARSPAN_XSAVE_SIZE];
   const ParspanAgentLoop *loop;
   ParspanRegisters registers;
+  uint8_t *tape;
   uint32_t mxcsr;
   bool is_cut;
   uint64_t limit;
   uint64_t trips;
   uint64_t batch;
-  uint64_t speed_tests; /* the sum of those that followed batches, without their outliers */
-  uint64_t n_speed_tests;
   Batches batches[PARSPAN_N_CACHE_STATES][PARSPAN_N_VARIANTS + 1];
 } replay;
 
@@ -64,6 +66,7 @@ static Run run(ParspanVariant variant, uint64_t limit) {
   uint32_t mxcsr = replay.mxcsr | (parspan_variant_is_faithful(variant) ? 0 : MXCSR_LENIENT);
   memcpy(replay.vectors + MXCSR_AT, &mxcsr, sizeof mxcsr);
   image->left = limit + 1;
+  image->row = replay.tape;
   uint64_t counts =
       parspan_agent_run(&replay.registers, replay.vectors,
                         (char *)image + (limit ? routines->counted : routines->bare)[variant]);
@@ -86,13 +89,18 @@ static uint64_t read_absence_ns(void) {
   return parspan_clock_ns(CLOCK_MONOTONIC_RAW) - parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
+static bool fits_tape(uint64_t trips) {
+  return (trips + 1) * replay.loop->plan->row_size <= TAPE_SIZE;
+}
+
 static ParspanFate trace(ParspanVariant routine) {
   for (replay.limit = FIRST_LIMIT;; replay.limit *= 2) {
     parspan_footprint_begin();
     replay.trips = run(routine, replay.limit).trips;
     replay.is_cut = replay.loop->image->left == 0;
     size_t lines = parspan_footprint_end();
-    if (!replay.is_cut || lines >= ENOUGH_LINES || time_reference(true) >= ENOUGH_COUNTS)
+    if (!replay.is_cut || lines >= ENOUGH_LINES || !fits_tape(2 * replay.limit) ||
+        time_reference(true) >= ENOUGH_COUNTS)
       break;
   }
   replay.batch = MIN(BATCH_COUNTS / (time_reference(false) + 1) + 1, LARGEST_BATCH);
@@ -104,12 +112,21 @@ static bool is_piece(ParspanVariant variant) {
   return variant == PARSPAN_VARIANT_CACHED && replay.loop->plan->is_chasing;
 }
 
+/* What a callee stores is not undone, so a loop that has one may end elsewhere each time. */
+static uint64_t time_whole(ParspanVariant variant) {
+  bool is_counted = replay.is_cut || replay.loop->plan->has_calls;
+  Run own = run(variant, is_counted ? replay.limit : 0);
+  if (is_counted && own.trips != replay.trips)
+    parspan_agent_abandon(PARSPAN_FATE_DIVERGED);
+  return own.counts;
+}
+
 static uint64_t time_once(ParspanVariant variant, unsigned state) {
   if (variant == PARSPAN_ROUTINE_EMPTY)
     return run(variant, 1).counts;
   parspan_footprint_reset(state == PARSPAN_CACHE_COLD && !is_piece(variant));
   if (!is_piece(variant))
-    return run(variant, replay.is_cut ? replay.limit : 0).counts;
+    return time_whole(variant);
   run(PARSPAN_VARIANT_CONTROL, MIN(replay.trips, CACHED_LINKS));
   return run(variant, MIN(replay.trips, CACHED_LINKS)).counts;
 }
@@ -134,15 +151,12 @@ static void time_batch(ParspanVariant variant, unsigned state) {
   for (uint64_t i = 0; i < replay.batch; i++)
     sum += time_once(variant, state);
   uint64_t speed_test = parspan_speed_test_take(replay.loop->least_speed_test);
-  replay.speed_tests += MIN(speed_test, 3 * *replay.loop->least_speed_test);
-  replay.n_speed_tests++;
   Batches *batches = &replay.batches[state][variant];
   batches->least = batches->least ? MIN(batches->least, sum) : sum;
-  if ((int64_t)(read_absence_ns() - absence_ns) >= LEAST_ABSENCE_NS ||
-      (parspan_speed_test_is_crowded(speed_test, *replay.loop->least_speed_test) &&
-       parspan_speed_test_is_patient()))
-    return;
-  add_quiet(batches, sum);
+  batches->speed_test = batches->speed_test ? MIN(batches->speed_test, speed_test) : speed_test;
+  if ((int64_t)(read_absence_ns() - absence_ns) < LEAST_ABSENCE_NS &&
+      !parspan_speed_test_is_crowded(speed_test, *replay.loop->least_speed_test))
+    add_quiet(batches, sum);
 }
 
 static ParspanFate time_variant(ParspanVariant variant) {
@@ -185,7 +199,9 @@ static void take_turns(uint32_t *fates) {
         (i != PARSPAN_VARIANT_NO_SUBNORMALS || meets_subnormals()))
       fates[i] = parspan_agent_attempt(check_variant, i);
   for (int round = 0; round < MOST_ROUNDS; round++) {
-    if (is_settled(fates) && parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns > ENOUGH_NS)
+    bool has_given_up = !parspan_speed_test_is_patient() && round >= 2 * (int)LEAST_QUIET;
+    if ((is_settled(fates) || has_given_up) &&
+        parspan_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns > ENOUGH_NS)
       break;
     time_variant(PARSPAN_ROUTINE_EMPTY);
     for (ParspanVariant i = 0; i < PARSPAN_N_VARIANTS; i++)
@@ -211,12 +227,13 @@ static void measure(ParspanCapture *capture) {
   parspan_arch_anchor(&ticks[1], &ns[1]);
   uint64_t fs_per_count = (ns[1] - ns[0]) * 1000000 / (4 * (ticks[1] - ticks[0]));
   capture->trips = replay.trips;
-  capture->speed_test = replay.speed_tests / MAX(replay.n_speed_tests, 1);
   capture->is_cut = replay.is_cut;
   parspan_footprint_describe(capture);
   for (ParspanVariant i = PARSPAN_N_VARIANTS; i-- > 0;) {
-    for (unsigned state = 0; state < PARSPAN_N_CACHE_STATES; state++)
+    for (unsigned state = 0; state < PARSPAN_N_CACHE_STATES; state++) {
       capture->time_ps[state][i] = net_time_ps(state, i, fs_per_count);
+      capture->speed_test = MAX(capture->speed_test, replay.batches[state][i].speed_test);
+    }
     __atomic_store_n(&capture->fates[i], fates[i], __ATOMIC_RELEASE);
   }
 }
@@ -230,7 +247,9 @@ void parspan_agent_replay(const ParspanAgentLoop *loop, const ParspanRegisters *
   replay.mxcsr &= ~MXCSR_MET_SUBNORMALS;
   for (size_t i = 0; i < sizeof loop->image->filler / sizeof *loop->image->filler; i++)
     loop->image->filler[i] = FILLER;
-  if (!parspan_footprint_open(loop->image))
+  replay.tape = mmap(NULL, TAPE_SIZE, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (replay.tape == MAP_FAILED || !fits_tape(FIRST_LIMIT) || !parspan_footprint_open(loop->image))
     return;
   ParspanFate fate = parspan_agent_attempt(trace, PARSPAN_ROUTINE_TRACE);
   capture->fates[PARSPAN_VARIANT_REFERENCE] = fate == PARSPAN_FATE_TIMED ? PARSPAN_FATE_HUNG : fate;
