@@ -124,5 +124,6 @@ const ParspanFit *parspan_count_fits_choose(const ParspanCountFits *count) {
 
 char *parspan_count_describe(const ParspanFit *fit, char *const *names) {
   g_autoptr(GArray) sum = parspan_sum_add(parspan_sum_new(), parspan_fit_formula(fit), 1.0 / UNIT);
-  return parspan_sum_describe(sum, names, "");
+  g_autofree char *text = parspan_sum_describe(sum, names, "");
+  return g_strdup(text + (g_str_has_prefix(text, "1 * ") ? sizeof "1 * " - 1 : 0));
 }
