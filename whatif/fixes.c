@@ -16,6 +16,8 @@
 #define LEAST_HITS 4
 #define LOCKED_SHARE 0.2
 #define INNER_SHARE 0.2
+/* One of a function's samples in this many may be in other bodies, and change no fix. */
+#define SAMPLES_TO_A_STRAY 32
 
 typedef struct {
   double critical_ns;
@@ -134,6 +136,45 @@ static bool is_parallel_already(const ParspanRun *run, uint32_t function) {
   return hits[true] > hits[false] / 8;
 }
 
+static uint32_t site_of_hit(const ParspanRun *run, const ParspanHit *hit) {
+  return parspan_graph_site_of(run->graph, hit->strand);
+}
+
+static bool is_serial(const ParspanRun *run, uint32_t site) {
+  return run->sites->at[site].kind == PARSPAN_SITE_SERIAL;
+}
+
+/* A flag for each spot: the lines of `function` that were sampled in `site`. */
+static bool *find_lines(const ParspanRun *run, uint32_t function, uint32_t site) {
+  bool *lines = g_new0(bool, run->origins->spots.count);
+  for (uint32_t i = 0; i < run->graph->hits.count; i++) {
+    const ParspanOrigin *origin = &run->origins->by_stack[run->graph->hits.at[i].stack];
+    if (origin->owner == function && site_of_hit(run, &run->graph->hits.at[i]) == site)
+      lines[origin->owner_line] = true;
+  }
+  return lines;
+}
+
+/* So have lambdas. Another site that runs the function, but none of the lines that `site` runs, has
+ * a body of its own there. The sites of a recursion share lines, and serial code has no body. */
+static bool has_other_bodies(const ParspanRun *run, uint32_t function, uint32_t site) {
+  g_autofree bool *lines = find_lines(run, function, site);
+  g_autofree bool *shares_lines = g_new0(bool, run->graph->n_sites);
+  g_autofree uint64_t *samples = g_new0(uint64_t, run->graph->n_sites);
+  for (uint32_t i = 0; i < run->graph->hits.count; i++) {
+    const ParspanHit *hit = &run->graph->hits.at[i];
+    const ParspanOrigin *origin = &run->origins->by_stack[hit->stack];
+    if (origin->owner != function)
+      continue;
+    samples[site_of_hit(run, hit)] += hit->samples;
+    shares_lines[site_of_hit(run, hit)] |= lines[origin->owner_line];
+  }
+  uint64_t sums[2] = {0};
+  for (uint32_t i = 0; i < run->graph->n_sites; i++)
+    sums[!shares_lines[i] && !(is_serial(run, site) && is_serial(run, i))] += samples[i];
+  return sums[true] > sums[false] / SAMPLES_TO_A_STRAY;
+}
+
 static void describe_function(const Candidates *candidates, uint32_t index, ParspanFix *fix) {
   const ParspanOrigins *origins = candidates->run->origins;
   const Tally *tallies = candidates->tallies;
@@ -157,7 +198,8 @@ static void describe_function(const Candidates *candidates, uint32_t index, Pars
                    : NULL;
   const ParspanSpot *function = &origins->spots.at[index];
   fix->site = candidates->only_site;
-  fix->change.target = fix->site && is_parallel_already(candidates->run, index)
+  fix->change.target = fix->site && (is_parallel_already(candidates->run, index) ||
+                                     has_other_bodies(candidates->run, index, fix->site))
                            ? parspan_target_of_site(candidates->run, fix->site, true)
                            : parspan_target_of_function(candidates->run, function);
   fix->is_function = true;
