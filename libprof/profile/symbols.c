@@ -161,6 +161,16 @@ static bool is_library_function(const char *name) {
          g_str_has_prefix(name, "__pstl::") || g_str_has_prefix(name, "oneapi::");
 }
 
+/* Where gcc has split one of the library's functions, it may give that a line of the user's. */
+static void skip_library(GArray *frames) {
+  for (skip_headers(frames); frames->len > 1; skip_headers(frames)) {
+    const char *function = g_array_index(frames, ParspanSourceName, 0).function;
+    if (!function || !is_library_function(function))
+      break;
+    g_array_remove_index(frames, 0);
+  }
+}
+
 /* The first of the callers that is the user's. Only a header calls the library, so a first frame
  * that is the user's made a tail call, and belongs to the function above the one that we want. */
 static ParspanSourceName name_callers(Modules *modules, const GArray *callers) {
@@ -172,7 +182,7 @@ static ParspanSourceName name_callers(Modules *modules, const GArray *callers) {
     g_autoptr(GArray) frames = parspan_debug_info_name_call(info, address.offset);
     ParspanSourceName *frame = &g_array_index(frames, ParspanSourceName, 0);
     frame->is_approximate = i == 0 && !parspan_is_system_header(frame->file);
-    skip_headers(frames);
+    skip_library(frames);
     if (!frame->file && !frame->function) /* stripped: it may well be the user's */
       return (ParspanSourceName){0};
     if (frame->file ? !parspan_is_system_header(frame->file)

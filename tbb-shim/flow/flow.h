@@ -134,6 +134,7 @@ typedef struct ParspanNode {
   ParspanSpinLock lock; /* for all below */
   bool is_doubtful;     /* its graph has a node that is not followed */
   bool is_bypassed;     /* other nodes put to it unseen */
+  bool is_calling;      /* an input node has a task that may be in its body */
   uint64_t anchor;      /* what unseen messages follow; for an input node, its latest call */
   uint64_t order;       /* the last item that left a sequencer */
   size_t counted;       /* of a lightweight node's queue: the items whose puts have returned */
@@ -158,6 +159,7 @@ typedef struct ParspanStep {
   ParspanStepKind kind;
   bool is_call; /* a lightweight body may run in it, as a task of its own */
   bool has_sent;
+  bool is_calling;   /* it has set its node's flag of that name */
   size_t limit;      /* its node's, while it takes its turn there */
   uint32_t edge;     /* that it has come along, while its lightweight body runs */
   ParspanRing *ring; /* that it is arriving in */
@@ -233,8 +235,6 @@ void parspan_message_take(ParspanThread *thread, uint64_t key);
 void parspan_message_drop(ParspanThread *thread, uint64_t key);
 /* Makes a message of what was gathered. */
 uint64_t parspan_message_pass(ParspanThread *thread);
-/* The same, in place of the one at `key`. */
-void parspan_message_replace(ParspanThread *thread, uint64_t *key);
 
 /* NULL if it has no message of that number. */
 uint64_t *parspan_ring_find(const ParspanRing *ring, size_t number);

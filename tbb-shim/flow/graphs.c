@@ -123,7 +123,9 @@ static size_t count_rings(const ParspanShape *shape) {
   return shape->n_buffers ? shape->n_buffers : 1;
 }
 
+/* The last task of an input node that was here may still be noting its call. */
 static void forget(ParspanThread *thread, ParspanNode *node) {
+  parspan_spin_lock(&node->lock);
   for (size_t i = 0; node->rings && i < count_rings(node->shape); i++)
     parspan_ring_clear(thread, &node->rings[i]);
   parspan_matches_clear(thread, node);
@@ -133,6 +135,7 @@ static void forget(ParspanThread *thread, ParspanNode *node) {
   node->rings = NULL;
   node->anchor = node->order = 0;
   node->is_bypassed = node->is_doubtful = false;
+  parspan_spin_unlock(&node->lock);
 }
 
 /* What the node already holds was put by this thread, or before it came here. */

@@ -49,12 +49,6 @@ uint64_t parspan_message_pass(ParspanThread *thread) {
   return key;
 }
 
-void parspan_message_replace(ParspanThread *thread, uint64_t *key) {
-  uint64_t earlier = *key;
-  *key = parspan_message_pass(thread);
-  parspan_message_drop(thread, earlier);
-}
-
 static ParspanHeld *place_of(const ParspanRing *ring, size_t number) {
   return &ring->at[number & (ring->size - 1)];
 }

@@ -2,9 +2,13 @@
  * message on, so the innermost step tells whose message it really is. */
 #include "flow.h"
 
+#include <sched.h>
+
 /* These make an edge's number, which no node has. */
 #define EDGE_SCATTER 0x9e3779b1U
 #define EDGE_BIT (1U << 31)
+/* How often an input node's task yields to another that is not in the body. */
+#define MOST_YIELDS 64
 
 static PARSPAN_THREAD_LOCAL ParspanStep *outside_tasks;
 
@@ -59,6 +63,44 @@ void parspan_step_call(ParspanThread *thread, ParspanStep *step) {
   begin_turn(thread, step);
 }
 
+/* An input node holds a mutex while it calls its body. That lies in the word before the body. */
+static bool is_in_body(const ParspanNode *node) {
+  return PARSPAN_PEEK(*(const uint8_t *)(node->object + node->shape->body - sizeof(void *)));
+}
+
+/* An input node may have several tasks at once, as when a rejecting node both fetches from it and
+ * registers with it. So a task follows the latest call when it runs, and waits here for a call in
+ * progress, as it would at the node's mutex. */
+static void begin_input(ParspanThread *thread, ParspanStep *step) {
+  ParspanNode *node = step->node;
+  parspan_emit(thread, PARSPAN_EVENT_WAIT);
+  for (int yields = 0; yields < MOST_YIELDS; yields += !is_in_body(node)) {
+    if ((step->is_calling = !__atomic_test_and_set(&node->is_calling, __ATOMIC_ACQUIRE)))
+      break;
+    sched_yield();
+  }
+  parspan_emit(thread, PARSPAN_EVENT_RESUME);
+  parspan_spin_lock(&node->lock);
+  if (node->anchor) {
+    parspan_message_share(thread, &node->anchor);
+    parspan_emit2(thread, PARSPAN_EVENT_PASS, 0, PARSPAN_PASS_HERE);
+  }
+  parspan_spin_unlock(&node->lock);
+}
+
+/* An input node's next call follows this one and all before, whichever task asks for it. */
+static void note_input(ParspanThread *thread, ParspanStep *step) {
+  ParspanNode *node = step->node;
+  parspan_spin_lock(&node->lock);
+  parspan_gather_here(thread);
+  parspan_message_take(thread, node->anchor);
+  node->anchor = parspan_message_pass(thread);
+  parspan_spin_unlock(&node->lock);
+  if (step->is_calling)
+    __atomic_clear(&node->is_calling, __ATOMIC_RELEASE);
+  step->is_calling = false;
+}
+
 static void end_arrival(ParspanThread *thread, ParspanStep *step) {
   ParspanNode *node = step->node;
   parspan_spin_lock(&node->lock);
@@ -84,6 +126,8 @@ PARSPAN_AFTER_LIBRARY void parspan_step_leave(ParspanStep *step) {
     end_arrival(thread, step);
   if (!thread)
     return;
+  if (step->is_calling) /* it had nothing to send, or nobody to send it to */
+    note_input(thread, step);
   parspan_message_drop(thread, step->fetched);
   end_turn(thread, step);
   if (step->is_call)
@@ -145,14 +189,6 @@ void parspan_node_peek(const ParspanNode *node, bool is_reserving, size_t *numbe
     const TbbItems *items = parspan_node_items(node, port);
     numbers[port] = is_newest ? PARSPAN_PEEK(items->tail) - 1 : PARSPAN_PEEK(items->head);
   }
-}
-
-/* An input node's next call follows this one, whichever task asks for it. */
-static void note_input(ParspanThread *thread, ParspanStep *step) {
-  parspan_spin_lock(&step->node->lock);
-  parspan_gather_here(thread);
-  parspan_message_replace(thread, &step->node->anchor);
-  parspan_spin_unlock(&step->node->lock);
 }
 
 /* A node's first message shows that its body has returned, unless the body sends its own. */
@@ -315,7 +351,9 @@ TbbTask *parspan_flow_execute(TbbTask *task, TbbExecution *execution) {
   PARSPAN_STEP step;
   parspan_step_enter(&step, node,
                      class->duty == PARSPAN_DUTY_BODY ? PARSPAN_STEP_BODY : PARSPAN_STEP_FORWARD);
-  if (step.kind == PARSPAN_STEP_BODY)
+  if (step.kind == PARSPAN_STEP_BODY && node->shape->kind == PARSPAN_NODE_INPUT)
+    begin_input(parspan_thread, &step);
+  else if (step.kind == PARSPAN_STEP_BODY)
     begin_turn(parspan_thread, &step);
   TbbTask *next = task->methods->execute(task, execution);
   parspan_flow_claim(next);

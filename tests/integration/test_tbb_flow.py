@@ -18,6 +18,7 @@ CASES = {
     "three_at_once": (300, 10, 40),
     "input": (180, 100, 0),
     "rejecting_node": (180, 100, 120),
+    "input_rejected": (200, 86, 120),
     "multifunction": (240, 80, 120),
     "buffer": (240, 80, 120),
     "queue": (240, 80, 120),
@@ -75,6 +76,21 @@ def test_a_limit_bounds_the_forecast_until_it_is_lifted(setup, case, tag, time_m
 )
 def test_a_node_is_a_row_at_its_line(setup, case, tag, count):
     assert node_at(setup.profile(SOURCE, case), tag)["count"] == count
+
+
+@pytest.mark.timing
+def test_a_fix_covers_only_its_own_nodes_lambda():
+    folder = record(SYSTEM, "lambdas")
+    line = harness.line_of(SOURCE, "longer")
+    text = harness.run(harness.PARSPAN, "report", folder).stdout
+    assert f"--parallelize self:{SOURCE}:{line}=" in text and "--parallelize lambdas" not in text
+
+
+@setups(Setup("g++", 1), Setup("g++", 8))
+def test_tokens_through_a_reserving_join_are_estimated(setup):
+    result = setup.profile(SOURCE, "tokens")
+    assert result["basis"] == "estimated"
+    assert not any("tbb::" in (row["function"] or "") for row in result["sites"])
 
 
 def test_a_node_without_a_body_has_a_row():

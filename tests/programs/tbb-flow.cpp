@@ -42,7 +42,7 @@ class Count { // @read
 public:
   Count(int left, double ms) : left(left), ms(ms) {}
   int operator()(tbb::flow_control &control) {
-    left ? burn(ms) : control.stop();
+    left > 0 ? burn(ms) : control.stop();
     return left--;
   }
 };
@@ -122,6 +122,47 @@ static void rejecting_node() {
   function_node<int, int, rejecting> use(g, serial, Fixed{40});
   make_edge(read, queue);
   make_edge(queue, use);
+  read.activate();
+  g.wait_for_all();
+}
+
+/* Each refusal makes the input node start two tasks. */
+static void input_rejected() {
+  graph g;
+  input_node<int> read(g, Count{20, 4});
+  function_node<int, int, rejecting> use(g, serial, Fixed{6});
+  make_edge(read, use);
+  read.activate();
+  g.wait_for_all();
+}
+
+/* Samples give this to the lambda that it is inlined into. */
+#define SPIN(ms)                                                                                   \
+  for (double end = thread_ms() + (ms); thread_ms() < end;)                                        \
+    for (int i = 0; i < 200000; i++)                                                               \
+  __asm__ volatile("")
+
+static void lambdas() {
+  graph g;
+  continue_node<Go> first(g, [](Go) { SPIN(90); }); // @longer
+  continue_node<Go> second(g, [](Go) { SPIN(60); });
+  make_edge(first, second);
+  first.try_put(Go());
+  g.wait_for_all();
+}
+
+/* Two tokens go round through a reserving join. */
+static void tokens() {
+  graph g;
+  input_node<int> read(g, Count{10, 0});
+  buffer_node<int> free(g);
+  join_node<Pair, reserving> join(g);
+  function_node<Pair, int> use(g, unlimited, Fixed{10});
+  make_edge(read, input_port<0>(join));
+  make_edge(free, input_port<1>(join));
+  make_edge(join, use);
+  make_edge(use, free);
+  free.try_put(0), free.try_put(1);
   read.activate();
   g.wait_for_all();
 }
@@ -340,4 +381,4 @@ MAIN(CASE(unlimited_lightweight), CASE(input_lightweight), CASE(async), CASE(hid
      CASE(serial_lightweight), CASE(input), CASE(rejecting_node), CASE(multifunction), CASE(buffer),
      CASE(queue), CASE(sequencer), CASE(join_queueing), CASE(join_reserving), CASE(join_by_number),
      CASE(join_by_text), CASE(limiter), CASE(reset_after_throw), CASE(again), CASE(fed_directly),
-     CASE(unknown_node))
+     CASE(unknown_node), CASE(input_rejected), CASE(tokens), CASE(lambdas))
