@@ -143,6 +143,8 @@ void parspan_outcome_add_locks(ParspanOutcome *outcome);
 void parspan_outcome_add_pool(ParspanOutcome *outcome);
 /* Whether the run had far more threads than CPUs, and they had to take turns. */
 bool parspan_outcome_lacked_cpus(const ParspanOutcome *outcome);
+/* Whether threads handed over with nobody waiting, which leaves no edge. */
+bool parspan_outcome_misses_hand_overs(const ParspanOutcome *outcome);
 /* stalls.c */
 void parspan_outcome_add_stalls(ParspanOutcome *outcome);
 /* A site that stands for a sampled line. */

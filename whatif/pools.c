@@ -52,11 +52,19 @@ bool parspan_outcome_lacked_cpus(const ParspanOutcome *outcome) {
          2 * outcome->totals.preempted_ns >= outcome->work_ns;
 }
 
-/* Threads that only take turns are no pool: more of them would gain nothing. In a crowd, threads
- * also sleep on the kernel's locks, whose holders lack a CPU. */
+bool parspan_outcome_misses_hand_overs(const ParspanOutcome *outcome) {
+  for (uint32_t i = 0; i < outcome->run->sites->count; i++)
+    if (outcome->all_rows[i].facts.marks & 1U << PARSPAN_MARK_UNSEEN_TAKER)
+      return true;
+  return false;
+}
+
+/* Threads that only take turns are no pool: more of them would gain nothing. Where hand-overs are
+ * missing, they may be doing that. In a crowd, threads also sleep on the kernel's locks, whose
+ * holders lack a CPU. */
 void parspan_outcome_add_pool(ParspanOutcome *outcome) {
   Threads threads = sum_threads(outcome);
-  if (!threads.busiest)
+  if (!threads.busiest || parspan_outcome_misses_hand_overs(outcome))
     return;
   uint64_t at_once = CLAMP(threads.count, 1, MAX(outcome->totals.threads, 2) - 1);
   bool share_work = parspan_ratio(threads.work_ns, outcome->work_ns) >= LEAST_WORK_SHARE;

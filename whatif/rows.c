@@ -50,7 +50,8 @@ static void judge_basis(ParspanRow *row, double scale, ParspanMakeup makeup) {
   bool hands_over = facts->marks & 1U << PARSPAN_MARK_HANDED_OVER;
   if (is_team)
     divide_own_code(row, scale, makeup);
-  if (facts->unmodelled || facts->unjoined || facts->marks & 1U << PARSPAN_MARK_LAST_ARRIVAL ||
+  if (facts->unmodelled || facts->unjoined ||
+      facts->marks & (1U << PARSPAN_MARK_LAST_ARRIVAL | 1U << PARSPAN_MARK_UNSEEN_TAKER) ||
       (kind == PARSPAN_SITE_THREAD &&
        (parspan_row_blocks(row) ||
         (!hands_over && own_code_counts(row, row->cost.own_work_ns, 1)))))

@@ -25,6 +25,10 @@ static char *find_unmodelled(ParspanFinding *finding) {
   if (finding->row->own_basis != PARSPAN_BASIS_LOWER_BOUND)
     return NULL;
   const char *why = why_unmodelled(finding->row);
+  if (!why && parspan_outcome_misses_hand_overs(finding->report->outcome))
+    return g_strdup("the parallelism may be far too high, since some hand-overs between threads "
+                    "could not be seen: a C++ semaphore, barrier or the like was released while no "
+                    "thread slept on it");
   /* A pool's few threads bound the parallelism anyway, so a mere doubt need not lead. */
   if (!why && parspan_report_find_pool(finding->report) &&
       !parspan_report_find_spin(finding->report)) {

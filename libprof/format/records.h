@@ -306,6 +306,7 @@ typedef enum {
   PARSPAN_MARK_HANDED_OVER = 6,    /* it follows the threads that happened to wake it */
   PARSPAN_MARK_UNSEEN_PUT = 7,     /* a message is taken to have come with an earlier one */
   PARSPAN_MARK_LIMITER = 8, /* a limiter before the node holds it back more than its own limit */
+  PARSPAN_MARK_UNSEEN_TAKER = 9, /* it handed over with nobody waiting, so no edge shows to whom */
   PARSPAN_N_MARKS
 } ParspanMark;
 

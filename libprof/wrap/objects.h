@@ -18,6 +18,9 @@ typedef struct ParspanObject {
   struct ParspanObject *_Atomic mutex; /* of a condition variable */
   struct ParspanObject *_Atomic conditions[PARSPAN_CONDITIONS_OF_MUTEX];
 
+  _Atomic uint32_t sleepers; /* at a futex */
+  _Atomic uint32_t misses;   /* its wake-ups that found none */
+
   _Atomic uint32_t parties; /* of a barrier; 0 if they are not all this process's */
   _Atomic uint32_t offset;  /* `begun` modulo `parties`, between two rounds */
 } __attribute__((aligned(64))) ParspanObject;

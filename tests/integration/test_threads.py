@@ -53,6 +53,19 @@ def test_cxx_library(case):
 
 
 @pytest.mark.timing
+@pytest.mark.parametrize("case, work, span", [("crowded_barrier", 144, 60), ("turns", 100, 100)])
+def test_short_cxx_waits_keep_their_edges(case, work, span):
+    result = profile(build("threads.cpp", "g++", "-std=c++20", "-fno-openmp"), case)
+    assert_figures(whole(result), work, span)
+
+
+def test_semaphore_that_nobody_sleeps_on_gives_a_lower_bound():
+    result = profile(build("threads.cpp", "g++", "-std=c++20", "-fno-openmp"), "late_takers")
+    assert result["basis"] == "lower-bound" and "could not be seen" in result["verdict"]
+    assert "start more" not in result["verdict"]
+
+
+@pytest.mark.timing
 @pytest.mark.parametrize("case", ["small_pool", "fork_join"])
 def test_few_threads_leave_the_forecast_open(case):
     result = profile(program(), case)

@@ -100,8 +100,46 @@ static void barrier() {
     });
 }
 
+// 144 ms of work, and 60 ms on the path. With few CPUs, the longest is seldom the last to arrive.
+static void crowded_barrier() {
+  std::barrier<> barrier(8);
+  std::vector<std::jthread> threads;
+  for (int me = 0; me < 8; me++)
+    threads.emplace_back([&, me] {
+      for (int round = 0; round < 40; round++) {
+        burn(round % 8 == me ? 1.5 : 0.3);
+        barrier.arrive_and_wait();
+      }
+    });
+}
+
+static void turns() {
+  std::binary_semaphore mine(1), yours(0);
+  auto play = [](std::binary_semaphore &own, std::binary_semaphore &other) {
+    for (int i = 0; i < 50; i++) {
+      own.acquire();
+      burn(1);
+      other.release();
+    }
+  };
+  std::jthread second([&] { play(yours, mine); });
+  play(mine, yours);
+}
+
+// The other threads come for their turns only after those were given.
+static void late_takers() {
+  std::counting_semaphore<> go(0);
+  burn(20);
+  std::thread([] {}).join();
+  go.release(4);
+  std::vector<std::jthread> threads;
+  while (threads.size() < 4)
+    threads.emplace_back([&] { go.acquire(), burn(20); });
+}
+
 MAIN(CASE(future), CASE(async), CASE(condition), CASE(static_variable), CASE(latch),
-     CASE(semaphore), CASE(atomic), CASE(barrier))
+     CASE(semaphore), CASE(atomic), CASE(barrier), CASE(crowded_barrier), CASE(turns),
+     CASE(late_takers))
 #else
 MAIN(CASE(future), CASE(async), CASE(condition), CASE(static_variable))
 #endif
