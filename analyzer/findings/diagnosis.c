@@ -72,7 +72,7 @@ ParspanProblem *parspan_diagnosis_find_problem(ParspanDiagnosis *diagnosis,
                               .explanation = kind->explain ? kind->explain(loss) : NULL};
   if (loss->row)
     set_place(problem, parspan_waste_shown_row(loss));
-  if (loss->source == PARSPAN_WASTE_RANKS) {
+  if (loss->row && loss->source == PARSPAN_WASTE_RANKS) {
     const ParspanSourceName *name = &loss->row->site->name;
     if (!name->line) {
       g_free(problem->place);

@@ -38,7 +38,7 @@ static char *find_mpi_wait(ParspanFinding *finding) {
   double fixed_ns = 0;
   for (guint i = report->mpi_calls->len; i-- > 0;) {
     const ParspanRow *row = report->mpi_calls->pdata[i];
-    bool is_fixed = row == start || row == end;
+    bool is_fixed = (start && row == start) || (end && row == end);
     fixed_ns += is_fixed ? (double)row->facts.wait_ns : 0;
     most = is_fixed ? most : row;
   }

@@ -14,8 +14,6 @@
 #define PARSPAN_NOTABLE_SHARE 0.10
 /* A span that owes less to how this run divided its work is within the forecast's range. */
 #define PARSPAN_CAPPING_SHARE 0.25
-/* Fewer samples on a line may have fallen there by chance, in a wait of no account. */
-#define PARSPAN_LEAST_SAMPLES 3
 /* Loading a program and starting its threads can block for this long. */
 #define PARSPAN_LEAST_BLOCKED_NS 5000000
 /* An idle machine's own chores can keep threads from their CPUs for this long. */
@@ -38,8 +36,6 @@
 #define PARSPAN_TASK_SKEW 1.5
 /* A dynamic schedule has costs of its own, so it is advised only from here. */
 #define PARSPAN_SKEW_TO_RESCHEDULE 1.3
-/* If the path has this much of a team's own code, one thread ran it, and it was not shared out. */
-#define PARSPAN_ONE_THREADS_SHARE 0.8
 
 /* Starting a task costs a few hundred nanoseconds, so smaller ones cannot pay on any machine. */
 #define PARSPAN_FINE_TASK_NS 2000

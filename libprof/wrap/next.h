@@ -11,8 +11,7 @@ static inline void *parspan_next(void **cache, const char *name, const char *ver
   if (PARSPAN_UNLIKELY(!function)) {
     PARSPAN_VISIT();
     function = version ? dlvsym(RTLD_NEXT, name, version) : dlsym(RTLD_NEXT, name);
-    if (!function)
-      dlerror(); /* an older C library lacks it, which is no error of the program's */
+    dlerror(); /* an older C library may lack it, which is no error of the program's */
     __atomic_store_n(cache, function, __ATOMIC_RELAXED);
   }
   return function;
