@@ -72,7 +72,7 @@ static uint32_t find_site(const ParspanNode *node, const void *caller) {
   const void *const *const *body =
       node->shape->body ? *(const void *const *const *const *)(node->object + node->shape->body)
                         : NULL;
-  bool has_body = parspan_is_readable(body, sizeof *body) &&
+  bool has_body = body && parspan_is_readable(body, sizeof *body) &&
                   parspan_is_readable(*body, (CALL_METHOD + 1) * sizeof **body);
   return parspan_tbb_site(PARSPAN_SITE_NODE, PARSPAN_CALL_FROM(has_body ? NULL : caller),
                           has_body ? (*body)[CALL_METHOD] : NULL);

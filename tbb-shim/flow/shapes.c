@@ -29,7 +29,7 @@ static size_t find_base(const Survey *survey, const char *name) {
 
 static const void *word_at(const Survey *survey, size_t offset) {
   const char *word = survey->object + offset;
-  return parspan_is_readable(word, WORD) ? *(const void *const *)word : NULL;
+  return word && parspan_is_readable(word, WORD) ? *(const void *const *)word : NULL;
 }
 
 static bool add_hook(const Survey *survey, size_t offset, ParspanHookKind kind, size_t port) {

@@ -211,7 +211,7 @@ static bool fetches(const ParspanNode *node) {
 }
 
 static void gather_held(ParspanThread *thread, ParspanStep *from) {
-  size_t numbers[PARSPAN_MOST_PORTS];
+  size_t numbers[PARSPAN_MOST_PORTS] = {0};
   if (from && from->node->shape->n_buffers) {
     parspan_node_peek(from->node, false, numbers);
     parspan_gather_items(thread, from->node, numbers);

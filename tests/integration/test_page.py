@@ -243,7 +243,7 @@ def test_loops(show):
     page = show("loops", "--", build("loop-kernels.c", "gcc", "-lm"), 6, "division")
     card = all_of(page, "section")[0]
     assert "division" in text_of(card, "h2") and "no division" in text_of(card, "dt")
-    assert "has the most to give" in text_of(page, ".verdict")
+    assert "has the best fix" in text_of(page, ".verdict")
     assert all_of(card, "dd .bar") and all_of(page, "tbody .bar")
 
 
