@@ -30,7 +30,7 @@ static void find_path(int fd, char path[PATH_MAX]) {
 }
 
 static void note(const char *line) {
-  int log = open(getenv("NFS_LOG"), O_WRONLY | O_APPEND | O_CREAT, 0666);
+  int log = open(getenv("NFS_LOG") ?: "", O_WRONLY | O_APPEND | O_CREAT, 0666);
   if (write(log, line, strlen(line)) < 0)
     abort();
   syscall(SYS_close, log);

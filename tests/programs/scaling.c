@@ -61,7 +61,7 @@ static void fragile(void) {
 /* It touches N MiB. */
 static void hungry(void) {
   size_t size = (size_t)value("N") << 20;
-  volatile char *bytes = malloc(size);
+  volatile char *bytes = malloc(size + 1);
   for (size_t i = 0; bytes && i < size; i += 1024)
     bytes[i] = 1;
   spawn(2, 1);

@@ -121,6 +121,7 @@ static ParspanReport *sized_report(guint size) {
 /* The ends of the range have half and twice the likely growth. */
 static ParspanForecast forecast_grown(const ParspanReport *report, double times, uint32_t cores) {
   size_t n_sites = report->run->graph->n_sites;
+  g_assert(n_sites > 0);
   g_autofree ParspanSiteGrowth *all = g_new(ParspanSiteGrowth, PARSPAN_N_GROWTHS * n_sites);
   ParspanSiteGrowth *growths[] = {all, all + n_sites, all + 2 * n_sites};
   for (size_t i = 0; i < PARSPAN_N_GROWTHS * n_sites; i++) {

@@ -59,7 +59,9 @@ static double sum_terms(const ParspanFormula *formula, const ParspanSetting *at,
 }
 
 double parspan_memory_miss(const ParspanMemory *memory, const ParspanSetting *at) {
-  double bytes = memory ? sum_terms(&memory->bytes, at, 0) : 0;
+  if (!memory)
+    return 0;
+  double bytes = sum_terms(&memory->bytes, at, 0);
   return bytes > 0 ? 1 / (1 + pow(HALF_MISSING * memory->cache_bytes / bytes, 2)) : 0;
 }
 
