@@ -50,9 +50,11 @@ static ParspanReport *finish(ParspanReader *reader) {
 }
 
 static void advise(ParspanReport *report) {
-  /* A small sample makes stages of even these graphs. */
+  /* A small sample makes stages of even these graphs. The verdict may have made a whole one. */
+  ParspanForecastCache *cache = report->outcome->cache;
+  g_clear_pointer(&cache->layout, parspan_layout_free);
   if (!report->totals.is_folded)
-    report->outcome->cache->layout = parspan_layout_new(report->run->graph, PLAYED_STRANDS);
+    cache->layout = parspan_layout_new(report->run->graph, PLAYED_STRANDS);
   g_autoptr(ParspanAdvice) advice = parspan_advice_new(report, CORES, (char *[]){NULL});
   render(parspan_advice_document(advice));
 }

@@ -66,9 +66,8 @@ static void serial_pipeline_stage() {
     burn(RUN_MS / 50 * (1 - fault()) * (1 - fault()));
     return item;
   };
-  auto write = [](int) { burn(RUN_MS / 50 * fault()); };
-  tbb::parallel_pipeline(8, // @serial_pipeline_stage
-
+  auto write = [](int) { burn(RUN_MS / 50 * fault()); }; // @serial_pipeline_stage
+  tbb::parallel_pipeline(8,
                          tbb::make_filter<void, int>(tbb::filter_mode::serial_in_order, read) &
                              tbb::make_filter<int, int>(tbb::filter_mode::parallel, compute) &
                              tbb::make_filter<int, void>(tbb::filter_mode::serial_in_order, write));
