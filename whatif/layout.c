@@ -92,12 +92,17 @@ static void add_team_slots(ParspanLayout *layout) {
 
 /* Gives each team slot its cost, and returns how many starts the net stands for. */
 static double survey(const ParspanLayout *layout, const ParspanNet *net) {
+  const ParspanGraph *graph = layout->graph;
   uint32_t starts = 0;
   for (uint32_t i = net->stage.before + 1; i <= net->stage.last; i++) {
+    const ParspanStrand *strand = &graph->strands.at[i];
     ParspanTeamSlot *team_slot = parspan_layout_team_slot_of(layout, i);
     if (team_slot)
-      team_slot->cost_ns += layout->graph->strands.at[i].cost_ns;
-    starts += parspan_strand_is_start(layout->graph, i);
+      team_slot->cost_ns += strand->cost_ns;
+    else if (graph->nodes.at[strand->node].kind == PARSPAN_NODE_ASYNC &&
+             (team_slot = parspan_layout_team_slot_of(layout, strand->previous)))
+      team_slot->spawned_ns += strand->cost_ns;
+    starts += parspan_strand_is_start(graph, i);
   }
   return net->stage.weight * starts;
 }

@@ -10,6 +10,7 @@ typedef struct {
   uint32_t position;
   uint32_t siblings;
   uint64_t cost_ns;
+  uint64_t spawned_ns; /* the first strands of the tasks that it makes */
   uint64_t parts;
   uint64_t first_part;
   const ParspanKnot *shape; /* of its own parts, or NULL if they are equal */

@@ -258,13 +258,24 @@ static bool place_bound(Machine *machine, uint32_t strand, const ParspanCost *co
   return *pending_of(machine, strand) > 0;
 }
 
-/* A thread of the program's own gives up its core when it blocks. */
+static bool only_makes_tasks(const Machine *machine, uint32_t strand) {
+  const ParspanTeamSlot *team_slot = parspan_layout_team_slot_of(machine->layout, strand);
+  return team_slot && team_slot->spawned_ns > team_slot->cost_ns;
+}
+
+/* A thread of the program's own gives up its core when it blocks. In a static loop that mostly
+ * makes tasks, no thread waits for the others between two of them, so a strand takes only its span.
+ */
 static ParspanCost cost_on_core(const Machine *machine, uint32_t strand) {
   ParspanCost cost = parspan_scenario_cost(machine->scenario, strand);
   const ParspanSites *sites = machine->scenario->run->sites;
   if (cost.blocked_ns > 0 &&
       sites->at[parspan_graph_site_of(machine->graph, strand)].kind == PARSPAN_SITE_THREAD)
     cost.blocked_ns = cost.blocked_span_ns = 0;
+  if (is_divisible(&cost) && only_makes_tasks(machine, strand)) {
+    cost.work_ns = cost.span_ns;
+    cost.blocked_ns = cost.blocked_span_ns;
+  }
   return cost;
 }
 

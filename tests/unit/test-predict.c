@@ -100,6 +100,24 @@ static void test_static_loop(void) {
   assert_contains(g_array_index(advice->steps, ParspanAdviceStep, 0).text, "all in one iteration");
 }
 
+/* Each thread's 32 iterations make a task of 10 ms each, which any core may take. */
+static void test_static_loop_of_tasks(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  Thread *team[2];
+  script_fork(script, 0, team, 2);
+  for (guint i = 0; i < 2; i++) {
+    EMIT(team[i], 0, CONSTRUCT, SITE(LOOP));
+    EMIT(team[i], 0, SHARE, 32);
+    for (guint task = 0; task < 32; task++) {
+      team[i]->now_ns += 1 * US;
+      thread_run_task(team[i], 10 * MS, NULL);
+    }
+  }
+  script_join(team, 2);
+  g_autoptr(ParspanReport) report = script_report(script);
+  ASSERT_TIMES(report, "", {2, 320}, {8, 80}, {64, 10});
+}
+
 static void test_hidden_static_loop(void) {
   g_autoptr(ParspanReport) report = skewed(false);
   ASSERT_TIMES(report, "", {2, 84}, {3, 60}, {4, 48}, {64, 48});
@@ -264,6 +282,7 @@ int main(int argc, char **argv) {
   g_test_add_func("/simulate/meeting", test_meeting_costs_one_core_nothing);
   g_test_add_func("/simulate/lock", test_lock);
   g_test_add_func("/simulate/static-loop", test_static_loop);
+  g_test_add_func("/simulate/static-loop-of-tasks", test_static_loop_of_tasks);
   g_test_add_func("/simulate/hidden-static-loop", test_hidden_static_loop);
   g_test_add_func("/simulate/crowded-team", test_crowded_team);
   g_test_add_func("/simulate/crowded-runtime", test_sleep_in_a_crowded_runtime);
