@@ -142,6 +142,7 @@ analysis_lib = static_library(
     'verbs/model/observe.c',
     'verbs/model/outlook.c',
     'verbs/model/paths.c',
+    'verbs/model/pool.c',
     'verbs/model/search.c',
     'verbs/model/solve.c',
     'verbs/model/step.c',

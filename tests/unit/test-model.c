@@ -330,6 +330,19 @@ static void test_count_gives_the_power(void) {
       result.outlook->estimates[PARSPAN_QUANTITY_WORK].ns / MS / pow(7, log2(1000)), 1, 0.1);
 }
 
+/* The work is linear, but two routines take turns at most of it. */
+static void two_routines(ParspanStudy *study, ParspanObservation *run, const double *x) {
+  double share = x[0] == 8 || x[0] == 16 ? 0.01 : 0.9;
+  add_site(study, run, "first", 100 * share * x[0], share * x[0], 0.5, true);
+  add_site(study, run, "second", 100 * (1 - share) * x[0], (1 - share) * x[0], 0.5, true);
+}
+
+static void test_work_that_passes_between_sites(void) {
+  g_auto(Result) result = model_of(two_routines, "n");
+  assert_figures(&result, 1000, 1);
+  g_assert_true(says(result.model->warnings, "fitted as one"));
+}
+
 static void test_extrap(void) {
   g_auto(Result) result = model_of(locked, "n");
   g_autofree char *text = parspan_study_to_extrap_text(result.study);
@@ -367,6 +380,7 @@ int main(int argc, char **argv) {
   g_test_add_func("/model/unseen-level-widens-the-interval", test_unseen_level_widens_the_interval);
   g_test_add_func("/model/kernel-step-is-no-power", test_kernel_step_is_no_power);
   g_test_add_func("/model/count-gives-the-power", test_count_gives_the_power);
+  g_test_add_func("/model/work-that-passes-between-sites", test_work_that_passes_between_sites);
   g_test_add_func("/model/extrap", test_extrap);
   g_test_add_func("/model/exponent", test_exponent);
   return g_test_run();

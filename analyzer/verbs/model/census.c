@@ -122,6 +122,11 @@ const ParspanFit *parspan_count_fits_choose(const ParspanCountFits *count) {
   return fit && !parspan_formula_is_constant(parspan_fit_formula(fit)) ? fit : NULL;
 }
 
+bool parspan_count_fits_are_exact(const ParspanCountFits *count) {
+  const ParspanFit *fit = parspan_count_fits_choose(count);
+  return fit && fit->error < EXACT_ERROR;
+}
+
 char *parspan_count_describe(const ParspanFit *fit, char *const *names) {
   g_autoptr(GArray) sum = parspan_sum_add(parspan_sum_new(), parspan_fit_formula(fit), 1.0 / UNIT);
   g_autofree char *text = parspan_sum_describe(sum, names, "");

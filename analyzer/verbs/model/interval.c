@@ -7,7 +7,9 @@
 #define Z_95 1.96
 #define PRECISION 1.005
 #define MOST_BISECTIONS 20
-/* No small run shows all that changes in a large one. This share is allowed for each doubling. */
+/* No small run shows all that changes in a large one. This is allowed in the logarithm for any run
+ * beyond them, since a machine's speed changes by the minute, and that for each doubling. */
+#define SPEED_DRIFT 0.15
 #define DRIFT 0.04
 /* A rival is at least this probable, against the chosen formula. */
 #define RIVAL_ODDS 0.15
@@ -79,7 +81,13 @@ static double drift_of(const ParspanFit *fit, const ParspanSetting *at) {
   double doublings = 0;
   for (size_t p = 0; p < PARSPAN_MAX_PARAMETERS && at->of[p] > 0; p++)
     doublings += fmax(0, log2(fmax(at->of[p] / fit->most.of[p], fit->least.of[p] / at->of[p])));
-  return 1 + DRIFT * doublings;
+  return SPEED_DRIFT * fmin(doublings, 1) + DRIFT * doublings;
+}
+
+/* The drift does not depend on the fit's own error, so their squares add up. */
+static double with_drift(double ns, double bound_ns, double drift) {
+  ns = fmax(ns, 1);
+  return ns * exp(copysign(hypot(log(fmax(bound_ns, 1) / ns), drift), drift));
 }
 
 static bool is_unbounded(const ParspanFit *fit, const ParspanSetting *at) {
@@ -101,8 +109,9 @@ ParspanEstimate parspan_fit_estimate(const ParspanFit *fit, const ParspanSetting
     lower_ns = fmin(lower_ns, parspan_fit_value(fit, &fit->most));
   double upper_ns = fmax(quantile(guesses, count, Z_95), ns * fmax(fit->bias, 1));
   return (ParspanEstimate){.ns = ns,
-                           .lower_ns = lower_ns / drift,
-                           .upper_ns = is_unbounded(fit, at) ? INFINITY : upper_ns * drift};
+                           .lower_ns = fmin(with_drift(ns, lower_ns, -drift), ns),
+                           .upper_ns =
+                               is_unbounded(fit, at) ? INFINITY : with_drift(ns, upper_ns, drift)};
 }
 
 const ParspanFormula *parspan_fit_rival(const ParspanFit *fit, const ParspanSetting *at) {

@@ -67,6 +67,7 @@ static void fit_site(ParspanModel *model, ParspanCurve *curve, uint32_t site, Pa
   curve->has_step = parspan_study_level_kernel(model->study, site, data);
   ParspanEvidence evidence = evidence_of(model, data);
   evidence.own_count = count ? parspan_fit_formula(count) : NULL;
+  evidence.has_counts &= curve->quantity != PARSPAN_QUANTITY_WORK || !parspan_pool_has(model, site);
   evidence.memory = is_local ? NULL : memory;
   fit_curve(curve, &evidence);
   model->of_sites[curve->quantity][site] = curve;
@@ -76,12 +77,14 @@ static void add_work(ParspanModel *model, uint32_t site) {
   const ParspanStudy *study = model->study;
   ParspanCurve *curve = add_curve(model, PARSPAN_QUANTITY_WORK, study->sites->pdata[site]);
   g_autofree ParspanDatum *data = g_new(ParspanDatum, study->runs->len);
+  bool is_pooled = parspan_pool_has(model, site);
   for (guint i = 0; i < study->runs->len; i++) {
     const ParspanReading *reading = parspan_observation_read(study->runs->pdata[i], site);
-    data[i].ns = curve->measured_ns[i] = reading->work_ns;
+    curve->measured_ns[i] = reading->work_ns;
+    data[i].ns = is_pooled ? parspan_pool_share_ns(model, site, i) : reading->work_ns;
     data[i].noise_ns = NOISE_NS + NOISE_DOUBT * reading->noise_ns;
   }
-  curve->count = &g_array_index(model->census.sites, ParspanCountFits, site);
+  curve->count = is_pooled ? NULL : &g_array_index(model->census.sites, ParspanCountFits, site);
   fit_site(model, curve, site, data);
 }
 
@@ -233,6 +236,7 @@ static void fit_all(ParspanModel *model, const GArray *settings) {
   add_limit(model, PARSPAN_QUANTITY_LOCKED);
   add_limit(model, PARSPAN_QUANTITY_BLOCKED);
   model->held = fit_held(model);
+  parspan_pool_find(model);
   for (uint32_t site = 0; site < n_sites; site++) {
     add_work(model, site);
     add_chain(model, site);
@@ -285,6 +289,7 @@ void parspan_model_free(ParspanModel *model) {
   g_free((void *)model->of_sites[PARSPAN_QUANTITY_WORK]);
   g_free((void *)model->of_sites[PARSPAN_QUANTITY_SPAN]);
   parspan_census_clear(&model->census);
+  g_free(model->pooled_ns);
   g_clear_pointer(&model->held, parspan_fit_free);
   g_ptr_array_unref(model->warnings);
   g_free(model);

@@ -99,7 +99,8 @@ typedef struct {
   const ParspanStudy *study;
   const ParspanDesign *design;
   ParspanCensus census;
-  ParspanFit *held; /* the time under locks, without serial code; or NULL */
+  double *pooled_ns; /* for each run: the work of the sites that are fitted as one; or NULL */
+  ParspanFit *held;  /* the time under locks, without serial code; or NULL */
   /* ParspanCurve: the program's, then each site's work and span, the weightiest site first. */
   GPtrArray *curves;
   ParspanCurve *program[PARSPAN_N_QUANTITIES]; /* the last two may be NULL */
@@ -119,7 +120,14 @@ ParspanCensus parspan_census_fit(const ParspanStudy *study, const ParspanDesign 
 void parspan_census_clear(ParspanCensus *counts);
 /* Its iterations, or else its instances. NULL if neither grows. */
 const ParspanFit *parspan_count_fits_choose(const ParspanCountFits *count);
+bool parspan_count_fits_are_exact(const ParspanCountFits *count);
 char *parspan_count_describe(const ParspanFit *fit, char *const *names);
+
+/* pool.c: if work passes between sites, the parallel ones without an exact count are fitted as one.
+ * Each has the share of their work that it has in the largest run. */
+void parspan_pool_find(ParspanModel *model);
+bool parspan_pool_has(const ParspanModel *model, uint32_t site);
+double parspan_pool_share_ns(const ParspanModel *model, uint32_t site, guint run);
 
 /* step.c: `data` has the site's work or chain in each run. Returns whether it changed any. */
 bool parspan_study_level_kernel(const ParspanStudy *study, uint32_t site, ParspanDatum *data);

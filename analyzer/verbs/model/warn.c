@@ -141,6 +141,9 @@ static void warn_of_outlook(ParspanModel *model, const ParspanOutlook *outlook) 
 
 void parspan_model_warn(ParspanModel *model) {
   warn_of_runs(model);
+  if (model->pooled_ns)
+    WARN("Work passes from some sites to others as the input grows. Those without an exact count "
+         "are fitted as one, and share its work as they do in the largest run.");
   warn_of_fits(model);
   for (guint i = 0; i < model->outlooks->len; i++)
     warn_of_outlook(model, &g_array_index(model->outlooks, ParspanOutlook, i));

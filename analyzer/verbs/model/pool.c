@@ -1,0 +1,58 @@
+/* A program may choose its routines by the size, as a fast Fourier transform does. Work then passes
+ * between sites, so that no formula fits one of them, though one fits their sum. */
+#include "verbs/model/model.h"
+
+/* A site shows this if a larger run leaves it under this share of the work that it had, and it had
+ * that share of its run's. */
+#define LEFT_SHARE 0.2
+#define LEAST_SHARE 0.01
+
+static bool is_below(const ParspanSetting *low, const ParspanSetting *high) {
+  for (size_t p = 0; p < PARSPAN_MAX_PARAMETERS; p++)
+    if (low->of[p] > high->of[p])
+      return false;
+  return !parspan_setting_equal(low, high);
+}
+
+/* Its count must fall too, since a slow run has the same counts as a quick one. */
+static bool loses_work(const ParspanObservation *small, const ParspanObservation *large,
+                       uint32_t site) {
+  const ParspanReading *before = parspan_observation_read(small, site);
+  const ParspanReading *after = parspan_observation_read(large, site);
+  return is_below(&small->take.at, &large->take.at) && large->work_ns > small->work_ns &&
+         before->work_ns > LEAST_SHARE * small->work_ns && after->count < before->count &&
+         after->work_ns < LEFT_SHARE * before->work_ns;
+}
+
+static bool passes_work_on(const ParspanStudy *study) {
+  const GPtrArray *runs = study->runs;
+  for (uint32_t site = 0; site < study->sites->len; site++)
+    for (guint i = 0; i < runs->len * runs->len; i++)
+      if (loses_work(runs->pdata[i / runs->len], runs->pdata[i % runs->len], site))
+        return true;
+  return false;
+}
+
+bool parspan_pool_has(const ParspanModel *model, uint32_t site) {
+  const ParspanStudySite *own = model->study->sites->pdata[site];
+  const ParspanCountFits *count = &g_array_index(model->census.sites, ParspanCountFits, site);
+  return model->pooled_ns && !own->is_serial && !parspan_count_fits_are_exact(count);
+}
+
+void parspan_pool_find(ParspanModel *model) {
+  const ParspanStudy *study = model->study;
+  if (!passes_work_on(study))
+    return;
+  model->pooled_ns = g_new0(double, study->runs->len);
+  for (uint32_t site = 0; site < study->sites->len; site++)
+    for (guint i = 0; parspan_pool_has(model, site) && i < study->runs->len; i++)
+      model->pooled_ns[i] += parspan_observation_read(study->runs->pdata[i], site)->work_ns;
+}
+
+double parspan_pool_share_ns(const ParspanModel *model, uint32_t site, guint run) {
+  const ParspanObservation *largest = parspan_study_largest(model->study);
+  guint top = 0;
+  g_ptr_array_find(model->study->runs, largest, &top);
+  return parspan_observation_read(largest, site)->work_ns * model->pooled_ns[run] /
+         MAX(model->pooled_ns[top], 1);
+}
