@@ -29,10 +29,19 @@ ParspanSite parspan_site_at(const ParspanSpot *spot, ParspanSiteKind kind) {
       .module = spot->module};
 }
 
+/* Memory is often freed by a helper in a header, whose line does not say which buffer it was. */
+static uint32_t place_of(const ParspanOrigins *origins, uint32_t stack) {
+  const ParspanOrigin *origin = &origins->by_stack[stack];
+  uint32_t line = origins->stalls.at[origin->stall].kind == PARSPAN_STALL_PAGES
+                      ? parspan_origins_own_level(origins, stack).line
+                      : 0;
+  return line ?: parspan_origin_place(origin);
+}
+
 static void add_to_sum(const Gathering *gathering, const ParspanOrigin *origin,
                        const ParspanIngredient *part, double ns) {
   Sum *sum = &gathering->sums[origin->stall];
-  uint32_t place = parspan_origin_place(origin);
+  uint32_t place = place_of(gathering->outcome->run->origins, part->stack);
   void *key = GSIZE_TO_POINTER((uint64_t)origin->stall << 32 | place);
   gsize weight = GPOINTER_TO_SIZE(g_hash_table_lookup(gathering->places, key)) + parspan_whole(ns) +
                  part->hits;

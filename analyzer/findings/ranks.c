@@ -3,25 +3,22 @@
 
 #include "profiles/order.h"
 
-/* Sites are in the order of their first use, and a rank's first call is MPI_Init. */
-static const ParspanRow *find_start(const ParspanReport *report) {
-  const ParspanRow *first = NULL;
-  for (guint i = 0; i < report->mpi_calls->len; i++)
-    first = first ? MIN(first, (const ParspanRow *)report->mpi_calls->pdata[i])
-                  : report->mpi_calls->pdata[i];
-  return first && first->facts.waits == 1 &&
-                 parspan_part_find_notice(report->part, PARSPAN_NOTICE_MESSAGES)
-             ? first
-             : NULL;
+/* Sites are in the order of their first use. It gives the first or the last, if that was called
+ * once. */
+static const ParspanRow *find_outermost(const ParspanReport *report, bool is_last) {
+  const ParspanRow *found = NULL;
+  for (guint i = 0; i < report->mpi_calls->len; i++) {
+    const ParspanRow *row = report->mpi_calls->pdata[i];
+    found = !found || (row > found) == is_last ? row : found;
+  }
+  return found && found->facts.waits == 1 ? found : NULL;
 }
 
-/* Likewise, its last is MPI_Finalize. */
-static const ParspanRow *find_end(const ParspanReport *report) {
-  const ParspanRow *last = NULL;
-  for (guint i = 0; i < report->mpi_calls->len; i++)
-    last = last ? MAX(last, (const ParspanRow *)report->mpi_calls->pdata[i])
-                : report->mpi_calls->pdata[i];
-  return report->outcome->job && last && last->facts.waits == 1 ? last : NULL;
+/* A rank's first call is MPI_Init, and its last MPI_Finalize. */
+static const ParspanRow *find_start(const ParspanReport *report) {
+  return parspan_part_find_notice(report->part, PARSPAN_NOTICE_MESSAGES)
+             ? find_outermost(report, false)
+             : NULL;
 }
 
 static bool is_start(const ParspanWaste *loss) {
@@ -33,7 +30,7 @@ static char *find_mpi_wait(ParspanFinding *finding) {
   const ParspanReport *report = finding->report;
   const ParspanOutcome *outcome = (report->base ? report->base : report)->outcome;
   const ParspanRow *start = find_start(report);
-  const ParspanRow *end = find_end(report);
+  const ParspanRow *end = report->outcome->job ? find_outermost(report, true) : NULL;
   const ParspanRow *most = NULL;
   double fixed_ns = 0;
   for (guint i = report->mpi_calls->len; i-- > 0;) {

@@ -9,6 +9,8 @@
 
 #define PARTS_PER_CORE 4
 #define LESS_TRAFFIC 2
+/* A program's different regions have other code between them, so only a few can be merged. */
+#define MOST_MERGED 4
 #define IF_INDEPENDENT ", if its iterations can be made independent"
 
 typedef struct {
@@ -207,6 +209,7 @@ static void coarsen(const Case *own) {
       (are_regions ? (double)PARSPAN_GOOD_SHARE_NS * own->cores : PARSPAN_GOOD_TASK_NS) / each_ns;
   double factor = power_of_two(
       MIN(wanted, are_regions ? count / 2 : count / own->cores / PARSPAN_ITERATIONS_TO_A_CORE));
+  factor = are_regions && own->loss->n_others ? MIN(factor, MOST_MERGED) : factor;
   change(own, PARSPAN_CHANGE_COARSEN, target_of(own, row->site->kind == PARSPAN_SITE_LOOP), factor);
   if (facts->team_choices == 1U << PARSPAN_TEAM_SERIAL)
     advise(own, g_strdup("It always has one thread, as inside another region. Remove its pragma."));
@@ -219,6 +222,9 @@ static void coarsen(const Case *own) {
            g_strdup_printf(
                "They take %s each. Make them %g times as large, with a cut-off or a grain size.",
                PARSPAN_TIME(parspan_whole(each_ns)), factor));
+  else if (are_regions)
+    advise(own, g_strdup_printf("%s The gain is for one in place of every %g.", own->remedy->advice,
+                                factor));
 }
 
 static void unshare_place(const Case *own) {

@@ -23,8 +23,11 @@ static void add_span(const ParspanReport *report, GString *verdict) {
   g_autofree char *path =
       report->outcome->job
           ? g_strdup("")
-          : g_strdup_printf(", and %s of the critical path is %s",
-                            PARSPAN_PERCENT(top->cost.critical_ns, report->span_ns), place);
+          : g_strdup_printf(", and %s of the critical path is %s%s",
+                            PARSPAN_PERCENT(top->cost.critical_ns, report->span_ns), place,
+                            2 * (top->fault_ns + top->map_ns) > top->cost.own_work_ns
+                                ? ", which mostly gets and gives back memory in the kernel"
+                                : "");
   double ceiling = parspan_outcome_ceiling(report->outcome);
   g_string_append_printf(
       verdict, "%s more than %s times as fast as one%s. ",

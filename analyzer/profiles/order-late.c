@@ -24,15 +24,11 @@ struct ParspanLateness {
   GPtrArray *codes; /* in the order in which they came; the first is all code */
 };
 
-static const char *keep(ParspanJobOrder *order, const char *text) {
-  return text ? g_string_chunk_insert_const(order->strings, text) : NULL;
-}
-
 /* The same pointer in every rank. Spot 0 stands for all code. */
 static const char *key_of(ParspanJobOrder *order, const ParspanSpot *spot) {
   g_autofree char *key =
       g_strdup_printf("%u %s %s", spot->line, spot->file ?: "", spot->function ?: "");
-  return keep(order, key);
+  return parspan_job_order_keep(order, key);
 }
 
 static void credit(double *ns, uint32_t *last_seen, uint32_t spot, uint32_t leaf, double share_ns) {
@@ -85,10 +81,10 @@ static Code *code_at(ParspanLateness *lateness, const ParspanSpot *spot) {
   if (code)
     return code;
   code = g_new0(Code, 1);
-  code->spot = (ParspanSpot){.file = keep(order, spot->file),
+  code->spot = (ParspanSpot){.file = parspan_job_order_keep(order, spot->file),
                              .line = spot->line,
-                             .function = keep(order, spot->function),
-                             .module = keep(order, spot->module)};
+                             .function = parspan_job_order_keep(order, spot->function),
+                             .module = parspan_job_order_keep(order, spot->module)};
   g_hash_table_insert(lateness->by_key, (void *)key_of(order, spot), code);
   g_ptr_array_add(lateness->codes, code);
   return code;

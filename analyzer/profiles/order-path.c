@@ -123,15 +123,11 @@ static void add_strand(void *data, uint32_t index, uint32_t strand, uint64_t ns)
   }
 }
 
-static const char *keep(ParspanJobOrder *order, const char *text) {
-  return text ? g_string_chunk_insert_const(order->strings, text) : NULL;
-}
-
 static void add_row(const Sums *sums, ParspanJobPathRow row) {
   row.rank = sums->run->part->job.rank;
-  row.place = keep(sums->order, row.place);
-  row.file = keep(sums->order, row.file);
-  row.function = keep(sums->order, row.function);
+  row.place = parspan_job_order_keep(sums->order, row.place);
+  row.file = parspan_job_order_keep(sums->order, row.file);
+  row.function = parspan_job_order_keep(sums->order, row.function);
   if (row.critical_ns)
     g_array_append_val(sums->order->rows, row);
 }
@@ -142,19 +138,9 @@ static const char **describe_sites(ParspanJobOrder *order, const ParspanSites *s
     const ParspanSite *site = &sites->at[i];
     g_autofree char *place = parspan_row_describe(
         &(ParspanRow){.site = site, .before = site->before ? &sites->at[site->before] : NULL});
-    places[i] = keep(order, place);
+    places[i] = parspan_job_order_keep(order, place);
   }
   return places;
-}
-
-/* The innermost function that is in its owner's file, and so is no helper from a header. */
-static ParspanInlineLevel level_of(const ParspanOrigins *origins, uint32_t stack) {
-  const ParspanOrigin *origin = &origins->by_stack[stack];
-  for (uint32_t i = origin->first_level; i < origin->first_level + origin->n_levels; i++)
-    if (g_strcmp0(origins->spots.at[origins->levels.at[i].function].file,
-                  origins->spots.at[origin->owner].file) == 0)
-      return origins->levels.at[i];
-  return (ParspanInlineLevel){0};
 }
 
 /* `line` is a spot: the function's own busiest. */
@@ -181,8 +167,8 @@ static void add_serial_rows(const Sums *sums, ParspanScenario *recorded) {
   g_autofree uint32_t *owners = g_new(uint32_t, origins->n_stacks);
   g_autofree uint32_t *lines = g_new(uint32_t, origins->n_stacks);
   for (uint32_t i = 0; i < origins->n_stacks; i++) {
-    owners[i] = level_of(origins, i).function;
-    lines[i] = level_of(origins, i).line;
+    owners[i] = parspan_origins_own_level(origins, i).function;
+    lines[i] = parspan_origins_own_level(origins, i).line;
   }
   g_autofree ParspanShare *by_owner = parspan_trial_share(&trial, owners, origins->spots.count);
   g_autofree ParspanShare *by_line = parspan_trial_share(&trial, lines, origins->spots.count);

@@ -65,6 +65,11 @@ struct ParspanJobOrder {
 ParspanJobOrder *parspan_job_order_new(void);
 void parspan_job_order_free(ParspanJobOrder *order);
 
+/* A copy that lives as long as the order, and is the same pointer for equal texts. NULL stays. */
+static inline const char *parspan_job_order_keep(ParspanJobOrder *order, const char *text) {
+  return text ? g_string_chunk_insert_const(order->strings, text) : NULL;
+}
+
 /* Adds a process, whose graph it does not keep. */
 void parspan_job_order_add(ParspanJobOrder *order, const ParspanReport *process);
 /* Once all are added. */

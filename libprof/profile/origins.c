@@ -228,6 +228,15 @@ void parspan_origins_free(ParspanOrigins *origins) {
   g_free(origins);
 }
 
+ParspanInlineLevel parspan_origins_own_level(const ParspanOrigins *origins, uint32_t stack) {
+  const ParspanOrigin *origin = &origins->by_stack[stack];
+  for (uint32_t i = origin->first_level; i < origin->first_level + origin->n_levels; i++)
+    if (g_strcmp0(origins->spots.at[origins->levels.at[i].function].file,
+                  origins->spots.at[origin->owner].file) == 0)
+      return origins->levels.at[i];
+  return (ParspanInlineLevel){0};
+}
+
 /* A sample is the lock's if it is in the call that takes it, or under it. */
 static bool is_locks(const ParspanSamples *samples, const ParspanGraph *graph,
                      const ParspanHit *hit, const ParspanSites *sites, uint32_t site) {

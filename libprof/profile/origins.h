@@ -78,6 +78,8 @@ typedef struct {
 /* `samples` may be NULL. */
 ParspanOrigins *parspan_origins_new(const ParspanSamples *samples);
 void parspan_origins_free(ParspanOrigins *origins);
+/* The innermost function that is in its owner's file, and so is no helper from a header. */
+ParspanInlineLevel parspan_origins_own_level(const ParspanOrigins *origins, uint32_t stack);
 /* A lock that a library takes gets the user's line that most of its samples were called from. */
 void parspan_origins_name_locks(const ParspanOrigins *origins, const ParspanSamples *samples,
                                 const ParspanGraph *graph, ParspanSites *sites);
