@@ -442,14 +442,8 @@ bool parspan_debug_info_is_stub(ParspanDebugInfo *info, uint64_t offset) {
   return name && g_str_has_prefix(name, ".plt");
 }
 
-size_t parspan_debug_info_find_guarded(ParspanDebugInfo *info, uint64_t offset, uint64_t *offsets,
-                                       size_t most) {
-  size_t size;
-  const uint8_t *code = parspan_debug_info_read_code(info, offset, &size);
-  int64_t distance;
-  if (!code || !parspan_arch_follow_true(code, size, &distance))
-    return 0;
-  uint64_t target = offset + (uint64_t)distance;
+size_t parspan_debug_info_find_statements(ParspanDebugInfo *info, uint64_t target,
+                                          uint64_t *offsets, size_t most) {
   Dwarf_Addr start = target;
   Dwarf_Die *unit = find_unit(info, &start);
   Rows rows = rows_from(unit, start);
@@ -462,4 +456,14 @@ size_t parspan_debug_info_find_guarded(ParspanDebugInfo *info, uint64_t offset, 
       offsets[count++] = target + (address - start) + 1;
   }
   return count;
+}
+
+size_t parspan_debug_info_find_guarded(ParspanDebugInfo *info, uint64_t offset, uint64_t *offsets,
+                                       size_t most) {
+  size_t size;
+  const uint8_t *code = parspan_debug_info_read_code(info, offset, &size);
+  int64_t distance;
+  return code && parspan_arch_follow_true(code, size, &distance)
+             ? parspan_debug_info_find_statements(info, offset + (uint64_t)distance, offsets, most)
+             : 0;
 }

@@ -24,8 +24,11 @@ bool parspan_debug_info_is_stub(ParspanDebugInfo *info, uint64_t offset);
 char *parspan_debug_info_name_nearest(ParspanDebugInfo *info, uint64_t offset);
 /* The bytes from `offset` to the end of their section, or NULL. */
 const uint8_t *parspan_debug_info_read_code(ParspanDebugInfo *info, uint64_t offset, size_t *size);
-/* The first statements that run if the call that returns to `offset` gives true, as offsets to pass
- * to parspan_debug_info_name_call(). Returns how many it found. */
+/* The first statements from `target` on, as offsets to pass to parspan_debug_info_name_call().
+ * Returns how many it found. */
+size_t parspan_debug_info_find_statements(ParspanDebugInfo *info, uint64_t target,
+                                          uint64_t *offsets, size_t most);
+/* Those that run if the call that returns to `offset` gives true. */
 size_t parspan_debug_info_find_guarded(ParspanDebugInfo *info, uint64_t offset, uint64_t *offsets,
                                        size_t most);
 /* The pragma whose outlined function starts at `offset`. */

@@ -313,6 +313,22 @@ static ParspanSourceName *find_silent_pragma(Modules *modules, const ParspanFoun
   return NULL;
 }
 
+/* gcc gives a loop's test no line, so it has that of whatever code lies before it. If the test is
+ * at the top, the next statement is in the body, below the directive and the loop's own line. */
+static ParspanSourceName name_by_next_statement(Modules *modules, ParspanDebugInfo *info,
+                                                const ParspanFoundSite *found,
+                                                uint32_t first_line) {
+  uint64_t offset;
+  if (found->kind != PARSPAN_FOUND_LOOP ||
+      !parspan_debug_info_find_statements(info, found->offset, &offset, 1))
+    return (ParspanSourceName){0};
+  g_autoptr(GArray) frames = parspan_debug_info_name_call(info, offset);
+  g_array_remove_range(frames, 0, frames->len - 1);
+  uint32_t line = g_array_index(frames, ParspanSourceName, 0).line;
+  ParspanSourceName *named = find_silent_pragma(modules, found, frames, first_line, 0);
+  return named && line > named->line + 1 ? take_name(named) : (ParspanSourceName){0};
+}
+
 /* A partition by hand has no directive, and keeps the line of its loop. A loop's test may also have
  * the line of a constructor that was inlined just above its directive. */
 static void name_found(Modules *modules, ParspanFoundSite *found) {
@@ -333,7 +349,10 @@ static void name_found(Modules *modules, ParspanFoundSite *found) {
     ParspanSourceName *named = find_silent_pragma(modules, found, frames, first_line, 0);
     if (!named && frames->len > 1)
       named = find_silent_pragma(modules, found, frames, first_line, LINES_TO_A_LOOP);
-    found->name = take_name(named ? named : &g_array_index(frames, ParspanSourceName, 0));
+    found->name =
+        named ? take_name(named) : name_by_next_statement(modules, info, found, first_line);
+    if (!found->name.file)
+      found->name = take_name(&g_array_index(frames, ParspanSourceName, 0));
     if (!found->name.file && !found->name.function)
       found->name.function = parspan_debug_info_name_nearest(info, found->offset);
   }

@@ -51,6 +51,11 @@ def test_one_thread_or_the_timer_will_do(how):
     check_counts(everything("gcc", "-O2", **how))
 
 
+def test_a_loop_whose_test_has_a_neighbours_line():
+    result = harness.whole(harness.profile(harness.build(SOURCE, "gcc", "-O2"), "test_at_top"))
+    assert loop_at(result, "test_at_top")["iterations"] == 66
+
+
 def check_partitions_by_hand_and_copies(result):
     rows = [loop_at(result, tag) for tag in [*BY_HAND, "fill"]]
     assert [row["basis"] for row in rows] == ["estimated"] * len(rows)

@@ -277,6 +277,29 @@ static void many_regions(void) {
   }
 }
 
+int size = 12;
+double *cells[144];
+
+__attribute__((weak)) void spin_once(const double *cell) {
+  sink = spin(cell ? *cell : 1, STEPS / 500);
+}
+
+/* At -O2 the loop's test comes first, just after the single's code, and has that code's line. */
+static void test_at_top(void) {
+  int step;
+#pragma omp parallel private(step)
+  for (step = 0; step < size; step++) {
+#pragma omp single
+    spin_once(cells[step * size + step]);
+#pragma omp for // @test_at_top
+    for (int i = step + 1; i < size; i++)
+      if (cells[i * size + step] == NULL)
+        for (int j = step + 1; j < size; j++)
+          if (cells[step * size + j] == NULL)
+            spin_once(cells[i * size + j]);
+  }
+}
+
 #define CASE(name)                                                                                 \
   { #name, name }
 
@@ -290,7 +313,7 @@ int main(int argc, char **argv) {
              CASE(fill),       CASE(by_hand),      CASE(by_turns),     CASE(in_callee),
              CASE(master),     CASE(last_thread),  CASE(repeated),     CASE(queue),
              CASE(from_table), CASE(spins),        CASE(flat),         CASE(triangle),
-             CASE(two_huge),   CASE(many_regions)};
+             CASE(two_huge),   CASE(many_regions), CASE(test_at_top)};
   for (int argument = 1; argument < argc; argument++)
     for (size_t i = 0; i < sizeof all / sizeof *all; i++)
       if (strcmp(argv[argument], all[i].name) == 0)
