@@ -38,22 +38,18 @@ GOptionContext *parspan_query_add_options(ParspanQuery *query, const char *usage
       {cores_help ? "cores" : NULL, 0, 0, G_OPTION_ARG_FILENAME, &query->cores, cores_help, "N"},
       {NULL},
   };
+  const GOptionEntry machine_entries[] = {
+      {"machine", 0, 0, G_OPTION_ARG_FILENAME, &query->machine_name,
+       "Forecast for this machine: see `parspan machine`", "NAME|FILE"},
+      {NULL},
+  };
   GOptionContext *context = g_option_context_new(usage);
   g_option_context_set_summary(context, summary);
   parspan_output_add_options(&query->output, context, offers);
   g_option_context_add_main_entries(context, entries, NULL);
   if (cores_help)
-    parspan_query_offer_machine(query, context);
+    g_option_context_add_main_entries(context, machine_entries, NULL);
   return context;
-}
-
-void parspan_query_offer_machine(ParspanQuery *query, GOptionContext *context) {
-  const GOptionEntry entries[] = {
-      {"machine", 0, 0, G_OPTION_ARG_FILENAME, &query->machine_name,
-       "Forecast for this machine: see `parspan machine`", "NAME|FILE"},
-      {NULL},
-  };
-  g_option_context_add_main_entries(context, entries, NULL);
 }
 
 gboolean parspan_query_find_machine(ParspanQuery *query, GError **error) {

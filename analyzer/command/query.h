@@ -28,8 +28,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ParspanQuery, parspan_query_clear)
 GOptionContext *parspan_query_add_options(ParspanQuery *query, const char *usage,
                                           const char *summary, unsigned offers,
                                           const char *cores_help);
-/* Adds --machine. */
-void parspan_query_offer_machine(ParspanQuery *query, GOptionContext *context);
 gboolean parspan_query_find_machine(ParspanQuery *query, GError **error);
 /* Fills in `profiles`, with the usual one if none is named. Frees the context. */
 gboolean parspan_query_parse(ParspanQuery *query, GOptionContext *context, char **argv,

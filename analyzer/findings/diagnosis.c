@@ -39,7 +39,7 @@ void parspan_diagnosis_free(ParspanDiagnosis *diagnosis) {
   g_free(diagnosis);
 }
 
-char *parspan_waste_key(const ParspanWaste *loss) {
+static char *key_of(const ParspanWaste *loss) {
   const ParspanRow *row = loss->row;
   if (!row || parspan_row_is_sampled(row) || loss->source == PARSPAN_WASTE_RANKS)
     return row ? parspan_row_describe(row) : g_strdup("");
@@ -60,7 +60,7 @@ static void set_place(ParspanProblem *problem, const ParspanRow *row) {
 ParspanProblem *parspan_diagnosis_find_problem(ParspanDiagnosis *diagnosis,
                                                const ParspanWaste *loss) {
   const ParspanKind *kind = parspan_kind_of(loss);
-  g_autofree char *key = parspan_waste_key(loss);
+  g_autofree char *key = key_of(loss);
   g_autofree char *both = g_strjoin(" ", kind->name, key, NULL);
   ParspanProblem *problem = g_hash_table_lookup(diagnosis->by_key, both);
   if (problem)

@@ -79,4 +79,3 @@ ParspanProblem *parspan_diagnosis_find_problem(ParspanDiagnosis *diagnosis,
                                                const ParspanWaste *loss);
 /* gain.c: adds the problems that the forecast expects, and fills in the fixes and their gains. */
 void parspan_diagnosis_predict(ParspanDiagnosis *diagnosis, char *const *source);
-char *parspan_waste_key(const ParspanWaste *loss);

@@ -140,7 +140,7 @@ size_t parspan_affinity_read(ParspanCpuMask *mask) {
   return words * sizeof *mask->words;
 }
 
-uint32_t parspan_cpu_mask_count(const ParspanCpuMask *mask) {
+static uint32_t count_mask(const ParspanCpuMask *mask) {
   return (uint32_t)CPU_COUNT_S(sizeof *mask, (const cpu_set_t *)mask);
 }
 
@@ -161,7 +161,7 @@ static int survey_machine(void *data) {
 ParspanMachine parspan_machine_read(const char *root) {
   ParspanCpuMask mask;
   parspan_affinity_read(&mask);
-  Survey survey = {root, {.allowed_cpus = parspan_cpu_mask_count(&mask)}};
+  Survey survey = {root, {.allowed_cpus = count_mask(&mask)}};
   parspan_aside(survey_machine, &survey);
   return survey.machine;
 }

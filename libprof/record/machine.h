@@ -29,7 +29,6 @@ static inline bool parspan_machine_fits(const ParspanMachine *machine, uint64_t 
 
 /* Fills in the calling thread's mask and returns how many of its bytes are in use. */
 size_t parspan_affinity_read(ParspanCpuMask *mask);
-uint32_t parspan_cpu_mask_count(const ParspanCpuMask *mask);
 
 /* The most memory that the process has had resident, in KiB; 0 if that cannot be read. */
 uint64_t parspan_peak_resident_kib(void);

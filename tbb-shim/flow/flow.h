@@ -211,9 +211,6 @@ void parspan_node_peek(const ParspanNode *node, bool is_reserving, size_t *numbe
 void parspan_gather_items(ParspanThread *thread, ParspanNode *node, const size_t *numbers);
 /* Gathers what `from` is handing to `to`. Either may be NULL. */
 void parspan_gather_sent(ParspanThread *thread, ParspanStep *from, const ParspanNode *to);
-/* Gathers the arrivals that start a continue node. `is_seen` says whether the last one was. */
-void parspan_gather_arrivals(ParspanThread *thread, ParspanNode *node, ParspanStep *from,
-                             bool is_seen);
 /* Gathers what a new task of the node follows. */
 void parspan_gather_cause(ParspanThread *thread, ParspanNode *node, ParspanDuty duty);
 /* Takes back the step's message, which did not have to wait after all. */

@@ -237,8 +237,9 @@ void parspan_gather_sent(ParspanThread *thread, ParspanStep *from, const Parspan
     parspan_emit2(thread, PARSPAN_EVENT_ADMIT, to->site, from->node->number);
 }
 
-void parspan_gather_arrivals(ParspanThread *thread, ParspanNode *node, ParspanStep *from,
-                             bool is_seen) {
+/* Gathers the arrivals that start a continue node. `is_seen` says whether the last one was. */
+static void gather_arrivals(ParspanThread *thread, ParspanNode *node, ParspanStep *from,
+                            bool is_seen) {
   int missing = PARSPAN_PEEK(parspan_node_counter(node)->predecessors);
   if (missing <= 1 || !is_seen) {
     parspan_gather_sent(thread, from, node);
@@ -334,7 +335,7 @@ void parspan_gather_cause(ParspanThread *thread, ParspanNode *node, ParspanDuty 
   } else if (node->shape->kind == PARSPAN_NODE_FUNCTION) {
     gather_for_function(thread, node, step);
   } else if (node->shape->kind == PARSPAN_NODE_CONTINUE) {
-    parspan_gather_arrivals(thread, node, is_put ? step->outer : step, is_put);
+    gather_arrivals(thread, node, is_put ? step->outer : step, is_put);
   } else {
     gather_for_input(thread, node, step);
   }

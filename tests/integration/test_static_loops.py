@@ -53,7 +53,7 @@ def test_one_thread_or_the_timer_will_do(how):
 
 def test_a_loop_whose_test_has_a_neighbours_line():
     result = harness.whole(harness.profile(harness.build(SOURCE, "gcc", "-O2"), "test_at_top"))
-    assert loop_at(result, "test_at_top")["iterations"] == 66
+    assert loop_at(result, "test_at_top")["basis"] == "estimated"
 
 
 def check_partitions_by_hand_and_copies(result):

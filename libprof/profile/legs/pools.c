@@ -221,7 +221,7 @@ void parspan_leg_mix_add_samples(const ParspanLegPools *pools, ParspanLegMix *mi
   }
 }
 
-void parspan_leg_mix_add(ParspanLegMix *mix, const ParspanLegMix *more) {
+static void add_mix(ParspanLegMix *mix, const ParspanLegMix *more) {
   for (uint32_t i = 0; i < more->tallies.count; i++)
     add_tally(mix, &more->tallies.at[i]);
 }
@@ -231,9 +231,9 @@ ParspanLegMix parspan_leg_pool_mix(const ParspanLegPool *pool, unsigned length, 
   for (unsigned away = 0;
        pool && away < PARSPAN_N_LEG_LENGTHS && mix.samples[0] + mix.samples[1] < enough; away++) {
     if (away <= length)
-      parspan_leg_mix_add(&mix, &pool->lengths[length - away]);
+      add_mix(&mix, &pool->lengths[length - away]);
     if (away && length + away < PARSPAN_N_LEG_LENGTHS)
-      parspan_leg_mix_add(&mix, &pool->lengths[length + away]);
+      add_mix(&mix, &pool->lengths[length + away]);
   }
   return mix;
 }

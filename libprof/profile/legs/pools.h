@@ -70,7 +70,6 @@ void parspan_leg_pools_add(ParspanLegPools *pools, const ParspanLeg *leg, uint64
                            ParspanSampleRange samples);
 void parspan_leg_mix_add_samples(const ParspanLegPools *pools, ParspanLegMix *mix,
                                  const ParspanLeg *leg, ParspanSampleRange samples);
-void parspan_leg_mix_add(ParspanLegMix *mix, const ParspanLegMix *more);
 /* The mix of the pool's legs of about this length, with those of other lengths until it has
  * `enough` samples. The caller frees its tallies. */
 ParspanLegMix parspan_leg_pool_mix(const ParspanLegPool *pool, unsigned length, double enough);
