@@ -175,6 +175,27 @@ static bool has_other_bodies(const ParspanRun *run, uint32_t function, uint32_t 
   return sums[true] > sums[false] / SAMPLES_TO_A_STRAY;
 }
 
+/* A lambda has the name of the function around it, so frames are told apart by their lines. */
+static const ParspanSpot *find_caller(const Candidates *candidates, uint32_t callee_line) {
+  const ParspanRun *run = candidates->run;
+  const ParspanOrigin *origins = run->origins->by_stack;
+  g_autofree uint64_t *samples = g_new0(uint64_t, run->origins->spots.count);
+  uint32_t most = 0;
+  for (uint32_t i = 0; i < run->graph->hits.count; i++) {
+    const ParspanHit *hit = &run->graph->hits.at[i];
+    uint32_t stack = hit->stack;
+    if (origins[stack].owner_line != callee_line ||
+        (candidates->only_site && site_of_hit(run, hit) != candidates->only_site))
+      continue;
+    while (origins[stack].owner_line == callee_line)
+      stack = g_array_index(run->part->samples->stacks, ParspanStack, stack).caller;
+    uint32_t line = origins[stack].line;
+    samples[line] += line ? hit->samples : 0;
+    most = samples[line] > samples[most] ? line : most;
+  }
+  return most ? &run->origins->spots.at[most] : NULL;
+}
+
 static void describe_function(const Candidates *candidates, uint32_t index, ParspanFix *fix) {
   const ParspanOrigins *origins = candidates->run->origins;
   const Tally *tallies = candidates->tallies;
@@ -203,6 +224,7 @@ static void describe_function(const Candidates *candidates, uint32_t index, Pars
                            ? parspan_target_of_site(candidates->run, fix->site, true)
                            : parspan_target_of_function(candidates->run, function);
   fix->is_function = true;
+  fix->caller = busiest ? find_caller(candidates, busiest) : NULL;
   fix->function = function->function;
   fix->file = function->file;
   fix->line = origins->spots.at[busiest].line;

@@ -9,7 +9,8 @@ typedef struct {
   bool is_function;     /* that samples found */
   const char *function;
   const char *file;
-  const ParspanSpot *inner; /* the busiest line of what is inlined there, or NULL */
+  const ParspanSpot *inner;  /* the busiest line of what is inlined there, or NULL */
+  const ParspanSpot *caller; /* the line that calls it most, or NULL */
   uint32_t line;
   uint32_t site;          /* if the target is one */
   uint64_t critical_ns;   /* of a site or a region, all that its row has */

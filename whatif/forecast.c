@@ -53,7 +53,8 @@ static uint64_t shortest_with(const ParspanOutcome *outcome, uint64_t span_ns, u
 /* A larger team may divide what this run's could not. */
 static uint64_t shortest_ns(const ParspanOutcome *outcome, uint32_t cores) {
   g_autofree ParspanDemands *demands = parspan_demands_on(outcome, cores, PARSPAN_HOPEFUL);
-  uint64_t capped_ns = cores > parspan_outcome_cores(outcome) ? outcome->capped_ns : 0;
+  bool is_capped = (double)outcome->capped_ns >= PARSPAN_CAPPED_SHARE * (double)outcome->span_ns;
+  uint64_t capped_ns = is_capped && cores > parspan_outcome_cores(outcome) ? outcome->capped_ns : 0;
   capped_ns +=
       cores > MIN(outcome->totals.threads, parspan_run_cpus(outcome->run)) ? outcome->pooled_ns : 0;
   uint64_t span_ns = outcome->blocked_span_ns - MIN(capped_ns, outcome->blocked_span_ns);

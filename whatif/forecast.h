@@ -3,6 +3,9 @@
 
 #include "whatif/outcome.h"
 
+/* A span that owes less to how this run divided its work counts as the program's own. */
+#define PARSPAN_CAPPED_SHARE 0.10
+
 /* Speed-ups are over the program as it was recorded, on one core with one thread. */
 typedef struct {
   const char *machine;

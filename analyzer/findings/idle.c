@@ -24,17 +24,18 @@ double parspan_row_excess_ns(const ParspanRow *row) {
 }
 
 bool parspan_row_is_skewed(const ParspanReport *report, const ParspanRow *row) {
-  double most = row->facts.timed_tasks ? PARSPAN_TASK_SKEW : PARSPAN_SKEW;
+  double most = row->facts.timed_tasks || row->facts.evenness == PARSPAN_EVEN ? PARSPAN_TASK_SKEW
+                                                                              : PARSPAN_SKEW;
   return row->facts.estimated && row->facts.mean_part_ns > 0 &&
          (row->facts.timed_tasks || parspan_row_skew(row) > 1) &&
          row->facts.slowest_part_ns > most * row->facts.mean_part_ns &&
          parspan_row_excess_ns(row) >= PARSPAN_NOTABLE_SHARE * (double)report->span_ns;
 }
 
-static ParspanFigure worst_ceiling(const ParspanReport *report, const ParspanRow *row) {
-  return parspan_figure_ratio(parspan_speedup_bound(
-      (double)report->outcome->one_core_ns,
-      (double)parspan_outcome_least_ns(report->outcome) + parspan_row_excess_ns(row)));
+static double worst_ceiling(const ParspanReport *report, const ParspanRow *row) {
+  return parspan_speedup_bound((double)report->outcome->one_core_ns,
+                               (double)parspan_outcome_least_ns(report->outcome) +
+                                   parspan_row_excess_ns(row));
 }
 
 char *parspan_schedule_caveat(const ParspanReport *report, uint32_t site) {
@@ -44,7 +45,7 @@ char *parspan_schedule_caveat(const ParspanReport *report, uint32_t site) {
   return g_strdup_printf(" The profile cannot show how the slowest share's extra %s is spread. If "
                          "it is all in one iteration, no schedule gives a speed-up above %s.",
                          PARSPAN_TIME(parspan_whole(parspan_row_excess_ns(row))),
-                         worst_ceiling(report, row).text);
+                         parspan_figure_ratio(worst_ceiling(report, row)).text);
 }
 
 static char *find_skew(ParspanFinding *finding) {
@@ -64,10 +65,12 @@ static char *find_skew(ParspanFinding *finding) {
       row->facts.largest_team < PARSPAN_MANY_CORES && !parspan_report_find_spin(finding->report)
           ? "Record with --threads 64 to see by how much."
           : "Divide its longest iterations.";
+  double worst = worst_ceiling(finding->report, row);
+  finding->voice = worst < finding->cores ? finding->voice : PARSPAN_VOICE_NONE;
   return g_strdup_printf(
-      "the span assumes equal iterations in %s, and they are not: the slowest thread took %s times "
-      "the mean. If one iteration holds all the excess, the speed-up is at most %s",
-      finding->place, skew.text, worst_ceiling(finding->report, row).text);
+      "the span assumes equal iterations in %s, but the slowest thread took %s times the mean. If "
+      "one iteration holds all the excess, the speed-up is at most %s",
+      finding->place, skew.text, parspan_figure_ratio(worst).text);
 }
 
 /* A oneTBB algorithm whose pieces never ran at once was limited to one thread. */

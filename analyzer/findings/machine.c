@@ -68,8 +68,7 @@ static char *find_cpu_wait(ParspanFinding *finding) {
   const ParspanReport *report = recorded(finding);
   const ParspanTotals *totals = &report->totals;
   double cpus = parspan_run_cpus(report->run);
-  bool is_starved = totals->preempted_ns >= PARSPAN_LEAST_PREEMPTED_NS &&
-                    parspan_ratio(totals->preempted_ns, report->work_ns) >= PARSPAN_NOTABLE_SHARE;
+  bool is_starved = parspan_report_is_starved(report);
   uint32_t threads =
       is_starved && totals->largest_team <= cpus ? totals->threads : totals->largest_team;
   finding->is_limit = cpus < usable_threads(report) && is_inefficient(report);
@@ -154,12 +153,15 @@ static char *find_shortfall(ParspanFinding *finding) {
   return g_strdup_printf(
       "the recorded run reached a speed-up of only %s where its span allows %s. Its threads lost "
       "%s "
-      "to the runtime, %s idle, %s to locks, %s waiting for a CPU and %s in the recorder",
+      "to the runtime, %s idle, %s to locks, %s waiting for a CPU and %s in the recorder%s",
       PARSPAN_RATIO(report->work_ns, report->elapsed_ns),
       parspan_figure_ratio((double)report->work_ns / allowed_ns).text,
       PARSPAN_TIME(totals->overhead_ns), PARSPAN_TIME(totals->idle_ns),
       PARSPAN_TIME(totals->lock_wait_ns), PARSPAN_TIME(totals->preempted_ns),
-      PARSPAN_TIME(totals->paused_ns));
+      PARSPAN_TIME(totals->paused_ns),
+      parspan_report_had_busy_machine(report)
+          ? ". Other programs took its CPUs, which may be the whole cause"
+          : "");
 }
 
 #define NO_CPU .sources = PARSPAN_WASTE_NO_CPU, .part = PARSPAN_TIME_NO_CPU

@@ -9,7 +9,9 @@
 
 #define PARTS_PER_CORE 4
 #define LESS_TRAFFIC 2
-/* A program's different regions have other code between them, so only a few can be merged. */
+/* Unless one site has this share of the regions, others run between its own, and only a few can be
+ * merged. */
+#define ONLY_REGION 0.8
 #define MOST_MERGED 4
 #define IF_INDEPENDENT ", if its iterations can be made independent"
 
@@ -77,7 +79,7 @@ static uint32_t find_loop(const Case *own, const char *file, uint32_t line) {
   return lines ? parspan_source_find_loop(lines, line) : 0;
 }
 
-/* It names the function's own loop, or else one that is inlined into it. */
+/* It names the function's own loop, or else one that is inlined into it, or that calls it. */
 static char *point_at_loop(const Case *own, const ParspanFix *fix) {
   ParspanRemedy *remedy = own->remedy;
   uint32_t loop = find_loop(own, fix->file, fix->line);
@@ -87,6 +89,13 @@ static char *point_at_loop(const Case *own, const ParspanFix *fix) {
     remedy->file = fix->inner->file;
     return g_strdup_printf("Make the loop in `%s` at %s:%u parallel" IF_INDEPENDENT,
                            fix->inner->function, basename(remedy->file), inner);
+  }
+  uint32_t outer = !loop && fix->caller ? find_loop(own, fix->caller->file, fix->caller->line) : 0;
+  if (outer) {
+    remedy->file = fix->caller->file;
+    remedy->line = outer;
+    return g_strdup_printf("Make the loop that calls it, at %s:%u, parallel" IF_INDEPENDENT,
+                           basename(remedy->file), outer);
   }
   return !fix->line ? g_strdup("Make it parallel")
                     : g_strdup_printf(loop ? "Make its loop at %s:%u parallel" IF_INDEPENDENT
@@ -209,7 +218,9 @@ static void coarsen(const Case *own) {
       (are_regions ? (double)PARSPAN_GOOD_SHARE_NS * own->cores : PARSPAN_GOOD_TASK_NS) / each_ns;
   double factor = power_of_two(
       MIN(wanted, are_regions ? count / 2 : count / own->cores / PARSPAN_ITERATIONS_TO_A_CORE));
-  factor = are_regions && own->loss->n_others ? MIN(factor, MOST_MERGED) : factor;
+  if (are_regions &&
+      (own->loss->n_others || count < ONLY_REGION * (double)own->report->totals.barriers))
+    factor = MIN(factor, MOST_MERGED);
   change(own, PARSPAN_CHANGE_COARSEN, target_of(own, row->site->kind == PARSPAN_SITE_LOOP), factor);
   if (facts->team_choices == 1U << PARSPAN_TEAM_SERIAL)
     advise(own, g_strdup("It always has one thread, as inside another region. Remove its pragma."));

@@ -31,7 +31,7 @@ static double capped_share(const ParspanReport *report) {
 }
 
 const ParspanRow *parspan_report_find_cap(const ParspanReport *report) {
-  if (capped_share(report) < PARSPAN_NOTABLE_SHARE)
+  if (capped_share(report) < PARSPAN_CAPPED_SHARE)
     return NULL;
   ParspanRow *const *row = (ParspanRow **)report->outcome->rows->pdata;
   while (!(*row)->capped_ns)

@@ -16,8 +16,6 @@
 #define PARSPAN_CAPPING_SHARE 0.25
 /* Loading a program and starting its threads can block for this long. */
 #define PARSPAN_LEAST_BLOCKED_NS 5000000
-/* An idle machine's own chores can keep threads from their CPUs for this long. */
-#define PARSPAN_LEAST_PREEMPTED_NS 50000000
 /* In a shorter run, start-up is much of the time, and the kernel's ticks are too coarse. */
 #define PARSPAN_SHORTEST_RUN_NS 20000000
 /* Threads that were not followed may be serial, so less of them counts. The floor is a tick. */
@@ -32,7 +30,7 @@
 
 /* The slowest thread's time over the mean. Equal shares of a loop differ by less, */
 #define PARSPAN_SKEW 1.15
-/* and so do equal tasks, which are shorter and so noisier. */
+/* and so do equal tasks, which are noisier, and shares whose samples show equal iterations. */
 #define PARSPAN_TASK_SKEW 1.5
 /* A dynamic schedule has costs of its own, so it is advised only from here. */
 #define PARSPAN_SKEW_TO_RESCHEDULE 1.3

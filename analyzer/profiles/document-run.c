@@ -36,9 +36,10 @@ static void put_elapsed(ParspanItem *run, const ParspanReport *report) {
   double speedup = parspan_ratio((report->base ? report->base : report)->outcome->one_core_ns,
                                  report->elapsed_ns);
   g_autofree char *text =
-      g_strdup_printf("%s on %u thread%s and %g CPU%s: about %s times as fast as one thread",
+      g_strdup_printf("%s on %u thread%s and %g CPU%s: about %s times as fast as one thread%s",
                       PARSPAN_TIME(report->elapsed_ns), threads, parspan_plural(threads), cpus,
-                      cpus == 1 ? "" : "s", parspan_figure_ratio(speedup).text);
+                      cpus == 1 ? "" : "s", parspan_figure_ratio(speedup).text,
+                      parspan_report_had_busy_machine(report) ? ", on a busy machine" : "");
   parspan_put_text(run, NULL, text, .heading = "Elapsed");
   parspan_put_time(run, "elapsed_ns", report->elapsed_ns);
   parspan_put_ratio(run, "speedup", speedup);

@@ -6,6 +6,9 @@
 
 #include <string.h>
 
+/* An idle machine's own chores can keep threads from their CPUs for this long, or this share. */
+#define LEAST_PREEMPTED_NS 50000000
+#define PREEMPTED_SHARE 0.10
 #define NO_GAIN 1.05
 
 void parspan_report_free(ParspanReport *report) {
@@ -125,6 +128,17 @@ const char *parspan_row_kind_name(const ParspanRow *row) {
   static const char *const names[PARSPAN_N_HIDDEN] = {NULL,    "rand",   "stdio", "libc",
                                                       "stdio", "malloc", "spin"};
   return row->hidden ? names[row->hidden] : parspan_site_kind_name(row->site->kind);
+}
+
+bool parspan_report_is_starved(const ParspanReport *report) {
+  const ParspanReport *recorded = report->base ? report->base : report;
+  return recorded->totals.preempted_ns >= LEAST_PREEMPTED_NS &&
+         parspan_ratio(recorded->totals.preempted_ns, recorded->work_ns) >= PREEMPTED_SHARE;
+}
+
+bool parspan_report_had_busy_machine(const ParspanReport *report) {
+  return parspan_report_is_starved(report) &&
+         report->totals.threads <= parspan_run_cpus(report->run);
 }
 
 char *parspan_row_describe(const ParspanRow *row) {

@@ -164,5 +164,9 @@ void parspan_report_warn(ParspanReport *report, const char *format, ...) G_GNUC_
 char *parspan_spot_where(const ParspanSpot *spot);
 const char *parspan_row_kind_name(const ParspanRow *row);
 const char *parspan_basis_name(ParspanBasis basis);
+/* Whether the recorded run's threads waited long for a CPU. */
+bool parspan_report_is_starved(const ParspanReport *report);
+/* Whether they did so though they had one each, so that other programs took them. */
+bool parspan_report_had_busy_machine(const ParspanReport *report);
 /* "the task at file.c:12", "the serial code before file.c:9". */
 char *parspan_row_describe(const ParspanRow *row);

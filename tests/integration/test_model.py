@@ -70,6 +70,7 @@ def test_memory_is_the_programs_own():
     command = ["env", "N={n}", build(SOURCE), "hungry"]
     at = prediction(model(new_folder(), "--param", "n=1,2,4,8", "--at", "n=400", "--", *command))
     assert at["memory_bytes"] == pytest.approx(400 << 20, rel=0.1)
+    assert at["memory_lower_bytes"] < 400 << 20 < at["memory_upper_bytes"]
 
 
 @pytest.mark.parametrize("debug", ["-g", "-g0"])

@@ -81,6 +81,19 @@ def test_advice_commands_give_the_advised_figures():
 
 
 @pytest.mark.timing
+def test_a_function_without_a_loop_is_shown_at_its_callers():
+    first = profile(build("whatif.c", "gcc"), "loop_in_caller")["findings"][0]
+    line = line_of("whatif.c", "calling_loop")
+    assert f"the loop that calls it, at whatif.c:{line}," in first["advice"], first
+
+
+@pytest.mark.timing
+def test_regions_that_take_turns_are_merged_only_four_to_one():
+    first = profile(build("whatif.c", "gcc"), "regions_in_turn")["findings"][0]
+    assert first["property"] == "regions-too-short" and "=4 " in first["command"] + " ", first
+
+
+@pytest.mark.timing
 def test_without_samples_advice_names_regions_and_sites():
     folder = record(build("whatif.c"), "stages", options=("--no-sample",))
     assert ask("report", folder)["functions"] == []

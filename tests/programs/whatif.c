@@ -89,5 +89,32 @@ static void own_limit(void) {
   burn(100);
 }
 
-MAIN(CASE(forgotten_for), CASE(own_limit), CASE(stages), CASE(unmatched), CASE(skewed), CASE(draws),
-     CASE(sleeps))
+__attribute__((noinline)) static double divide(double x) {
+  return 1 / (1 + 1 / (1 + 1 / (1 + 1 / (1 + x))));
+}
+
+static void loop_in_caller(void) {
+  double x = sink;
+  for (int i = 0; i < 10000000; i++) // @calling_loop
+    x = divide(x);
+  sink = (int)x;
+#pragma omp parallel for schedule(dynamic)
+  for (int i = 0; i < 1000; i++)
+    burn(0.2);
+}
+
+static void regions_in_turn(void) {
+  static double x[4000];
+  for (int step = 0; step < 5000; step++) {
+#pragma omp parallel for
+    for (int i = 0; i < 4000; i++)
+      x[i] = divide(x[i]);
+#pragma omp parallel for
+    for (int i = 0; i < 4000; i++)
+      x[i] += divide(i);
+  }
+  sink = (int)x[0];
+}
+
+MAIN(CASE(regions_in_turn), CASE(loop_in_caller), CASE(forgotten_for), CASE(own_limit),
+     CASE(stages), CASE(unmatched), CASE(skewed), CASE(draws), CASE(sleeps))

@@ -115,6 +115,7 @@ static void test_cpu_quota(void) {
   script->grant.quota_millicpus = 500;
   g_auto(Result) result = diagnose(script);
   g_assert_cmpfloat_with_epsilon(assert_finding(result, 0, "cpu-quota", 0.75)->gain, 4, 0.01);
+  g_assert_false(parspan_report_had_busy_machine(result.report));
 }
 
 static void test_other_programs_are_no_finding(void) {
@@ -122,6 +123,7 @@ static void test_other_programs_are_no_finding(void) {
   g_auto(Result) result = diagnose(script);
   g_assert_cmpuint(result.diagnosis->problems->len, ==, 0);
   assert_contains(result.diagnosis->verdict, "75% went on waiting for CPUs");
+  g_assert_true(parspan_report_had_busy_machine(result.report));
 }
 
 /* A thread that spins at a region's end yields its CPU, and may get it back long after. */

@@ -212,7 +212,7 @@ static void test_noise_floor(void) {
 
 static void locked(ParspanStudy *study, ParspanObservation *run, const double *x) {
   add_site(study, run, "tasks", x[0], 10 * x[0], 10, true);
-  run->locked_ns = 2 * x[0] * MS;
+  run->held_ns = run->locked_ns = 2 * x[0] * MS;
 }
 
 static void ever_more_locked(ParspanStudy *study, ParspanObservation *run, const double *x) {
@@ -272,7 +272,7 @@ static void test_cache_is_no_power(void) {
   assert_formula(&result, 0, "10.0 ms * n * (1 + 2 * miss)");
   assert_formula(&result, 1, "5.00 ms * n");
   assert_figures(&result, 10000 * (1 + 2 / (1 + 0.032 * 0.032)) + 5000, 2);
-  g_assert_cmpfloat_with_epsilon(result.outlook->memory_bytes / MIB, 1003, 1e-3);
+  g_assert_cmpfloat_with_epsilon(result.outlook->memory.ns / MIB, 1003, 1e-3);
 }
 
 static void computing(ParspanStudy *study, ParspanObservation *run, const double *x) {

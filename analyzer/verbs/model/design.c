@@ -189,11 +189,15 @@ void parspan_design_free(ParspanDesign *design) {
   g_free(design);
 }
 
+static char *describe_time(double ns) {
+  return ns > 0 ? g_strconcat(" in about ", PARSPAN_TIME((uint64_t)ns), NULL) : g_strdup("");
+}
+
 char *parspan_design_describe_cost(const ParspanDesign *design, const ParspanStudy *study) {
   uint32_t runs = design->takes->len * study->repeat;
-  if (design->cost_ns <= 0)
-    return g_strdup_printf("%u runs, where the full grid has %.0f", runs, design->grid_runs);
-  return g_strdup_printf("%u runs in about %s, where the full grid has %.0f in about %s", runs,
-                         PARSPAN_TIME((uint64_t)design->cost_ns), design->grid_runs,
-                         PARSPAN_TIME((uint64_t)design->grid_cost_ns));
+  g_autofree char *own = describe_time(design->cost_ns);
+  g_autofree char *grid = describe_time(design->grid_cost_ns);
+  return runs < design->grid_runs ? g_strdup_printf("%u runs%s, where the full grid has %.0f%s",
+                                                    runs, own, design->grid_runs, grid)
+                                  : g_strdup_printf("%u runs%s", runs, own);
 }

@@ -225,12 +225,17 @@ static void put_memory(ParspanItem *card, const ParspanModel *model,
   const ParspanMemory *memory = model->census.memory;
   const ParspanSetting *top = &parspan_study_largest(model->study)->take.at;
   parspan_put_count(
-      card, "memory_bytes", round(outlook->memory_bytes), .heading = memory ? "Memory" : NULL,
-      .shown = parspan_words(card, "%s MiB", RATIO(outlook->memory_bytes / MIB)),
+      card, "memory_bytes", round(outlook->memory.ns), .heading = memory ? "Memory" : NULL,
+      .shown = parspan_words(card, "%s MiB", RATIO(outlook->memory.ns / MIB)),
       .remark = parspan_words(
-          card, "with %.0f MiB of cache, miss is %.2f here and %.2f in the largest run",
+          card,
+          "%s to %s MiB. With %.0f MiB of cache, miss is %.2f here and %.2f in the largest run",
+          RATIO(outlook->memory.lower_ns / MIB),
+          parspan_figure_bound(outlook->memory.upper_ns / MIB).text,
           model->study->cache_bytes / MIB, parspan_memory_miss(memory, &outlook->at),
           parspan_memory_miss(memory, top)));
+  parspan_put_count(card, "memory_lower_bytes", round(outlook->memory.lower_ns));
+  parspan_put_count(card, "memory_upper_bytes", round(outlook->memory.upper_ns));
   put_miss(card, model, &outlook->at);
 }
 

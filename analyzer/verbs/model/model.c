@@ -121,7 +121,8 @@ static void add_limit(ParspanModel *model, ParspanQuantity quantity) {
   for (guint i = 0; i < runs->len; i++) {
     data[i].ns = measured_of(runs->pdata[i], quantity);
     data[i].noise_ns = LIMIT_NOISE_NS;
-    matters |= data[i].ns >= LEAST_LIMIT_NS;
+    const ParspanObservation *run = runs->pdata[i];
+    matters |= (quantity == PARSPAN_QUANTITY_LOCKED ? run->held_ns : data[i].ns) >= LEAST_LIMIT_NS;
   }
   ParspanEvidence evidence = evidence_of(model, data);
   if (matters)

@@ -82,7 +82,7 @@ typedef struct {
   const GArray *path; /* the span's branch that leads there */
   GArray *sites;      /* ParspanOutlookSite, by the greater of their two shares */
   char *verdict;
-  double memory_bytes; /* NaN if they are not known */
+  ParspanEstimate memory; /* in bytes; NaN if they are not known */
   bool has_next;
   ParspanSetting next; /* the run that would narrow the intervals most */
   double next_work_ns;

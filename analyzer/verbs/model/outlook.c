@@ -162,8 +162,8 @@ ParspanOutlook parspan_model_look(const ParspanModel *model, const ParspanSettin
   find_figures(model, &outlook);
   list_sites(model, &outlook);
   parspan_model_choose_next(model, &outlook);
-  outlook.memory_bytes =
-      model->census.resident ? parspan_fit_value(model->census.resident, at) : NAN;
+  outlook.memory = model->census.resident ? parspan_fit_estimate(model->census.resident, at)
+                                          : (ParspanEstimate){NAN, NAN, NAN};
   outlook.trend = outlook.least_parallelism > measured  ? PARSPAN_TREND_GROWS
                   : outlook.most_parallelism < measured ? PARSPAN_TREND_FALLS
                                                         : PARSPAN_TREND_UNCLEAR;

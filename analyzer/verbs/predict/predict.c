@@ -69,6 +69,7 @@ static void add_check(ParspanPrediction *prediction, const char *profile,
   uint64_t recorder_ns = shares_cpus ? 0 : MIN(report->totals.paused_ns / cores, spare_ns);
   ParspanCheckedRun check = {.profile = g_strdup(profile),
                              .cores = cores,
+                             .was_busy = parspan_report_had_busy_machine(report),
                              .shares_cpus = shares_cpus,
                              .measured_ns = report->elapsed_ns - recorder_ns,
                              .elapsed_ns = report->elapsed_ns,
@@ -135,10 +136,10 @@ static void finish_check(ParspanPrediction *prediction, ParspanCheckedRun *check
   bool is_elsewhere = prediction->report->outcome->machine != parspan_machine_default();
   if (!is_elsewhere && error > NOTABLE_ERROR &&
       error * (double)check->measured_ns > NOTABLE_ERROR_NS)
-    WARN(prediction,
-         "The prediction is off by %s for the run that %s recorded, so it is no better on other "
-         "numbers of cores.",
-         parspan_figure_percent(error).text, check->profile);
+    WARN(prediction, "The prediction is off by %s for the run that %s recorded%s.",
+         parspan_figure_percent(error).text, check->profile,
+         check->was_busy ? ". Other programs took that run's CPUs, which may be the whole cause"
+                         : ", so it is no better on other numbers of cores");
 }
 
 static double added_ns(const ParspanGrowth *growth) {

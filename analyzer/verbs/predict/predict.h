@@ -15,6 +15,7 @@ typedef struct {
   char *profile;
   uint32_t cores;
   bool shares_cpus; /* it had more threads than CPUs, and no prediction is for such a run */
+  bool was_busy;    /* other programs took its CPUs */
   uint64_t predicted_ns;
   uint64_t measured_ns; /* without the recorder */
   uint64_t elapsed_ns;
