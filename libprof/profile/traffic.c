@@ -112,6 +112,24 @@ static uint64_t estimate_bytes(const GArray *sights) {
   }
 }
 
+uint64_t parspan_traffic_size_stacks(const ParspanSamples *samples, const bool *covers) {
+  g_autoptr(GArray) sights = g_array_new(FALSE, FALSE, sizeof(Sight));
+  uint32_t count = 0;
+  GHashTableIter streams;
+  g_hash_table_iter_init(&streams, samples->by_stream);
+  for (GArray *stream; g_hash_table_iter_next(&streams, NULL, (void **)&stream);) {
+    for (guint i = 0; i < stream->len && sights->len < MOST_SIGHTS; i++) {
+      const ParspanSample *own = &g_array_index(stream, ParspanSample, i);
+      const uint32_t *pages = own->glimpse.pages;
+      for (uint32_t j = 0; covers[own->stack] && j < PARSPAN_GLIMPSED_PAGES && pages[j]; j++)
+        g_array_append_vals(sights, &(Sight){pages[j], count}, 1);
+      count += covers[own->stack] && pages[0];
+    }
+  }
+  g_array_sort(sights, parspan_ascending_u32);
+  return count < LEAST_SAMPLES ? 0 : estimate_bytes(sights);
+}
+
 static void size_up(const ParspanPart *part, const ParspanGraph *graph, const GArray *sights,
                     const Tally *tally, ParspanSiteTraffic *site) {
   g_autoptr(GArray) own = g_array_new(FALSE, FALSE, sizeof(Sight));

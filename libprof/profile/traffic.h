@@ -27,6 +27,9 @@ typedef struct {
 ParspanTraffic *parspan_traffic_new(const ParspanPart *part, const ParspanGraph *graph,
                                     const ParspanSites *sites);
 
+/* The working set of the samples whose stacks are in `covers`, or 0 if too few show theirs. */
+uint64_t parspan_traffic_size_stacks(const ParspanSamples *samples, const bool *covers);
+
 /* The share of a site's time that its traffic alone would take. */
 static inline double parspan_traffic_share(const ParspanTraffic *traffic, uint32_t site) {
   return MIN(traffic->sites[site].bytes_per_ns / traffic->bytes_per_ns, 1);

@@ -165,6 +165,21 @@ def test_a_library_that_does_more_than_its_name_says():
 
 
 @pytest.mark.timing
+def test_a_replay_cannot_overwrite_the_findings():
+    result, _ = loops(build("loop-overrun.c", "gcc"))
+    row = hottest(result, "fill")
+    assert "did not run in a child" in row["reason"]
+    assert (row["trips"]["least"], row["trips"]["most"]) == (1000, 1000)
+
+
+@pytest.mark.timing
+def test_page_faults_are_taken_from_the_samples():
+    row = hottest(kernels(["allocating"]), "streaming")
+    assert (row["limit"], row["fix"].split()[0]) == ("page-faults", "Allocate"), row
+    assert row["iteration"]["fault_share"] > 0.5 and row["gain"] > 1.5
+
+
+@pytest.mark.timing
 def test_refused_loops_keep_their_static_view():
     reasons = {"printing": "call", "atomic": "atomic", "sharing": "shared"}
     result = kernels(reasons, rounds=4)

@@ -59,6 +59,13 @@ static void streaming_fixed(long sweeps) {
       streaming(x + start, y + start, length * (BLOCK / SMALL));
 }
 
+static void allocating(long n) {
+  size_t size = n * sizeof *x;
+  double *fresh = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  streaming(fresh, y, n);
+  munmap(fresh, size);
+}
+
 KERNEL chasing(const Node *node, long n) {
   long total = 0;
   for (long i = 0; i < n; i++, node = node->next)
@@ -263,6 +270,7 @@ static void run(const char *name, long rounds) {
   if (strcmp(name, "streaming_fixed") == 0)
     streaming_fixed(2 * rounds);
   REPEAT("rows", 20000, rows(x + k * 7919 * ROW % BIG, y + k * 7919 * ROW % BIG, length / 2));
+  REPEAT("allocating", 4000, allocating(length));
   REPEAT("chasing", 1, chasing(&nodes[k], length * 100));
   REPEAT("division", 4000, division(x, y, scale, length));
   REPEAT("division_fixed", 4000, division_fixed(x, y, scale, length));

@@ -84,8 +84,14 @@ static void test_gains_are_of_fixes(void) {
       {{10, 1, 10, 10, 2, 0, 1, 0, 0, 5}, {0}, 10, 5, 2},
       {{10, 1, 10, 10, 0, 1.25, 1}, {0}, 10, 8, 4},
       {{10, 1, 10, 10, 0, 5, 1}, {0}, 10, 2, 2},
+      {{10, 1, 10, 10, 0, 5, 1}, {0}, 8, 1.6, 1.6},
+      {{10, 1, 10, 10, 0, 5, 1}, {0}, 12, 2, 2},
+      {{10, 1, 10, 10, 0, 5, 1}, {0}, 18.75, 1.5, 1.5},
       {{10, 2, 10, 10, 0, 0, 1}, {0}, 10, 5, 0},
       {{2, 2, 1, 1, 0, 0, 0.5}, {10, 10, 1, 1, 0, 0, 0.5}, 10, 10, 5},
+      {{2, 2, 1, 1, 0, 0, 0.5}, {10, 10, 1, 1, 0, 0, 0.5}, 20, 20, 10},
+      {{2, 2, 1, 1, 0, 0, 0.5}, {10, 10, 1, 1, 0, 0, 0.5}, 28, 28.0 / 9, 2.8},
+      {{2, 2, 1, 1, 0, 0, 0.5}, {10, 10, 1, 1, 0, 0, 0.5}, 4, 4, 0},
   };
   for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
     g_auto(ParspanLoop) loop =
@@ -98,6 +104,22 @@ static void test_gains_are_of_fixes(void) {
   }
 }
 
+static void test_accumulators_unroll_the_loop(void) {
+  static const Times times = {10, 6.25, 10, 10, 0, 8, 4};
+  static const struct {
+    ParspanLoopView view;
+    double gain;
+  } cases[] = {{{.branches = 1}, 2},
+               {{.branches = 1, .strides[PARSPAN_STRIDE_CONSTANT] = 1}, 1.6},
+               {{.branches = 1, .strides[PARSPAN_STRIDE_IRREGULAR] = 1}, 0},
+               {{.branches = 2}, 0}};
+  for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+    g_auto(ParspanLoop) loop = judge(findings_of(capture_of(times, times)), 10, cases[i].view);
+    g_assert_cmpfloat_with_epsilon(loop.gain, cases[i].gain, 1e-9);
+    g_assert_cmpint(loop.limit == PARSPAN_LIMIT_REDUCTION, ==, cases[i].gain > 0);
+  }
+}
+
 static void test_division_in_an_address_is_a_doubt(void) {
   static const Times times = {10, 10, 10, 10, 0, 0, 9};
   g_auto(ParspanLoop) loop =
@@ -106,13 +128,14 @@ static void test_division_in_an_address_is_a_doubt(void) {
   g_assert_true(loop.doubt && !loop.fix);
 }
 
-static void test_fix_of_short_uneven_entries_is_a_doubt(void) {
+static void test_uneven_entries_pay_for_their_exit(void) {
   static const Times times = {1, 0.4, 1, 1, 0, 0.5, 0.3};
   ParspanFindings findings = findings_of(capture_of(times, times));
   findings.entries = ITERATIONS / 100;
   findings.least_trips = 10;
   g_auto(ParspanLoop) loop = judge(findings, 1, (ParspanLoopView){0});
-  g_assert_true(loop.fix && loop.doubt && strstr(loop.doubt, "gain much less"));
+  g_assert_cmpfloat_with_epsilon(loop.gain, 1 / (0.5 + 10.0 / 100), 1e-9);
+  g_assert_true(loop.doubt && strstr(loop.doubt, "may gain less"));
 }
 
 static void test_shared_core_does_not_hide_a_gain(void) {
@@ -206,15 +229,39 @@ static void test_mispredictions_explain_only_so_much(void) {
 }
 
 static void test_page_faults(void) {
-  ParspanFindings findings = findings_of(capture_of(warm, warm));
-  findings.captures[0].fresh_pages = 2;
-  g_auto(ParspanLoop) loop = judge(findings, 12, (ParspanLoopView){0});
-  g_assert_cmpint(loop.limit, ==, PARSPAN_LIMIT_FAULTS);
-  g_assert_cmpfloat_with_epsilon(loop.gain, 6, 1e-9);
-  g_assert_null(loop.doubt);
-  g_auto(ParspanLoop) milder = judge(findings, 3.5, (ParspanLoopView){0});
-  g_assert_cmpint(milder.limit, ==, PARSPAN_LIMIT_FAULTS);
-  g_assert_nonnull(milder.doubt);
+  static const Times times = {10, 1, 10, 10, 2, 0, 1, 0, 0, 5};
+  static const struct {
+    double fault_share;
+    double churn;
+    ParspanLoopLimit limit;
+    double gain;
+  } cases[] = {{0.75, 1, PARSPAN_LIMIT_FAULTS, 4},
+               {0.75, 2.0 / 3, PARSPAN_LIMIT_FAULTS, 2},
+               {0.75, 0.4, PARSPAN_LIMIT_FAULTS, 0},
+               {0.25, 1, PARSPAN_LIMIT_DIVISION, 1.6}};
+  ParspanFindings findings = findings_of(capture_of(times, times));
+  for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+    g_auto(ParspanLoop) loop = {.sampled_ns = UINT64_C(10) * ITERATIONS,
+                                .fault_share = cases[i].fault_share,
+                                .churn = cases[i].churn};
+    parspan_loop_take_findings(&loop, &findings, LEAST_SPEED_TEST);
+    parspan_loop_judge(&loop);
+    g_assert_cmpint(loop.limit, ==, cases[i].limit);
+    g_assert_cmpfloat_with_epsilon(loop.gain, cases[i].gain, 1e-9);
+  }
+}
+
+static void test_a_chain_hides_data_from_memory(void) {
+  ParspanFindings findings = findings_of(
+      capture_of((Times){10, 1, 10, 10, 0, 2.5, 1}, (Times){10, 7.5, 10, 10, 0, 7.5, 1}));
+  for (uint64_t bytes = 1 << 20; bytes <= 1 << 30; bytes <<= 10) {
+    g_auto(ParspanLoop) loop = {
+        .share.hits = 100, .sampled_ns = UINT64_C(10) * ITERATIONS, .working_set_bytes = bytes};
+    parspan_loop_take_findings(&loop, &findings, LEAST_SPEED_TEST);
+    parspan_loop_judge(&loop);
+    g_assert_cmpfloat_with_epsilon(loop.gain, bytes == 1 << 20 ? 4 : 2, 1e-9);
+    g_assert_cmpint(loop.doubt != NULL, ==, bytes > 1 << 20);
+  }
 }
 
 static void test_first_entry_hardly_counts(void) {
@@ -258,10 +305,13 @@ int main(int argc, char **argv) {
                   test_what_the_cached_variant_removed);
   g_test_add_func("/loop-verdict/mispredictions-explain-only-so-much",
                   test_mispredictions_explain_only_so_much);
-  g_test_add_func("/loop-verdict/fix-of-short-uneven-entries-is-a-doubt",
-                  test_fix_of_short_uneven_entries_is_a_doubt);
+  g_test_add_func("/loop-verdict/uneven-entries-pay-for-their-exit",
+                  test_uneven_entries_pay_for_their_exit);
+  g_test_add_func("/loop-verdict/accumulators-unroll-the-loop", test_accumulators_unroll_the_loop);
   g_test_add_func("/loop-verdict/page-faults", test_page_faults);
   g_test_add_func("/loop-verdict/first-entry-hardly-counts", test_first_entry_hardly_counts);
+  g_test_add_func("/loop-verdict/a-chain-hides-data-from-memory",
+                  test_a_chain_hides_data_from_memory);
   g_test_add_func("/loop-verdict/failures", test_failures);
   return g_test_run();
 }

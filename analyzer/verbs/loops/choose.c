@@ -4,6 +4,8 @@
 #include "code/variants/rewrite.h"
 #include "format/arch.h"
 #include "profile/error.h"
+#include "profile/makeup.h"
+#include "profile/traffic.h"
 #include "verbs/loops/survey.h"
 
 #include <string.h>
@@ -14,6 +16,7 @@
 #define LEAST_SAMPLES 3
 /* Of a loop's time with all that it calls. */
 #define MOST_ELSEWHERE 0.2
+#define MOST_FAULT_SHARE 0.99
 
 static uint32_t append_bytes(GByteArray *file, const void *bytes, size_t size) {
   static const uint8_t padding[sizeof(uint64_t)];
@@ -92,10 +95,25 @@ static void take_names(ParspanLoop *loop, const GArray *names) {
   loop->line = place->line;
 }
 
+static bool is_fault(const ParspanReport *report, uint32_t stack) {
+  return g_array_index(report->part->samples->stacks, ParspanStack, stack).mode ==
+         PARSPAN_MODE_FAULT;
+}
+
+static double find_fault_share(const ParspanLoop *loop, const ParspanReport *report) {
+  g_autofree uint32_t *keys = g_new(uint32_t, report->part->samples->stacks->len);
+  for (guint i = 0; i < report->part->samples->stacks->len; i++)
+    keys[i] = loop->covers[i] && is_fault(report, i);
+  g_autofree ParspanShare *shares = parspan_trial_share(report->outcome->trial, keys, 2);
+  return MIN(shares[true].work_ns / MAX(loop->share.work_ns, 1), MOST_FAULT_SHARE);
+}
+
 /* A folded profile has only those samples that its graph kept. */
 static uint64_t sum_samples(const ParspanLoop *loop, const ParspanReport *report) {
   if (report->part->is_folded)
-    return parspan_report_has_phase(report) ? 0 : (uint64_t)loop->share.work_ns;
+    return parspan_report_has_phase(report)
+               ? 0
+               : (uint64_t)(loop->share.work_ns * (1 - loop->fault_share));
   uint64_t sum_ns = 0;
   GHashTableIter streams;
   g_hash_table_iter_init(&streams, report->part->samples->by_stream);
@@ -103,7 +121,8 @@ static uint64_t sum_samples(const ParspanLoop *loop, const ParspanReport *report
     const GArray *samples = value;
     for (guint i = 0; i < samples->len; i++) {
       const ParspanSample *sample = &g_array_index(samples, ParspanSample, i);
-      sum_ns += loop->covers[sample->stack] ? sample->weight_ns : 0;
+      sum_ns +=
+          loop->covers[sample->stack] && !is_fault(report, sample->stack) ? sample->weight_ns : 0;
     }
   }
   return sum_ns;
@@ -165,7 +184,7 @@ static void add_loop(ParspanLoops *loops, const ParspanSurvey *survey, uint32_t 
   ParspanLoop loop = {.module = found->module->path,
                       .offset = found->cycle->head,
                       .share = share,
-                      .covers = g_new(bool, survey->samples->stacks->len),
+                      .covers = g_new0(bool, survey->samples->stacks->len),
                       .callees = name_callees(found->module, body),
                       .view = body->view};
   take_names(&loop, names);
@@ -175,6 +194,10 @@ static void add_loop(ParspanLoops *loops, const ParspanSurvey *survey, uint32_t 
                         parspan_debug_info_find_start(found->module->info, loop.offset));
   for (guint i = 0; i < survey->samples->stacks->len; i++)
     loop.covers[i] = survey->key_of_stack[i] == key;
+  loop.fault_share = find_fault_share(&loop, loops->report);
+  loop.is_by_timer = survey->samples->by_timer;
+  loop.churn = parspan_part_churn(loops->report->part);
+  loop.working_set_bytes = parspan_traffic_size_stacks(survey->samples, loop.covers);
   loop.sampled_ns = loops->report->complete ? sum_samples(&loop, loops->report) : 0;
   loop.refusal = body->refusal ? body->refusal : check_samples(loops, survey, key, body);
   if (!loop.refusal)

@@ -110,22 +110,25 @@ static void put_variants(ParspanItem *card, const ParspanLoop *loop) {
                      .not_in = PARSPAN_IN_PAGE);
 }
 
-static char *describe_iterations(const ParspanTrips *trips, const ParspanLoopTiming *timing) {
+static char *describe_iterations(const ParspanTrips *trips, double program_ns, double replay_ns) {
   GString *text = g_string_new(RATIO(trips->mean));
   if (trips->least != trips->most)
     g_string_append_printf(text, " on average (%s to %s)", COUNT(trips->least), COUNT(trips->most));
   if (trips->entries > 1)
     g_string_append_printf(text, " in each of about %s entries", COUNT(trips->entries));
-  if (timing->program_ns > 0)
-    g_string_append_printf(text, "; %s ns each, and %s ns in the replays",
-                           RATIO(timing->program_ns), RATIO(timing->replay_ns));
+  if (program_ns > 0)
+    g_string_append_printf(text, "; %s ns each, and %s ns in the replays", RATIO(program_ns),
+                           RATIO(replay_ns));
   return g_string_free(text, FALSE);
 }
 
-static void put_iterations(ParspanItem *card, const ParspanTrips *trips,
-                           const ParspanLoopTiming *timing) {
+static void put_iterations(ParspanItem *card, const ParspanLoop *loop) {
+  const ParspanTrips *trips = &loop->trips;
+  const ParspanLoopTiming *timing = &loop->timing;
+  double program_ns = timing->program_ns / (1 - loop->fault_share);
   if (trips->entries)
-    parspan_put_text(card, NULL, parspan_keep(card, describe_iterations(trips, timing)),
+    parspan_put_text(card, NULL,
+                     parspan_keep(card, describe_iterations(trips, program_ns, timing->replay_ns)),
                      .heading = "Iterations");
   ParspanItem *counts = parspan_put_object(card, "trips");
   parspan_put_count(counts, "entries", parspan_unless_zero(trips->entries));
@@ -135,7 +138,8 @@ static void put_iterations(ParspanItem *card, const ParspanTrips *trips,
   parspan_put_count(counts, "most", parspan_unless_zero(trips->most));
   ParspanItem *one = parspan_put_object(card, "iteration");
   parspan_put_count(one, "captures", timing->captures);
-  parspan_put_ratio(one, "program_ns", parspan_unless_zero(timing->program_ns));
+  parspan_put_ratio(one, "program_ns", parspan_unless_zero(program_ns));
+  parspan_put_share(one, "fault_share", loop->fault_share);
   parspan_put_ratio(one, "replay_ns", parspan_known_if(timing->captures, timing->replay_ns));
   parspan_put_ratio(one, "warm_ns", parspan_known_if(timing->captures, timing->warm_ns));
   parspan_put_ratio(one, "cold_ns", parspan_known_if(timing->captures, timing->cold_ns));
@@ -206,11 +210,12 @@ static void put_card(ParspanItem *cards, const ParspanLoops *loops, const Parspa
   parspan_put_time(card, "work_ns", floor(loop->share.work_ns));
   parspan_put_time(card, "critical_ns", floor(loop->share.critical_ns));
   parspan_put_count(card, "samples", loop->share.hits);
+  parspan_put_count(card, "working_set_bytes", parspan_unless_zero(loop->working_set_bytes));
   put_verdict(card, loop);
   put_gain(card, loops, loop);
   put_cores(card, loops, loop);
   put_variants(card, loop);
-  put_iterations(card, &loop->trips, &loop->timing);
+  put_iterations(card, loop);
   ParspanItem *code = parspan_put_object(card, "static");
   put_code(code, &loop->view);
   put_callees(code, loop->callees);

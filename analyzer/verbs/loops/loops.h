@@ -46,7 +46,7 @@ typedef struct {
 /* Times are for one iteration. */
 typedef struct {
   uint32_t captures; /* that were timed */
-  double program_ns; /* by the profile's samples; 0: not known */
+  double program_ns; /* by the profile's samples, without page faults; 0: not known */
   double replay_ns;  /* of the reference, in the mix of cache states that is nearest to that */
   double warm_ns;
   double cold_ns;
@@ -55,10 +55,10 @@ typedef struct {
   bool is_crowded;    /* the replays shared their core with another hardware thread */
   bool is_cached;     /* its data fit the first-level cache, and were there */
   bool is_carried;    /* most iterations load what the one before stored, at no fixed address */
-  double fresh_pages; /* that it touches first */
   ParspanFate fates[PARSPAN_N_VARIANTS];
   /* Its time over the reference's, or over that of `decided` if there is one. */
   double saturations[PARSPAN_N_VARIANTS];
+  double cold_saturations[PARSPAN_N_VARIANTS]; /* the same with cold data alone */
 } ParspanLoopTiming;
 
 typedef struct {
@@ -68,9 +68,13 @@ typedef struct {
   const char *module;
   uint64_t offset; /* of its head */
   ParspanShare share;
-  uint64_t sampled_ns; /* in the whole run, whatever the phase */
-  bool *covers;        /* by stack */
-  GPtrArray *callees;  /* their names */
+  uint64_t sampled_ns; /* in the whole run, whatever the phase, and without page faults */
+  double fault_share;  /* of its work */
+  bool is_by_timer;    /* its samples are, and so may have the faults of earlier code */
+  double churn; /* the share of the program's faults that are of memory which it had given back */
+  uint64_t working_set_bytes; /* of all its entries; 0: not known */
+  bool *covers;               /* by stack */
+  GPtrArray *callees;         /* their names */
   ParspanLoopView view;
   ParspanTrips trips;
   ParspanLoopTiming timing;
@@ -120,9 +124,21 @@ void parspan_loop_take_findings(ParspanLoop *loop, const ParspanFindings *findin
 /* verdict.c: from those and the view, sets everything from the verdict to the gain. */
 void parspan_loop_judge(ParspanLoop *loop);
 void parspan_loop_clear(ParspanLoop *loop);
+/* gain.c: how many times as fast the loop would be in the program. */
+double parspan_loop_gain_without(const ParspanLoop *loop, ParspanVariant variant);
+double parspan_loop_gain_without_faults(const ParspanLoop *loop);
+/* The share of the replay's time that four accumulators would leave. */
+double parspan_loop_find_unchained_share(const ParspanLoop *loop);
+/* From the limit and the bound, sets the fix and its gain. Returns a doubt about that, or NULL. */
+const char *parspan_loop_choose_fix(ParspanLoop *loop);
 
 static inline bool parspan_loop_has(const ParspanLoop *loop, ParspanVariant variant) {
   return loop->timing.fates[variant] == PARSPAN_FATE_TIMED;
+}
+
+/* Whether cache misses make it half as slow again. */
+static inline bool parspan_loop_is_missing(const ParspanLoop *loop) {
+  return loop->timing.replay_ns >= 1.5 * loop->timing.warm_ns;
 }
 
 const char *parspan_loop_verdict_name(ParspanLoopVerdict verdict);

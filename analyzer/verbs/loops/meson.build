@@ -16,6 +16,7 @@ loops_verb = files('command.c')
 loops_sources = files(
   'choose.c',
   'document.c',
+  'gain.c',
   'input.c',
   'loops.c',
   'survey.c',

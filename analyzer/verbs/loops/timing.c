@@ -58,7 +58,6 @@ typedef struct {
   double weight;
   double trips;
   double cut_trips;
-  double fresh_pages;
   double speed_tests;
   double lines;
   double carried;
@@ -97,7 +96,6 @@ static Sums sum_captures(const Captures *captures, ParspanVariant wanted) {
     sums.speed_tests += weight * (double)capture->speed_test;
     sums.lines += weight * capture->lines;
     sums.carried += weight * capture->carried;
-    sums.fresh_pages += weight * capture->fresh_pages;
     sums.cut_trips += capture->is_cut ? weight * (double)capture->trips : 0;
     for (size_t state = 0; state < PARSPAN_N_CACHE_STATES; state++) {
       sums.own_ps[state] += weight * (double)capture->time_ps[state][variant];
@@ -143,6 +141,8 @@ static void take_variant(ParspanLoopTiming *timing, const Captures *captures,
   timing->fates[variant] =
       is_known ? PARSPAN_FATE_TIMED : find_failure(captures->findings, variant);
   timing->saturations[variant] = is_known ? mix(sums.own_ps, timing->cold_share) / reference_ps : 0;
+  timing->cold_saturations[variant] =
+      is_known ? mix(sums.own_ps, 1) / MAX(mix(sums.reference_ps, 1), 1) : 0;
 }
 
 /* Where noise could explain the difference, cache misses are believed only if they would make the
@@ -196,7 +196,6 @@ void parspan_loop_take_findings(ParspanLoop *loop, const ParspanFindings *findin
   timing->program_ns = parspan_ratio(loop->sampled_ns, findings->iterations);
   timing->warm_ns = reference.reference_ps[PARSPAN_CACHE_WARM] / reference.trips / 1000;
   timing->cold_ns = reference.reference_ps[PARSPAN_CACHE_COLD] / reference.trips / 1000;
-  timing->fresh_pages = reference.fresh_pages / reference.trips;
   timing->is_crowded = parspan_speed_test_is_crowded(
       (uint64_t)(reference.speed_tests / reference.weight), least_speed_test);
   choose_mix(timing, &captures, reference.cut_trips > reference.trips / 2);

@@ -3,23 +3,19 @@
 
 #define SATURATED 0.7 /* a stream that alone takes this much of the time is a limit */
 #define RELIEVED 0.75 /* a removal that leaves at most this much has removed one */
+#define EASED 0.85
 #define CHAINED 0.5
+#define FAULTING (1.0 / 3)
 #define CLEAR_LEAD 0.15
-#define OPAQUE 0.8  /* when the kept instructions take this much, no variant can tell anything */
-#define MISSING 1.5 /* cold data take this many times as long as warm */
+#define OPAQUE 0.8 /* when the kept instructions take this much, no variant can tell anything */
 #define UNFAITHFUL 2.0
 #define UNRELATED 4.0
-#define DEAREST_FAULT_NS 50000
 #define DEAREST_FORWARD_NS 5 /* from a store to a load of the same place */
 #define DEAREST_GATHER_NS 10 /* that finds its lines and their pages at hand */
 #define DEAREST_MISPREDICTION_NS 20
-#define LEAST_SATURATION 0.01
 #define FEW_TRIPS 16
 #define SHORT_ENTRY_NS 50
-#define SHORT_FIXED_ENTRY_NS 200
 #define FEW_SAMPLES 20
-#define ACCUMULATORS 4
-#define LEAST_GAIN 1.1
 
 #define NO_VARIANT PARSPAN_VARIANT_REFERENCE
 
@@ -110,18 +106,8 @@ static bool is_slower_in_program(const ParspanLoopTiming *timing) {
   return timing->program_ns > UNFAITHFUL * timing->replay_ns;
 }
 
-/* It is slower in the program than even the cold replays, by no more than its faults could take. */
-static bool is_faulting(const ParspanLoopTiming *timing) {
-  return timing->program_ns > MISSING * timing->replay_ns &&
-         timing->program_ns < DEAREST_FAULT_NS * timing->fresh_pages;
-}
-
 static bool is_unrelated(const ParspanLoopTiming *timing) {
   return timing->program_ns > UNRELATED * timing->replay_ns;
-}
-
-static bool is_missing(const ParspanLoopTiming *timing) {
-  return timing->replay_ns >= MISSING * timing->warm_ns;
 }
 
 /* An exit on data is hard to predict only if it comes soon, and not always at the same time. */
@@ -141,7 +127,7 @@ static bool is_mispredicting(const ParspanLoop *loop) {
 /* The variants all keep what takes the time, so only the view and the cache states can tell. */
 static ParspanLoopLimit decide_opaque(const ParspanLoop *loop) {
   const ParspanLoopView *view = &loop->view;
-  if (view->kept_loads && is_missing(&loop->timing))
+  if (view->kept_loads && parspan_loop_is_missing(loop))
     return PARSPAN_LIMIT_MISSES;
   if (view->kept_calls)
     return PARSPAN_LIMIT_CALLS;
@@ -156,7 +142,7 @@ static bool is_forwarding(const ParspanLoop *loop) {
   double stream_ns = timing->replay_ns * saturation(loop, PARSPAN_VARIANT_MEMORY);
   return timing->is_carried && relieves(loop, PARSPAN_VARIANT_CACHED) &&
          (timing->is_cached ||
-          (!is_missing(timing) && stream_ns <= DEAREST_FORWARD_NS * loop->view.stores));
+          (!parspan_loop_is_missing(loop) && stream_ns <= DEAREST_FORWARD_NS * loop->view.stores));
 }
 
 /* Even a few lines evict each other, if they are a power of two apart. */
@@ -168,7 +154,7 @@ static ParspanLoopLimit decide_accesses(const ParspanLoop *loop) {
   if (!relieves(loop, PARSPAN_VARIANT_CACHED))
     return PARSPAN_LIMIT_ACCESSES;
   double stream_ns = loop->timing.replay_ns * saturation(loop, PARSPAN_VARIANT_MEMORY);
-  if (stream_ns <= DEAREST_GATHER_NS * loop->view.gathers && !is_missing(&loop->timing))
+  if (stream_ns <= DEAREST_GATHER_NS * loop->view.gathers && !parspan_loop_is_missing(loop))
     return PARSPAN_LIMIT_GATHERS;
   return may_miss(loop) ? PARSPAN_LIMIT_MISSES : PARSPAN_LIMIT_ACCESSES;
 }
@@ -193,13 +179,20 @@ static bool is_calling(const ParspanLoop *loop) {
                saturation(loop, PARSPAN_VARIANT_NO_CALLS));
 }
 
+/* Without its chain, a short loop is held back by its own branch. */
+static bool is_chained(const ParspanLoop *loop) {
+  return parspan_loop_has(loop, PARSPAN_VARIANT_NO_REDUCTION) &&
+         saturation(loop, PARSPAN_VARIANT_NO_REDUCTION) <= EASED &&
+         parspan_loop_find_unchained_share(loop) <= RELIEVED;
+}
+
 static ParspanLoopLimit decide(const ParspanLoop *loop) {
   double control = saturation(loop, PARSPAN_VARIANT_CONTROL);
   const ParspanLoopTiming *timing = &loop->timing;
+  if (loop->fault_share >= FAULTING)
+    return PARSPAN_LIMIT_FAULTS;
   if (is_mispredicting(loop))
     return PARSPAN_LIMIT_BRANCHES;
-  if (is_faulting(timing))
-    return PARSPAN_LIMIT_FAULTS;
   if (loop->view.is_chasing && !loop->view.kept_divisions &&
       (control >= SATURATED || (control >= CHAINED && relieves(loop, PARSPAN_VARIANT_CACHED))))
     return PARSPAN_LIMIT_CHASING;
@@ -214,7 +207,7 @@ static ParspanLoopLimit decide(const ParspanLoop *loop) {
     return PARSPAN_LIMIT_CALLS;
   if (relieves(loop, PARSPAN_VARIANT_NO_DIVISION))
     return PARSPAN_LIMIT_DIVISION;
-  if (relieves(loop, PARSPAN_VARIANT_NO_REDUCTION))
+  if (is_chained(loop))
     return PARSPAN_LIMIT_REDUCTION;
   if (control >= OPAQUE)
     return decide_opaque(loop);
@@ -231,21 +224,10 @@ static const char *explain_unknown(const ParspanLoop *loop) {
   return "a variant that the verdict needs gave no figure";
 }
 
-/* Time that the replays do not show is taken to stay. */
-static double gain_at(const ParspanLoopTiming *timing, double share) {
-  double explained = is_slower_in_program(timing) ? timing->replay_ns / timing->program_ns : 1;
-  return 1 / (1 - explained * (1 - CLAMP(share, LEAST_SATURATION, 1)));
-}
-
-/* With cache misses it goes: a replay ends before the lines that it wrote go back to memory. */
-static double gain_in_cache(const ParspanLoopTiming *timing, double share) {
-  return MAX(timing->program_ns / timing->replay_ns, 1) / MAX(share, LEAST_SATURATION);
-}
-
 static double find_bound(const ParspanLoop *loop) {
   ParspanVariant ideal = limits[loop->limit].ideal;
   if (loop->limit == PARSPAN_LIMIT_FAULTS)
-    return loop->timing.program_ns / loop->timing.replay_ns;
+    return parspan_loop_gain_without_faults(loop);
   if (loop->verdict == PARSPAN_LOOP_BALANCED)
     ideal = saturation(loop, PARSPAN_VARIANT_MEMORY) > saturation(loop, PARSPAN_VARIANT_ARITHMETIC)
                 ? PARSPAN_VARIANT_MEMORY
@@ -253,50 +235,24 @@ static double find_bound(const ParspanLoop *loop) {
   if (ideal == NO_VARIANT || !parspan_loop_has(loop, ideal) ||
       (ideal > PARSPAN_VARIANT_ARITHMETIC && !relieves(loop, ideal)))
     return 0;
-  return (loop->limit == PARSPAN_LIMIT_MISSES ? gain_in_cache : gain_at)(&loop->timing,
-                                                                         saturation(loop, ideal));
+  return parspan_loop_gain_without(loop, ideal);
 }
 
-typedef struct {
-  const char *text;
-  double gain;
-} Fix;
-
-/* Most variants are no program's code, and give only a bound. These times are of code that a
- * compiler would make from the changed source. */
-static Fix find_fix(const ParspanLoop *loop) {
-  const ParspanLoopTiming *timing = &loop->timing;
-  switch (loop->limit) {
-  case PARSPAN_LIMIT_FAULTS:
-    return (Fix){"Allocate its memory once, and use it again.", loop->bound};
-  case PARSPAN_LIMIT_SUBNORMALS:
-    return (Fix){"Flush subnormal numbers to zero in every thread.", loop->bound};
-  case PARSPAN_LIMIT_MISSES:
-    return (Fix){"Run it in blocks with the code that last used its data, so that they are still "
-                 "in the cache.",
-                 is_missing(timing) ? gain_in_cache(timing, timing->warm_ns / timing->replay_ns)
-                                    : 0};
-  case PARSPAN_LIMIT_DIVISION:
-    return (Fix){"Where a divisor is used again, compute its reciprocal once and multiply by that.",
-                 parspan_loop_has(loop, PARSPAN_VARIANT_RECIPROCAL)
-                     ? gain_at(timing, saturation(loop, PARSPAN_VARIANT_RECIPROCAL))
-                     : 0};
-  case PARSPAN_LIMIT_REDUCTION:
-    return (Fix){
-        "Keep four accumulators, or work on four independent chains at once.",
-        gain_at(timing, MAX(saturation(loop, PARSPAN_VARIANT_NO_REDUCTION), 1.0 / ACCUMULATORS))};
-  default:
-    return (Fix){0};
-  }
+static char *doubt_samples(const ParspanLoop *loop) {
+  return loop->share.hits < FEW_SAMPLES
+             ? g_strdup(
+                   "It has few samples, so its time in the program is rough. Give a larger input.")
+             : NULL;
 }
 
-static char *find_doubt(const ParspanLoop *loop) {
+static char *find_doubt(const ParspanLoop *loop, const char *of_fix) {
   const ParspanLoopTiming *timing = &loop->timing;
+  if (loop->limit == PARSPAN_LIMIT_FAULTS && loop->is_by_timer)
+    return g_strdup(
+        "The timer charges page faults to the next sample, so these may be from code that runs "
+        "shortly before it. `parspan doctor` says if perf_event can sample here.");
   if (loop->limit == PARSPAN_LIMIT_FAULTS)
-    return is_slower_in_program(timing)
-               ? NULL
-               : g_strdup("It is under twice as slow in the program as with its pages in place, "
-                          "which the machine's other work could cause too.");
+    return doubt_samples(loop);
   if (timing->program_ns <= 0)
     return g_strdup("The profile does not cover the run, so the replays could not be checked "
                     "against the program, and which caches hold the data is a guess.");
@@ -314,26 +270,21 @@ static char *find_doubt(const ParspanLoop *loop) {
   if (loop->trips.mean * timing->warm_ns < SHORT_ENTRY_NS)
     return g_strdup("An entry is so short that it overlaps with the code around it, which a "
                     "replay leaves out.");
-  if (loop->fix && loop->verdict != PARSPAN_LOOP_MEMORY && loop->trips.least < loop->trips.most &&
-      loop->trips.mean * timing->warm_ns / loop->gain < SHORT_FIXED_ENTRY_NS)
-    return g_strdup("Its entries are short and differ in length, so the fix may gain much less: a "
-                    "replay learns where its entry ends, and has all its data cached.");
+  if (of_fix)
+    return g_strdup(of_fix);
   if (timing->is_carried && loop->limit == PARSPAN_LIMIT_MISSES)
     return g_strdup("Each iteration also loads what the one before stored, and the gain includes "
                     "the end of that wait.");
   if (loop->limit == PARSPAN_LIMIT_DIVISION && !relieves(loop, PARSPAN_VARIANT_NO_DIVISION))
     return g_strdup(
         "Its addresses depend on the division, so no variant could be timed without it.");
-  if (is_missing(timing) && loop->view.branches_on_data)
+  if (parspan_loop_is_missing(loop) && loop->view.branches_on_data)
     return g_strdup("Replays teach the processor the loop's branches, so mispredictions in the "
                     "program may have been taken for cache misses.");
   if (timing->is_mix_unsure)
     return g_strdup("It is somewhat slower in the program than with warm data, which may be from "
                     "cache misses or from the machine's other work.");
-  return loop->share.hits < FEW_SAMPLES
-             ? g_strdup(
-                   "It has few samples, so its time in the program is rough. Give a larger input.")
-             : NULL;
+  return doubt_samples(loop);
 }
 
 static char *give_evidence(const ParspanLoop *loop) {
@@ -348,9 +299,8 @@ static char *give_evidence(const ParspanLoop *loop) {
       [PARSPAN_VARIANT_NO_CALLS] = "without the calls",
       [PARSPAN_VARIANT_DECIDED] = "with its decisions and indices known beforehand"};
   if (loop->limit == PARSPAN_LIMIT_FAULTS)
-    return g_strdup_printf("%s. With them in place, it takes %s of its time.",
-                           limits[loop->limit].finding,
-                           parspan_figure_percent(1 / loop->bound).text);
+    return g_strdup_printf("%s. That is %s of its time.", limits[loop->limit].finding,
+                           parspan_figure_percent(loop->fault_share).text);
   GString *text = g_string_new(limits[loop->limit].finding);
   bool is_opaque =
       loop->limit == PARSPAN_LIMIT_CHASING || saturation(loop, PARSPAN_VARIANT_CONTROL) >= OPAQUE;
@@ -399,13 +349,8 @@ void parspan_loop_judge(ParspanLoop *loop) {
     return;
   }
   loop->bound = find_bound(loop);
-  Fix fix = find_fix(loop);
-  if (fix.gain >= LEAST_GAIN) {
-    loop->fix = fix.text;
-    loop->gain = fix.gain;
-    loop->bound = MAX(loop->bound, fix.gain);
-  }
-  loop->doubt = find_doubt(loop);
+  const char *doubt_of_fix = parspan_loop_choose_fix(loop);
+  loop->doubt = find_doubt(loop, doubt_of_fix);
   loop->evidence = give_evidence(loop);
   loop->advice = g_strconcat(limits[loop->limit].advice, advise_from_view(loop),
                              loop->trips.mean < FEW_TRIPS

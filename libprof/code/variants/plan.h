@@ -120,12 +120,11 @@ static inline bool parspan_speed_test_is_crowded(uint64_t counts, uint64_t least
 typedef struct {
   uint64_t position; /* the loop's iterations before it */
   uint64_t trips;
-  uint64_t speed_test;  /* the quickest one's counts, for the variant that was least lucky */
-  uint32_t lines;       /* that it touches; one that is read and written counts twice */
-  uint32_t carried;     /* the trips that load what the one before stored, at no fixed address */
-  uint32_t fresh_pages; /* that the program had yet to touch */
-  uint8_t is_middle;    /* of an entry, and not its start */
-  uint8_t is_cut;       /* the replays stopped before the loop's end */
+  uint64_t speed_test; /* the quickest one's counts, for the variant that was least lucky */
+  uint32_t lines;      /* that it touches; one that is read and written counts twice */
+  uint32_t carried;    /* the trips that load what the one before stored, at no fixed address */
+  uint8_t is_middle;   /* of an entry, and not its start */
+  uint8_t is_cut;      /* the replays stopped before the loop's end */
   uint32_t fates[PARSPAN_N_VARIANTS];
   uint64_t time_ps[PARSPAN_N_CACHE_STATES][PARSPAN_N_VARIANTS];
 } ParspanCapture;

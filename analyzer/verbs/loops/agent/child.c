@@ -35,7 +35,7 @@ typedef struct {
 } Errand;
 
 static sigjmp_buf recovery;
-static struct { uintptr_t start, end; } shared[MOST_SHARED];
+static struct { uintptr_t start, end; } shared[MOST_SHARED], plan;
 static size_t n_shared;
 
 /* A line is "START-END rwxs ...". The plan's own mapping takes the findings. */
@@ -43,7 +43,12 @@ static bool seal_if_shared(const char *line, uintptr_t own) {
   char *rest;
   uintptr_t start = strtoull(line, &rest, 16);
   uintptr_t end = strtoull(rest + 1, &rest, 16);
-  if (rest[2] != 'w' || rest[4] != 's' || (start <= own && own < end))
+  if (start <= own && own < end) {
+    plan.start = start;
+    plan.end = end;
+    return true;
+  }
+  if (rest[2] != 'w' || rest[4] != 's')
     return true;
   if (n_shared < MOST_SHARED) {
     shared[n_shared].start = start;
@@ -130,7 +135,6 @@ static bool forbid_system_calls(void) {
   static struct sock_filter filter[] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
       ALLOW(clock_gettime),
-      ALLOW(mincore),
       ALLOW(mprotect),
       ALLOW(setitimer),
       ALLOW(mmap),
@@ -139,6 +143,22 @@ static bool forbid_system_calls(void) {
   return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
          syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW,
                  &(struct sock_fprog){sizeof filter / sizeof *filter, filter}) == 0;
+}
+
+/* A replay may write beyond the program's arrays, so the plan is read-only until all have ended. */
+static void replay_apart(const Errand *errand) {
+  ParspanCapture capture = *errand->capture;
+  ParspanAgentLoop loop = *errand->loop;
+  uint64_t least_speed_test = *loop.least_speed_test;
+  loop.least_speed_test = &least_speed_test;
+  errand->capture->fates[PARSPAN_VARIANT_REFERENCE] = PARSPAN_FATE_HUNG; /* if it gets no further */
+  if (mprotect((void *)plan.start, plan.end - plan.start, PROT_READ) != 0)
+    return;
+  parspan_agent_replay(&loop, errand->registers, errand->vectors, &capture);
+  if (mprotect((void *)plan.start, plan.end - plan.start, PROT_READ | PROT_WRITE) != 0)
+    return;
+  *errand->loop->least_speed_test = least_speed_test;
+  *errand->capture = capture;
 }
 
 /* Descriptors go at once, so that a pipe which the program closes is closed. */
@@ -150,7 +170,7 @@ static int run_child(void *data) {
   if (getppid() == errand->parent && seal_shared_mappings(errand->capture) && catch_faults()) {
     prctl(PR_SET_DUMPABLE, 0);
     if (!errand->loop->plan->has_calls || forbid_system_calls())
-      parspan_agent_replay(errand->loop, errand->registers, errand->vectors, errand->capture);
+      replay_apart(errand);
   }
   return 0;
 }

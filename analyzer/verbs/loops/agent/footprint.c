@@ -8,6 +8,7 @@
 
 #define MOST_LINES (1U << 19)
 #define MANY_LINES 1024U
+#define FLUSHING_PAGES 64U
 #define N_STORES 16U
 #define N_RECENT (1U << 14)
 
@@ -24,13 +25,11 @@ typedef struct {
 
 typedef struct {
   uintptr_t recent[N_RECENT]; /* keeps most repeats out of `lines` */
-  uintptr_t recent_pages[N_RECENT];
   uintptr_t lines[MOST_LINES];
   uint8_t contents[MOST_LINES][PARSPAN_LINE_SIZE]; /* of the written ones, in their order */
   bool is_filled[PARSPAN_N_CELLS];
   size_t n_lines;
   size_t n_written;
-  uint32_t n_fresh;       /* in all the traced runs, the pages that were not in memory */
   Store stores[N_STORES]; /* the latest */
   size_t n_stores;
   uint32_t n_carried;
@@ -57,6 +56,7 @@ bool parspan_footprint_open(ParspanImageData *image) {
     return false;
   unsigned unused;
   unsigned features;
+  memset(footprint, 0, FLUSHING_PAGES * PARSPAN_PAGE_SIZE); /* only present pages are flushed */
   footprint->image = image;
   footprint->has_quick_flush =
       __get_cpuid_count(7, 0, &unused, &features, &unused, &unused) && features & bit_CLFLUSHOPT;
@@ -70,18 +70,9 @@ void parspan_footprint_begin(void) {
   footprint->carried_left = 0;
 }
 
-static void add_page(uintptr_t page) {
-  uintptr_t *recent = &footprint->recent_pages[page / PARSPAN_PAGE_SIZE % N_RECENT];
-  unsigned char is_resident;
-  if (*recent != page && mincore((void *)page, 1, &is_resident) == 0)
-    footprint->n_fresh += !(is_resident & 1);
-  *recent = page;
-}
-
 void parspan_footprint_describe(ParspanCapture *capture) {
   capture->lines = (uint32_t)footprint->n_lines;
   capture->carried = footprint->n_carried;
-  capture->fresh_pages = footprint->n_fresh;
 }
 
 static void add_line(uintptr_t address, uintptr_t marks) {
@@ -91,7 +82,6 @@ static void add_line(uintptr_t address, uintptr_t marks) {
     return;
   if (footprint->n_lines == MOST_LINES)
     parspan_agent_abandon(PARSPAN_FATE_HUNG);
-  add_page(address & -PARSPAN_PAGE_SIZE);
   if (marks & WRITTEN)
     copy(footprint->contents[footprint->n_written++], start_of(line), PARSPAN_LINE_SIZE);
   footprint->lines[footprint->n_lines++] = *recent = line;
@@ -164,7 +154,7 @@ static void flush(const void *line) {
 
 /* The kernel empties the whole TLB when this many pages change their protection. */
 static void forget_translations(void) {
-  size_t size = sizeof footprint->recent + sizeof footprint->recent_pages;
+  size_t size = FLUSHING_PAGES * PARSPAN_PAGE_SIZE;
   mprotect(footprint, size, PROT_READ);
   mprotect(footprint, size, PROT_READ | PROT_WRITE);
 }

@@ -217,7 +217,6 @@ static uint64_t net_time_ps(unsigned state, ParspanVariant variant, uint64_t fs_
   return is_piece(variant) ? time_ps * replay.trips / MIN(replay.trips, CACHED_LINKS) : time_ps;
 }
 
-/* The reference's fate is written last, since it says that the rest is there. */
 static void measure(ParspanCapture *capture) {
   uint32_t fates[PARSPAN_N_VARIANTS] = {0};
   uint64_t ticks[2] = {0};
@@ -229,12 +228,12 @@ static void measure(ParspanCapture *capture) {
   capture->trips = replay.trips;
   capture->is_cut = replay.is_cut;
   parspan_footprint_describe(capture);
-  for (ParspanVariant i = PARSPAN_N_VARIANTS; i-- > 0;) {
+  for (ParspanVariant i = 0; i < PARSPAN_N_VARIANTS; i++) {
     for (unsigned state = 0; state < PARSPAN_N_CACHE_STATES; state++) {
       capture->time_ps[state][i] = net_time_ps(state, i, fs_per_count);
       capture->speed_test = MAX(capture->speed_test, replay.batches[state][i].speed_test);
     }
-    __atomic_store_n(&capture->fates[i], fates[i], __ATOMIC_RELEASE);
+    capture->fates[i] = fates[i];
   }
 }
 
@@ -252,7 +251,7 @@ void parspan_agent_replay(const ParspanAgentLoop *loop, const ParspanRegisters *
   if (replay.tape == MAP_FAILED || !fits_tape(FIRST_LIMIT) || !parspan_footprint_open(loop->image))
     return;
   ParspanFate fate = parspan_agent_attempt(trace, PARSPAN_ROUTINE_TRACE);
-  capture->fates[PARSPAN_VARIANT_REFERENCE] = fate == PARSPAN_FATE_TIMED ? PARSPAN_FATE_HUNG : fate;
+  capture->fates[PARSPAN_VARIANT_REFERENCE] = fate;
   if (fate == PARSPAN_FATE_TIMED)
     measure(capture);
 }
