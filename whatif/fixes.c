@@ -176,11 +176,11 @@ static bool has_other_bodies(const ParspanRun *run, uint32_t function, uint32_t 
 }
 
 /* A lambda has the name of the function around it, so frames are told apart by their lines. */
-static const ParspanSpot *find_caller(const Candidates *candidates, uint32_t callee_line) {
+static void find_caller(const Candidates *candidates, uint32_t callee_line, ParspanFix *fix) {
   const ParspanRun *run = candidates->run;
   const ParspanOrigin *origins = run->origins->by_stack;
   g_autofree uint64_t *samples = g_new0(uint64_t, run->origins->spots.count);
-  uint32_t most = 0;
+  const ParspanOrigin *most = origins;
   for (uint32_t i = 0; i < run->graph->hits.count; i++) {
     const ParspanHit *hit = &run->graph->hits.at[i];
     uint32_t stack = hit->stack;
@@ -191,9 +191,19 @@ static const ParspanSpot *find_caller(const Candidates *candidates, uint32_t cal
       stack = g_array_index(run->part->samples->stacks, ParspanStack, stack).caller;
     uint32_t line = origins[stack].line;
     samples[line] += line ? hit->samples : 0;
-    most = samples[line] > samples[most] ? line : most;
+    most = samples[line] > samples[most->line] ? &origins[stack] : most;
   }
-  return most ? &run->origins->spots.at[most] : NULL;
+  fix->caller = most->line ? &run->origins->spots.at[most->line] : NULL;
+  fix->library = most->entry ? run->origins->spots.at[most->entry].function : NULL;
+}
+
+/* A fix for a function is for every site that runs it. */
+static double critical_everywhere_ns(const Candidates *candidates, uint32_t function) {
+  Candidates all = *candidates;
+  g_autofree Tally *tallies = all.tallies = g_new0(Tally, all.count);
+  all.only_site = 0;
+  tally_path(&all);
+  return tallies[function].critical_ns;
 }
 
 static void describe_function(const Candidates *candidates, uint32_t index, ParspanFix *fix) {
@@ -224,7 +234,10 @@ static void describe_function(const Candidates *candidates, uint32_t index, Pars
                            ? parspan_target_of_site(candidates->run, fix->site, true)
                            : parspan_target_of_function(candidates->run, function);
   fix->is_function = true;
-  fix->caller = busiest ? find_caller(candidates, busiest) : NULL;
+  if (fix->site && fix->change.target && fix->change.target->kind == PARSPAN_TARGET_FUNCTION)
+    fix->critical_ns = (uint64_t)critical_everywhere_ns(candidates, index);
+  if (busiest)
+    find_caller(candidates, busiest, fix);
   fix->function = function->function;
   fix->file = function->file;
   fix->line = origins->spots.at[busiest].line;

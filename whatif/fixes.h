@@ -11,6 +11,7 @@ typedef struct {
   const char *file;
   const ParspanSpot *inner;  /* the busiest line of what is inlined there, or NULL */
   const ParspanSpot *caller; /* the line that calls it most, or NULL */
+  const char *library;       /* the function of the C library's through which it does, or NULL */
   uint32_t line;
   uint32_t site;          /* if the target is one */
   uint64_t critical_ns;   /* of a site or a region, all that its row has */

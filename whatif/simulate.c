@@ -258,12 +258,13 @@ static bool place_bound(Machine *machine, uint32_t strand, const ParspanCost *co
   return *pending_of(machine, strand) > 0;
 }
 
-static bool only_makes_tasks(const Machine *machine, uint32_t strand) {
+/* Tasks that take less than one core's block in all cannot delay the loop much. */
+static bool makes_tasks(const Machine *machine, uint32_t strand) {
   const ParspanTeamSlot *team_slot = parspan_layout_team_slot_of(machine->layout, strand);
-  return team_slot && team_slot->spawned_ns > team_slot->cost_ns;
+  return team_slot && team_slot->spawned_ns > team_slot->cost_ns / machine->n_cores;
 }
 
-/* A thread of the program's own gives up its core when it blocks. In a static loop that mostly
+/* A thread of the program's own gives up its core when it blocks. In a static loop that
  * makes tasks, no thread waits for the others between two of them, so a strand takes only its span.
  */
 static ParspanCost cost_on_core(const Machine *machine, uint32_t strand) {
@@ -272,7 +273,7 @@ static ParspanCost cost_on_core(const Machine *machine, uint32_t strand) {
   if (cost.blocked_ns > 0 &&
       sites->at[parspan_graph_site_of(machine->graph, strand)].kind == PARSPAN_SITE_THREAD)
     cost.blocked_ns = cost.blocked_span_ns = 0;
-  if (is_divisible(&cost) && only_makes_tasks(machine, strand)) {
+  if (is_divisible(&cost) && makes_tasks(machine, strand)) {
     cost.work_ns = cost.span_ns;
     cost.blocked_ns = cost.blocked_span_ns;
   }

@@ -67,6 +67,7 @@ static bool is_inefficient(const ParspanReport *report) {
 static char *find_cpu_wait(ParspanFinding *finding) {
   const ParspanReport *report = recorded(finding);
   const ParspanTotals *totals = &report->totals;
+  const ParspanGrant *grant = &report->part->grant;
   double cpus = parspan_run_cpus(report->run);
   bool is_starved = parspan_report_is_starved(report);
   uint32_t threads =
@@ -76,13 +77,15 @@ static char *find_cpu_wait(ParspanFinding *finding) {
     finding->warning = "The wall clock counts that wait, so work and span are too high.";
     finding->is_minor = false;
   }
+  if (grant->used_cpus && grant->used_cpus < MIN(threads, grant->allowed_cpus))
+    finding->voice = PARSPAN_VOICE_DOUBTS; /* it pinned them itself, and would on any machine */
   if (threads > cpus)
     return g_strdup_printf(
         "the program ran %u threads on the %g CPU%s that %s granted it, and they waited %s for one",
         threads, cpus, cpus == 1 ? "" : "s",
-        quota_binds(report)                           ? "its cgroup quota"
-        : cpus < report->part->grant.hardware_threads ? "its affinity masks"
-                                                      : "this machine",
+        quota_binds(report)              ? "its cgroup quota"
+        : cpus < grant->hardware_threads ? "its affinity masks"
+                                         : "this machine",
         PARSPAN_TIME(totals->preempted_ns));
   return is_starved ? g_strdup_printf("threads that were ready waited %s for a CPU, which other "
                                       "programs had",

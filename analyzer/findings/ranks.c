@@ -49,8 +49,7 @@ static char *find_mpi_wait(ParspanFinding *finding) {
   if (share < PARSPAN_NOTABLE_SHARE || !most)
     return NULL;
   parspan_finding_set_site(finding, most);
-  bool is_starved = outcome->job && parspan_ratio(report->totals.preempted_ns, report->work_ns) >=
-                                        PARSPAN_NOTABLE_SHARE;
+  bool is_starved = outcome->job && parspan_report_is_starved(report);
   finding->comes_first = share >= PARSPAN_MOSTLY_WAITING && !is_starved;
   finding->voice = finding->comes_first ? PARSPAN_VOICE_OPENS : PARSPAN_VOICE_DOUBTS;
   return g_strdup_printf("this process waits in MPI for %s of its time%s, most of all in %s, which "

@@ -82,6 +82,12 @@ static uint32_t find_loop(const Case *own, const char *file, uint32_t line) {
 /* It names the function's own loop, or else one that is inlined into it, or that calls it. */
 static char *point_at_loop(const Case *own, const ParspanFix *fix) {
   ParspanRemedy *remedy = own->remedy;
+  if (fix->library) {
+    remedy->file = fix->caller->file;
+    remedy->line = fix->caller->line;
+    return g_strdup_printf("%s() calls it, so replace that call at %s:%u with a parallel one",
+                           fix->library, basename(remedy->file), remedy->line);
+  }
   uint32_t loop = find_loop(own, fix->file, fix->line);
   uint32_t inner = !loop && fix->inner ? find_loop(own, fix->inner->file, fix->inner->line) : 0;
   remedy->line = loop ? loop : inner ? inner : fix->line;
@@ -94,7 +100,8 @@ static char *point_at_loop(const Case *own, const ParspanFix *fix) {
   if (outer) {
     remedy->file = fix->caller->file;
     remedy->line = outer;
-    return g_strdup_printf("Make the loop that calls it, at %s:%u, parallel" IF_INDEPENDENT,
+    return g_strdup_printf("Make the loop that calls it, at %s:%u, parallel, if it has many "
+                           "iterations and they can be made independent",
                            basename(remedy->file), outer);
   }
   return !fix->line ? g_strdup("Make it parallel")

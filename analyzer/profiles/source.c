@@ -50,11 +50,15 @@ static size_t indentation_of(const char *line) {
   return !*line || strchr("#!/*{", *line) ? SIZE_MAX : columns;
 }
 
+/* A directive has no indentation of its own, and belongs with the code after it. */
 static bool holds_construct(char *const *lines, uint32_t first) {
   size_t own = indentation_of(lines[first]);
-  for (uint32_t i = first + 1; lines[i] && indentation_of(lines[i]) > own; i++)
-    if (matches("(pragma\\s+|\\$)omp\\s|parallel_", lines[i]))
+  bool has_met = false;
+  for (uint32_t i = first + 1; lines[i] && indentation_of(lines[i]) > own; i++) {
+    has_met |= matches("(pragma\\s+|\\$)omp\\s|parallel_", lines[i]);
+    if (has_met && indentation_of(lines[i]) != SIZE_MAX)
       return true;
+  }
   return false;
 }
 

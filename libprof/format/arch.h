@@ -1,4 +1,4 @@
-/* What differs between processors, in C. The one piece of assembly is ompt/variadic.S. */
+/* What differs between processors, in C. */
 #pragma once
 
 #include "format/libc.h"

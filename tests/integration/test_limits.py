@@ -36,7 +36,8 @@ def test_pieces_that_may_follow_the_team(compiler):
 @compilers
 def test_a_skewed_taskloop(compiler):
     result = profile(build(SOURCE, compiler), "one_heavy_iteration")
-    assert warns(result, "the slowest thread took") and "assumes equal iterations" in result["verdict"]
+    assert warns(result, "the slowest thread took")
+    assert "assumes equal iterations" in result["verdict"]
 
 
 @pytest.mark.timing

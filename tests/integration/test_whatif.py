@@ -88,6 +88,12 @@ def test_a_function_without_a_loop_is_shown_at_its_callers():
 
 
 @pytest.mark.timing
+def test_a_comparison_is_shown_at_its_qsort():
+    first = profile(build("whatif.c", "gcc"), "called_back")["findings"][0]
+    assert f"replace that call at whatif.c:{line_of('whatif.c', 'qsort')} " in first["advice"]
+
+
+@pytest.mark.timing
 def test_regions_that_take_turns_are_merged_only_four_to_one():
     first = profile(build("whatif.c", "gcc"), "regions_in_turn")["findings"][0]
     assert first["property"] == "regions-too-short" and "=4 " in first["command"] + " ", first

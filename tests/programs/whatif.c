@@ -94,10 +94,25 @@ __attribute__((noinline)) static double divide(double x) {
 }
 
 static void loop_in_caller(void) {
-  double x = sink;
+  double x = (double)sink;
   for (int i = 0; i < 10000000; i++) // @calling_loop
     x = divide(x);
+#pragma omp parallel for schedule(dynamic)
+  for (int i = 0; i < 1000; i++)
+    burn(0.2);
   sink = (int)x;
+}
+
+static int compare(const void *a, const void *b) {
+  double x = *(const int *)a - *(const int *)b;
+  for (int i = 0; i < 4; i++)
+    x = 1 / (3 + x);
+  return (int)x;
+}
+
+static void called_back(void) {
+  static int keys[1000000];
+  qsort(keys, sizeof keys / sizeof *keys, sizeof *keys, compare); // @qsort
 #pragma omp parallel for schedule(dynamic)
   for (int i = 0; i < 1000; i++)
     burn(0.2);
@@ -116,5 +131,5 @@ static void regions_in_turn(void) {
   sink = (int)x[0];
 }
 
-MAIN(CASE(regions_in_turn), CASE(loop_in_caller), CASE(forgotten_for), CASE(own_limit),
-     CASE(stages), CASE(unmatched), CASE(skewed), CASE(draws), CASE(sleeps))
+MAIN(CASE(called_back), CASE(regions_in_turn), CASE(loop_in_caller), CASE(forgotten_for),
+     CASE(own_limit), CASE(stages), CASE(unmatched), CASE(skewed), CASE(draws), CASE(sleeps))

@@ -333,13 +333,14 @@ static void test_count_gives_the_power(void) {
 /* The work is linear, but two routines take turns at most of it. */
 static void two_routines(ParspanStudy *study, ParspanObservation *run, const double *x) {
   double share = x[0] == 8 || x[0] == 16 ? 0.01 : 0.9;
-  add_site(study, run, "first", 100 * share * x[0], share * x[0], 0.5, true);
-  add_site(study, run, "second", 100 * (1 - share) * x[0], (1 - share) * x[0], 0.5, true);
+  add_site(study, run, "first", 100 * share * x[0], share * x[0], 0.1, true);
+  add_site(study, run, "second", 100 * (1 - share) * x[0], (1 - share) * x[0], 0.1, true);
+  add_site(study, run, "alone", 1, 0.001 * x[0] * x[0], 0.001 * x[0] * x[0], true);
 }
 
 static void test_work_that_passes_between_sites(void) {
   g_auto(Result) result = model_of(two_routines, "n");
-  assert_figures(&result, 1000, 1);
+  assert_figures(&result, 2000, 1000.2);
   g_assert_true(says(result.model->warnings, "fitted as one"));
 }
 

@@ -224,7 +224,7 @@ static const Case warned[] = {
     {"/warned/killed", NULL, killed, "incomplete", "killed by signal 9"},
     {"/warned/quota", NULL, small_quota, NULL, "4 threads on the 1.5 CPUs that its cgroup quota"},
     {"/warned/throttled", NULL, small_quota, NULL, "throttled it for 30.0 ms"},
-    {"/warned/affinity", NULL, two_cpus, NULL, "on the 2 CPUs that its affinity masks"},
+    {"/warned/affinity", NULL, two_cpus, "much less", "on the 2 CPUs that its affinity masks"},
 };
 
 int main(int argc, char **argv) {

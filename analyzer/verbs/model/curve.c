@@ -78,11 +78,12 @@ ParspanEstimate *parspan_model_estimate(const ParspanModel *model, const Parspan
   for (ParspanQuantity q = PARSPAN_QUANTITY_WORK; q <= PARSPAN_QUANTITY_SPAN; q++)
     estimates[model->program[q]->index] =
         parspan_branches_estimate(model->program[q]->branches, estimates);
-  const ParspanEstimate *work = &estimates[model->program[PARSPAN_QUANTITY_WORK]->index];
+  ParspanEstimate *work = &estimates[model->program[PARSPAN_QUANTITY_WORK]->index];
   ParspanEstimate *span = &estimates[model->program[PARSPAN_QUANTITY_SPAN]->index];
-  *span = (ParspanEstimate){.ns = fmin(span->ns, work->ns),
-                            .lower_ns = fmin(span->lower_ns, work->ns),
-                            .upper_ns = fmin(span->upper_ns, work->upper_ns)};
+  work->ns = fmax(work->ns, span->ns);
+  work->lower_ns = fmax(work->lower_ns, span->lower_ns);
+  work->upper_ns = fmax(work->upper_ns, span->ns);
+  span->upper_ns = fmin(span->upper_ns, work->upper_ns);
   return estimates;
 }
 

@@ -70,9 +70,10 @@ static const char *why_no_forecast(const ParspanModel *model, const ParspanOutlo
     return "a forecast chooses the threads itself, so it needs runs with one number of them";
   if (largest->job)
     return "the models are of one rank, and not of the job";
-  return outlook->estimates[PARSPAN_QUANTITY_WORK].upper_ns < PARSPAN_LONGEST_NS
-             ? NULL
-             : "the work may take more than a century";
+  double most_ns = outlook->estimates[PARSPAN_QUANTITY_WORK].upper_ns;
+  return isinf(most_ns)                 ? "the work has no upper bound"
+         : most_ns < PARSPAN_LONGEST_NS ? NULL
+                                        : "the work may take more than a century";
 }
 
 void parspan_model_forecast(ParspanModel *model, const ParspanReport *largest, uint32_t cores) {

@@ -290,7 +290,7 @@ void parspan_model_free(ParspanModel *model) {
   g_free((void *)model->of_sites[PARSPAN_QUANTITY_WORK]);
   g_free((void *)model->of_sites[PARSPAN_QUANTITY_SPAN]);
   parspan_census_clear(&model->census);
-  g_free(model->pooled_ns);
+  g_free(model->pool.work_ns);
   g_clear_pointer(&model->held, parspan_fit_free);
   g_ptr_array_unref(model->warnings);
   g_free(model);

@@ -99,8 +99,11 @@ typedef struct {
   const ParspanStudy *study;
   const ParspanDesign *design;
   ParspanCensus census;
-  double *pooled_ns; /* for each run: the work of the sites that are fitted as one; or NULL */
-  ParspanFit *held;  /* the time under locks, without serial code; or NULL */
+  struct {
+    const char *kind; /* of the sites that are fitted as one, or NULL */
+    double *work_ns;  /* theirs, in each run */
+  } pool;
+  ParspanFit *held; /* the time under locks, without serial code; or NULL */
   /* ParspanCurve: the program's, then each site's work and span, the weightiest site first. */
   GPtrArray *curves;
   ParspanCurve *program[PARSPAN_N_QUANTITIES]; /* the last two may be NULL */
@@ -123,8 +126,8 @@ const ParspanFit *parspan_count_fits_choose(const ParspanCountFits *count);
 bool parspan_count_fits_are_exact(const ParspanCountFits *count);
 char *parspan_count_describe(const ParspanFit *fit, char *const *names);
 
-/* pool.c: if work passes between sites, the parallel ones without an exact count are fitted as one.
- * Each has the share of their work that it has in the largest run. */
+/* pool.c: if work passes between sites, those of their kind without an exact count are fitted as
+ * one. Each has the share of their work that it has in the largest run. */
 void parspan_pool_find(ParspanModel *model);
 bool parspan_pool_has(const ParspanModel *model, uint32_t site);
 double parspan_pool_share_ns(const ParspanModel *model, uint32_t site, guint run);
@@ -136,7 +139,7 @@ bool parspan_study_level_kernel(const ParspanStudy *study, uint32_t site, Parspa
 const char *parspan_quantity_name(ParspanQuantity quantity);
 void parspan_curve_free(ParspanCurve *curve);
 double parspan_curve_value(const ParspanCurve *curve, const ParspanSetting *at);
-/* One for each curve, in their order. The span is held to the work. */
+/* One for each curve, in their order. The work is at least the span. */
 ParspanEstimate *parspan_model_estimate(const ParspanModel *model, const ParspanSetting *at);
 /* From such a list: a sum, and the greatest of several. */
 ParspanEstimate parspan_branch_estimate(const GArray *branch, const ParspanEstimate *estimates);

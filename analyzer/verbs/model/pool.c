@@ -24,35 +24,38 @@ static bool loses_work(const ParspanObservation *small, const ParspanObservation
          after->work_ns < LEFT_SHARE * before->work_ns;
 }
 
-static bool passes_work_on(const ParspanStudy *study) {
+/* The kind of the first site that does, or NULL. */
+static const char *find_passing_kind(const ParspanStudy *study) {
   const GPtrArray *runs = study->runs;
   for (uint32_t site = 0; site < study->sites->len; site++)
     for (guint i = 0; i < runs->len * runs->len; i++)
       if (loses_work(runs->pdata[i / runs->len], runs->pdata[i % runs->len], site))
-        return true;
-  return false;
+        return ((const ParspanStudySite *)study->sites->pdata[site])->kind;
+  return NULL;
 }
 
+/* A site whose work is mostly one chain follows that chain, which is fitted alone. */
 bool parspan_pool_has(const ParspanModel *model, uint32_t site) {
   const ParspanStudySite *own = model->study->sites->pdata[site];
+  const ParspanReading *top = parspan_observation_read(parspan_study_largest(model->study), site);
   const ParspanCountFits *count = &g_array_index(model->census.sites, ParspanCountFits, site);
-  return model->pooled_ns && !own->is_serial && !parspan_count_fits_are_exact(count);
+  return model->pool.kind && !g_strcmp0(own->kind, model->pool.kind) && !own->is_serial &&
+         2 * top->chain_ns <= top->work_ns && !parspan_count_fits_are_exact(count);
 }
 
 void parspan_pool_find(ParspanModel *model) {
   const ParspanStudy *study = model->study;
-  if (!passes_work_on(study))
-    return;
-  model->pooled_ns = g_new0(double, study->runs->len);
+  model->pool.kind = find_passing_kind(study);
+  model->pool.work_ns = g_new0(double, study->runs->len);
   for (uint32_t site = 0; site < study->sites->len; site++)
     for (guint i = 0; parspan_pool_has(model, site) && i < study->runs->len; i++)
-      model->pooled_ns[i] += parspan_observation_read(study->runs->pdata[i], site)->work_ns;
+      model->pool.work_ns[i] += parspan_observation_read(study->runs->pdata[i], site)->work_ns;
 }
 
 double parspan_pool_share_ns(const ParspanModel *model, uint32_t site, guint run) {
   const ParspanObservation *largest = parspan_study_largest(model->study);
   guint top = 0;
   g_ptr_array_find(model->study->runs, largest, &top);
-  return parspan_observation_read(largest, site)->work_ns * model->pooled_ns[run] /
-         MAX(model->pooled_ns[top], 1);
+  return parspan_observation_read(largest, site)->work_ns * model->pool.work_ns[run] /
+         MAX(model->pool.work_ns[top], 1);
 }

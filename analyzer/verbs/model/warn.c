@@ -46,8 +46,8 @@ static void warn_of_fit(ParspanModel *model, const ParspanCurve *curve) {
          "alone. Add larger values.",
          quantity, place);
   else if (!curve->site && curve->error > POOR_ERROR && curve->quantity <= PARSPAN_QUANTITY_SPAN)
-    WARN("The formula for the %s misses the runs by %s. They are noisy, or have no shape of this "
-         "kind: try --repeat 3, or larger values.",
+    WARN("The formula for the %s misses the runs by %s. They are noisy, or rise in steps, as "
+         "when the program rounds its size: try --repeat 3, or larger values.",
          quantity, parspan_figure_percent(curve->error).text);
 }
 
@@ -117,11 +117,16 @@ static void warn_of_locks(ParspanModel *model, const ParspanOutlook *outlook, co
 
 static void warn_of_reach(ParspanModel *model, const ParspanOutlook *outlook) {
   const ParspanStudy *study = model->study;
+  const ParspanCurve *work = model->program[PARSPAN_QUANTITY_WORK];
   ParspanSetting top = parspan_study_corner(study, true);
   for (uint32_t p = 0; p < study->n_parameters; p++) {
     if (outlook->at.of[p] <= top.of[p])
       continue;
-    if (model->design->effects[p] == PARSPAN_EFFECT_NONE)
+    ParspanSetting low = top;
+    low.of[p] = parspan_parameter_value(&study->parameters[p], 0);
+    if (model->design->effects[p] == PARSPAN_EFFECT_NONE ||
+        (!g_str_equal(study->names[p], PARSPAN_THREADS_PARAMETER) &&
+         parspan_curve_value(work, &top) == parspan_curve_value(work, &low)))
       WARN("%s had no effect up to %g, which does not show that it has none at %g.",
            study->names[p], top.of[p], outlook->at.of[p]);
     if (g_str_equal(study->names[p], PARSPAN_THREADS_PARAMETER))
@@ -141,9 +146,10 @@ static void warn_of_outlook(ParspanModel *model, const ParspanOutlook *outlook) 
 
 void parspan_model_warn(ParspanModel *model) {
   warn_of_runs(model);
-  if (model->pooled_ns)
-    WARN("Work passes from some sites to others as the input grows. Those without an exact count "
-         "are fitted as one, and share its work as they do in the largest run.");
+  if (model->pool.kind)
+    WARN("Work passes from one %s to another as the input grows. Those without an exact count are "
+         "fitted as one, and share its work as they do in the largest run.",
+         model->pool.kind);
   warn_of_fits(model);
   for (guint i = 0; i < model->outlooks->len; i++)
     warn_of_outlook(model, &g_array_index(model->outlooks, ParspanOutlook, i));
