@@ -276,9 +276,10 @@ static char *describe_best(const ParspanLoops *loops) {
     return g_strdup("No loop has a fix whose gain could be timed.");
   g_autofree char *where = parspan_loop_where(best);
   return g_strdup_printf("The loop at %s has the best fix. Its verdict is %s, and with that fix "
-                         "the program would be %s times as fast.",
+                         "the program would be %s times as fast.%s",
                          where, parspan_loop_verdict_name(best->verdict),
-                         parspan_figure_ratio(best->program_gain).text);
+                         parspan_figure_ratio(best->program_gain).text,
+                         best->doubt ? " That is in doubt: see below." : "");
 }
 
 ParspanDocument *parspan_loops_document(const ParspanLoops *loops) {
