@@ -330,6 +330,20 @@ static void test_count_gives_the_power(void) {
       result.outlook->estimates[PARSPAN_QUANTITY_WORK].ns / MS / pow(7, log2(1000)), 1, 0.1);
 }
 
+/* Alone, these times look like n^2: the small runs' tasks are dearer, as first touches make them.
+ */
+static void dearer_at_first(ParspanStudy *study, ParspanObservation *run, const double *x) {
+  double count = pow(7, log2(x[0]));
+  double each_ms = x[0] < 8 ? 1.5 : x[0] < 16 ? 3.2 : x[0] < 32 ? 2.4 : x[0] < 64 ? 1.5 : 1;
+  add_site(study, run, "tasks", count, count * each_ms, 1, true);
+}
+
+static void test_work_keeps_up_with_its_count(void) {
+  g_auto(Result) result = model_of(dearer_at_first, "n");
+  g_assert_cmpfloat(result.outlook->estimates[PARSPAN_QUANTITY_WORK].ns / MS, >,
+                    0.5 * pow(7, log2(1000)));
+}
+
 /* The work is linear, but two routines take turns at most of it. */
 static void two_routines(ParspanStudy *study, ParspanObservation *run, const double *x) {
   double share = x[0] == 8 || x[0] == 16 ? 0.01 : 0.9;
@@ -382,6 +396,7 @@ int main(int argc, char **argv) {
   g_test_add_func("/model/kernel-step-is-no-power", test_kernel_step_is_no_power);
   g_test_add_func("/model/count-gives-the-power", test_count_gives_the_power);
   g_test_add_func("/model/work-that-passes-between-sites", test_work_that_passes_between_sites);
+  g_test_add_func("/model/work-keeps-up-with-its-count", test_work_keeps_up_with_its_count);
   g_test_add_func("/model/extrap", test_extrap);
   g_test_add_func("/model/exponent", test_exponent);
   return g_test_run();

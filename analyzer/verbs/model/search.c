@@ -31,6 +31,10 @@
 #define LOGARITHM_RARITY 1.5
 /* Once a site has an exact count, all other terms are this much rarer. */
 #define UNCOUNTED_RARITY 3.5
+/* The cost of one seldom goes on falling. A time is this much rarer if it falls behind its own
+ * count by that factor on the way to the far values. */
+#define CHEAPENING_RARITY 5.0
+#define CHEAPENING 0.6
 /* Counts stray from their formulas by rounding. */
 #define COUNT_NOISE 0.005
 
@@ -66,6 +70,8 @@ typedef struct {
   GHashTable *seen;
   GArray *nodes;
   double least_surprise;
+  ParspanSetting most;
+  ParspanSetting far;
 } Search;
 
 static double *factors_of(const Search *search, size_t parameter, size_t shape) {
@@ -199,9 +205,20 @@ static double rarity_of(const ParspanEvidence *evidence, const ParspanFormula *f
   return rarity;
 }
 
+static double far_growth(const Search *search, const ParspanFormula *formula) {
+  return parspan_formula_value(formula, &search->far) /
+         fmax(parspan_formula_value(formula, &search->most), 1);
+}
+
+static bool cheapens(const Search *search, const ParspanFormula *formula) {
+  const ParspanFormula *count = search->evidence->own_count;
+  return count && far_growth(search, formula) < CHEAPENING * far_growth(search, count);
+}
+
 /* With an unknown variance, the likelihood goes as the sum of squares to the power -n / 2. */
 static bool judge(const Search *search, ParspanCandidate *candidate, double rarity) {
   rarity += rarity_of(search->evidence, &candidate->formula);
+  rarity += cheapens(search, &candidate->formula) ? CHEAPENING_RARITY : 0;
   if (isinf(rarity))
     return false;
   double noise = search->evidence->is_exact ? COUNT_NOISE : PARSPAN_USUAL_NOISE;
@@ -326,11 +343,11 @@ static Node *next_node(Search *search) {
   return NULL;
 }
 
-static ParspanSetting far_setting(const ParspanEvidence *evidence) {
+static ParspanSetting times_most(const ParspanEvidence *evidence, double factor) {
   ParspanSetting far = {0};
   for (uint32_t i = 0; i < evidence->count; i++)
     for (size_t p = 0; p < evidence->n_parameters; p++)
-      far.of[p] = fmax(far.of[p], FAR * evidence->data[i].at.of[p]);
+      far.of[p] = fmax(far.of[p], factor * evidence->data[i].at.of[p]);
   return far;
 }
 
@@ -339,12 +356,11 @@ static ParspanSetting far_setting(const ParspanEvidence *evidence) {
 static void choose_central(Search *search) {
   Node *nodes = (Node *)search->nodes->data;
   guint count = MIN(search->nodes->len, MOST_CANDIDATES);
-  ParspanSetting far = far_setting(search->evidence);
   double logs[MOST_CANDIDATES];
   double weights[MOST_CANDIDATES];
   double total = 0;
   for (guint i = 0; i < count; i++) {
-    logs[i] = log(fmax(parspan_formula_value(&nodes[i].candidate.formula, &far), 1));
+    logs[i] = log(fmax(parspan_formula_value(&nodes[i].candidate.formula, &search->far), 1));
     total += weights[i] = exp(nodes[0].candidate.score - nodes[i].candidate.score);
   }
   guint best = 0;
@@ -417,7 +433,9 @@ GArray *parspan_search(const ParspanEvidence *evidence, const double *scales, do
                    .matrix = matrix,
                    .seen = seen,
                    .nodes = nodes,
-                   .least_surprise = INFINITY};
+                   .least_surprise = INFINITY,
+                   .most = times_most(evidence, 1),
+                   .far = times_most(evidence, FAR)};
   for (size_t p = 0; p < evidence->n_parameters; p++)
     tabulate(&search, p);
   for (size_t i = 0; i < count; i++)
