@@ -264,9 +264,8 @@ static bool makes_tasks(const Machine *machine, uint32_t strand) {
   return team_slot && team_slot->spawned_ns > team_slot->cost_ns / machine->n_cores;
 }
 
-/* A thread of the program's own gives up its core when it blocks. In a static loop that
- * makes tasks, no thread waits for the others between two of them, so a strand takes only its span.
- */
+/* A thread of the program's own gives up its core when it blocks. In a static loop that makes
+ * tasks, no thread waits for the others between two of them, so a strand takes only its span. */
 static ParspanCost cost_on_core(const Machine *machine, uint32_t strand) {
   ParspanCost cost = parspan_scenario_cost(machine->scenario, strand);
   const ParspanSites *sites = machine->scenario->run->sites;

@@ -35,10 +35,8 @@ GOptionContext *parspan_query_add_options(ParspanQuery *query, const char *usage
        "SECONDS"},
       {"rank", 0, 0, G_OPTION_ARG_FILENAME, &query->rank,
        "Look at this rank of a job, and not at the busiest", "N"},
+      /* A verb with no forecast has its list end here. */
       {cores_help ? "cores" : NULL, 0, 0, G_OPTION_ARG_FILENAME, &query->cores, cores_help, "N"},
-      {NULL},
-  };
-  const GOptionEntry machine_entries[] = {
       {"machine", 0, 0, G_OPTION_ARG_FILENAME, &query->machine_name,
        "Forecast for this machine: see `parspan machine`", "NAME|FILE"},
       {NULL},
@@ -47,8 +45,6 @@ GOptionContext *parspan_query_add_options(ParspanQuery *query, const char *usage
   g_option_context_set_summary(context, summary);
   parspan_output_add_options(&query->output, context, offers);
   g_option_context_add_main_entries(context, entries, NULL);
-  if (cores_help)
-    g_option_context_add_main_entries(context, machine_entries, NULL);
   return context;
 }
 

@@ -167,8 +167,9 @@ static void add_serial_rows(const Sums *sums, ParspanScenario *recorded) {
   g_autofree uint32_t *owners = g_new(uint32_t, origins->n_stacks);
   g_autofree uint32_t *lines = g_new(uint32_t, origins->n_stacks);
   for (uint32_t i = 0; i < origins->n_stacks; i++) {
-    owners[i] = parspan_origins_own_level(origins, i).function;
-    lines[i] = parspan_origins_own_level(origins, i).line;
+    ParspanInlineLevel level = parspan_origins_own_level(origins, i);
+    owners[i] = level.function;
+    lines[i] = level.line;
   }
   g_autofree ParspanShare *by_owner = parspan_trial_share(&trial, owners, origins->spots.count);
   g_autofree ParspanShare *by_line = parspan_trial_share(&trial, lines, origins->spots.count);

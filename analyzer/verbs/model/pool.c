@@ -47,9 +47,12 @@ void parspan_pool_find(ParspanModel *model) {
   const ParspanStudy *study = model->study;
   model->pool.kind = find_passing_kind(study);
   model->pool.work_ns = g_new0(double, study->runs->len);
-  for (uint32_t site = 0; site < study->sites->len; site++)
-    for (guint i = 0; parspan_pool_has(model, site) && i < study->runs->len; i++)
+  for (uint32_t site = 0; site < study->sites->len; site++) {
+    if (!parspan_pool_has(model, site))
+      continue;
+    for (guint i = 0; i < study->runs->len; i++)
       model->pool.work_ns[i] += parspan_observation_read(study->runs->pdata[i], site)->work_ns;
+  }
 }
 
 double parspan_pool_share_ns(const ParspanModel *model, uint32_t site, guint run) {
