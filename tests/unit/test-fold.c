@@ -134,13 +134,20 @@ static void test_more_span_than_work_is_refused(void) {
   g_autoptr(ParspanSites) sites = parspan_sites_new(part);
   g_autoptr(ParspanGraph) graph =
       parspan_graph_build(part, sites, (ParspanPhase){0}, NULL, NULL, NULL);
-  PARSPAN_VECTOR_PUSH(graph->notes, 1, 1);
-  for (uint64_t lead_in_ns = 0; lead_in_ns < 2; lead_in_ns++) {
-    graph->notes.at[0].lead_in_ns = lead_in_ns;
+  static const ParspanNote notes[] = {
+      {1, 1},
+      {1, 1, .is_pool = true, .pooled_ns = 1 * MS},
+      {1, 1, .lead_in_ns = 1},
+      {1, 1, .lead_in_ns = UINT64_MAX},
+      {1, 1, .lead_in_ns = 2 * MS, .is_pool = true, .pooled_ns = 1 * MS},
+  };
+  PARSPAN_VECTOR_PUSH(graph->notes, 0);
+  for (size_t i = 0; i < G_N_ELEMENTS(notes); i++) {
+    graph->notes.at[0] = notes[i];
     g_autoptr(GByteArray) records = g_byte_array_new();
     parspan_graph_store(graph, &graph->totals, records);
     g_autoptr(ParspanGraph) loaded = load(part, sites, records, records->len);
-    g_assert_cmpint(!loaded, ==, lead_in_ns);
+    g_assert_cmpint(!loaded, ==, notes[i].lead_in_ns > 0);
   }
 }
 

@@ -257,6 +257,7 @@ typedef struct {
   Heading heading;
   uint32_t regions;
   uint32_t events;
+  double lead_ins_ns; /* a sum that overflowed would pass for a short span */
 } Loader;
 
 static bool load_heading(Loader *loader, ParspanCursor fields) {
@@ -316,7 +317,12 @@ static bool load_edge(Loader *loader, ParspanCursor fields) {
 static bool load_note(Loader *loader, ParspanCursor fields) {
   ParspanGraph *graph = loader->graph;
   const ParspanNote *row = TAKE_SORTED(graph->notes, note_columns, strand, graph->strands.count);
-  return row && row->strand && row->parts && row->lead_in_of < graph->strands.count &&
+  if (!row)
+    return false;
+  loader->lead_ins_ns += (double)row->lead_in_ns;
+  bool has_span = row->lead_in_ns || row->lead_in_blocked_ns;
+  return row->strand && row->parts && row->lead_in_of < graph->strands.count &&
+         !(row->is_pool && has_span) && loader->lead_ins_ns < PARSPAN_LONGEST_NS &&
          (row == graph->notes.at || row[-1].strand < row->strand);
 }
 
