@@ -149,6 +149,13 @@ static double queue_ns(const Setting *setting, uint32_t site, double busy) {
          coarsening_of(setting, site);
 }
 
+/* A team of one runs each task at once, so its overhead lacks what any queue costs. */
+static double unseen_queue_ns(const Setting *setting, uint32_t site) {
+  const ParspanOutcome *outcome = setting->outcome;
+  uint64_t tasks = outcome->totals.threads > 1 ? 0 : outcome->all_rows[site].facts.queued;
+  return LINES_TO_A_QUEUED_TASK * (double)tasks * setting->line_ns / coarsening_of(setting, site);
+}
+
 static void add_site(const Setting *setting, uint32_t site, ParspanSiteDemands *own) {
   const ParspanRow *row = &setting->outcome->all_rows[site];
   double work_ns = (double)row->cost.own_work_ns;
@@ -158,7 +165,7 @@ static void add_site(const Setting *setting, uint32_t site, ParspanSiteDemands *
       setting->contention * ((double)row->map_ns + (double)row->fault_ns / FAULTING_CORES);
   own->added_ns[PARSPAN_DEMAND_MEMORY] = user_ns * (memory_slowdown(setting, site, busy) - 1);
   own->added_ns[PARSPAN_DEMAND_QUEUE] =
-      busy > 1 ? MAX(queue_ns(setting, site, busy) - work_ns, 0) : 0;
+      busy > 1 ? MAX(queue_ns(setting, site, busy) - work_ns, unseen_queue_ns(setting, site)) : 0;
   /* The queue for pages is taken to be of the site's own instances. */
   double askers =
       row->site->kind == PARSPAN_SITE_TASK ? MIN(busy, (double)row->cost.instances) : busy;

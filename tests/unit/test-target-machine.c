@@ -134,6 +134,29 @@ static void test_short_regions_get_slower(void) {
   g_assert_cmpuint(forecast.best_cores, ==, 4);
 }
 
+/* A loop makes 64,000 tasks of 100 ns, and each is run at once. */
+static ParspanReport *tasks_report(uint32_t threads, const ParspanMachine *machine) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  Thread *team[2];
+  script_fork(script, 0, team, threads);
+  for (int i = 0; i < 64000; i++)
+    thread_run_task(team[0], 100, NULL);
+  script_join(team, threads);
+  ParspanReport *report = script_report(script);
+  report->outcome->machine = machine;
+  return report;
+}
+
+static void test_tasks_of_a_lone_thread_pay_for_a_queue(void) {
+  ParspanMachine machine = parse("cores = 64\n" CACHES TRIAD "line_ns = 2:50\nfork_join_us = 1:1\n");
+  g_autoptr(ParspanReport) lone = tasks_report(1, &machine);
+  g_autoptr(ParspanReport) team = tasks_report(2, &machine);
+  g_assert_cmpfloat_with_epsilon(parspan_forecast_speedup(lone->outcome, 64), 64.0 / 3, 0.1);
+  g_assert_cmpfloat_with_epsilon(parspan_forecast_speedup(team->outcome, 64), 64, 0.1);
+  g_autoptr(ParspanDiagnosis) diagnosis = report_diagnose(lone);
+  g_assert_cmpstr(((ParspanProblem *)diagnosis->by_gain->pdata[0])->kind->name, ==, "tasks-too-fine");
+}
+
 int main(int argc, char **argv) {
   g_test_init(&argc, &argv, NULL);
   g_test_add_func("/description/edited", test_edited_text_reads_the_same);
@@ -143,5 +166,6 @@ int main(int argc, char **argv) {
   g_test_add_func("/demands/cached", test_data_in_the_caches_does_not_count);
   g_test_add_func("/demands/less-traffic", test_less_traffic_helps_where_more_parts_do_not);
   g_test_add_func("/demands/short-regions", test_short_regions_get_slower);
+  g_test_add_func("/forecast/lone-tasks", test_tasks_of_a_lone_thread_pay_for_a_queue);
   return g_test_run();
 }
