@@ -16,6 +16,10 @@
 #define LEAST_HITS 4
 #define LOCKED_SHARE 0.2
 #define INNER_SHARE 0.2
+/* A site is spread out if no function has this share of it. */
+#define LEADING_SHARE 0.5
+/* A function is then worth naming if it has this share of the first one's time. */
+#define PEER_SHARE 0.33
 /* One of a function's samples in this many may be in other bodies, and change no fix. */
 #define SAMPLES_TO_A_STRAY 32
 
@@ -24,6 +28,7 @@ typedef struct {
   double strands; /* weighted by its share of each */
   uint64_t hits;
   double locked_ns[PARSPAN_N_HIDDEN];
+  double stream_ns;
 } Tally;
 
 /* Candidates are spots, then regions, then sites. */
@@ -57,6 +62,11 @@ static bool is_divisible(const ParspanRun *run, const ParspanOrigin *origin) {
            g_strcmp0(run->origins->spots.at[origin->function].module, run->pool_module) == 0);
 }
 
+/* Fortran's READ and WRITE leave no name on the stack, but they hold their unit's lock. */
+static bool uses_stream(const ParspanOrigin *origin, const ParspanIngredient *part) {
+  return origin->is_in_stream || (origin->is_in_fortran && part->is_locked);
+}
+
 static void share_among_owners(Candidates *candidates, uint32_t index, const Tally *whole) {
   const ParspanMixes *mixes = candidates->run->mixes;
   const ParspanMix *mix = &mixes->mixes.at[index];
@@ -72,6 +82,7 @@ static void share_among_owners(Candidates *candidates, uint32_t index, const Tal
     Tally *tally = &candidates->tallies[origin->owner];
     tally->critical_ns += share * whole->critical_ns;
     tally->locked_ns[origin->lock] += share * whole->critical_ns;
+    tally->stream_ns += uses_stream(origin, part) ? share * whole->critical_ns : 0;
     tally->hits += part->hits;
     tally->strands += share * share * whole->strands;
     if (origin->owner_line)
@@ -244,6 +255,7 @@ static void describe_function(const Candidates *candidates, uint32_t index, Pars
   for (ParspanHiddenLock lock = PARSPAN_HIDDEN_RAND; lock <= PARSPAN_HIDDEN_STREAM; lock++)
     if (tallies[index].locked_ns[lock] >= LOCKED_SHARE * tallies[index].critical_ns)
       fix->lock = lock;
+  fix->uses_stream = tallies[index].stream_ns >= LOCKED_SHARE * tallies[index].critical_ns;
 }
 
 static void describe(const Candidates *candidates, uint32_t index, ParspanFix *fix) {
@@ -278,8 +290,19 @@ static double choose_factor(const Tally *tally, double task_ns, double goal_span
   return CLAMP(MIN(wanted, finest), 2, MOST_FACTOR);
 }
 
-bool parspan_fix_find(const ParspanTrial *trial, uint32_t site, double goal_span_ns,
-                      ParspanFix *fix) {
+/* Gives 0 if none is eligible. */
+static uint32_t find_best(const Candidates *candidates, uint32_t end, double least_ns) {
+  const Tally *tallies = candidates->tallies;
+  uint32_t best = 0;
+  for (uint32_t i = 1; i < end; i++)
+    if (is_eligible(candidates, i) &&
+        tallies[i].critical_ns > MAX(tallies[best].critical_ns, least_ns))
+      best = i;
+  return best;
+}
+
+uint32_t parspan_fixes_find(const ParspanTrial *trial, uint32_t site, double goal_span_ns,
+                            ParspanFix *fixes, uint32_t most) {
   const ParspanRun *run = trial->scenario->run;
   Candidates candidates = {
       .trial = trial, .run = run, .first_region = run->origins->spots.count, .only_site = site};
@@ -287,21 +310,33 @@ bool parspan_fix_find(const ParspanTrial *trial, uint32_t site, double goal_span
   candidates.count = candidates.first_site + run->graph->n_sites;
   g_autofree Tally *tallies = candidates.tallies = g_new0(Tally, candidates.count);
   tally_path(&candidates);
-  for (;;) {
-    uint32_t best = 0;
-    for (uint32_t i = 1; i < candidates.count; i++)
-      if (is_eligible(&candidates, i) && tallies[i].critical_ns > tallies[best].critical_ns)
-        best = i;
+  uint32_t count = 0;
+  double first_ns = 0;
+  while (count < most) {
+    uint32_t best = find_best(&candidates, count ? candidates.first_region : candidates.count,
+                              PEER_SHARE * first_ns);
     if (!best)
-      return false;
+      break;
+    Tally tally = tallies[best];
+    ParspanFix *fix = &fixes[count];
     *fix = (ParspanFix){
         .change = {.kind = PARSPAN_CHANGE_PARALLELIZE,
                    .target = NULL,
-                   .factor = choose_factor(&tallies[best], trial->scenario->task_ns, goal_span_ns)},
-        .critical_ns = (uint64_t)tallies[best].critical_ns};
+                   .factor = choose_factor(&tally, trial->scenario->task_ns, goal_span_ns)},
+        .critical_ns = (uint64_t)tally.critical_ns};
     describe(&candidates, best, fix);
-    if (fix->change.target)
-      return true;
-    tallies[best].critical_ns = 0; /* it has no name to give to the user */
+    tallies[best].critical_ns = 0;
+    if (!fix->change.target) /* it has no name to give to the user */
+      continue;
+    bool is_own_target = fix->change.target->kind == PARSPAN_TARGET_FUNCTION;
+    if (count && !is_own_target) {
+      parspan_target_free(fix->change.target);
+      continue;
+    }
+    first_ns = count++ ? first_ns : tally.critical_ns;
+    if (!is_own_target ||
+        first_ns >= LEADING_SHARE * (double)trial->evaluation->sites[site].critical_ns)
+      break;
   }
+  return count;
 }

@@ -16,9 +16,11 @@ typedef struct {
   uint32_t site;          /* if the target is one */
   uint64_t critical_ns;   /* of a site or a region, all that its row has */
   ParspanHiddenLock lock; /* one that much of the code's time is under */
+  bool uses_stream;       /* much of it is in C++'s streams, or in Fortran's READ or WRITE */
 } ParspanFix;
 
 /* Looks in the own code of `site`, or anywhere if that is 0, and passes over what the trial has
- * divided already. Returns false if nothing is left that is worth dividing. */
-bool parspan_fix_find(const ParspanTrial *trial, uint32_t site, double goal_span_ns,
-                      ParspanFix *fix);
+ * divided already. Gives how many fixes it found, which is 0 if nothing is left that is worth
+ * dividing. It is over 1 only if the site's time is spread over several functions. */
+uint32_t parspan_fixes_find(const ParspanTrial *trial, uint32_t site, double goal_span_ns,
+                            ParspanFix *fixes, uint32_t most);

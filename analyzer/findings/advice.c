@@ -71,7 +71,7 @@ static void retarget(const ParspanRun *run, GArray *changes) {
 }
 
 static Candidate try_loss(const ParspanAdvice *advice, const ParspanWaste *loss) {
-  Candidate candidate = {.remedy = parspan_remedy_find(loss, advice->cores),
+  Candidate candidate = {.remedy = parspan_remedy_find(loss, advice->cores, true),
                          .kind = parspan_kind_of(loss)};
   const GArray *more = candidate.remedy.changes;
   if (!more->len || was_tried(advice->changes, &candidate.remedy))

@@ -151,7 +151,7 @@ static void predict(const ParspanDiagnosis *diagnosis, Subject *subject, GHashTa
   const ParspanReport *base = subject->loss.report;
   ParspanProblem *problem = subject->problem;
   g_auto(ParspanRemedy) remedy = parspan_remedy_find(
-      &subject->loss, MAX(diagnosis->cores, parspan_outcome_cores(base->outcome)));
+      &subject->loss, MAX(diagnosis->cores, parspan_outcome_cores(base->outcome)), false);
   g_free(problem->advice);
   problem->advice = g_steal_pointer(&remedy.advice);
   problem->code = (ParspanSourceName){

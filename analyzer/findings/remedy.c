@@ -13,6 +13,7 @@
  * merged. */
 #define ONLY_REGION 0.8
 #define MOST_MERGED 4
+#define MOST_FUNCTIONS 4
 #define IF_INDEPENDENT ", if its iterations can be made independent"
 
 typedef struct {
@@ -20,6 +21,7 @@ typedef struct {
   const ParspanReport *report;
   const ParspanRow *row;
   uint32_t cores;
+  bool is_step;
   ParspanRemedy *remedy;
 } Case;
 
@@ -65,13 +67,17 @@ static bool is_interpreters(const ParspanReport *report) {
   return false;
 }
 
-static const char *caution_for(ParspanHiddenLock lock) {
-  return lock == PARSPAN_HIDDEN_RAND
+static const char *caution_for(const ParspanFix *fix) {
+  if (fix->uses_stream)
+    return " It reads or writes a stream, which only one thread can do. Use a binary format, or "
+           "convert the text in parallel, with a buffer for each thread.";
+  return fix->lock == PARSPAN_HIDDEN_RAND
              ? " It calls rand(), which has one lock, so each thread needs its own generator."
-         : lock == PARSPAN_HIDDEN_LIBRARY
+         : fix->lock == PARSPAN_HIDDEN_LIBRARY
              ? " It calls a function of the C library that has one lock."
-         : lock ? " It uses stdio, which locks the stream, so each thread needs its own buffer."
-                : "";
+         : fix->lock
+             ? " It uses stdio, which locks the stream, so each thread needs its own buffer."
+             : "";
 }
 
 static uint32_t find_loop(const Case *own, const char *file, uint32_t line) {
@@ -110,11 +116,25 @@ static char *point_at_loop(const Case *own, const ParspanFix *fix) {
                                       basename(fix->file), remedy->line);
 }
 
-static void advise_on_function(const Case *own, const ParspanFix *fix) {
-  g_autofree char *how = point_at_loop(own, fix);
-  advise(own, g_strdup_printf("%s of the critical path is in `%s`, on one thread. %s.%s",
-                              PARSPAN_PERCENT(fix->critical_ns, own->report->span_ns),
-                              fix->function, how, caution_for(fix->lock)));
+/* The first is the busiest. */
+static void advise_on_functions(const Case *own, const ParspanFix *fixes, uint32_t count) {
+  g_autofree char *how = point_at_loop(own, fixes);
+  GString *text = g_string_new(NULL);
+  g_string_printf(text, "%s of the critical path is in `%s`, on one thread. %s.%s",
+                  PARSPAN_PERCENT(fixes->critical_ns, own->report->span_ns), fixes->function, how,
+                  caution_for(fixes));
+  for (uint32_t i = 1; i < count; i++) {
+    g_string_append_printf(text, "%s `%s` (%s",
+                           i == 1          ? " Do the same for"
+                           : i + 1 < count ? ","
+                                           : " and",
+                           fixes[i].function,
+                           PARSPAN_PERCENT(fixes[i].critical_ns, own->report->span_ns));
+    if (fixes[i].line)
+      g_string_append_printf(text, ", %s:%u", basename(fixes[i].file), fixes[i].line);
+    g_string_append(text, i + 1 < count ? ")" : "). The gain is for them all.");
+  }
+  advise(own, g_string_free(text, FALSE));
 }
 
 static bool is_workshare(const Case *own) {
@@ -125,27 +145,31 @@ static bool is_workshare(const Case *own) {
 
 static void divide_code(const Case *own) {
   const ParspanOutcome *outcome = own->report->outcome;
-  ParspanFix fix;
   if (is_workshare(own)) {
     change(own, PARSPAN_CHANGE_PARALLELIZE, target_of(own, true), PARTS_PER_CORE * own->cores);
     advise(own, g_strdup("The compiler gives this workshare to one thread. Write it as a loop, "
                          "with `!$omp do`."));
     return;
   }
-  if (!parspan_fix_find(outcome->trial, site_of(own),
-                        (double)outcome->work_ns / (PARSPAN_AMPLE * own->cores), &fix)) {
+  ParspanFix fixes[MOST_FUNCTIONS];
+  uint32_t count = parspan_fixes_find(outcome->trial, site_of(own),
+                                      (double)outcome->work_ns / (PARSPAN_AMPLE * own->cores),
+                                      fixes, own->is_step ? 1 : MOST_FUNCTIONS);
+  if (!count) {
     if (own->row->site->kind == PARSPAN_SITE_SERIAL && is_interpreters(own->report))
       advise(own, g_strdup("It is the interpreter's own code. If that is its start-up, leave it "
                            "out with --since or --region."));
     return;
   }
-  g_array_append_val(own->remedy->changes, fix.change);
+  for (uint32_t i = 0; i < count; i++)
+    g_array_append_val(own->remedy->changes, fixes[i].change);
+  ParspanFix fix = fixes[0];
   own->remedy->function = fix.function;
   own->remedy->file = fix.file;
   own->remedy->line = fix.line;
   own->remedy->names_code = fix.is_function || fix.change.target->kind == PARSPAN_TARGET_REGION;
   if (fix.is_function)
-    advise_on_function(own, &fix);
+    advise_on_functions(own, fixes, count);
   else if (fix.change.target->kind == PARSPAN_TARGET_REGION)
     advise(own, g_strdup_printf("The region \"%s\" runs on one thread. Make it parallel.",
                                 fix.change.target->text));
@@ -265,7 +289,7 @@ static void balance(const Case *own) {
          target ?: parspan_target_parse(own->report->run, PARSPAN_ALL_SITES, NULL), 1);
 }
 
-ParspanRemedy parspan_remedy_find(const ParspanWaste *loss, uint32_t cores) {
+ParspanRemedy parspan_remedy_find(const ParspanWaste *loss, uint32_t cores, bool is_step) {
   static void (*const cures[PARSPAN_N_CURES])(const Case *) = {
       [PARSPAN_CURE_DIVIDE] = divide,         [PARSPAN_CURE_DIVIDE_CODE] = divide_code,
       [PARSPAN_CURE_WIDEN] = widen,           [PARSPAN_CURE_RESCHEDULE] = reschedule,
@@ -283,8 +307,12 @@ ParspanRemedy parspan_remedy_find(const ParspanWaste *loss, uint32_t cores) {
   remedy.file = name->file;
   remedy.line = name->line;
   if (cures[kind->cure])
-    cures[kind->cure](&(Case){
-        .loss = loss, .report = loss->report, .row = row, .cores = cores, .remedy = &remedy});
+    cures[kind->cure](&(Case){.loss = loss,
+                              .report = loss->report,
+                              .row = row,
+                              .cores = cores,
+                              .is_step = is_step,
+                              .remedy = &remedy});
   return remedy;
 }
 

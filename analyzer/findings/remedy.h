@@ -13,7 +13,8 @@ typedef struct {
   uint32_t line;
 } ParspanRemedy;
 
-/* `cores` is what the fix should be good for. */
-ParspanRemedy parspan_remedy_find(const ParspanWaste *loss, uint32_t cores);
+/* `cores` is what the fix should be good for. A step is for one function, since others can follow
+ * it. */
+ParspanRemedy parspan_remedy_find(const ParspanWaste *loss, uint32_t cores, bool is_step);
 void parspan_remedy_clear(ParspanRemedy *remedy);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ParspanRemedy, parspan_remedy_clear)

@@ -50,13 +50,18 @@ static size_t indentation_of(const char *line) {
   return !*line || strchr("#!/*{", *line) ? SIZE_MAX : columns;
 }
 
-/* A directive has no indentation of its own, and belongs with the code after it. */
+/* A directive has no indentation of its own, and belongs with the code after it. That may be the
+ * line that closes the loop. */
 static bool holds_construct(char *const *lines, uint32_t first) {
   size_t own = indentation_of(lines[first]);
   bool has_met = false;
-  for (uint32_t i = first + 1; lines[i] && indentation_of(lines[i]) > own; i++) {
+  for (uint32_t i = first + 1; lines[i]; i++) {
+    size_t columns = indentation_of(lines[i]);
+    if (columns <= own)
+      return has_met && matches("^[\\s\\d]*(}|end\\s*do\\b|continue\\b)", lines[i]) &&
+             columns == own;
     has_met |= matches("(pragma\\s+|\\$)omp\\s|parallel_", lines[i]);
-    if (has_met && indentation_of(lines[i]) != SIZE_MAX)
+    if (has_met && columns != SIZE_MAX)
       return true;
   }
   return false;

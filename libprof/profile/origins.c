@@ -43,6 +43,11 @@ static ParspanHiddenLock lock_of(const ParspanCode *code, const char *function) 
                                                    : PARSPAN_HIDDEN_NONE;
 }
 
+static bool is_stream_call(const char *function) {
+  return g_str_has_prefix(function, "std::") &&
+         (strstr(function, "stream") || strstr(function, "filebuf") || strstr(function, "getline"));
+}
+
 static bool is_wait(const char *function) {
   return strstr(function, "lll_lock_wa") || strstr(function, "sched_yield") ||
          (g_str_has_prefix(function, "tbb::") &&
@@ -99,10 +104,12 @@ static ParspanOrigin read_code(Spots *spots, const ParspanCode *code) {
       ParspanHiddenLock lock = lock_of(code, name->function);
       origin.lock = lock ? lock : origin.lock;
       origin.is_waiting |= is_wait(name->function);
+      origin.is_in_stream |= is_stream_call(name->function);
       origin.maps |=
           is_libc(code) && g_strv_contains(map_calls, name->function + strspn(name->function, "_"));
     }
   }
+  origin.is_in_fortran = code->module && g_str_has_prefix(basename(code->module), "libgfortran");
   origin.function = origin.owner;
   if (!origin.owner && name && name->function)
     origin.function = spot_of(spots, code, name, 0);
@@ -122,6 +129,8 @@ static ParspanOrigin call(ParspanOrigin caller, ParspanOrigin code) {
   caller.is_in_runtime |= code.is_in_runtime;
   caller.lock = caller.lock ? caller.lock : caller.is_in_runtime ? PARSPAN_HIDDEN_NONE : code.lock;
   caller.is_spinning |= code.is_spinning;
+  caller.is_in_stream |= code.is_in_stream;
+  caller.is_in_fortran |= code.is_in_fortran;
   caller.maps = code.maps;
   caller.entry = caller.entry || caller.is_in_runtime ? caller.entry : code.entry;
   caller.is_waiting |= code.is_waiting;

@@ -48,6 +48,7 @@ foreach name : [
   'ranges',
   'reader',
   'regions',
+  'remedy',
   'render',
   'roster',
   'samples',

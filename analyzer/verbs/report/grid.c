@@ -44,7 +44,7 @@ static GArray *find_targets(const ParspanReport *report, uint32_t most) {
   g_autoptr(ParspanTrial) trial = NULL;
   double goal_ns = (double)report->work_ns / (PARSPAN_AMPLE * PARSPAN_MANY_CORES);
   for (ParspanFix fix;
-       parspan_fix_find(trial ? trial : report->outcome->trial, 0, goal_ns, &fix);) {
+       parspan_fixes_find(trial ? trial : report->outcome->trial, 0, goal_ns, &fix, 1);) {
     fix.change.factor = PARSPAN_MANY_CORES;
     if (g_array_append_val(changes, fix.change)->len == most)
       break;

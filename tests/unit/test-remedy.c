@@ -1,0 +1,83 @@
+/* What the advice for serial code names: its functions, its loop and what stands in the way. */
+#include "script.h"
+
+#include "profiles/source.h"
+
+#include <string.h>
+
+typedef struct {
+  uint64_t ms;
+  const char *stack;
+} Stretch;
+
+/* The stretches come before 64 tasks of 100 ms. */
+static ParspanReport *serial_report(const Stretch *stretches) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  for (; stretches->ms; stretches++)
+    thread_run(script->main, stretches->ms * MS, stretches->stack);
+  Thread *thread;
+  script_fork(script, 0, &thread, 1);
+  for (int i = 0; i < 64; i++)
+    thread_run_task(thread, 100 * MS, "solve");
+  script_join(&thread, 1);
+  return script_report(script);
+}
+
+static void test_spread_code_names_its_functions(void) {
+  g_autoptr(ParspanReport) report = serial_report((Stretch[]){{400, "main > pack@a.c:1"},
+                                                              {300, "main > send@a.c:2"},
+                                                              {200, "main > unpack@a.c:3"},
+                                                              {100, "main > note@a.c:4"},
+                                                              {0}});
+  g_autoptr(ParspanDiagnosis) diagnosis = report_diagnose(report);
+  const ParspanProblem *first = diagnosis->by_gain->pdata[0];
+  assert_contains(first->advice, "36% of the critical path is in `pack`");
+  assert_contains(first->advice, "for `send` (27%, a.c:2) and `unpack` (18%, a.c:3). The gain");
+  assert_contains(first->command, "--parallelize unpack=");
+  g_assert_cmpfloat_with_epsilon(first->many_cores_gain, 1100 / (200 + 900 / 64.0), 0.1);
+}
+
+static void test_a_leading_function_stands_alone(void) {
+  g_autoptr(ParspanReport) report =
+      serial_report((Stretch[]){{600, "main > pack"}, {400, "main > send"}, {0}});
+  g_autoptr(ParspanDiagnosis) diagnosis = report_diagnose(report);
+  const ParspanProblem *first = diagnosis->by_gain->pdata[0];
+  assert_contains(first->advice, "`pack`");
+  g_assert_null(strstr(first->advice, "send"));
+  g_assert_null(strstr(first->advice, "stream"));
+}
+
+static void test_a_stream_is_cautioned_against(void) {
+  g_autoptr(ParspanReport) report = serial_report(
+      (Stretch[]){{900, "save > std::ostream::_M_insert@libstdc++.so.6 > __printf_fp_l@"}, {0}});
+  g_autoptr(ParspanDiagnosis) diagnosis = report_diagnose(report);
+  assert_contains(((ParspanProblem *)diagnosis->by_gain->pdata[0])->advice, "writes a stream");
+}
+
+/* Each asks for the loop around its second line. */
+static void test_a_loop_with_a_construct_is_not_offered(void) {
+  static const struct {
+    const char *text;
+    uint32_t loop;
+  } cases[] = {
+      {"for (;;) {\n  f();\n}\n#pragma omp parallel\ng();", 1},
+      {"for (;;)\n  f();\n#pragma omp parallel\ng();", 1},
+      {"  for (;;)\n    f();\n#pragma omp taskwait\n}", 1},
+      {"for (;;) {\n  f();\n#pragma omp parallel\n  g();\n}", 0},
+      {"for (;;) {\n  f();\n#pragma omp taskwait\n}", 0},
+      {"do i = 1, n\n  call f\n!$omp barrier\nend do", 0},
+  };
+  for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+    g_auto(GStrv) lines = g_strsplit(cases[i].text, "\n", -1);
+    g_assert_cmpuint(parspan_source_find_loop(lines, 2), ==, cases[i].loop);
+  }
+}
+
+int main(int argc, char **argv) {
+  g_test_init(&argc, &argv, NULL);
+  g_test_add_func("/remedy/spread", test_spread_code_names_its_functions);
+  g_test_add_func("/remedy/leading", test_a_leading_function_stands_alone);
+  g_test_add_func("/remedy/stream", test_a_stream_is_cautioned_against);
+  g_test_add_func("/remedy/loop", test_a_loop_with_a_construct_is_not_offered);
+  return g_test_run();
+}
