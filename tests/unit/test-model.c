@@ -131,8 +131,8 @@ static void test_repeats(void) {
 }
 
 static void unsteady_steps(ParspanStudy *study, ParspanObservation *run, const double *x) {
-  double time_bins = run->take.take ? 1 : 1 + 0.3 * (x[1] > 4);
-  add_site(study, run, "step", x[1], time_bins * x[1] * x[0] * x[0], time_bins * x[1] * x[0], true);
+  double noise = run->take.take ? 1 : 1 + 0.3 * (x[1] > 4);
+  add_site(study, run, "step", x[1], noise * x[1] * x[0] * x[0], noise * x[1] * x[0], true);
 }
 
 /* The tasks lie side by side, and their chain is nearly all interrupts. */

@@ -120,7 +120,7 @@ typedef struct {
   ParspanSetting bottom;
   double bottom_ns;
   double powers[PARSPAN_MAX_PARAMETERS];
-} TimeBins;
+} RunTimes;
 
 static double log_elapsed(const ParspanStudy *study, uint32_t parameter, int pilot) {
   ParspanTake take = parspan_design_pilot(study, parameter, pilot);
@@ -129,39 +129,39 @@ static double log_elapsed(const ParspanStudy *study, uint32_t parameter, int pil
 }
 
 /* The mean of a parameter's effects at the two corners. */
-static TimeBins find_time_bins(const ParspanStudy *study) {
+static RunTimes find_run_times(const ParspanStudy *study) {
   ParspanSetting top = parspan_study_corner(study, true);
-  TimeBins time_bins = {.bottom = parspan_study_corner(study, false),
+  RunTimes run_times = {.bottom = parspan_study_corner(study, false),
                         .bottom_ns = exp(log_elapsed(study, 0, PARSPAN_PILOT_BOTTOM))};
   for (uint32_t p = 0; p < study->n_parameters; p++)
-    time_bins.powers[p] =
+    run_times.powers[p] =
         (log_elapsed(study, p, PARSPAN_PILOT_HIGH) - log_elapsed(study, p, PARSPAN_PILOT_BOTTOM) +
          log_elapsed(study, p, PARSPAN_PILOT_TOP) -
          log_elapsed(study, p, PARSPAN_PILOT_BELOW_TOP)) /
-        (2 * log(top.of[p] / time_bins.bottom.of[p]));
-  return time_bins;
+        (2 * log(top.of[p] / run_times.bottom.of[p]));
+  return run_times;
 }
 
-static double time_bins_factor(const TimeBins *time_bins, uint32_t parameter, double value) {
-  return pow(value / time_bins->bottom.of[parameter], time_bins->powers[parameter]);
+static double run_times_factor(const RunTimes *run_times, uint32_t parameter, double value) {
+  return pow(value / run_times->bottom.of[parameter], run_times->powers[parameter]);
 }
 
 static void find_costs(ParspanDesign *design, const ParspanStudy *study) {
-  TimeBins time_bins = find_time_bins(study);
+  RunTimes run_times = find_run_times(study);
   design->grid_runs = study->repeat;
-  design->grid_cost_ns = time_bins.bottom_ns * study->repeat;
+  design->grid_cost_ns = run_times.bottom_ns * study->repeat;
   for (uint32_t p = 0; p < study->n_parameters; p++) {
     const ParspanParameter *parameter = &study->parameters[p];
     double sum = 0;
     for (guint level = 0; level < parameter->values->len; level++)
-      sum += time_bins_factor(&time_bins, p, parspan_parameter_value(parameter, level));
+      sum += run_times_factor(&run_times, p, parspan_parameter_value(parameter, level));
     design->grid_runs *= parameter->values->len;
     design->grid_cost_ns *= sum;
   }
   for (guint i = 0; i < design->takes->len; i++) {
-    double ns = time_bins.bottom_ns * study->repeat;
+    double ns = run_times.bottom_ns * study->repeat;
     for (uint32_t p = 0; p < study->n_parameters; p++)
-      ns *= time_bins_factor(&time_bins, p, g_array_index(design->takes, ParspanTake, i).at.of[p]);
+      ns *= run_times_factor(&run_times, p, g_array_index(design->takes, ParspanTake, i).at.of[p]);
     design->cost_ns += ns;
   }
   if (!(design->grid_cost_ns < PARSPAN_LONGEST_NS))

@@ -178,7 +178,7 @@ static void put_formula(ParspanItem *row, const ParspanModel *model, const Parsp
   parspan_put_text(row, "metric", parspan_quantity_name(curve->quantity), .heading = "",
                    .shown = titles[curve->quantity]);
   parspan_put_ratio(row, "error", curve->error, .heading = "error",
-                    .shown = parspan_figure_percent(curve->error).text);
+                    .shown = curve->is_noise ? "" : parspan_figure_percent(curve->error).text);
   parspan_put_text(row, "formula", formula, .heading = "formula",
                    .shown =
                        parspan_words(row, "%s%s%s%s", formula, remark_on(row, basis),
@@ -223,17 +223,13 @@ static void put_records(ParspanItem *list, const ParspanModel *model,
 static void put_memory(ParspanItem *card, const ParspanModel *model,
                        const ParspanOutlook *outlook) {
   const ParspanMemory *memory = model->census.memory;
-  const ParspanSetting *top = &parspan_study_largest(model->study)->take.at;
-  parspan_put_count(
-      card, "memory_bytes", round(outlook->memory.ns), .heading = memory ? "Memory" : NULL,
-      .shown = parspan_words(card, "%s MiB", RATIO(outlook->memory.ns / MIB)),
-      .remark = parspan_words(
-          card,
-          "%s to %s MiB. With %.0f MiB of cache, miss is %.2f here and %.2f in the largest run",
-          RATIO(outlook->memory.lower_ns / MIB),
-          parspan_figure_bound(outlook->memory.upper_ns / MIB).text,
-          model->study->cache_bytes / MIB, parspan_memory_miss(memory, &outlook->at),
-          parspan_memory_miss(memory, top)));
+  parspan_put_count(card, "memory_bytes", round(outlook->memory.ns),
+                    .heading = memory ? "Memory" : NULL,
+                    .shown = parspan_words(card, "%s MiB", RATIO(outlook->memory.ns / MIB)),
+                    .remark = parspan_words(card, "%s to %s MiB, where the cache has %.0f MiB",
+                                            RATIO(outlook->memory.lower_ns / MIB),
+                                            RATIO(outlook->memory.upper_ns / MIB),
+                                            model->study->cache_bytes / MIB));
   parspan_put_count(card, "memory_lower_bytes", round(outlook->memory.lower_ns));
   parspan_put_count(card, "memory_upper_bytes", round(outlook->memory.upper_ns));
   put_miss(card, model, &outlook->at);
@@ -333,6 +329,19 @@ static void put_outlook(ParspanItem *list, const ParspanModel *model,
   put_records(parspan_put_list(card, NULL), model, outlook);
 }
 
+static void explain_miss(ParspanDocument *document, const ParspanModel *model) {
+  g_autofree char *work = parspan_curve_describe(model->program[PARSPAN_QUANTITY_WORK], model);
+  const ParspanSetting *top = &parspan_study_largest(model->study)->take.at;
+  if (g_regex_match_simple("\\bmiss\\b", work, 0, 0))
+    parspan_put_sentence(
+        document, NULL,
+        parspan_words(
+            document,
+            "In the formulas, miss goes from 0 while the program's data fits in the cache "
+            "to 1 far beyond that. It is %.2f in the largest run.",
+            parspan_memory_miss(model->census.memory, top)));
+}
+
 ParspanDocument *parspan_model_document(const ParspanModel *model) {
   ParspanDocument *document = parspan_document_new(
       "parspan-model-1",
@@ -340,12 +349,13 @@ ParspanDocument *parspan_model_document(const ParspanModel *model) {
   g_auto(GStrv) command = parspan_command_mask(model->study->command);
   parspan_put_title(document, "Models of", command);
   parspan_put_sentences(parspan_put_list(document, "command"), command, g_strv_length(command));
-  put_plan(parspan_put_object(document, "plan", .heading = "Plan"), model);
-  put_runs(document, model->study);
-  put_curves(parspan_put_list(document, "models", .heading = "Models"), model);
   ParspanItem *predictions = parspan_put_list(document, "predictions", .heading = "");
   for (guint i = 0; i < model->outlooks->len; i++)
     put_outlook(predictions, model, &g_array_index(model->outlooks, ParspanOutlook, i));
+  put_plan(parspan_put_object(document, "plan", .heading = "Plan"), model);
+  put_runs(document, model->study);
+  put_curves(parspan_put_list(document, "models", .heading = "Models"), model);
+  explain_miss(document, model);
   if (!model->outlooks->len)
     parspan_put_sentence(document, NULL,
                          "Add --at NAME=VALUE to predict. The runs are not made again.");

@@ -57,8 +57,6 @@ void parspan_pool_find(ParspanModel *model) {
 
 double parspan_pool_share_ns(const ParspanModel *model, uint32_t site, guint run) {
   const ParspanObservation *largest = parspan_study_largest(model->study);
-  guint top = 0;
-  g_ptr_array_find(model->study->runs, largest, &top);
   return parspan_observation_read(largest, site)->work_ns * model->pool.work_ns[run] /
-         MAX(model->pool.work_ns[top], 1);
+         MAX(model->pool.work_ns[parspan_study_largest_index(model->study)], 1);
 }

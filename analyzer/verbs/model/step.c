@@ -29,8 +29,7 @@ static double user_ns(const ParspanObservation *run) {
 bool parspan_study_level_kernel(const ParspanStudy *study, uint32_t site, ParspanDatum *data) {
   const ParspanObservation *largest = parspan_study_largest(study);
   const ParspanReading *top = parspan_observation_read(largest, site);
-  guint top_index = 0;
-  g_ptr_array_find(study->runs, largest, &top_index);
+  guint top_index = parspan_study_largest_index(study);
   double share = top->kernel_ns / fmax(top->work_ns, 1);
   if (share < KERNEL_SHARE || data[top_index].ns <= 0)
     return false;

@@ -134,13 +134,16 @@ bool parspan_study_has_tried(const ParspanStudy *study, const ParspanTake *take)
   return find(study->runs, take) || find(study->failures, take);
 }
 
-const ParspanObservation *parspan_study_largest(const ParspanStudy *study) {
-  const ParspanObservation *largest = study->runs->pdata[0];
-  for (guint i = 1; i < study->runs->len; i++) {
-    const ParspanObservation *run = study->runs->pdata[i];
-    largest = run->work_ns > largest->work_ns ? run : largest;
-  }
+guint parspan_study_largest_index(const ParspanStudy *study) {
+  ParspanObservation *const *runs = (ParspanObservation **)study->runs->pdata;
+  guint largest = 0;
+  for (guint i = 1; i < study->runs->len; i++)
+    largest = runs[i]->work_ns > runs[largest]->work_ns ? i : largest;
   return largest;
+}
+
+const ParspanObservation *parspan_study_largest(const ParspanStudy *study) {
+  return study->runs->pdata[parspan_study_largest_index(study)];
 }
 
 ParspanReading *parspan_observation_reading(ParspanObservation *run, uint32_t site) {

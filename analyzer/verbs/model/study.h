@@ -105,6 +105,7 @@ const ParspanObservation *parspan_study_find(const ParspanStudy *study, const Pa
 bool parspan_study_has_tried(const ParspanStudy *study, const ParspanTake *take);
 /* The run with the most work. There must be one. */
 const ParspanObservation *parspan_study_largest(const ParspanStudy *study);
+guint parspan_study_largest_index(const ParspanStudy *study);
 
 /* For writing. It lasts until a later site's is asked for. */
 ParspanReading *parspan_observation_reading(ParspanObservation *run, uint32_t site);
