@@ -50,10 +50,14 @@ static uint64_t shortest_with(const ParspanOutcome *outcome, uint64_t span_ns, u
   return MAX(parspan_whole(each_ns), MAX(span_ns, outcome->locked_span_ns));
 }
 
+double parspan_forecast_capped_share(const ParspanOutcome *outcome, uint32_t cores) {
+  return parspan_ratio(outcome->capped_ns, MAX(outcome->span_ns, outcome->work_ns / cores));
+}
+
 /* A larger team may divide what this run's could not. */
 static uint64_t shortest_ns(const ParspanOutcome *outcome, uint32_t cores) {
   g_autofree ParspanDemands *demands = parspan_demands_on(outcome, cores, PARSPAN_HOPEFUL);
-  bool is_capped = (double)outcome->capped_ns >= PARSPAN_CAPPED_SHARE * (double)outcome->span_ns;
+  bool is_capped = parspan_forecast_capped_share(outcome, cores) >= PARSPAN_CAPPED_SHARE;
   uint64_t capped_ns = is_capped && cores > parspan_outcome_cores(outcome) ? outcome->capped_ns : 0;
   capped_ns +=
       cores > MIN(outcome->totals.threads, parspan_run_cpus(outcome->run)) ? outcome->pooled_ns : 0;

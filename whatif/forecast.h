@@ -5,6 +5,8 @@
 
 /* A span that owes less to how this run divided its work counts as the program's own. */
 #define PARSPAN_CAPPED_SHARE 0.10
+/* What it owes, as a share of the least time on those cores. */
+double parspan_forecast_capped_share(const ParspanOutcome *outcome, uint32_t cores);
 
 /* Speed-ups are over the program as it was recorded, on one core with one thread. */
 typedef struct {

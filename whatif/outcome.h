@@ -17,6 +17,7 @@ typedef enum {
 typedef struct {
   const ParspanSite *site;
   const ParspanSite *before; /* for serial code: the site that ends it, or NULL */
+  bool is_whole;             /* it is all of the program's code, as in a rank of plain MPI */
   ParspanSiteCost cost;
   ParspanSiteFacts facts;
   ParspanBasis own_basis;

@@ -194,6 +194,8 @@ void parspan_outcome_add_rows(ParspanOutcome *outcome) {
     outcome->surplus_ns += row->surplus_ns;
     outcome->serial_ns += site->kind == PARSPAN_SITE_SERIAL ? row->cost.own_work_ns : 0;
   }
+  if (outcome->rows->len == 1)
+    ((ParspanRow *)outcome->rows->pdata[0])->is_whole = true;
   g_ptr_array_sort(outcome->rows, by_critical_time);
   walk_path(outcome, graph, evaluation);
   add_bases(outcome);

@@ -24,10 +24,8 @@ static char *find_unseen_runtime(ParspanFinding *finding) {
                         "so the span and parallelism say nothing about it");
 }
 
-/* Of the least time on a large machine. */
 static double capped_share(const ParspanReport *report) {
-  return parspan_ratio(report->outcome->capped_ns,
-                       MAX(report->span_ns, report->work_ns / PARSPAN_MANY_CORES));
+  return parspan_forecast_capped_share(report->outcome, PARSPAN_MANY_CORES);
 }
 
 const ParspanRow *parspan_report_find_cap(const ParspanReport *report) {

@@ -40,9 +40,10 @@ ParspanItem *parspan_row_put(ParspanItem *list, const ParspanRow *row, const cha
   ParspanItem *object = parspan_put_object(list, NULL, .record = record);
   const ParspanSite *site = row->before ? row->before : row->site;
   g_autofree char *where = parspan_site_where(site);
-  const char *shown = site->kind == PARSPAN_SITE_SERIAL ? "at the end"
-                      : row->before                     ? parspan_words(list, "before %s", where)
-                                                        : where;
+  const char *shown = site->kind == PARSPAN_SITE_SERIAL
+                          ? row->is_whole ? "throughout" : "at the end"
+                      : row->before ? parspan_words(list, "before %s", where)
+                                    : where;
   parspan_row_put_place(object, row);
   parspan_put_place(object, NULL, parspan_keep(list, parspan_row_describe(row)), .column = "place",
                     .heading = heading, .shown = shown,

@@ -144,7 +144,7 @@ bool parspan_report_had_busy_machine(const ParspanReport *report) {
 char *parspan_row_describe(const ParspanRow *row) {
   ParspanSiteKind kind = row->site->kind;
   if (kind == PARSPAN_SITE_SERIAL && !row->before)
-    return g_strdup("the serial code at the end");
+    return g_strdup(row->is_whole ? "the program's serial code" : "the serial code at the end");
   g_autofree char *where = parspan_site_where(row->before ? row->before : row->site);
   if (kind == PARSPAN_SITE_SERIAL)
     return g_strconcat("the serial code before ", where, NULL);

@@ -54,6 +54,14 @@ static void test_a_stream_is_cautioned_against(void) {
   assert_contains(((ParspanProblem *)diagnosis->by_gain->pdata[0])->advice, "writes a stream");
 }
 
+static void test_a_program_without_constructs_has_no_end(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  thread_run(script->main, 100 * MS, "main > step");
+  thread_meet(script->main, MS, 1, 1);
+  g_autoptr(ParspanReport) report = script_report(script);
+  assert_contains(report->verdict, "is the program's serial code.");
+}
+
 /* Each asks for the loop around its second line. */
 static void test_a_loop_with_a_construct_is_not_offered(void) {
   static const struct {
@@ -78,6 +86,7 @@ int main(int argc, char **argv) {
   g_test_add_func("/remedy/spread", test_spread_code_names_its_functions);
   g_test_add_func("/remedy/leading", test_a_leading_function_stands_alone);
   g_test_add_func("/remedy/stream", test_a_stream_is_cautioned_against);
+  g_test_add_func("/remedy/whole", test_a_program_without_constructs_has_no_end);
   g_test_add_func("/remedy/loop", test_a_loop_with_a_construct_is_not_offered);
   return g_test_run();
 }
