@@ -152,7 +152,7 @@ static double queue_ns(const Setting *setting, uint32_t site, double busy) {
 /* A team of one runs each task at once, so its overhead lacks what any queue costs. */
 static double unseen_queue_ns(const Setting *setting, uint32_t site) {
   const ParspanOutcome *outcome = setting->outcome;
-  uint64_t tasks = outcome->totals.threads > 1 ? 0 : outcome->all_rows[site].facts.queued;
+  uint64_t tasks = outcome->totals.largest_team == 1 ? outcome->all_rows[site].facts.queued : 0;
   return LINES_TO_A_QUEUED_TASK * (double)tasks * setting->line_ns / coarsening_of(setting, site);
 }
 

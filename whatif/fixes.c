@@ -20,6 +20,8 @@
 #define LEADING_SHARE 0.5
 /* A function is then worth naming if it has this share of the first one's time. */
 #define PEER_SHARE 0.33
+/* A function stands for its site if all others there have under this share of its time. */
+#define OTHERS_SHARE 0.03
 /* One of a function's samples in this many may be in other bodies, and change no fix. */
 #define SAMPLES_TO_A_STRAY 32
 
@@ -40,6 +42,7 @@ typedef struct {
   uint32_t first_site;
   uint32_t count;
   uint32_t only_site; /* or 0 */
+  double owned_ns;    /* all the functions' critical time */
 } Candidates;
 
 /* What samples give to a function of the user's, or show to be beyond the user's reach. */
@@ -62,11 +65,6 @@ static bool is_divisible(const ParspanRun *run, const ParspanOrigin *origin) {
            g_strcmp0(run->origins->spots.at[origin->function].module, run->pool_module) == 0);
 }
 
-/* Fortran's READ and WRITE leave no name on the stack, but they hold their unit's lock. */
-static bool uses_stream(const ParspanOrigin *origin, const ParspanIngredient *part) {
-  return origin->is_in_stream || (origin->is_in_fortran && part->is_locked);
-}
-
 static void share_among_owners(Candidates *candidates, uint32_t index, const Tally *whole) {
   const ParspanMixes *mixes = candidates->run->mixes;
   const ParspanMix *mix = &mixes->mixes.at[index];
@@ -81,8 +79,9 @@ static void share_among_owners(Candidates *candidates, uint32_t index, const Tal
       continue;
     Tally *tally = &candidates->tallies[origin->owner];
     tally->critical_ns += share * whole->critical_ns;
+    candidates->owned_ns += share * whole->critical_ns;
     tally->locked_ns[origin->lock] += share * whole->critical_ns;
-    tally->stream_ns += uses_stream(origin, part) ? share * whole->critical_ns : 0;
+    tally->stream_ns += origin->is_in_stream ? share * whole->critical_ns : 0;
     tally->hits += part->hits;
     tally->strands += share * share * whole->strands;
     if (origin->owner_line)
@@ -208,13 +207,27 @@ static void find_caller(const Candidates *candidates, uint32_t callee_line, Pars
   fix->library = most->entry ? run->origins->spots.at[most->entry].function : NULL;
 }
 
-/* A fix for a function is for every site that runs it. */
 static double critical_everywhere_ns(const Candidates *candidates, uint32_t function) {
   Candidates all = *candidates;
   g_autofree Tally *tallies = all.tallies = g_new0(Tally, all.count);
   all.only_site = 0;
   tally_path(&all);
   return tallies[function].critical_ns;
+}
+
+/* A fix for a function is for every site that runs it, unless it has other code there. */
+static void find_target(const Candidates *candidates, uint32_t index, ParspanFix *fix) {
+  const ParspanRun *run = candidates->run;
+  const ParspanSpot *function = &run->origins->spots.at[index];
+  if (!fix->site || !(is_parallel_already(run, index) || has_other_bodies(run, index, fix->site))) {
+    fix->change.target = parspan_target_of_function(run, function);
+    if (fix->site && fix->change.target)
+      fix->critical_ns = (uint64_t)critical_everywhere_ns(candidates, index);
+  } else if (candidates->owned_ns < (1 + OTHERS_SHARE) * candidates->tallies[index].critical_ns) {
+    fix->change.target = parspan_target_of_site(run, fix->site, true);
+  } else {
+    fix->change.target = parspan_target_of_function_in(run, function, fix->site);
+  }
 }
 
 static void describe_function(const Candidates *candidates, uint32_t index, ParspanFix *fix) {
@@ -240,13 +253,9 @@ static void describe_function(const Candidates *candidates, uint32_t index, Pars
                    : NULL;
   const ParspanSpot *function = &origins->spots.at[index];
   fix->site = candidates->only_site;
-  fix->change.target = fix->site && (is_parallel_already(candidates->run, index) ||
-                                     has_other_bodies(candidates->run, index, fix->site))
-                           ? parspan_target_of_site(candidates->run, fix->site, true)
-                           : parspan_target_of_function(candidates->run, function);
   fix->is_function = true;
-  if (fix->site && fix->change.target && fix->change.target->kind == PARSPAN_TARGET_FUNCTION)
-    fix->critical_ns = (uint64_t)critical_everywhere_ns(candidates, index);
+  fix->owner = index;
+  find_target(candidates, index, fix);
   if (busiest)
     find_caller(candidates, busiest, fix);
   fix->function = function->function;
@@ -301,6 +310,21 @@ static uint32_t find_best(const Candidates *candidates, uint32_t end, double lea
   return best;
 }
 
+static bool is_plain(const ParspanFix *fix) {
+  return fix->is_function && fix->change.target->kind == PARSPAN_TARGET_FUNCTION && !fix->lock &&
+         !fix->uses_stream && !fix->library;
+}
+
+/* `own_ns` is its time in this site. If most of its time is in others, it is their finding. */
+static bool is_peer(const ParspanFix *fixes, uint32_t index, double own_ns, bool is_spread) {
+  const ParspanFix *fix = &fixes[index];
+  bool is_called = false;
+  for (uint32_t i = 0; fix->caller && i < index; i++)
+    is_called |= g_strcmp0(fix->caller->function, fixes[i].function) == 0;
+  return is_plain(fix) && (is_spread || is_called) &&
+         own_ns >= LEADING_SHARE * (double)fix->critical_ns;
+}
+
 uint32_t parspan_fixes_find(const ParspanTrial *trial, uint32_t site, double goal_span_ns,
                             ParspanFix *fixes, uint32_t most) {
   const ParspanRun *run = trial->scenario->run;
@@ -328,14 +352,13 @@ uint32_t parspan_fixes_find(const ParspanTrial *trial, uint32_t site, double goa
     tallies[best].critical_ns = 0;
     if (!fix->change.target) /* it has no name to give to the user */
       continue;
-    bool is_own_target = fix->change.target->kind == PARSPAN_TARGET_FUNCTION;
-    if (count && !is_own_target) {
+    bool is_spread = first_ns < LEADING_SHARE * (double)trial->evaluation->sites[site].critical_ns;
+    if (count && !is_peer(fixes, count, tally.critical_ns, is_spread)) {
       parspan_target_free(fix->change.target);
       continue;
     }
     first_ns = count++ ? first_ns : tally.critical_ns;
-    if (!is_own_target ||
-        first_ns >= LEADING_SHARE * (double)trial->evaluation->sites[site].critical_ns)
+    if (!is_plain(fixes))
       break;
   }
   return count;

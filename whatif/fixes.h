@@ -7,6 +7,7 @@
 typedef struct {
   ParspanChange change; /* the caller owns its target */
   bool is_function;     /* that samples found */
+  uint32_t owner;       /* its spot */
   const char *function;
   const char *file;
   const ParspanSpot *inner;  /* the busiest line of what is inlined there, or NULL */
@@ -16,11 +17,12 @@ typedef struct {
   uint32_t site;          /* if the target is one */
   uint64_t critical_ns;   /* of a site or a region, all that its row has */
   ParspanHiddenLock lock; /* one that much of the code's time is under */
-  bool uses_stream;       /* much of it is in C++'s streams, or in Fortran's READ or WRITE */
+  bool uses_stream;       /* much of it is in C++'s streams */
 } ParspanFix;
 
 /* Looks in the own code of `site`, or anywhere if that is 0, and passes over what the trial has
  * divided already. Gives how many fixes it found, which is 0 if nothing is left that is worth
- * dividing. It is over 1 only if the site's time is spread over several functions. */
+ * dividing. Those after the first are functions that it calls, or that share a site which no one
+ * function leads. */
 uint32_t parspan_fixes_find(const ParspanTrial *trial, uint32_t site, double goal_span_ns,
                             ParspanFix *fixes, uint32_t most);

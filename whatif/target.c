@@ -17,6 +17,8 @@ typedef struct {
 
 typedef void Reading(Search *search, const char *text);
 
+static ParspanTarget *parse(const ParspanRun *run, const char *text, bool may_join, GError **error);
+
 static void add_found(Search *search, char *spelling) {
   if (g_ptr_array_find_with_equal_func(search->found, spelling, g_str_equal, NULL))
     g_free(spelling);
@@ -190,6 +192,28 @@ static void read_function(Search *search, const char *text) {
     read_stacks(search, PARSPAN_TARGET_FUNCTION, test_short_name, text);
 }
 
+/* CODE@SITE. A function's serial code and its parallel bodies have one name, but no stack in
+ * common.
+ */
+static void read_within(Search *search, const char *text) {
+  const ParspanRun *run = search->run;
+  for (const char *at = strchr(text, '@'); at && !search->found->len; at = strchr(at + 1, '@')) {
+    g_autofree char *name = g_strndup(text, (gsize)(at - text));
+    g_autoptr(ParspanTarget) code = parse(run, name, false, NULL);
+    g_autoptr(ParspanTarget) site = code ? parse(run, at + 1, false, NULL) : NULL;
+    if (!site || site->kind != PARSPAN_TARGET_SITE || code->kind != PARSPAN_TARGET_FUNCTION)
+      continue;
+    bool *covers = start(search, code->kind, run->origins->n_stacks);
+    search->target->is_own = code->is_own;
+    for (uint32_t i = 0; i < run->graph->hits.count; i++) {
+      const ParspanHit *hit = &run->graph->hits.at[i];
+      covers[hit->stack] |=
+          code->covers[hit->stack] && site->covers[parspan_graph_site_of(run->graph, hit->strand)];
+    }
+    add_found(search, g_strdup(text));
+  }
+}
+
 static void read_all(Search *search, const char *text) {
   if (strcmp(text, PARSPAN_ALL_SITES) != 0)
     return;
@@ -214,6 +238,7 @@ static const struct {
     {"", read_line},
     {"", read_function},
     {"", read_all, true},
+    {"", read_within},
 };
 
 static GPtrArray *all_names(const ParspanRun *run) {
@@ -255,12 +280,14 @@ static bool *find_locks(const ParspanRun *run, const char *text) {
   return locks;
 }
 
-ParspanTarget *parspan_target_parse(const ParspanRun *run, const char *text, GError **error) {
+static ParspanTarget *parse(const ParspanRun *run, const char *text, bool may_join,
+                            GError **error) {
   g_autoptr(ParspanTarget) target = g_new0(ParspanTarget, 1);
   g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
   const char *bare = text;
   for (size_t i = 0; i < G_N_ELEMENTS(readings) && !found->len; i++) {
-    if (!g_str_has_prefix(text, readings[i].prefix))
+    if (!g_str_has_prefix(text, readings[i].prefix) ||
+        (readings[i].read == read_within && !may_join))
       continue;
     target->is_own = readings[i].is_own;
     readings[i].read(&(Search){.run = run, .target = target, .found = found},
@@ -281,6 +308,10 @@ ParspanTarget *parspan_target_parse(const ParspanRun *run, const char *text, GEr
   else
     fail_unknown(run, text, bare, error);
   return NULL;
+}
+
+ParspanTarget *parspan_target_parse(const ParspanRun *run, const char *text, GError **error) {
+  return parse(run, text, true, error);
 }
 
 ParspanTarget *parspan_target_new_absent(const ParspanRun *run, const ParspanTarget *other) {
@@ -357,4 +388,12 @@ ParspanTarget *parspan_target_of_site(const ParspanRun *run, uint32_t site, bool
       place->name.file ? g_strdup_printf("%s:%u", place->name.file, place->name.line) : NULL;
   ParspanTarget *target = parse_joined(run, prefix, where, PARSPAN_TARGET_SITE);
   return target || !in_full ? target : parse_joined(run, prefix, in_full, PARSPAN_TARGET_SITE);
+}
+
+ParspanTarget *parspan_target_of_function_in(const ParspanRun *run, const ParspanSpot *function,
+                                             uint32_t site) {
+  g_autoptr(ParspanTarget) code = parspan_target_of_function(run, function);
+  g_autoptr(ParspanTarget) place = parspan_target_of_site(run, site, false);
+  g_autofree char *text = code && place ? g_strconcat(code->text, "@", place->text, NULL) : NULL;
+  return text ? parspan_target_parse(run, text, NULL) : NULL;
 }

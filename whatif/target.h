@@ -31,6 +31,8 @@ const char *parspan_target_kind_name(ParspanTargetKind kind);
 /* The shortest text that names just this function's or site's own code, or NULL. */
 ParspanTarget *parspan_target_of_function(const ParspanRun *run, const ParspanSpot *function);
 ParspanTarget *parspan_target_of_site(const ParspanRun *run, uint32_t site, bool is_own);
+ParspanTarget *parspan_target_of_function_in(const ParspanRun *run, const ParspanSpot *function,
+                                             uint32_t site);
 /* Whatever is at the line of a lock or of sampled code, or NULL. */
 ParspanTarget *parspan_target_of_place(const ParspanRun *run, const ParspanSite *place);
 /* The samples in a function or a line. */

@@ -1,5 +1,6 @@
 #include "findings/remedy.h"
 
+#include "findings/functions.h"
 #include "profiles/order.h"
 #include "profiles/source.h"
 #include "whatif/fixes.h"
@@ -14,7 +15,6 @@
 #define ONLY_REGION 0.8
 #define MOST_MERGED 4
 #define MOST_FUNCTIONS 4
-#define IF_INDEPENDENT ", if its iterations can be made independent"
 
 typedef struct {
   const ParspanWaste *loss;
@@ -67,76 +67,6 @@ static bool is_interpreters(const ParspanReport *report) {
   return false;
 }
 
-static const char *caution_for(const ParspanFix *fix) {
-  if (fix->uses_stream)
-    return " It reads or writes a stream, which only one thread can do. Use a binary format, or "
-           "convert the text in parallel, with a buffer for each thread.";
-  return fix->lock == PARSPAN_HIDDEN_RAND
-             ? " It calls rand(), which has one lock, so each thread needs its own generator."
-         : fix->lock == PARSPAN_HIDDEN_LIBRARY
-             ? " It calls a function of the C library that has one lock."
-         : fix->lock
-             ? " It uses stdio, which locks the stream, so each thread needs its own buffer."
-             : "";
-}
-
-static uint32_t find_loop(const Case *own, const char *file, uint32_t line) {
-  g_auto(GStrv) lines = line ? parspan_source_read(own->report->part, file, NULL) : NULL;
-  return lines ? parspan_source_find_loop(lines, line) : 0;
-}
-
-/* It names the function's own loop, or else one that is inlined into it, or that calls it. */
-static char *point_at_loop(const Case *own, const ParspanFix *fix) {
-  ParspanRemedy *remedy = own->remedy;
-  if (fix->library) {
-    remedy->file = fix->caller->file;
-    remedy->line = fix->caller->line;
-    return g_strdup_printf("%s() calls it, so replace that call at %s:%u with a parallel one",
-                           fix->library, basename(remedy->file), remedy->line);
-  }
-  uint32_t loop = find_loop(own, fix->file, fix->line);
-  uint32_t inner = !loop && fix->inner ? find_loop(own, fix->inner->file, fix->inner->line) : 0;
-  remedy->line = loop ? loop : inner ? inner : fix->line;
-  if (inner) {
-    remedy->file = fix->inner->file;
-    return g_strdup_printf("Make the loop in `%s` at %s:%u parallel" IF_INDEPENDENT,
-                           fix->inner->function, basename(remedy->file), inner);
-  }
-  uint32_t outer = !loop && fix->caller ? find_loop(own, fix->caller->file, fix->caller->line) : 0;
-  if (outer) {
-    remedy->file = fix->caller->file;
-    remedy->line = outer;
-    return g_strdup_printf("Make the loop that calls it, at %s:%u, parallel, if it has many "
-                           "iterations and they can be made independent",
-                           basename(remedy->file), outer);
-  }
-  return !fix->line ? g_strdup("Make it parallel")
-                    : g_strdup_printf(loop ? "Make its loop at %s:%u parallel" IF_INDEPENDENT
-                                           : "Make it parallel, above all %s:%u",
-                                      basename(fix->file), remedy->line);
-}
-
-/* The first is the busiest. */
-static void advise_on_functions(const Case *own, const ParspanFix *fixes, uint32_t count) {
-  g_autofree char *how = point_at_loop(own, fixes);
-  GString *text = g_string_new(NULL);
-  g_string_printf(text, "%s of the critical path is in `%s`, on one thread. %s.%s",
-                  PARSPAN_PERCENT(fixes->critical_ns, own->report->span_ns), fixes->function, how,
-                  caution_for(fixes));
-  for (uint32_t i = 1; i < count; i++) {
-    g_string_append_printf(text, "%s `%s` (%s",
-                           i == 1          ? " Do the same for"
-                           : i + 1 < count ? ","
-                                           : " and",
-                           fixes[i].function,
-                           PARSPAN_PERCENT(fixes[i].critical_ns, own->report->span_ns));
-    if (fixes[i].line)
-      g_string_append_printf(text, ", %s:%u", basename(fixes[i].file), fixes[i].line);
-    g_string_append(text, i + 1 < count ? ")" : "). The gain is for them all.");
-  }
-  advise(own, g_string_free(text, FALSE));
-}
-
 static bool is_workshare(const Case *own) {
   g_autofree char *text =
       parspan_source_line(own->report->part, own->remedy->file, own->remedy->line);
@@ -161,15 +91,14 @@ static void divide_code(const Case *own) {
                            "out with --since or --region."));
     return;
   }
-  for (uint32_t i = 0; i < count; i++)
-    g_array_append_val(own->remedy->changes, fixes[i].change);
   ParspanFix fix = fixes[0];
+  g_array_append_val(own->remedy->changes, fix.change);
   own->remedy->function = fix.function;
   own->remedy->file = fix.file;
   own->remedy->line = fix.line;
   own->remedy->names_code = fix.is_function || fix.change.target->kind == PARSPAN_TARGET_REGION;
   if (fix.is_function)
-    advise_on_functions(own, fixes, count);
+    advise(own, parspan_functions_advise(own->report, fixes, count, own->remedy));
   else if (fix.change.target->kind == PARSPAN_TARGET_REGION)
     advise(own, g_strdup_printf("The region \"%s\" runs on one thread. Make it parallel.",
                                 fix.change.target->text));

@@ -84,3 +84,16 @@ uint32_t parspan_source_find_loop(char *const *lines, uint32_t line) {
   }
   return found;
 }
+
+uint32_t parspan_source_end_of_loop(char *const *lines, uint32_t loop) {
+  uint32_t last = loop;
+  while (lines[last] && indentation_of(lines[last]) > indentation_of(lines[loop - 1]))
+    last++;
+  return last;
+}
+
+bool parspan_source_is_fortran_io(const char *path, const char *line) {
+  return line && matches("\\.f(or|pp|\\d\\d)?$", path) &&
+         matches("^\\d*\\s*(if\\s*\\(.*\\)\\s*)?((read|write)\\s*\\(|(read|print)\\s*[*'\"\\d])",
+                 line);
+}

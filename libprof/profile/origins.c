@@ -109,7 +109,6 @@ static ParspanOrigin read_code(Spots *spots, const ParspanCode *code) {
           is_libc(code) && g_strv_contains(map_calls, name->function + strspn(name->function, "_"));
     }
   }
-  origin.is_in_fortran = code->module && g_str_has_prefix(basename(code->module), "libgfortran");
   origin.function = origin.owner;
   if (!origin.owner && name && name->function)
     origin.function = spot_of(spots, code, name, 0);
@@ -130,7 +129,6 @@ static ParspanOrigin call(ParspanOrigin caller, ParspanOrigin code) {
   caller.lock = caller.lock ? caller.lock : caller.is_in_runtime ? PARSPAN_HIDDEN_NONE : code.lock;
   caller.is_spinning |= code.is_spinning;
   caller.is_in_stream |= code.is_in_stream;
-  caller.is_in_fortran |= code.is_in_fortran;
   caller.maps = code.maps;
   caller.entry = caller.entry || caller.is_in_runtime ? caller.entry : code.entry;
   caller.is_waiting |= code.is_waiting;

@@ -66,7 +66,6 @@ typedef struct {
   bool is_in_runtime;  /* or in the loader or the recorder, on the owner's behalf */
   bool is_in_recorder; /* or in what that has called */
   bool is_in_stream;   /* one of C++'s */
-  bool is_in_fortran;  /* its library */
 } ParspanOrigin;
 
 typedef struct {

@@ -3,6 +3,7 @@
 
 #include "profiles/source.h"
 
+#include <glib/gstdio.h>
 #include <string.h>
 
 typedef struct {
@@ -10,7 +11,7 @@ typedef struct {
   const char *stack;
 } Stretch;
 
-/* The stretches come before 64 tasks of 100 ms. */
+/* The stretches come before 64 tasks of 100 ms, which are written in main. */
 static ParspanReport *serial_report(const Stretch *stretches) {
   g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
   for (; stretches->ms; stretches++)
@@ -18,7 +19,7 @@ static ParspanReport *serial_report(const Stretch *stretches) {
   Thread *thread;
   script_fork(script, 0, &thread, 1);
   for (int i = 0; i < 64; i++)
-    thread_run_task(thread, 100 * MS, "solve");
+    thread_run_task(thread, 100 * MS, "main@a.c:30");
   script_join(&thread, 1);
   return script_report(script);
 }
@@ -32,7 +33,7 @@ static void test_spread_code_names_its_functions(void) {
   g_autoptr(ParspanDiagnosis) diagnosis = report_diagnose(report);
   const ParspanProblem *first = diagnosis->by_gain->pdata[0];
   assert_contains(first->advice, "36% of the critical path is in `pack`");
-  assert_contains(first->advice, "for `send` (27%, a.c:2) and `unpack` (18%, a.c:3). The gain");
+  assert_contains(first->advice, "`send` (27%, a.c:2) and `unpack` (18%, a.c:3) must run");
   assert_contains(first->command, "--parallelize unpack=");
   g_assert_cmpfloat_with_epsilon(first->many_cores_gain, 1100 / (200 + 900 / 64.0), 0.1);
 }
@@ -45,6 +46,55 @@ static void test_a_leading_function_stands_alone(void) {
   assert_contains(first->advice, "`pack`");
   g_assert_null(strstr(first->advice, "send"));
   g_assert_null(strstr(first->advice, "stream"));
+}
+
+/* The name also stands for the tasks, and the site also for `send`. */
+static void test_a_function_with_a_construct_gains_only_its_serial_part(void) {
+  g_autoptr(ParspanReport) report =
+      serial_report((Stretch[]){{600, "main@a.c:10"}, {400, "other > send"}, {0}});
+  g_autoptr(ParspanDiagnosis) diagnosis = report_diagnose(report);
+  const ParspanProblem *first = diagnosis->by_gain->pdata[0];
+  assert_contains(first->command, "main@serial:program.c:");
+  g_assert_cmpfloat_with_epsilon(first->many_cores_gain, 1100 / (500 + 600 / 64.0), 0.02);
+}
+
+static void test_a_callee_goes_with_its_caller(void) {
+  g_autoptr(ParspanReport) report =
+      serial_report((Stretch[]){{600, "top@a.c:1"}, {400, "top@a.c:2 > leaf@a.c:9"}, {0}});
+  g_autoptr(ParspanDiagnosis) diagnosis = report_diagnose(report);
+  const ParspanProblem *first = diagnosis->by_gain->pdata[0];
+  assert_contains(first->advice, "`leaf` (36%, a.c:9) must run");
+  g_assert_cmpfloat_with_epsilon(first->many_cores_gain, 1100 / (100 + 1000 / 64.0), 0.2);
+}
+
+static void test_a_locked_function_is_not_counted_on(void) {
+  g_autoptr(ParspanReport) report =
+      serial_report((Stretch[]){{400, "pack"}, {300, "fill > rand@"}, {300, "send"}, {0}});
+  g_autoptr(ParspanDiagnosis) diagnosis = report_diagnose(report);
+  const ParspanProblem *first = diagnosis->by_gain->pdata[0];
+  assert_contains(first->command, "send=");
+  g_assert_null(strstr(first->command, "fill"));
+}
+
+static void test_a_loop_that_is_part_of_its_function_says_so(void) {
+  g_autofree char *path = NULL;
+  g_assert_true(g_close(g_file_open_tmp("parspan-XXXXXX.c", &path, NULL), NULL));
+  g_assert_true(g_file_set_contents(path, "for (;;)\n  f();\nfor (;;)\n  g();\n", -1, NULL));
+  g_autofree char *one = g_strdup_printf("fill@%s:2", path);
+  g_autofree char *other = g_strdup_printf("fill@%s:4", path);
+  g_autoptr(ParspanReport) report = serial_report((Stretch[]){{600, one}, {400, other}, {0}});
+  g_autoptr(ParspanDiagnosis) diagnosis = report_diagnose(report);
+  g_unlink(path);
+  assert_contains(((ParspanProblem *)diagnosis->by_gain->pdata[0])->advice,
+                  "That loop is 60% of the function");
+}
+
+static void test_fortran_io_is_known_by_its_line(void) {
+  g_assert_true(parspan_source_is_fortran_io("a.f90", "write(10,*) i"));
+  g_assert_true(parspan_source_is_fortran_io("a.F", "10 IF (N > 0) READ (5, 20) X"));
+  g_assert_true(parspan_source_is_fortran_io("a.f90", "print *, x"));
+  g_assert_false(parspan_source_is_fortran_io("a.f90", "ready(i) = 1"));
+  g_assert_false(parspan_source_is_fortran_io("a.c", "write(1, text, size);"));
 }
 
 static void test_a_stream_is_cautioned_against(void) {
@@ -85,6 +135,11 @@ int main(int argc, char **argv) {
   g_test_init(&argc, &argv, NULL);
   g_test_add_func("/remedy/spread", test_spread_code_names_its_functions);
   g_test_add_func("/remedy/leading", test_a_leading_function_stands_alone);
+  g_test_add_func("/remedy/part", test_a_function_with_a_construct_gains_only_its_serial_part);
+  g_test_add_func("/remedy/callee", test_a_callee_goes_with_its_caller);
+  g_test_add_func("/remedy/locked", test_a_locked_function_is_not_counted_on);
+  g_test_add_func("/remedy/share", test_a_loop_that_is_part_of_its_function_says_so);
+  g_test_add_func("/remedy/fortran", test_fortran_io_is_known_by_its_line);
   g_test_add_func("/remedy/stream", test_a_stream_is_cautioned_against);
   g_test_add_func("/remedy/whole", test_a_program_without_constructs_has_no_end);
   g_test_add_func("/remedy/loop", test_a_loop_with_a_construct_is_not_offered);

@@ -2,7 +2,7 @@
 import { html, svg } from "./dom.js";
 import { number } from "./figures.js";
 
-const MARGIN = { left: 64, right: 22, top: 12, bottom: 42 };
+const MARGIN = { left: 76, right: 22, top: 12, bottom: 42 };
 const [PAGE_MARGINS, LEAST_WIDTH, TICK_PX, CHARACTER_WIDTH] = [40, 280, 30, 7.5];
 
 function linearTicks(high) {

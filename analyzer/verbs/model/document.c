@@ -330,9 +330,14 @@ static void put_outlook(ParspanItem *list, const ParspanModel *model,
 }
 
 static void explain_miss(ParspanDocument *document, const ParspanModel *model) {
-  g_autofree char *work = parspan_curve_describe(model->program[PARSPAN_QUANTITY_WORK], model);
   const ParspanSetting *top = &parspan_study_largest(model->study)->take.at;
-  if (g_regex_match_simple("\\bmiss\\b", work, 0, 0))
+  bool has_miss = false;
+  for (guint i = 0; i < model->curves->len; i++) {
+    const ParspanFit *fit = ((const ParspanCurve *)model->curves->pdata[i])->fit;
+    const ParspanFormula *formula = fit ? parspan_fit_formula(fit) : NULL;
+    has_miss |= formula && formula->penalty > 0 && !parspan_formula_is_constant(formula);
+  }
+  if (has_miss)
     parspan_put_sentence(
         document, NULL,
         parspan_words(
