@@ -1,9 +1,9 @@
 /* What the advice for serial code names: its functions, its loop and what stands in the way. */
+#include "files.h"
 #include "script.h"
 
 #include "profiles/source.h"
 
-#include <glib/gstdio.h>
 #include <string.h>
 
 typedef struct {
@@ -77,14 +77,10 @@ static void test_a_locked_function_is_not_counted_on(void) {
 }
 
 static void test_a_loop_that_is_part_of_its_function_says_so(void) {
-  g_autofree char *path = NULL;
-  g_assert_true(g_close(g_file_open_tmp("parspan-XXXXXX.c", &path, NULL), NULL));
-  g_assert_true(g_file_set_contents(path, "for (;;)\n  f();\nfor (;;)\n  g();\n", -1, NULL));
-  g_autofree char *one = g_strdup_printf("fill@%s:2", path);
-  g_autofree char *other = g_strdup_printf("fill@%s:4", path);
-  g_autoptr(ParspanReport) report = serial_report((Stretch[]){{600, one}, {400, other}, {0}});
+  put_file("a.c", "for (;;)\n  f();\nfor (;;)\n  g();\n");
+  g_autoptr(ParspanReport) report =
+      serial_report((Stretch[]){{600, "fill@a.c:2"}, {400, "fill@a.c:4"}, {0}});
   g_autoptr(ParspanDiagnosis) diagnosis = report_diagnose(report);
-  g_unlink(path);
   assert_contains(((ParspanProblem *)diagnosis->by_gain->pdata[0])->advice,
                   "That loop is 60% of the function");
 }
@@ -138,7 +134,7 @@ int main(int argc, char **argv) {
   g_test_add_func("/remedy/part", test_a_function_with_a_construct_gains_only_its_serial_part);
   g_test_add_func("/remedy/callee", test_a_callee_goes_with_its_caller);
   g_test_add_func("/remedy/locked", test_a_locked_function_is_not_counted_on);
-  g_test_add_func("/remedy/share", test_a_loop_that_is_part_of_its_function_says_so);
+  add_test_with_folder("/remedy/share", test_a_loop_that_is_part_of_its_function_says_so);
   g_test_add_func("/remedy/fortran", test_fortran_io_is_known_by_its_line);
   g_test_add_func("/remedy/stream", test_a_stream_is_cautioned_against);
   g_test_add_func("/remedy/whole", test_a_program_without_constructs_has_no_end);
