@@ -148,13 +148,15 @@ static ParspanReport *tasks_report(uint32_t threads, const ParspanMachine *machi
 }
 
 static void test_tasks_of_a_lone_thread_pay_for_a_queue(void) {
-  ParspanMachine machine = parse("cores = 64\n" CACHES TRIAD "line_ns = 2:50\nfork_join_us = 1:1\n");
+  ParspanMachine machine =
+      parse("cores = 64\n" CACHES TRIAD "line_ns = 2:50\nfork_join_us = 1:1\n");
   g_autoptr(ParspanReport) lone = tasks_report(1, &machine);
   g_autoptr(ParspanReport) team = tasks_report(2, &machine);
   g_assert_cmpfloat_with_epsilon(parspan_forecast_speedup(lone->outcome, 64), 64.0 / 3, 0.1);
   g_assert_cmpfloat_with_epsilon(parspan_forecast_speedup(team->outcome, 64), 64, 0.1);
   g_autoptr(ParspanDiagnosis) diagnosis = report_diagnose(lone);
-  g_assert_cmpstr(((ParspanProblem *)diagnosis->by_gain->pdata[0])->kind->name, ==, "tasks-too-fine");
+  g_assert_cmpstr(((ParspanProblem *)diagnosis->by_gain->pdata[0])->kind->name, ==,
+                  "tasks-too-fine");
 }
 
 int main(int argc, char **argv) {
