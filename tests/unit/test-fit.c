@@ -195,6 +195,22 @@ static void test_falling(void) {
   g_assert_cmpstr(text, ==, "640 ms / n + 5.00 ms");
 }
 
+/* A sort's n log2(n), with a slow second run of the smallest size. */
+static void test_a_recursion_keeps_its_logarithm(void) {
+  ParspanDatum data[] = {{{{1 << 18}}}, {{{1 << 18}}}, {{{1 << 19}}}, {{{1 << 20}}},
+                         {{{1 << 21}}}, {{{1 << 22}}}, {{{1 << 22}}}};
+  for (size_t i = 0; i < G_N_ELEMENTS(data); i++)
+    data[i].ns = data[i].at.of[0] * log2(data[i].at.of[0]) * (i == 1 ? 1.4 : 1);
+  ParspanFormula count = {1, {{{PARSPAN_SHAPE_LINEAR}}}, {1}};
+  ParspanEvidence evidence = {data, G_N_ELEMENTS(data), 1, .own_count = &count, .has_counts = true};
+  for (int is_recursive = 0; is_recursive < 2; is_recursive++) {
+    evidence.is_recursive = is_recursive;
+    g_autoptr(ParspanFit) fit = parspan_fit_new(&evidence);
+    g_assert_cmpint(parspan_shapes[parspan_fit_formula(fit)->terms[0].shapes[0]].logs, ==,
+                    is_recursive);
+  }
+}
+
 int main(int argc, char **argv) {
   g_test_init(&argc, &argv, NULL);
   g_assert_true(parspan_solver_load(NULL));
@@ -206,5 +222,6 @@ int main(int argc, char **argv) {
   g_test_add_func("/fit/bend", test_bend);
   g_test_add_func("/fit/exponential", test_exponential);
   g_test_add_func("/fit/falling", test_falling);
+  g_test_add_func("/fit/recursion", test_a_recursion_keeps_its_logarithm);
   return g_test_run();
 }

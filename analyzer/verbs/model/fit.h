@@ -32,7 +32,8 @@ typedef struct {
   const ParspanFormula *own_count;
   const GArray *counted; /* ParspanSummand: of the other sites, and of the memory */
   const ParspanMemory *memory;
-  bool has_counts; /* `counted` has more than the memory, which work often outgrows */
+  bool has_counts;   /* `counted` has more than the memory, which work often outgrows */
+  bool is_recursive; /* the site is, so a time may well be a count times the depth */
 } ParspanEvidence;
 
 typedef struct {

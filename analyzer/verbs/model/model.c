@@ -68,6 +68,7 @@ static void fit_site(ParspanModel *model, ParspanCurve *curve, uint32_t site, Pa
   ParspanEvidence evidence = evidence_of(model, data);
   evidence.own_count = count ? parspan_fit_formula(count) : NULL;
   evidence.has_counts &= curve->quantity != PARSPAN_QUANTITY_WORK || !parspan_pool_has(model, site);
+  evidence.is_recursive = curve->site->is_recursive;
   evidence.memory = is_local ? NULL : memory;
   fit_curve(curve, &evidence);
   model->of_sites[curve->quantity][site] = curve;

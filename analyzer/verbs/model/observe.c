@@ -103,7 +103,26 @@ static void match_other_builds(ParspanStudy *study, const ParspanReport *report,
                           numbers->pdata[partners[i]]);
 }
 
-static void enter_site(ParspanStudy *study, const ParspanReport *report, const ParspanRow *row) {
+/* A flag for each site. */
+static bool *find_recursions(const ParspanReport *report) {
+  const ParspanGraph *graph = report->run->graph;
+  const ParspanNode *nodes = graph->nodes.at;
+  const ParspanSite *sites = report->sites->at;
+  bool *is_recursive = g_new0(bool, graph->n_sites);
+  for (uint32_t i = 1; i < graph->nodes.count; i++) {
+    uint32_t site = nodes[i].site;
+    if (sites[site].kind != PARSPAN_SITE_TASK || is_recursive[site])
+      continue;
+    uint32_t maker = nodes[i].parent;
+    while (maker && sites[nodes[maker].site].kind != PARSPAN_SITE_TASK)
+      maker = nodes[maker].parent;
+    is_recursive[site] = maker && nodes[maker].site == site;
+  }
+  return is_recursive;
+}
+
+static void enter_site(ParspanStudy *study, const ParspanReport *report, const ParspanRow *row,
+                       const bool *is_recursive) {
   g_autofree char *identity = identify(report, row);
   uint32_t number = parspan_study_site(study, identity);
   ParspanStudySite *site = study->sites->pdata[number];
@@ -115,6 +134,7 @@ static void enter_site(ParspanStudy *study, const ParspanReport *report, const P
                                .function = g_strdup(name->function),
                                .kind = parspan_row_kind_name(row),
                                .is_serial = row->site->kind == PARSPAN_SITE_SERIAL};
+  site->is_recursive |= is_recursive[index_of(report, row)];
   site->module = module_of(row);
   site->landmark = landmark_of(report, row);
 }
@@ -128,8 +148,9 @@ static void enter_sites(ParspanStudy *study, const ParspanReport *report) {
       g_ptr_array_add(rows, row);
   }
   match_other_builds(study, report, rows);
+  g_autofree bool *is_recursive = find_recursions(report);
   for (guint i = 0; i < rows->len; i++)
-    enter_site(study, report, rows->pdata[i]);
+    enter_site(study, report, rows->pdata[i], is_recursive);
 }
 
 uint32_t *parspan_study_number_sites(const ParspanStudy *study, const ParspanReport *report) {

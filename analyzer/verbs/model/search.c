@@ -26,7 +26,7 @@
 #define UNFORESEEN_RARITY 3.0
 #define HURDLE_RARITY 50.0
 /* A site's own count makes a term's shapes as usual as can be. Another's leaves this share of their
- * rarity. A count's logarithm, as a tree or a sort has it, adds to that. */
+ * rarity. A count's logarithm, as a tree or a sort has it, adds to that, except in a recursion. */
 #define OTHER_COUNT_SHARE 0.5
 #define LOGARITHM_RARITY 1.5
 /* Once a site has an exact count, all other terms are this much rarer. */
@@ -149,7 +149,9 @@ static double shapes_rarity(const ParspanEvidence *evidence, const ParspanTerm *
 }
 
 /* Infinite unless the term is the count's, or that times a logarithm. */
-static double rarity_beside(const ParspanTerm *term, const ParspanTerm *count) {
+static double rarity_beside(const ParspanEvidence *evidence, const ParspanTerm *term,
+                            const ParspanTerm *count) {
+  double logarithm = evidence->is_recursive ? 0 : LOGARITHM_RARITY;
   double rarity = parspan_term_is_constant(count) ? INFINITY : TERM_RARITY;
   for (size_t p = 0; p < PARSPAN_MAX_PARAMETERS; p++) {
     const ParspanShape *own = &parspan_shapes[term->shapes[p]];
@@ -157,7 +159,7 @@ static double rarity_beside(const ParspanTerm *term, const ParspanTerm *count) {
     if (own != its)
       rarity += own->numerator == its->numerator && own->denominator == its->denominator &&
                         own->logs == its->logs + 1
-                    ? LOGARITHM_RARITY
+                    ? logarithm
                     : INFINITY;
   }
   return rarity;
@@ -169,11 +171,11 @@ static double term_rarity(const ParspanEvidence *evidence, const ParspanTerm *te
   const ParspanFormula *own = evidence->own_count;
   double rarity = shapes_rarity(evidence, term) + (evidence->has_counts ? UNCOUNTED_RARITY : 0);
   for (uint32_t j = 0; own && j < own->n_terms; j++)
-    rarity = fmin(rarity, rarity_beside(term, &own->terms[j]));
+    rarity = fmin(rarity, rarity_beside(evidence, term, &own->terms[j]));
   for (guint j = 0; counted && j < counted->len; j++) {
     const ParspanTerm *other = &g_array_index(counted, ParspanSummand, j).term;
     double shapes = shapes_rarity(evidence, other) - TERM_RARITY;
-    rarity = fmin(rarity, OTHER_COUNT_SHARE * shapes + rarity_beside(term, other));
+    rarity = fmin(rarity, OTHER_COUNT_SHARE * shapes + rarity_beside(evidence, term, other));
   }
   return rarity;
 }

@@ -21,6 +21,7 @@ typedef struct {
   char *function;
   const char *kind;
   bool is_serial;
+  bool is_recursive;        /* a task of it made another, in some run */
   ParspanBasis basis;       /* of its own strands, in the least trustworthy run */
   const char *module;       /* interned: the latest that had it, or NULL */
   ParspanLandmark landmark; /* in that one */
