@@ -34,7 +34,7 @@ analysis_lib = static_library(
     'findings/document.c',
     'findings/expected.c',
     'findings/functions.c',
-  'findings/gain.c',
+    'findings/gain.c',
     'findings/grain.c',
     'findings/idle.c',
     'findings/locks.c',

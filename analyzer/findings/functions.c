@@ -37,12 +37,8 @@ static uint32_t find_loop(const ParspanReport *report, const char *file, uint32_
 }
 
 /* Of the function's samples in the fix's site. */
-static double share_in_loop(const ParspanReport *report, const ParspanFix *fix, uint32_t loop) {
-  const ParspanRun *run = report->run;
-  g_auto(GStrv) lines = parspan_source_read(report->part, fix->file, NULL);
-  if (!lines || loop > g_strv_length(lines))
-    return 1;
-  uint32_t last = parspan_source_end_of_loop(lines, loop);
+static double share_in_lines(const ParspanRun *run, const ParspanFix *fix, uint32_t first,
+                             uint32_t last) {
   uint64_t samples[2] = {0};
   for (uint32_t i = 0; i < run->graph->hits.count; i++) {
     const ParspanHit *hit = &run->graph->hits.at[i];
@@ -50,13 +46,14 @@ static double share_in_loop(const ParspanReport *report, const ParspanFix *fix, 
     uint32_t line = run->origins->spots.at[origin->owner_line].line;
     if (line && origin->owner == fix->owner &&
         parspan_graph_site_of(run->graph, hit->strand) == fix->site)
-      samples[line >= loop && line <= last] += hit->samples;
+      samples[line >= first && line <= last] += hit->samples;
   }
   return samples[false] ? parspan_ratio(samples[true], samples[true] + samples[false]) : 1;
 }
 
-static char *point_at_own_loop(const ParspanReport *report, const ParspanFix *fix, uint32_t loop) {
-  double share = share_in_loop(report, fix, loop);
+static char *point_at_own_loop(const ParspanReport *report, const ParspanFix *fix,
+                               char *const *lines, uint32_t loop) {
+  double share = share_in_lines(report->run, fix, loop, parspan_source_end_of_loop(lines, loop));
   g_autofree char *rest =
       share < WHOLE_SHARE
           ? g_strdup_printf(". That loop is %s of the function, and the gain is for the rest of "
@@ -76,11 +73,12 @@ static char *point_at_loop(const ParspanReport *report, const ParspanFix *fix,
     return g_strdup_printf("%s() calls it, so replace that call at %s:%u with a parallel one",
                            fix->library, basename(remedy->file), remedy->line);
   }
-  uint32_t loop = find_loop(report, fix->file, fix->line);
+  g_auto(GStrv) lines = fix->line ? parspan_source_read(report->part, fix->file, NULL) : NULL;
+  uint32_t loop = lines ? parspan_source_find_loop(lines, fix->line) : 0;
   uint32_t inner = !loop && fix->inner ? find_loop(report, fix->inner->file, fix->inner->line) : 0;
   remedy->line = loop ? loop : inner ? inner : fix->line;
   if (loop)
-    return point_at_own_loop(report, fix, loop);
+    return point_at_own_loop(report, fix, lines, loop);
   if (inner) {
     remedy->file = fix->inner->file;
     return g_strdup_printf("Make the loop in `%s` at %s:%u parallel" IF_INDEPENDENT,

@@ -50,21 +50,25 @@ static size_t indentation_of(const char *line) {
   return !*line || strchr("#!/*{", *line) ? SIZE_MAX : columns;
 }
 
+uint32_t parspan_source_end_of_loop(char *const *lines, uint32_t loop) {
+  uint32_t last = loop;
+  while (lines[last] && indentation_of(lines[last]) > indentation_of(lines[loop - 1]))
+    last++;
+  return last;
+}
+
 /* A directive has no indentation of its own, and belongs with the code after it. That may be the
  * line that closes the loop. */
-static bool holds_construct(char *const *lines, uint32_t first) {
-  size_t own = indentation_of(lines[first]);
+static bool holds_construct(char *const *lines, uint32_t loop) {
+  uint32_t end = parspan_source_end_of_loop(lines, loop);
   bool has_met = false;
-  for (uint32_t i = first + 1; lines[i]; i++) {
-    size_t columns = indentation_of(lines[i]);
-    if (columns <= own)
-      return has_met && matches("^[\\s\\d]*(}|end\\s*do\\b|continue\\b)", lines[i]) &&
-             columns == own;
+  for (uint32_t i = loop; i < end; i++) {
     has_met |= matches("(pragma\\s+|\\$)omp\\s|parallel_", lines[i]);
-    if (has_met && columns != SIZE_MAX)
+    if (has_met && indentation_of(lines[i]) != SIZE_MAX)
       return true;
   }
-  return false;
+  return has_met && lines[end] && indentation_of(lines[end]) == indentation_of(lines[loop - 1]) &&
+         matches("^[\\s\\d]*(}|end\\s*do\\b|continue\\b)", lines[end]);
 }
 
 /* It goes by the indentation. */
@@ -78,18 +82,11 @@ uint32_t parspan_source_find_loop(char *const *lines, uint32_t line) {
     inner = own;
     if (!matches("^[\\s\\d]*(\\w+\\s*:\\s*)?(for|while|do)\\b", lines[i - 1]))
       continue;
-    if (holds_construct(lines, i - 1))
+    if (holds_construct(lines, i))
       break;
     found = i;
   }
   return found;
-}
-
-uint32_t parspan_source_end_of_loop(char *const *lines, uint32_t loop) {
-  uint32_t last = loop;
-  while (lines[last] && indentation_of(lines[last]) > indentation_of(lines[loop - 1]))
-    last++;
-  return last;
 }
 
 bool parspan_source_is_fortran_io(const char *path, const char *line) {
