@@ -98,9 +98,10 @@ static bool submit(ParspanThread *thread, TbbTask *task, const TbbContext *conte
     class->is_graph = true;
   parspan_task_hook(thread, task, class);
   /* A step that was made earlier is handed on by the last of its inputs, which hides the others.
-   * A task that set_task_order() has named may also have predecessors that ended long ago. */
+   * A task that set_task_order() has named may also have predecessors that ended long ago.
+   * A graph's task that is not followed counts as a part of its maker if it has no line. */
   if ((is_returned && !is_split && !is_latest && !in_graph && task != frame->task) ||
-      (class->may_be_ordered && task->members[0]))
+      (class->may_be_ordered && task->members[0]) || (way == BY_GRAPH && !in_graph))
     parspan_emit2(thread, PARSPAN_EVENT_MARK, PARSPAN_MARK_LAST_ARRIVAL, 0);
   bool run_now = is_split && class == frame->class && parspan_split_note(thread, task);
   if (!frame || task != frame->task) /* one that spawns itself may go on to return a new one */

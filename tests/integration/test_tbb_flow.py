@@ -119,7 +119,10 @@ def test_a_node_that_is_not_followed_gives_a_lower_bound(setup, case):
 
 
 @setups(others=[built_with])
-@pytest.mark.parametrize("case, words", [("ordered", "predecessor"), ("tracked", "flow graph")])
+@pytest.mark.parametrize(
+    "case, words",
+    [("ordered", "predecessor"), ("tracked", "flow graph"), ("tracked_in_busy_node", "flow graph")],
+)
 def test_the_previews_give_a_lower_bound(setup, case, words):
     result = setup.profile("tbb-previews.cpp", case)
     assert result["basis"] == "lower-bound" and warns(result, words)

@@ -31,5 +31,15 @@ static void tracked() {
   g.wait_for_all();
 }
 
-MAIN(CASE(ordered), CASE(tracked))
+/* The tracked message waits in the node, so only the library's own code spawns its task. */
+static void tracked_in_busy_node() {
+  using namespace tbb::flow;
+  graph g;
+  function_node<int> node(g, serial, [](int ms) { burn(ms); });
+  node.try_put(50);
+  CHECK(node.try_put_and_wait(20));
+  g.wait_for_all();
+}
+
+MAIN(CASE(ordered), CASE(tracked), CASE(tracked_in_busy_node))
 #endif
