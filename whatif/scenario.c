@@ -97,9 +97,19 @@ ParspanEffect parspan_scenario_effect_on(const ParspanScenario *scenario, uint32
                                  scenario->site_masks[site] | scenario->stack_masks[stack]);
 }
 
+/* Serial code has the runtime's start and end, which no grain changes. Its short strands lie
+ * between spawns or regions. */
+static bool recurs(const ParspanRun *run, uint32_t mix) {
+  uint32_t site = run->mixes->mixes.at[mix].site;
+  uint32_t below_ns;
+  return run->sites->at[site].kind != PARSPAN_SITE_SERIAL ||
+         mix == parspan_mixes_find_shortest(run->mixes, site, &below_ns);
+}
+
 /* Serial code has nobody to take a line from it. */
-double parspan_scenario_kept(const ParspanScenario *scenario, uint32_t site, uint32_t stack) {
+double parspan_scenario_kept(const ParspanScenario *scenario, uint32_t mix, uint32_t stack) {
   const ParspanRun *run = scenario->run;
+  uint32_t site = run->mixes->mixes.at[mix].site;
   const ParspanOrigin *origin = &run->origins->by_stack[stack];
   ParspanStallKind kind = run->origins->stalls.at[origin->stall].kind;
   if (origin->is_waiting)
@@ -113,7 +123,7 @@ double parspan_scenario_kept(const ParspanScenario *scenario, uint32_t site, uin
   ParspanEffect effect = parspan_scenario_effect_on(scenario, site, stack);
   if (kind)
     return effect.keeps_memory ? 1 - parspan_part_churn(run->part) : 1;
-  return origin->is_in_runtime ? 1 / effect.coarsening : 1;
+  return origin->is_in_runtime && recurs(run, mix) ? 1 / effect.coarsening : 1;
 }
 
 /* A line that one place no longer shares is gone from the others too. */
@@ -149,8 +159,9 @@ static void lighten_sites(ParspanScenario *scenario) {
 }
 
 /* Waiting that only samples show is taken out here, as it is no work. */
-static ParspanMixEffect mix_effect(const ParspanScenario *scenario, const ParspanMix *mix) {
+static ParspanMixEffect mix_effect(const ParspanScenario *scenario, uint32_t index) {
   const ParspanRun *run = scenario->run;
+  const ParspanMix *mix = &run->mixes->mixes.at[index];
   ParspanMixEffect sum = {.work = 1, .serial = 1};
   double locked = 0;
   double hidden = 0;
@@ -160,7 +171,7 @@ static ParspanMixEffect mix_effect(const ParspanScenario *scenario, const Parspa
     ParspanEffect effect = parspan_scenario_effect(scenario, mask);
     bool is_waiting = run->origins->by_stack[part->stack].is_waiting;
     double work =
-        parspan_scenario_kept(scenario, mix->site, part->stack) * part->share / effect.speedup;
+        parspan_scenario_kept(scenario, index, part->stack) * part->share / effect.speedup;
     hidden += run->origins->by_stack[part->stack].lock ? part->share : 0;
     sum.is_contended |= is_waiting;
     sum.work += work - part->share;
@@ -218,7 +229,7 @@ ParspanScenario *parspan_scenario_new(const ParspanRun *run, const GArray *chang
     lighten_sites(scenario);
   }
   for (uint32_t i = 0; i < run->mixes->mixes.count; i++)
-    scenario->mix_effects[i] = mix_effect(scenario, &run->mixes->mixes.at[i]);
+    scenario->mix_effects[i] = mix_effect(scenario, i);
   return scenario;
 }
 

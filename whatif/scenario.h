@@ -127,8 +127,8 @@ ParspanEffect parspan_scenario_effect(const ParspanScenario *scenario, uint32_t 
 /* For an ingredient of a mix at `site`. */
 ParspanEffect parspan_scenario_effect_on(const ParspanScenario *scenario, uint32_t site,
                                          uint32_t stack);
-/* The share of its cost that such an ingredient keeps as work. */
-double parspan_scenario_kept(const ParspanScenario *scenario, uint32_t site, uint32_t stack);
+/* The share of its cost that an ingredient of `mix` keeps as work. */
+double parspan_scenario_kept(const ParspanScenario *scenario, uint32_t mix, uint32_t stack);
 /* The rest is in price.c. */
 
 typedef struct {

@@ -66,14 +66,15 @@ static void add_to_site(ParspanOutcome *outcome, uint32_t site, const ParspanSta
 }
 
 /* `ns` is the ingredient's whole time, before anything is taken out. */
-static void add_ingredient(const Gathering *gathering, uint32_t site, const ParspanIngredient *part,
+static void add_ingredient(const Gathering *gathering, uint32_t mix, const ParspanIngredient *part,
                            double ns) {
   ParspanOutcome *outcome = gathering->outcome;
+  uint32_t site = outcome->run->mixes->mixes.at[mix].site;
   const ParspanScenario *scenario = outcome->trial->scenario;
   const ParspanOrigin *origin = &outcome->run->origins->by_stack[part->stack];
   const ParspanStall *stall = &outcome->run->origins->stalls.at[origin->stall];
   ParspanRow *row = &outcome->all_rows[site];
-  double kept_ns = ns * parspan_scenario_kept(scenario, site, part->stack);
+  double kept_ns = ns * parspan_scenario_kept(scenario, mix, part->stack);
   row->kernel_ns += origin->mode ? parspan_whole(kept_ns) : 0;
   if (stall->kind == PARSPAN_STALL_PAGES) {
     *(origin->mode == PARSPAN_MODE_FAULT ? &row->fault_ns : &row->map_ns) += parspan_whole(kept_ns);
@@ -102,7 +103,7 @@ static void add_mix(const Gathering *gathering, uint32_t index) {
   for (uint32_t i = 0; i < mix->n_ingredients; i++) {
     const ParspanIngredient *part = &mixes->ingredients.at[mix->first_ingredient + i];
     double speedup = parspan_scenario_effect(scenario, scenario->stack_masks[part->stack]).speedup;
-    add_ingredient(gathering, mix->site, part, whole_ns * part->share / speedup);
+    add_ingredient(gathering, index, part, whole_ns * part->share / speedup);
     unsampled -= part->share;
   }
   /* Under the wall clock it may be sleep. */

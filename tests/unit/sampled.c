@@ -78,6 +78,7 @@ GArray *changes_parse(const ParspanReport *report, const char *text) {
     g_autoptr(GError) error = NULL;
     ParspanChangeKind kind = **word == '/'   ? PARSPAN_CHANGE_PARALLELIZE
                              : **word == '*' ? PARSPAN_CHANGE_SPEEDUP
+                             : **word == '+' ? PARSPAN_CHANGE_COARSEN
                                              : PARSPAN_CHANGE_SCHEDULE;
     ParspanChange change = {kind, parspan_target_parse(report->run, word[1], &error),
                             g_ascii_strtod(*word + 1, NULL)};

@@ -95,6 +95,25 @@ static void test_floor_is_the_cost_of_a_task(void) {
   assert_figures(after, 10 * MS, 5 * US);
 }
 
+/* The runtime takes 4 ms to start. Serial code then spends 100 ms in it on spawning tasks, which
+ * spend 100 ms in it and 100 ms in the program. */
+static void test_coarsening_saves_only_what_recurs(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  thread_run(script->main, 4 * MS, "main > start@libomp.so");
+  for (int i = 0; i < 1000; i++) {
+    thread_run_task(script->main, 100 * US, "body");
+    thread_run_task(script->main, 100 * US, "body > wait@libomp.so");
+    thread_run(script->main, 100 * US, "main > spawn@libomp.so");
+  }
+  thread_run_task(script->main, 0, NULL);
+  g_autoptr(ParspanReport) before = script_report(script);
+  g_autoptr(GArray) changes = changes_parse(before, "+100 all");
+  g_autoptr(ParspanReport) after = parspan_report_change(before, changes);
+  g_assert_cmpuint(before->work_ns, ==, 304 * MS);
+  g_assert_cmpfloat_with_epsilon((double)after->work_ns, 106.0 * MS, 0.1 * MS);
+  g_assert_cmpfloat_with_epsilon((double)after->span_ns, 5.0 * MS, 0.1 * MS);
+}
+
 static void test_each_division_has_its_floor(void) {
   g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
   EMIT(script->main, 0, SPAWN, SITE(TASK));
@@ -244,6 +263,7 @@ int main(int argc, char **argv) {
   g_test_add_func("/whatif/outcomes", test_outcomes);
   g_test_add_func("/whatif/bad-targets", test_bad_targets);
   g_test_add_func("/whatif/floor", test_floor_is_the_cost_of_a_task);
+  g_test_add_func("/whatif/coarsen", test_coarsening_saves_only_what_recurs);
   g_test_add_func("/whatif/two-floors", test_each_division_has_its_floor);
   g_test_add_func("/whatif/locks", test_only_code_under_a_lock_shortens_it);
   g_test_add_func("/whatif/echo", test_lead_in_follows_its_code);

@@ -39,8 +39,11 @@ static void put_changes(ParspanDocument *document, const GArray *changes) {
       parspan_put_ratio(object, "span_factor", change->factor * change->width);
     }
     g_autofree char *how = describe_change(change);
-    g_autofree char *text = g_strdup_printf("%s the %s \"%s\" were %s", i ? "and" : "if", kind,
-                                            change->target->text, how);
+    g_autofree char *what = change->target->kind == PARSPAN_TARGET_SITE &&
+                                    g_str_equal(change->target->text, PARSPAN_ALL_SITES)
+                                ? g_strdup("the whole program")
+                                : g_strdup_printf("the %s \"%s\"", kind, change->target->text);
+    g_autofree char *text = g_strdup_printf("%s %s were %s", i ? "and" : "if", what, how);
     parspan_put_text(document, NULL, text, .heading = "");
   }
 }
