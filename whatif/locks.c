@@ -206,6 +206,8 @@ static void add_node_limits(ParspanOutcome *outcome) {
       *held_ns = 0;
     else if (outcome->base)
       *held_ns = scaled(*held_ns, turns_span_ns(outcome, i), turns_span_ns(outcome->base, i));
+    /* The recorded turns include spinning, which is no work. */
+    *held_ns = MIN(*held_ns, outcome->work_ns + outcome->totals.blocked_ns);
     outcome->locked_ns = MAX(outcome->locked_ns, *held_ns);
     outcome->locked_span_ns = MAX(outcome->locked_span_ns, *held_ns);
     if (*held_ns > outcome->totals.top_lock_held_ns) {

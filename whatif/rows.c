@@ -173,6 +173,23 @@ static double scale_of(const ParspanOutcome *outcome, uint32_t site) {
                        : parspan_scenario_growth(outcome->trial->scenario, site).work;
 }
 
+/* Instances that were folded away have left only the sum of their recorded spans, which is taken to
+ * change as the site's work does. */
+static ParspanSiteCost cost_of(const ParspanOutcome *outcome, uint32_t site) {
+  ParspanSiteCost cost = outcome->trial->evaluation->sites[site];
+  uint64_t folded_ns = MIN(outcome->run->graph->facts[site].folded.span_ns, cost.span_ns);
+  if (!folded_ns)
+    return cost;
+  uint64_t base_ns = outcome->base ? outcome->base->all_rows[site].cost.work_ns : 0;
+  cost.span_ns -= folded_ns;
+  cost.span_ns +=
+      base_ns
+          ? parspan_whole((double)MIN(folded_ns, base_ns) * parspan_ratio(cost.work_ns, base_ns))
+          : folded_ns;
+  cost.span_ns = MIN(cost.span_ns, cost.work_ns);
+  return cost;
+}
+
 void parspan_outcome_add_rows(ParspanOutcome *outcome) {
   const ParspanGraph *graph = outcome->run->graph;
   const ParspanEvaluation *evaluation = outcome->trial->evaluation;
@@ -183,7 +200,7 @@ void parspan_outcome_add_rows(ParspanOutcome *outcome) {
     ParspanRow *row = &outcome->all_rows[i];
     *row = (ParspanRow){.site = site,
                         .before = site->before ? &outcome->run->sites->at[site->before] : NULL,
-                        .cost = evaluation->sites[i],
+                        .cost = cost_of(outcome, i),
                         .facts = graph->facts[i]};
     if (row->cost.instances || row->cost.own_work_ns) {
       judge_basis(row, scale_of(outcome, i), outcome->run->makeups[i]);
