@@ -178,11 +178,36 @@ static void test_size_is_bounded(void) {
   g_assert_cmpuint(folded->strands.count, <, 100);
 }
 
+/* A builder that folds is watched, and takes a flow graph's short intervals together. */
+static void test_messages_time_is_watched(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  for (uint64_t key = 1; key <= 1000; key++) {
+    EMIT(script->main, 3 * US, FOLLOW, 0, 0);
+    EMIT(script->main, 2 * US, FOLLOW, key - 1, 0);
+    EMIT(script->main, 1 * US, PASS, key, PARSPAN_PASS_ON);
+    if (key % 4 == 0)
+      EMIT(script->main, 4 * US, TICK);
+  }
+  g_autoptr(ParspanPart) part = script_part(script);
+  g_autoptr(ParspanSites) sites = parspan_sites_new(part);
+  g_autoptr(ParspanGraph) graph =
+      parspan_graph_build(part, sites, (ParspanPhase){.is_watched = true}, NULL, NULL, NULL);
+  double binned_ns = 0;
+  for (uint32_t i = 0; i < graph->time_bins->n_bins; i++)
+    binned_ns += graph->time_bins->cells[i].work_ns;
+  g_assert_cmpfloat_with_epsilon(binned_ns, 7e6, 1);
+  g_assert_cmpuint(graph->totals.idleness.busiest_ns, ==, 7 * MS);
+  g_assert_cmpuint(graph->totals.missing_events, ==, 0);
+  g_autofree char *text = describe(part, sites, graph);
+  assert_contains(text, "work 7000000, span 7000000,");
+}
+
 int main(int argc, char **argv) {
   g_test_init(&argc, &argv, NULL);
   g_test_add_func("/fold/impossible-span", test_more_span_than_work_is_refused);
   g_test_add_func("/fold/random-programs", test_random_programs);
   g_test_add_func("/fold/size-is-bounded", test_size_is_bounded);
+  g_test_add_func("/fold/messages-are-watched", test_messages_time_is_watched);
   if (argc > 1) /* a part of any real program */
     g_test_add_data_func("/fold/recorded", argv[1], test_recorded);
   return g_test_run();

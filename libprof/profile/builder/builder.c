@@ -56,8 +56,7 @@ ParspanBuilder *parspan_builder_new(const ParspanPart *part, const ParspanSites 
       .horizon_ns = UINT64_MAX};
   if (part->samples && part->samples->shows_teams)
     builder->leg_pools = parspan_leg_pools_new(part, &builder->sites);
-  builder->is_plain =
-      !builder->has_phase && !phase.is_watched && part->clock != PARSPAN_CLOCK_CYCLES;
+  builder->is_plain = !builder->has_phase && !phase.is_timed && part->clock != PARSPAN_CLOCK_CYCLES;
   builder->graph->time_bins = phase.is_watched ? parspan_time_bins_new(PARSPAN_MOST_CELLS) : NULL;
   PARSPAN_VECTOR_PUSH(builder->cells, 0);
   return builder;

@@ -10,6 +10,7 @@
 typedef struct Message {
   Gate *strands; /* which a fold renumbers */
   Baggage baggage;
+  struct Message *next_free;
 } Message;
 
 /* The turns at one node or limiter. */
@@ -19,35 +20,38 @@ typedef struct {
 } Limit;
 
 typedef struct Flow {
-  GHashTable *messages; /* that wait in a node, by key */
-  GHashTable *limits;   /* by site and number */
-  GHashTable *steered;  /* limiters that other code than their messages' has counted down */
+  ParspanMap messages; /* that wait in a node, by key */
+  Message *free_messages;
+  GHashTable *limits;  /* by site and number */
+  GHashTable *steered; /* limiters that other code than their messages' has counted down */
 } Flow;
 
 static Flow *flow_of(ParspanBuilder *builder) {
   if (!builder->flow) {
     builder->flow = g_new(Flow, 1);
-    *builder->flow = (Flow){.messages = g_hash_table_new(NULL, NULL),
-                            .limits = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+    *builder->flow = (Flow){.limits = g_hash_table_new_full(NULL, NULL, NULL, g_free),
                             .steered = g_hash_table_new(NULL, NULL)};
   }
   return builder->flow;
 }
 
 static Message *message_new(ParspanBuilder *builder) {
-  Message *message = g_new0(Message, 1);
-  message->strands = parspan_gate_new(builder);
+  Flow *flow = flow_of(builder);
+  Message *message = flow->free_messages ?: g_new0(Message, 1);
+  flow->free_messages = message->next_free;
+  *message = (Message){.strands = parspan_gate_new(builder)};
   return message;
 }
 
 static void message_free(ParspanBuilder *builder, Message *message) {
-  if (message)
-    parspan_gate_unref(builder, message->strands);
-  g_free(message);
+  if (!message)
+    return;
+  parspan_gate_unref(builder, message->strands);
+  message->next_free = builder->flow->free_messages;
+  builder->flow->free_messages = message;
 }
 
 static Message *gathered_by(ParspanBuilder *builder, Stream *stream) {
-  flow_of(builder);
   return stream->gathered = stream->gathered ?: message_new(builder);
 }
 
@@ -61,9 +65,7 @@ static void add_cause(ParspanBuilder *builder, Message *message, uint32_t strand
 }
 
 static void file_message(ParspanBuilder *builder, uint64_t key, Message *message) {
-  GHashTable *messages = flow_of(builder)->messages;
-  message_free(builder, g_hash_table_lookup(messages, as_key(key)));
-  g_hash_table_insert(messages, as_key(key), message);
+  message_free(builder, parspan_map_put(&builder->flow->messages, key, message));
   parspan_schedule_wake(builder, key);
 }
 
@@ -85,23 +87,20 @@ static void hand_baggage(ParspanBuilder *builder, Task *task, Baggage baggage) {
 bool parspan_follow_is_ready(ParspanBuilder *builder, Stream *stream, uint64_t *ready_ns) {
   uint64_t key = stream->event.operands[0];
   *ready_ns = UINT64_MAX;
-  return !key || g_hash_table_contains(flow_of(builder)->messages, as_key(key)) ||
-         not_until(builder, key);
+  return !key || parspan_map_get(&flow_of(builder)->messages, key) || not_until(builder, key);
 }
 
 /* A message that is to be followed again gets a new key, so that each key has one reader. */
 void parspan_on_follow(ParspanBuilder *builder, Stream *stream) {
   Message *gathered = gathered_by(builder, stream);
   uint64_t key = stream->event.operands[0];
-  void *found = NULL;
   if (!key && stream->top) {
     add_cause(builder, gathered, stream->top->strand, baggage_of(stream->top));
     parspan_task_continue(builder, stream->top, stream->top->strand);
   }
   if (!key)
     return;
-  g_hash_table_steal_extended(builder->flow->messages, as_key(key), NULL, &found);
-  Message *message = found ?: message_new(builder);
+  Message *message = parspan_map_take(&builder->flow->messages, key) ?: message_new(builder);
   add_cause(builder, gathered, parspan_gate_collapse(builder, message->strands), message->baggage);
   if (stream->event.operands[1])
     file_message(builder, stream->event.operands[1], message);
@@ -239,20 +238,23 @@ void parspan_on_release(ParspanBuilder *builder, Stream *stream) {
   message_free(builder, g_steal_pointer(&stream->gathered));
 }
 
-static void drop_message(void *key, void *message, void *builder) {
-  message_free(builder, message);
-}
-
 static void drop_gathered(void *number, void *stream, void *builder) {
   message_free(builder, g_steal_pointer(&((Stream *)stream)->gathered));
+}
+
+static void free_messages(ParspanBuilder *builder, Flow *flow) {
+  for (size_t i = 0; i < flow->messages.n_slots; i++)
+    message_free(builder, flow->messages.slots[i].value);
+  g_free(flow->messages.slots);
+  for (Message *message; (message = flow->free_messages); g_free(message))
+    flow->free_messages = message->next_free;
 }
 
 void parspan_flow_close(ParspanBuilder *builder) {
   if (!builder->flow)
     return;
   g_hash_table_foreach(builder->streams, drop_gathered, builder);
-  g_hash_table_foreach(builder->flow->messages, drop_message, builder);
-  g_hash_table_unref(builder->flow->messages);
+  free_messages(builder, builder->flow);
   g_hash_table_unref(builder->flow->limits);
   g_hash_table_unref(builder->flow->steered);
   g_clear_pointer(&builder->flow, g_free);

@@ -217,7 +217,7 @@ static uint32_t find_open_serial(const ParspanBuilder *builder) {
 
 void parspan_builder_fold(ParspanBuilder *builder, uint32_t n_long) {
   builder->whole_strands = 0;
-  builder->graph->glimpses.count = builder->graph->ports.count = 0;
+  builder->graph->glimpses.count = builder->graph->ports.count = builder->graph->turns.count = 0;
   g_autoptr(GHashTable) strands = g_hash_table_new(NULL, NULL);
   g_autoptr(GHashTable) nodes = g_hash_table_new(NULL, NULL);
   g_autoptr(GHashTable) tables = g_hash_table_new(NULL, NULL);

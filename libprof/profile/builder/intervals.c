@@ -92,8 +92,12 @@ static uint64_t lateness(Stream *stream, const Interval *interval, uint64_t read
   return MIN(absent_ns, stream->event_ns - MIN(ready_ns, stream->event_ns));
 }
 
-static void watch(ParspanBuilder *builder, Stream *stream, const Interval *interval,
-                  uint64_t ready_ns, bool is_work, bool is_sliced) {
+static void watch(ParspanBuilder *builder, Stream *stream, Interval last, uint64_t ready_ns,
+                  bool is_work, bool is_sliced) {
+  const Interval *interval = &last;
+  last.wall_ns += stream->thread_account.passed_ns;
+  last.cost_ns += stream->thread_account.passed_ns;
+  stream->thread_account.passed_ns = 0;
   if (!is_sliced)
     parspan_account_interval(builder, stream, interval, is_work);
   uint64_t late_ns = is_work ? 0 : lateness(stream, interval, ready_ns);
@@ -168,7 +172,7 @@ void parspan_interval_charge(ParspanBuilder *builder, Stream *stream, uint64_t r
       !waited && task && task->state == TASK_RUNNING && !is_managing && !stream->opaque_site;
   bool is_sliced = is_work && stream->event_ns > stream->cut_ns && task->extras && whole_ns;
   if (G_UNLIKELY(builder->phase.is_watched))
-    watch(builder, stream, &interval,
+    watch(builder, stream, interval,
           waited        ? UINT64_MAX
           : is_managing ? 0
                         : ready_ns,

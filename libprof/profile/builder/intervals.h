@@ -58,12 +58,22 @@ static inline uint64_t parspan_interval_take_own_cost(ParspanBuilder *builder, S
   return own_ns;
 }
 
+/* A flow graph has a dozen of these for each task. The same task runs on after them, so a watched
+ * run takes their intervals together with the next. */
+static inline bool goes_unwatched(const Stream *stream) {
+  uint8_t tag = stream->event.tag;
+  return (tag == PARSPAN_EVENT_FOLLOW || tag == PARSPAN_EVENT_PASS || tag == PARSPAN_EVENT_DOUBT ||
+          tag == PARSPAN_EVENT_BEGIN_TURN || tag == PARSPAN_EVENT_END_TURN) &&
+         stream->thread_account.is_running;
+}
+
 /* Most intervals are a running task's and nothing but time, or else are empty. Returns false for
  * any other. */
 static inline bool parspan_interval_charge_plainly(ParspanBuilder *builder, Stream *stream) {
   const ParspanEvent *event = &stream->event;
   Task *task = stream->top;
-  if (!builder->is_plain || !event->is_bare ||
+  bool is_watched = builder->phase.is_watched;
+  if (!builder->is_plain || !event->is_bare || (is_watched && !goes_unwatched(stream)) ||
       stream->skipped.wall_ns | stream->opaque_site | stream->mpi_site | stream->wants_lock ||
       event->tag == PARSPAN_EVENT_LOCK_WAIT || event->tag == PARSPAN_EVENT_LOCK_SPUN)
     return false;
@@ -73,6 +83,10 @@ static inline bool parspan_interval_charge_plainly(ParspanBuilder *builder, Stre
     return !ns;
   Interval interval = {.wall_ns = ns, .cost_ns = ns, .end_ns = stream->event_ns};
   task->ready_ns = stream->now_ns = stream->event_ns;
+  if (is_watched) {
+    stream->thread_account.passed_ns += ns;
+    stream->thread_account.has_spawned = false;
+  }
   parspan_interval_take_own_cost(builder, stream, &interval);
   parspan_task_charge(builder, stream, &interval);
   return true;

@@ -155,7 +155,8 @@ typedef struct {
   uint64_t end_ns;
 } Stretch;
 
-/* What the idleness and the time bins know of a thread, since its last event. */
+/* What the idleness and the time bins know of a thread, since the last event that they were shown.
+ */
 typedef struct {
   bool takes_part;
   bool is_running;
@@ -166,6 +167,7 @@ typedef struct {
   uint32_t lane; /* counting from 1 */
   uint64_t since_ns;
   uint64_t paused_ns;
+  uint64_t passed_ns; /* its work up to the latest of the events that they were not shown */
   uint64_t work_ns;
   uint64_t best_speed_test;
   ParspanBlame mark;  /* the account's sum then */
@@ -257,7 +259,7 @@ struct ParspanBuilder {
 
   ParspanPhase phase;
   bool has_phase;
-  bool is_plain;                     /* it has no phase, is not watched, and has no cycles */
+  bool is_plain;                     /* it has no phase, no trace and no cycles */
   uint32_t open_phases;              /* tasks that have begun its region */
   PARSPAN_VECTOR(Stretch) stretches; /* of time in that region */
 
