@@ -163,6 +163,15 @@ static inline uint32_t parspan_site_at(ParspanSiteKind kind, const void *call) {
 PARSPAN_EXPORT uint8_t *parspan_event_open_slowly(ParspanThread *thread, ParspanTag tag,
                                                   uint64_t now);
 
+PARSPAN_EXPORT void parspan_stream_turn_early(ParspanThread *thread);
+
+/* Takes the next chunk now, if this one has less room. Getting one may mean a long wait for the
+ * launcher, which should not fall where other threads spin until this one goes on. */
+static inline void parspan_stream_make_room(ParspanThread *thread, ptrdiff_t bytes) {
+  if (PARSPAN_UNLIKELY(thread->limit - thread->cursor < bytes))
+    parspan_stream_turn_early(thread);
+}
+
 static inline void parspan_event_set_writing(ParspanThread *thread, bool is_writing) {
   __atomic_signal_fence(__ATOMIC_SEQ_CST);
   thread->is_writing = is_writing;

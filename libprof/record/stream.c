@@ -218,6 +218,14 @@ void parspan_emit_slowly(ParspanThread *thread, ParspanTag tag) {
   parspan_emit(thread, tag);
 }
 
+void parspan_stream_turn_early(ParspanThread *thread) {
+  if (thread->chunk == &thread->sink.header)
+    return;
+  thread->limit = thread->cursor;
+  allow_inline(thread);
+  parspan_emit(thread, PARSPAN_EVENT_TICK);
+}
+
 void parspan_stream_init(ParspanThread *thread, uint64_t birth_ticks) {
   thread->chunk = &thread->sink.header;
   thread->last_id = thread->stream;

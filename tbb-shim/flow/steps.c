@@ -9,6 +9,8 @@
 #define EDGE_BIT (1U << 31)
 /* How often an input node's task yields to another that is not in the body. */
 #define MOST_YIELDS 64
+/* The events of a task or a put that passes about ten nodes. */
+#define STEP_BYTES 512
 
 static PARSPAN_THREAD_LOCAL ParspanStep *outside_tasks;
 
@@ -23,10 +25,14 @@ static void set_current(ParspanTbbFrame *frame, ParspanStep *step) {
     frame->has_step = true;
 }
 
+/* Inside a step the thread may hold a node's lock. Others would spin while the recorder waits, and
+ * that would count as their work. */
 void parspan_step_enter(ParspanStep *step, ParspanNode *node, ParspanStepKind kind) {
   *step = (ParspanStep){
       .outer = parspan_step_current(), .frame = parspan_tbb.frame, .node = node, .kind = kind};
   set_current(step->frame, step);
+  if (!step->outer && parspan_thread)
+    parspan_stream_make_room(parspan_thread, STEP_BYTES);
 }
 
 static void begin_turn(ParspanThread *thread, ParspanStep *step) {

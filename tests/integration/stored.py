@@ -6,6 +6,7 @@ import struct
 NOTICE, SAMPLER, CODE, STACK, SAMPLE = 0xC5, 0xCE, 0xCF, 0xD0, 0xD1
 GAVE_WAY, TEXT, CODE_NAMES = 0xD3, 0xD5, 0xD6
 END_REGION, REGION, COUNTED, COUNTS = 0x54, 0xCA, 0xD7, 0xD8
+FOLLOW, PASS = 0x98, 0x99
 EXPIRED, LEFT_OUT = 11, 12
 
 
@@ -42,14 +43,20 @@ def chunk_records(data, has_cycles):
         yield tag, data[start:at]
 
 
-def records(path, of_threads=False):
-    """The tag and fields of each record in stream 0, or in all the others."""
+def chunks(path, of_threads=False):
+    """The records of each chunk in stream 0, or in all the others."""
     data, offset = path.read_bytes(), 4096
     while offset + 80 <= len(data):
         magic, flags, size, length, stream = struct.unpack_from("<4sIIII", data, offset + 8)
         if magic == b"CHNK" and bool(stream) == of_threads:
-            yield from chunk_records(data[offset + 80:offset + 80 + length], flags & 1)
+            yield chunk_records(data[offset + 80:offset + 80 + length], flags & 1)
         offset += size if magic == b"CHNK" else 4096
+
+
+def records(path, of_threads=False):
+    """The tag and fields of each of those records."""
+    for chunk in chunks(path, of_threads):
+        yield from chunk
 
 
 def has_expired(folder):

@@ -4,6 +4,7 @@ import pytest
 
 import harness
 import onetbb
+import stored
 from harness import warns
 from onetbb import SYSTEM, Setup, both_versions, built_with, setups
 
@@ -32,8 +33,10 @@ CASES = {
 }
 
 
-def record(setup, case):
-    return harness.record(setup.build(SOURCE), case, threads=setup.threads, env=setup.environment)
+def record(setup, case, *options):
+    return harness.record(
+        setup.build(SOURCE), case, threads=setup.threads, options=options, env=setup.environment
+    )
 
 
 def node_at(result, tag):
@@ -126,3 +129,18 @@ def test_a_node_that_is_not_followed_gives_a_lower_bound(setup, case):
 def test_the_previews_give_a_lower_bound(setup, case, words):
     result = setup.profile("tbb-previews.cpp", case)
     assert result["basis"] == "lower-bound" and warns(result, words)
+
+
+def test_the_recorder_takes_no_chunk_while_a_node_may_be_locked():
+    (part,) = record(Setup("g++", 1), "many_messages", "--max-size", "16M").glob("*.part")
+    firsts = [next(tag for tag, _ in c if tag < 0xC0) for c in stored.chunks(part, of_threads=True)]
+    assert len(firsts) > 20 and not {stored.FOLLOW, stored.PASS} & set(firsts)
+
+
+def test_a_folded_nodes_limit_shrinks_with_its_work():
+    folder = record(Setup("g++", 1), "many_messages", "--max-size", "1M")
+    result = harness.report(folder)
+    assert result["folded"] and result["complete"]
+    (node,) = [row for row in result["sites"] if row["count"] == 20000]
+    changed = harness.ask("whatif", folder, "--speedup", f"{SOURCE}:{node['line']}=100")
+    assert changed["points"][-1]["after_ns"] < result["work_ns"] - node["work_ns"] / 2

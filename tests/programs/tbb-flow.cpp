@@ -376,9 +376,20 @@ static void hidden_puts() {
   g.wait_for_all();
 }
 
-MAIN(CASE(unlimited_lightweight), CASE(input_lightweight), CASE(async), CASE(hidden_puts),
-     CASE(diamond), CASE(diamond_lightweight), CASE(serial_node), CASE(three_at_once),
-     CASE(serial_lightweight), CASE(input), CASE(rejecting_node), CASE(multifunction), CASE(buffer),
-     CASE(queue), CASE(sequencer), CASE(join_queueing), CASE(join_reserving), CASE(join_by_number),
-     CASE(join_by_text), CASE(limiter), CASE(reset_after_throw), CASE(again), CASE(fed_directly),
-     CASE(unknown_node), CASE(input_rejected), CASE(tokens), CASE(lambdas))
+static void many_messages() {
+  graph g;
+  auto spin = [](int i) { return burn(0.005), i; };
+  input_node<int> read(g, Count{20000, 0});
+  function_node<int, int> use(g, serial, spin); // @many
+  make_edge(read, use);
+  read.activate();
+  g.wait_for_all();
+}
+
+MAIN(CASE(many_messages), CASE(unlimited_lightweight), CASE(input_lightweight), CASE(async),
+     CASE(hidden_puts), CASE(diamond), CASE(diamond_lightweight), CASE(serial_node),
+     CASE(three_at_once), CASE(serial_lightweight), CASE(input), CASE(rejecting_node),
+     CASE(multifunction), CASE(buffer), CASE(queue), CASE(sequencer), CASE(join_queueing),
+     CASE(join_reserving), CASE(join_by_number), CASE(join_by_text), CASE(limiter),
+     CASE(reset_after_throw), CASE(again), CASE(fed_directly), CASE(unknown_node),
+     CASE(input_rejected), CASE(tokens), CASE(lambdas))
