@@ -239,6 +239,10 @@ ParspanDemands *parspan_demands_on(const ParspanOutcome *outcome, uint32_t cores
     demands->team_ns += own->team_ns;
   }
   demands->locked_ns = (double)outcome->locked_span_ns + (cores > 1 ? hand_overs_ns(&setting) : 0);
+  if (outlook != PARSPAN_HOPEFUL)
+    demands->locked_ns =
+        MAX(demands->locked_ns, (double)(outlook == PARSPAN_FEARFUL ? outcome->feared_locked_ns
+                                                                    : outcome->likely_locked_ns));
   return demands;
 }
 

@@ -5,23 +5,26 @@
 
 #define LEAST_SAMPLES 3
 #define LEAST_SHARE 0.005
+/* Threads in a regular loop fall into step, and may then wait this many times too little. */
+#define FEARED_WAITING 4
 
 typedef struct {
   ParspanRow row; /* first, so that the list frees it all */
   ParspanSite site;
   uint64_t samples;
-  uint64_t slept_ns; /* waking takes time too, so this is no proof that the lock was held */
+  uint64_t slept_ns;   /* waking takes time too, so this is no proof that the lock was held */
+  uint64_t guarded_ns; /* of the row's held time, what is under a guard */
+  double recorded_ns;  /* what that was before any change */
 } HiddenRow;
 
-static HiddenRow *hidden_row(ParspanOutcome *outcome, GHashTable *rows,
-                             const ParspanOrigin *origin) {
-  uint32_t index = parspan_origin_place(origin);
-  void *key = GSIZE_TO_POINTER((gsize)index * PARSPAN_N_HIDDEN + origin->lock);
+static HiddenRow *hidden_row(ParspanOutcome *outcome, GHashTable *rows, uint32_t index,
+                             ParspanHiddenLock lock) {
+  void *key = GSIZE_TO_POINTER((gsize)index * PARSPAN_N_HIDDEN + lock);
   HiddenRow *hidden = g_hash_table_lookup(rows, key);
   if (!hidden) {
     hidden = g_new0(HiddenRow, 1);
     hidden->site = parspan_site_at(&outcome->run->origins->spots.at[index], PARSPAN_SITE_LOCK);
-    hidden->row = (ParspanRow){.site = &hidden->site, .hidden = origin->lock};
+    hidden->row = (ParspanRow){.site = &hidden->site, .hidden = lock};
     g_hash_table_insert(rows, key, hidden);
     g_ptr_array_add(outcome->hidden_locks, hidden);
   }
@@ -41,6 +44,26 @@ static uint64_t *sum_sleep(const ParspanOutcome *outcome) {
   return slept_ns;
 }
 
+static void gather_guarded(ParspanOutcome *outcome, GHashTable *rows, uint32_t index) {
+  const ParspanRun *run = outcome->run;
+  const ParspanScenario *scenario = outcome->trial->scenario;
+  const ParspanMix *mix = &run->mixes->mixes.at[index];
+  for (uint32_t i = 0; i < mix->n_ingredients; i++) {
+    const ParspanIngredient *part = &run->mixes->ingredients.at[mix->first_ingredient + i];
+    const ParspanOrigin *origin = &run->origins->by_stack[part->stack];
+    if (!origin->guard || origin->lock == PARSPAN_HIDDEN_SPIN ||
+        parspan_scenario_effect_on(scenario, mix->site, part->stack).is_unshared)
+      continue;
+    HiddenRow *hidden = hidden_row(outcome, rows, origin->guard, PARSPAN_HIDDEN_SPIN);
+    uint64_t ns = parspan_whole(parspan_scenario_weigh(scenario, index, part).work_ns *
+                                (double)outcome->trial->mix_work_ns[index]);
+    hidden->samples += part->hits;
+    hidden->row.facts.held_ns += ns;
+    hidden->guarded_ns += ns;
+    hidden->recorded_ns += part->share * (double)mix->cost_ns;
+  }
+}
+
 /* Serial code has nobody to contend with. A mix's sleep goes to the lock with most of its samples.
  */
 static void gather_hidden(ParspanOutcome *outcome) {
@@ -51,6 +74,8 @@ static void gather_hidden(ParspanOutcome *outcome) {
     const ParspanMix *mix = &run->mixes->mixes.at[m];
     HiddenRow *busiest = NULL;
     uint32_t most_hits = 0;
+    if (run->sites->at[mix->site].kind != PARSPAN_SITE_SERIAL)
+      gather_guarded(outcome, rows, m);
     for (uint32_t i = 0; i < mix->n_ingredients; i++) {
       const ParspanIngredient *part = &run->mixes->ingredients.at[mix->first_ingredient + i];
       const ParspanOrigin *origin = &run->origins->by_stack[part->stack];
@@ -59,7 +84,7 @@ static void gather_hidden(ParspanOutcome *outcome) {
               .is_unshared ||
           (run->sites->at[mix->site].kind == PARSPAN_SITE_SERIAL && !origin->is_waiting))
         continue;
-      HiddenRow *hidden = hidden_row(outcome, rows, origin);
+      HiddenRow *hidden = hidden_row(outcome, rows, parspan_origin_place(origin), origin->lock);
       double share = parspan_scenario_weigh(outcome->trial->scenario, m, part).work_ns;
       hidden->samples += part->hits;
       hidden->row.facts.held_ns += (uint64_t)(share * (double)outcome->trial->mix_work_ns[m] + 0.5);
@@ -72,6 +97,33 @@ static void gather_hidden(ParspanOutcome *outcome) {
       busiest->slept_ns += slept_ns[m];
     outcome->totals.lock_wait_ns += slept_ns[m];
   }
+}
+
+/* What the threads would have waited if a line's guards all held one mutex. A thread finds it taken
+ * as often as the others that run hold it, and waits for half a hold. */
+static double wait_if_shared_ns(const ParspanOutcome *outcome, const HiddenRow *hidden) {
+  const ParspanRun *run = outcome->run;
+  double cost_ns[2] = {0};
+  for (uint32_t i = 1; i < run->mixes->mixes.count; i++)
+    cost_ns[run->sites->at[run->mixes->mixes.at[i].site].kind == PARSPAN_SITE_SERIAL] +=
+        (double)run->mixes->mixes.at[i].cost_ns;
+  double running = cost_ns[false] / MAX((double)run->graph->totals.elapsed_ns - cost_ns[true], 1);
+  double share = hidden->recorded_ns / MAX(cost_ns[false] - (double)hidden->row.facts.wait_ns, 1);
+  return hidden->recorded_ns * MIN(share, 1) * MAX(running - 1, 0) / 2;
+}
+
+/* With k mutexes, threads wait a kth as long, and the busiest is held for a kth of the time. One
+ * more sample on each side makes it one mutex where the run could not have shown waiting. */
+static void add_guarded(ParspanOutcome *outcome, const HiddenRow *hidden) {
+  double sample_ns = hidden->recorded_ns / (double)hidden->samples;
+  double share = ((double)hidden->row.facts.wait_ns + sample_ns) /
+                 MAX(wait_if_shared_ns(outcome, hidden) + sample_ns, 1);
+  uint64_t likely_ns = parspan_whole((double)hidden->guarded_ns * MIN(share, 1));
+  if (likely_ns > MAX(outcome->likely_locked_ns, outcome->totals.top_lock_held_ns))
+    outcome->top_lock = &hidden->row;
+  outcome->likely_locked_ns += likely_ns;
+  outcome->feared_locked_ns +=
+      parspan_whole((double)hidden->guarded_ns * MIN(FEARED_WAITING * share, 1));
 }
 
 /* Calls may take different locks of one kind, so only waiting shows that they share one. A lock is
@@ -96,9 +148,11 @@ static uint64_t add_hidden(ParspanOutcome *outcome) {
     if (hidden->samples < LEAST_SAMPLES ||
         parspan_ratio(row->facts.held_ns + row->facts.wait_ns, outcome->work_ns) < LEAST_SHARE)
       continue;
-    row->facts.held_ns = MAX(row->facts.held_ns, sure_hold_ns(outcome, row));
+    uint64_t sure_ns = sure_hold_ns(outcome, row);
+    row->facts.held_ns = MAX(row->facts.held_ns, sure_ns);
+    add_guarded(outcome, hidden);
     g_ptr_array_add(outcome->locks, row);
-    held_ns[row->hidden] += sure_hold_ns(outcome, row);
+    held_ns[row->hidden] += sure_ns;
     row->facts.wait_ns += hidden->slept_ns;
     if (!busiest[row->hidden] || row->facts.held_ns > busiest[row->hidden]->facts.held_ns)
       busiest[row->hidden] = row;
@@ -106,7 +160,7 @@ static uint64_t add_hidden(ParspanOutcome *outcome) {
   }
   if (held_ns[top] > outcome->totals.top_lock_held_ns) {
     outcome->totals.top_lock_held_ns = held_ns[top];
-    outcome->top_lock = busiest[top];
+    outcome->top_lock = held_ns[top] > outcome->likely_locked_ns ? busiest[top] : outcome->top_lock;
   }
   return held_ns[top];
 }
@@ -143,14 +197,30 @@ static void apply_changes(ParspanOutcome *outcome) {
                                     recorded[totals->top_lock_site]);
 }
 
-/* Serial code adds to the time under locks, unless something can run beside the main thread. */
+/* The path is stored from its end. */
+static uint64_t first_strand_ns(const ParspanOutcome *outcome) {
+  const ParspanEvaluation *evaluation = outcome->trial->evaluation;
+  const ParspanGraph *graph = outcome->run->graph;
+  if (!evaluation->path.count)
+    return 0;
+  ParspanStep first = parspan_path_step(evaluation, evaluation->path.count - 1);
+  uint32_t site = parspan_graph_site_of(graph, first.strand);
+  return outcome->all_rows[site].site->kind == PARSPAN_SITE_SERIAL ? first.span_ns : 0;
+}
+
+static bool holds_main_thread(ParspanSiteKind kind) {
+  return kind == PARSPAN_SITE_PARALLEL || kind == PARSPAN_SITE_TEAMS || kind == PARSPAN_SITE_LOOP ||
+         kind == PARSPAN_SITE_PIPELINE;
+}
+
+/* Serial code adds to the time under locks. If something can run beside the main thread, only its
+ * first strand is sure to. */
 static uint64_t serial_span_ns(const ParspanOutcome *outcome) {
   uint64_t serial_ns = 0;
   for (guint i = 0; i < outcome->rows->len; i++) {
     const ParspanRow *row = outcome->rows->pdata[i];
-    if (row->before && row->before->kind != PARSPAN_SITE_PARALLEL &&
-        row->before->kind != PARSPAN_SITE_TEAMS)
-      return 0;
+    if (row->before && !holds_main_thread(row->before->kind))
+      return first_strand_ns(outcome);
     serial_ns += row->site->kind == PARSPAN_SITE_SERIAL ? row->cost.critical_ns : 0;
   }
   return serial_ns;
@@ -245,6 +315,10 @@ void parspan_outcome_add_locks(ParspanOutcome *outcome) {
   outcome->locked_span_ns =
       MAX(outcome->totals.top_lock_held_ns,
           outcome->locked_ns + (outcome->locked_ns ? serial_span_ns(outcome) : 0));
+  if (outcome->feared_locked_ns) {
+    outcome->likely_locked_ns += serial_span_ns(outcome);
+    outcome->feared_locked_ns += serial_span_ns(outcome);
+  }
   add_node_limits(outcome);
   g_ptr_array_sort(outcome->locks, by_held_time);
 }

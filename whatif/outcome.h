@@ -84,6 +84,9 @@ typedef struct ParspanOutcome {
   uint64_t core_blocked_ns; /* in all but the program's own threads, where it is not work */
   uint64_t locked_ns;       /* in which parallel code takes turns */
   uint64_t locked_span_ns;  /* the least time that the locks allow */
+  /* The same by the time under oneTBB's mutexes, whose number is an estimate; or 0. */
+  uint64_t likely_locked_ns;
+  uint64_t feared_locked_ns;
 
   ParspanRow *all_rows;    /* by site */
   GPtrArray *rows;         /* ParspanRow with instances, by critical time and then work */

@@ -106,15 +106,16 @@ static bool recurs(const ParspanRun *run, uint32_t mix) {
          mix == parspan_mixes_find_shortest(run->mixes, site, &below_ns);
 }
 
-/* Serial code has nobody to take a line from it. */
-double parspan_scenario_kept(const ParspanScenario *scenario, uint32_t mix, uint32_t stack) {
+double parspan_scenario_kept(const ParspanScenario *scenario, uint32_t mix,
+                             const ParspanIngredient *part) {
   const ParspanRun *run = scenario->run;
+  uint32_t stack = part->stack;
   uint32_t site = run->mixes->mixes.at[mix].site;
   const ParspanOrigin *origin = &run->origins->by_stack[stack];
   ParspanStallKind kind = run->origins->stalls.at[origin->stall].kind;
   if (origin->is_waiting)
     return 0;
-  if (kind && kind < PARSPAN_STALL_SPIN && run->sites->at[site].kind == PARSPAN_SITE_SERIAL)
+  if (kind && kind < PARSPAN_STALL_SPIN && parspan_ingredient_is_alone(run, site, part))
     return 1;
   if (kind && kind != PARSPAN_STALL_PAGES)
     return 1 - origin->stalled;
@@ -170,8 +171,7 @@ static ParspanMixEffect mix_effect(const ParspanScenario *scenario, uint32_t ind
     uint32_t mask = scenario->stack_masks[part->stack];
     ParspanEffect effect = parspan_scenario_effect(scenario, mask);
     bool is_waiting = run->origins->by_stack[part->stack].is_waiting;
-    double work =
-        parspan_scenario_kept(scenario, index, part->stack) * part->share / effect.speedup;
+    double work = parspan_scenario_kept(scenario, index, part) * part->share / effect.speedup;
     hidden += run->origins->by_stack[part->stack].lock ? part->share : 0;
     sum.is_contended |= is_waiting;
     sum.work += work - part->share;

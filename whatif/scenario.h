@@ -128,7 +128,18 @@ ParspanEffect parspan_scenario_effect(const ParspanScenario *scenario, uint32_t 
 ParspanEffect parspan_scenario_effect_on(const ParspanScenario *scenario, uint32_t site,
                                          uint32_t stack);
 /* The share of its cost that an ingredient of `mix` keeps as work. */
-double parspan_scenario_kept(const ParspanScenario *scenario, uint32_t mix, uint32_t stack);
+double parspan_scenario_kept(const ParspanScenario *scenario, uint32_t mix,
+                             const ParspanIngredient *part);
+
+/* Nobody takes a line from serial code. Under a lock, a line only changes hands with the lock, and
+ * the rest of the time at it is work. An atomic operation shows that the lock is not its guard. */
+static inline bool parspan_ingredient_is_alone(const ParspanRun *run, uint32_t site,
+                                               const ParspanIngredient *part) {
+  const ParspanOrigin *origin = &run->origins->by_stack[part->stack];
+  return run->sites->at[site].kind == PARSPAN_SITE_SERIAL ||
+         ((part->is_locked || origin->guard) && !origin->is_atomic);
+}
+
 /* The rest is in price.c. */
 
 typedef struct {

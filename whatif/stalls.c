@@ -74,7 +74,7 @@ static void add_ingredient(const Gathering *gathering, uint32_t mix, const Parsp
   const ParspanOrigin *origin = &outcome->run->origins->by_stack[part->stack];
   const ParspanStall *stall = &outcome->run->origins->stalls.at[origin->stall];
   ParspanRow *row = &outcome->all_rows[site];
-  double kept_ns = ns * parspan_scenario_kept(scenario, mix, part->stack);
+  double kept_ns = ns * parspan_scenario_kept(scenario, mix, part);
   row->kernel_ns += origin->mode ? parspan_whole(kept_ns) : 0;
   if (stall->kind == PARSPAN_STALL_PAGES) {
     *(origin->mode == PARSPAN_MODE_FAULT ? &row->fault_ns : &row->map_ns) += parspan_whole(kept_ns);
@@ -83,7 +83,7 @@ static void add_ingredient(const Gathering *gathering, uint32_t mix, const Parsp
     return;
   }
   if (!stall->kind || scenario->is_cured[origin->stall] ||
-      (stall->kind != PARSPAN_STALL_SPIN && row->site->kind == PARSPAN_SITE_SERIAL))
+      (stall->kind != PARSPAN_STALL_SPIN && parspan_ingredient_is_alone(outcome->run, site, part)))
     return;
   add_to_sum(gathering, origin, part, ns - kept_ns);
   if (stall->kind == PARSPAN_STALL_SPIN)

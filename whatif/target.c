@@ -186,6 +186,25 @@ static void read_lock(Search *search, const char *text) {
   }
 }
 
+static bool is_spot(const ParspanSpot *spot, const char *file, guint64 line) {
+  return spot->line == line && is_file(spot->file, file);
+}
+
+/* Likewise for a oneTBB mutex, with the code that takes it. */
+static void read_guard(Search *search, const char *text) {
+  const ParspanOrigins *origins = search->run->origins;
+  guint64 line;
+  g_autofree char *file = split_place(text, &line);
+  bool *covers = start(search, PARSPAN_TARGET_LINE, origins->n_stacks);
+  for (uint32_t i = 1; file && i < origins->n_stacks; i++) {
+    const ParspanSpot *guard = &origins->spots.at[origins->by_stack[i].guard];
+    if (is_spot(guard, file, line))
+      add_found(search, g_strdup_printf("%s:%u", guard->file, guard->line));
+    covers[i] = is_spot(guard, file, line) ||
+                is_spot(&origins->spots.at[origins->by_stack[i].line], file, line);
+  }
+}
+
 static void read_function(Search *search, const char *text) {
   read_stacks(search, PARSPAN_TARGET_FUNCTION, test_function, text);
   if (!search->found->len)
@@ -235,6 +254,7 @@ static const struct {
     {"self:", read_function, true},
     {"", read_site},
     {"", read_lock},
+    {"", read_guard},
     {"", read_line},
     {"", read_function},
     {"", read_all, true},

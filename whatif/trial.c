@@ -52,7 +52,7 @@ ParspanShare parspan_scenario_weigh(const ParspanScenario *scenario, uint32_t mi
   const ParspanMixEffect *whole = &scenario->mix_effects[mix];
   ParspanEffect effect =
       parspan_scenario_effect(scenario, scenario->stack_masks[ingredient->stack]);
-  double kept = parspan_scenario_kept(scenario, mix, ingredient->stack);
+  double kept = parspan_scenario_kept(scenario, mix, ingredient);
   double work = kept * ingredient->share / effect.speedup;
   if (kept <= 0 || whole->work <= 0)
     return (ParspanShare){0};

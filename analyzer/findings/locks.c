@@ -116,14 +116,20 @@ static char *find_lock_calls(ParspanFinding *finding) {
        calls.wait_ns < PARSPAN_SITE_SHARE * calls.share * (double)report->work_ns))
     return NULL;
   bool is_sure = sets_ceiling(finding) && may_be_far_lower(report, calls);
+  bool is_assumed =
+      2 * (double)report->outcome->likely_locked_ns > calls.share * (double)report->work_ns;
   parspan_finding_set_site(finding, calls.busiest);
   finding->comes_first =
       is_sure || 2 * calls.ceiling < parspan_ratio(report->work_ns, report->span_ns);
-  finding->voice = is_sure ? PARSPAN_VOICE_REPLACES : PARSPAN_VOICE_DOUBTS;
+  finding->voice = is_sure || (is_assumed && finding->comes_first) ? PARSPAN_VOICE_REPLACES
+                                                                   : PARSPAN_VOICE_DOUBTS;
   finding->advice = parspan_kind_advice(finding->kind, finding->row);
-  return g_strdup_printf("%s%s of the work is in calls that take locks, most of all %s, and if the "
+  return g_strdup_printf("%s%s of the work takes or holds locks, most of all %s, and if the "
                          "threads share one, the speed-up is at most %s",
-                         is_sure ? "a lock limits this program: " : "",
+                         is_sure ? "a lock limits this program: "
+                         : finding->voice == PARSPAN_VOICE_REPLACES
+                             ? "a lock probably limits this program: "
+                             : "",
                          parspan_figure_percent(calls.share).text, finding->place,
                          parspan_figure_ratio(calls.ceiling).text);
 }

@@ -270,6 +270,20 @@ GArray *parspan_debug_info_name_code(ParspanDebugInfo *info, uint64_t offset) {
   return name_address(info, offset, false);
 }
 
+ParspanGuard parspan_debug_info_find_guard(ParspanDebugInfo *info, uint64_t offset,
+                                           const GArray *frames) {
+  Dwarf_Addr address = offset;
+  Dwarf_Die *unit = find_unit(info, &address);
+  ParspanGuard guards[PARSPAN_MAX_INLINED];
+  size_t count = unit ? parspan_scopes_find_guards(info->scopes, unit, address, guards) : 0;
+  for (size_t i = 0; i < count; i++) {
+    const ParspanSourceName *frame = parspan_guard_frame(guards[i], frames);
+    if (frame && frame->line > guards[i].line && !parspan_is_system_header(frame->file))
+      return guards[i];
+  }
+  return (ParspanGuard){0};
+}
+
 uint64_t parspan_debug_info_find_start(ParspanDebugInfo *info, uint64_t offset) {
   return parspan_symtab_find(info->symtab, offset).start;
 }

@@ -16,6 +16,9 @@ void parspan_debug_info_free(ParspanDebugInfo *info);
 GArray *parspan_debug_info_name_call(ParspanDebugInfo *info, uint64_t offset);
 /* The same for the instruction at `offset`. */
 GArray *parspan_debug_info_name_code(ParspanDebugInfo *info, uint64_t offset);
+/* The user's outermost guard that is held at that instruction, which has these `frames`. */
+ParspanGuard parspan_debug_info_find_guard(ParspanDebugInfo *info, uint64_t offset,
+                                           const GArray *frames);
 /* Where the function that holds `offset` starts, even without a symbol; 0 if that is not known. */
 uint64_t parspan_debug_info_find_start(ParspanDebugInfo *info, uint64_t offset);
 /* Whether it is in the table of stubs through which the module calls other modules. */

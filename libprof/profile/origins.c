@@ -109,6 +109,8 @@ static ParspanOrigin read_code(Spots *spots, const ParspanCode *code) {
           is_libc(code) && g_strv_contains(map_calls, name->function + strspn(name->function, "_"));
     }
   }
+  const ParspanSourceName *taker = parspan_guard_frame(code->guard, code->names);
+  origin.guard = taker && taker->file ? spot_of(spots, code, taker, code->guard.line) : 0;
   origin.function = origin.owner;
   if (!origin.owner && name && name->function)
     origin.function = spot_of(spots, code, name, 0);
@@ -119,6 +121,7 @@ static ParspanOrigin read_code(Spots *spots, const ParspanCode *code) {
 /* A library's code takes the user's line from its caller, and the outermost of their locks.
  * Whatever a runtime calls counts as the runtime's entry point, and our own code as its caller. */
 static ParspanOrigin call(ParspanOrigin caller, ParspanOrigin code) {
+  code.guard = caller.guard = caller.guard ?: code.guard;
   if (code.owner)
     return code;
   if (!caller.is_in_runtime) {

@@ -12,7 +12,7 @@ typedef enum {
   PARSPAN_HIDDEN_LIBRARY, /* any other of the C library's, known by the waiting for it */
   PARSPAN_HIDDEN_STREAM,  /* one for each stream */
   PARSPAN_HIDDEN_MALLOC,  /* one for each arena, and often none */
-  PARSPAN_HIDDEN_SPIN,    /* one of oneTBB's mutexes, which only show while they are being taken */
+  PARSPAN_HIDDEN_SPIN,    /* one of oneTBB's mutexes */
   PARSPAN_N_HIDDEN
 } ParspanHiddenLock;
 
@@ -54,6 +54,7 @@ typedef struct {
   uint32_t line; /* the innermost of the user's, which may have been inlined into the owner */
   uint32_t first_level; /* from that line's function out to the owner */
   uint32_t n_levels;
+  uint32_t guard; /* the line that took a oneTBB mutex which it holds */
   ParspanHiddenLock lock;
   bool is_waiting;  /* for that lock */
   bool is_spinning; /* in a loop of the program's own */

@@ -33,6 +33,20 @@ typedef struct {
   bool is_approximate; /* the line is near the pragma's, and may be another site's too */
 } ParspanSourceName;
 
+/* A variable that holds one of oneTBB's mutexes, from its line to the end of its block. */
+typedef struct {
+  uint32_t level; /* how many times the function that has it was inlined, at the code in question */
+  uint32_t line;  /* 0: there is none */
+} ParspanGuard;
+
+/* That function, among ParspanSourceName with the innermost first; or NULL. */
+static inline const ParspanSourceName *parspan_guard_frame(ParspanGuard guard,
+                                                           const GArray *frames) {
+  return guard.line && frames && guard.level < frames->len
+             ? &g_array_index(frames, ParspanSourceName, frames->len - 1 - guard.level)
+             : NULL;
+}
+
 typedef struct {
   ParspanSiteKind kind;
   ParspanAddress call;

@@ -295,7 +295,7 @@ static char *stored_text(const Reader *reader, ParspanCursor *fields) {
 }
 
 /* NULL if they are damaged; they are then looked up again. */
-static GArray *stored_names(const Reader *reader, ParspanCursor fields) {
+static GArray *stored_names(const Reader *reader, ParspanCursor fields, ParspanGuard *guard) {
   g_autoptr(GArray) names = parspan_source_names_new();
   uint32_t count = parspan_cursor_small(&fields);
   bool has_function = false;
@@ -306,7 +306,11 @@ static GArray *stored_names(const Reader *reader, ParspanCursor fields) {
     has_function = name.function;
     g_array_append_val(names, name);
   }
-  return has_function && !fields.overrun ? g_steal_pointer(&names) : NULL;
+  if (!has_function || fields.overrun)
+    return NULL;
+  guard->level = parspan_cursor_small(&fields);
+  guard->line = parspan_cursor_small(&fields);
+  return g_steal_pointer(&names);
 }
 
 static void take_folded_stacks(Reader *reader) {
@@ -323,7 +327,7 @@ static void take_names(const Reader *reader) {
     ParspanCode *code = &g_array_index(reader->samples->codes, ParspanCode, i);
     ParspanCursor fields = g_array_index(reader->codes, Code, code->number).names;
     code->spins = g_array_index(reader->codes, Code, code->number).spins;
-    if (fields.at && !(code->names = stored_names(reader, fields)))
+    if (fields.at && !(code->names = stored_names(reader, fields, &code->guard)))
       reader->samples->damaged = true;
   }
 }

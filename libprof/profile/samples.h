@@ -26,6 +26,7 @@ typedef struct {
   /* ParspanSourceName for each function that it was inlined through, innermost first. There is at
    * least one once the part has been named, and the last always has a function. */
   GArray *names;
+  ParspanGuard guard; /* that is held there */
   uint32_t module_index;
   uint32_t number;    /* in the samples file */
   bool spins;         /* it is in a loop that only waits for memory to change */

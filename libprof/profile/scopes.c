@@ -21,9 +21,16 @@ typedef struct {
   Dwarf_Die die;
 } Inlined;
 
+/* A range of the scope of a variable that holds one of oneTBB's mutexes. */
+typedef struct {
+  Dwarf_Addr start, end;
+  ParspanGuard guard;
+} Guarded;
+
 typedef struct {
   Dwarf_Die die;
   GArray *inlined; /* Inlined, outer before inner; NULL until it is needed */
+  GArray *guarded; /* likewise */
 } Function;
 
 typedef struct {
@@ -70,6 +77,7 @@ const char *parspan_die_file(Dwarf_Die *unit, Dwarf_Die *die, unsigned name) {
 
 static void free_function(void *function) {
   g_clear_pointer(&((Function *)function)->inlined, g_array_unref);
+  g_clear_pointer(&((Function *)function)->guarded, g_array_unref);
   g_free(function);
 }
 
@@ -190,27 +198,75 @@ static Unit *unit_of(ParspanScopes *scopes, Dwarf_Die *die) {
   return unit;
 }
 
-static bool add_inlined(Dwarf_Die *die, int depth, void *list) {
-  if (dwarf_tag(die) != DW_TAG_inlined_subroutine)
-    return dwarf_tag(die) == DW_TAG_lexical_block;
-  Inlined inlined = {.die = *die};
-  Dwarf_Addr base;
-  for (ptrdiff_t next = 0;
-       (next = dwarf_ranges(die, next, &base, &inlined.start, &inlined.end)) > 0;)
-    g_array_append_val(list, inlined);
-  return true;
+/* Its own scoped_lock, or one of the standard library's. Readers share a read-write mutex. */
+static bool is_guard(Dwarf_Die *variable) {
+  Dwarf_Attribute attribute;
+  Dwarf_Die type;
+  Dwarf_Die unit;
+  if (!dwarf_formref_die(dwarf_attr_integrate(variable, DW_AT_type, &attribute), &type) ||
+      dwarf_peel_type(&type, &type) != 0 || !dwarf_diename(&type))
+    return false;
+  if (strcmp(dwarf_diename(&type), "scoped_lock") == 0)
+    return g_str_has_suffix(
+        parspan_die_file(dwarf_diecu(&type, &unit, NULL, NULL), &type, DW_AT_decl_file) ?: "",
+        "/tbb/queuing_mutex.h");
+  return g_pattern_match_simple("*lock*<tbb::detail::d?::spin_mutex>", dwarf_diename(&type)) ||
+         g_pattern_match_simple("*lock*<tbb::detail::d?::mutex>", dwarf_diename(&type));
+}
+
+typedef struct {
+  Function *function;
+  Dwarf_Die scopes[PARSPAN_MAX_INLINED + 1]; /* by depth */
+  uint32_t levels[PARSPAN_MAX_INLINED + 1];  /* of inlining, by depth */
+} Contents;
+
+static bool add_content(Dwarf_Die *die, int depth, void *data) {
+  Contents *contents = data;
+  int tag = dwarf_tag(die);
+  Dwarf_Addr base, start, end;
+  contents->scopes[depth + 1] = *die;
+  contents->levels[depth + 1] = contents->levels[depth] + (tag == DW_TAG_inlined_subroutine);
+  if (tag == DW_TAG_inlined_subroutine) {
+    for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;)
+      g_array_append_vals(contents->function->inlined, &(Inlined){start, end, *die}, 1);
+  } else if (tag == DW_TAG_variable && is_guard(die)) {
+    ParspanGuard guard = {contents->levels[depth],
+                          (uint32_t)parspan_die_number(die, DW_AT_decl_line)};
+    for (ptrdiff_t next = 0;
+         (next = dwarf_ranges(&contents->scopes[depth], next, &base, &start, &end)) > 0;)
+      g_array_append_vals(contents->function->guarded, &(Guarded){start, end, guard}, 1);
+  }
+  return tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block;
+}
+
+static const Function *function_at(ParspanScopes *scopes, Dwarf_Die *unit, Dwarf_Addr address) {
+  const ParspanExtent *extent = parspan_extents_find(unit_of(scopes, unit)->code, address);
+  Function *function = extent ? (Function *)extent->what : NULL;
+  if (function && !function->inlined) {
+    function->inlined = g_array_new(FALSE, FALSE, sizeof(Inlined));
+    function->guarded = g_array_new(FALSE, FALSE, sizeof(Guarded));
+    walk(&function->die, add_content, &(Contents){.function = function, .scopes = {function->die}});
+  }
+  return function;
+}
+
+size_t parspan_scopes_find_guards(ParspanScopes *scopes, Dwarf_Die *unit, Dwarf_Addr address,
+                                  ParspanGuard guards[PARSPAN_MAX_INLINED]) {
+  const Function *function = function_at(scopes, unit, address);
+  size_t count = 0;
+  for (guint i = 0; function && i < function->guarded->len && count < PARSPAN_MAX_INLINED; i++) {
+    const Guarded *guarded = &g_array_index(function->guarded, Guarded, i);
+    if (address >= guarded->start && address < guarded->end)
+      guards[count++] = guarded->guard;
+  }
+  return count;
 }
 
 size_t parspan_scopes_find_functions(ParspanScopes *scopes, Dwarf_Die *unit, Dwarf_Addr address,
                                      Dwarf_Die functions[PARSPAN_MAX_INLINED]) {
-  const ParspanExtent *extent = parspan_extents_find(unit_of(scopes, unit)->code, address);
-  if (!extent)
+  const Function *function = function_at(scopes, unit, address);
+  if (!function)
     return 0;
-  Function *function = (Function *)extent->what;
-  if (!function->inlined) {
-    function->inlined = g_array_new(FALSE, FALSE, sizeof(Inlined));
-    walk(&function->die, add_inlined, function->inlined);
-  }
   size_t count = 0;
   functions[count++] = function->die;
   for (guint i = 0; i < function->inlined->len && count < PARSPAN_MAX_INLINED; i++) {

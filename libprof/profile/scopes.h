@@ -2,7 +2,7 @@
  * look-ups walk a whole unit each time, so each level is indexed when it is first needed. */
 #pragma once
 
-#include "format/records.h"
+#include "profile/part.h"
 
 #include <elfutils/libdwfl.h>
 #include <glib.h>
@@ -18,6 +18,9 @@ Dwarf_Die *parspan_scopes_find_unit(ParspanScopes *scopes, Dwarf_Addr *address);
 /* The functions whose code holds `address`, outermost first. Returns their count. */
 size_t parspan_scopes_find_functions(ParspanScopes *scopes, Dwarf_Die *unit, Dwarf_Addr address,
                                      Dwarf_Die functions[PARSPAN_MAX_INLINED]);
+/* The guards in whose scope `address` lies, outermost first. Returns their count. */
+size_t parspan_scopes_find_guards(ParspanScopes *scopes, Dwarf_Die *unit, Dwarf_Addr address,
+                                  ParspanGuard guards[PARSPAN_MAX_INLINED]);
 /* The last function that the unit defines at or above a line and that `is_wanted`, or NULL. The
  * answers of `is_wanted` are remembered. */
 Dwarf_Die *parspan_scopes_find_above(ParspanScopes *scopes, Dwarf_Die *unit, const char *file,

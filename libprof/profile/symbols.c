@@ -291,6 +291,8 @@ static void name_code(Modules *modules, ParspanCode *code) {
   code->was_looked_up = info;
   code->names = info ? parspan_debug_info_name_code(info, code->offset)
                      : g_array_set_size(parspan_source_names_new(), 1);
+  if (info)
+    code->guard = parspan_debug_info_find_guard(info, code->offset, code->names);
   ParspanSourceName *last = &g_array_index(code->names, ParspanSourceName, code->names->len - 1);
   if (!last->function)
     last->function = name_without_symbol(info, code);

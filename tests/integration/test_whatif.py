@@ -139,6 +139,15 @@ def test_a_spin_mutex_is_a_lock(compiler):
 
 
 @pytest.mark.timing
+@pytest.mark.parametrize("compiler", ["clang++", "g++"])
+@pytest.mark.parametrize("case", ["spin_guards", "queuing_guards", "standard_guards"])
+def test_time_under_a_spin_mutex_is_found_without_waiting(case, compiler):
+    result = profile(build("tbb-whatif.cpp", compiler, "-fno-openmp", "-ltbb"), case, threads=1)
+    assert 60 * MS < rows_at(result["locks"], "tbb-whatif.cpp", "guard")[0]["held_ns"] < 300 * MS
+    assert result["forecast"]["speedup"] < 9 < result["forecast"]["upper"]
+
+
+@pytest.mark.timing
 def test_blocking_is_the_limit():
     folder = record(build("whatif.c"), "sleeps")
     assert "critical path was blocked" in ask("advise", folder)["verdict"]

@@ -1,8 +1,10 @@
 // Annotations and samples under oneTBB.
 #include "tbb-cases.h"
 
+#include <mutex>
 #include <parspan.h>
 #include <tbb/parallel_for.h>
+#include <tbb/queuing_mutex.h>
 #include <tbb/spin_mutex.h>
 
 static void regions() {
@@ -39,4 +41,28 @@ static void spins() {
       tbb::simple_partitioner());
 }
 
-MAIN(CASE(regions), CASE(spins))
+template <typename Mutex, typename Guard> static void guards() {
+  Mutex mutex;
+  tbb::parallel_for(
+      0, 500,
+      [&](int) {
+        burn(0.7);
+        Guard hold(mutex); // @guard
+        burn(0.3);
+      },
+      tbb::simple_partitioner());
+}
+
+static void spin_guards() {
+  guards<tbb::spin_mutex, tbb::spin_mutex::scoped_lock>();
+}
+
+static void queuing_guards() {
+  guards<tbb::queuing_mutex, tbb::queuing_mutex::scoped_lock>();
+}
+
+static void standard_guards() {
+  guards<tbb::spin_mutex, std::lock_guard<tbb::spin_mutex>>();
+}
+
+MAIN(CASE(regions), CASE(spins), CASE(spin_guards), CASE(queuing_guards), CASE(standard_guards))

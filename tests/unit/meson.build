@@ -36,6 +36,7 @@ foreach name : [
   'forecast',
   'functions',
   'glib-compat',
+  'guards',
   'hand-overs',
   'job',
   'legs',

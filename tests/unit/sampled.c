@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* "name" is in program.c, "name@file:line" is elsewhere, "name@" is in the C library, and
- * "name@libother.so" is in that library. */
+ * "name@libother.so" is in that library. "name@file:line!taken" holds a oneTBB mutex. */
 static void add_name(ParspanCode *code, const char *text) {
   g_auto(GStrv) fields = g_strsplit(text, "@", 2);
   char *colon = fields[1] ? strchr(fields[1], ':') : NULL;
@@ -20,6 +20,9 @@ static void add_name(ParspanCode *code, const char *text) {
     name.file = colon ? g_strndup(fields[1], (gsize)(colon - fields[1])) : g_strdup("program.c");
     name.line = colon ? (uint32_t)strtoul(colon + 1, NULL, 10) : 100 + g_str_hash(text) % 900;
   }
+  if (strchr(text, '!'))
+    code->guard =
+        (ParspanGuard){code->names->len, (uint32_t)strtoul(strchr(text, '!') + 1, NULL, 10)};
   g_array_prepend_val(code->names, name);
 }
 
@@ -78,6 +81,7 @@ GArray *changes_parse(const ParspanReport *report, const char *text) {
     g_autoptr(GError) error = NULL;
     ParspanChangeKind kind = **word == '/'   ? PARSPAN_CHANGE_PARALLELIZE
                              : **word == '*' ? PARSPAN_CHANGE_SPEEDUP
+                             : **word == '!' ? PARSPAN_CHANGE_UNSHARE
                              : **word == '+' ? PARSPAN_CHANGE_COARSEN
                                              : PARSPAN_CHANGE_SCHEDULE;
     ParspanChange change = {kind, parspan_target_parse(report->run, word[1], &error),

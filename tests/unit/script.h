@@ -75,7 +75,7 @@ void thread_run(Thread *thread, uint64_t ns, const char *stack);
 void thread_run_task(Thread *thread, uint64_t ns, const char *stack);
 void script_add_region(Script *script, uint32_t number, const char *name);
 /* Pairs of words: "/K" parallelizes the target after it, "*K" speeds it up, "+K" coarsens it,
- * and "~" schedules it. */
+ * "!" unshares it, and "~" schedules it. */
 GArray *changes_parse(const ParspanReport *report, const char *text);
 
 /* ranks.c: a rank that runs tasks in a team of two, and then waits in MPI. */

@@ -260,7 +260,7 @@ static ParspanField text_number(ParspanStore *store, const char *text) {
 }
 
 static void store_code_names(ParspanStore *store, const ParspanCode *code) {
-  g_autofree ParspanField *fields = g_new(ParspanField, 2 + 3 * (size_t)code->names->len);
+  g_autofree ParspanField *fields = g_new(ParspanField, 4 + 3 * (size_t)code->names->len);
   size_t count = 0;
   fields[count++] = PARSPAN_NUMBER(code->number);
   fields[count++] = PARSPAN_NUMBER(code->names->len);
@@ -269,6 +269,10 @@ static void store_code_names(ParspanStore *store, const ParspanCode *code) {
     fields[count++] = text_number(store, name->file);
     fields[count++] = PARSPAN_NUMBER(name->line);
     fields[count++] = text_number(store, name->function);
+  }
+  if (code->guard.line) {
+    fields[count++] = PARSPAN_NUMBER(code->guard.level);
+    fields[count++] = PARSPAN_NUMBER(code->guard.line);
   }
   put(store, PARSPAN_RECORD_CODE_NAMES, fields, count);
 }
