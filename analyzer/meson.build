@@ -34,6 +34,7 @@ analysis_lib = static_library(
     'findings/document.c',
     'findings/expected.c',
     'findings/functions.c',
+    'findings/loop.c',
     'findings/gain.c',
     'findings/grain.c',
     'findings/idle.c',

@@ -37,6 +37,7 @@ struct Pipeline {
   void *(*allocate)(size_t size); /* the library's, which throws as it does for the user's items */
   void (*release)(void *memory);
   const void *caller;
+  uint32_t site;
   bool reused_tokens;
   size_t count;
   Stage stages[];
@@ -156,11 +157,12 @@ static void discard_item(TbbFilter *filter, void *input) {
 
 static TbbFilter *create_filter(const TbbFilterNode *leaf) {
   Stage *stage = (Stage *)leaf;
+  const Pipeline *pipeline = stage->pipeline;
   TbbFilter *filter = stage->real_leaf->methods->create(stage->real_leaf);
   stage->is_serial = filter->mode & TBB_FILTER_SERIAL;
   stage->mode = filter->mode;
-  stage->site = parspan_tbb_site(PARSPAN_SITE_STAGE, PARSPAN_CALL_FROM(stage->pipeline->caller),
-                                 (const void *)filter->methods->call);
+  stage->site = parspan_tbb_stage_site(pipeline->site, (size_t)(stage - pipeline->stages) + 1,
+                                       pipeline->caller, (const void *)filter->methods->call);
   stage->real = filter->methods;
   stage->head = *tbb_table_head(filter->methods);
   stage->methods = *filter->methods;
@@ -263,8 +265,8 @@ PARSPAN_TBB_WRAPPER(TBB_PIPELINE, void, tbb_pipeline,
     return;
   }
   TbbWait group = {0};
-  uint32_t site = parspan_tbb_site(PARSPAN_SITE_PIPELINE, PARSPAN_CALL(), NULL);
-  parspan_emit_spawn_group(thread, site, parspan_group_token(&group, 0));
+  pipeline->site = parspan_tbb_site(PARSPAN_SITE_PIPELINE, PARSPAN_CALL(), NULL);
+  parspan_emit_spawn_group(thread, pipeline->site, parspan_group_token(&group, 0));
   uint64_t id = parspan_issue_id(thread);
   __attribute__((cleanup(end_pipeline)))
   Run run = {.pipeline = pipeline, .caller = parspan_away_leave(thread, &group)};

@@ -115,3 +115,23 @@ uint32_t parspan_tbb_site(ParspanSiteKind kind, ParspanCall call, const void *bo
   parspan_site_find(kind, &place, &site);
   return site ? site : find_by_walking(kind, &place, NULL);
 }
+
+/* The recorder knows a location by its address, so these must last. */
+#define TEN(tens)                                                                                  \
+  tens "0", tens "1", tens "2", tens "3", tens "4", tens "5", tens "6", tens "7", tens "8", tens "9"
+
+uint32_t parspan_tbb_stage_site(uint32_t pipeline, size_t number, const void *call,
+                                const void *body) {
+  static const char numbers[][3] = {TEN(""),  TEN("1"), TEN("2"), TEN("3"), TEN("4"),
+                                    TEN("5"), TEN("6"), TEN("7"), TEN("8"), TEN("9")};
+  if (!parspan_thread || parspan_thread->has_expired)
+    return 0;
+  uint32_t kind = PARSPAN_SITE_STAGE | pipeline << KIND_BITS;
+  ParspanPlace place = {.call = call,
+                        .body = body,
+                        .location =
+                            number < sizeof numbers / sizeof *numbers ? numbers[number] : NULL};
+  uint32_t site;
+  parspan_site_find(kind, &place, &site);
+  return site ? site : find_by_walking(kind, &place, NULL);
+}

@@ -14,7 +14,9 @@
 /* Loading a program and starting its runtime take up to this long, and nobody can divide them. */
 #define START_UP_NS 10e6
 #define LEAST_HITS 4
-#define LOCKED_SHARE 0.2
+#define STREAM_SHARE 0.2
+/* With this much of it under one lock, code gains less than half of what 64 cores could give. */
+#define LOCKED_SHARE 0.03
 #define INNER_SHARE 0.2
 /* A site is spread out if no function has this share of it. */
 #define LEADING_SHARE 0.5
@@ -24,10 +26,15 @@
 #define OTHERS_SHARE 0.03
 /* One of a function's samples in this many may be in other bodies, and change no fix. */
 #define SAMPLES_TO_A_STRAY 32
+/* Interrupts and page faults stretch a few strands up to this long. Where less than this share of a
+ * site's work is in strands that are worth dividing, they are taken to be such. */
+#define LONGEST_INTERRUPT_NS 2e6
+#define STRETCHED_SHARE 0.1
 
 typedef struct {
   double critical_ns;
-  double strands; /* weighted by its share of each */
+  double short_ns; /* of that, in strands that are too short to divide */
+  double strands;  /* weighted by its share of each */
   uint64_t hits;
   double locked_ns[PARSPAN_N_HIDDEN];
   double stream_ns;
@@ -41,8 +48,10 @@ typedef struct {
   uint32_t first_region;
   uint32_t first_site;
   uint32_t count;
-  uint32_t only_site; /* or 0 */
-  double owned_ns;    /* all the functions' critical time */
+  uint32_t only_site;  /* or 0 */
+  double owned_ns;     /* all the functions' critical time */
+  const bool *is_fine; /* by site, or NULL: nearly all its work is in short strands */
+  const bool *merged;  /* by stack, or NULL: code that counts for spot 0, whoever owns it */
 } Candidates;
 
 /* What samples give to a function of the user's, or show to be beyond the user's reach. */
@@ -77,7 +86,9 @@ static void share_among_owners(Candidates *candidates, uint32_t index, const Tal
                                 candidates->trial->scenario->stack_masks[part->stack])
                 .width > 1)
       continue;
-    Tally *tally = &candidates->tallies[origin->owner];
+    bool is_merged = candidates->merged && candidates->merged[part->stack];
+    Tally *tally = &candidates->tallies[is_merged ? 0 : origin->owner];
+    tally->short_ns += share * whole->short_ns;
     tally->critical_ns += share * whole->critical_ns;
     candidates->owned_ns += share * whole->critical_ns;
     tally->locked_ns[origin->lock] += share * whole->critical_ns;
@@ -86,9 +97,27 @@ static void share_among_owners(Candidates *candidates, uint32_t index, const Tal
     tally->strands += share * share * whole->strands;
     if (origin->owner_line)
       candidates->tallies[origin->owner_line].critical_ns += share * whole->critical_ns;
-    if (origin->line != origin->owner_line)
+    if (origin->line && origin->line != origin->owner_line)
       candidates->tallies[origin->line].critical_ns += share * whole->critical_ns;
   }
+}
+
+static bool *find_fine_sites(const ParspanGraph *graph) {
+  g_autofree double *spare_ns = g_new0(double, graph->n_sites);
+  for (uint32_t i = 1; i < graph->strands.count; i++) {
+    double cost_ns = graph->strands.at[i].cost_ns;
+    spare_ns[parspan_graph_site_of(graph, i)] +=
+        cost_ns * (STRETCHED_SHARE - (cost_ns >= PARSPAN_LEAST_DIVIDED_NS));
+  }
+  bool *is_fine = g_new(bool, graph->n_sites);
+  for (uint32_t i = 0; i < graph->n_sites; i++)
+    is_fine[i] = spare_ns[i] > 0;
+  return is_fine;
+}
+
+static bool is_short(const Candidates *candidates, uint32_t site, double span_ns) {
+  return span_ns < (candidates->is_fine && candidates->is_fine[site] ? LONGEST_INTERRUPT_NS
+                                                                     : PARSPAN_LEAST_DIVIDED_NS);
 }
 
 static void tally_path(Candidates *candidates) {
@@ -111,12 +140,16 @@ static void tally_path(Candidates *candidates) {
       continue;
     uint32_t mix = parspan_mixes_find(run->mixes, run->graph, strand);
     by_mix[mix].critical_ns += span_ns;
+    double short_ns = is_short(candidates, site, span_ns) ? span_ns : 0;
+    by_mix[mix].short_ns += short_ns;
     by_mix[mix].strands++;
     Tally *rest =
         &candidates
              ->tallies[context ? candidates->first_region + run->graph->contexts.at[context].region
                                : candidates->first_site + site];
-    rest->critical_ns += span_ns * MAX(1 - owned[mix] - run->makeups[site].unmapping, 0);
+    double unowned = MAX(1 - owned[mix] - run->makeups[site].unmapping, 0);
+    rest->critical_ns += span_ns * unowned;
+    rest->short_ns += short_ns * unowned;
     rest->strands += 1 - owned[mix];
   }
   for (uint32_t i = 1; i < run->mixes->mixes.count; i++)
@@ -230,6 +263,18 @@ static void find_target(const Candidates *candidates, uint32_t index, ParspanFix
   }
 }
 
+static void find_obstacles(const Tally *tally, ParspanFix *fix) {
+  fix->lock = tally->locked_ns[PARSPAN_HIDDEN_STREAM] > STREAM_SHARE * tally->critical_ns
+                  ? PARSPAN_HIDDEN_STREAM
+                  : PARSPAN_HIDDEN_NONE;
+  double most_ns = fix->lock ? tally->locked_ns[fix->lock] : LOCKED_SHARE * tally->critical_ns;
+  for (ParspanHiddenLock lock = PARSPAN_HIDDEN_RAND; lock < PARSPAN_HIDDEN_STREAM; lock++) {
+    fix->lock = tally->locked_ns[lock] > most_ns ? lock : fix->lock;
+    most_ns = MAX(most_ns, tally->locked_ns[lock]);
+  }
+  fix->uses_stream = tally->stream_ns > STREAM_SHARE * tally->critical_ns;
+}
+
 static void describe_function(const Candidates *candidates, uint32_t index, ParspanFix *fix) {
   const ParspanOrigins *origins = candidates->run->origins;
   const Tally *tallies = candidates->tallies;
@@ -261,10 +306,7 @@ static void describe_function(const Candidates *candidates, uint32_t index, Pars
   fix->function = function->function;
   fix->file = function->file;
   fix->line = origins->spots.at[busiest].line;
-  for (ParspanHiddenLock lock = PARSPAN_HIDDEN_RAND; lock <= PARSPAN_HIDDEN_STREAM; lock++)
-    if (tallies[index].locked_ns[lock] >= LOCKED_SHARE * tallies[index].critical_ns)
-      fix->lock = lock;
-  fix->uses_stream = tallies[index].stream_ns >= LOCKED_SHARE * tallies[index].critical_ns;
+  find_obstacles(&tallies[index], fix);
 }
 
 static void describe(const Candidates *candidates, uint32_t index, ParspanFix *fix) {
@@ -299,20 +341,29 @@ static double choose_factor(const Tally *tally, double task_ns, double goal_span
   return CLAMP(MIN(wanted, finest), 2, MOST_FACTOR);
 }
 
+static bool is_too_short(const Tally *tally) {
+  return tally->short_ns > tally->critical_ns / 2;
+}
+
+/* Code that cannot be divided comes first only if it is far more than any that can. */
+static double weight_of(const Tally *tally) {
+  return tally->critical_ns * (is_too_short(tally) ? PEER_SHARE : 1);
+}
+
 /* Gives 0 if none is eligible. */
 static uint32_t find_best(const Candidates *candidates, uint32_t end, double least_ns) {
   const Tally *tallies = candidates->tallies;
   uint32_t best = 0;
   for (uint32_t i = 1; i < end; i++)
     if (is_eligible(candidates, i) &&
-        tallies[i].critical_ns > MAX(tallies[best].critical_ns, least_ns))
+        weight_of(&tallies[i]) > MAX(weight_of(&tallies[best]), least_ns))
       best = i;
   return best;
 }
 
 static bool is_plain(const ParspanFix *fix) {
   return fix->is_function && fix->change.target->kind == PARSPAN_TARGET_FUNCTION && !fix->lock &&
-         !fix->uses_stream && !fix->library;
+         !fix->uses_stream && !fix->library && !fix->is_too_short;
 }
 
 /* `own_ns` is its time in this site. If most of its time is in others, it is their finding. */
@@ -325,14 +376,35 @@ static bool is_peer(const ParspanFix *fixes, uint32_t index, double own_ns, bool
          own_ns >= LEADING_SHARE * (double)fix->critical_ns;
 }
 
-uint32_t parspan_fixes_find(const ParspanTrial *trial, uint32_t site, double goal_span_ns,
-                            ParspanFix *fixes, uint32_t most) {
+static Candidates candidates_in(const ParspanTrial *trial, uint32_t site) {
   const ParspanRun *run = trial->scenario->run;
   Candidates candidates = {
       .trial = trial, .run = run, .first_region = run->origins->spots.count, .only_site = site};
   candidates.first_site = candidates.first_region + run->graph->n_regions;
   candidates.count = candidates.first_site + run->graph->n_sites;
+  return candidates;
+}
+
+ParspanFix parspan_fix_retarget(const ParspanTrial *trial, const ParspanFix *fix,
+                                ParspanTarget *lines) {
+  Candidates candidates = candidates_in(trial, fix->site);
   g_autofree Tally *tallies = candidates.tallies = g_new0(Tally, candidates.count);
+  candidates.merged = lines->covers;
+  tally_path(&candidates);
+  ParspanFix whole = *fix;
+  whole.change.target = lines;
+  whole.change.factor = choose_factor(tallies, trial->scenario->task_ns, fix->goal_span_ns);
+  whole.critical_ns = (uint64_t)tallies->critical_ns;
+  find_obstacles(tallies, &whole);
+  return whole;
+}
+
+uint32_t parspan_fixes_find(const ParspanTrial *trial, uint32_t site, double goal_span_ns,
+                            ParspanFix *fixes, uint32_t most) {
+  Candidates candidates = candidates_in(trial, site);
+  g_autofree Tally *tallies = candidates.tallies = g_new0(Tally, candidates.count);
+  g_autofree bool *is_fine = find_fine_sites(candidates.run->graph);
+  candidates.is_fine = is_fine;
   tally_path(&candidates);
   uint32_t count = 0;
   double first_ns = 0;
@@ -347,7 +419,9 @@ uint32_t parspan_fixes_find(const ParspanTrial *trial, uint32_t site, double goa
         .change = {.kind = PARSPAN_CHANGE_PARALLELIZE,
                    .target = NULL,
                    .factor = choose_factor(&tally, trial->scenario->task_ns, goal_span_ns)},
-        .critical_ns = (uint64_t)tally.critical_ns};
+        .critical_ns = (uint64_t)tally.critical_ns,
+        .is_too_short = is_too_short(&tally),
+        .goal_span_ns = goal_span_ns};
     describe(&candidates, best, fix);
     tallies[best].critical_ns = 0;
     if (!fix->change.target) /* it has no name to give to the user */

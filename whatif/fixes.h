@@ -3,6 +3,9 @@
 
 #include "whatif/trial.h"
 
+/* Starting a parallel construct and waiting for it takes about as long as this. */
+#define PARSPAN_LEAST_DIVIDED_NS 20000
+
 /* Strings belong to the run. */
 typedef struct {
   ParspanChange change; /* the caller owns its target */
@@ -18,6 +21,8 @@ typedef struct {
   uint64_t critical_ns;   /* of a site or a region, all that its row has */
   ParspanHiddenLock lock; /* one that much of the code's time is under */
   bool uses_stream;       /* much of it is in C++'s streams */
+  bool is_too_short;      /* each run of it is, to be divided */
+  double goal_span_ns;    /* that its factor is for */
 } ParspanFix;
 
 /* Looks in the own code of `site`, or anywhere if that is 0, and passes over what the trial has
@@ -26,3 +31,6 @@ typedef struct {
  * function leads. */
 uint32_t parspan_fixes_find(const ParspanTrial *trial, uint32_t site, double goal_span_ns,
                             ParspanFix *fixes, uint32_t most);
+/* A function's fix, made for all the code of a target of lines instead. It takes `lines`. */
+ParspanFix parspan_fix_retarget(const ParspanTrial *trial, const ParspanFix *fix,
+                                ParspanTarget *lines);

@@ -33,8 +33,10 @@ ParspanLandmark parspan_site_landmark(const ParspanSites *sites, const ParspanSi
                                       const char *kind, const ParspanSiteCost *cost) {
   bool is_serial = site->kind == PARSPAN_SITE_SERIAL;
   const ParspanSite *place = is_serial ? &sites->at[site->before] : site;
-  g_autofree char *kinds =
-      g_strconcat(kind, is_serial ? " before " : NULL, parspan_site_kind_name(place->kind), NULL);
+  g_autofree char *kinds = site->shares_place
+                               ? g_strdup_printf("%s %u", kind, site->stage)
+                               : g_strconcat(kind, is_serial ? " before " : NULL,
+                                             parspan_site_kind_name(place->kind), NULL);
   return (ParspanLandmark){.kind = g_intern_string(kinds),
                            .file = place->name.file ? place->name.file : place->module,
                            .function = place->name.function,

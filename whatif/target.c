@@ -126,11 +126,18 @@ static void read_stacks(Search *search, ParspanTargetKind kind, NameTest *test, 
   }
 }
 
+/* FILE:LINE, or FILE:FIRST-LAST. */
 static char *test_line(const ParspanCode *code, const ParspanSourceName *name, const char *text) {
-  guint64 line;
-  g_autofree char *file = split_place(text, &line);
-  return file && name->line == line && is_file(name->file, file)
-             ? g_strdup_printf("%s:%u", name->file, name->line)
+  const char *colon = strrchr(text, ':');
+  const char *dash = colon ? strchr(colon, '-') : NULL;
+  g_autofree char *start = dash ? g_strndup(text, (gsize)(dash - text)) : NULL;
+  guint64 first = 0;
+  g_autofree char *file = split_place(start ?: text, &first);
+  guint64 last = first;
+  if (!file || (dash && !g_ascii_string_to_unsigned(dash + 1, 10, 1, UINT32_MAX, &last, NULL)))
+    return NULL;
+  return name->line >= first && name->line <= last && is_file(name->file, file)
+             ? g_strconcat(name->file, colon, NULL)
              : NULL;
 }
 

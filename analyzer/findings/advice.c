@@ -176,7 +176,8 @@ static char *describe_steps(const ParspanAdvice *advice) {
   guint count = advice->steps->len;
   const ParspanAdviceStep *last = &g_array_index(advice->steps, ParspanAdviceStep, count - 1);
   g_autofree char *widening =
-      last->span_ns < advice->report->span_ns
+      last->span_ns < advice->report->span_ns &&
+              last->parallelism > parallelism_of(advice->report->outcome)
           ? g_strdup_printf("the parallelism from %s to %s, and ",
                             parspan_figure_ratio(parallelism_of(advice->report->outcome)).text,
                             parspan_figure_ratio(last->parallelism).text)

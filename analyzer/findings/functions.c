@@ -1,12 +1,16 @@
 #include "findings/functions.h"
 
+#include "findings/loop.h"
 #include "profiles/source.h"
 
 #include <string.h>
 
 #define IF_INDEPENDENT ", if its iterations can be made independent"
+#define IF_MANY ", if it has many iterations and they can be made independent"
 /* A loop with less of its function's time cannot give the function's gain. */
 #define WHOLE_SHARE 0.85
+/* With this much of it, the loop stands for the function. */
+#define ALL_SHARE 0.97
 
 static bool is_fortran_io(const ParspanReport *report, const char *file, uint32_t line) {
   g_autofree char *text = parspan_source_line(report->part, file, line);
@@ -31,11 +35,6 @@ static const char *caution_for(const ParspanReport *report, const ParspanFix *fi
              : "";
 }
 
-static uint32_t find_loop(const ParspanReport *report, const char *file, uint32_t line) {
-  g_auto(GStrv) lines = line ? parspan_source_read(report->part, file, NULL) : NULL;
-  return lines ? parspan_source_find_loop(lines, line) : 0;
-}
-
 /* Of the function's samples in the fix's site. */
 static double share_in_lines(const ParspanRun *run, const ParspanFix *fix, uint32_t first,
                              uint32_t last) {
@@ -52,8 +51,8 @@ static double share_in_lines(const ParspanRun *run, const ParspanFix *fix, uint3
 }
 
 static char *point_at_own_loop(const ParspanReport *report, const ParspanFix *fix,
-                               char *const *lines, uint32_t loop) {
-  double share = share_in_lines(report->run, fix, loop, parspan_source_end_of_loop(lines, loop));
+                               const ParspanFixLoop *loop) {
+  double share = share_in_lines(report->run, fix, loop->first, loop->last);
   g_autofree char *rest =
       share < WHOLE_SHARE
           ? g_strdup_printf(". That loop is %s of the function, and the gain is for the rest of "
@@ -61,66 +60,89 @@ static char *point_at_own_loop(const ParspanReport *report, const ParspanFix *fi
                             parspan_figure_percent(share).text)
           : g_strdup("");
   return g_strdup_printf("Make its loop at %s:%u parallel" IF_INDEPENDENT "%s", basename(fix->file),
-                         loop, rest);
+                         loop->first, rest);
 }
 
-/* It names the function's own loop, or else one that is inlined into it, or that calls it. */
 static char *point_at_loop(const ParspanReport *report, const ParspanFix *fix,
-                           ParspanRemedy *remedy) {
-  if (fix->library) {
-    remedy->file = fix->caller->file;
-    remedy->line = fix->caller->line;
+                           const ParspanFixLoop *loop) {
+  if (fix->library)
     return g_strdup_printf("%s() calls it, so replace that call at %s:%u with a parallel one",
-                           fix->library, basename(remedy->file), remedy->line);
-  }
-  g_auto(GStrv) lines = fix->line ? parspan_source_read(report->part, fix->file, NULL) : NULL;
-  uint32_t loop = lines ? parspan_source_find_loop(lines, fix->line) : 0;
-  uint32_t inner = !loop && fix->inner ? find_loop(report, fix->inner->file, fix->inner->line) : 0;
-  remedy->line = loop ? loop : inner ? inner : fix->line;
-  if (loop)
-    return point_at_own_loop(report, fix, lines, loop);
-  if (inner) {
-    remedy->file = fix->inner->file;
+                           fix->library, basename(fix->caller->file), fix->caller->line);
+  if (loop->kind == PARSPAN_FIX_LOOP_OWN)
+    return point_at_own_loop(report, fix, loop);
+  if (loop->kind == PARSPAN_FIX_LOOP_INLINED)
     return g_strdup_printf("Make the loop in `%s` at %s:%u parallel" IF_INDEPENDENT,
-                           fix->inner->function, basename(remedy->file), inner);
-  }
-  uint32_t outer = fix->caller ? find_loop(report, fix->caller->file, fix->caller->line) : 0;
-  if (outer) {
-    remedy->file = fix->caller->file;
-    remedy->line = outer;
-    return g_strdup_printf("Make the loop that calls it, at %s:%u, parallel, if it has many "
-                           "iterations and they can be made independent",
-                           basename(remedy->file), outer);
-  }
+                           fix->inner->function, basename(loop->file), loop->first);
+  if (loop->kind == PARSPAN_FIX_LOOP_CALLER)
+    return g_strdup_printf("Make the loop that calls it, at %s:%u, parallel" IF_MANY,
+                           basename(loop->file), loop->first);
   return fix->line
              ? g_strdup_printf("Make it parallel, above all %s:%u", basename(fix->file), fix->line)
              : g_strdup("Make it parallel");
 }
 
+char *parspan_function_describe(const ParspanReport *report, const ParspanFix *fix) {
+  return g_strdup_printf("%s of the critical path is in %s`%s`",
+                         PARSPAN_PERCENT(fix->critical_ns, report->span_ns),
+                         parspan_fix_is_lambda(report, fix) ? "a lambda in " : "", fix->function);
+}
+
+static GString *advise_function(const ParspanReport *report, const ParspanFix *fix,
+                                const ParspanFixLoop *loop, ParspanRemedy *remedy) {
+  g_autofree char *what = parspan_function_describe(report, fix);
+  g_autofree char *how = point_at_loop(report, fix, loop);
+  GString *text = g_string_new(NULL);
+  g_string_printf(text, "%s, on one thread. %s.%s", what, how, caution_for(report, fix));
+  g_array_append_val(remedy->changes, fix->change);
+  return text;
+}
+
+/* One edit divides all that the loop runs, so it is one fix. The remedy takes `lines`. */
+static GString *advise_loop(const ParspanReport *report, const ParspanFix *fix,
+                            const ParspanFixLoop *loop, ParspanTarget *lines,
+                            ParspanRemedy *remedy) {
+  ParspanFix whole = parspan_fix_retarget(report->outcome->trial, fix, lines);
+  double share = parspan_fix_share_under(report->run, fix, lines);
+  GString *text = g_string_new(NULL);
+  g_string_printf(text,
+                  "%s of the critical path is in the loop at %s:%u and what it calls, on one "
+                  "thread, and most of all in `%s`. Make that loop parallel%s.",
+                  PARSPAN_PERCENT(whole.critical_ns, report->span_ns), basename(loop->file),
+                  loop->first, fix->function,
+                  loop->kind == PARSPAN_FIX_LOOP_CALLER ? IF_MANY : IF_INDEPENDENT);
+  if (share < WHOLE_SHARE)
+    g_string_append_printf(text, " It has %s of `%s`, and the gain is for the rest of that too.",
+                           parspan_figure_percent(share).text, fix->function);
+  if (share < ALL_SHARE)
+    g_array_append_val(remedy->changes, fix->change);
+  else
+    parspan_target_free(fix->change.target);
+  g_array_append_val(remedy->changes, whole.change);
+  return g_string_append(text, caution_for(report, &whole));
+}
+
 static char *describe_peer(const ParspanReport *report, const ParspanFix *fix) {
-  uint32_t line = find_loop(report, fix->file, fix->line) ?: fix->line;
+  ParspanFixLoop loop = parspan_fix_find_loop(report, fix);
+  uint32_t line = loop.kind == PARSPAN_FIX_LOOP_OWN ? loop.first : fix->line;
   g_autofree char *place =
       line ? g_strdup_printf(", %s:%u", basename(fix->file), line) : g_strdup("");
   return g_strdup_printf("`%s` (%s%s)", fix->function,
                          PARSPAN_PERCENT(fix->critical_ns, report->span_ns), place);
 }
 
-char *parspan_functions_advise(const ParspanReport *report, const ParspanFix *fixes, uint32_t count,
-                               ParspanRemedy *remedy) {
+/* Those that run under `lines`, which may be NULL, are in the fix already. */
+static void add_peers(const ParspanReport *report, const ParspanFix *fixes, uint32_t count,
+                      const ParspanTarget *lines, ParspanRemedy *remedy, GString *text) {
   g_autoptr(GPtrArray) peers = g_ptr_array_new_with_free_func(g_free);
-  for (const ParspanFix *fix = fixes + 1; fix < fixes + count; fix++) {
-    if (uses_stream(report, fix)) {
+  for (const ParspanFix *fix = fixes; fix < fixes + count; fix++) {
+    if (uses_stream(report, fix) ||
+        (lines && parspan_fix_share_under(report->run, fix, lines) > 0.5)) {
       parspan_target_free(fix->change.target);
       continue;
     }
     g_array_append_val(remedy->changes, fix->change);
     g_ptr_array_add(peers, describe_peer(report, fix));
   }
-  g_autofree char *how = point_at_loop(report, fixes, remedy);
-  GString *text = g_string_new(NULL);
-  g_string_printf(text, "%s of the critical path is in `%s`, on one thread. %s.%s",
-                  PARSPAN_PERCENT(fixes->critical_ns, report->span_ns), fixes->function, how,
-                  caution_for(report, fixes));
   for (guint i = 0; i < peers->len; i++)
     g_string_append_printf(text, "%s %s%s",
                            !i                   ? " For this gain,"
@@ -128,5 +150,18 @@ char *parspan_functions_advise(const ParspanReport *report, const ParspanFix *fi
                                                 : " and",
                            (const char *)peers->pdata[i],
                            i + 1 < peers->len ? "" : " must run in parallel too.");
+}
+
+char *parspan_functions_advise(const ParspanReport *report, const ParspanFix *fixes, uint32_t count,
+                               ParspanRemedy *remedy) {
+  ParspanFixLoop loop = fixes->library ? (ParspanFixLoop){0} : parspan_fix_find_loop(report, fixes);
+  if (fixes->library || loop.kind) {
+    remedy->file = loop.kind ? loop.file : fixes->caller->file;
+    remedy->line = loop.kind ? loop.first : fixes->caller->line;
+  }
+  ParspanTarget *lines = parspan_fix_find_wider(report->run, fixes, &loop);
+  GString *text = lines ? advise_loop(report, fixes, &loop, lines, remedy)
+                        : advise_function(report, fixes, &loop, remedy);
+  add_peers(report, fixes + 1, count - 1, lines, remedy, text);
   return g_string_free(text, FALSE);
 }

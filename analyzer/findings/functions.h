@@ -4,7 +4,9 @@
 #include "findings/remedy.h"
 #include "whatif/fixes.h"
 
-/* Points the remedy, which has the first fix's change, at that function's loop. It takes the other
- * fixes' changes, and adds those that the advice names. */
+/* "12% of the critical path is in `name`" */
+char *parspan_function_describe(const ParspanReport *report, const ParspanFix *fix);
+/* Points the remedy at the first function's loop. It takes the fixes' changes, and gives the remedy
+ * those that the advice names. */
 char *parspan_functions_advise(const ParspanReport *report, const ParspanFix *fixes, uint32_t count,
                                ParspanRemedy *remedy);

@@ -139,8 +139,8 @@ static bool is_new_fix(GHashTable *fixes, const ParspanProblem *problem, const G
   return is_new;
 }
 
-static bool is_much(const Subject *subject) {
-  return subject->loss.source == PARSPAN_WASTE_FAULTS
+static bool is_much(const Subject *subject, const ParspanRemedy *remedy) {
+  return subject->loss.source == PARSPAN_WASTE_FAULTS || remedy->is_too_short
              ? subject->share > 0.25
              : subject->share > 0.5 &&
                    subject->loss.row->cost.critical_ns > PARSPAN_SHORTEST_RUN_NS;
@@ -162,12 +162,12 @@ static void predict(const ParspanDiagnosis *diagnosis, Subject *subject, GHashTa
   ParspanScenario *fix = problem->is_unpriced ? NULL : scenario_for(base, subject, &remedy);
   if (fix)
     subject->after = parspan_outcome_under(base->outcome, fix);
-  else if (subject->measured_ns > 0)
+  else if (subject->measured_ns > 0 && !remedy.is_too_short)
     problem->gain = gain_as_measured(base, subject, least_without_cure(base, subject));
   problem->is_moot = problem->command
                          ? !is_new_fix(fixes, problem, remedy.changes)
                          : !fix && problem->kind->cure && problem->kind->cure != PARSPAN_CURE_WAKE;
-  problem->is_out_of_reach = !fix && problem->is_expected && is_much(subject);
+  problem->is_out_of_reach = !fix && problem->is_expected && is_much(subject, &remedy);
 }
 
 static int by_share(const void *a, const void *b) {

@@ -73,6 +73,35 @@ static bool is_workshare(const Case *own) {
   return own->row->site->kind == PARSPAN_SITE_SINGLE && text && strcasestr(text, "workshare");
 }
 
+static void leave_whole(const Case *own, const ParspanFix *fix) {
+  g_autofree char *what = fix->is_function ? parspan_function_describe(own->report, fix) : NULL;
+  advise(own,
+         g_strdup_printf("%s%s runs for under %g us at a time, which is too short to pay for a "
+                         "parallel construct. Make it faster, or %s.",
+                         what ?: "", what ? ". It" : "That code", PARSPAN_LEAST_DIVIDED_NS / 1e3,
+                         own->row->site->kind == PARSPAN_SITE_SERIAL
+                             ? "move it into the parallel code next to it"
+                             : "let more of it run at once"));
+  own->remedy->is_too_short = true;
+  if (fix->inner) {
+    own->remedy->function = fix->inner->function;
+    own->remedy->file = fix->inner->file;
+    own->remedy->line = fix->inner->line;
+  }
+  parspan_target_free(fix->change.target);
+}
+
+static void divide_unsampled(const Case *own, const ParspanFix *fix) {
+  g_array_append_val(own->remedy->changes, fix->change);
+  if (fix->change.target->kind == PARSPAN_TARGET_REGION)
+    advise(own, g_strdup_printf("The region \"%s\" runs on one thread. Make it parallel.",
+                                fix->change.target->text));
+  else if (own->row->site->kind == PARSPAN_SITE_SERIAL)
+    advise(
+        own,
+        g_strdup("Make it parallel, or faster: `parspan loops` says what holds its loops back."));
+}
+
 static void divide_code(const Case *own) {
   const ParspanOutcome *outcome = own->report->outcome;
   if (is_workshare(own)) {
@@ -92,26 +121,31 @@ static void divide_code(const Case *own) {
     return;
   }
   ParspanFix fix = fixes[0];
-  g_array_append_val(own->remedy->changes, fix.change);
   own->remedy->function = fix.function;
   own->remedy->file = fix.file;
   own->remedy->line = fix.line;
   own->remedy->names_code = fix.is_function || fix.change.target->kind == PARSPAN_TARGET_REGION;
-  if (fix.is_function)
+  if (fix.is_too_short)
+    leave_whole(own, &fix);
+  else if (fix.is_function)
     advise(own, parspan_functions_advise(own->report, fixes, count, own->remedy));
-  else if (fix.change.target->kind == PARSPAN_TARGET_REGION)
-    advise(own, g_strdup_printf("The region \"%s\" runs on one thread. Make it parallel.",
-                                fix.change.target->text));
-  else if (own->row->site->kind == PARSPAN_SITE_SERIAL)
-    advise(
-        own,
-        g_strdup("Make it parallel, or faster: `parspan loops` says what holds its loops back."));
+  else
+    divide_unsampled(own, &fix);
 }
 
+/* Its parts would be too fine if they were only halved. */
 static void widen(const Case *own) {
-  change(own, PARSPAN_CHANGE_PARALLELIZE, target_of(own, true),
-         power_of_two(PARSPAN_ITERATIONS_TO_A_CORE * own->cores /
-                      MAX(parspan_row_parts(own->row), 1)));
+  double parts = MAX(parspan_row_parts(own->row), 1);
+  double each_ns = parspan_ratio(own->row->cost.own_work_ns, own->row->cost.instances) / parts;
+  own->remedy->is_too_short = each_ns < 2 * PARSPAN_FINE_TASK_NS && own->row->cost.own_work_ns;
+  if (own->remedy->is_too_short)
+    advise(own,
+           g_strdup_printf("They take only %s each, which is too short to divide. Give the loop "
+                           "more work, or merge it with another.",
+                           PARSPAN_TIME(parspan_whole(each_ns))));
+  else
+    change(own, PARSPAN_CHANGE_PARALLELIZE, target_of(own, true),
+           power_of_two(PARSPAN_ITERATIONS_TO_A_CORE * own->cores / parts));
 }
 
 /* A chunk should be long enough to pay for itself, and leave several to each core. */

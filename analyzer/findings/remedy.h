@@ -8,6 +8,7 @@ typedef struct {
   GArray *changes; /* ParspanChange; empty if no option of `whatif` says it */
   char *advice;
   bool names_code;      /* the advice does, so that it can stand alone */
+  bool is_too_short;    /* to be divided, so it has no changes */
   const char *function; /* these three are where to make the change */
   const char *file;
   uint32_t line;

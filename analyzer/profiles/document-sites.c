@@ -118,7 +118,10 @@ static void put_locks(ParspanItem *list, const ParspanReport *report) {
   }
   if (top_ns)
     list->remark = parspan_words(
-        list, "The most-held lock takes %s. Locks and serial code bound the speed-up at %s.",
+        list, "%s %s. Locks and serial code bound the speed-up at %s.",
+        first_ns > top_ns
+            ? "A row may add up several locks. The most that is known to be under any one is"
+            : "The most-held lock takes",
         PARSPAN_TIME(top_ns),
         parspan_figure_ratio(parspan_outcome_lock_bound(report->outcome)).text);
 }

@@ -26,6 +26,8 @@ static void put_site(ParspanItem *object, const ParspanSite *site, const char *k
   parspan_put_text(object, "kind", kind);
   parspan_put_text(object, "module", site->module);
   parspan_put_count(object, "offset", parspan_unless_zero(site->offset));
+  if (site->stage)
+    parspan_put_count(object, "stage", site->stage, .not_in = PARSPAN_IN_CSV);
 }
 
 void parspan_row_put_place(ParspanItem *object, const ParspanRow *row) {

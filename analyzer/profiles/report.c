@@ -157,6 +157,8 @@ char *parspan_row_describe(const ParspanRow *row) {
         row->site->name.line || !row->site->name.function ? where : row->site->name.function);
   const char *function = row->site->name.file ? NULL : row->site->name.function;
   g_autofree char *name = function ? g_strdup_printf(" (%s)", function) : g_strdup("");
+  if (row->site->stage)
+    return g_strdup_printf("stage %u at %s%s", row->site->stage, where, name);
   return g_strdup_printf("the %s at %s%s",
                          kind == PARSPAN_SITE_PARALLEL  ? "region"
                          : kind == PARSPAN_SITE_MPI     ? "MPI call"

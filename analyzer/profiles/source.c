@@ -8,6 +8,14 @@
 #define MOST_COLUMNS 200
 #define TAB_COLUMNS 8
 
+#define CONSTRUCT                                                                                  \
+  "(pragma\\s+|\\$)omp\\s|parallel_|execution::par|task_group|try_put|wait_for_all|"               \
+  "pthread_create|std::(j?thread|async)\\b(?!::)"
+#define LOOP_DIRECTIVE                                                                             \
+  "^\\s*(#\\s*pragma\\s+|!\\$)omp\\s+(?!end)([a-z]+\\s+)*(for|do|loop|taskloop|distribute)\\b"
+#define LAMBDA "(^|[(,={]|return)\\s*\\[([^][]*\\]\\s*[({<]|[&=]\\]$)"
+#define ALGORITHM "\\bstd::(ranges::)?\\w+\\s*\\("
+
 static bool matches(const char *pattern, const char *text) {
   return g_regex_match_simple(pattern, text, G_REGEX_CASELESS | G_REGEX_RAW, 0);
 }
@@ -59,11 +67,11 @@ uint32_t parspan_source_end_of_loop(char *const *lines, uint32_t loop) {
 
 /* A directive has no indentation of its own, and belongs with the code after it. That may be the
  * line that closes the loop. */
-static bool holds_construct(char *const *lines, uint32_t loop) {
+static bool holds_construct(char *const *lines, const bool *constructs, uint32_t loop) {
   uint32_t end = parspan_source_end_of_loop(lines, loop);
   bool has_met = false;
-  for (uint32_t i = loop; i < end; i++) {
-    has_met |= matches("(pragma\\s+|\\$)omp\\s|parallel_", lines[i]);
+  for (uint32_t i = loop - 1; i < end; i++) {
+    has_met |= (constructs && constructs[i]) || (i >= loop && matches(CONSTRUCT, lines[i]));
     if (has_met && indentation_of(lines[i]) != SIZE_MAX)
       return true;
   }
@@ -71,18 +79,43 @@ static bool holds_construct(char *const *lines, uint32_t loop) {
          matches("^[\\s\\d]*(}|end\\s*do\\b|continue\\b)", lines[end]);
 }
 
-/* It goes by the indentation. */
-uint32_t parspan_source_find_loop(char *const *lines, uint32_t line) {
+static bool is_shared_out(char *const *lines, uint32_t loop) {
+  for (uint32_t i = loop - 1; i > 0 && indentation_of(lines[i - 1]) == SIZE_MAX; i--)
+    if (matches(LOOP_DIRECTIVE, lines[i - 1]))
+      return true;
+  return false;
+}
+
+/* The line that opens the block around `line`, or 0. It goes by the indentation. */
+static uint32_t find_outer(char *const *lines, uint32_t line) {
+  size_t inner = indentation_of(lines[line - 1]);
+  while (--line > 0 && indentation_of(lines[line - 1]) >= inner)
+    ;
+  return line;
+}
+
+static bool has_line(char *const *lines, uint32_t line) {
+  return line && line <= g_strv_length((char **)lines);
+}
+
+uint32_t parspan_source_find_lambda(char *const *lines, uint32_t line, bool is_of_task) {
+  if (!has_line(lines, line))
+    return 0;
+  if (is_of_task && matches(LAMBDA, lines[line - 1]) && !matches(ALGORITHM, lines[line - 1]))
+    return line;
+  while ((line = find_outer(lines, line)) && !matches(LAMBDA, lines[line - 1]))
+    ;
+  return line;
+}
+
+uint32_t parspan_source_find_loop(char *const *lines, const bool *constructs, uint32_t line,
+                                  bool is_of_task) {
+  uint32_t lambda = parspan_source_find_lambda(lines, line, is_of_task);
   uint32_t found = 0;
-  size_t inner = SIZE_MAX;
-  for (uint32_t i = line <= g_strv_length((char **)lines) ? line : 0; i > 0 && inner > 0; i--) {
-    size_t own = indentation_of(lines[i - 1]);
-    if (own >= inner)
-      continue;
-    inner = own;
+  for (uint32_t i = has_line(lines, line) ? line : 0; i > lambda; i = find_outer(lines, i)) {
     if (!matches("^[\\s\\d]*(\\w+\\s*:\\s*)?(for|while|do)\\b", lines[i - 1]))
       continue;
-    if (holds_construct(lines, i))
+    if (holds_construct(lines, constructs, i) || is_shared_out(lines, i))
       break;
     found = i;
   }

@@ -3,6 +3,7 @@
 #include "profile/found.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 static ParspanSite describe(const ParspanPart *part, const ParspanRecordedSite *recorded) {
@@ -13,13 +14,18 @@ static ParspanSite describe(const ParspanPart *part, const ParspanRecordedSite *
       .module = g_array_index(part->modules, ParspanRecordedModule, address.module).path,
       .offset = address.offset,
       .by_gcc = recorded->body.module && !recorded->location && !recorded->callers,
+      .stage = recorded->kind == PARSPAN_SITE_STAGE && recorded->location
+                   ? (uint32_t)strtoul(recorded->location, NULL, 10)
+                   : 0,
   };
 }
 
 static char *identity(const ParspanSite *site) {
+  g_autofree char *kind = site->stage ? g_strdup_printf("%d#%u", site->kind, site->stage)
+                                      : g_strdup_printf("%d", site->kind);
   if (site->name.file && !site->name.is_approximate)
-    return g_strdup_printf("%d line %u %s", site->kind, site->name.line, site->name.file);
-  return g_strdup_printf("%d at %" G_GUINT64_FORMAT " %s", site->kind, site->offset,
+    return g_strdup_printf("%s line %u %s", kind, site->name.line, site->name.file);
+  return g_strdup_printf("%s at %" G_GUINT64_FORMAT " %s", kind, site->offset,
                          site->module ? site->module : "");
 }
 
@@ -46,6 +52,18 @@ static void add_found(ParspanSites *sites, GHashTable *seen, const ParspanFoundS
                      .flags = (uint8_t)found->flags};
 }
 
+static bool is_same_place(const ParspanSite *a, const ParspanSite *b) {
+  return g_strcmp0(a->name.file, b->name.file) == 0 &&
+         (a->name.file ? a->name.line == b->name.line : a->offset == b->offset);
+}
+
+static void mark_shared_places(ParspanSites *sites) {
+  for (ParspanSite *site = sites->at; site < sites->at + sites->count; site++)
+    for (const ParspanSite *other = sites->at; site->stage && other < sites->at + sites->count;
+         other++)
+      site->shares_place |= other != site && is_same_place(site, other);
+}
+
 /* Sites are in the order in which they came, so those of a running process keep their indices. */
 ParspanSites *parspan_sites_new(const ParspanPart *part) {
   ParspanSites *sites = g_new(ParspanSites, 1);
@@ -70,6 +88,7 @@ ParspanSites *parspan_sites_new(const ParspanPart *part) {
   }
   while (next < part->found->len)
     add_found(sites, seen, &found[next++]);
+  mark_shared_places(sites);
   for (uint32_t i = 0; i < sites->count; i++)
     sites->at[sites->count + i] = (ParspanSite){.kind = PARSPAN_SITE_SERIAL, .before = i};
   sites->count *= 2;
@@ -83,12 +102,18 @@ void parspan_sites_free(ParspanSites *sites) {
   g_free(sites);
 }
 
-char *parspan_site_where(const ParspanSite *site) {
+static char *place_of(const ParspanSite *site) {
   if (site->name.file)
     return g_strdup_printf("%s:%u", basename(site->name.file), site->name.line);
   if (site->module)
     return g_strdup_printf("%s+0x%" PRIx64, basename(site->module), site->offset);
   return g_strdup("an unknown place");
+}
+
+char *parspan_site_where(const ParspanSite *site) {
+  g_autofree char *place = place_of(site);
+  return site->shares_place ? g_strdup_printf("%s#%u", place, site->stage)
+                            : g_steal_pointer(&place);
 }
 
 char *parspan_sites_identify(const ParspanSites *sites, uint32_t site) {

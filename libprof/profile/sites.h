@@ -11,8 +11,10 @@ typedef struct {
   const char *module;
   uint64_t offset;
   bool by_gcc;
-  bool is_found;   /* by samples: it has no events */
-  uint32_t before; /* for serial code: the site that ends it, or 0 */
+  bool is_found;     /* by samples: it has no events */
+  bool shares_place; /* it is a stage, and only its number tells it from another site */
+  uint32_t stage;    /* its number in its pipeline, from 1; or 0 */
+  uint32_t before;   /* for serial code: the site that ends it, or 0 */
 } ParspanSite;
 
 enum {
@@ -41,7 +43,8 @@ ParspanSites *parspan_sites_new(const ParspanPart *part);
 void parspan_sites_free(ParspanSites *sites);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ParspanSites, parspan_sites_free)
 
-/* "file.c:12", or "module+0x1a2b" where there is no line. */
+/* "file.c:12", or "module+0x1a2b" where there is no line. A stage that shares that adds its
+ * number, as in "file.c:12#2". */
 char *parspan_site_where(const ParspanSite *site);
 /* Text that the same site has in any run of the same build. */
 char *parspan_sites_identify(const ParspanSites *sites, uint32_t site);

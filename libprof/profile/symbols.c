@@ -208,6 +208,8 @@ static ParspanSourceName name_through_headers(Modules *modules, const ParspanRec
                                   : (ParspanSourceName){0};
   if (body && !functor.file)
     functor = parspan_debug_info_name_inlined(body, site->body.offset);
+  if (body && !functor.file && site->kind == PARSPAN_SITE_STAGE)
+    functor = parspan_debug_info_name_functor(body, site->body.offset);
   if (!functor.file)
     return name;
   parspan_source_name_clear(&name);

@@ -25,8 +25,7 @@ def check_lines(setup, level):
     sites = setup.profile(SOURCE, flags=(level,))["sites"]
     for tag, (kind, function) in SITES.items():
         assert row_at(sites, SOURCE, tag, kind)["function"] == function
-    # Where a filter's functor is not inlined, its stage goes by the pipeline's line.
-    assert row_at(sites, SOURCE, "pipeline" if level == "-O0" else "stage", "stage")["count"] == 4
+    assert row_at(sites, SOURCE, "stage", "stage")["count"] == 4
     assert sum(site["kind"] != "serial" for site in sites) == len(SITES) + 1, sites
 
 
@@ -38,6 +37,22 @@ def test_optimised_lines(setup):
 @setups(Setup("clang++", 2))
 def test_unoptimised_lines(setup):
     check_lines(setup, "-O0")
+
+
+def test_each_stage_has_its_own_row():
+    source = "tbb-stages.cpp"
+    folder = harness.record(SYSTEM.build(source, "-O2"))
+    sites = harness.report(folder)["sites"]
+    stages = sorted((site for site in sites if site["kind"] == "stage"), key=lambda s: s["stage"])
+    assert [(s["stage"], s["count"]) for s in stages] == [(1, 9), (2, 8), (3, 8), (4, 8)]
+    assert row_at(sites, source, "source", "stage") == stages[0]
+    assert row_at(sites, source, "sink", "stage") == stages[3]
+    place = f"{source}:{stages[2]['line']}#3"
+    first = harness.report(folder)["findings"][0]
+    assert f"stage 3 at {place}" in first["problem"] and place in first["command"], first
+    after = harness.ask("whatif", folder, "--speedup", f"{place}=2")["after"]["sites"]
+    works = {site["stage"]: site["work_ns"] for site in after if site["kind"] == "stage"}
+    assert works[2] == stages[1]["work_ns"] and works[3] < 0.6 * stages[2]["work_ns"]
 
 
 @pytest.mark.parametrize("strip", ["--strip-debug", "--strip-all"])

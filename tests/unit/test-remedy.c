@@ -2,7 +2,11 @@
 #include "files.h"
 #include "script.h"
 
+#include "findings/advice.h"
+#include "findings/remedy.h"
+#include "profiles/document.h"
 #include "profiles/source.h"
+#include "render/document.h"
 
 #include <string.h>
 
@@ -120,11 +124,172 @@ static void test_a_loop_with_a_construct_is_not_offered(void) {
       {"for (;;) {\n  f();\n#pragma omp parallel\n  g();\n}", 0},
       {"for (;;) {\n  f();\n#pragma omp taskwait\n}", 0},
       {"do i = 1, n\n  call f\n!$omp barrier\nend do", 0},
+      {"for (;;) {\n  f();\n  std::sort(std::execution::par, a, z);\n}", 0},
+      {"for (;;) {\n  f();\n  std::sort(std::execution::seq, a, z);\n}", 1},
+      {"for (;;) {\n  f();\n  graph.wait_for_all();\n}", 0},
+      {"#pragma omp taskloop\nfor (;;)\n  f();", 0},
+      {"#pragma omp task\nfor (;;)\n  f();", 2},
   };
   for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
     g_auto(GStrv) lines = g_strsplit(cases[i].text, "\n", -1);
-    g_assert_cmpuint(parspan_source_find_loop(lines, 2), ==, cases[i].loop);
+    g_assert_cmpuint(parspan_source_find_loop(lines, NULL, 2, false), ==, cases[i].loop);
   }
+}
+
+static void test_a_lambda_is_not_left(void) {
+  static const struct {
+    const char *text;
+    uint32_t line;
+    bool is_of_task;
+    uint32_t loop;
+  } cases[] = {
+      {"for (;;)\n  add([=](int i) {\n    f();\n  });", 3, false, 0},
+      {"for (;;) {\n  auto job = [&]\n  {\n    f();\n  };\n}", 4, true, 0},
+      {"for (;;)\n  add([=] {\n    for (;;)\n      f();\n  });", 4, true, 3},
+      {"for (;;)\n  add([=] { f(); });", 2, true, 0},
+      {"for (;;)\n  apply([=] { f(); });", 2, false, 1},
+      {"for (;;)\n  std::for_each(a, z, [](int i) {\n    f();\n  });", 2, true, 1},
+      {"for (;;)\n  if (calls[i](x)) [[likely]] {\n    f();\n  }", 3, true, 1},
+  };
+  for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+    g_auto(GStrv) lines = g_strsplit(cases[i].text, "\n", -1);
+    g_assert_cmpuint(parspan_source_find_loop(lines, NULL, cases[i].line, cases[i].is_of_task), ==,
+                     cases[i].loop);
+  }
+}
+
+/* Tasks of `ns` that run one after another. The first ten take `first_ns`. */
+static ParspanReport *chain_report(int count, uint64_t ns, uint64_t first_ns, const char *stack) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  Thread *thread;
+  script_fork(script, 0, &thread, 1);
+  for (int i = 0; i < count; i++) {
+    thread_run_task(thread, i < 10 ? first_ns : ns, stack);
+    EMIT(thread, 0, WAIT);
+    EMIT(thread, 0, JOIN_CHILDREN);
+  }
+  script_join(&thread, 1);
+  return script_report(script);
+}
+
+static const ParspanProblem *problem_named(const ParspanDiagnosis *diagnosis, const char *name) {
+  for (guint i = 0; i < diagnosis->by_gain->len; i++)
+    if (strcmp(((ParspanProblem *)diagnosis->by_gain->pdata[i])->kind->name, name) == 0)
+      return diagnosis->by_gain->pdata[i];
+  g_assert_not_reached();
+}
+
+static void test_a_task_is_not_blamed_on_the_loop_that_makes_it(void) {
+  put_file("a.c", "for (;;)\n  add([=] {\n    sweep();\n  });\n");
+  put_file("b.h", "for (;;)\n  x++;\n");
+  g_autoptr(ParspanReport) report = chain_report(100, MS, MS, "main@a.c:3 + sweep@b.h:2");
+  g_autoptr(ParspanDiagnosis) diagnosis = report_diagnose(report);
+  assert_contains(problem_named(diagnosis, "too-few-tasks")->advice,
+                  "in a lambda in `main`, on one thread. Make the loop in `sweep` at b.h:1");
+}
+
+/* Every script has constructs in `main`, from line 2 to line 22 of program.c. */
+static void test_the_profile_shows_a_loops_constructs(void) {
+  g_autofree char *gap = g_strnfill(30, '\n');
+  g_autofree char *text = g_strconcat("for (;;) {", gap, "  for (;;)\n    f();\n}\n", NULL);
+  put_file("program.c", text);
+  put_file("a.c", "for (;;) {\n  main();\n  for (;;)\n    f();\n}\n");
+  static const char *const places[][2] = {{"fill@program.c:32", "its loop at program.c:31"},
+                                          {"fill@a.c:4", "its loop at a.c:3"}};
+  for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
+    g_autoptr(ParspanReport) report = serial_report((Stretch[]){{900, places[i][0]}, {0}});
+    g_autoptr(ParspanDiagnosis) diagnosis = report_diagnose(report);
+    assert_contains(problem_named(diagnosis, "serial-stretch")->advice, places[i][1]);
+  }
+}
+
+static void test_one_loop_is_one_fix(void) {
+  put_file("a.c", "for (;;) {\n  pick();\n  x++;\n}\nrest();\n");
+  g_autoptr(ParspanReport) report =
+      serial_report((Stretch[]){{500, "fill@a.c:2 > pick@b.c:1"},
+                                {50, "fill@a.c:2 > pick@b.c:2 > rand@"},
+                                {350, "fill@a.c:3"},
+                                {100, "fill@a.c:5"},
+                                {0}});
+  g_autoptr(ParspanDiagnosis) diagnosis = report_diagnose(report);
+  const ParspanProblem *first = diagnosis->by_gain->pdata[0];
+  assert_contains(first->advice, "82% of the critical path is in the loop at a.c:1");
+  assert_contains(first->advice, "rand()");
+  assert_contains(first->command, "a.c:1-3=");
+  g_assert_cmpfloat_with_epsilon(first->many_cores_gain, 1100 / (200 + 900 / 64.0), 0.1);
+  g_autoptr(ParspanAdvice) advice = parspan_advice_new(report, 64, (char *[]){"p", NULL});
+  g_assert_cmpuint(advice->steps->len, >=, 2);
+  g_assert_cmpuint(g_array_index(advice->steps, ParspanAdviceStep, 0).line, ==, 1);
+  g_assert_cmpuint(g_array_index(advice->steps, ParspanAdviceStep, 1).line, ==, 5);
+}
+
+static void test_short_code_is_not_divided(void) {
+  static const struct {
+    uint64_t ns, first_ns;
+    bool divides;
+  } cases[] = {{5 * US, 5 * US, false}, {5 * US, 10 * MS, true}, {50 * US, 50 * US, true}};
+  for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+    g_autoptr(ParspanReport) report = chain_report(4000, cases[i].ns, cases[i].first_ns, "step");
+    g_autoptr(ParspanDiagnosis) diagnosis = report_diagnose(report);
+    const ParspanProblem *problem = problem_named(diagnosis, "too-few-tasks");
+    g_assert_true(parspan_problem_is_notable(problem));
+    g_assert_cmpint(problem->command != NULL, ==, cases[i].divides);
+    assert_contains(problem->advice, cases[i].divides ? "Make it parallel" : "too short to pay");
+  }
+}
+
+/* Beside many tasks of 5 us, the path is ten that interrupts have stretched. */
+static void test_stretched_tasks_are_still_short(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  Thread *thread;
+  script_fork(script, 0, &thread, 1);
+  for (int round = 0; round < 10; round++) {
+    for (int i = 0; i < 4000; i++)
+      thread_run_task(thread, i ? 5 * US : MS, "step");
+    EMIT(thread, 0, WAIT);
+    EMIT(thread, 0, JOIN_CHILDREN);
+  }
+  script_join(&thread, 1);
+  g_autoptr(ParspanReport) report = script_report(script);
+  g_autoptr(ParspanDiagnosis) diagnosis = report_diagnose(report);
+  assert_contains(problem_named(diagnosis, "too-few-tasks")->advice, "too short to pay");
+}
+
+static void test_short_chunks_are_not_divided(void) {
+  for (uint64_t each_ns = 3 * US; each_ns < MS; each_ns *= 100) {
+    g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+    Thread *thread;
+    script_fork(script, 0, &thread, 1);
+    EMIT(thread, 0, CONSTRUCT, SITE(LOOP));
+    for (int i = 0; i < 8; i++)
+      EMIT(thread, i ? each_ns : 0, PIECE, 1);
+    EMIT(thread, each_ns, END_CONSTRUCT);
+    script_join(&thread, 1);
+    g_autoptr(ParspanReport) report = script_report(script);
+    ParspanWaste loss = {.report = report,
+                         .source = PARSPAN_WASTE_IDLE,
+                         .row = report_row(report, SITE(LOOP)),
+                         .cores = 64};
+    g_auto(ParspanRemedy) remedy = parspan_remedy_find(&loss, 64, false);
+    g_assert_cmpuint(remedy.changes->len, ==, each_ns > 3 * US);
+    assert_contains(remedy.advice, remedy.changes->len ? "Give it more" : "only 3.00 us each");
+  }
+}
+
+/* The calls of fwrite may be for different streams. */
+static void test_a_row_of_several_locks_is_explained(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  Thread *thread;
+  script_fork(script, 0, &thread, 1);
+  EMIT(thread, 0, LOCK, SITE(CRITICAL), 0x10);
+  EMIT(thread, MS, UNLOCK, 0x10);
+  thread_run_task(thread, 100 * MS, "save > fwrite@");
+  script_join(&thread, 1);
+  g_autoptr(ParspanReport) report = script_report(script);
+  g_autoptr(ParspanDocument) document = parspan_document_new("s", "record");
+  parspan_report_put_sites(document, report, true);
+  g_autofree char *text = parspan_document_to_text(document, false, true);
+  assert_contains(text, "The most that is known to be under any one is 1.00 ms.");
 }
 
 int main(int argc, char **argv) {
@@ -139,5 +304,13 @@ int main(int argc, char **argv) {
   g_test_add_func("/remedy/stream", test_a_stream_is_cautioned_against);
   g_test_add_func("/remedy/whole", test_a_program_without_constructs_has_no_end);
   g_test_add_func("/remedy/loop", test_a_loop_with_a_construct_is_not_offered);
+  g_test_add_func("/remedy/lambda", test_a_lambda_is_not_left);
+  add_test_with_folder("/remedy/task", test_a_task_is_not_blamed_on_the_loop_that_makes_it);
+  add_test_with_folder("/remedy/constructs", test_the_profile_shows_a_loops_constructs);
+  add_test_with_folder("/remedy/one-loop", test_one_loop_is_one_fix);
+  g_test_add_func("/remedy/short", test_short_code_is_not_divided);
+  g_test_add_func("/remedy/stretched", test_stretched_tasks_are_still_short);
+  g_test_add_func("/remedy/chunks", test_short_chunks_are_not_divided);
+  g_test_add_func("/remedy/locks", test_a_row_of_several_locks_is_explained);
   return g_test_run();
 }
