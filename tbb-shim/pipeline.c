@@ -161,8 +161,11 @@ static TbbFilter *create_filter(const TbbFilterNode *leaf) {
   TbbFilter *filter = stage->real_leaf->methods->create(stage->real_leaf);
   stage->is_serial = filter->mode & TBB_FILTER_SERIAL;
   stage->mode = filter->mode;
-  stage->site = parspan_tbb_stage_site(pipeline->site, (size_t)(stage - pipeline->stages) + 1,
-                                       pipeline->caller, (const void *)filter->methods->call);
+  ParspanPlace place = {.call = pipeline->caller,
+                        .body = (const void *)filter->methods->call,
+                        .location = parspan_tbb_stage_location(
+                            (size_t)(stage - pipeline->stages) + 1, stage->is_serial)};
+  stage->site = parspan_tbb_stage_site(pipeline->site, &place);
   stage->real = filter->methods;
   stage->head = *tbb_table_head(filter->methods);
   stage->methods = *filter->methods;

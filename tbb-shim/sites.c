@@ -117,21 +117,24 @@ uint32_t parspan_tbb_site(ParspanSiteKind kind, ParspanCall call, const void *bo
 }
 
 /* The recorder knows a location by its address, so these must last. */
-#define TEN(tens)                                                                                  \
-  tens "0", tens "1", tens "2", tens "3", tens "4", tens "5", tens "6", tens "7", tens "8", tens "9"
+#define TEN(start)                                                                                 \
+  start "0", start "1", start "2", start "3", start "4", start "5", start "6", start "7",          \
+      start "8", start "9"
+#define HUNDRED(mode)                                                                              \
+  TEN(mode), TEN(mode "1"), TEN(mode "2"), TEN(mode "3"), TEN(mode "4"), TEN(mode "5"),            \
+      TEN(mode "6"), TEN(mode "7"), TEN(mode "8"), TEN(mode "9")
+#define MOST_STAGES 100
 
-uint32_t parspan_tbb_stage_site(uint32_t pipeline, size_t number, const void *call,
-                                const void *body) {
-  static const char numbers[][3] = {TEN(""),  TEN("1"), TEN("2"), TEN("3"), TEN("4"),
-                                    TEN("5"), TEN("6"), TEN("7"), TEN("8"), TEN("9")};
+const char *parspan_tbb_stage_location(size_t number, bool is_serial) {
+  static const char texts[2][MOST_STAGES][4] = {{HUNDRED("p")}, {HUNDRED("s")}};
+  return number < MOST_STAGES ? texts[is_serial][number] : NULL;
+}
+
+uint32_t parspan_tbb_stage_site(uint32_t pipeline, const ParspanPlace *place) {
   if (!parspan_thread || parspan_thread->has_expired)
     return 0;
   uint32_t kind = PARSPAN_SITE_STAGE | pipeline << KIND_BITS;
-  ParspanPlace place = {.call = call,
-                        .body = body,
-                        .location =
-                            number < sizeof numbers / sizeof *numbers ? numbers[number] : NULL};
   uint32_t site;
-  parspan_site_find(kind, &place, &site);
-  return site ? site : find_by_walking(kind, &place, NULL);
+  parspan_site_find(kind, place, &site);
+  return site ? site : find_by_walking(kind, place, NULL);
 }

@@ -75,7 +75,8 @@ PARSPAN_INLINE bool parspan_call_is_known(const ParspanRecentCall *slot,
 
 /* `body` is the code that the task runs. */
 uint32_t parspan_tbb_site(ParspanSiteKind kind, ParspanCall call, const void *body);
-/* `pipeline` is a site. A stage's number in it, from 1, is recorded as its location, since stages
- * may have one body. */
-uint32_t parspan_tbb_stage_site(uint32_t pipeline, size_t number, const void *call,
-                                const void *body);
+/* Stages may have one body, so each has a location too: "s1" if the first is serial, "p2" if the
+ * second is parallel. NULL past 99. */
+const char *parspan_tbb_stage_location(size_t number, bool is_serial);
+/* `pipeline` is a site. */
+uint32_t parspan_tbb_stage_site(uint32_t pipeline, const ParspanPlace *place);

@@ -55,6 +55,11 @@ static void advise(const Case *own, char *text) {
 }
 
 static void divide(const Case *own) {
+  if (own->row->site->is_parallel_stage)
+    advise(own, g_strdup("That stage is parallel already, so allow more tokens, or divide the work "
+                         "on each item. The gain is for the second."));
+  else if (own->row->site->stage)
+    advise(own, g_strdup("That stage is serial. Make it parallel, or move work out of it."));
   if (own->row->own_basis != PARSPAN_BASIS_AS_SCHEDULED || !own->loss->cores)
     change(own, PARSPAN_CHANGE_PARALLELIZE, target_of(own, true), PARTS_PER_CORE * own->cores);
 }

@@ -8,15 +8,16 @@
 
 static ParspanSite describe(const ParspanPart *part, const ParspanRecordedSite *recorded) {
   ParspanAddress address = recorded->body.module ? recorded->body : recorded->call;
+  bool is_numbered =
+      recorded->kind == PARSPAN_SITE_STAGE && recorded->location && *recorded->location;
   return (ParspanSite){
       .kind = recorded->kind,
       .name = recorded->name,
       .module = g_array_index(part->modules, ParspanRecordedModule, address.module).path,
       .offset = address.offset,
       .by_gcc = recorded->body.module && !recorded->location && !recorded->callers,
-      .stage = recorded->kind == PARSPAN_SITE_STAGE && recorded->location
-                   ? (uint32_t)strtoul(recorded->location, NULL, 10)
-                   : 0,
+      .stage = is_numbered ? (uint32_t)strtoul(recorded->location + 1, NULL, 10) : 0,
+      .is_parallel_stage = is_numbered && *recorded->location == 'p',
   };
 }
 

@@ -11,7 +11,8 @@ typedef struct {
   const char *module;
   uint64_t offset;
   bool by_gcc;
-  bool is_found;     /* by samples: it has no events */
+  bool is_found; /* by samples: it has no events */
+  bool is_parallel_stage;
   bool shares_place; /* it is a stage, and only its number tells it from another site */
   uint32_t stage;    /* its number in its pipeline, from 1; or 0 */
   uint32_t before;   /* for serial code: the site that ends it, or 0 */

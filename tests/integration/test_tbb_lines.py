@@ -50,6 +50,9 @@ def test_each_stage_has_its_own_row():
     place = f"{source}:{stages[2]['line']}#3"
     first = harness.report(folder)["findings"][0]
     assert f"stage 3 at {place}" in first["problem"] and place in first["command"], first
+    assert "is serial" in first["advice"]
+    narrow = harness.report(harness.record(SYSTEM.build(source, "-O2"), "parallel"))["findings"][0]
+    assert "stage 3" in narrow["problem"] and "parallel already" in narrow["advice"], narrow
     after = harness.ask("whatif", folder, "--speedup", f"{place}=2")["after"]["sites"]
     works = {site["stage"]: site["work_ns"] for site in after if site["kind"] == "stage"}
     assert works[2] == stages[1]["work_ns"] and works[3] < 0.6 * stages[2]["work_ns"]

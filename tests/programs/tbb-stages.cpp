@@ -30,10 +30,11 @@ struct Sink { // @sink
   }
 };
 
-int main() {
+int main(int argc, char **) {
   auto serial = tbb::filter_mode::serial_in_order;
-  tbb::parallel_pipeline(8, tbb::make_filter<void, int>(serial, Source{}) &
+  auto third = argc > 1 ? tbb::filter_mode::parallel : serial;
+  tbb::parallel_pipeline(2, tbb::make_filter<void, int>(serial, Source{}) &
                                 tbb::make_filter<int, int>(tbb::filter_mode::parallel, Step{1}) &
-                                tbb::make_filter<int, int>(serial, Step{10}) &
+                                tbb::make_filter<int, int>(third, Step{10}) &
                                 tbb::make_filter<int, void>(serial, Sink{}));
 }
