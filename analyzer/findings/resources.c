@@ -40,9 +40,23 @@ static char *explain_sharing(const ParspanWaste *loss) {
   g_autofree char *what =
       stall->variable ? g_strdup_printf("It is in `%s`. ", stall->variable) : g_strdup("");
   return ns ? g_strdup_printf("%sIn this run they waited up to %s for it.", what, PARSPAN_TIME(ns))
-            : g_strdup_printf(
-                  "%sSamples cannot tell what plain stores cost, so the forecast leaves it out.",
-                  what);
+            : g_strdup_printf("%sSamples do not show what those stores cost, so it counts as work.",
+                              what);
+}
+
+/* The work is then too high, and with it the time on one core. */
+static char *find_unpriced(ParspanFinding *finding) {
+  const GPtrArray *stalls = finding->report->outcome->stalls;
+  for (guint i = 0; i < stalls->len; i++) {
+    const ParspanRow *row = stalls->pdata[i];
+    if (row->stall->kind != PARSPAN_STALL_FALSE_SHARING || row->facts.wait_ns)
+      continue;
+    parspan_finding_set_site(finding, row);
+    return g_strdup_printf("threads write to the same cache lines at %s, and what that costs "
+                           "counts as work. A run with --threads 1 shows the true work",
+                           finding->place);
+  }
+  return NULL;
 }
 
 static char *explain_pages(const ParspanWaste *loss) {
@@ -138,6 +152,8 @@ const ParspanKind parspan_resources_kinds[] = {
     {.name = "false-sharing",
      SHARING,
      .holds = is_false_sharing,
+     .find = find_unpriced,
+     .voice = PARSPAN_VOICE_DOUBTS,
      .problem = "Threads use different variables on one cache line, and write to it, at",
      .advice =
          "Pad each thread's data to 64 bytes, as with alignas(64), or work in a local variable "

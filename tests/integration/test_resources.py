@@ -101,6 +101,13 @@ def test_an_array_that_is_dealt_out_by_the_element():
 
 
 @pytest.mark.timing
+def test_time_at_a_contended_store_is_not_work():
+    result, twin = (report(recorded("gcc", "stored_columns", fault)) for fault in (1, 0))
+    assert "false-sharing" in [f["property"] for f in result["findings"]]
+    assert result["work_ns"] < 3 * twin["work_ns"] and not twin["stalled_ns"]
+
+
+@pytest.mark.timing
 @pytest.mark.parametrize("case, cause",
                          [("shared_table", "sharing"), ("page_faults", "page-faults")])
 def test_diff_names_the_cause_without_counters(case, cause):

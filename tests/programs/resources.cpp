@@ -197,7 +197,22 @@ template <int CHUNK> static void deal() {
 static void interleaved_array() {
   IS_FAULTY ? deal<1>() : deal<64>();
 }
-#define OF_OPENMP CASE(large_reduction), CASE(interleaved_array)
+
+/* Each thread stores to half of every row. The twin's threads have rows of their own. */
+static void stored_columns() {
+  alignas(64) static volatile float table[512][16];
+#pragma omp parallel num_threads(2)
+  {
+    int rank = omp_get_thread_num();
+    int first_row = IS_FAULTY ? 0 : 256 * rank, rows = IS_FAULTY ? 512 : 256;
+    int first_column = IS_FAULTY ? 8 * rank : 0, columns = IS_FAULTY ? 8 : 16;
+    for (int step = 0; step < 60000; step++)
+      for (int column = first_column; column < first_column + columns; column++)
+        for (int row = first_row; row < first_row + rows; row++)
+          table[row][column] = table[row][column] + 1;
+  }
+}
+#define OF_OPENMP CASE(large_reduction), CASE(interleaved_array), CASE(stored_columns)
 #else
 #define OF_OPENMP
 #endif

@@ -227,6 +227,20 @@ static const Case warned[] = {
     {"/warned/affinity", NULL, two_cpus, "much less", "on the 2 CPUs that its affinity masks"},
 };
 
+static void test_sharing_without_a_price_is_a_doubt(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  Thread *team[2];
+  script_fork(script, 0, team, 2);
+  for (int i = 0; i < 200; i++)
+    thread_run_task(team[i % 2], 10 * MS, "store@a.c:7");
+  script_join(team, 2);
+  for (guint i = 1; i < script->samples->stacks->len; i++)
+    g_array_index(script->samples->stacks, ParspanStack, i).sharing =
+        (ParspanSharing){.group = 1, .kind = PARSPAN_SHARING_FALSE, .lines = 1};
+  g_autoptr(ParspanReport) report = script_report(script);
+  assert_contains(report->verdict, "much less: threads write to the same cache lines at a.c:7");
+}
+
 int main(int argc, char **argv) {
   g_test_init(&argc, &argv, NULL);
   g_test_set_nonfatal_assertions();
@@ -236,5 +250,6 @@ int main(int argc, char **argv) {
     g_test_add_data_func(held_back[i].path, &held_back[i], test_held_back);
   for (size_t i = 0; i < G_N_ELEMENTS(warned); i++)
     g_test_add_data_func(warned[i].path, &warned[i], test_warned);
+  g_test_add_func("/verdict/unpriced-sharing", test_sharing_without_a_price_is_a_doubt);
   return g_test_run();
 }

@@ -69,12 +69,19 @@ typedef enum {
   N_PRECEDENTS
 } Precedent;
 
+/* Samples seldom meet in a large array, so all of a loop's count together. */
 typedef struct {
   uint32_t samples;
-  uint32_t stalled;
   uint32_t precedents[N_PRECEDENTS];
-  uint64_t crossed_line;
+  GHashTable *crossed_lines; /* the first few hundred */
+  uint64_t crossed_line;     /* the first */
   Variable crossed;
+} Loop;
+
+typedef struct {
+  uint32_t samples;
+  uint32_t stalled;     /* at a line that the thread writes to */
+  Loop *loop;           /* that its first sample was in */
   GHashTable *meetings; /* by line, or NULL */
   Visit *atomics;       /* the latest that stalled at one, or NULL */
   uint32_t n_atomics;
@@ -86,14 +93,21 @@ typedef struct {
 
 struct ParspanContention {
   GHashTable *lines; /* by process and line */
+  GHashTable *loops; /* by address; a stack that is in none has one of its own, by number */
   GArray *stacks;    /* by number */
   uint64_t samples;
 };
+
+static void free_loop(void *loop) {
+  g_hash_table_unref(((Loop *)loop)->crossed_lines);
+  g_free(loop);
+}
 
 ParspanContention *parspan_contention_new(void) {
   ParspanContention *contention = g_new(ParspanContention, 1);
   *contention =
       (ParspanContention){.lines = g_hash_table_new_full(parspan_pair_hash, NULL, NULL, g_free),
+                          .loops = g_hash_table_new_full(NULL, NULL, NULL, free_loop),
                           .stacks = g_array_new(FALSE, TRUE, sizeof(Stack))};
   return contention;
 }
@@ -197,14 +211,35 @@ static gboolean is_stale(void *key, void *value, void *now_ns) {
   return *(uint64_t *)now_ns - line->visits[(line->count - 1) % KEPT_VISITS].ns > NEAR_NS;
 }
 
-/* A plain store seldom waits at its own instruction, so it has no price. */
+static Loop *loop_of(ParspanContention *contention, const ParspanGlance *glance, uint32_t number) {
+  void *key = GSIZE_TO_POINTER(glance->loop ? 2 * glance->loop : 2 * (uint64_t)number + 1);
+  Loop *loop = g_hash_table_lookup(contention->loops, key);
+  if (!loop) {
+    g_hash_table_insert(contention->loops, key, loop = g_new0(Loop, 1));
+    loop->crossed_lines = g_hash_table_new(parspan_pair_hash, NULL);
+  }
+  return loop;
+}
+
+static void add_crossing(Loop *loop, const ParspanSpace *space, void *key,
+                         const ParspanTouch *touch) {
+  if (!loop->crossed_line) {
+    loop->crossed_line = GPOINTER_TO_SIZE(key);
+    loop->crossed = locate(space, touch);
+  }
+  if (g_hash_table_size(loop->crossed_lines) < MOST_LINES_OF_A_STACK)
+    g_hash_table_add(loop->crossed_lines, key);
+}
+
+/* A plain store waits only when earlier ones fill the core's queue, which may be at other code. */
 void parspan_contention_add(ParspanContention *contention, const ParspanSpace *space,
                             const ParspanSighting *sighting, const ParspanGlance *glance) {
   uint32_t number = sighting->sample.stack;
   g_array_set_size(contention->stacks, MAX(contention->stacks->len, number + 1));
   Stack *stack = &g_array_index(contention->stacks, Stack, number);
   stack->samples++;
-  stack->stalled += glance->stalled.read != 0;
+  Loop *loop = stack->loop = stack->loop ?: loop_of(contention, glance, number);
+  loop->samples++;
   uint32_t votes[N_PRECEDENTS] = {0};
   for (const ParspanTouch *touch = glance->touches; touch < glance->touches + glance->n_touches;
        touch++) {
@@ -213,15 +248,14 @@ void parspan_contention_add(ParspanContention *contention, const ParspanSpace *s
                    .tid = sighting->moment.tid,
                    .stack = number,
                    .touch = *touch,
-                   .is_stalled = touch->line == glance->stalled.line && glance->stalled.read};
+                   .is_stalled = touch->line == glance->stalled.line && bytes_of(&glance->stalled)};
     if (!bytes_of(touch))
       continue;
     Precedent precedent = find_precedent(contention, key, &visit);
     votes[precedent]++;
-    if (precedent == CROSSED && !stack->crossed_line) {
-      stack->crossed_line = GPOINTER_TO_SIZE(key);
-      stack->crossed = locate(space, touch);
-    }
+    stack->stalled += visit.is_stalled && touch->written;
+    if (precedent == CROSSED)
+      add_crossing(loop, space, key, touch);
     add_visit(contention, space, key, visit);
     if (visit.is_stalled && glance->stalled.is_atomic)
       add_atomic(stack, space, key, visit);
@@ -229,7 +263,7 @@ void parspan_contention_add(ParspanContention *contention, const ParspanSpace *s
   Precedent winner = REVISITED;
   for (Precedent other = CROSSED; other < N_PRECEDENTS; other++)
     winner = votes[other] >= votes[winner] ? other : winner;
-  stack->precedents[winner] += votes[winner] > 0;
+  loop->precedents[winner] += votes[winner] > 0;
   if (++contention->samples % SAMPLES_BETWEEN_SWEEPS == 0)
     g_hash_table_foreach_remove(contention->lines, is_stale, &(uint64_t){sighting->ns});
 }
@@ -299,11 +333,12 @@ static Verdict judge_lines(const Summary *summary, const Stack *stack) {
 }
 
 static bool is_interleaved(const Summary *summary, const Stack *stack) {
-  uint32_t crossed = stack->precedents[CROSSED];
+  const Loop *loop = stack->loop;
+  uint32_t crossed = loop ? loop->precedents[CROSSED] : 0;
   return !stack->n_atomics && crossed >= LEAST_CROSSINGS &&
-         reaches(summary, stack->samples, LEAST_WRITING) &&
-         crossed * REVISITS_TO_A_CROSSING >= stack->precedents[REVISITED] &&
-         crossed >= CROSSINGS_TO_AN_OVERLAP * stack->precedents[OVERLAPPED];
+         reaches(summary, loop->samples, LEAST_WRITING) &&
+         crossed * REVISITS_TO_A_CROSSING >= loop->precedents[REVISITED] &&
+         crossed >= CROSSINGS_TO_AN_OVERLAP * loop->precedents[OVERLAPPED];
 }
 
 static Verdict judge(const Summary *summary, const Stack *stack) {
@@ -315,12 +350,13 @@ static Verdict judge(const Summary *summary, const Stack *stack) {
         .lines = (uint32_t)lines,
         .busiest = GSIZE_TO_POINTER(stack->matched_line)};
   Verdict verdict = stack->meetings ? judge_lines(summary, stack) : (Verdict){0};
-  if (verdict.lines == 1 || 2 * verdict.sum.stalled > stack->stalled ||
-      !is_interleaved(summary, stack))
+  if (!is_interleaved(summary, stack) ||
+      (verdict.lines && 2 * verdict.sum.stalled > stack->stalled))
     return verdict;
-  return (Verdict){.sum = {.stalled = stack->stalled, .false_votes = 1, .variable = stack->crossed},
-                   .lines = MIN(stack->precedents[CROSSED], MOST_LINES_OF_A_STACK),
-                   .busiest = GSIZE_TO_POINTER(stack->crossed_line)};
+  return (Verdict){
+      .sum = {.stalled = stack->stalled, .false_votes = 1, .variable = stack->loop->crossed},
+      .lines = g_hash_table_size(stack->loop->crossed_lines),
+      .busiest = GSIZE_TO_POINTER(stack->loop->crossed_line)};
 }
 
 static char *name_variable(Variable variable) {
@@ -371,5 +407,6 @@ void parspan_contention_finish(ParspanContention *contention, ParspanStore *stor
   }
   g_array_unref(contention->stacks);
   g_hash_table_unref(contention->lines);
+  g_hash_table_unref(contention->loops);
   g_free(contention);
 }

@@ -37,6 +37,7 @@ typedef struct {
 /* What a thread touches in its next few hundred instructions, apart from its own frames. */
 typedef struct {
   ParspanTouch stalled; /* by the instruction that it waited for; all 0 if that is not known */
+  uint64_t loop;        /* where it first branches back to, or 0 */
   uint32_t n_touches;
   ParspanTouch touches[PARSPAN_MOST_TOUCHES];
 } ParspanGlance;

@@ -63,6 +63,7 @@ void parspan_emulator_glance(ParspanEmulator *emulator, const ParspanThreadState
   Watcher watcher = {.emulator = emulator, .glance = glance, .previous = previous};
   glance->stalled = (ParspanTouch){0};
   glance->n_touches = 0;
+  glance->loop = 0;
   emulator->epoch += emulator->keeps_stores || emulator->run % GLANCES_TO_AN_EPOCH == 0;
   emulator->keeps_stores = false;
   emulator->fetches_left = FETCHES;
@@ -70,6 +71,10 @@ void parspan_emulator_glance(ParspanEmulator *emulator, const ParspanThreadState
   watcher.starts_with_branch = step->kind == PARSPAN_STEP_BRANCH;
   if (previous)
     add_previous(&watcher);
-  for (int i = 0; step && i < STEPS; i++)
+  for (int i = 0; step && i < STEPS; i++) {
+    uint64_t branch = step->kind == PARSPAN_STEP_BRANCH ? step->address : 0;
     step = parspan_emulator_run(emulator, step, add_touch, &watcher);
+    if (step && !glance->loop && step->address < branch)
+      glance->loop = step->address;
+  }
 }
