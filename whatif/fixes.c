@@ -82,9 +82,7 @@ static void share_among_owners(Candidates *candidates, uint32_t index, const Tal
     const ParspanOrigin *origin = &candidates->run->origins->by_stack[part->stack];
     double share = parspan_scenario_weigh(candidates->trial->scenario, index, part).critical_ns;
     if (!is_divisible(candidates->run, origin) ||
-        parspan_scenario_effect(candidates->trial->scenario,
-                                candidates->trial->scenario->stack_masks[part->stack])
-                .width > 1)
+        parspan_scenario_effect_of_stack(candidates->trial->scenario, part->stack).width > 1)
       continue;
     bool is_merged = candidates->merged && candidates->merged[part->stack];
     Tally *tally = &candidates->tallies[is_merged ? 0 : origin->owner];

@@ -97,6 +97,13 @@ ParspanEffect parspan_scenario_effect_on(const ParspanScenario *scenario, uint32
                                  scenario->site_masks[site] | scenario->stack_masks[stack]);
 }
 
+/* Threads map and unmap memory one at a time, whatever code calls for it. */
+ParspanEffect parspan_scenario_effect_of_stack(const ParspanScenario *scenario, uint32_t stack) {
+  ParspanEffect effect = parspan_scenario_effect(scenario, scenario->stack_masks[stack]);
+  effect.width = scenario->run->origins->by_stack[stack].maps ? 1 : effect.width;
+  return effect;
+}
+
 /* Serial code has the runtime's start and end, which no grain changes. Its short strands lie
  * between spawns or regions. */
 static bool recurs(const ParspanRun *run, uint32_t mix) {
@@ -168,8 +175,7 @@ static ParspanMixEffect mix_effect(const ParspanScenario *scenario, uint32_t ind
   double hidden = 0;
   for (uint32_t i = 0; i < mix->n_ingredients; i++) {
     const ParspanIngredient *part = &run->mixes->ingredients.at[mix->first_ingredient + i];
-    uint32_t mask = scenario->stack_masks[part->stack];
-    ParspanEffect effect = parspan_scenario_effect(scenario, mask);
+    ParspanEffect effect = parspan_scenario_effect_of_stack(scenario, part->stack);
     bool is_waiting = run->origins->by_stack[part->stack].is_waiting;
     double work = parspan_scenario_kept(scenario, index, part) * part->share / effect.speedup;
     hidden += run->origins->by_stack[part->stack].lock ? part->share : 0;

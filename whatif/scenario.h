@@ -124,6 +124,8 @@ static inline ParspanSiteGrowth parspan_scenario_growth(const ParspanScenario *s
 
 ParspanEffect parspan_scenario_effect(const ParspanScenario *scenario, uint32_t mask);
 
+/* What the changes of functions and lines do to a stack's samples. */
+ParspanEffect parspan_scenario_effect_of_stack(const ParspanScenario *scenario, uint32_t stack);
 /* For an ingredient of a mix at `site`. */
 ParspanEffect parspan_scenario_effect_on(const ParspanScenario *scenario, uint32_t site,
                                          uint32_t stack);

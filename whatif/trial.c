@@ -50,8 +50,7 @@ void parspan_trial_free(ParspanTrial *trial) {
 ParspanShare parspan_scenario_weigh(const ParspanScenario *scenario, uint32_t mix,
                                     const ParspanIngredient *ingredient) {
   const ParspanMixEffect *whole = &scenario->mix_effects[mix];
-  ParspanEffect effect =
-      parspan_scenario_effect(scenario, scenario->stack_masks[ingredient->stack]);
+  ParspanEffect effect = parspan_scenario_effect_of_stack(scenario, ingredient->stack);
   double kept = parspan_scenario_kept(scenario, mix, ingredient);
   double work = kept * ingredient->share / effect.speedup;
   if (kept <= 0 || whole->work <= 0)

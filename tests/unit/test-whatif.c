@@ -114,6 +114,17 @@ static void test_coarsening_saves_only_what_recurs(void) {
   g_assert_cmpfloat_with_epsilon((double)after->span_ns, 5.0 * MS, 0.1 * MS);
 }
 
+static void test_unmapping_is_not_divided(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  thread_run(script->main, 80 * MS, "fill > memset@");
+  thread_run(script->main, 20 * MS, "fill > free@ > munmap@");
+  thread_run_task(script->main, 0, NULL);
+  g_autoptr(ParspanReport) before = script_report(script);
+  g_autoptr(GArray) changes = changes_parse(before, "/8 fill");
+  g_autoptr(ParspanReport) after = parspan_report_change(before, changes);
+  assert_figures(after, 100 * MS, 30 * MS);
+}
+
 static void test_each_division_has_its_floor(void) {
   g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
   EMIT(script->main, 0, SPAWN, SITE(TASK));
@@ -263,6 +274,7 @@ int main(int argc, char **argv) {
   g_test_add_func("/whatif/outcomes", test_outcomes);
   g_test_add_func("/whatif/bad-targets", test_bad_targets);
   g_test_add_func("/whatif/floor", test_floor_is_the_cost_of_a_task);
+  g_test_add_func("/whatif/unmapping", test_unmapping_is_not_divided);
   g_test_add_func("/whatif/coarsen", test_coarsening_saves_only_what_recurs);
   g_test_add_func("/whatif/two-floors", test_each_division_has_its_floor);
   g_test_add_func("/whatif/locks", test_only_code_under_a_lock_shortens_it);
