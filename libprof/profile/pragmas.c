@@ -3,6 +3,10 @@
 #include <string.h>
 
 #define SENTINEL "^\\s*(#\\s*pragma\\s+omp|_Pragma\\s*\\(\\s*\"omp|[!c*]\\$omp)\\s+(?!end)"
+/* A line with only a macro such as OMP_FOR(nowait), MY_OMP(for) or PRAGMA(omp for). */
+#define MACRO                                                                                      \
+  "(?-i)^\\s*(([A-Z\\d]+_)*OMP(_[A-Z\\d]+)*\\s*(\\([^;]*\\))?|[A-Z\\d_]*PRAGMA\\s*\\(\\s*\"?"      \
+  "omp\\s[^;]*\\))\\s*(/[/*].*)?$"
 /* Comments, strings and the preprocessor's lines, as far as one line shows them. */
 #define NOT_CODE "^\\s*(#|\\*\\s).*|//.*|/\\*.*?(\\*/|$)|\"(\\\\.|[^\"])*\"|'\\\\?.'"
 #define FUNCTION_END "^(}|\\s*end\\s*(subroutine|function|program)\\b)"
@@ -27,9 +31,24 @@ static char *erase(const char *pattern, const char *text) {
   return g_regex_replace_literal(compile(pattern), text, -1, 0, "", 0, NULL);
 }
 
+void parspan_pragmas_expand(GStrv lines) {
+  for (char **line = lines; *line; line++) {
+    if (!strcasestr(*line, "omp") || !matches(MACRO, *line))
+      continue;
+    g_autofree char *macro = erase("/[/*].*", *line);
+    for (char *at = macro; *at && *at != '('; at++)
+      if (*at == '_')
+        *at = ' ';
+    g_autofree char *words = erase("^.*?\\bomp\\b[\\s(\"]*", macro);
+    g_free(*line);
+    *line = g_strconcat("#pragma omp ", words, NULL);
+  }
+}
+
 ParspanSourceText *parspan_source_text_new(const char *text) {
   ParspanSourceText *source = g_new(ParspanSourceText, 1);
   source->lines = g_strsplit(text, "\n", -1);
+  parspan_pragmas_expand(source->lines);
   source->count = g_strv_length(source->lines);
   return source;
 }

@@ -12,6 +12,9 @@ typedef struct {
   guint count;
 } ParspanSourceText;
 
+/* Rewrites each line that is a macro for a directive, to judge by its name, as that directive. */
+void parspan_pragmas_expand(GStrv lines);
+
 ParspanSourceText *parspan_source_text_new(const char *text);
 /* NULL is allowed. */
 void parspan_source_text_free(ParspanSourceText *source);
