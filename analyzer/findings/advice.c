@@ -51,11 +51,39 @@ static void candidate_clear(Candidate *candidate) {
   g_clear_pointer(&candidate->place, g_free);
 }
 
+static bool coarsens_all(const ParspanChange *change) {
+  return change->kind == PARSPAN_CHANGE_COARSEN &&
+         strcmp(change->target->text, PARSPAN_ALL_SITES) == 0;
+}
+
+/* A factor of coarsening is for today's grain, but changes multiply. So one site's keeps only what
+ * it adds to that for all sites. The result borrows the targets. `more` may be NULL. */
+static GArray *combine(const GArray *changes, const GArray *more) {
+  GArray *all = g_array_new(FALSE, FALSE, sizeof(ParspanChange));
+  g_array_append_vals(all, changes->data, changes->len);
+  if (more)
+    g_array_append_vals(all, more->data, more->len);
+  double everywhere = 1;
+  for (guint i = 0; i < all->len; i++)
+    if (coarsens_all(&g_array_index(all, ParspanChange, i)))
+      everywhere = g_array_index(all, ParspanChange, i).factor;
+  for (guint i = all->len; i-- > 0;) {
+    ParspanChange *change = &g_array_index(all, ParspanChange, i);
+    if (change->kind != PARSPAN_CHANGE_COARSEN || coarsens_all(change))
+      continue;
+    change->factor /= everywhere;
+    if (change->factor <= 1)
+      g_array_remove_index(all, i);
+  }
+  return all;
+}
+
 static bool was_tried(const GArray *changes, const ParspanRemedy *remedy) {
   const ParspanChange *own = &g_array_index(remedy->changes, ParspanChange, 0);
   for (guint i = 0; i < changes->len; i++) {
     const ParspanChange *other = &g_array_index(changes, ParspanChange, i);
-    if (other->kind == own->kind && strcmp(other->target->text, own->target->text) == 0)
+    if (other->kind == own->kind && (strcmp(other->target->text, own->target->text) == 0 ||
+                                     (coarsens_all(other) && other->factor >= own->factor)))
       return true;
   }
   return false;
@@ -78,11 +106,12 @@ static Candidate try_loss(const ParspanAdvice *advice, const ParspanWaste *loss)
     return candidate;
   if (loss->report == advice->holder)
     retarget(advice->report->run, candidate.remedy.changes);
-  g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(ParspanChange));
-  g_array_append_vals(g_array_append_vals(all, advice->changes->data, advice->changes->len),
-                      more->data, more->len);
+  g_autoptr(GArray) all = combine(advice->changes, more);
   candidate.after = parspan_outcome_change(advice->report->outcome, all);
-  candidate.place = parspan_row_describe(loss->row);
+  g_autofree char *place = parspan_row_describe(loss->row);
+  candidate.place = loss->n_others
+                        ? g_strdup_printf("%s, and in %u more like it", place, loss->n_others)
+                        : g_steal_pointer(&place);
   return candidate;
 }
 
@@ -218,7 +247,8 @@ ParspanAdvice *parspan_advice_new(const ParspanReport *report, uint32_t cores,
   advice->limits = find_limits(report, cores, advice->steps->len);
   advice->first_limit = first_limit(advice->limits, advice->steps->len);
   advice->verdict = judge(advice);
-  advice->command = advice->steps->len ? parspan_changes_command("whatif", source, advice->changes)
+  g_autoptr(GArray) all = combine(advice->changes, NULL);
+  advice->command = advice->steps->len ? parspan_changes_command("whatif", source, all)
                                        : g_strdup(report->next_command);
   parspan_forecast_warn(report, advice->warnings);
   return advice;

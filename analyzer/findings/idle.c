@@ -210,8 +210,8 @@ const ParspanKind parspan_idle_kinds[] = {
      .problem = "There are too few iterations or chunks to go round in",
      .explain = explain_parts,
      .cure = PARSPAN_CURE_WIDEN,
-     .advice = "Give it more: collapse it with the loop inside, parallelize that one instead, or "
-               "use a smaller chunk or grain size."},
+     .advice = "Give it more: use a smaller chunk, tile or grain size. If the loop inside it has "
+               "independent iterations too, collapse the two, or parallelize that one instead."},
     {.name = "imbalance-in-loop",
      .limit = "skewed-loop",
      .find = find_skew,

@@ -1,5 +1,6 @@
 #include "findings/loop.h"
 
+#include "profile/pragmas.h"
 #include "profiles/source.h"
 
 #include <string.h>
@@ -8,6 +9,8 @@
 #define LEAST_SAMPLES 4
 /* One of a loop's samples in this many may be in other sites, as at the edge of a strand. */
 #define SAMPLES_TO_A_STRAY 32
+/* Each search reads the source again. */
+#define MOST_SEARCHES 6
 
 static bool starts_work(const ParspanSite *site) {
   return (site->kind >= PARSPAN_SITE_PARALLEL && site->kind <= PARSPAN_SITE_THREAD) ||
@@ -52,6 +55,7 @@ static ParspanFixLoop find_around(const ParspanReport *report, const ParspanFix 
       spot && spot->line ? parspan_source_read(report->part, spot->file, NULL) : NULL;
   if (!lines)
     return (ParspanFixLoop){0};
+  parspan_pragmas_expand(lines);
   g_autofree bool *constructs = find_constructs(report->sites, spot->file, lines);
   uint32_t first = parspan_source_find_loop(lines, constructs, spot->line, is_of_task(report, fix));
   return first ? (ParspanFixLoop){kind, spot->file, first, parspan_source_end_of_loop(lines, first)}
@@ -111,4 +115,73 @@ double parspan_fix_share_under(const ParspanRun *run, const ParspanFix *fix,
       samples[lines->covers[hit->stack]] += hit->samples;
   }
   return samples[false] ? parspan_ratio(samples[true], samples[true] + samples[false]) : 1;
+}
+
+/* By stack: the samples of the serial code that a function's fix divides. */
+static uint64_t *count_divided(const ParspanRun *run, const ParspanFix *fix) {
+  uint64_t *samples = g_new0(uint64_t, run->origins->n_stacks);
+  bool is_everywhere = fix->change.target->kind == PARSPAN_TARGET_FUNCTION;
+  for (uint32_t i = 0; i < run->graph->hits.count; i++) {
+    const ParspanHit *hit = &run->graph->hits.at[i];
+    const ParspanOrigin *origin = &run->origins->by_stack[hit->stack];
+    uint32_t site = parspan_graph_site_of(run->graph, hit->strand);
+    if (origin->owner == fix->owner && !origin->maps && !origin->is_in_runtime &&
+        (site == fix->site || (is_everywhere && run->sites->at[site].kind == PARSPAN_SITE_SERIAL &&
+                               fix->change.target->covers[hit->stack])))
+      samples[hit->stack] += hit->samples;
+  }
+  return samples;
+}
+
+/* Takes the samples under the loop out of `samples`, and gives their number. */
+static uint64_t take_samples(const ParspanRun *run, const ParspanFixLoop *loop, uint64_t *samples) {
+  g_autoptr(ParspanTarget) lines = loop->kind ? target_of_lines(run, loop) : NULL;
+  uint64_t taken = 0;
+  for (uint32_t i = 0; lines && i < run->origins->n_stacks; i++) {
+    taken += lines->covers[i] ? samples[i] : 0;
+    samples[i] = lines->covers[i] ? 0 : samples[i];
+  }
+  return taken;
+}
+
+static ParspanFixLoop find_loop_of_stack(const ParspanReport *report, const ParspanFix *fix,
+                                         uint32_t stack) {
+  const ParspanOrigin *origins = report->run->origins->by_stack;
+  const ParspanSpot *spots = report->run->origins->spots.at;
+  uint32_t line = origins[stack].owner_line;
+  ParspanFix part = *fix;
+  part.line = spots[line].line;
+  part.inner = &spots[origins[stack].line];
+  while (line && origins[stack].owner_line == line)
+    stack = g_array_index(report->part->samples->stacks, ParspanStack, stack).caller;
+  part.caller = &spots[origins[stack].line];
+  return parspan_fix_find_loop(report, &part);
+}
+
+ParspanFixRest parspan_fix_find_rest(const ParspanReport *report, const ParspanFix *fix,
+                                     const ParspanFixLoop *named) {
+  const ParspanRun *run = report->run;
+  g_autofree uint64_t *samples = count_divided(run, fix);
+  uint64_t all = 0;
+  for (uint32_t i = 0; i < run->origins->n_stacks; i++)
+    all += samples[i];
+  uint64_t taken = take_samples(run, named, samples);
+  ParspanFixRest rest = {0};
+  for (int i = 0; taken && i < MOST_SEARCHES && rest.count < PARSPAN_MOST_OTHER_LOOPS; i++) {
+    uint32_t busiest = 0;
+    for (uint32_t j = 1; j < run->origins->n_stacks; j++)
+      busiest = samples[j] > samples[busiest] ? j : busiest;
+    if (!samples[busiest])
+      break;
+    ParspanFixLoop loop = find_loop_of_stack(report, fix, busiest);
+    uint64_t own = take_samples(run, &loop, samples);
+    samples[busiest] = 0;
+    if (own < MAX(LEAST_SAMPLES, all / SAMPLES_TO_A_STRAY))
+      continue;
+    rest.loops[rest.count] = loop;
+    rest.shares[rest.count++] = parspan_ratio(own, all);
+    taken += own;
+  }
+  rest.unnamed = taken ? parspan_ratio(all - taken, all) : 0;
+  return rest;
 }

@@ -18,6 +18,16 @@ typedef struct {
   uint32_t last;
 } ParspanFixLoop;
 
+#define PARSPAN_MOST_OTHER_LOOPS 3
+
+/* What a function's fix divides beside one loop, as shares of all that it divides. */
+typedef struct {
+  ParspanFixLoop loops[PARSPAN_MOST_OTHER_LOOPS];
+  double shares[PARSPAN_MOST_OTHER_LOOPS];
+  uint32_t count;
+  double unnamed; /* in none of these loops */
+} ParspanFixRest;
+
 /* The first of those kinds that there is. */
 ParspanFixLoop parspan_fix_find_loop(const ParspanReport *report, const ParspanFix *fix);
 /* A lambda has the name of the function that it was written in. */
@@ -29,3 +39,6 @@ ParspanTarget *parspan_fix_find_wider(const ParspanRun *run, const ParspanFix *f
 /* The share of the function's samples in the fix's site that a target of lines covers. */
 double parspan_fix_share_under(const ParspanRun *run, const ParspanFix *fix,
                                const ParspanTarget *lines);
+/* It is empty if `named` is no loop. */
+ParspanFixRest parspan_fix_find_rest(const ParspanReport *report, const ParspanFix *fix,
+                                     const ParspanFixLoop *named);

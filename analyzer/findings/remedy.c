@@ -11,10 +11,13 @@
 #define PARTS_PER_CORE 4
 #define LESS_TRAFFIC 2
 /* Unless one site has this share of the regions, others run between its own, and only a few can be
- * merged. */
+ * merged. So it is with the barriers within one region, which separate steps that depend on each
+ * other. */
 #define ONLY_REGION 0.8
 #define MOST_MERGED 4
 #define MOST_FUNCTIONS 4
+/* Page faults and interrupts make the longest of equal chunks up to this many times their mean. */
+#define EQUAL_CHUNKS 2.5
 
 typedef struct {
   const ParspanWaste *loss;
@@ -169,6 +172,41 @@ static bool is_static(const Case *own) {
   return false;
 }
 
+/* The longest of equal chunks is longer only by chance. */
+static bool has_equal_chunks(const Case *own) {
+  const ParspanRow *row = own->row;
+  return !is_static(own) && !row->facts.estimated && parspan_row_parts(row) >= 2 &&
+         parspan_row_parts(row) * (double)row->cost.span_ns <
+             EQUAL_CHUNKS * (double)row->cost.work_ns;
+}
+
+static void shrink_chunks(const Case *own) {
+  const ParspanRow *row = own->row;
+  double parts = parspan_row_parts(row);
+  advise(
+      own,
+      g_strdup_printf(
+          "It has %s chunks of about %s each, for %u cores. Make more of them, with a smaller %s.",
+          parspan_figure_count(parspan_whole(parts)).text,
+          PARSPAN_TIME(
+              parspan_whole(parspan_ratio(row->cost.work_ns, row->cost.instances) / MAX(parts, 1))),
+          own->cores,
+          row->site->kind == PARSPAN_SITE_TASKLOOP ? "grainsize or a larger num_tasks"
+                                                   : "chunk or grain size"));
+  widen(own);
+}
+
+/* `schedule` is the one that the loop needs as well, or NULL. */
+static void divide_longest(const Case *own, const char *schedule) {
+  const ParspanRow *row = own->row;
+  divide(own);
+  advise(own, g_strdup_printf(
+                  "Its longest iteration or chunk takes %s. Divide that one%s, %s%s.",
+                  PARSPAN_TIME(row->cost.span_ns / MAX(row->cost.instances, 1)),
+                  row->site->kind == PARSPAN_SITE_TASKLOOP ? ", as a smaller grainsize may" : "",
+                  schedule ? "and give the loop " : "or start it first", schedule ?: ""));
+}
+
 /* A schedule is not enough where one iteration is longer than a core's share. */
 static void reschedule(const Case *own) {
   const ParspanRow *row = own->row;
@@ -189,11 +227,10 @@ static void reschedule(const Case *own) {
     advise(own, g_strdup_printf("Its iterations differ in cost. Give it %s.%s", schedule, caveat));
   } else if (row->cost.span_ns * (is_static(own) ? 1 : PARSPAN_ITERATIONS_TO_A_CORE) >= share_ns &&
              row->cost.span_ns >= PARSPAN_GOOD_SHARE_NS * row->cost.instances) {
-    divide(own);
-    advise(own, g_strdup_printf("Its longest iteration or chunk takes %s. Divide that one, %s%s.",
-                                PARSPAN_TIME(row->cost.span_ns / MAX(row->cost.instances, 1)),
-                                reschedules ? "and give the loop " : "or start it first",
-                                reschedules ? schedule : ""));
+    if (has_equal_chunks(own))
+      shrink_chunks(own);
+    else
+      divide_longest(own, reschedules ? schedule : NULL);
   }
 }
 
@@ -217,8 +254,9 @@ static void coarsen(const Case *own) {
       (are_regions ? (double)PARSPAN_GOOD_SHARE_NS * own->cores : PARSPAN_GOOD_TASK_NS) / each_ns;
   double factor = power_of_two(
       MIN(wanted, are_regions ? count / 2 : count / own->cores / PARSPAN_ITERATIONS_TO_A_CORE));
-  if (are_regions &&
-      (own->loss->n_others || count < ONLY_REGION * (double)own->report->totals.barriers))
+  bool are_steps = facts->barriers > MOST_MERGED * row->cost.instances;
+  if (are_regions && (are_steps || own->loss->n_others ||
+                      count < ONLY_REGION * (double)own->report->totals.barriers))
     factor = MIN(factor, MOST_MERGED);
   change(own, PARSPAN_CHANGE_COARSEN, target_of(own, row->site->kind == PARSPAN_SITE_LOOP), factor);
   if (facts->team_choices == 1U << PARSPAN_TEAM_SERIAL)
@@ -233,8 +271,10 @@ static void coarsen(const Case *own) {
                "They take %s each. Make them %g times as large, with a cut-off or a grain size.",
                PARSPAN_TIME(parspan_whole(each_ns)), factor));
   else if (are_regions)
-    advise(own, g_strdup_printf("%s The gain is for one in place of every %g.", own->remedy->advice,
-                                factor));
+    advise(own,
+           g_strdup_printf(
+               "%s The gain is for %g times fewer %s, if the program's dependences allow that.",
+               own->remedy->advice, factor, are_steps ? "barriers" : "regions"));
 }
 
 static void unshare_place(const Case *own) {

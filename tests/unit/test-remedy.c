@@ -4,6 +4,7 @@
 
 #include "findings/advice.h"
 #include "findings/remedy.h"
+#include "profile/pragmas.h"
 #include "profiles/document.h"
 #include "profiles/source.h"
 #include "render/document.h"
@@ -80,13 +81,51 @@ static void test_a_locked_function_is_not_counted_on(void) {
   g_assert_null(strstr(first->command, "fill"));
 }
 
-static void test_a_loop_that_is_part_of_its_function_says_so(void) {
-  put_file("a.c", "for (;;)\n  f();\nfor (;;)\n  g();\n");
-  g_autoptr(ParspanReport) report =
-      serial_report((Stretch[]){{600, "fill@a.c:2"}, {400, "fill@a.c:4"}, {0}});
+static void test_the_other_loops_of_a_gain_are_named(void) {
+  put_file("a.c", "for (;;)\n  f();\nfor (;;)\n  g();\nh();\n");
+  put_file("b.h", "for (;;)\n  x++;\n");
+  static const char *const cases[][4] = {
+      {"fill@a.c:2", "fill@a.c:4", "its loop at a.c:1", "gain, the loop at a.c:3 (36%) must run"},
+      {"fill@a.c:2", "fill@a.c:5", "its loop at a.c:1", "gain, the rest of `fill` (36%) must run"},
+      {"fill@a.c:5 + clear@b.h:2", "fill@a.c:4", "at b.h:1", "gain, the loop at a.c:3 (36%) must"},
+      {"top@a.c:2 > get@a.c:5", "top@a.c:4 > get@a.c:5", "at a.c:1", "the loop at a.c:3 (36%)"},
+  };
+  for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+    g_autoptr(ParspanReport) report =
+        serial_report((Stretch[]){{600, cases[i][0]}, {400, cases[i][1]}, {0}});
+    g_autoptr(ParspanDiagnosis) diagnosis = report_diagnose(report);
+    const ParspanProblem *first = diagnosis->by_gain->pdata[0];
+    assert_contains(first->advice, cases[i][2]);
+    assert_contains(first->advice, cases[i][3]);
+  }
+}
+
+static void test_a_macro_may_be_a_directive(void) {
+  static const struct {
+    const char *line;
+    bool is_static_loop;
+  } cases[] = {{"  OMP_FOR()", true},
+               {"OMP_FOR_SIMD // rows", true},
+               {"MY_OMP(for nowait)", true},
+               {"PRAGMA(omp for)", true},
+               {"OMP_FOR(schedule(dynamic))", false},
+               {"OMP_TASK(shared(for_all))", false},
+               {"COMP_FOR(x)", false},
+               {"OMP_FOR(x);", false}};
+  for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+    g_autofree char *text = g_strconcat(cases[i].line, "\nfor (;;) {\n  f();\n}\n", NULL);
+    ParspanSourceText *source = parspan_source_text_new(text);
+    g_assert_cmpuint(parspan_pragma_find_silent(source, 3, PARSPAN_SITE_LOOP, 1), ==,
+                     cases[i].is_static_loop);
+    parspan_source_text_free(source);
+  }
+}
+
+static void test_a_loop_with_a_macros_construct_is_not_offered(void) {
+  put_file("a.c", "for (;;) {\n  for (;;)\n    f();\n  OMP_TASKWAIT\n}\n");
+  g_autoptr(ParspanReport) report = serial_report((Stretch[]){{900, "fill@a.c:3"}, {0}});
   g_autoptr(ParspanDiagnosis) diagnosis = report_diagnose(report);
-  assert_contains(((ParspanProblem *)diagnosis->by_gain->pdata[0])->advice,
-                  "That loop is 60% of the function");
+  assert_contains(((ParspanProblem *)diagnosis->by_gain->pdata[0])->advice, "its loop at a.c:2");
 }
 
 static void test_fortran_io_is_known_by_its_line(void) {
@@ -276,6 +315,81 @@ static void test_short_chunks_are_not_divided(void) {
   }
 }
 
+static void test_equal_chunks_get_a_smaller_grain(void) {
+  for (uint64_t first_ns = MS; first_ns <= 10 * MS; first_ns *= 10) {
+    g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+    Thread *thread;
+    script_fork(script, 0, &thread, 1);
+    uint64_t tasks[20];
+    EMIT(thread, 0, BATCH, SITE(TASKLOOP), 2);
+    for (int i = 0; i < 20; i++)
+      tasks[i] = EMIT(thread, 0, SPAWN, 0);
+    EMIT(thread, 0, END_BATCH);
+    EMIT(thread, 0, WAIT);
+    for (int i = 0; i < 20; i++) {
+      EMIT(thread, 0, BEGIN, tasks[i]);
+      EMIT(thread, i ? MS : first_ns, END);
+    }
+    EMIT(thread, 0, JOIN_CHILDREN);
+    script_join(&thread, 1);
+    g_autoptr(ParspanReport) report = script_report(script);
+    g_autoptr(ParspanDiagnosis) diagnosis = report_diagnose(report);
+    assert_contains(problem_named(diagnosis, "imbalance-in-loop")->advice,
+                    first_ns == MS ? "20 chunks of about 1.00 ms each, for 64 cores"
+                                   : "longest iteration or chunk takes 10.0 ms");
+  }
+}
+
+/* A region of two threads with this many steps of 10 us, and a barrier between each two. */
+static void run_region(Thread **team, uint32_t site, int steps) {
+  uint64_t id = EMIT(team[0], 0, FORK, site, PARSPAN_TEAM_DEFAULT);
+  for (uint32_t i = 0; i < 2; i++) {
+    if (i)
+      EMIT(team[i], 0, RANK, i);
+    EMIT(team[i], 0, ENTER_TEAM, id, 2);
+    for (int step = 1; step < steps; step++) {
+      EMIT(team[i], 10 * US, BARRIER);
+      EMIT(team[i], 0, JOIN_BARRIER);
+    }
+    EMIT(team[i], 10 * US, BARRIER);
+    EMIT(team[i], 0, LEAVE_TEAM);
+  }
+  EMIT(team[0], 0, JOIN_TEAM);
+}
+
+static void test_few_barriers_of_one_region_are_merged(void) {
+  for (int steps = 1; steps <= 2000; steps *= 2000) {
+    g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+    Thread *team[] = {script->main, script_add_thread(script, 0)};
+    for (int i = 0; i < 2000 / steps; i++)
+      run_region(team, SITE(PARALLEL), steps);
+    g_autoptr(ParspanReport) report = script_report(script);
+    ParspanWaste loss = {.report = report,
+                         .source = PARSPAN_WASTE_OVERHEAD,
+                         .row = report_row(report, SITE(PARALLEL)),
+                         .cores = 64};
+    g_auto(ParspanRemedy) remedy = parspan_remedy_find(&loss, 64, false);
+    assert_contains(remedy.advice,
+                    steps > 1 ? "for 4 times fewer barriers" : "for 512 times fewer regions");
+  }
+}
+
+/* The first site has most of the regions until they are merged. */
+static void test_merging_all_regions_includes_an_earlier_step(void) {
+  g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
+  for (uint32_t i = 100; i < 104; i++)
+    script_add_site(script, i, PARSPAN_SITE_PARALLEL, "a.c", i);
+  Thread *team[] = {script->main, script_add_thread(script, 0)};
+  for (int i = 0; i < 4000; i++)
+    run_region(team, 100 + MAX(i % 10 - 6, 0), 1);
+  g_autoptr(ParspanReport) report = script_report(script);
+  g_autoptr(ParspanAdvice) advice = parspan_advice_new(report, 64, (char *[]){"p", NULL});
+  g_assert_cmpuint(advice->steps->len, >=, 2);
+  g_assert_cmpuint(g_array_index(advice->steps, ParspanAdviceStep, 0).line, ==, 100);
+  assert_contains(g_array_index(advice->steps, ParspanAdviceStep, 1).text, "in 3 more like it");
+  assert_contains(advice->command, "whatif --coarsen all=4 ");
+}
+
 /* The calls of fwrite may be for different streams. */
 static void test_a_row_of_several_locks_is_explained(void) {
   g_autoptr(Script) script = script_new(PARSPAN_CLOCK_CPU);
@@ -299,7 +413,9 @@ int main(int argc, char **argv) {
   g_test_add_func("/remedy/part", test_a_function_with_a_construct_gains_only_its_serial_part);
   g_test_add_func("/remedy/callee", test_a_callee_goes_with_its_caller);
   g_test_add_func("/remedy/locked", test_a_locked_function_is_not_counted_on);
-  add_test_with_folder("/remedy/share", test_a_loop_that_is_part_of_its_function_says_so);
+  add_test_with_folder("/remedy/share", test_the_other_loops_of_a_gain_are_named);
+  g_test_add_func("/remedy/macro", test_a_macro_may_be_a_directive);
+  add_test_with_folder("/remedy/macro-loop", test_a_loop_with_a_macros_construct_is_not_offered);
   g_test_add_func("/remedy/fortran", test_fortran_io_is_known_by_its_line);
   g_test_add_func("/remedy/stream", test_a_stream_is_cautioned_against);
   g_test_add_func("/remedy/whole", test_a_program_without_constructs_has_no_end);
@@ -311,6 +427,9 @@ int main(int argc, char **argv) {
   g_test_add_func("/remedy/short", test_short_code_is_not_divided);
   g_test_add_func("/remedy/stretched", test_stretched_tasks_are_still_short);
   g_test_add_func("/remedy/chunks", test_short_chunks_are_not_divided);
+  g_test_add_func("/remedy/equal-chunks", test_equal_chunks_get_a_smaller_grain);
+  g_test_add_func("/remedy/barriers", test_few_barriers_of_one_region_are_merged);
+  g_test_add_func("/remedy/all-regions", test_merging_all_regions_includes_an_earlier_step);
   g_test_add_func("/remedy/locks", test_a_row_of_several_locks_is_explained);
   return g_test_run();
 }
