@@ -58,6 +58,7 @@ def test_the_planted_line_ranks_first(source, problem):
     if problem == "sharing" and not any(row["hot_line"] for row in result["findings"]):
         if plain_cpu_s(source, problem) < 2 * plain_cpu_s(source, problem, "fixed"):
             pytest.skip("the two CPUs share a cache, or do not run at once")
+    assert result["findings"], "on a busy machine, the threads may not have run at once"
     first = result["findings"][0]
     assert (first["line"], first["significant"]) == (line_of(EXAMPLES / source, problem), True)
     if problem == "sharing":
