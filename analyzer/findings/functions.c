@@ -158,7 +158,7 @@ char *parspan_functions_advise(const ParspanReport *report, const ParspanFix *fi
     remedy->file = loop.kind ? loop.file : fixes->caller->file;
     remedy->line = loop.kind ? loop.first : fixes->caller->line;
   }
-  ParspanTarget *lines = parspan_fix_find_wider(report->run, fixes, &loop);
+  ParspanTarget *lines = loop.kind ? parspan_fix_find_wider(report->run, fixes, &loop) : NULL;
   g_autoptr(GPtrArray) others = g_ptr_array_new_with_free_func(g_free);
   GString *text = lines ? advise_loop(report, fixes, &loop, lines, remedy, others)
                         : advise_function(report, fixes, &loop, remedy, others);

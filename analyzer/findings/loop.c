@@ -90,7 +90,7 @@ ParspanTarget *parspan_fix_find_wider(const ParspanRun *run, const ParspanFix *f
                                       const ParspanFixLoop *loop) {
   const ParspanTarget *own = fix->change.target;
   g_autoptr(ParspanTarget) lines =
-      loop->kind && own->kind == PARSPAN_TARGET_FUNCTION ? target_of_lines(run, loop) : NULL;
+      own->kind == PARSPAN_TARGET_FUNCTION ? target_of_lines(run, loop) : NULL;
   uint64_t in_site[2] = {0};
   uint64_t left_out = 0;
   for (uint32_t i = 0; lines && i < run->graph->hits.count; i++) {
