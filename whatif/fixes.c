@@ -228,8 +228,7 @@ static void find_caller(const Candidates *candidates, uint32_t callee_line, Pars
     if (origins[stack].owner_line != callee_line ||
         (candidates->only_site && site_of_hit(run, hit) != candidates->only_site))
       continue;
-    while (origins[stack].owner_line == callee_line)
-      stack = g_array_index(run->part->samples->stacks, ParspanStack, stack).caller;
+    stack = parspan_origins_find_caller(run->origins, run->part->samples, stack);
     uint32_t line = origins[stack].line;
     samples[line] += line ? hit->samples : 0;
     most = samples[line] > samples[most->line] ? &origins[stack] : most;

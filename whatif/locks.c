@@ -150,7 +150,8 @@ static uint64_t add_hidden(ParspanOutcome *outcome) {
       continue;
     uint64_t sure_ns = sure_hold_ns(outcome, row);
     row->facts.held_ns = MAX(row->facts.held_ns, sure_ns);
-    add_guarded(outcome, hidden);
+    if (hidden->guarded_ns)
+      add_guarded(outcome, hidden);
     g_ptr_array_add(outcome->locks, row);
     held_ns[row->hidden] += sure_ns;
     row->facts.wait_ns += hidden->slept_ns;
@@ -312,12 +313,12 @@ void parspan_outcome_add_locks(ParspanOutcome *outcome) {
   }
   uint64_t hidden_ns = add_hidden(outcome);
   outcome->locked_ns = MAX(outcome->totals.locked_ns, hidden_ns);
-  outcome->locked_span_ns =
-      MAX(outcome->totals.top_lock_held_ns,
-          outcome->locked_ns + (outcome->locked_ns ? serial_span_ns(outcome) : 0));
+  uint64_t serial_ns = serial_span_ns(outcome);
+  outcome->locked_span_ns = MAX(outcome->totals.top_lock_held_ns,
+                                outcome->locked_ns + (outcome->locked_ns ? serial_ns : 0));
   if (outcome->feared_locked_ns) {
-    outcome->likely_locked_ns += serial_span_ns(outcome);
-    outcome->feared_locked_ns += serial_span_ns(outcome);
+    outcome->likely_locked_ns += serial_ns;
+    outcome->feared_locked_ns += serial_ns;
   }
   add_node_limits(outcome);
   g_ptr_array_sort(outcome->locks, by_held_time);

@@ -148,13 +148,11 @@ static ParspanFixLoop find_loop_of_stack(const ParspanReport *report, const Pars
                                          uint32_t stack) {
   const ParspanOrigin *origins = report->run->origins->by_stack;
   const ParspanSpot *spots = report->run->origins->spots.at;
-  uint32_t line = origins[stack].owner_line;
+  uint32_t caller = parspan_origins_find_caller(report->run->origins, report->part->samples, stack);
   ParspanFix part = *fix;
-  part.line = spots[line].line;
+  part.line = spots[origins[stack].owner_line].line;
   part.inner = &spots[origins[stack].line];
-  while (line && origins[stack].owner_line == line)
-    stack = g_array_index(report->part->samples->stacks, ParspanStack, stack).caller;
-  part.caller = &spots[origins[stack].line];
+  part.caller = &spots[origins[caller].line];
   return parspan_fix_find_loop(report, &part);
 }
 

@@ -247,6 +247,14 @@ ParspanInlineLevel parspan_origins_own_level(const ParspanOrigins *origins, uint
   return (ParspanInlineLevel){0};
 }
 
+uint32_t parspan_origins_find_caller(const ParspanOrigins *origins, const ParspanSamples *samples,
+                                     uint32_t stack) {
+  uint32_t line = origins->by_stack[stack].owner_line;
+  while (line && origins->by_stack[stack].owner_line == line)
+    stack = g_array_index(samples->stacks, ParspanStack, stack).caller;
+  return stack;
+}
+
 /* A sample is the lock's if it is in the call that takes it, or under it. */
 static bool is_locks(const ParspanSamples *samples, const ParspanGraph *graph,
                      const ParspanHit *hit, const ParspanSites *sites, uint32_t site) {

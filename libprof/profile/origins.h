@@ -82,6 +82,10 @@ ParspanOrigins *parspan_origins_new(const ParspanSamples *samples);
 void parspan_origins_free(ParspanOrigins *origins);
 /* The innermost function that is in its owner's file, and so is no helper from a header. */
 ParspanInlineLevel parspan_origins_own_level(const ParspanOrigins *origins, uint32_t stack);
+/* The nearest stack above `stack` that is not at its owner's line. Without a line, it is `stack`.
+ */
+uint32_t parspan_origins_find_caller(const ParspanOrigins *origins, const ParspanSamples *samples,
+                                     uint32_t stack);
 /* A lock that a library takes gets the user's line that most of its samples were called from. */
 void parspan_origins_name_locks(const ParspanOrigins *origins, const ParspanSamples *samples,
                                 const ParspanGraph *graph, ParspanSites *sites);
